@@ -1,0 +1,43 @@
+"""Learning from preferences: exact, fast and at home in scikit-learn."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from preflearn import datasets, io, losses, metrics, model_selection
+    from preflearn.io import load, save
+    from preflearn.preferences import Preferences, Threshold
+    from preflearn.tasks import InstanceRanker, ObjectRanker, PreferenceMachine
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "InstanceRanker",
+    "ObjectRanker",
+    "PreferenceMachine",
+    "Preferences",
+    "Threshold",
+    "datasets",
+    "io",
+    "load",
+    "losses",
+    "metrics",
+    "model_selection",
+    "save",
+]
+
+_MODULES = {"datasets", "io", "losses", "metrics", "model_selection"}
+_HOMES = {"Preferences": "preferences", "Threshold": "preferences", "load": "io", "save": "io"}
+
+
+def __getattr__(name: str) -> Any:
+    # Names load on first use, so that `preflearn --help` does not wait for scikit-learn.
+    if name in _MODULES:
+        return importlib.import_module(f"preflearn.{name}")
+    if name in __all__:
+        return getattr(importlib.import_module(f"preflearn.{_HOMES.get(name, 'tasks')}"), name)
+    raise AttributeError(f"module 'preflearn' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

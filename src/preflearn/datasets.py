@@ -1,0 +1,71 @@
+"""Simulated data with a known answer, for examples, tests and benchmarks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from preflearn._checks import as_weights, check_count
+from preflearn._groups import Groups
+from preflearn._types import Floats, Ints
+
+__all__ = ["make_pools", "make_queries"]
+
+_CORRELATION = 0.5
+
+
+def make_queries(
+    n_queries: int = 100,
+    n_rows: int = 20,
+    n_features: int = 10,
+    *,
+    shares: Sequence[float] = (0.52, 0.32, 0.13, 0.02, 0.01),
+    noise: float = 1.5,
+    random_state: int | None = 0,
+) -> tuple[Floats, Ints, Ints]:
+    """Simulate search judgements: `n_rows` per query, with grades from 0 up in the given `shares`.
+
+    Features are correlated Gaussians. A grade follows a linear score of variance 1, plus Gaussian
+    noise of deviation `noise`. Returns X, the grades and the query ids.
+    """
+    X, merit, groups = _simulate(n_queries, n_rows, n_features, noise, np.random.default_rng(random_state))
+    sums = np.cumsum(as_weights(shares, "shares", len(shares), "grade"))
+    return X, np.searchsorted(np.quantile(merit, sums[:-1] / sums[-1]), merit), groups
+
+
+def make_pools(
+    n_pools: int = 50,
+    n_rows: int = 100,
+    n_features: int = 10,
+    *,
+    n_selected: int | None = None,
+    noise: float = 1.5,
+    random_state: int | None = 0,
+) -> tuple[Floats, Ints, Ints]:
+    """Simulate selections from pools of `n_rows` candidates each, with features as in `make_queries`.
+
+    `n_selected` candidates are selected in all, at least one per pool; by default two per pool on
+    average. Returns X, 1 or 0 for selected or not, and the pool ids.
+    """
+    rng = np.random.default_rng(random_state)
+    X, merit, groups = _simulate(n_pools, n_rows, n_features, noise, rng)
+    n_extra = n_pools if n_selected is None else n_selected - n_pools
+    if n_extra < 0:
+        raise ValueError(f"n_selected={n_selected} is too few for {n_pools} pools. Select at least one per pool.")
+    places = 1 + np.bincount(rng.integers(n_pools, size=n_extra), minlength=n_pools)
+    return X, (Groups.of(groups, len(X)).ranks(merit) <= places[groups]).astype(np.int64), groups
+
+
+def _simulate(
+    n_groups: int, n_rows: int, n_features: int, noise: float, rng: np.random.Generator
+) -> tuple[Floats, Floats, Ints]:
+    for count, name in ((n_groups, "The number of groups"), (n_rows, "n_rows"), (n_features, "n_features")):
+        check_count(count, name)
+    weights = rng.standard_normal(n_features)
+    index = np.arange(n_features)
+    covariance = _CORRELATION ** np.abs(index[:, None] - index)
+    weights /= np.sqrt(weights @ covariance @ weights)
+    mixing = np.linalg.cholesky(covariance).T
+    X = rng.standard_normal((n_groups * n_rows, n_features))
+    for part in np.array_split(X, 1 + (X.size >> 20)):
+        part[:] = part @ mixing
+    return X, X @ weights + noise * rng.standard_normal(len(X)), np.repeat(np.arange(n_groups), n_rows)

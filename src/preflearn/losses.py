@@ -1,0 +1,205 @@
+"""Losses: non-increasing functions of a preference's margin, the winner's score minus the loser's."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from preflearn._types import Floats
+
+__all__ = ["Exponential", "Hinge", "Logistic", "Loss", "Sigmoid", "SquaredHinge"]
+
+
+class Smoothed(NamedTuple):
+    """A differentiable stand-in for a loss, at some margins."""
+
+    value: Floats
+    derivative: Floats
+    curvature: Floats
+    minorant: Floats
+    """The height here of a line with slope `derivative` that never rises above the true loss."""
+
+
+class Loss(ABC):
+    """Base class for your own loss: define `value` and `derivative` on arrays of margins.
+
+    The loss must be non-negative and non-increasing. It may have kinks; there, either one-sided
+    derivative will do. Set `convex = False` if it is not convex: the fit then starts from the
+    hinge's solution, finds a local minimum, and reports no duality gap.
+    """
+
+    convex: ClassVar[bool] = True
+
+    @abstractmethod
+    def value(self, margin: Floats) -> Floats:
+        """Return the loss at each margin."""
+
+    @abstractmethod
+    def derivative(self, margin: Floats) -> Floats:
+        """Return the loss's derivative at each margin."""
+
+    def _smoothed(self, margin: Floats, width: float) -> Smoothed:
+        """Average the loss over a window, taking it there as the higher of the two end tangents."""
+        half = width / 2
+        left_slope, right_slope = self.derivative(margin - half), self.derivative(margin + half)
+        left_value, right_value = self.value(margin - half), self.value(margin + half)
+        bend = right_slope - left_slope
+        excess = right_slope - (right_value - left_value) / width
+        left_share = np.clip(np.divide(excess, bend, out=np.zeros_like(bend), where=bend != 0), 0, 1)
+        left_tangent, right_tangent = left_value + half * left_slope, right_value - half * right_slope
+        minorant = right_tangent + left_share * (left_tangent - right_tangent)
+        return Smoothed(
+            value=minorant + half * bend * left_share * (1 - left_share),
+            derivative=right_slope - left_share * bend,
+            curvature=np.abs(bend) / width,
+            minorant=minorant,
+        )
+
+
+class _SmoothLoss(Loss):
+    """A loss that needs no smoothing."""
+
+    @abstractmethod
+    def _curvature(self, margin: Floats) -> Floats:
+        """Return the second derivative, or a non-negative stand-in where that is negative."""
+
+    def _smoothed(self, margin: Floats, width: float) -> Smoothed:
+        value = self.value(margin)
+        return Smoothed(value, self.derivative(margin), self._curvature(margin), value)
+
+
+def _check_positive(value: float, name: str) -> None:
+    if not 0 < value < np.inf:
+        raise ValueError(f"{name} must be a finite number above 0; got {value!r}.")
+
+
+@dataclass(frozen=True)
+class Hinge(Loss):
+    """The β-margin loss, max(0, beta − margin)."""
+
+    beta: float = 1.0
+
+    def __post_init__(self) -> None:
+        _check_positive(self.beta, "beta")
+
+    def value(self, margin: Floats) -> Floats:
+        return np.maximum(self.beta - margin, 0.0)
+
+    def derivative(self, margin: Floats) -> Floats:
+        return np.where(margin < self.beta, -1.0, 0.0)
+
+
+@dataclass(frozen=True)
+class SquaredHinge(_SmoothLoss):
+    """max(0, beta − margin)²."""
+
+    beta: float = 1.0
+
+    def __post_init__(self) -> None:
+        _check_positive(self.beta, "beta")
+
+    def value(self, margin: Floats) -> Floats:
+        return np.maximum(self.beta - margin, 0.0) ** 2
+
+    def derivative(self, margin: Floats) -> Floats:
+        return -2 * np.maximum(self.beta - margin, 0.0)
+
+    def _curvature(self, margin: Floats) -> Floats:
+        return np.where(margin < self.beta, 2.0, 0.0)
+
+
+@dataclass(frozen=True)
+class Logistic(_SmoothLoss):
+    """log(1 + exp(−margin))."""
+
+    def value(self, margin: Floats) -> Floats:
+        return np.maximum(-margin, 0.0) + np.log1p(np.exp(-np.abs(margin)))
+
+    def derivative(self, margin: Floats) -> Floats:
+        return -expit(-margin)
+
+    def _curvature(self, margin: Floats) -> Floats:
+        tail = np.exp(-np.abs(margin))
+        return tail / (1 + tail) ** 2
+
+
+@dataclass(frozen=True)
+class Exponential(_SmoothLoss):
+    """exp(−margin)."""
+
+    def value(self, margin: Floats) -> Floats:
+        return np.exp(-margin)
+
+    def derivative(self, margin: Floats) -> Floats:
+        return -np.exp(-margin)
+
+    def _curvature(self, margin: Floats) -> Floats:
+        return np.exp(-margin)
+
+
+@dataclass(frozen=True)
+class Sigmoid(_SmoothLoss):
+    """1 / (1 + exp(slope · (margin − center))): close to the 0-1 loss, and not convex."""
+
+    slope: float = 1.0
+    center: float = 0.0
+    convex: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        _check_positive(self.slope, "slope")
+        if not np.isfinite(self.center):
+            raise ValueError(f"center must be a finite number; got {self.center!r}.")
+
+    def value(self, margin: Floats) -> Floats:
+        return expit(self.slope * (self.center - margin))
+
+    def derivative(self, margin: Floats) -> Floats:
+        value = self.value(margin)
+        return -self.slope * value * (1 - value)
+
+    def _curvature(self, margin: Floats) -> Floats:
+        value = self.value(margin)
+        return self.slope**2 * value * (1 - value) * np.maximum(1 - 2 * value, 0.0)
+
+
+NAMED_LOSSES: dict[str, type[Loss]] = {
+    "hinge": Hinge,
+    "squared_hinge": SquaredHinge,
+    "logistic": Logistic,
+    "exponential": Exponential,
+    "sigmoid": Sigmoid,
+}
+
+
+def resolve_loss(loss: str | Loss) -> Loss:
+    """Look up a loss by name, or check a user's own against what the solvers assume."""
+    if isinstance(loss, str):
+        return NAMED_LOSSES[loss]()
+    if type(loss) not in NAMED_LOSSES.values():
+        _check_own_loss(loss)
+    return loss
+
+
+def _check_own_loss(loss: Loss) -> None:
+    margins = np.linspace(-8.0, 8.0, 1601)
+    values, slopes = np.asarray(loss.value(margins)), np.asarray(loss.derivative(margins))
+    name = type(loss).__name__
+    if values.shape != margins.shape or slopes.shape != margins.shape:
+        raise ValueError(f"{name}.value and .derivative must return one number per margin in the array.")
+    if not np.isfinite(values + slopes).all() or (values < 0).any() or (slopes > 0).any():
+        raise ValueError(f"{name} must be finite, non-negative and non-increasing in the margin.")
+    secants = np.diff(values) / np.diff(margins)
+    slack = 1e-7 * (1 + np.abs(secants))
+    if loss.convex and (np.diff(secants) < -slack[1:]).any():
+        raise ValueError(f"{name} is not convex. Set its class attribute convex = False.")
+    if not loss.convex:
+        slack += 0.05 * np.abs(secants).max()
+    lowest, highest = np.minimum(slopes[:-1], slopes[1:]), np.maximum(slopes[:-1], slopes[1:])
+    is_off = (secants < lowest - slack) | (secants > highest + slack)
+    if is_off.any():
+        raise ValueError(
+            f"{name}.derivative is not the derivative of {name}.value "
+            f"near the margin {margins[np.argmax(is_off)]:.2f}. Correct one of the two."
+        )

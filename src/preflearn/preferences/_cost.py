@@ -1,0 +1,43 @@
+"""The true cost and margin of scores (Aiolli and Sperduti, Eq. 1 and 2)."""
+
+import numpy as np
+
+from preflearn._arrays import prefix_sums
+from preflearn._types import Floats, Ints
+from preflearn.preferences._blocks import Blocks
+from preflearn.preferences._graphs import Graphs
+
+
+def true_cost(blocks: Blocks, values: Floats) -> float:
+    """Sum, over the graphs, the largest cost of an arc whose winner is not above its loser."""
+    summed, maximised = blocks.split_by_mapping()
+    total = _cost_of_failed_arcs(summed, values) if len(summed) else 0.0
+    if len(maximised):
+        graphs = Graphs.of(maximised)
+        extreme = _signed_maxima(graphs.blocks, graphs.sets, graphs.sign, values)
+        has_failed = extreme[graphs.winner_set] + extreme[graphs.loser_set] >= 0
+        total += graphs.total(has_failed.astype(np.float64))
+    return total
+
+
+def smallest_margin(blocks: Blocks, values: Floats) -> float:
+    ones = np.ones(len(blocks))
+    lowest_winner = -_signed_maxima(blocks, blocks.winners, -ones, values)
+    return float((lowest_winner - _signed_maxima(blocks, blocks.losers, ones, values)).min())
+
+
+def _signed_maxima(blocks: Blocks, sets: Ints, sign: Floats, values: Floats) -> Floats:
+    offsets, owner, node, _ = blocks.members(sets)
+    return np.maximum.reduceat(sign[owner] * values[node], offsets[:-1])
+
+
+def _cost_of_failed_arcs(blocks: Blocks, values: Floats) -> float:
+    winners, losers = blocks.members(blocks.winners), blocks.members(blocks.losers)
+    # With values replaced by their ranks, (block, value) fits one integer and one search serves all blocks.
+    _, level = np.unique(values, return_inverse=True)
+    loser_keys = losers.owner * len(values) + level[losers.node]
+    order = np.argsort(loser_keys)
+    weight_below = prefix_sums(losers.weight[order])
+    first_not_beaten = np.searchsorted(loser_keys[order], winners.owner * len(values) + level[winners.node])
+    failed = weight_below[losers.offsets[winners.owner + 1]] - weight_below[first_not_beaten]
+    return float((blocks.cost[winners.owner] * winners.weight) @ failed)

@@ -1,0 +1,200 @@
+"""The public face of a set of preferences."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from preflearn._checks import as_floats, as_vector, check_option, check_pairs
+from preflearn._groups import Groups
+from preflearn._types import Floats
+from preflearn.preferences._arcs import Node, arc_blocks
+from preflearn.preferences._blocks import MAPPING_NAMES, Blocks, CostMapping
+from preflearn.preferences._cost import smallest_margin, true_cost
+from preflearn.preferences._instances import GroupValues, grade_blocks, pair_blocks
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Preferences:
+    """An immutable set of arcs "this node should score above that one", stored without listing them.
+
+    A node is the score of a (row, label), or a learned threshold. Build one with a `from_...`
+    method, and mix kinds of supervision with `+`. Each arc has a cost, and a margin that training
+    asks for; both are 1 unless given.
+    """
+
+    _blocks: Blocks
+    _n_rows: int | None = None
+    """The length of the table that the preferences came from, if they came from one."""
+
+    @classmethod
+    def from_pairs(
+        cls,
+        pairs: ArrayLike,
+        outcome: ArrayLike | None = None,
+        cost: ArrayLike | None = None,
+        margin: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+    ) -> "Preferences":
+        """Prefer one row to another, pair by pair. Repeats, contradictions and cycles are allowed.
+
+        Parameters
+        ----------
+        pairs : array of shape (m, 2)
+            Row numbers, winner first.
+        outcome : array of shape (m,), optional
+            1 if the first row wins, 0 if the second does, 0.5 for a tie. A tie is an arc each way
+            at half the cost.
+        cost, margin : number or array of shape (m,), optional
+        groups : array of shape (m,), optional
+            The supervision that each pair belongs to, for `mapped`. By default all form one.
+        """
+        return cls(pair_blocks(*check_pairs(pairs, outcome), cost, margin, groups))
+
+    @classmethod
+    def from_grades(
+        cls,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+        group_weight: GroupValues | None = None,
+        equal_groups: bool = False,
+    ) -> "Preferences":
+        """Prefer each row to every row of its group with a lower grade. A group is one supervision.
+
+        Parameters
+        ----------
+        y : array of shape (n_rows,)
+            Higher is better. Only the order within a group matters.
+        groups : array of shape (n_rows,), optional
+            Query or pool ids, of any type and in any order. By default all rows form one list.
+        sample_weight : array of shape (n_rows,), optional
+            Weight 2 is the same as repeating the row in its group.
+        group_weight : mapping from id to weight, or array of shape (n_rows,), optional
+            Weight 2 is the same as repeating the whole group.
+        equal_groups : bool
+            Divide each group's costs by its number of arcs, so that long lists do not dominate.
+        """
+        grades = as_vector(y, "y")
+        blocks = grade_blocks(grades, Groups.of(groups, len(grades)), sample_weight, group_weight, equal_groups)
+        return cls(blocks, len(grades))
+
+    @classmethod
+    def from_arcs(
+        cls,
+        arcs: Iterable[tuple[Node, Node]],
+        *,
+        graphs: ArrayLike | None = None,
+        cost: ArrayLike | None = None,
+        margin: ArrayLike | None = None,
+        n_labels: int | None = None,
+    ) -> "Preferences":
+        """Write any arcs and graphs by hand.
+
+        Parameters
+        ----------
+        arcs : iterable of (winner, loser)
+            Each end is a row number, a (row, label) pair or a `Threshold`.
+        graphs : array of shape (n_arcs,), optional
+            Arcs with the same id form one graph, which costs as much as its worst arc; `mapped`
+            treats each as a supervision. By default all arcs form one supervision, a graph each.
+        cost, margin : number or array of shape (n_arcs,), optional
+        n_labels : int, optional
+            By default, one more than the highest label named.
+        """
+        preferences = cls(arc_blocks(arcs, graphs, cost, margin, n_labels))
+        return preferences if graphs is None else preferences.mapped("identity")
+
+    @property
+    def n_arcs(self) -> int:
+        """The number of arcs that have a cost."""
+        return int(self._blocks.arc_counts.sum())
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows that the preferences speak of."""
+        return self._n_rows or int(self._blocks.nodes.max(initial=-1)) // self.n_labels + 1
+
+    @property
+    def n_labels(self) -> int:
+        """The number of scores per row."""
+        return self._blocks.n_labels
+
+    @property
+    def n_thresholds(self) -> int:
+        """The number of learned thresholds."""
+        return self._blocks.n_thresholds
+
+    def mapped(self, mapping: str) -> "Preferences":
+        """Gather the arcs of each supervision into graphs, each of which costs its worst arc.
+
+        - `"disagreement"`: a graph per arc, so the cost counts failed arcs.
+        - `"domination"`: a graph per winner; counts nodes not above all that they should beat.
+        - `"dominated"`: a graph per loser; counts nodes not below all that should beat them.
+        - `"identity"`: one graph; counts supervisions in which any arc fails.
+        """
+        check_option(mapping, "mapping", MAPPING_NAMES)
+        codes = np.full(len(self._blocks), CostMapping[mapping.upper()], dtype=np.int64)
+        return replace(self, _blocks=replace(self._blocks, mapping=codes))
+
+    def cost(self, scores: ArrayLike, thresholds: ArrayLike | None = None) -> float:
+        """Return the true cost: over the graphs, the sum of the largest cost of a failed arc.
+
+        An arc fails unless its winner is strictly above its loser; required margins shape training
+        alone. `scores` has shape (n_rows,) or (n_rows, n_labels).
+        """
+        return true_cost(*self._with_values(scores, thresholds))
+
+    def margin(self, scores: ArrayLike, thresholds: ArrayLike | None = None) -> float:
+        """Return the smallest lead of a winner over its loser, which is positive when no arc fails."""
+        blocks, values = self._with_values(scores, thresholds)
+        return smallest_margin(blocks, values) if len(blocks) else np.inf
+
+    def __add__(self, other: "Preferences") -> "Preferences":
+        """Join preferences on the same rows, labels and thresholds. Each keeps its own graphs."""
+        if not isinstance(other, Preferences):
+            return NotImplemented
+        if self.n_labels != other.n_labels:
+            raise ValueError(
+                f"Cannot add preferences over {self.n_labels} and {other.n_labels} labels. "
+                "Build both over the same labels (from_arcs takes n_labels)."
+            )
+        shared = min(self.n_thresholds, other.n_thresholds)
+        if not np.array_equal(self._blocks.follows[:shared], other._blocks.follows[:shared]):
+            raise ValueError("Cannot add preferences with different scales of thresholds. Use the same scales.")
+        longer = max(self, other, key=lambda part: (part.n_rows, part._n_rows is not None))
+        return Preferences(self._blocks.joined(other._blocks), longer._n_rows)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Preferences: {self.n_arcs:,} arcs, n_rows={self.n_rows}, "
+            f"n_labels={self.n_labels}, n_thresholds={self.n_thresholds}>"
+        )
+
+    def _placed(self, n_rows: int, name: str) -> Blocks:
+        """Return the blocks for a table of `n_rows` rows, having checked that every index is in range."""
+        if self._n_rows not in (None, n_rows):
+            raise ValueError(
+                f"{name} has {n_rows} rows, but the preferences were built from {self._n_rows}. "
+                "Pass the same rows to both."
+            )
+        if self.n_rows > n_rows:
+            raise ValueError(
+                f"Row {self.n_rows - 1} is out of range: {name} has {n_rows} rows. Number the rows from 0."
+            )
+        return self._blocks.placed(n_rows)
+
+    def _with_values(self, scores: ArrayLike, thresholds: ArrayLike | None) -> tuple[Blocks, Floats]:
+        table = as_floats(scores, "scores")
+        if table.ndim not in (1, 2) or table.size != len(table) * self.n_labels:
+            raise ValueError(f"scores must have shape (n_rows, {self.n_labels}); got {table.shape}.")
+        levels = as_floats(() if thresholds is None else thresholds, "thresholds").ravel()
+        if len(levels) != self.n_thresholds:
+            raise ValueError(
+                f"These preferences have {self.n_thresholds} thresholds, but {len(levels)} were given. "
+                "Pass thresholds=model.thresholds_."
+            )
+        return self._placed(len(table), "scores"), np.concatenate([table.ravel(), levels])

@@ -1,0 +1,133 @@
+"""Weighted arcs from each head to a range of tails: the shape of every summed risk's curvature."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from preflearn._arrays import expand_ranges, offsets_of, prefix_sums
+from preflearn._compile import compiled
+from preflearn._types import Floats, Ints, Mask, Matrix
+from preflearn.risk._interface import Sketch
+
+
+@dataclass(frozen=True)
+class Bands:
+    """Head i meets the tails `first[i]:last[i]`, each with weight `head_weight[i] * tail_weight[j]`.
+
+    As a curvature it is the Laplacian of those arcs, applied in time linear in heads and tails.
+    """
+
+    n_nodes: int
+    heads: Ints
+    head_weight: Floats
+    first: Ints
+    last: Ints
+    tails: Ints
+    tail_weight: Floats
+
+    @classmethod
+    def of_arcs(cls, n_nodes: int, winners: Ints, losers: Ints, weight: Floats) -> "Bands":
+        position = np.arange(len(weight))
+        return cls(n_nodes, winners, weight, position, position + 1, losers, np.ones(len(weight)))
+
+    @cached_property
+    def _tail_sums(self) -> Floats:
+        return prefix_sums(self.tail_weight)
+
+    @cached_property
+    def n_arcs(self) -> int:
+        return int((self.last - self.first).sum())
+
+    def arcs(self, at_most: int) -> Iterator[tuple[Ints, Ints]]:
+        """List (head, tail) positions in chunks of about `at_most` arcs."""
+        arcs_before = offsets_of(self.last - self.first)[:-1]
+        cuts = np.unique(np.searchsorted(arcs_before, np.arange(0, self.n_arcs + at_most, at_most)))
+        for start, stop in zip(cuts, [*cuts[1:], len(self.heads)], strict=True):
+            if start < stop:
+                head, tail = expand_ranges(self.first[start:stop], self.last[start:stop])
+                yield head + start, tail
+
+    def apply(self, direction: Floats) -> Floats:
+        product = np.zeros(self.n_nodes)
+        _apply_laplacian(
+            direction,
+            self.heads,
+            self.head_weight,
+            self.first,
+            self.last,
+            self.tails,
+            self.tail_weight,
+            self._tail_sums,
+            np.zeros((3, len(self.tails) + 1)),
+            product,
+        )
+        return product
+
+    def mark_nodes(self, is_used: Mask) -> None:
+        is_used[self.heads] = is_used[self.tails] = True
+
+    def sketch(self, n_rows: int, rng: np.random.Generator) -> Sketch:
+        return [(self.sample(n_rows, rng),)]
+
+    def sample(self, n_rows: int, rng: np.random.Generator) -> Matrix:
+        """Return B with BᵀB the Laplacian: all arcs if they fit, or else a sample drawn by weight."""
+        if self.n_arcs <= n_rows:
+            head, tail = expand_ranges(self.first, self.last)
+            weight = self.head_weight[head] * self.tail_weight[tail]
+        else:
+            sums = self._tail_sums
+            reach = sums[self.last] - sums[self.first]
+            head, total = draw_by_weight(self.head_weight * reach, n_rows, rng)
+            spot = sums[self.first[head]] + rng.random(n_rows) * reach[head]
+            tail = np.clip(np.searchsorted(sums, spot) - 1, self.first[head], self.last[head] - 1)
+            weight = np.full(n_rows, total / n_rows)
+        root = np.sqrt(weight)
+        return sparse.csr_array(
+            (
+                np.column_stack([root, -root]).ravel(),
+                np.column_stack([self.heads[head], self.tails[tail]]).ravel(),
+                2 * np.arange(len(root) + 1),
+            ),
+            shape=(len(root), self.n_nodes),
+        )
+
+
+def draw_by_weight(weight: Floats, count: int, rng: np.random.Generator) -> tuple[Ints, float]:
+    """Draw indices at even steps along the summed weights, and return them with that sum."""
+    sums = np.cumsum(weight)
+    spots = (np.arange(count) + rng.random(count)) * (sums[-1] / count)
+    return np.minimum(np.searchsorted(sums, spots), len(weight) - 1), float(sums[-1])
+
+
+@compiled
+def _apply_laplacian(
+    direction: Floats,
+    heads: Ints,
+    head_weight: Floats,
+    first: Ints,
+    last: Ints,
+    tails: Ints,
+    tail_weight: Floats,
+    tail_sums: Floats,
+    work: Floats,
+    product: Floats,
+) -> None:
+    moment, weight_change, moment_change = work[0], work[1], work[2]
+    for j in range(len(tails)):
+        moment[j + 1] = moment[j] + tail_weight[j] * direction[tails[j]]
+    for i in range(len(heads)):
+        start, stop, weight, value = first[i], last[i], head_weight[i], direction[heads[i]]
+        reach = tail_sums[stop] - tail_sums[start]
+        product[heads[i]] += weight * (value * reach - (moment[stop] - moment[start]))
+        weight_change[start] += weight
+        weight_change[stop] -= weight
+        moment_change[start] += weight * value
+        moment_change[stop] -= weight * value
+    weight = head_moment = 0.0
+    for j in range(len(tails)):
+        weight += weight_change[j]
+        head_moment += moment_change[j]
+        product[tails[j]] += tail_weight[j] * (direction[tails[j]] * weight - head_moment)

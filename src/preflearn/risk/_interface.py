@@ -1,0 +1,47 @@
+"""What a solver may ask of a risk: the summed loss of the graphs, as a function of the node values."""
+
+from dataclasses import dataclass
+from typing import Protocol, TypeAlias
+
+import numpy as np
+
+from preflearn._types import Floats, Mask, Matrix
+
+Sketch: TypeAlias = list[tuple[Matrix, ...]]
+"""Products B of sparse matrices, whose BᵀB sum to about the Hessian."""
+
+
+class Curvature(Protocol):
+    """A part of the risk's Hessian over the nodes."""
+
+    def apply(self, direction: Floats) -> Floats: ...
+
+    def mark_nodes(self, is_used: Mask) -> None:
+        """Flag the nodes whose rows of the Hessian may be non-zero."""
+
+    def sketch(self, n_rows: int, rng: np.random.Generator) -> Sketch: ...
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The risk at some node values, and its version smoothed over a width."""
+
+    exact: float
+    smoothed: float
+    minorant: float
+    """The height here of a plane with slope `gradient` that never rises above the exact risk."""
+    gradient: Floats
+    curvatures: tuple[Curvature, ...]
+
+    def __add__(self, other: "Evaluation") -> "Evaluation":
+        return Evaluation(
+            self.exact + other.exact,
+            self.smoothed + other.smoothed,
+            self.minorant + other.minorant,
+            self.gradient + other.gradient,
+            self.curvatures + other.curvatures,
+        )
+
+
+class Risk(Protocol):
+    def evaluate(self, values: Floats, width: float) -> Evaluation: ...

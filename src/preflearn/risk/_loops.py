@@ -1,0 +1,116 @@
+"""Compiled helpers that read and sort the nodes of a set."""
+
+import numpy as np
+
+from preflearn._compile import compiled
+from preflearn._types import Floats, Ints
+
+_INSERTION_SORT_SIZE = 24
+
+
+@compiled
+def gather(
+    node_set: Ints, sign: float, values: Floats, nodes: Ints, n_labels: int, keys: Floats, items: Ints
+) -> int:
+    """Write a set's signed values to `keys` and return their count.
+
+    `items` gets each node's position in `nodes`, or −1 − node where the set does not list it.
+    """
+    start, stop, row = node_set[0], node_set[1], node_set[2]
+    if row < 0:
+        for i in range(stop - start):
+            keys[i] = sign * values[nodes[start + i]]
+            items[i] = start + i
+        return stop - start
+    first = row * n_labels
+    for label in range(n_labels):
+        items[label] = 0
+    for position in range(start, stop):
+        items[nodes[position] - first] = 1
+    count = 0
+    for label in range(n_labels):
+        if items[label] == 0:
+            keys[count] = sign * values[first + label]
+            items[count] = -1 - (first + label)
+            count += 1
+    return count
+
+
+@compiled
+def node_of(item: int, nodes: Ints) -> int:
+    return nodes[item] if item >= 0 else -1 - item
+
+
+@compiled
+def repeats_of(item: int, repeats: Floats) -> float:
+    return repeats[item] if item >= 0 and len(repeats) else 1.0
+
+
+@compiled
+def largest(keys: Floats, count: int) -> float:
+    top = keys[0]
+    for i in range(1, count):
+        top = max(top, keys[i])
+    return top
+
+
+@compiled
+def keep_above(floor: float, keys: Floats, items: Ints, count: int) -> int:
+    """Move the keys above `floor` to the front, with their items, and return their count."""
+    kept = 0
+    for i in range(count):
+        key = keys[i]
+        keys[kept], items[kept] = key, items[i]
+        kept += key > floor
+    return kept
+
+
+@compiled
+def sort_keys(keys: Floats, items: Ints, count: int, spare_keys: Floats, spare: Ints) -> None:
+    """Sort the first `count` keys with their items. `spare` has shape (3, more than count).
+
+    Scores are spread smoothly, so dealing them into as many buckets as there are keys takes linear
+    time and no unpredictable branch. Crowded buckets are dealt again; insertion finishes the rest.
+    """
+    spare_items, ends, pending = spare[0], spare[1], spare[2]
+    pending[0], pending[1] = 0, count
+    n_pending = 2 if count > _INSERTION_SORT_SIZE else 0
+    while n_pending:
+        n_pending -= 2
+        start, stop = pending[n_pending], pending[n_pending + 1]
+        size = stop - start
+        low = high = keys[start]
+        for i in range(start, stop):
+            low, high = min(low, keys[i]), max(high, keys[i])
+        if not 1e-290 < high - low < np.inf:
+            continue
+        scale = (size - 1) / (high - low)
+        for bucket in range(size):
+            ends[bucket] = 0
+        for i in range(start, stop):
+            ends[int((keys[i] - low) * scale)] += 1
+        position = start
+        for bucket in range(size):
+            crowd = ends[bucket]
+            ends[bucket] = position
+            if crowd > _INSERTION_SORT_SIZE:
+                pending[n_pending], pending[n_pending + 1] = position, position + crowd
+                n_pending += 2
+            position += crowd
+        for i in range(start, stop):
+            bucket = int((keys[i] - low) * scale)
+            spare_keys[ends[bucket]], spare_items[ends[bucket]] = keys[i], items[i]
+            ends[bucket] += 1
+        for i in range(start, stop):
+            keys[i], items[i] = spare_keys[i], spare_items[i]
+    for i in range(1, count):
+        key, item = keys[i], items[i]
+        while i > 0 and keys[i - 1] > key:
+            keys[i], items[i] = keys[i - 1], items[i - 1]
+            i -= 1
+        keys[i], items[i] = key, item
+
+
+def scratch(largest_set: int) -> tuple[Floats, Ints]:
+    """Allocate room for two gathered sets (rows 0 and 1 of each array) and for sorting (the rest)."""
+    return np.empty((3, largest_set + 2)), np.empty((5, largest_set + 2), dtype=np.int64)

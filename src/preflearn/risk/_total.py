@@ -1,0 +1,44 @@
+"""Choose the fastest way to evaluate each part of the preferences."""
+
+from functools import reduce
+from operator import add
+
+import numpy as np
+
+from preflearn._types import Floats
+from preflearn.losses import Exponential, Hinge, Loss, SquaredHinge
+from preflearn.preferences._blocks import Blocks
+from preflearn.risk._exponential import ExponentialRisk
+from preflearn.risk._interface import Evaluation, Risk
+from preflearn.risk._listed import ListedRisk
+from preflearn.risk._maximum import MaximumRisk
+from preflearn.risk._sorted import SortedRisk
+
+
+class TotalRisk:
+    """Σ over graphs of the largest cost · loss(margin − required margin + 1) in the graph."""
+
+    def __init__(self, blocks: Blocks, loss: Loss, n_nodes: int) -> None:
+        summed, maximised = blocks.split_by_mapping()
+        self._parts: list[Risk] = []
+        if len(summed):
+            self._parts.append(_summed_risk(summed, loss, n_nodes))
+        if len(maximised):
+            self._parts.append(MaximumRisk(maximised, loss))
+
+    def evaluate(self, values: Floats, width: float) -> Evaluation:
+        # The compiled sorts index by value, so they must never meet a NaN.
+        if not np.isfinite(values.sum()):
+            raise FloatingPointError("The scores overflowed. Scale the features, or lower C.")
+        # A line search may overshoot into an infinite loss, and backs off from there.
+        with np.errstate(over="ignore", invalid="ignore"):
+            return reduce(add, (part.evaluate(values, width) for part in self._parts))
+
+
+def _summed_risk(blocks: Blocks, loss: Loss, n_nodes: int) -> Risk:
+    # Exact types, as a user's subclass may have changed the formula.
+    if type(loss) is Hinge or type(loss) is SquaredHinge:
+        return SortedRisk(blocks, loss)
+    if type(loss) is Exponential:
+        return ExponentialRisk(blocks)
+    return ListedRisk(blocks, loss, n_nodes)

@@ -1,0 +1,123 @@
+"""Find the arcs that a working set lacks most."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from preflearn._arrays import offsets_of
+from preflearn._compile import compiled
+from preflearn._types import Floats, Ints
+from preflearn.preferences._blocks import Blocks, CostMapping
+from preflearn.risk._loops import gather, keep_above, largest, node_of, repeats_of, scratch, sort_keys
+
+
+class Arcs(NamedTuple):
+    key: Ints
+    """A number that is this arc's alone, among all arcs of the blocks."""
+    block: Ints
+    winner: Ints
+    loser: Ints
+    cost: Floats
+
+    def take(self, index: Ints) -> "Arcs":
+        return Arcs(*(column[index] for column in self))
+
+
+class WorstArcs:
+    """For each node on one side of each block, its worst arcs: those to the other side's extremes."""
+
+    def __init__(self, blocks: Blocks) -> None:
+        self._blocks = blocks
+        n_winners, n_losers = blocks.sizes(blocks.winners), blocks.sizes(blocks.losers)
+        # Every graph must get its turn, so the side whose nodes own graphs is the one to go through.
+        self._losers_lead = np.select(
+            [blocks.mapping == CostMapping.DOMINATION, blocks.mapping == CostMapping.DOMINATED],
+            [False, True],
+            n_losers < n_winners,
+        ).astype(np.int64)
+        self._n_heads = np.where(self._losers_lead, n_losers, n_winners)
+        self._n_tails = np.where(self._losers_lead, n_winners, n_losers)
+        self._first_key = offsets_of(blocks.arc_counts)
+        self._scratch = scratch(max(int(n_winners.max()), int(n_losers.max()), blocks.n_labels))
+
+    def find(self, values: Floats, known_keys: Ints, per_node: int, reach: float) -> Arcs:
+        """Return arcs whose margin is below their required one plus `reach`, except the sorted known."""
+        blocks = self._blocks
+        room = int(self._n_heads @ np.minimum(self._n_tails, per_node))
+        found, repeats = np.empty((4, room), dtype=np.int64), np.empty((2, room))
+        count = _find_arcs(
+            values,
+            blocks.nodes,
+            blocks.repeats,
+            blocks.winners,
+            blocks.losers,
+            blocks.margin + reach,
+            blocks.n_labels,
+            self._losers_lead,
+            self._first_key,
+            known_keys,
+            per_node,
+            *self._scratch,
+            found,
+            repeats,
+        )
+        key, block, winner, loser = found[:, :count]
+        cost, mapping = blocks.cost[block], blocks.mapping[block]
+        for side, owner in enumerate((CostMapping.DOMINATION, CostMapping.DOMINATED)):
+            cost *= np.where((mapping == CostMapping.DISAGREEMENT) | (mapping == owner), repeats[side, :count], 1)
+        return Arcs(key, block, winner, loser, cost)
+
+
+@compiled
+def _find_arcs(
+    values: Floats,
+    nodes: Ints,
+    repeats: Floats,
+    winners: Ints,
+    losers: Ints,
+    cutoffs: Floats,
+    n_labels: int,
+    losers_lead: Ints,
+    first_key: Ints,
+    known_keys: Ints,
+    per_node: int,
+    keys: Floats,
+    items: Ints,
+    found: Ints,
+    found_repeats: Floats,
+) -> int:
+    count = next_known = 0
+    places, spare_keys, spare = np.empty(keys.shape[1], np.int64), keys[2], items[2:]
+    known_to = np.full(keys.shape[1], -1, np.int64)
+    for block in range(len(cutoffs)):
+        n_winners = gather(winners[block], -1.0, values, nodes, n_labels, keys[0], items[0])
+        n_losers = gather(losers[block], 1.0, values, nodes, n_labels, keys[1], items[1])
+        lead = losers_lead[block]
+        n_heads, n_tails = (n_losers, n_winners) if lead else (n_winners, n_losers)
+        head_keys, head_items, tail_keys, tail_items = keys[lead], items[lead], keys[1 - lead], items[1 - lead]
+        # Starting each block elsewhere spreads the choice among tied tails, as at the start all are.
+        turn = (block * 7919) % n_tails
+        for j in range(n_tails):
+            places[j] = j + turn if j + turn < n_tails else j + turn - n_tails
+            spare_keys[j] = tail_keys[places[j]]
+        for j in range(n_tails):
+            tail_keys[j] = spare_keys[j]
+        n_close = keep_above(-cutoffs[block] - largest(head_keys, n_heads), tail_keys, places, n_tails)
+        sort_keys(tail_keys, places, n_close, spare_keys, spare)
+        for i in range(n_heads):
+            base = first_key[block] + i * n_tails
+            while next_known < len(known_keys) and known_keys[next_known] < base + n_tails:
+                known_to[known_keys[next_known] - base] = base
+                next_known += 1
+            limit = count + per_node
+            for j in range(n_close - 1, -1, -1):
+                if count == limit or cutoffs[block] + head_keys[i] + tail_keys[j] <= 0:
+                    break
+                if known_to[places[j]] != base:
+                    found[0, count], found[1, count] = base + places[j], block
+                    found[2 + lead, count] = node_of(head_items[i], nodes)
+                    found[3 - lead, count] = node_of(tail_items[places[j]], nodes)
+                    found_repeats[lead, count] = repeats_of(head_items[i], repeats)
+                    found_repeats[1 - lead, count] = repeats_of(tail_items[places[j]], repeats)
+                    count += 1
+    return count

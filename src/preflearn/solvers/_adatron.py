@@ -1,0 +1,260 @@
+"""The compiled sweep of the dual solver: the Kernel-Adatron's update, one arc at a time.
+
+Raising an arc's dual coefficient α by δ adds δ·ψ to the weights, and so raises the arc's own margin
+by δ·‖ψ‖². Two things would tie arcs together: the balance that an unpenalised offset needs, and the
+budget that a graph's arcs share. Both are kept by a proximal term around the last sweep's value, so
+an offset, and a graph's loss level, move with α just as the weights do.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from preflearn._compile import compiled, vectorised
+from preflearn._types import Array, Floats, Ints
+from preflearn.losses import Loss
+
+HINGE, SQUARED_HINGE, TABULATED = 0, 1, 2
+OWN_GRAPH = -1
+
+TABLE_REACH = 64.0
+_TABLE_DENSITY = 1024
+_PASSES_PER_UNIT = 3
+
+
+class Rows(NamedTuple):
+    """The feature matrix in CSR form; a dense one has no `columns`."""
+
+    data: Array
+    columns: Array
+    starts: Ints
+    squared_norms: Floats
+
+
+class Codes(NamedTuple):
+    """The coding matrix in CSR form, with one more, empty, row for thresholds."""
+
+    data: Floats
+    columns: Ints
+    starts: Ints
+    n_codes: int
+
+
+class ArcTable(NamedTuple):
+    """Arcs in units: all those within one row, or a single one between two rows."""
+
+    unit_starts: Ints
+    unit_rows: Ints
+    labels: Ints
+    offsets: Ints
+    graph: Ints
+    scale: Floats
+    """The arc's cost, or for the squared hinge in a shared graph its square root."""
+    margin: Floats
+    squared_norm: Floats
+    alpha: Floats
+    share: Floats
+    """How much of its graph's budget C the arc uses."""
+    intercept: Floats
+    """For a tabulated loss, the arc's term in the dual objective."""
+
+
+class Levels(NamedTuple):
+    """Values that a proximal term holds: each moves by `step` times any change in its `excess`."""
+
+    value: Floats
+    excess: Floats
+    step: Floats
+
+
+def tabulate(loss: Loss) -> Floats:
+    """Return tangents of a loss on a grid, as (−slope, height at margin 0).
+
+    Any mixture of two of them lies below the loss, so the dual bound stays true between grid points.
+    """
+    margins = np.linspace(-TABLE_REACH, TABLE_REACH, int(2 * TABLE_REACH * _TABLE_DENSITY) + 1)
+    descent = -loss.derivative(margins)
+    return np.column_stack([descent, loss.value(margins) + descent * margins])
+
+
+@vectorised
+def _read(rows: Rows, row: int, weights: Floats, code: int, n_codes: int) -> float:
+    # Sparse rows keep the weights feature-major, so that codes share cache lines; dense ones code-major.
+    start, stop = rows.starts[row], rows.starts[row + 1]
+    data, total = rows.data[start:stop], 0.0
+    if len(rows.columns):
+        columns = rows.columns[start:stop]
+        for j in range(len(data)):
+            total += data[j] * weights[np.uint64(columns[j] * n_codes + code)]
+    else:
+        own = weights[code * len(data) : (code + 1) * len(data)]
+        for j in range(len(data)):
+            total += data[j] * own[j]
+    return total
+
+
+@vectorised
+def _write(rows: Rows, row: int, weights: Floats, code: int, n_codes: int, amount: float) -> None:
+    start, stop = rows.starts[row], rows.starts[row + 1]
+    data = rows.data[start:stop]
+    if len(rows.columns):
+        columns = rows.columns[start:stop]
+        for j in range(len(data)):
+            weights[np.uint64(columns[j] * n_codes + code)] += amount * data[j]
+    else:
+        own = weights[code * len(data) : (code + 1) * len(data)]
+        for j in range(len(data)):
+            own[j] += amount * data[j]
+
+
+@compiled
+def _solve_tabulated(
+    table: Floats, free_margin: float, norm: float, cost: float, level: float, step: float, C: float
+) -> tuple[float, float, float]:
+    """Bisect for the margin z = free_margin + norm·α at which α is share·cost·(−slope at z).
+
+    The share is C for an arc on its own (step 0), and otherwise what lifts its graph's level to
+    the arc's loss. Returns α, the share, and the tangent's height at margin 0 times both weights.
+    """
+    low, high = 0.0, len(table) - 1.0
+    descent = height = share = 0.0
+    for _ in range(48):
+        spot = (low + high) / 2
+        cell = int(spot)
+        past = spot - cell
+        descent = table[cell, 0] + past * (table[cell + 1, 0] - table[cell, 0])
+        height = table[cell, 1] + past * (table[cell + 1, 1] - table[cell, 1])
+        margin = spot / _TABLE_DENSITY - TABLE_REACH
+        share = C if step == 0 else max(0.0, cost * (height - descent * margin) - level) / step
+        if margin < free_margin + norm * share * cost * descent:
+            low = spot
+        else:
+            high = spot
+    return share * cost * descent, share, share * cost * height
+
+
+@compiled
+def _update_arc(
+    arcs: ArcTable, arc: int, lead: float, kind: int, table: Floats, graphs: Levels, C: float
+) -> tuple[float, float]:
+    """Optimise one α given the arc's margin `lead`. Return its change, and the dual's slope before it."""
+    alpha, norm, scale, graph = arcs.alpha[arc], arcs.squared_norm[arc], arcs.scale[arc], arcs.graph[arc]
+    shortfall = arcs.margin[arc] - lead
+    level = step = 0.0
+    if graph != OWN_GRAPH:
+        level, step = graphs.value[graph], graphs.step[graph]
+    if kind == TABULATED:
+        others = level - step * arcs.share[arc]
+        new, share, height = _solve_tabulated(table, 1 - shortfall - norm * alpha, norm, scale, others, step, C)
+        arcs.intercept[arc] = height + new * (arcs.margin[arc] - 1)
+        slope = (new - alpha) * norm + (share - arcs.share[arc]) * step / scale
+    else:
+        slope, change = shortfall, shortfall / norm
+        if graph != OWN_GRAPH:
+            slope -= max(level, 0.0) / scale
+            change = min(change, (shortfall - level / scale) / (norm + step / scale**2))
+        elif kind == SQUARED_HINGE:
+            slope -= alpha / (2 * C * scale)
+            change = slope / (norm + 1 / (2 * C * scale))
+        new = max(alpha + change, 0.0)
+        if kind == HINGE and graph == OWN_GRAPH:
+            new = min(new, C * scale)
+        share = new / scale
+    if graph != OWN_GRAPH:
+        graphs.value[graph] += step * (share - arcs.share[arc])
+        graphs.excess[graph] += share - arcs.share[arc]
+    arcs.alpha[arc], arcs.share[arc] = new, share
+    return new - alpha, slope
+
+
+@compiled
+def sweep(
+    rows: Rows,
+    codes: Codes,
+    arcs: ArcTable,
+    units: Ints,
+    is_awake: Array,
+    doze: float,
+    kind: int,
+    table: Floats,
+    C: float,
+    weights: Floats,
+    offsets: Levels,
+    graphs: Levels,
+) -> tuple[int, float, float]:
+    """Visit the units in the given order, and move those still awake to the front of it.
+
+    An arc that presses on a bound harder than `doze` falls asleep. Returns the number of units
+    awake, the steepest slope that caused a change, and an estimate of the gap left on these arcs.
+    """
+    n_codes = codes.n_codes
+    # Slot side·n_codes + code holds one row's score on one code, read when an arc first needs it.
+    score, pending = np.zeros(2 * n_codes), np.zeros(2 * n_codes)
+    read_by, slots = np.full(2 * n_codes, -1, np.int64), np.empty(2 * n_codes, np.int64)
+    n_awake, steepest, gap = 0, 0.0, 0.0
+    for unit in units:
+        start, stop = arcs.unit_starts[unit], arcs.unit_starts[unit + 1]
+        loser_side = 0 if arcs.unit_rows[unit, 0] == arcs.unit_rows[unit, 1] else 1
+        row_norm = rows.squared_norms[arcs.unit_rows[unit, 0]]
+        n_slots, any_awake = 0, False
+        for visit in range(_PASSES_PER_UNIT if stop - start > 1 else 1):
+            for arc in range(start, stop):
+                if not is_awake[arc]:
+                    continue
+                lead = offsets.value[arcs.offsets[arc, 0]] - offsets.value[arcs.offsets[arc, 1]]
+                for end in range(2):
+                    label, side = arcs.labels[arc, end], end * loser_side
+                    for entry in range(codes.starts[label], codes.starts[label + 1]):
+                        code = codes.columns[entry]
+                        slot = side * n_codes + code
+                        if read_by[slot] != unit:
+                            score[slot] = _read(rows, arcs.unit_rows[unit, side], weights, code, n_codes)
+                            read_by[slot], slots[n_slots] = unit, slot
+                            n_slots += 1
+                        lead += (1 - 2 * end) * codes.data[entry] * score[slot]
+
+                change, slope = _update_arc(arcs, arc, lead, kind, table, graphs, C)
+                if change == 0 and abs(slope) > doze:
+                    is_awake[arc] = False
+                    continue
+                any_awake = True
+                if change == 0:
+                    continue
+                if visit == 0:
+                    steepest = max(steepest, abs(slope))
+                    is_smooth = kind != HINGE and arcs.graph[arc] == OWN_GRAPH
+                    gap += arcs.scale[arc] * (slope * slope if is_smooth else abs(slope))
+                for end in range(2):
+                    label, side = arcs.labels[arc, end], end * loser_side
+                    amount, offset = (1 - 2 * end) * change, arcs.offsets[arc, end]
+                    offsets.value[offset] += offsets.step[offset] * amount
+                    offsets.excess[offset] += amount
+                    for entry in range(codes.starts[label], codes.starts[label + 1]):
+                        slot = side * n_codes + codes.columns[entry]
+                        pending[slot] += amount * codes.data[entry]
+                        score[slot] += amount * codes.data[entry] * row_norm
+        for i in range(n_slots):
+            slot = slots[i]
+            if pending[slot] != 0:
+                side = 0 if slot < n_codes else 1
+                _write(rows, arcs.unit_rows[unit, side], weights, slot - side * n_codes, n_codes, pending[slot])
+                pending[slot] = 0.0
+        if any_awake:
+            units[n_awake] = unit
+            n_awake += 1
+    return n_awake, steepest, gap
+
+
+@compiled
+def keep_in_order(offsets: Levels, following: Ints, pressure: Floats) -> None:
+    """Update the arcs of unbounded cost that hold each following threshold above the one before."""
+    for _ in range(4):
+        for i in range(len(following)):
+            upper, lower = following[i], following[i] - 1
+            overlap = offsets.value[lower] - offsets.value[upper]
+            change = max(overlap / (offsets.step[upper] + offsets.step[lower]), -pressure[i])
+            pressure[i] += change
+            offsets.value[upper] += offsets.step[upper] * change
+            offsets.value[lower] -= offsets.step[lower] * change
+            offsets.excess[upper] += change
+            offsets.excess[lower] -= change

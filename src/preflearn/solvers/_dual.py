@@ -1,0 +1,213 @@
+"""Dual coordinate ascent on a growing working set of arcs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from preflearn._arrays import sum_by
+from preflearn._types import Floats, Ints
+from preflearn.losses import Hinge, SquaredHinge
+from preflearn.preferences._blocks import Blocks
+from preflearn.risk._worst_arcs import WorstArcs
+from preflearn.scorers._linear import Parameters
+from preflearn.solvers import _adatron
+from preflearn.solvers._adatron import HINGE, OWN_GRAPH, SQUARED_HINGE, TABULATED, ArcTable, Levels
+from preflearn.solvers._problem import Bounds, Problem, Solution
+from preflearn.solvers._working_set import ALPHA, INTERCEPT, LEVEL, NORM, SHARE, Layout, WorkingSet
+
+MAX_ARCS = 200_000_000
+_FIRST_ARCS_PER_NODE = 4
+_MAX_SWEEPS = 1000
+_REDUCTION = 0.1
+_OFFSET_STEP, _LEVEL_STEP = 0.1, 0.5
+
+
+@dataclass(frozen=True)
+class _Memory:
+    blocks: Blocks
+    kind: int
+    C: float
+    held: WorkingSet
+
+
+class _Dual:
+    def __init__(self, problem: Problem, C: float, start: Solution | None, rng: np.random.RandomState) -> None:
+        self._problem, self._C, self._rng = problem, C, rng
+        self._scorer, self._blocks = scorer, blocks = problem.scorer, problem.blocks
+        self._layout, self._worst = Layout(scorer), WorstArcs(blocks)
+        loss = problem.loss
+        self._kind = {Hinge: HINGE, SquaredHinge: SQUARED_HINGE}.get(type(loss), TABULATED)
+        self._table = _adatron.tabulate(loss) if self._kind == TABULATED else np.empty((0, 2))
+        self._extra_margin = 0.0 if self._kind == TABULATED else getattr(loss, "beta", 1.0) - 1
+
+        self._held, theta = WorkingSet.empty(), np.zeros(scorer.n_parameters)
+        memory = start.memory if start else None
+        if start and memory and memory.kind == self._kind and memory.blocks.equals(blocks):
+            self._held = WorkingSet(memory.held.arcs, memory.held.state.copy())
+            if self._kind == TABULATED:  # Its intercepts hold for the earlier loss and C alone.
+                self._held.state[[ALPHA, SHARE, INTERCEPT]] = 0
+            self._held.state[[ALPHA, SHARE]] *= min(1.0, C / memory.C)
+            self._held.state[NORM] = 0
+            theta = -scorer.adjoint(self._node_gradient(self._held.state[ALPHA]))
+            theta[scorer.n_weights :] = start.theta[scorer.n_weights :]
+        weights, intercepts, thresholds = scorer.unpack(theta)
+        self._weights = self._layout.sweep_order(weights)
+        self._offset_values = np.concatenate([intercepts, thresholds, [0.0]])
+        self._following = scorer.n_intercepts + np.flatnonzero(scorer.follows)
+        self._pressure = np.zeros(len(self._following))
+
+    @property
+    def theta(self) -> Floats:
+        intercepts, thresholds = np.split(self._offset_values[:-1], [self._scorer.n_intercepts])
+        return self._scorer.pack(Parameters(self._layout.weight_matrix(self._weights), intercepts, thresholds))
+
+    @property
+    def memory(self) -> _Memory:
+        return _Memory(self._blocks, self._kind, self._C, self._held)
+
+    def renew(self, values: Floats, per_node: int) -> None:
+        """Drop the arcs that carry nothing, and add the worst of those above their graph's level."""
+        held = self._held.take(np.flatnonzero(self._held.state[ALPHA] + self._held.state[SHARE] > 0))
+        reach = np.inf if self._kind == TABULATED else self._extra_margin
+        n_held = len(held)
+        held = held.extended(self._worst.find(values, np.sort(held.arcs.key), per_node, reach))
+        graph, arcs = held.graphs(self._blocks), held.arcs
+        margins = values[arcs.winner] - values[arcs.loser] - (self._blocks.margin[arcs.block] - 1)
+        losses = arcs.cost * self._problem.loss.value(margins)
+        levels = np.zeros(graph.max(initial=0) + 2)
+        np.maximum.at(levels, graph[:n_held], losses[:n_held])
+        levels[OWN_GRAPH] = 0
+        is_wanted = losses > levels[graph]
+        is_wanted[:n_held] = True
+        wanted = np.flatnonzero(is_wanted)
+        rows = self._layout.ends(arcs)[0][wanted]
+        self._held = held.take(wanted[np.argsort(self._layout.unit_keys(rows), kind="stable")])
+
+    def ascend(self, reduction: float) -> None:
+        """Sweep until the gap on the working set has fallen to about this share."""
+        if not len(self._held):
+            return
+        arcs, offsets, graphs = self._lay_out()
+        units, is_awake = np.arange(len(arcs.unit_rows)), np.ones(len(arcs.alpha), dtype=bool)
+        doze, goal = np.inf, -1.0
+        for _ in range(_MAX_SWEEPS):
+            self._rng.shuffle(units)
+            n_awake, steepest, gap = _adatron.sweep(
+                self._layout.rows,
+                self._layout.codes,
+                arcs,
+                units,
+                is_awake,
+                doze,
+                self._kind,
+                self._table,
+                self._C,
+                self._weights,
+                offsets,
+                graphs,
+            )
+            units, doze = units[:n_awake], steepest
+            if len(self._following):
+                _adatron.keep_in_order(offsets, self._following, self._pressure)
+            if self._kind != SQUARED_HINGE:
+                self._held.state[LEVEL] = np.maximum(graphs.value, 0)[arcs.graph] if len(graphs.value) > 1 else 0
+            goal = reduction * gap if goal < 0 else goal
+            if gap <= goal:
+                break
+            self._recenter(offsets, graphs)
+
+    def lower_bound(self, theta: Floats, values: Floats) -> float:
+        """Return the dual objective, once each graph's α is scaled back into its budget."""
+        held, scorer, C = self._held, self._scorer, self._C
+        alpha, graph = held.state[ALPHA], held.graphs(self._blocks)
+        is_own = graph == OWN_GRAPH
+        load = sum_by(graph[~is_own], held.state[SHARE, ~is_own], 0)
+        gains = held.state[INTERCEPT] if self._kind == TABULATED else alpha * self._required_margins()
+        gain, fit = 0.0, np.ones(len(held))
+        if self._kind == SQUARED_HINGE:
+            gain = -(load @ load + alpha[is_own] @ held.state[SHARE, is_own]) / (4 * C)
+        else:
+            fit[~is_own] = (C / np.maximum(load, C))[graph[~is_own]]
+        node_gradient = self._node_gradient(fit * alpha)
+        if (fit < 1).any():
+            gradient = scorer.adjoint(node_gradient)
+        else:
+            gradient = np.concatenate([-theta[: scorer.n_weights], scorer.offset_adjoint(node_gradient)])
+        gain += fit @ gains + gradient[scorer.n_weights :] @ theta[scorer.n_weights :]
+        return float(gain - self._problem.penalty(gradient) - self._problem.imbalance_charge(theta, values, gradient))
+
+    def _required_margins(self) -> Floats:
+        return self._blocks.margin[self._held.arcs.block] + self._extra_margin
+
+    def _node_gradient(self, alpha: Floats) -> Floats:
+        gradient = sum_by(self._held.arcs.loser, alpha, self._scorer.n_nodes)
+        np.subtract.at(gradient, self._held.arcs.winner, alpha)
+        return gradient
+
+    def _lay_out(self) -> tuple[ArcTable, Levels, Levels]:
+        held, layout = self._held, self._layout
+        rows, labels, offset = layout.ends(held.arcs)
+        new = np.flatnonzero(held.state[NORM] == 0)
+        held.state[NORM, new] = layout.squared_norms(rows[new], labels[new])
+        offsets = self._offset_levels(offset)
+        norm = held.state[NORM] + (offset[:, 0] != offset[:, 1]) * offsets.step[offset].sum(axis=1)
+        graph, scale = held.graphs(self._blocks), held.arcs.cost
+        if self._kind == SQUARED_HINGE:
+            scale = np.where(graph == OWN_GRAPH, scale, np.sqrt(scale))
+        starts = layout.units(rows)
+        margin, state = self._required_margins(), held.state
+        arcs = ArcTable(
+            starts, rows[starts[:-1]], labels, offset, graph, scale, margin, norm, state[ALPHA], state[SHARE], state[INTERCEPT]
+        )
+        graphs = self._graph_levels(arcs)
+        self._recenter(offsets, graphs)
+        return arcs, offsets, graphs
+
+    def _offset_levels(self, offset: Ints) -> Levels:
+        size, alpha = len(self._offset_values), self._held.state[ALPHA]
+        excess = sum_by(offset[:, 0], alpha, size) - sum_by(offset[:, 1], alpha, size)
+        excess[self._following] += self._pressure
+        excess[self._following - 1] -= self._pressure
+        # The second term keeps offsets moving where the features are tiny or C is.
+        typical = max(self._held.state[NORM].mean(), self._problem.margin_scale / (self._C * self._held.arcs.cost.sum()))
+        step = np.full(size, _OFFSET_STEP * typical)
+        step[-1] = 0
+        return Levels(self._offset_values, excess, step)
+
+    def _graph_levels(self, arcs: ArcTable) -> Levels:
+        shared = np.flatnonzero(arcs.graph != OWN_GRAPH)
+        graph = arcs.graph[shared]
+        size = graph.max(initial=-1) + 2
+        load = sum_by(graph, arcs.share[shared], size)
+        if self._kind == SQUARED_HINGE:
+            step = np.full(size, 1 / (2 * self._C))
+            return Levels(step * load, load, step)
+        value, step = np.zeros(size), np.zeros(size)
+        np.maximum.at(value, graph, self._held.state[LEVEL, shared])
+        scale = arcs.scale[shared]
+        np.maximum.at(step, graph, _LEVEL_STEP * scale * np.maximum(scale * arcs.squared_norm[shared], 0.1 / self._C))
+        return Levels(value, load - self._C, step)
+
+    def _recenter(self, offsets: Levels, graphs: Levels) -> None:
+        """Move each proximal term to the present value, from where the standing excess pushes it on."""
+        offsets.value[:] += offsets.step * offsets.excess
+        if self._kind != SQUARED_HINGE:
+            graphs.value[:] = np.maximum(graphs.value, 0) + graphs.step * graphs.excess
+
+
+def solve_dual(
+    problem: Problem, C: float, start: Solution | None, tol: float, max_iter: int, rng: np.random.RandomState
+) -> Solution:
+    """Solve a convex problem to a relative duality gap of `tol`. An iteration renews the working set once."""
+    dual, bounds = _Dual(problem, C, start, rng), Bounds(tol)
+    values = problem.scorer.values(dual.theta)
+    for n_iter in range(1, max_iter + 1):
+        dual.renew(values, _FIRST_ARCS_PER_NODE << min(n_iter - 1, 20))
+        dual.ascend(max(_REDUCTION, min(0.5, tol / 2 / bounds.gap)))
+        theta = dual.theta
+        values = problem.scorer.values(theta)
+        objective = problem.penalty(theta) + C * problem.risk.evaluate(values, 1e-9).exact
+        bounds.update(theta, objective, dual.lower_bound(theta, values))
+        if bounds.are_tight:
+            break
+    return bounds.solution(n_iter, dual.memory)

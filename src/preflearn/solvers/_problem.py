@@ -1,0 +1,93 @@
+"""The training problem, and the bounds on its optimum that every solver keeps."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from preflearn._progress import report_progress
+from preflearn._types import Floats
+from preflearn.losses import Loss
+from preflearn.preferences._blocks import Blocks
+from preflearn.risk._total import TotalRisk
+from preflearn.scorers._linear import LinearScorer
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Minimise ½‖w‖² + C · risk(scorer.values(θ)), for any C."""
+
+    scorer: LinearScorer
+    blocks: Blocks
+    loss: Loss
+
+    @cached_property
+    def risk(self) -> TotalRisk:
+        return TotalRisk(self.blocks, self.loss, self.scorer.n_nodes)
+
+    @cached_property
+    def margin_scale(self) -> float:
+        """The size of the score differences that the preferences ask for."""
+        return max(float(np.abs(self.blocks.margin).mean()), float(getattr(self.loss, "beta", 1.0)))
+
+    def penalty(self, theta: Floats) -> float:
+        weights = theta[: self.scorer.n_weights]
+        return float(weights @ weights) / 2
+
+    def imbalance_charge(self, theta: Floats, values: Floats, gradient: Floats) -> float:
+        """Return how much a plane with this gradient can fall by moving the offsets.
+
+        A dual point must balance exactly at each unpenalised offset, which floating point never
+        quite does. What is left is charged as if every offset were as far from its optimum as the
+        whole spread of the scores and margins.
+        """
+        first = self.scorer.n_weights
+        if first == len(theta):
+            return 0.0
+        radius = np.ptp(values) + 2 * max(float(np.abs(self.blocks.margin).max()), self.margin_scale)
+        slope = gradient[first:]
+        room_below = np.where(self.scorer.is_bounded[first:], np.minimum(theta[first:], radius), radius)
+        return float(np.abs(slope) @ np.where(slope > 0, room_below, radius))
+
+
+@dataclass(frozen=True)
+class Solution:
+    theta: Floats
+    objective: float
+    gap: float | None
+    """The relative duality gap, or None if the problem is not convex."""
+    n_iter: int
+    has_converged: bool
+    memory: Any = None
+    """Whatever else the solver can use for a warm start."""
+
+
+class Bounds:
+    """The best parameters so far, and the best proven lower bound on the objective."""
+
+    def __init__(self, tol: float) -> None:
+        self.tol = tol
+        self.theta = np.empty(0)
+        self.upper, self.lower = np.inf, 0.0
+
+    def update(self, theta: Floats, objective: float, lower: float) -> None:
+        if objective < self.upper:
+            self.theta, self.upper = theta.copy(), objective
+        if lower > self.lower:
+            self.lower = lower
+        done = np.log(max(self.gap, self.tol)) / np.log(self.tol) if self.tol < 1 else 1.0
+        report_progress("Training", float(done), f"objective {self.upper:.8g}, gap {self.gap:.1e}")
+
+    @property
+    def gap(self) -> float:
+        return max(1 - self.lower / self.upper, 0.0) if self.upper > 0 else 0.0
+
+    @property
+    def are_tight(self) -> bool:
+        return self.gap <= self.tol
+
+    def solution(self, n_iter: int, memory: Any = None) -> Solution:
+        if not np.isfinite(self.upper):
+            raise FloatingPointError("The objective overflowed. Scale the features and margins, or lower C.")
+        return Solution(self.theta, self.upper, self.gap, n_iter, self.are_tight, memory)

@@ -1,0 +1,110 @@
+"""The arcs that the dual solver holds a coefficient for, and their layout for the compiled sweep."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from preflearn._arrays import run_offsets
+from preflearn._compile import frozen
+from preflearn._types import Floats, Ints
+from preflearn.preferences._blocks import Blocks, CostMapping
+from preflearn.preferences._graphs import number_graphs
+from preflearn.risk._worst_arcs import Arcs
+from preflearn.scorers._linear import LinearScorer
+from preflearn.solvers._adatron import OWN_GRAPH, Codes, Rows
+
+ALPHA, SHARE, INTERCEPT, LEVEL, NORM = range(5)
+
+
+@dataclass(frozen=True)
+class WorkingSet:
+    arcs: Arcs
+    state: Floats
+    """A column per arc: its α, share and intercept, its graph's level, and ‖ψ‖² without the offsets."""
+
+    @classmethod
+    def empty(cls) -> "WorkingSet":
+        none = np.empty(0, dtype=np.int64)
+        return cls(Arcs(none, none, none, none, np.empty(0)), np.empty((5, 0)))
+
+    def __len__(self) -> int:
+        return len(self.arcs.key)
+
+    def take(self, index: Ints) -> "WorkingSet":
+        return WorkingSet(self.arcs.take(index), self.state.take(index, axis=1))
+
+    def extended(self, arcs: Arcs) -> "WorkingSet":
+        columns = (np.concatenate(pair) for pair in zip(self.arcs, arcs, strict=True))
+        return WorkingSet(Arcs(*columns), np.hstack([self.state, np.zeros((5, len(arcs.key)))]))
+
+    def graphs(self, blocks: Blocks) -> Ints:
+        """Number the graphs that several arcs may share; the other arcs get `OWN_GRAPH`."""
+        arcs, graph = self.arcs, np.full(len(self), OWN_GRAPH)
+        shared = np.flatnonzero(blocks.mapping[arcs.block] != CostMapping.DISAGREEMENT)
+        graph[shared] = number_graphs(blocks, arcs.block[shared], arcs.winner[shared], arcs.loser[shared])
+        return graph
+
+
+class Layout:
+    """How a scorer's rows, labels and offsets look to the sweep."""
+
+    def __init__(self, scorer: LinearScorer) -> None:
+        self._scorer = scorer
+        features, matrix = scorer.features, scorer.features.matrix
+        if features.is_sparse and features.n_stored:
+            data, columns, starts = matrix.data, matrix.indices.astype(np.int32, copy=False), matrix.indptr
+        else:
+            data, columns = (matrix.data if features.is_sparse else matrix.ravel()), np.empty(0, dtype=np.int32)
+            starts = np.arange(features.n_rows + 1) * (features.n_stored // features.n_rows)
+        self.rows = Rows(frozen(data), frozen(columns), starts.astype(np.int64), features.squared_norms)
+        coding = sparse.eye_array(scorer.n_labels) if scorer.coding is None else sparse.csr_array(scorer.coding)
+        self._coding = sparse.vstack([coding, sparse.csr_array((1, scorer.n_codes))], format="csr")
+        self._label_products = (self._coding @ self._coding.T).tocsr()
+        self.codes = Codes(
+            self._coding.data, self._coding.indices.astype(np.int64), self._coding.indptr.astype(np.int64), scorer.n_codes
+        )
+        self.n_offsets = scorer.n_parameters - scorer.n_weights
+
+    def ends(self, arcs: Arcs) -> tuple[Ints, Ints, Ints]:
+        """Return the rows, labels and offsets of both ends, each of shape (n_arcs, 2).
+
+        A threshold takes the other end's row and the empty label. A score with no intercept takes
+        a last, fixed, offset.
+        """
+        scorer = self._scorer
+        nodes = np.column_stack([arcs.winner, arcs.loser])
+        is_threshold = nodes >= scorer.n_scores
+        rows, labels = np.divmod(nodes * ~is_threshold, scorer.n_labels)
+        own_offsets = labels if scorer.n_intercepts else self.n_offsets
+        offsets = np.where(is_threshold, nodes + (scorer.n_intercepts - scorer.n_scores), own_offsets)
+        return np.where(is_threshold, rows[:, ::-1], rows), np.where(is_threshold, scorer.n_labels, labels), offsets
+
+    def squared_norms(self, rows: Ints, labels: Ints) -> Floats:
+        """Return ‖ψ‖² by the paper's four-term kernel between an arc and itself."""
+        features = self._scorer.features
+        own = self._label_products.diagonal()[labels] * features.squared_norms[rows]
+        own = own[:, 0] + own[:, 1]
+        if self._scorer.coding is None:
+            overlap = (labels[:, 0] == labels[:, 1]) * self._label_products.diagonal()[labels[:, 0]]
+        else:
+            overlap = self._label_products.toarray()[labels[:, 0], labels[:, 1]]
+        meets = np.flatnonzero(overlap)
+        overlap[meets] *= features.row_products(rows[meets, 0], rows[meets, 1])
+        # The floor covers cancellation, and arcs between equal rows.
+        return np.maximum(own - 2 * overlap, 1e-14 * own + 1e-100)
+
+    def units(self, rows: Ints) -> Ints:
+        """Return where each unit starts, for arcs sorted by `unit_keys`."""
+        return run_offsets(self.unit_keys(rows))
+
+    def unit_keys(self, rows: Ints) -> Ints:
+        return np.where(rows[:, 0] == rows[:, 1], rows[:, 0], self._scorer.features.n_rows + np.arange(len(rows)))
+
+    def sweep_order(self, weights: Floats) -> Floats:
+        """Flatten a weight matrix the way that the sweep reads it."""
+        return np.array(weights if len(self.rows.columns) else weights.T, order="C").ravel()
+
+    def weight_matrix(self, flat: Floats) -> Floats:
+        n_codes = self._scorer.n_codes
+        return flat.reshape(-1, n_codes) if len(self.rows.columns) else flat.reshape(n_codes, -1).T

@@ -1,0 +1,158 @@
+"""Ranking rows within queries or pools."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import narwhals.stable.v2 as nw
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from preflearn._checks import as_indices, as_vector
+from preflearn._groups import Groups
+from preflearn._types import Floats, Ints, Mask, Matrix, MatrixLike
+from preflearn.metrics import pairwise_accuracy
+from preflearn.preferences import Preferences
+from preflearn.preferences._instances import GroupValues
+from preflearn.tasks._margin_machine import MarginMachine
+
+_HOW_TO_PASS_IDS = (
+    "Pass groups=. Inside GridSearchCV or cross_val_score, which give groups to the splitter alone, set "
+    "group_column= or sklearn.set_config(enable_metadata_routing=True)."
+)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class InstanceRanker(MarginMachine):
+    """Score rows so that, within each group, those with higher grades come first.
+
+    This covers graded search results, one long list, and past choices of k from a pool (grades 1
+    and 0). Every pair of rows in a group with different grades is a preference, yet pairs are never
+    listed. With the defaults it is a ranking SVM.
+
+    Parameters
+    ----------
+    group_column : str, optional
+        Take the group ids from this column of a data frame X. It is not used as a feature.
+    single_group : bool, default=False
+        State that rows without ids form one list. Otherwise `fit` warns about them.
+    equal_groups : bool, default=False
+        Give each group the same total cost, so that long lists do not dominate.
+    {shared}
+    is_grouped_ : bool
+        Whether `fit` had group ids. If so, `score` requires them.
+
+    Examples
+    --------
+    >>> from preflearn import InstanceRanker
+    >>> X, queries = [[3.0], [1.0], [12.0], [11.0], [10.0]], ["a", "a", "b", "b", "b"]
+    >>> InstanceRanker().fit(X, [1, 0, 2, 1, 0], groups=queries).rank(X, queries)
+    array([1, 2, 1, 2, 3])
+    """
+
+    group_column: str | None = None
+    single_group: bool = False
+    equal_groups: bool = False
+
+    _parameter_constraints: ClassVar = {
+        **MarginMachine._parameter_constraints,
+        "group_column": [str, None],
+        "single_group": ["boolean"],
+        "equal_groups": ["boolean"],
+    }
+    __metadata_request__fit: ClassVar = {"groups": True}
+    __metadata_request__score: ClassVar = {"groups": True}
+
+    def fit(
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+        group_weight: GroupValues | None = None,
+    ) -> Self:
+        """Fit to grades.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_rows, n_features)
+        y : array of shape (n_rows,)
+            Higher is better. Only the order within a group matters.
+        groups : array of shape (n_rows,), optional
+            Query or pool ids, of any type and in any order.
+        sample_weight : array of shape (n_rows,), optional
+            Weight 2 is the same as repeating the row in its group.
+        group_weight : mapping from id to weight, or array of shape (n_rows,), optional
+            Weight 2 is the same as repeating the whole group.
+        """
+        return self._fit(X, y, groups=groups, sample_weight=sample_weight, group_weight=group_weight)
+
+    def predict(self, X: MatrixLike) -> Floats:
+        """Return one score per row. Higher is better, and only differences mean anything."""
+        return self._scores(self._split_ids(X, None, is_required=False)[0])
+
+    def rank(self, X: MatrixLike, groups: ArrayLike | None = None) -> Ints:
+        """Return each row's rank in its group, from 1. Of equal scores the earlier row comes first."""
+        scores, grouping = self._grouped_scores(X, groups)
+        return grouping.ranks(scores)
+
+    def select(self, X: MatrixLike, k: int | GroupValues, groups: ArrayLike | None = None) -> Mask:
+        """Flag the k best rows of each group. k is one number, or maps each group's id to its own."""
+        scores, grouping = self._grouped_scores(X, groups)
+        if isinstance(k, int | float) or getattr(k, "ndim", None) == 0:
+            return grouping.ranks(scores) <= as_indices(k, "k")  # type: ignore[arg-type]
+        return grouping.ranks(scores) <= as_indices(grouping.value_per_group(k, "k"), "k")[grouping.codes]
+
+    def score(
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+    ) -> float:
+        """Return the share of pairs put in the right order, averaged over the groups."""
+        check_is_fitted(self)
+        X, groups = self._split_ids(X, groups, is_required=False)
+        if groups is None and self.is_grouped_:
+            raise ValueError(f"This model was fitted with group ids, but score got none. {_HOW_TO_PASS_IDS}")
+        return pairwise_accuracy(y, self._scores(X), groups=groups, sample_weight=sample_weight)
+
+    def _supervise(self, X: MatrixLike, y: Any, **options: Any) -> tuple[Matrix, Preferences]:
+        X, groups = self._split_ids(X, options.pop("groups", None), is_required=True)
+        X = self._check_features(X, reset=True)
+        if y is None:
+            raise ValueError("InstanceRanker requires y to be passed, but the target y is None.")
+        grades = as_vector(y, "y", X.shape[0])
+        self.is_grouped_ = groups is not None
+        if groups is None and not self.single_group:
+            warnings.warn(
+                f"No group ids were given, so all rows are treated as one list. {_HOW_TO_PASS_IDS} "
+                "If one list is what you mean, set single_group=True.",
+                UserWarning,
+                stacklevel=5,
+            )
+        return X, Preferences.from_grades(grades, groups, equal_groups=self.equal_groups, **options)
+
+    def _grouped_scores(self, X: MatrixLike, groups: ArrayLike | None) -> tuple[Floats, Groups]:
+        X, groups = self._split_ids(X, groups, is_required=False)
+        scores = self._scores(X)
+        return scores, Groups.of(groups, len(scores))
+
+    def _split_ids(
+        self, X: MatrixLike, groups: ArrayLike | None, *, is_required: bool
+    ) -> tuple[MatrixLike, ArrayLike | None]:
+        """Take the group column out of X. Its ids serve unless others are given."""
+        if self.group_column is None:
+            return X, groups
+        frame = nw.from_native(X, eager_only=True, pass_through=True)
+        if isinstance(frame, nw.DataFrame) and self.group_column in frame.columns:
+            ids = frame[self.group_column].to_numpy() if groups is None else groups
+            return frame.drop(self.group_column).to_native(), ids
+        if is_required:
+            raise ValueError(
+                f"group_column={self.group_column!r} needs a data frame with that column. In a Pipeline, pass "
+                'the column through and call set_output(transform="pandas") or "polars".'
+            )
+        return X, groups

@@ -1,0 +1,239 @@
+"""What every margin machine shares: its parameters, its fit and its scores."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from joblib import effective_n_jobs
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from preflearn._progress import watching
+from preflearn._types import Floats, Matrix, MatrixLike
+from preflearn.losses import NAMED_LOSSES, Loss, resolve_loss
+from preflearn.preferences import Preferences
+from preflearn.preferences._blocks import MAPPING_NAMES
+from preflearn.scorers._kernel import Kernel, KernelFactor, KernelFunction
+from preflearn.solvers._problem import Solution
+from preflearn.solvers._solve import SOLVERS, solve
+from preflearn.tasks._training import Training
+
+SHARED_DOCS = """\
+    loss : str or Loss, default="hinge"
+        "hinge", "squared_hinge", "logistic", "exponential", "sigmoid", or an object from
+        `preflearn.losses`, your own subclasses of `Loss` included.
+    C : float, default=1.0
+        The objective is ½‖w‖² + C · Σ over graphs of the largest cost · loss(margin) in the graph.
+    mapping : str
+        How arcs form graphs: "disagreement", "domination", "dominated" or "identity". See
+        `Preferences.mapped`.
+    kernel : str or callable, default="linear"
+        "linear", "rbf", "poly", "precomputed", or a function of two matrices of rows.
+    gamma : float or "scale", default="scale"
+        For "rbf" and "poly". "scale" is 1 / (the sum of the features' variances).
+    degree, coef0 : default=3, 1.0
+        The "poly" kernel is (gamma · x·y + coef0) ** degree.
+    n_components : int or "auto", default="auto"
+        The most support rows of a kernel. "auto" is exact up to 2,500 rows, and samples 1,000 beyond
+        that, or fewer where their features would exceed 2 GiB.
+    solver : "auto", "newton" or "dual", default="auto"
+    tol : float, default=1e-3
+        The relative duality gap to stop at.
+    max_iter : int, default=300
+        The most Newton steps, or renewals of the dual solver's working set.
+    warm_start : bool, default=False
+        Start from the previous fit.
+    n_jobs : int, optional
+        Threads for passes over a dense X. -1 uses all cores.
+    random_state : int, RandomState or None, default=0
+        Seeds the dual solver's order and a kernel's sample of rows.
+    verbose : bool, default=False
+        Print each iteration to standard error.
+
+    Attributes
+    ----------
+    coef_ : array of shape (n_features,), or (n_labels, n_features)
+        The weights, for the linear kernel.
+    support_, support_vectors_, dual_coef_ : arrays
+        For other kernels: the support rows' numbers, the rows, and one coefficient each (per label).
+    intercept_ : float, or array of shape (n_labels,)
+    thresholds_ : array
+        In increasing order.
+    objective_ : float
+    duality_gap_ : float or None
+        `objective_` is within this share of the optimum. None for a loss that is not convex.
+    n_iter_ : int"""
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class MarginMachine(BaseEstimator):
+    """A task says how to build `Preferences` from its targets, and how to read the scores."""
+
+    loss: str | Loss = "hinge"
+    C: float = 1.0
+    mapping: str | None = "disagreement"
+    kernel: str | KernelFunction = "linear"
+    gamma: float | str = "scale"
+    degree: int = 3
+    coef0: float = 1.0
+    n_components: int | str = "auto"
+    solver: str = "auto"
+    tol: float = 1e-3
+    max_iter: int = 300
+    warm_start: bool = False
+    n_jobs: int | None = None
+    random_state: int | np.random.RandomState | None = 0
+    verbose: bool = False
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "loss": [StrOptions(set(NAMED_LOSSES)), Loss],
+        "C": [Interval(Real, 0, None, closed="neither")],
+        "mapping": [StrOptions(set(MAPPING_NAMES)), None],
+        "kernel": [StrOptions({"linear", "rbf", "poly", "precomputed"}), callable],
+        "gamma": [StrOptions({"scale"}), Interval(Real, 0, None, closed="neither")],
+        "degree": [Interval(Integral, 1, None, closed="left")],
+        "coef0": [Interval(Real, 0, None, closed="left")],
+        "n_components": [StrOptions({"auto"}), Interval(Integral, 1, None, closed="left")],
+        "solver": [StrOptions(set(SOLVERS))],
+        "tol": [Interval(Real, 0, None, closed="neither")],
+        "max_iter": [Interval(Integral, 1, None, closed="left")],
+        "warm_start": ["boolean"],
+        "n_jobs": [Integral, None],
+        "random_state": ["random_state"],
+        "verbose": ["verbose"],
+    }
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if cls.__doc__:  # Python 3.13 strips the indent of docstrings.
+            is_indented = "    {shared}" in cls.__doc__
+            shared = SHARED_DOCS if is_indented else SHARED_DOCS.replace("\n    ", "\n")
+            cls.__doc__ = cls.__doc__.replace("{shared}", shared.lstrip())
+
+    def _supervise(self, X: MatrixLike, y: Any, **options: Any) -> tuple[Matrix, Preferences]:
+        """Check the arguments of `fit`, and return the features and the preferences."""
+        raise NotImplementedError
+
+    def _label_model(self, n_labels: int) -> tuple[Floats | None, bool]:
+        """Return the coding matrix, and whether each label has an intercept."""
+        return None, False
+
+    def _fit(self, X: MatrixLike, y: Any, **options: Any) -> Self:
+        before = dict(vars(self))
+        try:
+            with watching(_print_progress) if self.verbose else nullcontext():
+                training = self._prepare(X, y, **options)
+                solution = self._solve(training, before.get("_warm") if self.warm_start else None)
+        except BaseException:  # A refused or interrupted fit leaves the earlier model whole.
+            vars(self).clear()
+            vars(self).update(before)
+            raise
+        if self.warm_start:
+            self._warm = solution
+        training.warn_about(solution, self.C, self.tol)
+        return self
+
+    def _fit_path(self, training: Training, path: Floats) -> Iterator[Self]:
+        """Become the model for each C in turn, each starting from the one before."""
+        solution = None
+        for self.C in path.tolist():
+            solution = self._solve(training, solution)
+            yield self
+
+    def _prepare(self, X: MatrixLike, y: Any, **options: Any) -> Training:
+        self._validate_params()
+        loss = resolve_loss(self.loss)
+        for name in [name for name in vars(self) if name.endswith("_") or name == "_warm"]:
+            delattr(self, name)
+        X, preferences = self._supervise(X, y, **options)
+        if preferences.n_arcs == 0:
+            raise ValueError(
+                f"There is no preference to learn from in these {X.shape[0]} sample(s): nothing is better "
+                "than anything else in its group (one class or grade only?). Check the target and the groups."
+            )
+        if self.mapping is not None:
+            preferences = preferences.mapped(self.mapping)
+        blocks = preferences._placed(X.shape[0], "X")
+        factor = None
+        if self.kernel != "linear":
+            if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
+                raise ValueError(f"A precomputed kernel must be a square matrix; got shape {X.shape}.")
+            self.gamma_ = scale_gamma(X) if isinstance(self.gamma, str) else float(self.gamma)
+            rng = check_random_state(self.random_state)
+            factor = KernelFactor.of(self._kernel, X, blocks.cost_per_row(X.shape[0]), self.n_components, rng)
+            self.support_ = factor.support
+            self.support_vectors_ = X[factor.support] if self.kernel != "precomputed" else np.empty((0, 0))
+        coding, has_intercepts = self._label_model(blocks.n_labels)
+        return Training.of(X, factor, blocks, loss, coding, has_intercepts, effective_n_jobs(self.n_jobs))
+
+    def _solve(self, training: Training, start: Solution | None) -> Solution:
+        solution = solve(
+            training.problem,
+            float(self.C),
+            solver=self.solver,
+            tol=self.tol,
+            max_iter=self.max_iter,
+            rng=check_random_state(self.random_state),
+            start=start,
+        )
+        weights, intercepts, self.thresholds_ = training.parameters(solution)
+        is_single = weights.shape[1] == 1
+        coefficients = np.ascontiguousarray(weights[:, 0] if is_single else weights.T)
+        setattr(self, "coef_" if training.factor is None else "dual_coef_", coefficients)
+        self.intercept_ = float(intercepts[0]) if is_single else intercepts
+        self.objective_, self.duality_gap_, self.n_iter_ = solution.objective, solution.gap, solution.n_iter
+        return solution
+
+    @property
+    def _kernel(self) -> Kernel:
+        return Kernel(self.kernel, self.gamma_, self.degree, self.coef0)
+
+    def _check_features(self, X: MatrixLike, *, reset: bool) -> Matrix:
+        X = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=[np.float64, np.float32])
+        if sparse.issparse(X):
+            X = sparse.csr_array(X)
+            X.check_format()  # The compiled loops trust the indices.
+            if not X.has_canonical_format:
+                X = X.copy()
+                X.sum_duplicates()
+        return X
+
+    def _scores(self, X: MatrixLike) -> Floats:
+        """Return scores of shape (n_rows,) or (n_rows, n_labels), in float64 and without numba."""
+        check_is_fitted(self)
+        X = self._check_features(X, reset=False)
+        if hasattr(self, "dual_coef_"):
+            scores = self._kernel.scores(X, self.support_, self.support_vectors_, self.dual_coef_.T)
+        elif X.dtype == np.float64 or sparse.issparse(X):
+            scores = X @ self.coef_.T
+        else:
+            scores = np.concatenate([part @ self.coef_.T for part in np.array_split(X, 1 + (X.size >> 20))])
+        return scores + self.intercept_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.target_tags.required = True
+        return tags
+
+
+def scale_gamma(X: Matrix) -> float:
+    """Return 1 / (the sum of the features' variances), from at most about 20,000 rows."""
+    sample = X[:: max(1, X.shape[0] // 10_000)].astype(np.float64)
+    if sparse.issparse(sample):
+        spread = sample.power(2).mean(axis=0).sum() - np.square(sample.mean(axis=0)).sum()
+    else:
+        spread = sample.var(axis=0).sum()
+    return 1 / float(spread) if spread > 1e-200 else 1.0
+
+
+def _print_progress(activity: str, done: float, detail: str) -> None:
+    print(f"{activity} {done:4.0%} {detail}", file=sys.stderr)

@@ -1,0 +1,97 @@
+"""From a table and preferences to fitted coefficients: what all margin machines do, for any C."""
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+
+from preflearn._types import Floats, Matrix
+from preflearn.losses import Loss
+from preflearn.preferences._blocks import Blocks, CostMapping
+from preflearn.scorers._features import Features
+from preflearn.scorers._kernel import KernelFactor
+from preflearn.scorers._linear import LinearScorer, Parameters
+from preflearn.solvers._problem import Problem, Solution
+
+
+@dataclass(frozen=True)
+class Training:
+    """A problem that is ready to solve, and the way back from its solution to a model."""
+
+    problem: Problem
+    factor: KernelFactor | None
+    center: Floats | None
+    """What was taken off the features, where the offsets can make up for it."""
+
+    @classmethod
+    def of(
+        cls,
+        X: Matrix,
+        factor: KernelFactor | None,
+        blocks: Blocks,
+        loss: Loss,
+        coding: Floats | None,
+        has_intercepts: bool,
+        n_threads: int,
+    ) -> "Training":
+        matrix = X if factor is None else factor.features
+        center = None
+        can_shift = has_intercepts or (blocks.n_labels == 1 and blocks.n_thresholds > 0)
+        if can_shift and not sparse.issparse(matrix):
+            # Far from the origin, every change of the weights would drag the offsets along.
+            center = matrix.mean(axis=0, dtype=np.float64).astype(matrix.dtype)
+            matrix = np.subtract(matrix, center, out=None if factor is None else matrix, order="C")
+        scorer = LinearScorer(Features(matrix, n_threads), blocks.n_labels, blocks.follows, coding, has_intercepts)
+        return cls(Problem(scorer, blocks, loss), factor, center)
+
+    def parameters(self, solution: Solution) -> Parameters:
+        """Return a column of coefficients per label, on the user's features or on the kernel's support."""
+        scorer = self.problem.scorer
+        weights, intercepts, thresholds = scorer.unpack(solution.theta)
+        if scorer.coding is not None:
+            weights = weights @ scorer.coding.T
+        intercepts = intercepts.copy() if scorer.n_intercepts else np.zeros(scorer.n_labels)
+        if self.center is not None and scorer.n_intercepts:
+            intercepts -= self.center @ weights
+        elif self.center is not None:
+            thresholds = thresholds + self.center @ weights
+        return Parameters(weights if self.factor is None else self.factor.coefficients(weights), intercepts, thresholds)
+
+    @cached_property
+    def natural_C(self) -> float:
+        """The C at which the penalty about balances the whole risk; useful values lie above it."""
+        features, blocks = self.problem.scorer.features, self.problem.blocks
+        mean = features.transposed_times(np.full((features.n_rows, 1), 1 / features.n_rows))
+        spread = features.squared_norms.mean() - float(np.sum(mean**2))
+        arcs = blocks.total_repeats(blocks.winners) * blocks.total_repeats(blocks.losers)
+        return self.problem.margin_scale / float(blocks.cost @ arcs * (spread if spread > 0 else 1.0))
+
+    def warn_about(self, solution: Solution, C: float, tol: float) -> None:
+        """Give at most one warning about a solution that the user should not take at face value."""
+        if not solution.has_converged:
+            left = "" if solution.gap is None else f" with a relative duality gap of {solution.gap:.2g}"
+            warnings.warn(
+                f"The solver stopped after {solution.n_iter} iterations{left}, short of tol={tol:g}. "
+                "Scale the features (StandardScaler), lower C, or raise max_iter or tol.",
+                ConvergenceWarning,
+                stacklevel=4,
+            )
+        elif self._has_collapsed(solution, C):
+            warnings.warn(
+                "No weights did better than w = 0, so the scores mean little. A graph costs as much as its "
+                'worst arc, and on noisy data every graph has a bad one. Use mapping="disagreement".',
+                UserWarning,
+                stacklevel=4,
+            )
+
+    def _has_collapsed(self, solution: Solution, C: float) -> bool:
+        problem = self.problem
+        if (problem.blocks.mapping == CostMapping.DISAGREEMENT).all():
+            return False
+        theta = solution.theta.copy()
+        theta[: problem.scorer.n_weights] = 0
+        at_zero = C * problem.risk.evaluate(problem.scorer.values(theta), problem.margin_scale).exact
+        return solution.objective >= at_zero * (1 - 1e-9)

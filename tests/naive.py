@@ -1,0 +1,104 @@
+"""Slow, plain versions that list every arc. The fast paths are checked against these."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import cvxpy as cp
+import numpy as np
+
+from preflearn import Preferences, Threshold
+
+MAPPINGS = ["disagreement", "domination", "dominated", "identity"]
+CONVEX_LOSSES = {
+    "hinge": lambda margin: cp.pos(1 - margin),
+    "squared_hinge": lambda margin: cp.square(cp.pos(1 - margin)),
+    "logistic": lambda margin: cp.logistic(-margin),
+    "exponential": lambda margin: cp.exp(-margin),
+}
+
+
+class Arc(NamedTuple):
+    winner: object
+    loser: object
+    supervision: object = 0
+    cost: float = 1.0
+    margin: float = 1.0
+
+
+def grade_arcs(y, groups):
+    rows = range(len(y))
+    return [Arc(i, j, groups[i]) for i in rows for j in rows if groups[i] == groups[j] and y[i] > y[j]]
+
+
+def graphs_of(arcs, mapping):
+    graphs = defaultdict(list)
+    for number, arc in enumerate(arcs):
+        anchor = {"disagreement": number, "domination": arc.winner, "dominated": arc.loser, "identity": 0}
+        graphs[arc.supervision, anchor[mapping]].append(arc)
+    return list(graphs.values())
+
+
+def lead(arc, scores, thresholds=()):
+    def value(node):
+        return thresholds[node.index] if isinstance(node, Threshold) else scores[node]
+
+    return value(arc.winner) - value(arc.loser)
+
+
+def true_cost(graphs, scores, thresholds=()):
+    return sum(max(arc.cost * (lead(arc, scores, thresholds) <= 0) for arc in graph) for graph in graphs)
+
+
+def risk(graphs, loss, scores, thresholds=()):
+    def arc_loss(arc):
+        return arc.cost * loss.value(np.array([lead(arc, scores, thresholds) - arc.margin + 1]))[0]
+
+    return sum(max(map(arc_loss, graph)) for graph in graphs)
+
+
+def as_preferences(arcs, mapping, n_labels=None):
+    return Preferences.from_arcs(
+        [arc[:2] for arc in arcs],
+        graphs=[arc.supervision for arc in arcs],
+        cost=[arc.cost for arc in arcs],
+        margin=[arc.margin for arc in arcs],
+        n_labels=n_labels,
+    ).mapped(mapping)
+
+
+def random_arcs(rng, n_rows, n_arcs, n_labels=1, n_thresholds=0):
+    """Arcs with all that one can have: labels, thresholds, costs, margins, repeats and cycles."""
+    nodes = [(row, label) if n_labels > 1 else row for row in range(n_rows) for label in range(n_labels)]
+    arcs = []
+    for number in range(n_arcs):
+        ends = [nodes[i] for i in rng.choice(len(nodes), 2, replace=False)]
+        if number < 6 * n_thresholds:  # Each threshold gets arcs from both sides.
+            ends[number // n_thresholds % 2] = Threshold(number % n_thresholds)
+        arcs.append(Arc(*ends, int(rng.integers(n_arcs // 3)), rng.uniform(0.5, 2), rng.uniform(0.2, 1.5)))
+    return arcs
+
+
+def optimum(X, graphs, loss, C, n_labels=1, n_thresholds=0, intercepts=False, coding=None, scales=1):
+    """Solve the training problem with cvxpy; return its objective and a row of weights per label."""
+    coding = np.eye(n_labels) if coding is None else coding
+    weights, thresholds = cp.Variable((X.shape[1], coding.shape[1])), cp.Variable(max(n_thresholds, 1))
+    scores = X @ weights @ coding.T
+    if intercepts:
+        scores = scores + np.ones((len(X), 1)) @ cp.Variable((1, n_labels))
+    values = cp.hstack([cp.vec(scores, order="C"), thresholds])
+
+    def position(node):
+        if isinstance(node, Threshold):
+            return len(X) * n_labels + node.index
+        return node[0] * n_labels + node[1] if isinstance(node, tuple) else node
+
+    arcs = [arc for graph in graphs for arc in graph]
+    owner = [number for number, graph in enumerate(graphs) for _ in graph]
+    leads = values[[position(arc.winner) for arc in arcs]] - values[[position(arc.loser) for arc in arcs]]
+    losses = CONVEX_LOSSES.get(loss, loss)(leads - np.array([arc.margin for arc in arcs]) + 1)
+    slack = cp.Variable(len(graphs))
+    constraints = [slack[owner] >= cp.multiply(np.array([arc.cost for arc in arcs]), losses)]
+    constraints += [thresholds[i] >= thresholds[i - 1] for i in range(n_thresholds) if i % (n_thresholds // scales)]
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(weights) / 2 + C * cp.sum(slack)), constraints)
+    problem.solve(solver=cp.CLARABEL, tol_gap_abs=1e-8, tol_gap_rel=1e-8, tol_feas=1e-8)
+    return problem.value, (weights.value @ coding.T).T.squeeze()
