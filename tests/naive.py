@@ -100,5 +100,5 @@ def optimum(X, graphs, loss, C, n_labels=1, n_thresholds=0, intercepts=False, co
     constraints = [slack[owner] >= cp.multiply(np.array([arc.cost for arc in arcs]), losses)]
     constraints += [thresholds[i] >= thresholds[i - 1] for i in range(n_thresholds) if i % (n_thresholds // scales)]
     problem = cp.Problem(cp.Minimize(cp.sum_squares(weights) / 2 + C * cp.sum(slack)), constraints)
-    problem.solve(solver=cp.CLARABEL, tol_gap_abs=1e-8, tol_gap_rel=1e-8, tol_feas=1e-8)
+    problem.solve(solver=cp.CLARABEL, tol_gap_abs=1e-7, tol_gap_rel=1e-7, tol_feas=1e-7)
     return problem.value, (weights.value @ coding.T).T.squeeze()

@@ -9,10 +9,15 @@ from numpy.typing import ArrayLike
 from preflearn._types import Array, Floats, Ints
 
 
+class NoPreferenceError(ValueError):
+    """The rows are well formed, but say nothing to learn from or to score against."""
+
+
 def as_floats(values: ArrayLike, name: str, *, allow_nan: bool = False) -> Floats:
     """Return finite float64 numbers of any shape."""
     try:
-        if np.iscomplexobj(values):
+        values = np.asarray(values)
+        if values.dtype.kind == "c":
             raise TypeError("Complex data not supported")
         array = np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError) as error:
@@ -33,15 +38,13 @@ def as_vector(values: ArrayLike, name: str, size: int | None = None, unit: str =
     if array.ndim != 1:
         raise ValueError(f"{name} must hold one number per {unit}, but it has shape {array.shape}.")
     if size is not None and len(array) != size:
-        raise ValueError(
-            f"{name} has {len(array)} values, but there are {size} {unit}s. Pass one value per {unit}."
-        )
+        raise ValueError(f"{name} has {len(array)} values, but there are {size} {unit}s. Pass one value per {unit}.")
     return array
 
 
 def as_broadcast(values: ArrayLike | None, name: str, size: int, unit: str) -> Floats:
     """Return one number per `unit` from a vector, from one number for all, or 1 by default."""
-    if values is None or np.ndim(values) == 0:
+    if values is None or np.asarray(values).ndim == 0:
         return np.full(size, 1.0 if values is None else as_floats(values, name))
     return as_vector(values, name, size, unit)
 

@@ -86,9 +86,7 @@ def _check_ids(ids: Array, n_rows: int, unit: str) -> None:
                 f"groups looks like {len(ids)} group sizes, but one id per {unit} is needed. "
                 "Convert the sizes with np.repeat(np.arange(len(sizes)), sizes)."
             )
-        raise ValueError(
-            f"groups has shape {ids.shape}, but there are {n_rows} {unit}s. Pass one id per {unit}."
-        )
+        raise ValueError(f"groups has shape {ids.shape}, but there are {n_rows} {unit}s. Pass one id per {unit}.")
     is_missing = np.array([is_missing_value(one) for one in ids]) if ids.dtype == object else ids != ids
     if is_missing.any():
         raise ValueError(

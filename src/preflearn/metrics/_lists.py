@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from preflearn._arrays import offsets_of, run_ids, run_offsets, sum_by
-from preflearn._checks import as_vector, check_option
+from preflearn._checks import NoPreferenceError, as_vector, check_option
 from preflearn._groups import Groups
 from preflearn._types import Array, Floats, Ints
 
@@ -90,5 +90,5 @@ def summarise(
     if per_group:
         return dict(zip(groups.ids[counted].tolist(), values[counted].tolist(), strict=True))
     if not counted.any():
-        raise ValueError(f"No group has {lacking}, so the metric is undefined. Check y_true and the groups.")
+        raise NoPreferenceError(f"No group has {lacking}, so the metric is undefined. Check y_true and the groups.")
     return float(values[counted].mean())

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from preflearn._arrays import prefix_sums, run_ids, run_offsets, sum_by
-from preflearn._checks import as_vector, as_weights, check_option, check_pairs
+from preflearn._checks import NoPreferenceError, as_vector, as_weights, check_option, check_pairs
 from preflearn._types import Array, Floats, Ints
 from preflearn.metrics._lists import RankedLists, Result, summarise
 
@@ -73,7 +73,7 @@ def comparison_accuracy(
         raise ValueError(f"Row {rows.max()} is out of range: there are {len(scores)} rows. Number them from 0.")
     weight = as_weights(pair_weight, "pair_weight", len(rows), "pair") * (outcomes != 0.5)
     if not weight.any():
-        raise ValueError("Every comparison is a tie, so the accuracy is undefined. Pass some with a winner.")
+        raise NoPreferenceError("Every comparison is a tie, so the accuracy is undefined. Pass some with a winner.")
     agreement = np.sign(scores[rows[:, 0]] - scores[rows[:, 1]]) * (2 * outcomes - 1)
     return float(np.average((agreement + 1) / 2, weights=weight))
 

@@ -55,7 +55,9 @@ def ndcg(
     gains = np.exp2(lists.grade) - 1 if gain == "exponential" else lists.grade
     discount = lists.within(k) / np.log2(lists.position + 2)
     ideal = lists.total(discount * gains[np.lexsort((-gains, lists.group))])
-    return summarise(lists.groups, lists.total(discount * lists.tie_averaged(gains)), ideal, empty, per_group, _RELEVANT)
+    return summarise(
+        lists.groups, lists.total(discount * lists.tie_averaged(gains)), ideal, empty, per_group, _RELEVANT
+    )
 
 
 def average_precision(
@@ -102,7 +104,9 @@ def reciprocal_rank(
     can_be_first = (lists.total_before_run(hits) == 0) & (in_run > 0) & (later >= in_run - 1) & lists.within(k)
     place = np.flatnonzero(can_be_first)
     chance = np.zeros(len(hits))
-    chance[place] = np.exp(_log_choose(later[place], in_run[place] - 1) - _log_choose(lists.run_size[place], in_run[place]))
+    chance[place] = np.exp(
+        _log_choose(later[place], in_run[place] - 1) - _log_choose(lists.run_size[place], in_run[place])
+    )
     value = lists.total(chance / (lists.position + 1))
     return summarise(lists.groups, value, lists.total(hits) > 0, empty, per_group, _RELEVANT)
 

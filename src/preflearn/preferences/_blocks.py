@@ -191,10 +191,7 @@ class Blocks:
             losers=other.losers + shift,
             supervision=other.supervision + first_free,
         )
-        arrays = {
-            name: np.concatenate([getattr(self, name), getattr(moved, name)])
-            for name in ("nodes", *_PER_BLOCK)
-        }
+        arrays = {name: np.concatenate([getattr(self, name), getattr(moved, name)]) for name in ("nodes", *_PER_BLOCK)}
         repeats = [part.repeats if len(part.repeats) else np.ones(len(part.nodes)) for part in (self, other)]
         return Blocks(
             n_labels=self.n_labels,

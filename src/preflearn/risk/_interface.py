@@ -1,6 +1,7 @@
 """What a solver may ask of a risk: the summed loss of the graphs, as a function of the node values."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol, TypeAlias
 
 import numpy as np
@@ -32,6 +33,13 @@ class Evaluation:
     """The height here of a plane with slope `gradient` that never rises above the exact risk."""
     gradient: Floats
     curvatures: tuple[Curvature, ...]
+
+    @cached_property
+    def bent_nodes(self) -> Mask:
+        is_used = np.zeros(len(self.gradient), dtype=bool)
+        for curvature in self.curvatures:
+            curvature.mark_nodes(is_used)
+        return is_used
 
     def __add__(self, other: "Evaluation") -> "Evaluation":
         return Evaluation(

@@ -36,13 +36,12 @@ class ListedRisk:
         self._kept = list(self._list_chunks()) if self._arcs.n_arcs <= _KEPT_ARCS else None
 
     def evaluate(self, values: Floats, width: float) -> Evaluation:
-        exact = smoothed = minorant = 0.0
+        totals = np.zeros(3)
         gradient = np.zeros(len(values))
         bends = []
         for chunk, margin, loss in self._visit(values, width):
-            exact += chunk.cost @ (loss.value if loss.value is loss.minorant else self._loss.value(margin))
-            smoothed += chunk.cost @ loss.value
-            minorant += chunk.cost @ loss.minorant
+            exact = loss.value if loss.value is loss.minorant else self._loss.value(margin)
+            totals += [chunk.cost @ exact, chunk.cost @ loss.value, chunk.cost @ loss.minorant]
             _spread(chunk, chunk.cost * loss.derivative, gradient)
             if self._kept is not None:
                 bends.append((chunk, chunk.cost * loss.curvature))
@@ -51,7 +50,7 @@ class ListedRisk:
             return bends or ((chunk, chunk.cost * loss.curvature) for chunk, _, loss in self._visit(values, width))
 
         curvature = _ListedCurvature(self._arcs, revisit)
-        return Evaluation(float(exact), float(smoothed), float(minorant), gradient, (curvature,))
+        return Evaluation(totals[0], totals[1], totals[2], gradient, (curvature,))
 
     def _list_chunks(self) -> Iterator[_Chunk]:
         arcs = self._arcs

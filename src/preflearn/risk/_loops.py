@@ -6,21 +6,30 @@ from preflearn._compile import compiled
 from preflearn._types import Floats, Ints
 
 _INSERTION_SORT_SIZE = 24
+# A long list is first dealt into a few parts that each fit the processor's cache.
+_CACHED_SIZE, _FIRST_BUCKETS = 1 << 14, 512
 
 
 @compiled
 def gather(
-    node_set: Ints, sign: float, values: Floats, nodes: Ints, n_labels: int, keys: Floats, items: Ints
+    node_set: Ints,
+    sign: float,
+    values: Floats,
+    nodes: Ints,
+    has_repeats: bool,
+    n_labels: int,
+    keys: Floats,
+    items: Ints,
 ) -> int:
     """Write a set's signed values to `keys` and return their count.
 
-    `items` gets each node's position in `nodes`, or −1 − node where the set does not list it.
+    `items` gets −1 − node, or the node's position in `nodes` if it has repeats to look up there.
     """
     start, stop, row = node_set[0], node_set[1], node_set[2]
     if row < 0:
         for i in range(stop - start):
             keys[i] = sign * values[nodes[start + i]]
-            items[i] = start + i
+            items[i] = start + i if has_repeats else -1 - nodes[start + i]
         return stop - start
     first = row * n_labels
     for label in range(n_labels):
@@ -43,7 +52,7 @@ def node_of(item: int, nodes: Ints) -> int:
 
 @compiled
 def repeats_of(item: int, repeats: Floats) -> float:
-    return repeats[item] if item >= 0 and len(repeats) else 1.0
+    return repeats[item] if item >= 0 else 1.0
 
 
 @compiled
@@ -84,13 +93,14 @@ def sort_keys(keys: Floats, items: Ints, count: int, spare_keys: Floats, spare: 
             low, high = min(low, keys[i]), max(high, keys[i])
         if not 1e-290 < high - low < np.inf:
             continue
-        scale = (size - 1) / (high - low)
-        for bucket in range(size):
+        n_buckets = size if size <= _CACHED_SIZE else _FIRST_BUCKETS
+        scale = (n_buckets - 1) / (high - low)
+        for bucket in range(n_buckets):
             ends[bucket] = 0
         for i in range(start, stop):
             ends[int((keys[i] - low) * scale)] += 1
         position = start
-        for bucket in range(size):
+        for bucket in range(n_buckets):
             crowd = ends[bucket]
             ends[bucket] = position
             if crowd > _INSERTION_SORT_SIZE:

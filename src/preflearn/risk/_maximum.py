@@ -68,8 +68,7 @@ class MaximumRisk:
         # Takes the signed maxima of the sets to the margins of the terms.
         term_sets = np.column_stack([graphs.winner_set, graphs.loser_set]).ravel()
         self._to_margins = sparse.csr_array(
-            (-np.ones(len(term_sets)), term_sets, 2 * np.arange(len(terms) + 1)),
-            shape=(len(terms), len(sizes)),
+            (-np.ones(len(term_sets)), term_sets, 2 * np.arange(len(terms) + 1)), shape=(len(terms), len(sizes))
         )
 
     def evaluate(self, values: Floats, width: float) -> Evaluation:
@@ -158,7 +157,7 @@ def _project_sets(
     keys, items = key_space[0], item_space[0]
     for index in range(len(sets)):
         width = widths[index]
-        count = gather(sets[index], sign[index], values, nodes, n_labels, keys, items)
+        count = gather(sets[index], sign[index], values, nodes, False, n_labels, keys, items)
         top = largest(keys, count)
         for i in range(count):
             keys[i] -= top

@@ -95,11 +95,12 @@ def _sum_blocks(
     winner_items, loser_items, spare = items[0], items[1], items[2:]
     hinge = smoothed = minorant = 0.0
     n_band_heads = n_band_tails = 0
+    has_repeats = len(repeats) > 0
     for block in range(len(costs)):
         # Winners are negated, so an arc's shortfall is the margin plus its two keys, whichever leads.
         margin, cost = required[block], costs[block]
-        n_winners = gather(winners[block], -1.0, values, nodes, n_labels, winner_keys, winner_items)
-        n_losers = gather(losers[block], 1.0, values, nodes, n_labels, loser_keys, loser_items)
+        n_winners = gather(winners[block], -1.0, values, nodes, has_repeats, n_labels, winner_keys, winner_items)
+        n_losers = gather(losers[block], 1.0, values, nodes, has_repeats, n_labels, loser_keys, loser_items)
         floor = low - margin
         n_losers = keep_above(floor - largest(winner_keys, n_winners), loser_keys, loser_items, n_losers)
         if n_losers == 0:

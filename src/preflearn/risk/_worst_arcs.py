@@ -20,7 +20,7 @@ class Arcs(NamedTuple):
     cost: Floats
 
     def take(self, index: Ints) -> "Arcs":
-        return Arcs(*(column[index] for column in self))
+        return Arcs(self.key[index], self.block[index], self.winner[index], self.loser[index], self.cost[index])
 
 
 class WorstArcs:
@@ -87,14 +87,15 @@ def _find_arcs(
     found_repeats: Floats,
 ) -> int:
     count = next_known = 0
+    has_repeats = len(repeats) > 0
     places, spare_keys, spare = np.empty(keys.shape[1], np.int64), keys[2], items[2:]
     known_to = np.full(keys.shape[1], -1, np.int64)
     for block in range(len(cutoffs)):
-        n_winners = gather(winners[block], -1.0, values, nodes, n_labels, keys[0], items[0])
-        n_losers = gather(losers[block], 1.0, values, nodes, n_labels, keys[1], items[1])
+        n_winners = gather(winners[block], -1.0, values, nodes, has_repeats, n_labels, keys[0], items[0])
+        n_losers = gather(losers[block], 1.0, values, nodes, has_repeats, n_labels, keys[1], items[1])
         lead = losers_lead[block]
         n_heads, n_tails = (n_losers, n_winners) if lead else (n_winners, n_losers)
-        head_keys, head_items, tail_keys, tail_items = keys[lead], items[lead], keys[1 - lead], items[1 - lead]
+        head_keys, head_items, tail_keys, tail_items = (keys[lead], items[lead], keys[1 - lead], items[1 - lead])
         # Starting each block elsewhere spreads the choice among tied tails, as at the start all are.
         turn = (block * 7919) % n_tails
         for j in range(n_tails):

@@ -19,7 +19,9 @@ class Features:
 
     def __init__(self, X: Matrix, n_threads: int = 1) -> None:
         self.is_sparse = sparse.issparse(X)
-        self.matrix = sparse.csr_array(X, dtype=np.float64) if self.is_sparse else frozen(np.ascontiguousarray(X))
+        self.matrix: Matrix = (
+            sparse.csr_array(X, dtype=np.float64) if self.is_sparse else frozen(np.ascontiguousarray(X))
+        )
         self.n_rows, self.n_columns = X.shape
         self.n_stored = int(X.nnz if self.is_sparse else X.size)
         self._n_threads = n_threads if self.n_stored > _CHUNK_VALUES else 1

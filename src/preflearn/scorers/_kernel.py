@@ -108,7 +108,7 @@ def _pivoted_cholesky(gram: Floats, tolerance: float) -> tuple[Ints, Floats]:
     diagonal = gram.diagonal()
     scale = np.abs(diagonal).max()
     if not scale > 0:
-        raise ValueError("The kernel is zero on every row in a preference. Check the features and the kernel.")
+        raise ValueError("The kernel of each row with itself is 0. Pass similarities, not distances.")
     probe = np.cos(np.arange(len(gram)))
     is_valid = np.abs(gram @ probe - probe @ gram).max() <= 1e-4 * scale * len(gram) ** 0.5
     # A kernel that the user computed in float32 is indefinite by rounding; its last pivots are noise.

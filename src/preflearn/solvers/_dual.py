@@ -157,7 +157,17 @@ class _Dual:
         starts = layout.units(rows)
         margin, state = self._required_margins(), held.state
         arcs = ArcTable(
-            starts, rows[starts[:-1]], labels, offset, graph, scale, margin, norm, state[ALPHA], state[SHARE], state[INTERCEPT]
+            starts,
+            rows[starts[:-1]],
+            labels,
+            offset,
+            graph,
+            scale,
+            margin,
+            norm,
+            state[ALPHA],
+            state[SHARE],
+            state[INTERCEPT],
         )
         graphs = self._graph_levels(arcs)
         self._recenter(offsets, graphs)
@@ -169,7 +179,9 @@ class _Dual:
         excess[self._following] += self._pressure
         excess[self._following - 1] -= self._pressure
         # The second term keeps offsets moving where the features are tiny or C is.
-        typical = max(self._held.state[NORM].mean(), self._problem.margin_scale / (self._C * self._held.arcs.cost.sum()))
+        typical = max(
+            self._held.state[NORM].mean(), self._problem.margin_scale / (self._C * self._held.arcs.cost.sum())
+        )
         step = np.full(size, _OFFSET_STEP * typical)
         step[-1] = 0
         return Levels(self._offset_values, excess, step)
@@ -184,8 +196,10 @@ class _Dual:
             return Levels(step * load, load, step)
         value, step = np.zeros(size), np.zeros(size)
         np.maximum.at(value, graph, self._held.state[LEVEL, shared])
-        scale = arcs.scale[shared]
-        np.maximum.at(step, graph, _LEVEL_STEP * scale * np.maximum(scale * arcs.squared_norm[shared], 0.1 / self._C))
+        # A level should be about as stiff as the margins under it, which the loss's slope magnifies.
+        slope = sum_by(graph, arcs.alpha[shared], size)[graph] / np.maximum(load[graph], 1e-300)
+        slope = np.where(slope > 0, np.maximum(slope, 1e-3 * arcs.scale[shared]), arcs.scale[shared])
+        np.maximum.at(step, graph, _LEVEL_STEP * slope * np.maximum(slope * arcs.squared_norm[shared], 0.1 / self._C))
         return Levels(value, load - self._C, step)
 
     def _recenter(self, offsets: Levels, graphs: Levels) -> None:

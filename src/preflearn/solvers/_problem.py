@@ -76,7 +76,7 @@ class Bounds:
             self.theta, self.upper = theta.copy(), objective
         if lower > self.lower:
             self.lower = lower
-        done = np.log(max(self.gap, self.tol)) / np.log(self.tol) if self.tol < 1 else 1.0
+        done = np.log(1 / max(self.gap, self.tol)) / np.log(1 / self.tol) if self.tol < 1 else 1.0
         report_progress("Training", float(done), f"objective {self.upper:.8g}, gap {self.gap:.1e}")
 
     @property

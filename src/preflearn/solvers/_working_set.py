@@ -55,14 +55,17 @@ class Layout:
         if features.is_sparse and features.n_stored:
             data, columns, starts = matrix.data, matrix.indices.astype(np.int32, copy=False), matrix.indptr
         else:
-            data, columns = (matrix.data if features.is_sparse else matrix.ravel()), np.empty(0, dtype=np.int32)
+            data, columns = ((matrix.data if features.is_sparse else matrix.ravel()), np.empty(0, dtype=np.int32))
             starts = np.arange(features.n_rows + 1) * (features.n_stored // features.n_rows)
         self.rows = Rows(frozen(data), frozen(columns), starts.astype(np.int64), features.squared_norms)
         coding = sparse.eye_array(scorer.n_labels) if scorer.coding is None else sparse.csr_array(scorer.coding)
         self._coding = sparse.vstack([coding, sparse.csr_array((1, scorer.n_codes))], format="csr")
         self._label_products = (self._coding @ self._coding.T).tocsr()
         self.codes = Codes(
-            self._coding.data, self._coding.indices.astype(np.int64), self._coding.indptr.astype(np.int64), scorer.n_codes
+            self._coding.data,
+            self._coding.indices.astype(np.int64),
+            self._coding.indptr.astype(np.int64),
+            scorer.n_codes,
         )
         self.n_offsets = scorer.n_parameters - scorer.n_weights
 
@@ -78,7 +81,7 @@ class Layout:
         rows, labels = np.divmod(nodes * ~is_threshold, scorer.n_labels)
         own_offsets = labels if scorer.n_intercepts else self.n_offsets
         offsets = np.where(is_threshold, nodes + (scorer.n_intercepts - scorer.n_scores), own_offsets)
-        return np.where(is_threshold, rows[:, ::-1], rows), np.where(is_threshold, scorer.n_labels, labels), offsets
+        return (np.where(is_threshold, rows[:, ::-1], rows), np.where(is_threshold, scorer.n_labels, labels), offsets)
 
     def squared_norms(self, rows: Ints, labels: Ints) -> Floats:
         """Return ‖ψ‖² by the paper's four-term kernel between an arc and itself."""

@@ -105,12 +105,7 @@ class InstanceRanker(MarginMachine):
         return grouping.ranks(scores) <= as_indices(grouping.value_per_group(k, "k"), "k")[grouping.codes]
 
     def score(
-        self,
-        X: MatrixLike,
-        y: ArrayLike,
-        groups: ArrayLike | None = None,
-        *,
-        sample_weight: ArrayLike | None = None,
+        self, X: MatrixLike, y: ArrayLike, groups: ArrayLike | None = None, *, sample_weight: ArrayLike | None = None
     ) -> float:
         """Return the share of pairs put in the right order, averaged over the groups."""
         check_is_fitted(self)

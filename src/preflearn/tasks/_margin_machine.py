@@ -1,7 +1,6 @@
 """What every margin machine shares: its parameters, its fit and its scores."""
 
 import sys
-from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -15,6 +14,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from preflearn._checks import NoPreferenceError
 from preflearn._progress import watching
 from preflearn._types import Floats, Matrix, MatrixLike
 from preflearn.losses import NAMED_LOSSES, Loss, resolve_loss
@@ -132,20 +132,12 @@ class MarginMachine(BaseEstimator):
                 training = self._prepare(X, y, **options)
                 solution = self._solve(training, before.get("_warm") if self.warm_start else None)
         except BaseException:  # A refused or interrupted fit leaves the earlier model whole.
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__ = before
             raise
         if self.warm_start:
             self._warm = solution
         training.warn_about(solution, self.C, self.tol)
         return self
-
-    def _fit_path(self, training: Training, path: Floats) -> Iterator[Self]:
-        """Become the model for each C in turn, each starting from the one before."""
-        solution = None
-        for self.C in path.tolist():
-            solution = self._solve(training, solution)
-            yield self
 
     def _prepare(self, X: MatrixLike, y: Any, **options: Any) -> Training:
         self._validate_params()
@@ -154,7 +146,7 @@ class MarginMachine(BaseEstimator):
             delattr(self, name)
         X, preferences = self._supervise(X, y, **options)
         if preferences.n_arcs == 0:
-            raise ValueError(
+            raise NoPreferenceError(
                 f"There is no preference to learn from in these {X.shape[0]} sample(s): nothing is better "
                 "than anything else in its group (one class or grade only?). Check the target and the groups."
             )

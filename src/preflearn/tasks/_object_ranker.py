@@ -35,12 +35,7 @@ class ObjectRanker(MarginMachine):
     __metadata_request__score: ClassVar = {"pairs": "$UNUSED$"}
 
     def fit(
-        self,
-        X: MatrixLike,
-        pairs: ArrayLike,
-        outcome: ArrayLike | None = None,
-        *,
-        pair_weight: ArrayLike | None = None,
+        self, X: MatrixLike, pairs: ArrayLike, outcome: ArrayLike | None = None, *, pair_weight: ArrayLike | None = None
     ) -> Self:
         """Fit to comparisons.
 
@@ -66,12 +61,7 @@ class ObjectRanker(MarginMachine):
         return Groups.of(None, len(scores)).ranks(scores)
 
     def score(
-        self,
-        X: MatrixLike,
-        pairs: ArrayLike,
-        outcome: ArrayLike | None = None,
-        *,
-        pair_weight: ArrayLike | None = None,
+        self, X: MatrixLike, pairs: ArrayLike, outcome: ArrayLike | None = None, *, pair_weight: ArrayLike | None = None
     ) -> float:
         """Return the share of comparisons, ties left out, whose winner has the higher score."""
         return comparison_accuracy(pairs, self._scores(X), outcome=outcome, pair_weight=pair_weight)

@@ -62,12 +62,13 @@ class Training:
 
     @cached_property
     def natural_C(self) -> float:
-        """The C at which the penalty about balances the whole risk; useful values lie above it."""
+        """The counterpart of an SVM's C = 1 on rows of unit length: a guess to start a search from."""
         features, blocks = self.problem.scorer.features, self.problem.blocks
         mean = features.transposed_times(np.full((features.n_rows, 1), 1 / features.n_rows))
         spread = features.squared_norms.mean() - float(np.sum(mean**2))
         arcs = blocks.total_repeats(blocks.winners) * blocks.total_repeats(blocks.losers)
-        return self.problem.margin_scale / float(blocks.cost @ arcs * (spread if spread > 0 else 1.0))
+        cost_per_row = float(blocks.cost @ arcs) / features.n_rows
+        return self.problem.margin_scale / (cost_per_row * (spread if spread > 0 else 1.0))
 
     def warn_about(self, solution: Solution, C: float, tol: float) -> None:
         """Give at most one warning about a solution that the user should not take at face value."""

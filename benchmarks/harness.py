@@ -1,0 +1,64 @@
+"""Timing, memory, and where the data is."""
+
+import ctypes
+import os
+import re
+import statistics
+import time
+from pathlib import Path
+
+BENCHMARKS = {}
+
+
+class Unavailable(Exception):
+    """The data or a peer is missing."""
+
+
+def benchmark(function):
+    BENCHMARKS[function.__name__.replace("_", "-")] = function
+    return function
+
+
+def run_one(function):
+    try:
+        function()
+    except Unavailable as reason:
+        say(f"skipped: {reason}")
+    except ModuleNotFoundError as missing:
+        say(f"skipped: the peer {missing.name} is not installed")
+
+
+def say(text):
+    print(f"  {text}", flush=True)
+
+
+def data(*parts):
+    path = Path(os.environ.get("PREFLEARN_DATA", Path(__file__).parents[2] / "shared" / "data"), *parts)
+    if not path.exists():
+        raise Unavailable(f"{'/'.join(parts)} is not under PREFLEARN_DATA")
+    return path
+
+
+def timed(work, runs=3, warm_up=True):
+    """Return the median seconds, and the last result."""
+    if warm_up:
+        work()
+    seconds = []
+    for _ in range(runs):
+        start = time.perf_counter()
+        result = work()
+        seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds), result
+
+
+def extra_memory(work):
+    """Return how many megabytes the process's peak rises above its present size, and the result. Linux only."""
+
+    def megabytes(field):
+        return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
+
+    ctypes.CDLL(None).malloc_trim(0)  # Freed memory that the allocator kept would hide what the work needs.
+    Path("/proc/self/clear_refs").write_text("5")
+    before = megabytes("VmRSS")
+    result = work()
+    return megabytes("VmHWM") - before, result

@@ -1,0 +1,3 @@
+from preflearn.cli import main
+
+main()

@@ -1,0 +1,69 @@
+"""The `preflearn` program, and how it ends."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import typer
+
+import preflearn
+from preflearn.cli._console import tell
+from preflearn.cli._demo import demo
+from preflearn.cli._evaluate import evaluate
+from preflearn.cli._predict import predict
+from preflearn.cli._train import train
+
+app = typer.Typer(
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for command in (train, predict, evaluate, demo):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def _program(
+    context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False
+) -> None:
+    """Learn from preferences: data that says "this over that".
+
+    \b
+    Example:
+      preflearn demo
+    """
+    if version or context.invoked_subcommand is None:
+        print(f"preflearn {preflearn.__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status. A user's mistake is one line and the status 2."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", UserWarning)
+        warnings.showwarning = _show_warning
+        try:
+            app(args=arguments, prog_name="preflearn")
+        except SystemExit as stop:
+            return int(stop.code or 0)
+        except BrokenPipeError:  # The reader, such as head, has seen enough.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 0
+        except OSError as error:
+            tell(f"error: {error.filename or 'output'}: {error.strerror or error}. Check the path and the disk.")
+        except MemoryError:
+            tell("error: there is not enough memory. Use fewer rows, features or --components.")
+        except (ValueError, FloatingPointError) as error:
+            tell(f"error: {' '.join(str(error).split())}")
+    return 2
+
+
+def main() -> None:
+    sys.exit(run())
+
+
+def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
+    tell(f"warning: {message}")

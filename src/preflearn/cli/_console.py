@@ -1,0 +1,97 @@
+"""Results go to standard output, messages and progress to standard error. Users' text is never markup."""
+
+import re
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from preflearn._progress import watching
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_QUIET_SECONDS = 0.5
+_SHOWN_ROWS = 400
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, with which a file's text could otherwise drive the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+
+
+def tell(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def show_table(frame: "pl.DataFrame", output: Path | None = None) -> None:
+    """Write to the file if one is given; otherwise print CSV into a pipe, or aligned columns on a terminal."""
+    from preflearn.io._writing import as_csv, write_table
+
+    if output is not None and str(output) != "-":
+        write_table(frame, output)
+    elif not sys.stdout.isatty():
+        sys.stdout.flush()
+        sys.stdout.buffer.write(as_csv(frame).encode())
+        sys.stdout.flush()
+    else:
+        print_aligned(frame.head(_SHOWN_ROWS))
+        if len(frame) > _SHOWN_ROWS:
+            tell(f"{len(frame) - _SHOWN_ROWS:,} more rows. Use -o FILE or a pipe to get all.")
+
+
+def print_aligned(frame: "pl.DataFrame") -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, pad_edge=False)
+    for column in frame:
+        table.add_column(
+            Text(printable(column.name)), justify="right" if column.dtype.is_numeric() else "left", overflow="fold"
+        )
+    for row in frame.iter_rows():
+        table.add_row(*(Text(_cell(value)) for value in row))
+    Console().print(table)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.4f}" if abs(value) < 100 else f"{value:.1f}"
+    return "" if value is None else printable(str(value))
+
+
+@contextmanager
+def progress_bars() -> Iterator[None]:
+    """On a terminal, show a bar for each activity once the work has proved to be long."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
+
+    columns = (
+        TextColumn("{task.description:9}"),
+        BarColumn(),
+        TimeElapsedColumn(),
+        TextColumn("{task.fields[detail]}"),
+    )
+    progress = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    bars: dict[str, TaskID] = {}
+    started = time.monotonic()
+
+    def update(activity: str, done: float, detail: str) -> None:
+        if time.monotonic() - started > _QUIET_SECONDS:
+            progress.start()
+            if activity not in bars:
+                bars[activity] = progress.add_task(activity, total=1.001, detail=detail)
+            progress.update(bars[activity], completed=done, detail=detail)
+
+    try:
+        with watching(update):
+            yield
+    finally:
+        if bars:
+            progress.stop()

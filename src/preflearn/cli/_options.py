@@ -1,0 +1,76 @@
+"""Options that several commands take."""
+
+from collections.abc import Iterable
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+if TYPE_CHECKING:
+    from preflearn.io._table import ReadOptions
+    from preflearn.jobs._job import Job
+
+
+def column_option(flag: str, help: str) -> Any:
+    return typer.Option(flag, metavar="COL", help=help, show_default=False)
+
+
+Data = Annotated[list[Path], typer.Argument(metavar="DATA...", help="Data files, or - for standard input.")]
+Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
+Output = Annotated[Path | None, typer.Option("-o", "--output", metavar="FILE", help="Write CSV, TSV or Parquet here.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+Target = Annotated[str | None, column_option("--target", "What to learn: the grade, selection or winner.")]
+Group = Annotated[str | None, column_option("--group", "The query or pool of each row.")]
+Id = Annotated[str | None, column_option("--id", "The name of each row. It is no feature.")]
+First = Annotated[str | None, column_option("--first", "The first item of each comparison.")]
+Second = Annotated[str | None, column_option("--second", "The second item of each comparison.")]
+Items = Annotated[Path | None, typer.Option(metavar="FILE", help="For pairs: the table of the compared items.")]
+Negative = Annotated[Literal["grade", "unjudged"] | None, typer.Option(help="What a negative target means.")]
+
+Separator = Annotated[str | None, typer.Option(metavar="CHAR", help="The separator of a table's cells, or tab.")]
+Decimal = Annotated[Literal[".", ","] | None, typer.Option(help="The decimal mark.")]
+Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="The text encoding, such as cp1250.")]
+Dates = Annotated[Literal["day-first", "month-first"] | None, typer.Option(help="How to read 01/02/2024.")]
+IndexBase = Annotated[int | None, typer.Option(min=0, max=1, metavar="0|1", help="SVMlight's first feature index.")]
+
+
+def split_options(parameters: dict[str, Any], *own: str) -> tuple["ReadOptions", dict[str, Any]]:
+    """Part a command's options into those for reading files, and the job's settings that were given."""
+    from preflearn.io._table import ReadOptions
+
+    given = {
+        name: value
+        for name, value in parameters.items()
+        if value is not None and value is not False and name not in own
+    }
+    reading = {field.name: given.pop(field.name, None) for field in fields(ReadOptions)}
+    reading["separator"] = {"tab": "\t", "\\t": "\t", "space": " "}.get(reading["separator"], reading["separator"])
+    if reading["separator"] is not None and (len(reading["separator"]) != 1 or reading["separator"] in '"\r\n'):
+        raise ValueError(f"--separator must be one character, tab or space; got {reading['separator']!r}.")
+    return ReadOptions(**reading), {name: value for name, value in given.items() if value not in ((), [])}
+
+
+def prepare_job(context: typer.Context, job: "Job", given: Iterable[str], options: "ReadOptions") -> None:
+    """Refuse options that the task would ignore, and read its table of items."""
+    from preflearn.io._reading import read_table
+
+    for name in list(given):
+        if name not in job.accepts:
+            flag = next(parameter.opts[-1] for parameter in context.command.params if parameter.name == name)
+            raise ValueError(f"{flag} does not apply to the task {job.task}. Leave it out.")
+    if items := job.settings.pop("items", None):
+        job.items = read_table([items], options)
+
+
+def check_output(output: Path | None, inputs: Iterable[Path | None]) -> None:
+    """Fail before the long work, not after it."""
+    if output is None or str(output) == "-":
+        return
+    if output.is_dir() or not output.parent.is_dir():
+        raise ValueError(
+            f"{output}: this is a folder, or its folder does not exist. Name a file in an existing folder."
+        )
+    if output.is_file() and any(path is not None and path.exists() and output.samefile(path) for path in inputs):
+        raise ValueError(f"{output}: this is also an input, and would be lost. Choose another name.")

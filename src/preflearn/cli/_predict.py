@@ -1,0 +1,45 @@
+"""`preflearn predict`"""
+
+from typing import Annotated
+
+import typer
+
+from preflearn.cli import _options as shared
+from preflearn.cli._console import progress_bars, show_table
+
+
+def predict(
+    context: typer.Context,
+    model: shared.Model,
+    data: shared.Data,
+    output: shared.Output = None,
+    top: Annotated[int | None, typer.Option(min=1, metavar="K", help="Keep the K best of each group.")] = None,
+    group: shared.Group = None,
+    id: shared.Id = None,
+    separator: shared.Separator = None,
+    decimal: shared.Decimal = None,
+    encoding: shared.Encoding = None,
+    dates: shared.Dates = None,
+    index_base: shared.IndexBase = None,
+) -> None:
+    """Apply a model to new rows.
+
+    Columns are matched by name. Results keep the input's order and ids.
+
+    \b
+    Example:
+      preflearn predict model.plm new.csv --top 3 -o shortlist.csv
+    """
+    from preflearn.io._reading import read_table
+    from preflearn.jobs._registry import open_model
+
+    options, settings = shared.split_options(context.params, "model", "data", "output", "top")
+    shared.check_output(output, [model, *data])
+    estimator, job = open_model(model, settings)
+    with progress_bars():
+        shared.prepare_job(context, job, settings, options)
+        table = read_table(data, options, multilabel=job.has_label_sets)
+        if id is not None:
+            table.require(id)
+        results = job.predict(estimator, table, top)
+    show_table(results, output)

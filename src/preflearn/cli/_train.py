@@ -1,0 +1,82 @@
+"""`preflearn train`"""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from preflearn.cli import _options as shared
+from preflearn.cli._console import progress_bars, tell
+from preflearn.cli._options import column_option
+
+Task = Literal["rank", "select", "pairs"]
+LossName = Literal["hinge", "squared_hinge", "logistic", "exponential", "sigmoid"]
+MappingName = Literal["disagreement", "domination", "dominated", "identity"]
+
+
+def train(
+    context: typer.Context,
+    task: Annotated[Task, typer.Argument(metavar="TASK")],
+    data: shared.Data,
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="MODEL", help="The model file to write.")],
+    target: shared.Target = None,
+    group: shared.Group = None,
+    id: shared.Id = None,
+    items: shared.Items = None,
+    first: shared.First = None,
+    second: shared.Second = None,
+    weight: Annotated[str | None, column_option("--weight", "The weight of each row or comparison.")] = None,
+    group_weight: Annotated[str | None, column_option("--group-weight", "The weight of each row's group.")] = None,
+    single_group: Annotated[bool, typer.Option("--single-group", help="All rows form one list.")] = False,
+    equal_groups: Annotated[bool, typer.Option("--equal-groups", help="Give each group the same weight.")] = False,
+    negative: shared.Negative = None,
+    ignore: Annotated[list[str] | None, column_option("--ignore", "Not a feature. May be repeated.")] = None,
+    category: Annotated[list[str] | None, column_option("--category", "Codes, not amounts. May be repeated.")] = None,
+    no_scale: Annotated[bool, typer.Option("--no-scale", help="Do not standardise numbers.")] = False,
+    C: Annotated[float | None, typer.Option("-C", "--C", help="The weight of the loss. Tuned if not given.")] = None,
+    loss: Annotated[LossName | None, typer.Option(help="The loss of a preference's margin.")] = None,
+    mapping: Annotated[MappingName | None, typer.Option(help="Which mistakes count.")] = None,
+    kernel: Annotated[Literal["linear", "rbf", "poly"] | None, typer.Option(help="By default linear.")] = None,
+    gamma: Annotated[float | None, typer.Option(help="The kernel's gamma. Tuned along with C.")] = None,
+    degree: Annotated[int | None, typer.Option(help="The polynomial kernel's degree.")] = None,
+    n_components: Annotated[int | None, typer.Option("--components", help="The kernel's most support rows.")] = None,
+    solver: Annotated[Literal["auto", "newton", "dual"] | None, typer.Option(help="By default auto.")] = None,
+    tol: Annotated[float | None, typer.Option(help="The relative duality gap to stop at.")] = None,
+    max_iter: Annotated[int | None, typer.Option(help="The solver's most iterations.")] = None,
+    n_jobs: Annotated[int | None, typer.Option("--jobs", help="Threads; -1 for all cores.")] = None,
+    random_state: Annotated[int | None, typer.Option("--seed", help="By default 0.")] = None,
+    separator: shared.Separator = None,
+    decimal: shared.Decimal = None,
+    encoding: shared.Encoding = None,
+    dates: shared.Dates = None,
+    index_base: shared.IndexBase = None,
+) -> None:
+    """Learn a model from data files.
+
+    Numbers are scaled, categories encoded, gaps filled and C tuned; the model file keeps all of that.
+
+    \b
+    TASK:
+      rank     rows with grades, in queries
+      select   rows that were selected or not, in pools
+      pairs    comparisons of two items
+
+    \b
+    Examples:
+      preflearn train rank train.txt -o model.plm
+      preflearn train select hires.csv --target hired --group vacancy --id person -o model.plm
+      preflearn train pairs votes.csv --items wines.csv --id name -o model.plm
+    """
+    from preflearn.io._model_file import write_model
+    from preflearn.io._reading import read_table
+    from preflearn.jobs._registry import JOBS
+
+    options, settings = shared.split_options(context.params, "task", "data", "output")
+    shared.check_output(output, [*data, items])
+    job = JOBS[task](task, settings)
+    with progress_bars():
+        shared.prepare_job(context, job, settings, options)
+        table = read_table(data, options, multilabel=job.has_label_sets)
+        model = job.train(table)
+    write_model(model, output, {"task": task, "settings": job.settings})
+    tell(f"Trained on {len(table):,} rows: {job.describe(model)}. Saved {output}.")

@@ -1,0 +1,117 @@
+"""Find who met whom, and who won, in the usual layouts of a table of comparisons."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from preflearn._types import Array, Floats
+from preflearn.io._files import FileError
+from preflearn.io._table import Table, listed, name_key
+
+_WINNER_FIRST = (("winner", "loser"), ("chosen", "rejected"), ("better", "worse"))
+_SIDES = (
+    ("model_a", "model_b"),
+    ("left", "right"),
+    ("first", "second"),
+    ("home_team", "away_team"),
+    ("home", "away"),
+    ("team_a", "team_b"),
+    ("item_a", "item_b"),
+    ("player_a", "player_b"),
+    ("team1", "team2"),
+    ("player1", "player2"),
+    ("white", "black"),
+    ("a", "b"),
+)
+_OUTCOME_NAMES = ("winner", "outcome", "result", "answer")
+_WORDS = {
+    1.0: ("left", "first", "a", "model a", "home", "1 0"),
+    0.0: ("right", "second", "b", "model b", "away", "0 1"),
+    0.5: ("tie", "draw", "equal", "tie (bothbad)", "both bad", "1/2 1/2"),
+}
+
+
+@dataclass(frozen=True)
+class Comparisons:
+    pairs: Array
+    """Ids as text, of shape (m, 2)."""
+    outcome: Floats
+    """1 if the first won, 0.5 for a tie, 0 if the second won."""
+
+
+def read_comparisons(
+    table: Table, first: str | None, second: str | None, winner: str | None, scores: tuple[str, str] | None = None
+) -> Comparisons:
+    first, second = _sides(table, first, second)
+    pairs = np.column_stack([table.ids(first), table.ids(second)])
+    table.refuse(pairs[:, 0] == pairs[:, 1], "{} is compared with itself. Remove the row.", pairs[:, 0])
+    if winner is None and scores is None:
+        winner = next((name for name in map(table.find, _OUTCOME_NAMES) if name not in (None, first, second)), None)
+    if winner is not None:
+        return Comparisons(pairs, _named_winners(table, winner, pairs, (first, second)))
+    if scores := scores or _score_columns(table, first, second):
+        return Comparisons(pairs, (np.sign(table.numbers(scores[0]) - table.numbers(scores[1])) + 1) / 2)
+    flags = [table.find(f"winner_{name}") for name in (first, second, "tie")]
+    if all(flags):
+        won, lost, tied = (table.numbers(str(name)) for name in flags)
+        is_odd = (np.sort([won, lost, tied], axis=0).T != (0, 0, 1)).any(axis=1)
+        table.refuse(is_odd, f"exactly one of {listed(flags)} must be 1, and the others 0. Correct the row.")
+        return Comparisons(pairs, won + tied / 2)
+    if (name_key(first), name_key(second)) in _WINNER_FIRST or (len(table.columns) == 2 and not _is_neutral(first)):
+        return Comparisons(pairs, np.ones(len(pairs)))
+    raise FileError(
+        table.path, "no column says who won. Name it with --target, or call the two columns winner and loser."
+    )
+
+
+def _is_neutral(name: str) -> bool:
+    return any(name_key(name) == name_key(side) for sides in _SIDES for side in sides)
+
+
+def _sides(table: Table, first: str | None, second: str | None) -> tuple[str, str]:
+    if first is not None and second is not None:
+        return table.require(first), table.require(second)
+    for names in (*_SIDES, *_WINNER_FIRST) if first is None and second is None else ():
+        if all(map(table.find, names)):
+            return table.require(names[0]), table.require(names[1])
+    raise FileError(
+        table.path, f"name the two compared columns with --first and --second. The columns are {listed(table.columns)}."
+    )
+
+
+def _score_columns(table: Table, first: str, second: str) -> tuple[str, str] | None:
+    def score_of(side: str) -> str | None:
+        stems = (side, *name_key(side).split())
+        return table.find(
+            *(form.format(stem) for stem in stems for form in ("{}_score", "score_{}", "{}_goals", "{}_points"))
+        )
+
+    ours, theirs = score_of(first), score_of(second)
+    return (ours, theirs) if ours and theirs and ours != theirs else None
+
+
+def _named_winners(table: Table, column: str, pairs: Array, sides: tuple[str, str]) -> Floats:
+    """Read a column that names the winning item or side, or holds 1, 0.5 or 0."""
+    cells = table.ids(column)
+    meanings = {word: outcome for outcome, words in _WORDS.items() for word in words}
+    meanings |= {name_key(sides[0]): 1.0, name_key(sides[1]): 0.0}
+    by_word = (
+        pl.Series(cells)
+        .replace_strict({cell: meanings.get(name_key(cell)) for cell in set(cells)}, return_dtype=pl.Float64)
+        .to_numpy()
+    )
+    by_id = np.select([cells == pairs[:, 0], cells == pairs[:, 1], by_word == 0.5], [1.0, 0.0, 0.5], np.nan)
+    numbers, _ = table.parse(column, "numbers")
+    by_number = np.where(np.isin(numbers, (0, 0.5, 1)), numbers, np.where(by_word == 0.5, 0.5, np.nan))
+    # One reading holds for the whole column: an item may well be called "a" or "1".
+    outcome = min((by_id, by_word, by_number), key=lambda reading: np.isnan(reading).sum())
+    message = f"{{}} in {column!r} is no known winner. Use {sides[0]}, {sides[1]}, tie, an id, or 1, 0.5 or 0."
+    table.refuse(np.isnan(outcome), message, cells)
+    if outcome is by_number and name_key(column) == "winner" and not (outcome == 0.5).any():
+        raise FileError(
+            table.path,
+            "in 'winner', 1 could mean either side. Write the winner's id, "
+            "or call the column outcome if 1 means that the first won.",
+        )
+    return outcome

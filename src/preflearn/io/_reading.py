@@ -1,0 +1,77 @@
+"""Read data files of any format into one `Table`. The content says which format it is."""
+
+import io
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from preflearn.io._delimited import parse_delimited
+from preflearn.io._files import FileError, PathLike, read_bytes, to_utf8
+from preflearn.io._svmlight import Parsed, join_svmlight, looks_like_svmlight, parse_svmlight
+from preflearn.io._table import ReadOptions, Source, Table, listed
+
+
+def read_table(paths: Sequence[PathLike], options: ReadOptions | None = None, *, multilabel: bool = False) -> Table:
+    options = options or ReadOptions()
+    parts = [_read_one(path, options, multilabel) for path in paths]
+    numbered = [part for part in parts if isinstance(part, Parsed)]
+    if len(numbered) == len(parts):
+        return _svmlight_table(numbered, paths, options)
+    sources = tuple(part for part in parts if isinstance(part, Source))
+    if numbered:
+        raise FileError(sources[0].path, "this is a table, but other files are SVMlight. Use one format for all.")
+    for source in sources[1:]:
+        if extra := [name for name in source.frame.columns if sources[0].find(name) is None]:
+            raise FileError(
+                source.path, f"it has {listed(extra)}, which {paths[0]} lacks. Give all files the same columns."
+            )
+    return Table(sources)
+
+
+def _read_one(path: PathLike, options: ReadOptions, multilabel: bool) -> Source | Parsed:
+    raw = read_bytes(path)
+    if raw.startswith(b"PAR1"):
+        return _read_parquet(raw, path, options)
+    text = to_utf8(raw, path, options.encoding)
+    if options.separator is None and looks_like_svmlight(text):
+        return parse_svmlight(text, path, multilabel)
+    frame, lines, separator = parse_delimited(text, path, options.separator)
+    return Source(str(path), frame, lines, replace(options, separator=separator))
+
+
+def _read_parquet(raw: bytes, path: PathLike, options: ReadOptions) -> Source:
+    try:
+        frame = pl.read_parquet(io.BytesIO(raw))
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise FileError(path, f"the Parquet data is damaged or cut short ({error}). Copy the file again.") from None
+    if frame.is_empty():
+        raise FileError(path, "the table has no rows. Add at least one.")
+    frame = frame.select(pl.exclude(r"^__index_level_\d+__$"))
+    return Source(str(path), frame, np.arange(1, len(frame) + 1), options, "row")
+
+
+def _svmlight_table(parts: list[Parsed], paths: Sequence[PathLike], options: ReadOptions) -> Table:
+    data = join_svmlight(parts, paths, options.index_base, None)
+    columns: dict[str, Any] = (
+        {"target": data.y}
+        if data.y.ndim == 1
+        else {"target": ["|".join(map(str, np.flatnonzero(row))) for row in data.y]}
+    )
+    roles = {"target": "target"}
+    if data.groups is not None:
+        columns["qid"], roles["group"] = data.groups.tolist(), "qid"
+    if any(data.comments):
+        named = [re.match(r"docid\s*=\s*(\S+)", comment) for comment in data.comments]
+        roles["id"] = "docid" if any(named) else "comment"
+        columns[roles["id"]] = [match[1] if match else text for match, text in zip(named, data.comments, strict=True)]
+    if data.weights is not None:
+        columns["weight"], roles["weight"] = data.weights, "weight"
+    frame, sources, start = pl.DataFrame(columns), [], 0
+    for part, path in zip(parts, paths, strict=True):
+        sources.append(Source(str(path), frame.slice(start, len(part.lines)), part.lines, options))
+        start += len(part.lines)
+    return Table(tuple(sources), data.X, data.index_base, roles)

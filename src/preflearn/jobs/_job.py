@@ -1,0 +1,154 @@
+"""What all jobs share: the settings, the features, and fitting with or without tuning."""
+
+import warnings
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import polars as pl
+from sklearn.pipeline import Pipeline
+
+from preflearn._checks import NoPreferenceError
+from preflearn._types import Matrix
+from preflearn.io._encoder import TableEncoder
+from preflearn.io._files import FileError
+from preflearn.io._table import Table, listed
+from preflearn.model_selection import tune
+
+MACHINE_SETTINGS = (
+    "C",
+    "loss",
+    "mapping",
+    "kernel",
+    "gamma",
+    "degree",
+    "n_components",
+    "solver",
+    "tol",
+    "max_iter",
+    "n_jobs",
+    "random_state",
+)
+ENCODER_SETTINGS = ("ignore", "category", "no_scale")
+
+
+@dataclass(frozen=True)
+class Report:
+    """The outcome of `evaluate`."""
+
+    counts: dict[str, int]
+    metrics: dict[str, float]
+
+
+@dataclass
+class Job(ABC):
+    """`settings` holds the command's options by name, and goes into the model file."""
+
+    task: str
+    settings: dict[str, Any] = field(default_factory=dict)
+    items: Table | None = None
+    """A second table that the rows refer to by id."""
+
+    accepts: ClassVar[tuple[str, ...]] = ()
+    has_label_sets: ClassVar[bool] = False
+
+    @abstractmethod
+    def train(self, table: Table) -> Pipeline: ...
+
+    @abstractmethod
+    def predict(self, model: Any, table: Table, top: int | None) -> pl.DataFrame: ...
+
+    @abstractmethod
+    def evaluate(self, model: Any, table: Table) -> Report: ...
+
+    def describe(self, model: Any) -> str:
+        """Say in a few words what training arrived at."""
+        machine = last_step(model)
+        facts = [f"{role} {self.settings[role]!r}" for role in ("target", "group") if role in self.settings]
+        facts += [f"{machine.n_features_in_:,} features", f"C={machine.C:g}"]
+        if hasattr(machine, "gamma_"):
+            facts.append(f"gamma={machine.gamma_:.3g}")
+        if machine.duality_gap_ is not None:
+            facts.append(f"duality gap {machine.duality_gap_:.1e}")
+        return ", ".join(facts)
+
+    def optional_column(self, table: Table, role: str, *usual_names: str) -> str | None:
+        """Find a role's column: as the format marks it, as the user named it, or by a usual name."""
+        if role in table.roles:
+            found = table.roles[role]
+        elif self.settings.get(role) is not None and table.matrix is None:
+            found = table.require(self.settings[role])
+        else:
+            found = table.find(*usual_names)
+        if found is not None:
+            self.settings[role] = found
+        return found
+
+    def column(self, table: Table, role: str, *usual_names: str, remedy: str = "") -> str:
+        found = self.optional_column(table, role, *usual_names)
+        if found is None:
+            flag = role.replace("_", "-")
+            raise FileError(
+                table.path, f"name the {flag} column with --{flag}{remedy}. The columns are {listed(table.columns)}."
+            )
+        return found
+
+    def carried_columns(self, table: Table, *roles: str) -> dict[str, pl.Series]:
+        """Return the columns, of those that the table has, by which a reader matches results to rows."""
+        names = (table.roles.get(role) or table.find(self.settings.get(role) or "") for role in roles)
+        return {name: table.text(name) for name in names if name is not None}
+
+    def encode(self, table: Table, *reserved: str | None) -> tuple[TableEncoder, Matrix]:
+        """Learn features from every column that has no other role."""
+        encoder = TableEncoder(
+            ignore=[*filter(None, reserved), *self.settings.get("ignore", ())],
+            categories=list(self.settings.get("category", ())),
+            scale=not self.settings.get("no_scale"),
+        )
+        return encoder, encoder.fit_transform(table)
+
+    def fit(self, encoder: TableEncoder, machine: Any, X: Matrix, y: Any, **options: Any) -> Pipeline:
+        """Fit with the user's settings, tuning C unless it is one of them."""
+        machine.set_params(**{name: self.settings[name] for name in MACHINE_SETTINGS if name in self.settings})
+        if "C" not in self.settings:
+            try:
+                return Pipeline([("encoder", encoder), ("model", tune(machine, X, y, **options))])
+            except NoPreferenceError:
+                machine.fit(X, y, **options)
+                warnings.warn(f"There is too little data to tune C, so it is {machine.C:g}.", stacklevel=2)
+        else:
+            machine.fit(X, y, **options)
+        return Pipeline([("encoder", encoder), ("model", machine)])
+
+
+def last_step(model: Any) -> Any:
+    return model[-1] if isinstance(model, Pipeline) else model
+
+
+def features_for(model: Any, table: Table) -> Any:
+    """Return what the model's last step takes, also for a model that was saved from Python."""
+    first = model[0] if isinstance(model, Pipeline) else model
+    if isinstance(first, TableEncoder):
+        return first.transform(table)
+    X = _plain_features(first, table)
+    return model[:-1].transform(X) if isinstance(model, Pipeline) and len(model) > 1 else X
+
+
+def _plain_features(estimator: Any, table: Table) -> Any:
+    if table.matrix is not None:
+        matrix = table.matrix.copy()
+        matrix.resize(len(table), estimator.n_features_in_)
+        return matrix.toarray() if estimator.n_features_in_ <= 1000 else matrix
+    if hasattr(estimator, "feature_names_in_"):
+        return pl.DataFrame({name: table.numbers(name) for name in estimator.feature_names_in_})
+    raise FileError(
+        table.path,
+        "the model was fitted on an array, so it knows no column names. Fit it on a data frame, or pass SVMlight data.",
+    )
+
+
+def with_results(carried: dict[str, pl.Series], **results: Any) -> pl.DataFrame:
+    """Put results beside the input's own columns, which give way if a name is taken."""
+    return pl.DataFrame(
+        {f"input_{name}" if name in results else name: column for name, column in carried.items()} | results
+    )

@@ -1,0 +1,29 @@
+"""Which job serves which task."""
+
+from typing import Any
+
+from preflearn.io._files import FileError, PathLike
+from preflearn.io._model_file import read_model
+from preflearn.jobs._job import Job, last_step
+from preflearn.jobs._pairs import PairsJob
+from preflearn.jobs._ranking import RankingJob
+
+JOBS: dict[str, type[Job]] = {"rank": RankingJob, "select": RankingJob, "pairs": PairsJob}
+_TASK_OF_CLASS = {"InstanceRanker": "rank", "ObjectRanker": "pairs"}
+
+
+def open_model(path: PathLike, overrides: dict[str, Any]) -> tuple[Any, Job]:
+    """Load a model with its job. One saved from Python gets the job that suits its class."""
+    model, stored = read_model(path)
+    if stored is None:
+        estimator = last_step(model)
+        name = type(estimator).__name__
+        if name not in _TASK_OF_CLASS:
+            raise FileError(path, f"the command line has no task for a {name}. Use preflearn.load in Python.")
+        is_one_list = not getattr(estimator, "is_grouped_", True)
+        settings = {"group": getattr(estimator, "group_column", None), "single_group": is_one_list}
+        stored = {"task": _TASK_OF_CLASS[name], "settings": settings}
+    try:
+        return model, JOBS[stored["task"]](stored["task"], stored["settings"] | overrides)
+    except (KeyError, TypeError):
+        raise FileError(path, "its task is unknown to this version. Upgrade preflearn, or train it again.") from None

@@ -1,0 +1,5 @@
+"""Choosing a model's settings on held-out groups."""
+
+from preflearn.model_selection._tune import tune
+
+__all__ = ["tune"]

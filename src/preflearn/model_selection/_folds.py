@@ -1,0 +1,65 @@
+"""Cut the arguments of `fit` into training and held-out parts."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import GroupKFold
+from sklearn.utils import _safe_indexing, check_consistent_length, indexable
+
+from preflearn._checks import NoPreferenceError, check_pairs
+from preflearn._groups import Groups
+from preflearn._types import Ints, MatrixLike
+from preflearn.tasks import ObjectRanker
+from preflearn.tasks._margin_machine import MarginMachine
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The arguments of `fit`."""
+
+    X: MatrixLike
+    y: Any
+    options: dict[str, Any]
+
+    def take(self, index: Ints, X: MatrixLike) -> "Sample":
+        options = {
+            name: value if isinstance(value, Mapping) or np.ndim(value) == 0 else _safe_indexing(value, index)
+            for name, value in self.options.items()
+        }
+        return Sample(X, _safe_indexing(self.y, index), options)
+
+
+def split(machine: MarginMachine, sample: Sample, groups: Any, n_folds: int | None) -> Iterator[tuple[Sample, Sample]]:
+    """Yield (training, held-out) parts that share no group.
+
+    By default small data has five folds, larger data three, and very large data one held-out quarter.
+    """
+    X, y = indexable(sample.X)[0], indexable(sample.y)[0]
+    sample, is_pairs = Sample(X, y, sample.options), isinstance(machine, ObjectRanker)
+    if not is_pairs:
+        check_consistent_length(X, y)
+    size = len(y) if hasattr(y, "iloc") or not hasattr(y, "shape") else y.shape[0]
+    units = Groups.of(groups, size, "pair" if is_pairs else "row").codes
+    if not units.any():
+        units = _number_matchups(y) if is_pairs else np.arange(size)
+    n_units = int(units.max(initial=0)) + 1
+    if n_units < max(2, n_folds or 0):
+        raise NoPreferenceError(f"{n_units} group(s) are too few to hold some out. Set C yourself, or lower cv.")
+    is_large = n_folds is None and size > 25_000
+    n_folds = n_folds or min(n_units, 4 if is_large else 5 if size <= 2_000 else 3)
+    for train, test in GroupKFold(n_folds, shuffle=True, random_state=0).split(units, groups=units):
+        if is_pairs:
+            yield sample.take(train, X), sample.take(test, X)
+        else:
+            columns = _safe_indexing(X, train, axis=1) if machine.kernel == "precomputed" else X
+            yield (sample.take(train, _safe_indexing(columns, train)), sample.take(test, _safe_indexing(columns, test)))
+        if is_large:
+            return
+
+
+def _number_matchups(pairs: Any) -> Ints:
+    """Repeated comparisons of the same two objects stay together, or the held-out ones would be known."""
+    rows, _ = check_pairs(pairs, None)
+    return np.unique(np.sort(rows, axis=1), axis=0, return_inverse=True)[1].ravel()

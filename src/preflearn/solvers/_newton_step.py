@@ -1,0 +1,139 @@
+"""One Newton step on the smoothed objective: its gradient, direction and line search."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from preflearn._types import Floats
+from preflearn.risk._interface import Evaluation
+from preflearn.solvers._direction import DirectionFinder
+from preflearn.solvers._problem import Problem
+
+_FLAT_ENOUGH = 0.1
+_MAX_TRIALS = 40
+_FEW_BENT_NODES = 10  # Per parameter.
+_NUDGE = 1e-4
+
+
+@dataclass(frozen=True)
+class Point:
+    """Parameters, and the problem that is being solved there: its C and its smoothing width."""
+
+    theta: Floats
+    values: Floats
+    C: float
+    width: float
+    penalty: float
+    risk: Evaluation
+
+    @property
+    def smoothed_objective(self) -> float:
+        return self.penalty + self.C * self.risk.smoothed
+
+
+class Step(NamedTuple):
+    point: Point
+    length: float
+    foreseen: float
+    """The fall in the objective that the quadratic model foresaw."""
+
+
+class Newton:
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self._scorer = problem, problem.scorer
+        self._finder = DirectionFinder(problem.scorer)
+
+    def at(self, theta: Floats, values: Floats, C: float, width: float) -> Point:
+        return Point(theta, values, C, width, self._problem.penalty(theta), self._problem.risk.evaluate(values, width))
+
+    def start(self, theta: Floats | None, C: float, width: float) -> Point:
+        if theta is not None:
+            point = self.at(theta, self._scorer.values(theta), C, width)
+            if point.risk.smoothed < 1e100:
+                return point
+        point = self.at(np.zeros(self._scorer.n_parameters), np.zeros(self._scorer.n_nodes), C, width)
+        if not point.smoothed_objective < 1e150:
+            raise FloatingPointError("The objective overflows. Scale down C, the weights or the required margins.")
+        return point
+
+    def gradient(self, point: Point) -> Floats:
+        gradient = point.C * self._scorer.adjoint(point.risk.gradient)
+        gradient[: self._scorer.n_weights] += point.theta[: self._scorer.n_weights]
+        return gradient
+
+    def step(self, point: Point, gradient: Floats) -> Step:
+        direction = self._direction(point, gradient, point.C)
+        slope = float(gradient @ direction)
+        return Step(*self._search(point, direction, slope), -slope / 2) if slope < 0 else Step(point, 1.0, 0.0)
+
+    def has_few_bent(self, point: Point) -> bool:
+        return np.count_nonzero(point.risk.bent_nodes) <= _FEW_BENT_NODES * self._scorer.n_parameters
+
+    def narrowed(self, point: Point, gradient: Floats, factor: float) -> Point:
+        """Narrow the smoothing, and where few arcs are bent, follow the optimum as it moves.
+
+        Those arcs pin the weights down, and most would drop out of the narrower band, to be found
+        again one line search at a time. So first solve as if they all stayed in it.
+        """
+        scorer, C, width = self._scorer, point.C, point.width / factor
+        stayed = self.at(point.theta, point.values, C, width)
+        if not self.has_few_bent(point):
+            return stayed
+        nudged = self.at(point.theta, point.values, C, point.width / (1 + _NUDGE))
+        trend = (nudged.risk.gradient - point.risk.gradient) * ((factor - 1) / _NUDGE)
+        theta = point.theta + self._direction(point, gradient + C * scorer.adjoint(trend), C * factor)
+        theta[scorer.is_bounded] = np.maximum(theta[scorer.is_bounded], 0)
+        followed = self.at(theta, point.values + scorer.values(theta - point.theta), C, width)
+        return followed if followed.smoothed_objective < stayed.smoothed_objective else stayed
+
+    def _direction(self, point: Point, gradient: Floats, stiffness: float) -> Floats:
+        first_offset = self._scorer.n_weights
+        diagonal = np.ones(len(gradient))
+        if first_offset < len(gradient):
+            # An offset with no curvature then moves by a few margins, and the damping fades at the optimum.
+            pull = np.abs(gradient[first_offset:]) + 1e-9 * point.C * np.abs(point.risk.gradient).max()
+            diagonal[first_offset:] = pull / (4 * self._problem.margin_scale) + 1e-100
+        is_at_bound = self._scorer.is_bounded & (point.theta <= 0)
+        is_free = ~(is_at_bound & (gradient > 0))
+        while True:
+            direction = self._finder.find(point.risk, stiffness, diagonal, gradient, is_free)
+            is_blocked = is_at_bound & (direction < 0)
+            if not is_blocked.any():
+                return direction
+            is_free &= ~is_blocked
+
+    def _search(self, point: Point, direction: Floats, slope: float) -> tuple[Point, float]:
+        """Move along a descent direction to where the smoothed objective is nearly flat."""
+        change = self._scorer.values(direction)
+        weight_change = direction[: self._scorer.n_weights]
+        room = np.full(len(direction), np.inf)
+        is_closing = self._scorer.is_bounded & (direction < 0)
+        room[is_closing] = -point.theta[is_closing] / direction[is_closing]
+        longest = float(room.min())
+
+        best, length = point, min(1.0, longest)
+        low, low_slope, high, high_slope = 0.0, slope, np.inf, np.inf
+        for _ in range(_MAX_TRIALS):
+            theta = np.where(room <= length, 0.0, point.theta + length * direction)
+            trial = self.at(theta, point.values + length * change, point.C, point.width)
+            has_fallen = trial.smoothed_objective <= point.smoothed_objective * (1 + 1e-13)
+            trial_slope = np.inf
+            if trial.smoothed_objective < 1e200:
+                trial_slope = float(
+                    theta[: len(weight_change)] @ weight_change + point.C * (trial.risk.gradient @ change)
+                )
+            # On a convex objective a falling slope proves descent, even where rounding hides it.
+            if trial_slope <= 0 and (has_fallen or self._problem.loss.convex):
+                if trial_slope >= _FLAT_ENOUGH * slope or length == longest:
+                    return trial, length
+                best, low, low_slope = trial, length, trial_slope
+            elif has_fallen and trial_slope <= -_FLAT_ENOUGH * slope:
+                return trial, length
+            else:
+                high, high_slope = length, max(trial_slope, 0.0)
+            if high == np.inf:
+                length = min(longest, low / max(1 - low_slope / slope, 0.25))
+            else:
+                length = low + (high - low) * float(np.clip(low_slope / (low_slope - high_slope), 0.1, 0.9))
+        return best, low

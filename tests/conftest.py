@@ -1,0 +1,61 @@
+import csv
+import io
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_limits
+
+from preflearn.cli._app import run
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_blas_thread():
+    """Tests run in parallel processes, where threads on small matrices only get in each other's way."""
+    with threadpool_limits(1):
+        yield
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = Path(os.environ.get("PREFLEARN_DATA", Path(__file__).parents[2] / "shared" / "data")).resolve()
+    if not folder.is_dir():
+        pytest.skip("Set PREFLEARN_DATA to the folder of public data sets.")
+    return folder
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def rows(self):
+        return list(csv.DictReader(io.StringIO(self.out)))
+
+    def column(self, name, kind=float):
+        return [kind(row[name]) for row in self.rows]
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    """Run a command in a fresh folder. With `fails`, it must end in one line that contains that text."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(command, *paths, fails=None):
+        outcome = Outcome(run([*command.split(), *map(str, paths)]), *capsys.readouterr())
+        assert outcome.status == (0 if fails is None else 2), outcome.err
+        if fails is not None:
+            errors = [line for line in outcome.err.splitlines() if not line.startswith("warning:")]
+            assert len(errors) == 1, outcome.err
+            assert fails in errors[0]
+        return outcome
+
+    return call
