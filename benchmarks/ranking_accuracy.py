@@ -32,9 +32,8 @@ def mq2008_objective():
     svm = LinearSVC(fit_intercept=False, dual=False, tol=1e-10)
     theirs, weights = timed(lambda: svm.fit(differences * sign[:, None], sign).coef_[0])
     objective = weights @ weights / 2 + np.sum(np.maximum(1 - differences @ weights, 0) ** 2)
-    say(
-        f"{len(winner):,} pairs; preflearn {model.objective_:.4f} in {ours:.3f} s; LinearSVC {objective:.4f} in {theirs:.2f} s"
-    )
+    say(f"{len(winner):,} pairs; preflearn {model.objective_:.4f} in {ours:.3f} s")
+    say(f"LinearSVC {objective:.4f} in {theirs:.2f} s")
 
 
 @benchmark

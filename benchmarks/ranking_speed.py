@@ -52,9 +52,8 @@ def against_pair_svm(X, y, groups, C):
     ours, model = timed(lambda: InstanceRanker(C=C).fit(X, y, groups))
     memory, _ = extra_memory(lambda: InstanceRanker(C=C).fit(X, y, groups))
     theirs, weights = timed(lambda: pair_svm(X, y, groups, C), warm_up=False)
-    say(
-        f"{len(winner):,} pairs; preflearn {ours:.2f} s in {model.n_iter_} steps, LinearSVC {theirs:.1f} s: {theirs / ours:.0f}x"
-    )
+    say(f"{len(winner):,} pairs")
+    say(f"preflearn {ours:.2f} s in {model.n_iter_} steps, LinearSVC {theirs:.1f} s: {theirs / ours:.0f}x")
     say(f"our objective relative to the peer's: {objective(model.coef_) / objective(weights) - 1:+.3%}")
     say(f"extra memory {memory:.0f} MB, {memory * 1e6 / X.nbytes:.0%} of X")
 

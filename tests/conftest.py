@@ -10,6 +10,8 @@ from threadpoolctl import threadpool_limits
 
 from preflearn.cli._app import run
 
+pytest.register_assert_rewrite("naive")
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _one_blas_thread():

@@ -102,3 +102,10 @@ def optimum(X, graphs, loss, C, n_labels=1, n_thresholds=0, intercepts=False, co
     problem = cp.Problem(cp.Minimize(cp.sum_squares(weights) / 2 + C * cp.sum(slack)), constraints)
     problem.solve(solver=cp.CLARABEL, tol_gap_abs=1e-7, tol_gap_rel=1e-7, tol_feas=1e-7)
     return problem.value, (weights.value @ coding.T).T.squeeze()
+
+
+def assert_certified(model, best):
+    """The objective is no better than the optimum, and no worse than its stated gap allows."""
+    assert model.duality_gap_ <= model.tol
+    assert best * (1 - 1e-6) <= model.objective_
+    assert model.objective_ * (1 - model.duality_gap_) <= best * (1 + 1e-6)

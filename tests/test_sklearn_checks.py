@@ -1,7 +1,18 @@
 import numpy as np
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from preflearn import InstanceRanker, ObjectRanker, PreferenceMachine, Preferences
+from preflearn import (
+    InstanceRanker,
+    LabelRanker,
+    LayeredClassifier,
+    MultiLabelClassifier,
+    ObjectRanker,
+    OrdinalRegressor,
+    PreferenceClassifier,
+    PreferenceMachine,
+    PreferenceRegressor,
+    Preferences,
+)
 from preflearn._checks import as_vector
 
 
@@ -29,13 +40,55 @@ class GradedMachine(PreferenceMachine):
         return super().fit(X, Preferences.from_pairs(pairs_from(y)))
 
 
+def table_from(y, scale):
+    if y is None:
+        return None
+    y = as_vector(y, "y")
+    return scale(np.abs(y[:, None] - np.arange(3)).argsort(axis=1, kind="stable").argsort(axis=1))
+
+
+class FromVector:
+    def fit(self, X, y, sample_weight=None):
+        return super().fit(X, table_from(y, self.scale), sample_weight=sample_weight)
+
+    def predict(self, X):
+        return super().predict(X)[:, 0]
+
+    def score(self, X, y):
+        return float(np.mean(self.predict(X) == table_from(y, self.scale)[:, 0]))
+
+
+class GradedLabelRanker(FromVector, LabelRanker):
+    scale = staticmethod(lambda place: place + 1)
+
+
+class GradedLayers(FromVector, LayeredClassifier):
+    scale = staticmethod(lambda place: 2 - place)
+
+
+def expected_failures(estimator):
+    if isinstance(estimator, OrdinalRegressor):
+        return {
+            "check_classifiers_classes": "text grades need an order",
+            "check_classifiers_train": "predict cuts at the thresholds, not at the likeliest grade",
+        }
+    return {}
+
+
 @parametrize_with_checks(
     [
         InstanceRanker(single_group=True),
         InstanceRanker(single_group=True, kernel="rbf", gamma=0.1, loss="squared_hinge", tol=1e-14),
         GradedObjectRanker(),
         GradedMachine(),
-    ]
+        GradedLabelRanker(),
+        GradedLayers(validation_fraction=0),
+        PreferenceClassifier(),
+        MultiLabelClassifier(),
+        OrdinalRegressor(),
+        PreferenceRegressor(),
+    ],
+    expected_failed_checks=expected_failures,
 )
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)

@@ -4,6 +4,7 @@ import cvxpy as cp
 import naive
 import numpy as np
 import pytest
+from naive import assert_certified
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
@@ -20,13 +21,6 @@ SOLVERS = ["newton", "dual"]
 @pytest.fixture(scope="module")
 def queries():
     return make_queries(6, 8, 4, shares=(1, 1, 1), noise=0.1)
-
-
-def assert_certified(model, best):
-    """The objective is no better than the optimum, and no worse than its stated gap allows."""
-    assert model.duality_gap_ <= model.tol
-    assert best * (1 - 1e-6) <= model.objective_
-    assert model.objective_ * (1 - model.duality_gap_) <= best * (1 + 1e-6)
 
 
 @pytest.mark.parametrize("mapping", naive.MAPPINGS)

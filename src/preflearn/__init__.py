@@ -4,30 +4,59 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from preflearn import datasets, io, losses, metrics, model_selection
+    from preflearn import datasets, io, losses, metrics, model_selection, text
+    from preflearn._rankings import orderings_from_ranks, ranks_from_orderings
     from preflearn.io import load, save
     from preflearn.preferences import Preferences, Threshold
-    from preflearn.tasks import InstanceRanker, ObjectRanker, PreferenceMachine
+    from preflearn.tasks import (
+        InstanceRanker,
+        LabelRanker,
+        LayeredClassifier,
+        MultiLabelClassifier,
+        ObjectRanker,
+        OrdinalRegressor,
+        PreferenceClassifier,
+        PreferenceMachine,
+        PreferenceRegressor,
+        explain,
+    )
 
 __version__ = "0.1.0"
 
 __all__ = [
     "InstanceRanker",
+    "LabelRanker",
+    "LayeredClassifier",
+    "MultiLabelClassifier",
     "ObjectRanker",
+    "OrdinalRegressor",
+    "PreferenceClassifier",
     "PreferenceMachine",
+    "PreferenceRegressor",
     "Preferences",
     "Threshold",
     "datasets",
+    "explain",
     "io",
     "load",
     "losses",
     "metrics",
     "model_selection",
+    "orderings_from_ranks",
+    "ranks_from_orderings",
     "save",
+    "text",
 ]
 
-_MODULES = {"datasets", "io", "losses", "metrics", "model_selection"}
-_HOMES = {"Preferences": "preferences", "Threshold": "preferences", "load": "io", "save": "io"}
+_MODULES = {"datasets", "io", "losses", "metrics", "model_selection", "text"}
+_HOMES = {
+    "Preferences": "preferences",
+    "Threshold": "preferences",
+    "load": "io",
+    "save": "io",
+    "ranks_from_orderings": "_rankings",
+    "orderings_from_ranks": "_rankings",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -16,7 +16,8 @@ class CompiledLoop:
     def __init__(self, function: Callable[..., Any], **options: Any) -> None:
         functools.update_wrapper(self, function)
         self.py_func = function
-        self._options = {"nogil": True, "error_model": "numpy", **options}
+        # Without numba's runtime a loop cannot allocate, but no longer counts references at each call.
+        self._options = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, **options}
         self._dispatcher: Any = None
 
     def __call__(self, *arguments: Any) -> Any:
@@ -40,7 +41,7 @@ class CompiledLoop:
 
 
 def compiled(function: Callable[..., Any]) -> CompiledLoop:
-    """Mark a loop for compilation. It checks no bounds, so validate indices beforehand."""
+    """Mark a loop for compilation. It allocates nothing and checks no bounds, so validate indices beforehand."""
     return CompiledLoop(function)
 
 

@@ -14,6 +14,7 @@ def evaluate(
     data: shared.Data,
     as_json: shared.Json = False,
     target: shared.Target = None,
+    secondary: shared.Secondary = None,
     group: shared.Group = None,
     id: shared.Id = None,
     items: shared.Items = None,

@@ -13,7 +13,12 @@ def predict(
     model: shared.Model,
     data: shared.Data,
     output: shared.Output = None,
-    top: Annotated[int | None, typer.Option(min=1, metavar="K", help="Keep the K best of each group.")] = None,
+    top: Annotated[
+        int | None, typer.Option(min=1, metavar="K", help="Keep the K best rows of each group, or labels of each row.")
+    ] = None,
+    explain: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Name the N features that weighed most.")
+    ] = None,
     group: shared.Group = None,
     id: shared.Id = None,
     separator: shared.Separator = None,
@@ -33,7 +38,7 @@ def predict(
     from preflearn.io._reading import read_table
     from preflearn.jobs._registry import open_model
 
-    options, settings = shared.split_options(context.params, "model", "data", "output", "top")
+    options, settings = shared.split_options(context.params, "model", "data", "output", "top", "explain")
     shared.check_output(output, [model, *data])
     estimator, job = open_model(model, settings)
     with progress_bars():
@@ -41,5 +46,5 @@ def predict(
         table = read_table(data, options, multilabel=job.has_label_sets)
         if id is not None:
             table.require(id)
-        results = job.predict(estimator, table, top)
+        results = job.predict(estimator, table, top, explain)
     show_table(results, output)

@@ -9,7 +9,7 @@ from preflearn.cli import _options as shared
 from preflearn.cli._console import progress_bars, tell
 from preflearn.cli._options import column_option
 
-Task = Literal["rank", "select", "pairs"]
+Task = Literal["rank", "select", "pairs", "label-rank", "classify", "multilabel", "ordinal", "regress", "layered"]
 LossName = Literal["hinge", "squared_hinge", "logistic", "exponential", "sigmoid"]
 MappingName = Literal["disagreement", "domination", "dominated", "identity"]
 
@@ -22,6 +22,9 @@ def train(
     target: shared.Target = None,
     group: shared.Group = None,
     id: shared.Id = None,
+    text: Annotated[list[str] | None, column_option("--text", "Prose, to be read as words. May be repeated.")] = None,
+    secondary: shared.Secondary = None,
+    order: Annotated[str | None, typer.Option(metavar="A,B,C", help="The grades, from lowest to highest.")] = None,
     items: shared.Items = None,
     first: shared.First = None,
     second: shared.Second = None,
@@ -36,6 +39,10 @@ def train(
     C: Annotated[float | None, typer.Option("-C", "--C", help="The weight of the loss. Tuned if not given.")] = None,
     loss: Annotated[LossName | None, typer.Option(help="The loss of a preference's margin.")] = None,
     mapping: Annotated[MappingName | None, typer.Option(help="Which mistakes count.")] = None,
+    arcs: Annotated[Literal["all", "adjacent"] | None, typer.Option(help="For ordinal and layered.")] = None,
+    scheme: Annotated[Literal["one_threshold", "ordinal"] | None, typer.Option(help="For layered.")] = None,
+    coding: Annotated[Literal["one_vs_all", "one_vs_one", "random"] | None, typer.Option(help="For labels.")] = None,
+    epsilon: Annotated[float | None, typer.Option(help="For regress: errors up to this size are free.")] = None,
     kernel: Annotated[Literal["linear", "rbf", "poly"] | None, typer.Option(help="By default linear.")] = None,
     gamma: Annotated[float | None, typer.Option(help="The kernel's gamma. Tuned along with C.")] = None,
     degree: Annotated[int | None, typer.Option(help="The polynomial kernel's degree.")] = None,
@@ -57,15 +64,22 @@ def train(
 
     \b
     TASK:
-      rank     rows with grades, in queries
-      select   rows that were selected or not, in pools
-      pairs    comparisons of two items
+      rank        rows with grades, in queries
+      select      rows that were selected or not, in pools
+      pairs       comparisons of two items
+      label-rank  a column of ranks per label, or one column such as a>b=c>d or a|b
+      classify    one label per row, or a fixed number joined by |
+      multilabel  any number of labels joined by |, or a yes/no column per label
+      ordinal     grades on a scale
+      regress     numbers
+      layered     a primary category, and secondary ones joined by |
 
     \b
     Examples:
       preflearn train rank train.txt -o model.plm
       preflearn train select hires.csv --target hired --group vacancy --id person -o model.plm
       preflearn train pairs votes.csv --items wines.csv --id name -o model.plm
+      preflearn train ordinal reviews.csv --text review --target verdict --order poor,fair,good -o model.plm
     """
     from preflearn.io._model_file import write_model
     from preflearn.io._reading import read_table

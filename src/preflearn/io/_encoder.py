@@ -16,6 +16,7 @@ from preflearn._types import Array, Floats, Matrix
 from preflearn.io._cells import without_missing
 from preflearn.io._files import FileError
 from preflearn.io._table import Table, listed
+from preflearn.text import TextVectorizer
 
 MAX_CATEGORIES = 1000
 _MAX_DENSE_VALUES = 1 << 28
@@ -27,15 +28,23 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     Parameters
     ----------
-    ignore, categories : lists of column names
-        Columns that are no features, and columns that are categories even if they look like numbers.
+    ignore, categories, texts : lists of column names
+        Columns that are no features, that are categories even if they look like numbers, and that are prose.
     scale : bool
         Standardise numbers.
     """
 
-    def __init__(self, *, ignore: Sequence[str] = (), categories: Sequence[str] = (), scale: bool = True) -> None:
+    def __init__(
+        self,
+        *,
+        ignore: Sequence[str] = (),
+        categories: Sequence[str] = (),
+        texts: Sequence[str] = (),
+        scale: bool = True,
+    ) -> None:
         self.ignore = ignore
         self.categories = categories
+        self.texts = texts
         self.scale = scale
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -46,9 +55,14 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         table = self._as_table(X, 0)
         self.kinds_: dict[str, str] = {}
         self.levels_: dict[str, list[str]] = {}
+        self.vectorizers_: dict[str, TextVectorizer] = {}
+        words = [self._learn_text(table, table.require(name)) for name in self.texts]
         self.index_base_, self.indices_, self.is_sparse_ = table.index_base, None, False
         if table.matrix is None:
-            ignored, categories = (set(map(table.require, self.ignore)), set(map(table.require, self.categories)))
+            ignored, categories = (
+                set(map(table.require, [*self.ignore, *self.texts])),
+                set(map(table.require, self.categories)),
+            )
             columns = [
                 self._learn_column(table, name, name in categories) for name in table.columns if name not in ignored
             ]
@@ -60,10 +74,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 table.matrix.nnz < size / 5 and (len(self.indices_) > 200 or size > _MAX_DENSE_VALUES)
             )
             numbers = self._numbered_features(table)
-        if not numbers.shape[1] and not self.levels_:
+        if not numbers.shape[1] and not self.levels_ and not words:
             raise FileError(table.path, "no column is left to learn from. Add feature columns, or ignore fewer.")
         self._learn_scaling(numbers)
-        return self._assemble(table, numbers)
+        return self._assemble(table, numbers, words)
 
     def transform(self, X: Any) -> Matrix:
         check_is_fitted(self)
@@ -72,14 +86,17 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             wanted = "a table with named columns" if self.indices_ is None else "SVMlight data"
             raise FileError(table.path, f"the model was trained on {wanted}. Give it the same kind of data.")
         if self.indices_ is not None:
-            return self._assemble(table, self._numbered_features(table))
+            return self._assemble(table, self._numbered_features(table), [])
+        words = [vectorizer.transform(table.text(name)) for name, vectorizer in self.vectorizers_.items()]
         columns = [table.numbers(name, allow_gaps=True, kind=kind) for name, kind in self.kinds_.items()]
-        return self._assemble(table, _side_by_side(columns, len(table)))
+        return self._assemble(table, _side_by_side(columns, len(table)), words)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         names = list(self.kinds_) if self.indices_ is None else [str(index) for index in self.indices_]
         names += [f"{names[column]} is missing" for column in self.gap_columns_]
         names += [f"{name}={level}" for name, levels in self.levels_.items() for level in levels]
+        for name, vectorizer in self.vectorizers_.items():
+            names += [term if len(self.vectorizers_) == 1 else f"{name}:{term}" for term in vectorizer.terms_]
         return np.array(names, dtype=object)
 
     @staticmethod
@@ -118,6 +135,14 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             )
         return None
 
+    def _learn_text(self, table: Table, name: str) -> Matrix:
+        # In a large collection, words that occur once are half the vocabulary and teach next to nothing.
+        self.vectorizers_[name] = TextVectorizer(min_df=2 if len(table) > 1000 else 1)
+        try:
+            return self.vectorizers_[name].fit_transform(table.text(name))
+        except ValueError:
+            raise FileError(table.path, f"the column {name!r} has no words to learn from. Leave out --text.") from None
+
     def _numbered_features(self, table: Table) -> Matrix:
         """Pick the features by their written number, so that the files' index bases need not agree."""
         assert self.indices_ is not None
@@ -148,7 +173,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                     self.means_[index] = known[0]
         self.scales_ = np.where(spread > 0, spread, 1.0) if self.scale else np.ones(len(spread))
 
-    def _assemble(self, table: Table, numbers: Matrix) -> Matrix:
+    def _assemble(self, table: Table, numbers: Matrix, words: list[Matrix]) -> Matrix:
         if self.is_sparse_:
             is_gap = ~(np.abs(numbers.data) < _SENTINEL)
             gaps = sparse.csr_array((is_gap * 1.0, numbers.indices, numbers.indptr), shape=numbers.shape)
@@ -160,8 +185,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 numbers -= self.means_
                 numbers /= self.scales_
         parts = [numbers, gaps[:, self.gap_columns_] * 1.0, *(self._one_hot(table, name) for name in self.levels_)]
-        parts = [part for part in parts if part.shape[1]]
-        if self.is_sparse_ or sum(map(len, self.levels_.values())) > 200:
+        parts = [part for part in parts + words if part.shape[1]]
+        if self.is_sparse_ or words or sum(map(len, self.levels_.values())) > 200:
             return sparse.hstack([sparse.csr_array(part) for part in parts], format="csr")
         parts = [part.toarray() if sparse.issparse(part) else part for part in parts]
         return parts[0] if len(parts) == 1 else np.hstack(parts)

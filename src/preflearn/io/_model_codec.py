@@ -11,11 +11,13 @@ import numpy as np
 from scipy import sparse
 from sklearn.pipeline import Pipeline
 
+import preflearn
 from preflearn._types import Array
 
 # Files name a class by its key here, so a class may move without breaking them.
 _HOMES = {
-    "preflearn": ("InstanceRanker", "ObjectRanker", "PreferenceMachine"),
+    "preflearn": [name for name in preflearn.__all__ if name[0].isupper() and name != "Preferences"],
+    "preflearn.text": ("TextVectorizer",),
     "preflearn.losses": ("Exponential", "Hinge", "Logistic", "Sigmoid", "SquaredHinge"),
     "preflearn.io._encoder": ("TableEncoder",),
 }
@@ -47,8 +49,8 @@ class Encoder:
             return {"tuple": self.encode(list(value))}
         if type(value) is dict:
             return {"dict": [self.encode(list(item)) for item in value.items()]}
-        if isinstance(value, np.ndarray):
-            return self._array(value)
+        if isinstance(value, np.ndarray | range) or type(value).__module__.startswith(("pandas.", "polars.")):
+            return self._array(np.asarray(value))
         if sparse.issparse(value):
             matrix = sparse.csr_array(value)
             return {"csr": self.encode([matrix.data, matrix.indices, matrix.indptr, list(matrix.shape)])}

@@ -1,6 +1,7 @@
 """Rows read from files, which remember where they came from."""
 
 import difflib
+import fnmatch
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -150,6 +151,14 @@ class Table:
     def require(self, name: str) -> str:
         return self.sources[0].column(name).name
 
+    def expand(self, names: str) -> list[str]:
+        """Return the columns meant by one name, by several joined with commas, or by a pattern such as L*."""
+        columns = []
+        for name in [names] if self.find(names) else names.split(","):
+            matches = [] if self.find(name) else fnmatch.filter(self.columns, name.strip())
+            columns += matches or [self.require(name)]
+        return list(dict.fromkeys(columns))
+
     def fail(self, row: int, message: str) -> NoReturn:
         for source in self.sources:
             if row < len(source.frame):
@@ -157,7 +166,7 @@ class Table:
             row -= len(source.frame)
         raise IndexError(row)
 
-    def refuse(self, is_bad: Array | pl.Series, message: str, values: Any = None) -> None:
+    def refuse(self, is_bad: Any, message: str, values: Any = None) -> None:
         """Fail at the first flagged row, with `{}` in the message standing for its value."""
         if is_bad.any():
             row = int(np.argmax(np.asarray(is_bad)))

@@ -5,15 +5,18 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+import numpy as np
 import polars as pl
 from sklearn.pipeline import Pipeline
 
 from preflearn._checks import NoPreferenceError
-from preflearn._types import Matrix
+from preflearn._groups import Groups
+from preflearn._types import Array, Floats, Ints, Matrix
 from preflearn.io._encoder import TableEncoder
 from preflearn.io._files import FileError
 from preflearn.io._table import Table, listed
 from preflearn.model_selection import tune
+from preflearn.tasks import explain
 
 MACHINE_SETTINGS = (
     "C",
@@ -29,7 +32,7 @@ MACHINE_SETTINGS = (
     "n_jobs",
     "random_state",
 )
-ENCODER_SETTINGS = ("ignore", "category", "no_scale")
+ENCODER_SETTINGS = ("ignore", "category", "text", "no_scale")
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,17 @@ class Report:
 
     counts: dict[str, int]
     metrics: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Results:
+    """The outcome of `predict`."""
+
+    columns: dict[str, Any]
+    rows: Ints | None = None
+    """The input row of each result, unless there is one result per row."""
+    labels: Ints | None = None
+    """The score that each result is about, unless that is its row's best."""
 
 
 @dataclass
@@ -55,8 +69,29 @@ class Job(ABC):
     @abstractmethod
     def train(self, table: Table) -> Pipeline: ...
 
+    def predict(self, model: Any, table: Table, top: int | None, n_reasons: int | None) -> pl.DataFrame:
+        """Return results beside the ids of the input, and optionally the features behind each."""
+        X, machine = features_for(model, table), last_step(model)
+        found = self.results(machine, X, table, top)
+        rows = np.arange(len(table)) if found.rows is None else found.rows
+        carried = self.carried_columns(table, "group", "id")
+        if found.rows is not None and not carried:
+            carried = {"row": pl.Series(np.arange(1, len(table) + 1))}
+        columns = dict(found.columns)
+        if n_reasons is not None:
+            names = (
+                model[0].get_feature_names_out()
+                if isinstance(model, Pipeline) and isinstance(model[0], TableEncoder)
+                else None
+            )
+            reasons = explain(machine, X[rows], label=found.labels, k=n_reasons, feature_names=names)
+            columns["because"] = [", ".join(f"{name} {term:+.3f}" for name, term in row) for row in reasons]
+        # The input's own columns give way if a name is taken.
+        carried = {f"input_{name}" if name in columns else name: column[rows] for name, column in carried.items()}
+        return pl.DataFrame(carried | {name: pl.Series(values) for name, values in columns.items()})
+
     @abstractmethod
-    def predict(self, model: Any, table: Table, top: int | None) -> pl.DataFrame: ...
+    def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results: ...
 
     @abstractmethod
     def evaluate(self, model: Any, table: Table) -> Report: ...
@@ -64,7 +99,11 @@ class Job(ABC):
     def describe(self, model: Any) -> str:
         """Say in a few words what training arrived at."""
         machine = last_step(model)
-        facts = [f"{role} {self.settings[role]!r}" for role in ("target", "group") if role in self.settings]
+        facts = [
+            f"{role} {listed(np.atleast_1d(self.settings[role]), 4)}"
+            for role in ("target", "group")
+            if role in self.settings
+        ]
         facts += [f"{machine.n_features_in_:,} features", f"C={machine.C:g}"]
         if hasattr(machine, "gamma_"):
             facts.append(f"gamma={machine.gamma_:.3g}")
@@ -103,13 +142,15 @@ class Job(ABC):
         encoder = TableEncoder(
             ignore=[*filter(None, reserved), *self.settings.get("ignore", ())],
             categories=list(self.settings.get("category", ())),
+            texts=list(self.settings.get("text", ())),
             scale=not self.settings.get("no_scale"),
         )
         return encoder, encoder.fit_transform(table)
 
     def fit(self, encoder: TableEncoder, machine: Any, X: Matrix, y: Any, **options: Any) -> Pipeline:
         """Fit with the user's settings, tuning C unless it is one of them."""
-        machine.set_params(**{name: self.settings[name] for name in MACHINE_SETTINGS if name in self.settings})
+        names = [name for name in machine.get_params() if name in self.accepts and name != "order"]
+        machine.set_params(**{name: self.settings[name] for name in names if name in self.settings})
         if "C" not in self.settings:
             try:
                 return Pipeline([("encoder", encoder), ("model", tune(machine, X, y, **options))])
@@ -147,8 +188,9 @@ def _plain_features(estimator: Any, table: Table) -> Any:
     )
 
 
-def with_results(carried: dict[str, pl.Series], **results: Any) -> pl.DataFrame:
-    """Put results beside the input's own columns, which give way if a name is taken."""
-    return pl.DataFrame(
-        {f"input_{name}" if name in results else name: column for name, column in carried.items()} | results
-    )
+def ranked_results(scores: Floats, groups: Array | None, top: int | None) -> Results:
+    ranks = Groups.of(groups, len(scores)).ranks(scores)
+    if top is None:
+        return Results({"score": scores, "rank": ranks})
+    rows = np.flatnonzero(ranks <= top)
+    return Results({"score": scores[rows], "rank": ranks[rows]}, rows)

@@ -7,12 +7,20 @@ import polars as pl
 from sklearn.pipeline import Pipeline
 
 from preflearn import metrics
-from preflearn._groups import Groups
-from preflearn._types import Floats, Ints
+from preflearn._types import Floats, Ints, Matrix
 from preflearn.io._comparisons import read_comparisons
 from preflearn.io._files import FileError
 from preflearn.io._table import Table
-from preflearn.jobs._job import ENCODER_SETTINGS, MACHINE_SETTINGS, Job, Report, features_for, last_step, with_results
+from preflearn.jobs._job import (
+    ENCODER_SETTINGS,
+    MACHINE_SETTINGS,
+    Job,
+    Report,
+    Results,
+    features_for,
+    last_step,
+    ranked_results,
+)
 from preflearn.tasks import ObjectRanker
 
 
@@ -25,11 +33,8 @@ class PairsJob(Job):
         weight = table.weights(self.optional_column(table, "weight"))
         return self.fit(encoder, ObjectRanker(), X, pairs, outcome=outcome, pair_weight=weight)
 
-    def predict(self, model: Any, table: Table, top: int | None) -> pl.DataFrame:
-        scores = last_step(model).predict(features_for(model, table))
-        ranks = Groups.of(None, len(table)).ranks(scores)
-        results = with_results(self.carried_columns(table, "id"), score=scores, rank=ranks)
-        return results if top is None else results.filter(ranks <= top)
+    def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
+        return ranked_results(machine.predict(X), None, top)
 
     def evaluate(self, model: Any, table: Table) -> Report:
         items, pairs, outcome = self._comparisons(table)

@@ -4,15 +4,23 @@ import warnings
 from typing import Any
 
 import numpy as np
-import polars as pl
 from sklearn.pipeline import Pipeline
 
 from preflearn import metrics
 from preflearn._groups import Groups
-from preflearn._types import Array, Floats
+from preflearn._types import Array, Floats, Matrix
 from preflearn.io._files import FileError
 from preflearn.io._table import Table
-from preflearn.jobs._job import ENCODER_SETTINGS, MACHINE_SETTINGS, Job, Report, features_for, last_step, with_results
+from preflearn.jobs._job import (
+    ENCODER_SETTINGS,
+    MACHINE_SETTINGS,
+    Job,
+    Report,
+    Results,
+    features_for,
+    last_step,
+    ranked_results,
+)
 from preflearn.tasks import InstanceRanker
 
 _TARGET_NAMES = ("target", "grade", "relevance", "label", "selected")
@@ -40,11 +48,8 @@ class RankingJob(Job):
         }
         return self.fit(encoder, machine, X, grades, groups=groups, **weights)
 
-    def predict(self, model: Any, table: Table, top: int | None) -> pl.DataFrame:
-        scores = last_step(model).predict(features_for(model, table))
-        ranks = Groups.of(self._groups(table), len(table)).ranks(scores)
-        results = with_results(self.carried_columns(table, "group", "id"), score=scores, rank=ranks)
-        return results if top is None else results.filter(ranks <= top)
+    def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
+        return ranked_results(machine.predict(X), self._groups(table), top)
 
     def evaluate(self, model: Any, table: Table) -> Report:
         table, grades = self._judged(table)

@@ -4,12 +4,34 @@ from typing import Any
 
 from preflearn.io._files import FileError, PathLike
 from preflearn.io._model_file import read_model
+from preflearn.jobs._categories import ClassifyJob, LayeredJob, MultiLabelJob
 from preflearn.jobs._job import Job, last_step
+from preflearn.jobs._label_ranking import LabelRankingJob
 from preflearn.jobs._pairs import PairsJob
 from preflearn.jobs._ranking import RankingJob
+from preflearn.jobs._values import OrdinalJob, RegressionJob
 
-JOBS: dict[str, type[Job]] = {"rank": RankingJob, "select": RankingJob, "pairs": PairsJob}
-_TASK_OF_CLASS = {"InstanceRanker": "rank", "ObjectRanker": "pairs"}
+JOBS: dict[str, type[Job]] = {
+    "rank": RankingJob,
+    "select": RankingJob,
+    "pairs": PairsJob,
+    "label-rank": LabelRankingJob,
+    "classify": ClassifyJob,
+    "multilabel": MultiLabelJob,
+    "ordinal": OrdinalJob,
+    "regress": RegressionJob,
+    "layered": LayeredJob,
+}
+_TASK_OF_CLASS = {
+    "InstanceRanker": "rank",
+    "ObjectRanker": "pairs",
+    "LabelRanker": "label-rank",
+    "PreferenceClassifier": "classify",
+    "MultiLabelClassifier": "multilabel",
+    "OrdinalRegressor": "ordinal",
+    "PreferenceRegressor": "regress",
+    "LayeredClassifier": "layered",
+}
 
 
 def open_model(path: PathLike, overrides: dict[str, Any]) -> tuple[Any, Job]:

@@ -1,6 +1,9 @@
 """Measures of a ranking's quality. Scores and grades are higher for better."""
 
+from preflearn.metrics._grades import macro_mean_absolute_error, mean_absolute_error
+from preflearn.metrics._layers import layer_pair_f1, layered_f1
 from preflearn.metrics._pairwise import auc, c_index, comparison_accuracy, pairwise_accuracy
+from preflearn.metrics._rankings import kendall_tau, misordered_labels, position_error, spearman_rho
 from preflearn.metrics._retrieval import (
     average_precision,
     ndcg,
@@ -16,11 +19,19 @@ __all__ = [
     "average_precision",
     "c_index",
     "comparison_accuracy",
+    "kendall_tau",
+    "layer_pair_f1",
+    "layered_f1",
+    "macro_mean_absolute_error",
+    "mean_absolute_error",
+    "misordered_labels",
     "ndcg",
     "pairwise_accuracy",
+    "position_error",
     "precision_at_k",
     "precision_at_recall",
     "recall_at_k",
     "reciprocal_rank",
+    "spearman_rho",
     "top_k_overlap",
 ]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from preflearn._arrays import offsets_of, run_ids, run_offsets, sum_by
-from preflearn._checks import NoPreferenceError, as_vector, check_option
+from preflearn._checks import NoPreferenceError, as_vector, as_weights, check_option
 from preflearn._groups import Groups
 from preflearn._types import Array, Floats, Ints
 
@@ -33,9 +33,12 @@ class RankedLists:
         scores = as_vector(y_score, "y_score", len(grades))
         if not len(grades):
             raise ValueError("y_true is empty. Pass at least one row.")
-        grouping = Groups.of(groups, len(grades))
-        order = grouping.best_first(scores)
-        return cls(grouping, order, grouping.codes[order], grades[order], scores[order])
+        return cls.sorted(grades, scores, Groups.of(groups, len(grades)))
+
+    @classmethod
+    def sorted(cls, grades: Floats, scores: Floats, groups: Groups) -> "RankedLists":
+        order = groups.best_first(scores)
+        return cls(groups, order, groups.codes[order], grades[order], scores[order])
 
     @cached_property
     def position(self) -> Ints:
@@ -80,15 +83,22 @@ class RankedLists:
 
 
 def summarise(
-    groups: Groups, numerator: Floats, denominator: Array, empty: Empty, per_group: bool, lacking: str
+    groups: Groups,
+    numerator: Floats,
+    denominator: Array,
+    empty: Empty,
+    per_group: bool,
+    lacking: str,
+    sample_weight: ArrayLike | None = None,
 ) -> Result:
     """Average each group's ratio. `empty` says what a group with denominator 0 counts as."""
     check_option(empty, "empty", ("skip", "zero", "one"))
     is_defined = denominator > 0
     values = np.divide(numerator, denominator, out=np.full(len(groups), float(empty == "one")), where=is_defined)
-    counted = is_defined | (empty != "skip")
+    weight = as_weights(sample_weight, "sample_weight", len(groups), "ranking")
+    counted = (is_defined | (empty != "skip")) & (weight > 0)
     if per_group:
         return dict(zip(groups.ids[counted].tolist(), values[counted].tolist(), strict=True))
     if not counted.any():
         raise NoPreferenceError(f"No group has {lacking}, so the metric is undefined. Check y_true and the groups.")
-    return float(values[counted].mean())
+    return float(np.average(values[counted], weights=weight[counted]))

@@ -15,6 +15,7 @@ from preflearn._checks import NoPreferenceError
 from preflearn._progress import report_progress
 from preflearn._types import MatrixLike
 from preflearn.model_selection._folds import Sample, split
+from preflearn.preferences import Preferences
 from preflearn.solvers._problem import Solution
 from preflearn.tasks import InstanceRanker
 from preflearn.tasks._margin_machine import MarginMachine
@@ -58,6 +59,8 @@ def tune(
     best = clone(estimator)
     steps, machine = _steps_and_machine(best)
     machine._validate_params()
+    if isinstance(y, Preferences):
+        raise TypeError("tune cannot split ready-made Preferences by row. Pass the ranks, sets or grades themselves.")
     options = {name: value for name, value in fit_options.items() if value is not None}
     if isinstance(machine, InstanceRanker):
         groups = machine._split_ids(X, groups, is_required=False)[1]
@@ -106,6 +109,7 @@ class _Fold:
         nearest = min(self._solutions, key=lambda other: abs(np.log(other / C)), default=C)
         self._solutions[C] = self.machine._solve(self.training, self._solutions.get(nearest))
         test = self._test
+        self.machine._prepare_to_score(test.X, test.y)
         if scoring is not None:
             groups = {name: value for name, value in test.options.items() if name == "groups"}
             return scoring(test.y, self.machine.predict(test.X), **groups)

@@ -1,18 +1,30 @@
 """The public face of a set of preferences."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from preflearn._checks import as_floats, as_vector, check_option, check_pairs
+from preflearn._checks import as_floats, as_vector, as_weights, check_option, check_pairs
+from preflearn._grades import check_steps, read_grades
 from preflearn._groups import Groups
-from preflearn._types import Floats
+from preflearn._label_tables import check_label_sets, check_layers
+from preflearn._rankings import check_ranks
+from preflearn._types import Floats, MatrixLike
 from preflearn.preferences._arcs import Node, arc_blocks
 from preflearn.preferences._blocks import MAPPING_NAMES, Blocks, CostMapping
 from preflearn.preferences._cost import smallest_margin, true_cost
 from preflearn.preferences._instances import GroupValues, grade_blocks, pair_blocks
+from preflearn.preferences._labels import (
+    check_partial_orders,
+    costed_label_blocks,
+    label_set_blocks,
+    partial_order_blocks,
+    rank_blocks,
+)
+from preflearn.preferences._thresholds import ARCS, SCHEMES, layer_blocks, ordinal_blocks
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,6 +93,86 @@ class Preferences:
         grades = as_vector(y, "y")
         blocks = grade_blocks(grades, Groups.of(groups, len(grades)), sample_weight, group_weight, equal_groups)
         return cls(blocks, len(grades))
+
+    @classmethod
+    def from_label_ranks(cls, Y: ArrayLike, *, sample_weight: ArrayLike | None = None) -> "Preferences":
+        """Prefer each label of a row to those ranked after it. Here and below, a row is one supervision.
+
+        `Y[i, j]` is the rank of label j: 1 is best, equal values tie, NaN is unranked, gaps are allowed.
+        """
+        ranks = check_ranks(Y)
+        return cls(rank_blocks(ranks, as_weights(sample_weight, "sample_weight", len(ranks))), len(ranks))
+
+    @classmethod
+    def from_partial_orders(cls, Y: ArrayLike, *, sample_weight: ArrayLike | None = None) -> "Preferences":
+        """Prefer label a to b in row i where `Y[i, a, b]` is true, and wherever that follows by transitivity."""
+        beats = check_partial_orders(Y)
+        return cls(partial_order_blocks(beats, as_weights(sample_weight, "sample_weight", len(beats))), len(beats))
+
+    @classmethod
+    def from_label_sets(
+        cls, Y: MatrixLike, *, costs: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> "Preferences":
+        """Prefer the labels that a row has to those that it lacks.
+
+        Y is a 0/1 table, dense or sparse. `costs[a, b]` is the cost of the arc from a member a to another label b.
+        """
+        table = check_label_sets(Y)
+        weight = as_weights(sample_weight, "sample_weight", table.shape[0])
+        blocks = label_set_blocks(table, weight) if costs is None else costed_label_blocks(table, costs, weight)
+        return cls(blocks, len(weight))
+
+    @classmethod
+    def from_ordinal(
+        cls,
+        y: ArrayLike,
+        *,
+        order: Sequence[Any] | None = None,
+        arcs: str = "all",
+        shared_thresholds: bool = True,
+        sample_weight: ArrayLike | None = None,
+    ) -> "Preferences":
+        """Put each score above the thresholds under its grade and below the others; R grades have R − 1.
+
+        Parameters
+        ----------
+        y : array of shape (n_rows,), or (n_rows, n_targets) where NaN marks a gap
+        order : sequence, optional
+            The grades from lowest to highest. Text needs it, unless y is an ordered categorical.
+        arcs : "all" or "adjacent"
+            Arcs to every threshold, or to the two around the grade.
+        shared_thresholds : bool
+            If not, each target has its own R − 1, one target's after another's.
+        """
+        check_option(arcs, "arcs", ARCS)
+        steps, scale = read_grades(y, order)
+        steps, weight = check_steps(steps, sample_weight)
+        return cls(ordinal_blocks(steps, len(scale), weight, arcs, shared_thresholds), len(steps))
+
+    @classmethod
+    def from_layers(
+        cls,
+        Y: MatrixLike,
+        *,
+        scheme: str = "one_threshold",
+        arcs: str = "adjacent",
+        sample_weight: ArrayLike | None = None,
+    ) -> "Preferences":
+        """Order each row's primary (2), secondary (1) and other (0) categories.
+
+        Parameters
+        ----------
+        scheme : "one_threshold" or "ordinal"
+            Primary > secondaries > τ > others, with the primary directly above τ if there are no
+            secondaries; or primary > τ₁ > secondaries > τ₀ > others.
+        arcs : "adjacent" or "all"
+            "all" adds the primary over τ and over the others; or the primary over τ₀, and τ₁ over the others.
+        """
+        check_option(scheme, "scheme", SCHEMES)
+        check_option(arcs, "arcs", ARCS)
+        table = check_layers(Y)
+        weight = as_weights(sample_weight, "sample_weight", table.shape[0])
+        return cls(layer_blocks(table, weight, scheme, arcs), len(weight))
 
     @classmethod
     def from_arcs(

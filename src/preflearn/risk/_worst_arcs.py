@@ -58,6 +58,7 @@ class WorstArcs:
             known_keys,
             per_node,
             *self._scratch,
+            np.full((2, self._scratch[0].shape[1]), -1),
             found,
             repeats,
         )
@@ -83,13 +84,13 @@ def _find_arcs(
     per_node: int,
     keys: Floats,
     items: Ints,
+    marks: Ints,
     found: Ints,
     found_repeats: Floats,
 ) -> int:
     count = next_known = 0
     has_repeats = len(repeats) > 0
-    places, spare_keys, spare = np.empty(keys.shape[1], np.int64), keys[2], items[2:]
-    known_to = np.full(keys.shape[1], -1, np.int64)
+    places, known_to, spare_keys, spare = marks[0], marks[1], keys[2], items[2:]
     for block in range(len(cutoffs)):
         n_winners = gather(winners[block], -1.0, values, nodes, has_repeats, n_labels, keys[0], items[0])
         n_losers = gather(losers[block], 1.0, values, nodes, has_repeats, n_labels, keys[1], items[1])

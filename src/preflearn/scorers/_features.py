@@ -28,9 +28,11 @@ class Features:
 
     def times(self, weights: Floats, rows: Mask | None = None) -> Floats:
         """Return X @ weights. Rows that are not flagged in `rows` may be left at zero."""
-        if self.is_sparse:
+        if self.is_sparse and weights.shape[1] == 1:
             return self.matrix @ weights
         product = np.zeros((self.n_rows, weights.shape[1]))
+        if self.is_sparse:
+            return _sparse_times_dense(self.matrix, np.ascontiguousarray(weights), product)
         if weights.shape[1] > 1:
             for part in self._chunks():
                 np.matmul(self.matrix[part], weights, out=product[part])
@@ -46,17 +48,19 @@ class Features:
             return self.matrix.T @ amounts
         if amounts.shape[1] > 1:
             return np.sum([amounts[part].T @ self.matrix[part] for part in self._chunks()], axis=0).T
-        column = amounts.ravel()
-        return np.sum(self._in_threads(lambda part: _add_rows(self.matrix[part], column[part])), axis=0)[:, None]
+
+        def add_rows(part: slice) -> Floats:
+            total = np.zeros(self.n_columns)
+            _add_rows(self.matrix[part], amounts.ravel()[part], total)
+            return total
+
+        return np.sum(self._in_threads(add_rows), axis=0)[:, None]
 
     def combine_rows(self, mixture: Matrix) -> Floats:
         """Return `mixture @ X` as a dense array, for a sparse mixture."""
         if self.is_sparse:
             return (mixture @ self.matrix).toarray()
-        combined = np.zeros((mixture.shape[0], self.n_columns))
-        starts, rows = mixture.indptr.astype(np.int64), mixture.indices.astype(np.int64)
-        _combine_rows(self.matrix, starts, rows, np.ascontiguousarray(mixture.data), combined)
-        return combined
+        return _sparse_times_dense(mixture, self.matrix, np.zeros((mixture.shape[0], self.n_columns)))
 
     def squares_transposed_times(self, amounts: Floats) -> Floats:
         """Return (X ∘ X)ᵀ @ amounts."""
@@ -98,6 +102,13 @@ class Features:
             return list(pool.map(work, [slice(start, start + step) for start in range(0, self.n_rows, step)]))
 
 
+def _sparse_times_dense(left: Matrix, right: Array, product: Floats) -> Floats:
+    """Unlike SciPy's product, this uses the processor's widest vectors and takes float32 as it is."""
+    starts, rows = left.indptr.astype(np.int64), left.indices.astype(np.int64)
+    _combine_rows(frozen(right), starts, rows, frozen(np.ascontiguousarray(left.data)), product)
+    return product
+
+
 @vectorised
 def _dot_rows(X: Array, weights: Floats, wanted: Mask, product: Floats) -> None:
     for i in range(X.shape[0]):
@@ -109,14 +120,12 @@ def _dot_rows(X: Array, weights: Floats, wanted: Mask, product: Floats) -> None:
 
 
 @vectorised
-def _add_rows(X: Array, amounts: Floats) -> Floats:
-    total = np.zeros(X.shape[1])
+def _add_rows(X: Array, amounts: Floats, total: Floats) -> None:
     for i in range(X.shape[0]):
         amount = amounts[i]
         if amount != 0:
             for j in range(X.shape[1]):
                 total[j] += amount * X[i, j]
-    return total
 
 
 @vectorised

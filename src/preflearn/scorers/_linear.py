@@ -17,6 +17,13 @@ class Parameters(NamedTuple):
     thresholds: Floats
 
 
+class LabelModel(NamedTuple):
+    coding: Floats | None = None
+    has_intercepts: bool = False
+    learns_thresholds: bool = True
+    """If not, all thresholds stay at 0."""
+
+
 class LinearScorer:
     """Scores are X W Mᵀ + b, for a coding matrix M; the node values are the scores, then the thresholds.
 
@@ -24,22 +31,20 @@ class LinearScorer:
     one to the next, so that keeping them in order is keeping those steps non-negative.
     """
 
-    def __init__(
-        self, features: Features, n_labels: int, follows: Mask, coding: Floats | None, has_intercepts: bool
-    ) -> None:
+    def __init__(self, features: Features, n_labels: int, follows: Mask, model: LabelModel) -> None:
         self.features = features
-        self.coding = coding
+        self.coding = model.coding
         self.n_labels = n_labels
-        self.n_codes = n_labels if coding is None else coding.shape[1]
+        self.n_codes = n_labels if model.coding is None else model.coding.shape[1]
         self.n_weights = features.n_columns * self.n_codes
-        self.n_intercepts = n_labels if has_intercepts else 0
+        self.n_intercepts = n_labels if model.has_intercepts else 0
         self.n_scores = features.n_rows * n_labels
         self.n_nodes = self.n_scores + len(follows)
-        self.n_parameters = self.n_weights + self.n_intercepts + len(follows)
-        self.follows = follows
-        self.is_bounded = np.concatenate([np.zeros(self.n_parameters - len(follows), dtype=bool), follows])
+        self.follows = follows if model.learns_thresholds else follows[:0]
+        self.is_bounded = np.concatenate([np.zeros(self.n_weights + self.n_intercepts, dtype=bool), self.follows])
+        self.n_parameters = len(self.is_bounded)
         scale = np.cumsum(~follows)
-        self._sum_steps = np.tril(scale[:, None] == scale).astype(np.float64)
+        self._sum_steps = np.tril(scale[:, None] == scale[: len(self.follows)]).astype(np.float64)
 
     def unpack(self, theta: Floats) -> Parameters:
         weights, intercepts, steps = np.split(theta, [self.n_weights, self.n_weights + self.n_intercepts])
@@ -63,7 +68,9 @@ class LinearScorer:
             scores = scores @ self.coding.T
         if self.n_intercepts:
             scores += intercepts
-        return np.concatenate([scores.ravel(), thresholds]) if len(thresholds) else scores.ravel()
+        if self.n_nodes == self.n_scores:
+            return scores.ravel()
+        return np.concatenate([scores.ravel(), thresholds if len(thresholds) else np.zeros(len(self._sum_steps))])
 
     def adjoint(self, node_amounts: Floats) -> Floats:
         """Turn a gradient over the nodes into one over the parameters."""

@@ -181,6 +181,8 @@ def sweep(
     weights: Floats,
     offsets: Levels,
     graphs: Levels,
+    slot_values: Floats,
+    slot_marks: Ints,
 ) -> tuple[int, float, float]:
     """Visit the units in the given order, and move those still awake to the front of it.
 
@@ -189,8 +191,7 @@ def sweep(
     """
     n_codes = codes.n_codes
     # Slot side·n_codes + code holds one row's score on one code, read when an arc first needs it.
-    score, pending = np.zeros(2 * n_codes), np.zeros(2 * n_codes)
-    read_by, slots = np.full(2 * n_codes, -1, np.int64), np.empty(2 * n_codes, np.int64)
+    score, pending, read_by, slots = slot_values[0], slot_values[1], slot_marks[0], slot_marks[1]
     n_awake, steepest, gap = 0, 0.0, 0.0
     for unit in units:
         start, stop = arcs.unit_starts[unit], arcs.unit_starts[unit + 1]

@@ -1,11 +1,11 @@
 """Dual coordinate ascent on a growing working set of arcs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from preflearn._arrays import sum_by
-from preflearn._types import Floats, Ints
+from preflearn._arrays import offsets_of, sum_by
+from preflearn._types import Floats, Ints, Mask
 from preflearn.losses import Hinge, SquaredHinge
 from preflearn.preferences._blocks import Blocks
 from preflearn.risk._worst_arcs import WorstArcs
@@ -28,6 +28,17 @@ class _Memory:
     kind: int
     C: float
     held: WorkingSet
+
+
+def start_from_part(solution: Solution, blocks: Blocks, is_kept: Mask) -> Solution:
+    """Turn a solution for `blocks.subset(is_kept)` into a warm start for all of them."""
+    if solution.memory is None:
+        return solution
+    part, arcs = solution.memory.blocks, solution.memory.held.arcs
+    block = np.flatnonzero(is_kept)[arcs.block]
+    key = arcs.key - offsets_of(part.arc_counts)[arcs.block] + offsets_of(blocks.arc_counts)[block]
+    held = replace(solution.memory.held, arcs=arcs._replace(key=key, block=block))
+    return replace(solution, memory=replace(solution.memory, blocks=blocks, held=held))
 
 
 class _Dual:
@@ -105,6 +116,8 @@ class _Dual:
                 self._weights,
                 offsets,
                 graphs,
+                np.zeros((2, 2 * self._scorer.n_codes)),
+                np.full((2, 2 * self._scorer.n_codes), -1),
             )
             units, doze = units[:n_awake], steepest
             if len(self._following):
@@ -214,7 +227,8 @@ def solve_dual(
 ) -> Solution:
     """Solve a convex problem to a relative duality gap of `tol`. An iteration renews the working set once."""
     dual, bounds = _Dual(problem, C, start, rng), Bounds(tol)
-    values = problem.scorer.values(dual.theta)
+    theta = dual.theta
+    values = problem.scorer.values(theta) if theta.any() else np.zeros(problem.scorer.n_nodes)
     for n_iter in range(1, max_iter + 1):
         dual.renew(values, _FIRST_ARCS_PER_NODE << min(n_iter - 1, 20))
         dual.ascend(max(_REDUCTION, min(0.5, tol / 2 / bounds.gap)))

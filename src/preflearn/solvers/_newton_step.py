@@ -10,7 +10,7 @@ from preflearn.risk._interface import Evaluation
 from preflearn.solvers._direction import DirectionFinder
 from preflearn.solvers._problem import Problem
 
-_FLAT_ENOUGH = 0.1
+_FLAT_ENOUGH = {False: 0.3, True: 0.1}  # With few bent arcs, each matters and a closer search pays.
 _MAX_TRIALS = 40
 _FEW_BENT_NODES = 10  # Per parameter.
 _NUDGE = 1e-4
@@ -68,7 +68,7 @@ class Newton:
         return Step(*self._search(point, direction, slope), -slope / 2) if slope < 0 else Step(point, 1.0, 0.0)
 
     def has_few_bent(self, point: Point) -> bool:
-        return np.count_nonzero(point.risk.bent_nodes) <= _FEW_BENT_NODES * self._scorer.n_parameters
+        return int(np.count_nonzero(point.risk.bent_nodes)) <= _FEW_BENT_NODES * self._scorer.n_parameters
 
     def narrowed(self, point: Point, gradient: Floats, factor: float) -> Point:
         """Narrow the smoothing, and where few arcs are bent, follow the optimum as it moves.
@@ -112,6 +112,7 @@ class Newton:
         room[is_closing] = -point.theta[is_closing] / direction[is_closing]
         longest = float(room.min())
 
+        flat = _FLAT_ENOUGH[self.has_few_bent(point)] * slope
         best, length = point, min(1.0, longest)
         low, low_slope, high, high_slope = 0.0, slope, np.inf, np.inf
         for _ in range(_MAX_TRIALS):
@@ -125,10 +126,10 @@ class Newton:
                 )
             # On a convex objective a falling slope proves descent, even where rounding hides it.
             if trial_slope <= 0 and (has_fallen or self._problem.loss.convex):
-                if trial_slope >= _FLAT_ENOUGH * slope or length == longest:
+                if trial_slope >= flat or length == longest:
                     return trial, length
                 best, low, low_slope = trial, length, trial_slope
-            elif has_fallen and trial_slope <= -_FLAT_ENOUGH * slope:
+            elif has_fallen and trial_slope <= -flat:
                 return trial, length
             else:
                 high, high_slope = length, max(trial_slope, 0.0)

@@ -117,8 +117,6 @@ class InstanceRanker(MarginMachine):
     def _supervise(self, X: MatrixLike, y: Any, **options: Any) -> tuple[Matrix, Preferences]:
         X, groups = self._split_ids(X, options.pop("groups", None), is_required=True)
         X = self._check_features(X, reset=True)
-        if y is None:
-            raise ValueError("InstanceRanker requires y to be passed, but the target y is None.")
         grades = as_vector(y, "y", X.shape[0])
         self.is_grouped_ = groups is not None
         if groups is None and not self.single_group:

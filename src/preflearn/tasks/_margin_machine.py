@@ -21,12 +21,13 @@ from preflearn.losses import NAMED_LOSSES, Loss, resolve_loss
 from preflearn.preferences import Preferences
 from preflearn.preferences._blocks import MAPPING_NAMES
 from preflearn.scorers._kernel import Kernel, KernelFactor, KernelFunction
+from preflearn.scorers._linear import LabelModel, Parameters
 from preflearn.solvers._problem import Solution
 from preflearn.solvers._solve import SOLVERS, solve
 from preflearn.tasks._training import Training
 
 SHARED_DOCS = """\
-    loss : str or Loss, default="hinge"
+    loss : str or Loss
         "hinge", "squared_hinge", "logistic", "exponential", "sigmoid", or an object from
         `preflearn.losses`, your own subclasses of `Loss` included.
     C : float, default=1.0
@@ -110,27 +111,40 @@ class MarginMachine(BaseEstimator):
         "verbose": ["verbose"],
     }
 
+    _shared_docs: ClassVar[str] = SHARED_DOCS
+
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         if cls.__doc__:  # Python 3.13 strips the indent of docstrings.
             is_indented = "    {shared}" in cls.__doc__
-            shared = SHARED_DOCS if is_indented else SHARED_DOCS.replace("\n    ", "\n")
+            shared = cls._shared_docs if is_indented else cls._shared_docs.replace("\n    ", "\n")
             cls.__doc__ = cls.__doc__.replace("{shared}", shared.lstrip())
 
     def _supervise(self, X: MatrixLike, y: Any, **options: Any) -> tuple[Matrix, Preferences]:
         """Check the arguments of `fit`, and return the features and the preferences."""
         raise NotImplementedError
 
-    def _label_model(self, n_labels: int) -> tuple[Floats | None, bool]:
-        """Return the coding matrix, and whether each label has an intercept."""
-        return None, False
+    def _label_model(self, n_labels: int) -> LabelModel:
+        return LabelModel()
+
+    def _train(self, training: Training, start: Solution | None, X: MatrixLike, y: Any, **options: Any) -> Solution:
+        """Solve, and fit whatever else the task needs to read its scores."""
+        return self._solve(training, start)
+
+    def _prepare_to_score(self, X: MatrixLike, y: Any) -> None:
+        """While tuning, which calls `_solve` alone, make up on held-out rows for the rest of `_train`."""
+
+    def _adjust(self, parameters: Parameters) -> Parameters:
+        """Bring the fitted parameters into the form that the task shows."""
+        return parameters
 
     def _fit(self, X: MatrixLike, y: Any, **options: Any) -> Self:
         before = dict(vars(self))
         try:
             with watching(_print_progress) if self.verbose else nullcontext():
                 training = self._prepare(X, y, **options)
-                solution = self._solve(training, before.get("_warm") if self.warm_start else None)
+                start = before.get("_warm") if self.warm_start else None
+                solution = self._train(training, start, X, y, **options)
         except BaseException:  # A refused or interrupted fit leaves the earlier model whole.
             self.__dict__ = before
             raise
@@ -144,6 +158,8 @@ class MarginMachine(BaseEstimator):
         loss = resolve_loss(self.loss)
         for name in [name for name in vars(self) if name.endswith("_") or name == "_warm"]:
             delattr(self, name)
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         X, preferences = self._supervise(X, y, **options)
         if preferences.n_arcs == 0:
             raise NoPreferenceError(
@@ -162,20 +178,19 @@ class MarginMachine(BaseEstimator):
             factor = KernelFactor.of(self._kernel, X, blocks.cost_per_row(X.shape[0]), self.n_components, rng)
             self.support_ = factor.support
             self.support_vectors_ = X[factor.support] if self.kernel != "precomputed" else np.empty((0, 0))
-        coding, has_intercepts = self._label_model(blocks.n_labels)
-        return Training.of(X, factor, blocks, loss, coding, has_intercepts, effective_n_jobs(self.n_jobs))
+        return Training.of(X, factor, blocks, loss, self._label_model(blocks.n_labels), effective_n_jobs(self.n_jobs))
 
-    def _solve(self, training: Training, start: Solution | None) -> Solution:
+    def _solve(self, training: Training, start: Solution | None, tol: float | None = None) -> Solution:
         solution = solve(
             training.problem,
             float(self.C),
             solver=self.solver,
-            tol=self.tol,
+            tol=tol or self.tol,
             max_iter=self.max_iter,
             rng=check_random_state(self.random_state),
             start=start,
         )
-        weights, intercepts, self.thresholds_ = training.parameters(solution)
+        weights, intercepts, self.thresholds_ = self._adjust(training.parameters(solution))
         is_single = weights.shape[1] == 1
         coefficients = np.ascontiguousarray(weights[:, 0] if is_single else weights.T)
         setattr(self, "coef_" if training.factor is None else "dual_coef_", coefficients)

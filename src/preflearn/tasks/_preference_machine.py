@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 
 from preflearn._types import Floats, Matrix, MatrixLike
 from preflearn.preferences import Preferences
+from preflearn.scorers._linear import LabelModel
 from preflearn.tasks._margin_machine import MarginMachine
 
 
@@ -50,5 +51,5 @@ class PreferenceMachine(MarginMachine):
             )
         return self._check_features(X, reset=True), y
 
-    def _label_model(self, n_labels: int) -> tuple[Floats | None, bool]:
-        return None, self.fit_intercept
+    def _label_model(self, n_labels: int) -> LabelModel:
+        return LabelModel(has_intercepts=self.fit_intercept)

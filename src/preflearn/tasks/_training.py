@@ -1,19 +1,19 @@
 """From a table and preferences to fitted coefficients: what all margin machines do, for any C."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from preflearn._types import Floats, Matrix
+from preflearn._types import Floats, Mask, Matrix
 from preflearn.losses import Loss
 from preflearn.preferences._blocks import Blocks, CostMapping
 from preflearn.scorers._features import Features
 from preflearn.scorers._kernel import KernelFactor
-from preflearn.scorers._linear import LinearScorer, Parameters
+from preflearn.scorers._linear import LabelModel, LinearScorer, Parameters
 from preflearn.solvers._problem import Problem, Solution
 
 
@@ -28,24 +28,28 @@ class Training:
 
     @classmethod
     def of(
-        cls,
-        X: Matrix,
-        factor: KernelFactor | None,
-        blocks: Blocks,
-        loss: Loss,
-        coding: Floats | None,
-        has_intercepts: bool,
-        n_threads: int,
+        cls, X: Matrix, factor: KernelFactor | None, blocks: Blocks, loss: Loss, model: LabelModel, n_threads: int
     ) -> "Training":
         matrix = X if factor is None else factor.features
         center = None
-        can_shift = has_intercepts or (blocks.n_labels == 1 and blocks.n_thresholds > 0)
+        can_shift = model.has_intercepts or (
+            blocks.n_labels == 1 and blocks.n_thresholds > 0 and model.learns_thresholds
+        )
         if can_shift and not sparse.issparse(matrix):
             # Far from the origin, every change of the weights would drag the offsets along.
-            center = matrix.mean(axis=0, dtype=np.float64).astype(matrix.dtype)
+            sway = blocks.cost_per_row(len(matrix))
+            center = (sway / sway.sum()).astype(matrix.dtype) @ matrix
             matrix = np.subtract(matrix, center, out=None if factor is None else matrix, order="C")
-        scorer = LinearScorer(Features(matrix, n_threads), blocks.n_labels, blocks.follows, coding, has_intercepts)
+        scorer = LinearScorer(Features(matrix, n_threads), blocks.n_labels, blocks.follows, model)
         return cls(Problem(scorer, blocks, loss), factor, center)
+
+    def restricted(self, is_kept: Mask) -> "Training":
+        """Return the same features with only some of the blocks."""
+        return replace(self, problem=replace(self.problem, blocks=self.problem.blocks.subset(is_kept)))
+
+    def scores(self, solution: Solution) -> Floats:
+        scorer = self.problem.scorer
+        return scorer.values(solution.theta)[: scorer.n_scores].reshape(-1, scorer.n_labels)
 
     def parameters(self, solution: Solution) -> Parameters:
         """Return a column of coefficients per label, on the user's features or on the kernel's support."""
@@ -58,6 +62,9 @@ class Training:
             intercepts -= self.center @ weights
         elif self.center is not None:
             thresholds = thresholds + self.center @ weights
+        if scorer.n_intercepts and len(thresholds) == self.problem.blocks.n_thresholds:
+            # Only differences between offsets matter, so their common level is fixed by convention.
+            intercepts, thresholds = intercepts - intercepts.mean(), thresholds - intercepts.mean()
         return Parameters(weights if self.factor is None else self.factor.coefficients(weights), intercepts, thresholds)
 
     @cached_property

@@ -1,0 +1,75 @@
+"""The task `label-rank`."""
+
+from typing import Any
+
+import numpy as np
+
+from preflearn import metrics
+from preflearn._rankings import ranks_from_orderings, ranks_from_scores
+from preflearn._types import Floats, Matrix
+from preflearn.io._table import Table
+from preflearn.jobs._categories import label_ranking_measures
+from preflearn.jobs._job import Report, Results, features_for, last_step
+from preflearn.jobs._rows import RowJob, best_labels, label_lists, label_table, widened
+from preflearn.tasks import LabelRanker
+
+
+class LabelRankingJob(RowJob):
+    has_label_sets = True
+
+    def machine_and_target(self, table: Table) -> tuple[Any, Any]:
+        names = self.targets(table)
+        if len(names) > 1:
+            self.settings["labels"] = names
+        elif self._has_orderings(table):
+            self.learn_labels(table, [tier for ordering in self._orderings(table) for tier in ordering])
+        else:
+            return LabelRanker(), label_table(sets := label_lists(table, names[0]), self.learn_labels(table, sets))
+        return LabelRanker(), self._ranks(table, self.settings["labels"])
+
+    def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
+        scores = machine.decision_function(X)
+        labels = self.label_names(scores.shape[1])
+        if top is not None:
+            return best_labels(scores, labels, top)
+        return Results(dict(zip(labels, ranks_from_scores(scores).T, strict=True)))
+
+    def evaluate(self, model: Any, table: Table) -> Report:
+        scores = last_step(model).decision_function(features_for(model, table))
+        true = self._ranks(table, self.label_names(scores.shape[1]))
+        wide = widened(scores, true.shape[1], scores.min() - 1)
+        measures = (metrics.kendall_tau, metrics.spearman_rho, metrics.position_error, metrics.misordered_labels)
+        found = {measure.__name__: measure(true, ranks_from_scores(wide)) for measure in measures}
+        if len(self.targets(table)) == 1 and not self._has_orderings(table):
+            found |= label_ranking_measures(true == 1, wide)
+        return Report(
+            {"rows": len(table), "labels": scores.shape[1], "unseen_labels": true.shape[1] - scores.shape[1]}, found
+        )
+
+    def _ranks(self, table: Table, labels: list[str]) -> Floats:
+        names = self.targets(table)
+        if len(names) > 1:
+            columns = labels if "labels" in self.settings else names
+            ranks = np.column_stack([table.numbers(name, allow_gaps=True) for name in columns])
+            table.refuse(
+                (ranks < 1).any(axis=1), "a rank is below 1. Use 1 for the best label, and leave unranked ones empty."
+            )
+            return ranks
+        if not self._has_orderings(table):
+            return 2.0 - label_table(label_lists(table, names[0]), labels).toarray()
+        orderings = self._orderings(table)
+        named = [[label for tier in ordering for label in tier] for ordering in orderings]
+        table.refuse(np.array([len(set(row)) < len(row) for row in named]), "a label is listed twice. List each once.")
+        return ranks_from_orderings(
+            orderings, list(dict.fromkeys([*labels, *(label for row in named for label in row)]))
+        )
+
+    def _has_orderings(self, table: Table) -> bool:
+        return table.text(self.one_target(table)).str.contains(">").any()
+
+    def _orderings(self, table: Table) -> list[list[list[str]]]:
+        """Read a column such as a>b=c>d."""
+        cells = table.text(self.one_target(table))
+        return [
+            [list(filter(None, map(str.strip, tier.split("=")))) for tier in (cell or "").split(">")] for cell in cells
+        ]

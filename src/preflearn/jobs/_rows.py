@@ -1,0 +1,101 @@
+"""What the jobs with one answer per row share: target columns, label names, and lists of the best labels."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+from sklearn.pipeline import Pipeline
+
+from preflearn._arrays import offsets_of
+from preflearn._types import Array, Floats, Matrix
+from preflearn.io._files import FileError
+from preflearn.io._svmlight import MAX_LABELS
+from preflearn.io._table import Table, listed
+from preflearn.jobs._job import ENCODER_SETTINGS, MACHINE_SETTINGS, Job, Results
+
+_TARGET_NAMES = ("target", "label", "labels", "class", "grade", "rating", "primary")
+
+
+class RowJob(Job):
+    accepts: ClassVar[tuple[str, ...]] = ("target", "id", "weight", "coding", *ENCODER_SETTINGS, *MACHINE_SETTINGS)
+
+    @abstractmethod
+    def machine_and_target(self, table: Table) -> tuple[Any, Any]: ...
+
+    def train(self, table: Table) -> Pipeline:
+        machine, y = self.machine_and_target(table)
+        weight = self.optional_column(table, "weight")
+        others = (self.optional_column(table, "id", "id"), self.optional_column(table, "secondary"), weight)
+        encoder, X = self.encode(table, *self.targets(table), *others)
+        return self.fit(encoder, machine, X, y, sample_weight=table.weights(weight))
+
+    def targets(self, table: Table) -> list[str]:
+        names = table.roles.get("target") or self.settings.get("target")
+        if names is None:
+            numbered = [name for name in table.columns if re.fullmatch(r"L\d+", name)]
+            names = numbered if len(numbered) > 1 else [self.column(table, "target", *_TARGET_NAMES)]
+        names = table.expand(names) if isinstance(names, str) else [table.require(name) for name in names]
+        self.settings["target"] = names
+        return names
+
+    def one_target(self, table: Table) -> str:
+        names = self.targets(table)
+        if len(names) > 1:
+            raise FileError(table.path, f"the task {self.task} takes one target column, not {listed(names)}. Name one.")
+        return names[0]
+
+    def label_names(self, n_labels: int) -> list[str]:
+        """A model that was saved from Python knows its labels by number alone."""
+        return self.settings.get("labels") or [str(label) for label in range(n_labels)]
+
+    def learn_labels(self, table: Table, sets: Sequence[Sequence[str]]) -> list[str]:
+        labels = sorted({label for row in sets for label in row}, key=natural_key)
+        if len(labels) > MAX_LABELS:
+            raise FileError(
+                table.path, f"there are {len(labels):,} labels, past the limit of {MAX_LABELS:,}. Check --target."
+            )
+        self.settings["labels"] = labels
+        return labels
+
+
+def natural_key(name: str) -> list[Any]:
+    """Sort L2 before L10."""
+    return [(len(part), part) if position % 2 else part for position, part in enumerate(re.split(r"([0-9]+)", name))]
+
+
+def label_lists(table: Table, column: str) -> list[list[str]]:
+    """Read a column of labels joined by |."""
+    return [list(dict.fromkeys(filter(None, map(str.strip, (cell or "").split("|"))))) for cell in table.text(column)]
+
+
+def label_table(sets: Sequence[Sequence[str]], labels: Sequence[str]) -> Matrix:
+    """Return a sparse 0/1 table. Labels that are not among `labels` get further columns."""
+    column_of = {label: column for column, label in enumerate(labels)}
+    columns = [column_of.setdefault(label, len(column_of)) for row in sets for label in row]
+    entries = (np.ones(len(columns), dtype=np.int8), columns, offsets_of(np.array([len(row) for row in sets])))
+    return sparse.csr_array(entries, shape=(len(sets), len(column_of)))
+
+
+def widened(table: Array, n_labels: int, fill: float) -> Array:
+    """Add columns for labels that the model never saw, and so gets wrong."""
+    return np.pad(table, ((0, 0), (0, n_labels - table.shape[1])), constant_values=fill)
+
+
+def joined(is_member: Array, labels: Sequence[str], scores: Floats) -> list[str]:
+    """Write each row's labels, best first, joined by |."""
+    members = (np.flatnonzero(row) for row in is_member)
+    return [
+        "|".join(labels[j] for j in row[np.argsort(-score[row])]) for row, score in zip(members, scores, strict=True)
+    ]
+
+
+def best_labels(scores: Floats, labels: Sequence[Any], top: int, name: str = "score") -> Results:
+    """List each row's best labels, a line each."""
+    best = np.argsort(-scores, axis=1, kind="stable")[:, :top]
+    rows, label = np.arange(len(best)).repeat(best.shape[1]), best.ravel()
+    ranks = np.tile(np.arange(1, best.shape[1] + 1), len(best))
+    return Results({"label": pl.Series(list(labels))[label], name: scores[rows, label], "rank": ranks}, rows, label)

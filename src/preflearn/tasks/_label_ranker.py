@@ -1,0 +1,67 @@
+"""Ranking a fixed set of labels for each row."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from preflearn._rankings import ranks_from_scores
+from preflearn._types import Floats, Ints, Matrix, MatrixLike
+from preflearn.metrics import kendall_tau
+from preflearn.preferences import Preferences
+from preflearn.tasks._label_machine import LabelMachine
+from preflearn.tasks._label_targets import is_label_sets, label_preferences, sets_as_ranks
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class LabelRanker(LabelMachine):
+    """Learn a score per label, so that each row's labels come out in their preferred order.
+
+    Parameters
+    ----------
+    {shared}
+
+    Examples
+    --------
+    >>> from preflearn import LabelRanker
+    >>> LabelRanker().fit([[-2.0], [2.0]], [[1, 2, 3], [3, 2, 1]]).predict([[3.0]])
+    array([[3, 2, 1]])
+    """
+
+    __metadata_request__fit: ClassVar = {"Y": "$UNUSED$"}
+    __metadata_request__score: ClassVar = {"Y": "$UNUSED$"}
+
+    def fit(self, X: MatrixLike, Y: Any, *, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit to one of these forms of Y.
+
+        - Ranks of shape (n_rows, n_labels): 1 is best, equal values tie, NaN is unranked.
+        - Label sets: booleans or a sparse matrix of that shape. Members beat the other labels.
+        - Partial orders: booleans of shape (n_rows, n_labels, n_labels), true at [row, a, b] where a beats b.
+        - `Preferences` over labels.
+        """
+        return self._fit(X, Y, sample_weight=sample_weight)
+
+    def decision_function(self, X: MatrixLike) -> Floats:
+        """Return scores of shape (n_rows, n_labels). Higher is better."""
+        return self._label_scores(X)
+
+    def predict(self, X: MatrixLike) -> Ints:
+        """Return each label's rank, from 1. Of equal scores the earlier label comes first."""
+        return ranks_from_scores(self._label_scores(X))
+
+    def score(self, X: MatrixLike, Y: Any, *, sample_weight: ArrayLike | None = None) -> float:
+        """Return the mean Kendall's τ; for partial orders, right less wrong arcs as a share of all."""
+        return label_ranking_score(Y, self.predict(X), sample_weight)
+
+    def _supervise(self, X: MatrixLike, y: Any, **options: Any) -> tuple[Matrix, Preferences]:
+        return self._check_features(X, reset=True), label_preferences(y, options.get("sample_weight"))
+
+
+def label_ranking_score(Y: Any, predicted: Ints, sample_weight: ArrayLike | None) -> float:
+    if isinstance(Y, Preferences):
+        arcs = Y.mapped("disagreement")
+        return 1 - 2 * arcs.cost(-predicted) / arcs.cost(np.zeros(predicted.shape))
+    if np.ndim(Y) == 3:
+        return label_ranking_score(Preferences.from_partial_orders(Y, sample_weight=sample_weight), predicted, None)
+    return kendall_tau(sets_as_ranks(Y) if is_label_sets(Y) else Y, predicted, sample_weight=sample_weight)
