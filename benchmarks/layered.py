@@ -172,7 +172,7 @@ def simulated_patents(n_rows=46_324, n_labels=630, n_words=60_000):
     ]
     words = np.hstack([(n_words ** rng.random((n_rows, 100))).astype(int), *own])
     X = sparse.csr_array((np.ones(words.size), (rows.repeat(words.shape[1]), words.ravel())), shape=(n_rows, n_words))
-    X.data = np.log(n_rows / np.bincount(X.indices))[X.indices]
+    X.data = np.log(n_rows / np.bincount(X.indices)[X.indices])
     Y = np.zeros((n_rows, n_labels), dtype=np.int8)
     Y[rows, secondary], Y[rows, primary] = 1, 2
     return normalize(X), sparse.csr_array(Y)

@@ -2,6 +2,9 @@ import numpy as np
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from preflearn import (
+    GPClassifier,
+    GPLabelRanker,
+    GPObjectRanker,
     InstanceRanker,
     LabelRanker,
     LayeredClassifier,
@@ -27,12 +30,20 @@ def pairs_from(y):
     return pairs
 
 
-class GradedObjectRanker(ObjectRanker):
+class FromGrades:
     def fit(self, X, y):
         return super().fit(X, pairs_from(y))
 
     def score(self, X, y):
         return super().score(X, pairs_from(y))
+
+
+class GradedObjectRanker(FromGrades, ObjectRanker):
+    pass
+
+
+class GradedProcess(FromGrades, GPObjectRanker):
+    pass
 
 
 class GradedMachine(PreferenceMachine):
@@ -62,6 +73,10 @@ class GradedLabelRanker(FromVector, LabelRanker):
     scale = staticmethod(lambda place: place + 1)
 
 
+class GradedLabelProcess(FromVector, GPLabelRanker):
+    scale = staticmethod(lambda place: place + 1)
+
+
 class GradedLayers(FromVector, LayeredClassifier):
     scale = staticmethod(lambda place: 2 - place)
 
@@ -81,6 +96,9 @@ def expected_failures(estimator):
         InstanceRanker(single_group=True, kernel="rbf", gamma=0.1, loss="squared_hinge", tol=1e-14),
         GradedObjectRanker(),
         GradedMachine(),
+        GradedProcess(optimizer=None),
+        GradedLabelProcess(optimizer=None),
+        GPClassifier(optimizer=None),
         GradedLabelRanker(),
         GradedLayers(validation_fraction=0),
         PreferenceClassifier(),

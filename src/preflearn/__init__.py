@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from preflearn import datasets, io, losses, metrics, model_selection, text
     from preflearn._rankings import orderings_from_ranks, ranks_from_orderings
+    from preflearn.gp import GPClassifier, GPLabelRanker, GPObjectRanker
     from preflearn.io import load, save
     from preflearn.preferences import Preferences, Threshold
     from preflearn.tasks import (
@@ -24,6 +25,9 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "GPClassifier",
+    "GPLabelRanker",
+    "GPObjectRanker",
     "InstanceRanker",
     "LabelRanker",
     "LayeredClassifier",
@@ -49,14 +53,13 @@ __all__ = [
 ]
 
 _MODULES = {"datasets", "io", "losses", "metrics", "model_selection", "text"}
-_HOMES = {
-    "Preferences": "preferences",
-    "Threshold": "preferences",
-    "load": "io",
-    "save": "io",
-    "ranks_from_orderings": "_rankings",
-    "orderings_from_ranks": "_rankings",
+_NAMES_IN = {
+    "_rankings": ("orderings_from_ranks", "ranks_from_orderings"),
+    "gp": ("GPClassifier", "GPLabelRanker", "GPObjectRanker"),
+    "io": ("load", "save"),
+    "preferences": ("Preferences", "Threshold"),
 }
+_HOMES = {name: module for module, names in _NAMES_IN.items() for name in names}
 
 
 def __getattr__(name: str) -> Any:

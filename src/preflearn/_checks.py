@@ -86,7 +86,7 @@ def check_count(value: Any, name: str) -> None:
         raise ValueError(f"{name} must be a whole number, 1 or more; got {value!r}.")
 
 
-def check_pairs(pairs: ArrayLike, outcome: ArrayLike | None) -> tuple[Ints, Floats]:
+def check_pairs(pairs: ArrayLike, outcome: ArrayLike | None, *, allow_self: bool = False) -> tuple[Ints, Floats]:
     """Return row numbers of shape (m, 2), and each pair's outcome."""
     if pairs is None or np.size(pairs) == 0:
         raise ValueError("There are no pairs, so no preference to learn from. Pass at least one.")
@@ -94,7 +94,7 @@ def check_pairs(pairs: ArrayLike, outcome: ArrayLike | None) -> tuple[Ints, Floa
     if rows.ndim != 2 or rows.shape[1] != 2:
         raise ValueError(f"pairs must have shape (m, 2), winner first; got {rows.shape}.")
     is_self = rows[:, 0] == rows[:, 1]
-    if is_self.any():
+    if is_self.any() and not allow_self:
         first = int(np.argmax(is_self))
         raise ValueError(f"Pair {first} prefers row {rows[first, 0]} to itself. Drop such pairs.")
     outcomes = np.ones(len(rows)) if outcome is None else as_vector(outcome, "outcome", len(rows), "pair")
@@ -105,3 +105,8 @@ def check_pairs(pairs: ArrayLike, outcome: ArrayLike | None) -> tuple[Ints, Floa
             "Use 1 if the first row wins, 0.5 for a tie and 0 if the second wins."
         )
     return rows, outcomes
+
+
+def check_rows_exist(rows: Ints, n_rows: int) -> None:
+    if rows.max() >= n_rows:
+        raise ValueError(f"Row {rows.max()} is out of range: there are {n_rows} rows. Number them from 0.")

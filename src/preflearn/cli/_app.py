@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 import preflearn
+from preflearn.cli._ask import ask
 from preflearn.cli._console import tell
 from preflearn.cli._demo import demo
 from preflearn.cli._evaluate import evaluate
@@ -21,7 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (train, predict, evaluate, demo):
+for command in (train, predict, evaluate, ask, demo):
     app.command()(command)
 
 

@@ -42,7 +42,7 @@ def show_table(frame: "pl.DataFrame", output: Path | None = None) -> None:
             tell(f"{len(frame) - _SHOWN_ROWS:,} more rows. Use -o FILE or a pipe to get all.")
 
 
-def print_aligned(frame: "pl.DataFrame") -> None:
+def print_aligned(frame: "pl.DataFrame", *, stderr: bool = False) -> None:
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
@@ -54,7 +54,7 @@ def print_aligned(frame: "pl.DataFrame") -> None:
         )
     for row in frame.iter_rows():
         table.add_row(*(Text(_cell(value)) for value in row))
-    Console().print(table)
+    Console(stderr=stderr).print(table)
 
 
 def _cell(value: Any) -> str:

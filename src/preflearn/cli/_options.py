@@ -27,6 +27,9 @@ Group = Annotated[str | None, column_option("--group", "The query or pool of eac
 Id = Annotated[str | None, column_option("--id", "The name of each row. It is no feature.")]
 First = Annotated[str | None, column_option("--first", "The first item of each comparison.")]
 Second = Annotated[str | None, column_option("--second", "The second item of each comparison.")]
+Text = Annotated[list[str] | None, column_option("--text", "Prose, to be read as words. May be repeated.")]
+Ignore = Annotated[list[str] | None, column_option("--ignore", "Not a feature. May be repeated.")]
+Category = Annotated[list[str] | None, column_option("--category", "Codes, not amounts. May be repeated.")]
 Items = Annotated[Path | None, typer.Option(metavar="FILE", help="For pairs: the table of the compared items.")]
 Negative = Annotated[Literal["grade", "unjudged"] | None, typer.Option(help="What a negative target means.")]
 

@@ -22,7 +22,7 @@ def train(
     target: shared.Target = None,
     group: shared.Group = None,
     id: shared.Id = None,
-    text: Annotated[list[str] | None, column_option("--text", "Prose, to be read as words. May be repeated.")] = None,
+    text: shared.Text = None,
     secondary: shared.Secondary = None,
     order: Annotated[str | None, typer.Option(metavar="A,B,C", help="The grades, from lowest to highest.")] = None,
     items: shared.Items = None,
@@ -33,9 +33,12 @@ def train(
     single_group: Annotated[bool, typer.Option("--single-group", help="All rows form one list.")] = False,
     equal_groups: Annotated[bool, typer.Option("--equal-groups", help="Give each group the same weight.")] = False,
     negative: shared.Negative = None,
-    ignore: Annotated[list[str] | None, column_option("--ignore", "Not a feature. May be repeated.")] = None,
-    category: Annotated[list[str] | None, column_option("--category", "Codes, not amounts. May be repeated.")] = None,
+    ignore: shared.Ignore = None,
+    category: shared.Category = None,
     no_scale: Annotated[bool, typer.Option("--no-scale", help="Do not standardise numbers.")] = False,
+    model: Annotated[Literal["margin", "gp"] | None, typer.Option(help="gp gives deviations or probabilities.")] = None,
+    ard: Annotated[bool, typer.Option("--ard", help="For gp: one length scale per feature.")] = False,
+    n_inducing: Annotated[int | None, typer.Option("--inducing", help="For gp: the inducing points.")] = None,
     C: Annotated[float | None, typer.Option("-C", "--C", help="The weight of the loss. Tuned if not given.")] = None,
     loss: Annotated[LossName | None, typer.Option(help="The loss of a preference's margin.")] = None,
     mapping: Annotated[MappingName | None, typer.Option(help="Which mistakes count.")] = None,
@@ -91,6 +94,6 @@ def train(
     with progress_bars():
         shared.prepare_job(context, job, settings, options)
         table = read_table(data, options, multilabel=job.has_label_sets)
-        model = job.train(table)
-    write_model(model, output, {"task": task, "settings": job.settings})
-    tell(f"Trained on {len(table):,} rows: {job.describe(model)}. Saved {output}.")
+        fitted = job.train(table)
+    write_model(fitted, output, {"task": task, "settings": job.settings})
+    tell(f"Trained on {len(table):,} rows: {job.describe(fitted)}. Saved {output}.")

@@ -23,6 +23,10 @@ _MAX_DENSE_VALUES = 1 << 28
 _SENTINEL = 1e300  # Some data sets mark a gap with the largest float.
 
 
+class NoFeatureError(FileError):
+    """A table has nothing but ids and targets."""
+
+
 class TableEncoder(TransformerMixin, BaseEstimator):
     """The first step of a model trained on the command line. It takes a data frame, or SVMlight's matrix.
 
@@ -75,7 +79,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             )
             numbers = self._numbered_features(table)
         if not numbers.shape[1] and not self.levels_ and not words:
-            raise FileError(table.path, "no column is left to learn from. Add feature columns, or ignore fewer.")
+            raise NoFeatureError(table.path, "no column is left to learn from. Add feature columns, or ignore fewer.")
         self._learn_scaling(numbers)
         return self._assemble(table, numbers, words)
 

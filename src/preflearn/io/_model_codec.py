@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.gaussian_process import kernels
 from sklearn.pipeline import Pipeline
 
 import preflearn
@@ -59,6 +60,8 @@ class Encoder:
         if type(value) is Pipeline:
             return {"pipeline": [self.encode(list(step)) for step in value.steps]}
         name = type(value).__name__
+        if type(value) is _kernel_class(name):
+            return {"kernel": [name, self.encode(value.get_params(deep=False))]}
         return self._own(value) if name in _MODULE_OF and type(value) is _own_class(name) else self._foreign(value)
 
     def _member(self, suffix: str, content: bytes) -> str:
@@ -131,6 +134,8 @@ class Decoder:
                 return state
             case "pipeline":
                 return Pipeline([tuple(step) for step in content])
+            case "kernel":
+                return _kernel_class(content[0])(**content[1])
             case "skops":
                 return self._foreign(content)
         raise ValueError(f"it holds a value of the unknown kind {kind!r}")
@@ -159,17 +164,16 @@ class Decoder:
         content = self._read(name)
         if untrusted := _untrusted_types(content):
             raise ValueError(f"it holds the untrusted type {untrusted[0]}")
-        return skops.io.loads(content, trusted=skops.io.get_untrusted_types(data=content))
+        return skops.io.loads(content)
+
+
+def _kernel_class(name: str) -> Any:
+    """Return one of scikit-learn's Gaussian-process kernels, which hold only numbers, or None."""
+    found = vars(kernels).get(name)
+    return found if isinstance(found, type) and issubclass(found, kernels.Kernel) else None
 
 
 def _untrusted_types(content: bytes) -> list[str]:
-    """List the types that neither skops nor we vouch for. scikit-learn's kernels hold only numbers."""
     import skops.io
-    from sklearn.gaussian_process import kernels
 
-    known = {
-        f"{kernels.__name__}.{name}"
-        for name, item in vars(kernels).items()
-        if isinstance(item, type) and issubclass(item, kernels.Kernel)
-    }
-    return [name for name in skops.io.get_untrusted_types(data=content) if name not in known]
+    return skops.io.get_untrusted_types(data=content)

@@ -9,33 +9,43 @@ from sklearn.metrics import coverage_error, f1_score, label_ranking_average_prec
 from preflearn import metrics
 from preflearn._label_tables import PRIMARY, SECONDARY
 from preflearn._types import Floats, Matrix
+from preflearn.gp import GPClassifier
 from preflearn.io._table import Table
-from preflearn.jobs._job import Report, Results, features_for, last_step
+from preflearn.jobs._job import GP_SETTINGS, Report, Results, features_for, last_step
 from preflearn.jobs._rows import RowJob, best_labels, joined, label_lists, label_table, widened
 from preflearn.tasks import LayeredClassifier, MultiLabelClassifier, PreferenceClassifier
 
 
 class ClassifyJob(RowJob):
+    accepts = (*RowJob.accepts, *GP_SETTINGS)
+
     def machine_and_target(self, table: Table) -> tuple[Any, Any]:
         sets = self._label_sets(table)
         self.learn_labels(table, sets)
         del self.settings["labels"]  # The model keeps them as its classes.
-        return PreferenceClassifier(), np.array(sets) if len(sets[0]) > 1 else np.array(sets)[:, 0]
+        return self.choose(PreferenceClassifier(), GPClassifier()), np.array(sets) if len(sets[0]) > 1 else np.array(
+            sets
+        )[:, 0]
 
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
-        scores, labels = machine._label_scores(X), machine.classes_.astype(str).tolist()
+        scores, labels = self._scores(machine, X), machine.classes_.astype(str).tolist()
+        is_gp = isinstance(machine, GPClassifier)
         if top is not None:
-            return best_labels(scores, labels, top)
-        return Results(
-            {"prediction": ["|".join(row) for row in machine.predict(X).astype(str).reshape(len(table), -1)]}
-        )
+            return best_labels(scores, labels, top, "probability" if is_gp else "score")
+        best = np.argsort(-scores, kind="stable")[:, : getattr(machine, "q_", 1)]
+        columns = {"prediction": ["|".join(labels[j] for j in row) for row in best]}
+        return Results(columns | {f"p_{label}": scores[:, j] for j, label in enumerate(labels) if is_gp})
+
+    @staticmethod
+    def _scores(machine: Any, X: Matrix) -> Floats:
+        return machine.predict_proba(X) if isinstance(machine, GPClassifier) else machine._label_scores(X)
 
     def evaluate(self, model: Any, table: Table) -> Report:
         machine, X = last_step(model), features_for(model, table)
         true = label_table(self._label_sets(table), machine.classes_.astype(str).tolist()).toarray()
-        scores = machine._label_scores(X)
+        scores = self._scores(machine, X)
         ranks = widened(np.argsort(np.argsort(-scores, kind="stable")) + 1.0, true.shape[1], scores.shape[1] + 1)
-        is_chosen = (ranks <= machine.q_).astype(int)
+        is_chosen = (ranks <= getattr(machine, "q_", 1)).astype(int)
         occurs = np.flatnonzero(true.any(axis=0) | is_chosen.any(axis=0))
         found = {
             "accuracy": float((true * is_chosen).sum() / true.sum()),

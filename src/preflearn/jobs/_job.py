@@ -32,6 +32,7 @@ MACHINE_SETTINGS = (
     "n_jobs",
     "random_state",
 )
+GP_SETTINGS = ("model", "ard", "n_inducing")
 ENCODER_SETTINGS = ("ignore", "category", "text", "no_scale")
 
 
@@ -104,7 +105,10 @@ class Job(ABC):
             for role in ("target", "group")
             if role in self.settings
         ]
-        facts += [f"{machine.n_features_in_:,} features", f"C={machine.C:g}"]
+        facts.append(f"{machine.n_features_in_:,} features")
+        if hasattr(machine, "log_evidence_"):
+            return ", ".join([*facts, f"kernel {machine.kernel_}", f"log evidence {machine.log_evidence_:.2f}"])
+        facts.append(f"C={machine.C:g}")
         if hasattr(machine, "gamma_"):
             facts.append(f"gamma={machine.gamma_:.3g}")
         if machine.duality_gap_ is not None:
@@ -147,11 +151,22 @@ class Job(ABC):
         )
         return encoder, encoder.fit_transform(table)
 
+    def choose(self, machine: Any, process: Any) -> Any:
+        """Return the estimator that --model names, unless a setting was given that only the other has."""
+        is_gp = self.settings.get("model") == "gp"
+        chosen = process if is_gp else machine
+        for name in self.settings.keys() & {*MACHINE_SETTINGS, "coding", "ard", "n_inducing"}:
+            if name not in chosen.get_params() or (is_gp and name == "kernel"):
+                raise ValueError(
+                    f"The setting {name} {'does not apply to' if is_gp else 'needs'} --model gp. Drop one."
+                )
+        return chosen
+
     def fit(self, encoder: TableEncoder, machine: Any, X: Matrix, y: Any, **options: Any) -> Pipeline:
         """Fit with the user's settings, tuning C unless it is one of them."""
         names = [name for name in machine.get_params() if name in self.accepts and name != "order"]
         machine.set_params(**{name: self.settings[name] for name in names if name in self.settings})
-        if "C" not in self.settings:
+        if "C" in machine.get_params() and "C" not in self.settings:
             try:
                 return Pipeline([("encoder", encoder), ("model", tune(machine, X, y, **options))])
             except NoPreferenceError:

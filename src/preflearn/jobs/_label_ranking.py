@@ -7,32 +7,42 @@ import numpy as np
 from preflearn import metrics
 from preflearn._rankings import ranks_from_orderings, ranks_from_scores
 from preflearn._types import Floats, Matrix
+from preflearn.gp import GPLabelRanker
 from preflearn.io._table import Table
 from preflearn.jobs._categories import label_ranking_measures
-from preflearn.jobs._job import Report, Results, features_for, last_step
+from preflearn.jobs._job import GP_SETTINGS, Report, Results, features_for, last_step
 from preflearn.jobs._rows import RowJob, best_labels, label_lists, label_table, widened
 from preflearn.tasks import LabelRanker
 
 
 class LabelRankingJob(RowJob):
+    accepts = (*RowJob.accepts, *GP_SETTINGS)
     has_label_sets = True
 
     def machine_and_target(self, table: Table) -> tuple[Any, Any]:
-        names = self.targets(table)
+        names, machine = self.targets(table), self.choose(LabelRanker(), GPLabelRanker())
         if len(names) > 1:
             self.settings["labels"] = names
         elif self._has_orderings(table):
             self.learn_labels(table, [tier for ordering in self._orderings(table) for tier in ordering])
         else:
-            return LabelRanker(), label_table(sets := label_lists(table, names[0]), self.learn_labels(table, sets))
-        return LabelRanker(), self._ranks(table, self.settings["labels"])
+            return machine, label_table(sets := label_lists(table, names[0]), self.learn_labels(table, sets))
+        return machine, self._ranks(table, self.settings["labels"])
 
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
         scores = machine.decision_function(X)
         labels = self.label_names(scores.shape[1])
+        deviations = machine.decision_function(X, return_std=True)[1] if isinstance(machine, GPLabelRanker) else None
         if top is not None:
-            return best_labels(scores, labels, top)
-        return Results(dict(zip(labels, ranks_from_scores(scores).T, strict=True)))
+            best = best_labels(scores, labels, top)
+            best.columns.update({} if deviations is None else {"deviation": deviations[best.rows, best.labels]})
+            return best
+        columns: dict[str, Any] = dict(zip(labels, ranks_from_scores(scores).T, strict=True))
+        for j, label in enumerate(labels):
+            columns |= (
+                {} if deviations is None else {f"score_{label}": scores[:, j], f"deviation_{label}": deviations[:, j]}
+            )
+        return Results(columns)
 
     def evaluate(self, model: Any, table: Table) -> Report:
         scores = last_step(model).decision_function(features_for(model, table))

@@ -7,12 +7,14 @@ import polars as pl
 from sklearn.pipeline import Pipeline
 
 from preflearn import metrics
-from preflearn._types import Floats, Ints, Matrix
+from preflearn._types import Array, Floats, Ints, Matrix
+from preflearn.gp import GPObjectRanker
 from preflearn.io._comparisons import read_comparisons
 from preflearn.io._files import FileError
 from preflearn.io._table import Table
 from preflearn.jobs._job import (
     ENCODER_SETTINGS,
+    GP_SETTINGS,
     MACHINE_SETTINGS,
     Job,
     Report,
@@ -25,16 +27,23 @@ from preflearn.tasks import ObjectRanker
 
 
 class PairsJob(Job):
-    accepts = ("items", "id", "first", "second", "target", "weight", *ENCODER_SETTINGS, *MACHINE_SETTINGS)
+    accepts = ("items", "id", "first", "second", "target", "weight", *GP_SETTINGS, *ENCODER_SETTINGS, *MACHINE_SETTINGS)
 
     def train(self, table: Table) -> Pipeline:
         items, pairs, outcome = self._comparisons(table)
         encoder, X = self.encode(items, self.settings.get("id"))
         weight = table.weights(self.optional_column(table, "weight"))
-        return self.fit(encoder, ObjectRanker(), X, pairs, outcome=outcome, pair_weight=weight)
+        return self.fit(
+            encoder, self.choose(ObjectRanker(), GPObjectRanker()), X, pairs, outcome=outcome, pair_weight=weight
+        )
 
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
-        return ranked_results(machine.predict(X), None, top)
+        if not isinstance(machine, GPObjectRanker):
+            return ranked_results(machine.predict(X), None, top)
+        scores, deviations = machine.predict(X, return_std=True)
+        found = ranked_results(scores, None, top)
+        found.columns["deviation"] = deviations if found.rows is None else deviations[found.rows]
+        return found
 
     def evaluate(self, model: Any, table: Table) -> Report:
         items, pairs, outcome = self._comparisons(table)
@@ -46,15 +55,29 @@ class PairsJob(Job):
         if self.items is None:
             raise FileError(table.path, "comparisons name their items by id. Pass the table of items with --items.")
         comparisons = read_comparisons(table, *map(self.settings.get, ("first", "second", "target")))
-        row_of = item_rows(self.items, self.column(self.items, "id", "id", "item", "name"))
-        pairs = np.array([[row_of.get(name, -1) for name in side] for side in comparisons.pairs.T]).T
-        for side in range(2):
-            message = f"the item {{}} is not in {self.items.path}. Add it there, or correct the id."
-            table.refuse(pairs[:, side] < 0, message, comparisons.pairs[:, side])
-        return self.items, pairs, comparisons.outcome
+        return self.items, item_pairs(table, comparisons.pairs, self.item_ids(), self.items.path), comparisons.outcome
+
+    def item_ids(self) -> list[str]:
+        """Return the id column; or else the first column, if it is text that never repeats; or else row numbers."""
+        assert self.items is not None
+        items, name = self.items, self.optional_column(self.items, "id", "id", "item", "name")
+        if name is None:
+            first = items.text(name := items.columns[0])
+            if first.n_unique() < len(first) or first.has_nulls() or not items.parse(name, "numbers")[1].all():
+                return [str(row) for row in range(1, len(items) + 1)]
+            self.settings["id"] = name
+        ids = items.ids(name)
+        items.refuse(~pl.Series(ids).is_first_distinct(), "the id {} occurs twice. Give each item one row.", ids)
+        return ids.tolist()
 
 
-def item_rows(items: Table, id_column: str) -> dict[str, int]:
-    ids = items.ids(id_column)
-    items.refuse(~pl.Series(ids).is_first_distinct(), "the id {} occurs twice. Give each item one row.", ids)
-    return {name: row for row, name in enumerate(ids)}
+def item_pairs(table: Table, named: Array, ids: list[str], items_path: str) -> Ints:
+    """Turn ids into row numbers. An id may carry the apostrophe that keeps a spreadsheet from running it."""
+    row_of = {f"'{name}": row for row, name in enumerate(ids)} | {name: row for row, name in enumerate(ids)}
+    pairs = np.array([[row_of.get(name, -1) for name in side] for side in named.T]).T
+    for side in range(2):
+        message = (
+            f"the item {{}} is not in {items_path}. Add it there, correct the id, or name the id column with --id."
+        )
+        table.refuse(pairs[:, side] < 0, message, named[:, side])
+    return pairs

@@ -25,6 +25,9 @@ JOBS: dict[str, type[Job]] = {
 _TASK_OF_CLASS = {
     "InstanceRanker": "rank",
     "ObjectRanker": "pairs",
+    "GPObjectRanker": "pairs",
+    "GPLabelRanker": "label-rank",
+    "GPClassifier": "classify",
     "LabelRanker": "label-rank",
     "PreferenceClassifier": "classify",
     "MultiLabelClassifier": "multilabel",

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from preflearn._arrays import prefix_sums, run_ids, run_offsets, sum_by
-from preflearn._checks import NoPreferenceError, as_vector, as_weights, check_option, check_pairs
+from preflearn._checks import NoPreferenceError, as_vector, as_weights, check_option, check_pairs, check_rows_exist
 from preflearn._types import Array, Floats, Ints
 from preflearn.metrics._lists import RankedLists, Result, summarise
 
@@ -69,8 +69,7 @@ def comparison_accuracy(
     """
     rows, outcomes = check_pairs(pairs, outcome)
     scores = as_vector(y_score, "y_score")
-    if rows.max() >= len(scores):
-        raise ValueError(f"Row {rows.max()} is out of range: there are {len(scores)} rows. Number them from 0.")
+    check_rows_exist(rows, len(scores))
     weight = as_weights(pair_weight, "pair_weight", len(rows), "pair") * (outcomes != 0.5)
     if not weight.any():
         raise NoPreferenceError("Every comparison is a tie, so the accuracy is undefined. Pass some with a winner.")

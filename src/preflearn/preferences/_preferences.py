@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from preflearn._checks import as_floats, as_vector, as_weights, check_option, check_pairs
+from preflearn._checks import NoPreferenceError, as_floats, as_vector, as_weights, check_option, check_pairs
 from preflearn._grades import check_steps, read_grades
 from preflearn._groups import Groups
 from preflearn._label_tables import check_label_sets, check_layers
@@ -278,6 +278,15 @@ class Preferences:
                 f"Row {self.n_rows - 1} is out of range: {name} has {n_rows} rows. Number the rows from 0."
             )
         return self._blocks.placed(n_rows)
+
+    def _for_training(self, n_rows: int) -> Blocks:
+        blocks = self._placed(n_rows, "X")
+        if not len(blocks):
+            raise NoPreferenceError(
+                f"There is no preference to learn from in these {n_rows} sample(s): nothing is better than anything "
+                "else in its group (one class or grade only?). Check the target and the groups."
+            )
+        return blocks
 
     def _with_values(self, scores: ArrayLike, thresholds: ArrayLike | None) -> tuple[Blocks, Floats]:
         table = as_floats(scores, "scores")

@@ -9,12 +9,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from joblib import effective_n_jobs
 from scipy import sparse
-from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from preflearn._checks import NoPreferenceError
+from preflearn._estimator import Estimator
 from preflearn._progress import watching
 from preflearn._types import Floats, Matrix, MatrixLike
 from preflearn.losses import NAMED_LOSSES, Loss, resolve_loss
@@ -74,7 +73,7 @@ SHARED_DOCS = """\
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class MarginMachine(BaseEstimator):
+class MarginMachine(Estimator):
     """A task says how to build `Preferences` from its targets, and how to read the scores."""
 
     loss: str | Loss = "hinge"
@@ -113,13 +112,6 @@ class MarginMachine(BaseEstimator):
 
     _shared_docs: ClassVar[str] = SHARED_DOCS
 
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        if cls.__doc__:  # Python 3.13 strips the indent of docstrings.
-            is_indented = "    {shared}" in cls.__doc__
-            shared = cls._shared_docs if is_indented else cls._shared_docs.replace("\n    ", "\n")
-            cls.__doc__ = cls.__doc__.replace("{shared}", shared.lstrip())
-
     def _supervise(self, X: MatrixLike, y: Any, **options: Any) -> tuple[Matrix, Preferences]:
         """Check the arguments of `fit`, and return the features and the preferences."""
         raise NotImplementedError
@@ -139,36 +131,21 @@ class MarginMachine(BaseEstimator):
         return parameters
 
     def _fit(self, X: MatrixLike, y: Any, **options: Any) -> Self:
-        before = dict(vars(self))
-        try:
-            with watching(_print_progress) if self.verbose else nullcontext():
-                training = self._prepare(X, y, **options)
-                start = before.get("_warm") if self.warm_start else None
-                solution = self._train(training, start, X, y, **options)
-        except BaseException:  # A refused or interrupted fit leaves the earlier model whole.
-            self.__dict__ = before
-            raise
+        start = getattr(self, "_warm", None) if self.warm_start else None
+        with self._fitting(y), watching(_print_progress) if self.verbose else nullcontext():
+            training = self._prepare(X, y, **options)
+            solution = self._train(training, start, X, y, **options)
         if self.warm_start:
             self._warm = solution
         training.warn_about(solution, self.C, self.tol)
         return self
 
     def _prepare(self, X: MatrixLike, y: Any, **options: Any) -> Training:
-        self._validate_params()
         loss = resolve_loss(self.loss)
-        for name in [name for name in vars(self) if name.endswith("_") or name == "_warm"]:
-            delattr(self, name)
-        if y is None:
-            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         X, preferences = self._supervise(X, y, **options)
-        if preferences.n_arcs == 0:
-            raise NoPreferenceError(
-                f"There is no preference to learn from in these {X.shape[0]} sample(s): nothing is better "
-                "than anything else in its group (one class or grade only?). Check the target and the groups."
-            )
         if self.mapping is not None:
             preferences = preferences.mapped(self.mapping)
-        blocks = preferences._placed(X.shape[0], "X")
+        blocks = preferences._for_training(X.shape[0])
         factor = None
         if self.kernel != "linear":
             if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
