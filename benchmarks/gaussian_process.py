@@ -11,7 +11,7 @@ from sklearn.gaussian_process.kernels import RBF, ConstantKernel
 from benchmarks.harness import benchmark, data, extra_memory, say, timed
 from preflearn import GPObjectRanker
 
-# Training pairs, and the mean and deviation of the error in % that "Preference Learning with Gaussian Processes" reports.
+# Training pairs, and the error in % with its deviation, from "Preference Learning with Gaussian Processes".
 TABLE_1 = {
     "pyrimidines": (100, 14.43, 2.02),
     "triazines": (300, 17.78, 0.97),
@@ -57,8 +57,10 @@ def botorch_model(X, pairs, **options):
 def gp_agreement():
     """The mode and the evidence against BoTorch's PairwiseGP at equal hyperparameters"""
     import torch
+    from botorch.models.likelihoods.pairwise import PairwiseProbitLikelihood
     from gpytorch.kernels import RBFKernel, ScaleKernel
 
+    PairwiseProbitLikelihood._zlim = 30  # By default it clips margins at 3 deviations, which is another model.
     X, pairs = friedman(100, 300)
     kernel = ScaleKernel(RBFKernel()).double()
     kernel.outputscale, kernel.base_kernel.lengthscale = 4.0, 0.5
@@ -97,9 +99,8 @@ def gp_scale():
         problem, start = friedman(*size), time.perf_counter()
         memory, model = extra_memory(lambda problem=problem: GPObjectRanker().fit(*problem))
         seconds = time.perf_counter() - start
-        say(
-            f"{size[0]:,} items: {seconds:.0f} s, {memory / 1000:.2f} GB, error {error(model.predict(X_test), pairs_test):.2f}%"
-        )
+        say(f"{size[0]:,} items: {seconds:.0f} s, {memory / 1000:.2f} GB")
+        say(f"error {error(model.predict(X_test), pairs_test):.2f}%")
 
 
 def items(name):

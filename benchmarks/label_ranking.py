@@ -4,9 +4,10 @@ import numpy as np
 import polars as pl
 from sklearn.model_selection import KFold
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 
 from benchmarks.harness import benchmark, data, say
-from preflearn import LabelRanker
+from preflearn import LabelRanker, NeighborsLabelRanker, PairwiseLabelRanker
 from preflearn.metrics import kendall_tau
 from preflearn.model_selection import tune
 
@@ -35,3 +36,12 @@ def label_ranking():
     """Mean Kendall's τ over 11 sets, five folds each"""
     say(" ".join(SETS))
     report("RBF LabelRanker, tuned", lambda X, Y: tune(LabelRanker(kernel="rbf"), X, Y))
+
+
+@benchmark
+def label_relations():
+    """The pairwise and neighbour rankers on the same sets, untuned"""
+    report("pairwise logistic regression", lambda X, Y: PairwiseLabelRanker().fit(X, Y))
+    report("pairwise RBF SVC", lambda X, Y: PairwiseLabelRanker(SVC()).fit(X, Y))
+    for name in ("borda", "plackett_luce", "mallows"):
+        report(f"10 neighbours, {name}", lambda X, Y, name=name: NeighborsLabelRanker(aggregation=name).fit(X, Y))

@@ -4,11 +4,13 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from preflearn import datasets, io, losses, metrics, model_selection, text
+    from preflearn import consensus, datasets, io, losses, metrics, model_selection, text
     from preflearn._rankings import orderings_from_ranks, ranks_from_orderings
+    from preflearn.consensus import BradleyTerry, Mallows, PlackettLuce
     from preflearn.gp import GPClassifier, GPLabelRanker, GPObjectRanker
     from preflearn.io import load, save
     from preflearn.preferences import Preferences, Threshold
+    from preflearn.relations import NeighborsLabelRanker, PairwiseLabelRanker, PairwiseObjectRanker
     from preflearn.tasks import (
         InstanceRanker,
         LabelRanker,
@@ -25,20 +27,27 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "BradleyTerry",
     "GPClassifier",
     "GPLabelRanker",
     "GPObjectRanker",
     "InstanceRanker",
     "LabelRanker",
     "LayeredClassifier",
+    "Mallows",
     "MultiLabelClassifier",
+    "NeighborsLabelRanker",
     "ObjectRanker",
     "OrdinalRegressor",
+    "PairwiseLabelRanker",
+    "PairwiseObjectRanker",
+    "PlackettLuce",
     "PreferenceClassifier",
     "PreferenceMachine",
     "PreferenceRegressor",
     "Preferences",
     "Threshold",
+    "consensus",
     "datasets",
     "explain",
     "io",
@@ -52,9 +61,11 @@ __all__ = [
     "text",
 ]
 
-_MODULES = {"datasets", "io", "losses", "metrics", "model_selection", "text"}
+_MODULES = {"consensus", "datasets", "io", "losses", "metrics", "model_selection", "text"}
 _NAMES_IN = {
     "_rankings": ("orderings_from_ranks", "ranks_from_orderings"),
+    "consensus": ("BradleyTerry", "Mallows", "PlackettLuce"),
+    "relations": ("NeighborsLabelRanker", "PairwiseLabelRanker", "PairwiseObjectRanker"),
     "gp": ("GPClassifier", "GPLabelRanker", "GPObjectRanker"),
     "io": ("load", "save"),
     "preferences": ("Preferences", "Threshold"),

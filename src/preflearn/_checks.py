@@ -97,14 +97,20 @@ def check_pairs(pairs: ArrayLike, outcome: ArrayLike | None, *, allow_self: bool
     if is_self.any() and not allow_self:
         first = int(np.argmax(is_self))
         raise ValueError(f"Pair {first} prefers row {rows[first, 0]} to itself. Drop such pairs.")
-    outcomes = np.ones(len(rows)) if outcome is None else as_vector(outcome, "outcome", len(rows), "pair")
-    is_bad = ~np.isin(outcomes, (0.0, 0.5, 1.0))
+    return rows, check_outcomes(outcome, len(rows))
+
+
+def check_outcomes(outcome: ArrayLike | None, size: int) -> Floats:
+    if outcome is None:
+        return np.ones(size)
+    outcomes = as_vector(outcome, "outcome", size, "pair")
+    is_bad = (outcomes != 0) & (outcomes != 0.5) & (outcomes != 1)
     if is_bad.any():
         raise ValueError(
             f"outcome is {outcomes[is_bad][0]:g} for pair {np.argmax(is_bad)}. "
             "Use 1 if the first row wins, 0.5 for a tie and 0 if the second wins."
         )
-    return rows, outcomes
+    return outcomes
 
 
 def check_rows_exist(rows: Ints, n_rows: int) -> None:

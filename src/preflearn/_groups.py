@@ -1,6 +1,7 @@
 """Query or pool ids: one per row, of any type, in any order."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +27,10 @@ class Groups:
             return cls(np.zeros(1, dtype=np.int64), np.zeros(n_rows, dtype=np.int64))
         ids = _as_id_array(groups)
         _check_ids(ids, n_rows, unit)
+        if ids.dtype.kind in "iu" and n_rows and ids.min() >= 0 and ids.max() < 2 * n_rows:
+            codes = ids.astype(np.int64, copy=False)
+            is_used = np.bincount(codes) > 0
+            return cls(np.flatnonzero(is_used), codes if is_used.all() else (np.cumsum(is_used) - 1)[codes])
         # Rows of a group mostly lie together, so numbering runs is far cheaper than numbering rows.
         offsets = run_offsets(ids)
         distinct, codes = _number(ids[offsets[:-1]])
@@ -87,10 +92,12 @@ def _check_ids(ids: Array, n_rows: int, unit: str) -> None:
                 "Convert the sizes with np.repeat(np.arange(len(sizes)), sizes)."
             )
         raise ValueError(f"groups has shape {ids.shape}, but there are {n_rows} {unit}s. Pass one id per {unit}.")
+    if ids.dtype == object and not any(map(is_missing_value, set(ids))):
+        return
     is_missing = np.array([is_missing_value(one) for one in ids]) if ids.dtype == object else ids != ids
     if is_missing.any():
         raise ValueError(
-            f"groups has a missing id (None or NaN) in {unit} {np.argmax(is_missing)}. "
+            f"There is a missing id (None or NaN) in {unit} {np.argmax(is_missing)}. "
             f"Give every {unit} an id, or drop those without one."
         )
 
@@ -104,9 +111,10 @@ def is_missing_value(value: Any) -> bool:
 
 
 def _number(ids: Array) -> tuple[Array, Ints]:
-    try:
+    if ids.dtype != object:
         return np.unique(ids, return_inverse=True)
-    except TypeError:  # Ids of mixed types cannot be sorted.
-        numbers: dict[Any, int] = {}
-        codes = np.array([numbers.setdefault(one, len(numbers)) for one in ids])
-        return np.fromiter(numbers, dtype=object, count=len(numbers)), codes
+    distinct = list(dict.fromkeys(ids))  # Hashing objects is far cheaper than sorting them all.
+    with suppress(TypeError):  # Ids of mixed types cannot be sorted, and keep the order of their first rows.
+        distinct = sorted(distinct)
+    number_of = {one: number for number, one in enumerate(distinct)}
+    return np.fromiter(distinct, dtype=object), np.fromiter(map(number_of.get, ids), dtype=np.int64)

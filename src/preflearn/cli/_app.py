@@ -9,10 +9,12 @@ from typing import Annotated, Any
 import typer
 
 import preflearn
+from preflearn.cli._aggregate import aggregate
 from preflearn.cli._ask import ask
 from preflearn.cli._console import tell
 from preflearn.cli._demo import demo
 from preflearn.cli._evaluate import evaluate
+from preflearn.cli._leaderboard import leaderboard
 from preflearn.cli._predict import predict
 from preflearn.cli._train import train
 
@@ -22,7 +24,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (train, predict, evaluate, ask, demo):
+for command in (train, predict, evaluate, leaderboard, aggregate, ask, demo):
     app.command()(command)
 
 

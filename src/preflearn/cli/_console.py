@@ -1,5 +1,6 @@
 """Results go to standard output, messages and progress to standard error. Users' text is never markup."""
 
+import json
 import re
 import sys
 import time
@@ -40,6 +41,14 @@ def show_table(frame: "pl.DataFrame", output: Path | None = None) -> None:
         print_aligned(frame.head(_SHOWN_ROWS))
         if len(frame) > _SHOWN_ROWS:
             tell(f"{len(frame) - _SHOWN_ROWS:,} more rows. Use -o FILE or a pipe to get all.")
+
+
+def show_results(frame: "pl.DataFrame", output: Path | None, facts: dict[str, Any] | None) -> None:
+    """Like `show_table`. With `facts`, print them and the rows as one JSON object."""
+    if facts is None or (output is not None and str(output) != "-"):
+        show_table(frame, output)
+    if facts is not None:
+        print(json.dumps(facts | {"rows": frame.to_dicts()}, indent=2))
 
 
 def print_aligned(frame: "pl.DataFrame", *, stderr: bool = False) -> None:

@@ -1,6 +1,7 @@
 """Reading data files, and storing models."""
 
 from preflearn.io._model_file import load, save
+from preflearn.io._preflib import Rankings, read_preflib, write_preflib
 from preflearn.io._svmlight import SvmlightData, read_svmlight
 
-__all__ = ["SvmlightData", "load", "read_svmlight", "save"]
+__all__ = ["Rankings", "SvmlightData", "load", "read_preflib", "read_svmlight", "save", "write_preflib"]

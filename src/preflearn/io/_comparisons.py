@@ -1,5 +1,6 @@
 """Find who met whom, and who won, in the usual layouts of a table of comparisons."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,11 +42,13 @@ class Comparisons:
 
 
 def read_comparisons(
-    table: Table, first: str | None, second: str | None, winner: str | None, scores: tuple[str, str] | None = None
+    table: Table, first: str | None, second: str | None, winner: str | None, scores: Sequence[str] | None = None
 ) -> Comparisons:
     first, second = _sides(table, first, second)
     pairs = np.column_stack([table.ids(first), table.ids(second)])
     table.refuse(pairs[:, 0] == pairs[:, 1], "{} is compared with itself. Remove the row.", pairs[:, 0])
+    if scores is not None and len(scores) != 2:
+        raise FileError(table.path, f"--scores takes two columns joined by a comma, not {listed(scores)}.")
     if winner is None and scores is None:
         winner = next((name for name in map(table.find, _OUTCOME_NAMES) if name not in (None, first, second)), None)
     if winner is not None:
@@ -60,9 +63,7 @@ def read_comparisons(
         return Comparisons(pairs, won + tied / 2)
     if (name_key(first), name_key(second)) in _WINNER_FIRST or (len(table.columns) == 2 and not _is_neutral(first)):
         return Comparisons(pairs, np.ones(len(pairs)))
-    raise FileError(
-        table.path, "no column says who won. Name it with --target, or call the two columns winner and loser."
-    )
+    raise FileError(table.path, "no column says who won. Call it winner, or call the two sides winner and loser.")
 
 
 def _is_neutral(name: str) -> bool:

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,8 +16,17 @@ from preflearn.io._table import ReadOptions, Source, Table, listed
 
 
 def read_table(paths: Sequence[PathLike], options: ReadOptions | None = None, *, multilabel: bool = False) -> Table:
-    options = options or ReadOptions()
-    parts = [_read_one(path, options, multilabel) for path in paths]
+    return table_from_bytes(map(read_bytes, paths), paths, options or ReadOptions(), multilabel)
+
+
+def is_binary_table(raw: bytes) -> bool:
+    return raw.startswith(b"PAR1")
+
+
+def table_from_bytes(
+    contents: Iterable[bytes], paths: Sequence[PathLike], options: ReadOptions, multilabel: bool = False
+) -> Table:
+    parts = [_read_one(raw, path, options, multilabel) for raw, path in zip(contents, paths, strict=True)]
     numbered = [part for part in parts if isinstance(part, Parsed)]
     if len(numbered) == len(parts):
         return _svmlight_table(numbered, paths, options)
@@ -32,8 +41,7 @@ def read_table(paths: Sequence[PathLike], options: ReadOptions | None = None, *,
     return Table(sources)
 
 
-def _read_one(path: PathLike, options: ReadOptions, multilabel: bool) -> Source | Parsed:
-    raw = read_bytes(path)
+def _read_one(raw: bytes, path: PathLike, options: ReadOptions, multilabel: bool) -> Source | Parsed:
     if raw.startswith(b"PAR1"):
         return _read_parquet(raw, path, options)
     text = to_utf8(raw, path, options.encoding)

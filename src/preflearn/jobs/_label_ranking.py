@@ -2,12 +2,11 @@
 
 from typing import Any
 
-import numpy as np
-
 from preflearn import metrics
 from preflearn._rankings import ranks_from_orderings, ranks_from_scores
 from preflearn._types import Floats, Matrix
 from preflearn.gp import GPLabelRanker
+from preflearn.io._ballots import rank_columns, written_orderings
 from preflearn.io._table import Table
 from preflearn.jobs._categories import label_ranking_measures
 from preflearn.jobs._job import GP_SETTINGS, Report, Results, features_for, last_step
@@ -24,7 +23,7 @@ class LabelRankingJob(RowJob):
         if len(names) > 1:
             self.settings["labels"] = names
         elif self._has_orderings(table):
-            self.learn_labels(table, [tier for ordering in self._orderings(table) for tier in ordering])
+            self.learn_labels(table, [tier for ordering in written_orderings(table, names) for tier in ordering])
         else:
             return machine, label_table(sets := label_lists(table, names[0]), self.learn_labels(table, sets))
         return machine, self._ranks(table, self.settings["labels"])
@@ -59,27 +58,14 @@ class LabelRankingJob(RowJob):
     def _ranks(self, table: Table, labels: list[str]) -> Floats:
         names = self.targets(table)
         if len(names) > 1:
-            columns = labels if "labels" in self.settings else names
-            ranks = np.column_stack([table.numbers(name, allow_gaps=True) for name in columns])
-            table.refuse(
-                (ranks < 1).any(axis=1), "a rank is below 1. Use 1 for the best label, and leave unranked ones empty."
-            )
-            return ranks
+            return rank_columns(table, labels if "labels" in self.settings else names)
         if not self._has_orderings(table):
             return 2.0 - label_table(label_lists(table, names[0]), labels).toarray()
-        orderings = self._orderings(table)
+        orderings = written_orderings(table, names)
         named = [[label for tier in ordering for label in tier] for ordering in orderings]
-        table.refuse(np.array([len(set(row)) < len(row) for row in named]), "a label is listed twice. List each once.")
         return ranks_from_orderings(
             orderings, list(dict.fromkeys([*labels, *(label for row in named for label in row)]))
         )
 
     def _has_orderings(self, table: Table) -> bool:
         return table.text(self.one_target(table)).str.contains(">").any()
-
-    def _orderings(self, table: Table) -> list[list[list[str]]]:
-        """Read a column such as a>b=c>d."""
-        cells = table.text(self.one_target(table))
-        return [
-            [list(filter(None, map(str.strip, tier.split("=")))) for tier in (cell or "").split(">")] for cell in cells
-        ]

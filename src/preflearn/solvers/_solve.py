@@ -1,6 +1,8 @@
 """Choose a solver and run it."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from preflearn.solvers._problem import Problem, Solution
 
 SOLVERS = ("auto", "newton", "dual")
 _NEWTON_PATIENCE, _DUAL_PATIENCE = 60, 15
+_FORMED_LABEL_PARAMETERS = 400  # One dual update serves all labels of a row, so it wins sooner with several.
 
 
 def solve(
@@ -41,16 +44,21 @@ def solve(
     suits_dual = type(problem.loss) in (Hinge, SquaredHinge) and n_arcs <= min(MAX_ARCS, 100 * scorer.n_nodes)
     if solver == "newton" or (solver == "auto" and not suits_dual):
         return solve_newton(problem, C, start, tol, max_iter)
-    if solver == "dual" or scorer.n_parameters > MAX_FORMED_PARAMETERS:
-        return solve_dual(problem, C, start, tol, max_iter, rng)
+    dual = partial(solve_dual, rng=rng)
+    if solver == "dual":
+        return dual(problem, C, start, tol, max_iter)
 
-    # Newton steps crawl on nearly separable data, which is where coordinate ascent does best.
-    first = solve_newton(problem, C, start, tol, min(max_iter, _NEWTON_PATIENCE))
-    if first.has_converged or first.n_iter == max_iter:
-        return first
-    second = solve_dual(problem, C, None, tol, min(max_iter - first.n_iter, _DUAL_PATIENCE), rng)
-    n_iter = first.n_iter + second.n_iter
-    if not second.has_converged and n_iter < max_iter:
-        second = solve_newton(problem, C, first, tol, max_iter - n_iter)
-        n_iter += second.n_iter
-    return replace(min(first, second, key=lambda solution: solution.gap or 0), n_iter=n_iter)
+    # Newton steps crawl on nearly separable data, and coordinate ascent on badly scaled features. So
+    # the likelier solver goes first, the other gets a turn, and then the better of the two goes on.
+    is_wide = scorer.n_parameters > (MAX_FORMED_PARAMETERS if scorer.n_codes == 1 else _FORMED_LABEL_PARAMETERS)
+    turns: list[tuple[Callable[..., Solution], int]] = [(solve_newton, _NEWTON_PATIENCE), (dual, _DUAL_PATIENCE)]
+    results: list[tuple[Solution, Callable[..., Solution]]] = []
+    n_iter = 0
+    for method, patience in (*(reversed(turns) if is_wide else turns), (None, max_iter)):
+        if method is None:
+            start, method = min(results, key=lambda result: result[0].gap or 0)
+        results.append((method(problem, C, start, tol, min(patience, max_iter - n_iter)), method))
+        n_iter += results[-1][0].n_iter
+        if results[-1][0].has_converged or n_iter == max_iter:
+            break
+    return replace(min(results, key=lambda result: result[0].gap or 0)[0], n_iter=n_iter)

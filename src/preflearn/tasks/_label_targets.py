@@ -11,6 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from preflearn._groups import is_missing_value
 from preflearn._label_tables import check_label_sets
+from preflearn._rankings import check_ranks
 from preflearn._types import Array, Floats, Matrix
 from preflearn.preferences import Preferences
 
@@ -21,6 +22,13 @@ def is_label_sets(Y: Any) -> bool:
 
 def sets_as_ranks(Y: Any) -> Floats:
     return 2.0 - check_label_sets(Y).toarray()
+
+
+def as_ranks(Y: Any, n_rows: int) -> Floats:
+    """Return ranks or label sets as ranks, for the estimators that take no other form."""
+    ranks = sets_as_ranks(Y) if is_label_sets(Y) else check_ranks(Y)
+    Preferences.from_label_ranks(ranks)._for_training(n_rows)
+    return ranks
 
 
 def label_preferences(Y: Any, sample_weight: ArrayLike | None) -> Preferences:

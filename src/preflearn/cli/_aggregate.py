@@ -1,0 +1,49 @@
+"""`preflearn aggregate`"""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from preflearn.cli import _options as shared
+from preflearn.cli._console import show_results, tell
+from preflearn.cli._options import column_option
+
+Method = Literal["kemeny", "borda", "copeland", "bucket-order", "plackett-luce", "mallows"]
+
+
+def aggregate(
+    context: typer.Context,
+    rankings: Annotated[Path, typer.Argument(metavar="RANKINGS", help="A PrefLib file, or a table.")],
+    output: shared.Output = None,
+    as_json: shared.Json = False,
+    method: Annotated[Method, typer.Option(help="The voting rule or model.")] = "kemeny",
+    unranked: Annotated[Literal["unseen", "last"], typer.Option(help="What it means to leave an item out.")] = "unseen",
+    layout: Annotated[
+        Literal["ranks", "orderings"] | None, typer.Option(help="A column per item, or per place.")
+    ] = None,
+    weight: Annotated[str | None, column_option("--weight", "How many voters each row stands for.")] = None,
+    ignore: shared.Ignore = None,
+    time_limit: Annotated[float, typer.Option(min=0, help="Seconds to search for an exact order.")] = 60.0,
+    separator: shared.Separator = None,
+    decimal: shared.Decimal = None,
+    encoding: shared.Encoding = None,
+) -> None:
+    """Combine many rankings into one.
+
+    \b
+    Example:
+      preflearn aggregate election.toi --unranked last --method borda
+    """
+    import numpy as np
+
+    from preflearn.io._ballots import read_ballots
+    from preflearn.jobs._consensus import consensus_table
+
+    shared.check_output(output, [rankings])
+    ballots = read_ballots(rankings, shared.split_options(context.params)[0], layout, weight, ignore or ())
+    table, facts = consensus_table(ballots, method, unranked, time_limit)
+    tell(", ".join(f"{name.replace('_', ' ')} {value}" for name, value in facts.items()))
+    if unranked == "unseen" and np.isnan(ballots.ranks).any():
+        tell("Items that a ranking leaves out count as not seen. If they are its worst, pass --unranked last.")
+    show_results(table, output, facts if as_json else None)

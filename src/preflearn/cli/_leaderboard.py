@@ -1,0 +1,78 @@
+"""`preflearn leaderboard`"""
+
+from typing import Annotated, Literal
+
+import typer
+
+from preflearn.cli import _options as shared
+from preflearn.cli._console import progress_bars, show_results, tell
+from preflearn.cli._options import column_option
+
+
+def leaderboard(
+    context: typer.Context,
+    data: shared.Data,
+    output: shared.Output = None,
+    as_json: shared.Json = False,
+    first: shared.First = None,
+    second: shared.Second = None,
+    winner: Annotated[str | None, column_option("--winner", "Who won: a side, an id, or a tie.")] = None,
+    scores: Annotated[str | None, typer.Option(metavar="COL,COL", help="The two sides' points.")] = None,
+    weight: Annotated[str | None, column_option("--weight", "How many games each row stands for.")] = None,
+    covariate: Annotated[
+        list[str] | None, column_option("--covariate", "Favours the first side. May be repeated.")
+    ] = None,
+    home: Annotated[
+        bool, typer.Option("--home", help="The first side has an advantage, unless a column neutral is true.")
+    ] = False,
+    cluster: Annotated[str | None, column_option("--cluster", "The judge or prompt, for honest intervals.")] = None,
+    ties: Annotated[Literal["half", "davidson"], typer.Option(help="How ties count.")] = "half",
+    alpha: Annotated[float | None, typer.Option(help="The penalty. By default 0, or 1 if the data needs one.")] = None,
+    interval: Annotated[
+        Literal["hessian", "bootstrap", "none"], typer.Option(help="How to compute intervals.")
+    ] = "hessian",
+    level: Annotated[float, typer.Option(help="The intervals' coverage.")] = 0.95,
+    elo: Annotated[bool, typer.Option("--elo", help="Show scores on the Elo scale.")] = False,
+    top: Annotated[int | None, typer.Option(min=1, metavar="K", help="Show the K best.")] = None,
+    separator: shared.Separator = None,
+    decimal: shared.Decimal = None,
+    encoding: shared.Encoding = None,
+) -> None:
+    """Rank items from games or votes between two, with intervals.
+
+    Reads arena battles, tables with a winner column, and tables with two score columns.
+
+    \b
+    Example:
+      preflearn leaderboard battles.csv --cluster judge --elo
+    """
+    import numpy as np
+
+    from preflearn.consensus import BradleyTerry
+    from preflearn.io._comparisons import read_comparisons
+    from preflearn.io._reading import read_table
+
+    shared.check_output(output, data)
+    with progress_bars():
+        table = read_table(data, shared.split_options(context.params)[0])
+        games = read_comparisons(table, first, second, winner, table.expand(scores) if scores else None)
+        effects = {name: table.numbers(name) for name in covariate or ()}
+        if home:
+            effects["home"] = 1 - table.numbers("neutral") if table.find("neutral") else np.ones(len(table))
+        model = BradleyTerry("auto" if alpha is None else alpha, ties=ties).fit(
+            games.pairs,
+            games.outcome,
+            table.weights(weight),
+            np.column_stack(list(effects.values())) if effects else None,
+            clusters=table.ids(cluster) if cluster else None,
+        )
+        board = model.leaderboard(interval=None if interval == "none" else interval, level=level, elo=elo)
+    facts = {"games": len(table), "ties": int(np.sum(games.outcome == 0.5)), "items": len(board), "alpha": model.alpha_}
+    coefficients = dict(zip(effects, model.coef_.tolist(), strict=True))
+    tell(
+        ", ".join(
+            [f"{name} {value:,.12g}" for name, value in facts.items()]
+            + [f"{name} {value:+.3f} log-odds" for name, value in coefficients.items()]
+        )
+    )
+    show_results(board.head(top or len(board)), output, facts | {"covariates": coefficients} if as_json else None)

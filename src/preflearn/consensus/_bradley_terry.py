@@ -1,0 +1,245 @@
+"""Scores for items from who beat whom."""
+
+from dataclasses import dataclass, field, fields
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+from scipy.sparse.linalg import lsqr
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from preflearn._checks import as_floats, as_weights, check_count, check_option, check_outcomes
+from preflearn._estimator import Estimator
+from preflearn._groups import Groups
+from preflearn._types import Array, Floats, Ints
+from preflearn.consensus._games import LOSS, TIE, WIN, Games, outcome_chances
+from preflearn.consensus._intervals import covariance_of, from_bootstrap, from_covariance
+from preflearn.consensus._profile import shared_ranks
+from preflearn.consensus._worths import choose_penalty, minimise
+
+ELO_PER_UNIT, ELO_MEAN = 400 / np.log(10), 1000.0
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class BradleyTerry(Estimator):
+    """The log-odds that a beats b are score(a) − score(b) + coef · covariates. Higher is better.
+
+    Parameters
+    ----------
+    alpha : float or "auto", default="auto"
+        Adds alpha/2 · ‖scores‖² to the negative log-likelihood. Items that never lose or never win, and
+        groups that never meet, are named in a warning, or with alpha=0 in an error. "auto" is 0 unless
+        there are such items, and then 1.
+    ties : "half" or "davidson", default="half"
+        A tie is half a win for each side, or an outcome of its own with the weight ν · √(worth(a) · worth(b)).
+
+    Attributes
+    ----------
+    items_ : array
+        The ids, sorted where they can be.
+    scores_ : array
+        They sum to 0.
+    coef_ : array of shape (n_covariates,)
+    tie_weight_ : float
+        Davidson's ν, or 0.
+    alpha_, log_likelihood_ : float
+    games_ : dict of arrays
+        The counts of distinct outcomes, from which intervals are computed.
+
+    Examples
+    --------
+    >>> from preflearn import BradleyTerry
+    >>> model = BradleyTerry().fit([("A", "B"), ("B", "A")], weight=[3, 1])
+    >>> model.predict_proba([("A", "B")]).round(4)
+    array([0.75])
+    """
+
+    alpha: float | str = field(default="auto", kw_only=False)
+    ties: str = "half"
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "alpha": [StrOptions({"auto"}), Interval(Real, 0, None, closed="left")],
+        "ties": [StrOptions({"half", "davidson"})],
+    }
+
+    def fit(
+        self,
+        pairs: ArrayLike,
+        outcome: ArrayLike | None = None,
+        weight: ArrayLike | None = None,
+        covariates: ArrayLike | None = None,
+        *,
+        clusters: ArrayLike | None = None,
+    ) -> Self:
+        """Fit to games.
+
+        Parameters
+        ----------
+        pairs : array of shape (m, 2)
+            Ids of any type, winner first.
+        outcome : array of shape (m,), optional
+            1 if the first wins, 0.5 for a tie, 0 if the second wins.
+        weight : array of shape (m,), optional
+            Weight 2 is the same as repeating the game.
+        covariates : array of shape (m,) or (m, n_covariates), optional
+            What favours the first item, such as 1 for playing at home, or how much longer its answer is.
+        clusters : array of shape (m,), optional
+            The judge or prompt of each game. Intervals then allow for games of a cluster being alike.
+        """
+        with self._fitting(pairs):
+            self.items_, ends = _number_items(pairs)
+            size, n_items = len(ends), len(self.items_)
+            outcomes, weights = check_outcomes(outcome, size), as_weights(weight, "weight", size, "pair")
+            tied = weights @ (outcomes == 0.5) if self.ties == "davidson" else 0
+            if tied == weights.sum():
+                raise ValueError('Every game is a tie, so Davidson\'s model has no finite fit. Use ties="half".')
+            groups = None if clusters is None else Groups.of(clusters, size, "pair").codes
+            games = Games.count(n_items, ends, outcomes, weights, _as_covariates(covariates, size), groups, bool(tied))
+            self.alpha_ = choose_penalty(self.alpha, *games.edges(games.counts), self.items_)
+            self.games_ = {field.name: getattr(games, field.name) for field in fields(games)}
+            theta = self._maximise(games)
+            self.scores_ = theta[:n_items] - theta[:n_items].mean()
+            self.coef_ = theta[n_items : n_items + games.covariates.shape[1]]
+            self.tie_weight_ = float(np.exp(theta[-1])) if games.models_ties else 0.0
+            self.log_likelihood_ = games.log_likelihood(theta)
+        return self
+
+    def predict_proba(self, pairs: ArrayLike, covariates: ArrayLike | None = None) -> Floats:
+        """Return the first item's chance of winning each game, a tie counting as half a win."""
+        return (self._chances(pairs, covariates)[0] + 1) / 2
+
+    def predict_tie_proba(self, pairs: ArrayLike, covariates: ArrayLike | None = None) -> Floats:
+        """Return the chance of a tie in each game, which is 0 unless `ties="davidson"`."""
+        balance, tie = self._chances(pairs, covariates)
+        return np.zeros(len(balance)) + tie
+
+    def covariance(self) -> Floats:
+        """Return the covariance of `scores_`, then `coef_`, then the log of Davidson's ν, from the Hessian."""
+        return covariance_of(*self._fitted_games(), self.alpha_)
+
+    def leaderboard(
+        self,
+        *,
+        interval: str | None = "hessian",
+        level: float = 0.95,
+        elo: bool = False,
+        n_bootstrap: int = 1000,
+        random_state: int | None = 0,
+    ) -> pl.DataFrame:
+        """Return a Polars frame, best first: rank, item, score, lower, upper, best_rank, worst_rank, games.
+
+        Parameters
+        ----------
+        interval : "hessian", "bootstrap" or None
+            Both respect the `clusters` given to `fit`. The score is always the fit to all the games.
+        level : float
+            The intervals' coverage. An item's range of ranks leaves out those of items that are ahead of it,
+            or behind it, at this level, pair by pair.
+        elo : bool
+            Show 1000 + 400 · score / ln 10.
+        """
+        games, theta = self._fitted_games()
+        played = games.counts.sum(axis=0)
+        played = games.per_item(played, played)
+        columns: dict[str, Any] = {
+            "rank": shared_ranks(self.scores_.round(8)),
+            "item": _as_series(self.items_),
+            "score": self.scores_,
+        }
+        if interval is not None:
+            check_option(interval, "interval", ("hessian", "bootstrap"))
+            check_count(n_bootstrap - 1, "n_bootstrap less 1")
+            if not 0 < level < 1:
+                raise ValueError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")
+            if interval == "hessian":
+                columns |= from_covariance(games, theta, self.alpha_, level)._asdict()
+            else:
+                rng = np.random.default_rng(random_state)
+                columns |= from_bootstrap(games, theta, self._ridge(games), level, n_bootstrap, rng)._asdict()
+        for name in columns.keys() & {"score", "lower", "upper"} if elo else ():
+            columns[name] = ELO_MEAN + ELO_PER_UNIT * columns[name]
+        columns["games"] = played if (played % 1).any() else played.astype(np.int64)
+        return pl.DataFrame(columns).sort("rank", maintain_order=True)
+
+    def _ridge(self, games: Games) -> Floats:
+        return np.where(np.arange(games.n_parameters) < games.n_items, self.alpha_, 0.0)
+
+    def _maximise(self, games: Games) -> Floats:
+        start, n_items = np.zeros(games.n_parameters), games.n_items
+        if games.covariates.shape[1]:
+            _check_covariates(games, self._ridge(games))
+        won, lost = games.counts[WIN] + games.counts[TIE] / 2, games.counts[LOSS] + games.counts[TIE] / 2
+        start[:n_items] = np.log((games.per_item(won, lost) + 0.5) / (games.per_item(lost, won) + 0.5))
+        return minimise(games.expander(games.counts), start, self._ridge(games))
+
+    def _fitted_games(self) -> tuple[Games, Floats]:
+        check_is_fitted(self)
+        games = Games(**self.games_)
+        return games, np.concatenate([self.scores_, self.coef_, np.log([self.tie_weight_] * games.models_ties)])
+
+    def _chances(self, pairs: ArrayLike, covariates: ArrayLike | None) -> tuple[Floats, Floats | float]:
+        check_is_fitted(self)
+        names, ends = _number_items(pairs)
+        score_of = dict(zip(self.items_.tolist(), self.scores_, strict=True))
+        if unknown := [name for name in names.tolist() if name not in score_of]:
+            raise ValueError(f"The item {unknown[0]!r} was in no game of the fit. Use ids from items_.")
+        log_odds = -np.diff(np.array([score_of[name] for name in names.tolist()])[ends])[:, 0]
+        if covariates is not None:
+            values = _as_covariates(covariates, len(ends))
+            if values.shape[1] != len(self.coef_):
+                raise ValueError(
+                    f"There are {values.shape[1]} covariates, but the fit had {len(self.coef_)}. Pass the same."
+                )
+            log_odds += values @ self.coef_
+        return outcome_chances(log_odds, np.log(self.tie_weight_) if self.tie_weight_ else None)
+
+
+def _number_items(pairs: Any) -> tuple[Array, Ints]:
+    ids = np.array(pairs, dtype=object) if isinstance(pairs, list | tuple) else np.asarray(pairs)
+    if ids.ndim == 3:  # The ids are tuples.
+        ids = np.fromiter((tuple(one) for pair in pairs for one in pair), dtype=object).reshape(len(ids), -1)
+    if ids.ndim != 2 or ids.shape[1] != 2 or not len(ids):
+        raise ValueError(f"pairs must have shape (m, 2), winner first, with at least one row; got {ids.shape}.")
+    items = Groups.of(ids.ravel(), ids.size, "place of pairs")
+    ends = items.codes.reshape(-1, 2)
+    if (is_self := ends[:, 0] == ends[:, 1]).any():
+        raise ValueError(f"Pair {np.argmax(is_self)} has {ids[is_self].tolist()[0][0]!r} play itself. Drop such pairs.")
+    return items.ids, ends
+
+
+def _as_covariates(covariates: ArrayLike | None, size: int) -> Floats:
+    values = np.empty((size, 0)) if covariates is None else as_floats(covariates, "covariates")
+    if values.ndim not in (1, 2) or len(values) != size:
+        raise ValueError(f"covariates must have a row for each of the {size} pairs; got shape {values.shape}.")
+    return values[:, None] if values.ndim == 1 else values
+
+
+def _check_covariates(games: Games, ridge: Floats) -> None:
+    """Refuse a covariate that the items and the earlier covariates already determine, or that decides games alone."""
+    played, won, lost = (
+        games.counts.sum(axis=0),
+        games.counts[WIN] + games.counts[TIE],
+        games.counts[LOSS] + games.counts[TIE],
+    )
+    for number, column in enumerate(games.covariates.T):
+        signs = np.sign(np.append(column[won > 0], -column[lost > 0]))
+        if signs.any() and not signs.min() < 0 < signs.max():
+            raise ValueError(
+                f"Covariate {number} tells the winner of every game where it is not 0, so its effect is infinite. "
+                "If the winner is always listed first, it must change sign when the winner was the other side."
+            )
+        others = games.design[:, : games.n_items + number] * np.sqrt(played)[:, None]
+        left = lsqr(others, column * np.sqrt(played), atol=1e-12, btol=1e-12)[3] if not ridge.any() else np.inf
+        if left <= 1e-7 * np.linalg.norm(column * np.sqrt(played)) or not column.any():
+            raise ValueError(
+                f"Covariate {number} is always 0, or follows from the items and other covariates. Drop it."
+            )
+
+
+def _as_series(ids: Array) -> pl.Series:
+    values = ids.tolist()
+    is_plain = len(set(map(type, values))) == 1 and not isinstance(values[0], tuple)
+    return pl.Series(values, dtype=None if is_plain else pl.Object)

@@ -1,0 +1,156 @@
+"""Counts of distinct outcomes, and their likelihood under Bradley and Terry's model or Davidson's."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from preflearn._arrays import sum_by
+from preflearn._types import Array, Floats, Ints, Matrix
+from preflearn.consensus._worths import Expansion
+
+WIN, TIE, LOSS = range(3)
+
+
+@dataclass(frozen=True)
+class Games:
+    """Each row is a kind of game: two items, covariates and a cluster. `counts` has its wins, ties and losses.
+
+    The parameters are the items' scores, the covariates' coefficients, and for Davidson's model the log of ν.
+    """
+
+    n_items: int
+    first: Ints
+    second: Ints
+    covariates: Floats
+    clusters: Ints | None
+    counts: Floats
+    """Shape (3, n_rows)."""
+    models_ties: bool
+
+    @classmethod
+    def count(
+        cls,
+        n_items: int,
+        pairs: Ints,
+        outcome: Floats,
+        weight: Floats,
+        covariates: Floats,
+        clusters: Ints | None,
+        models_ties: bool,
+    ) -> "Games":
+        first, second, kind = pairs[:, 0], pairs[:, 1], (2 - 2 * outcome).astype(np.int64)
+        row, size = np.arange(len(pairs)), len(pairs)
+        if covariates.shape[1] or clusters is not None:
+            columns = [first, second, *covariates.T] + ([] if clusters is None else [clusters])
+            key = np.zeros(size, dtype=np.int64)
+            for column in columns:
+                key = np.unique(key * size + np.unique(column, return_inverse=True)[1], return_inverse=True)[1]
+            example, row = np.unique(key, return_index=True)[1], key
+            first, second, covariates, size = first[example], second[example], covariates[example], len(example)
+            clusters = None if clusters is None else clusters[example]
+        elif n_items**2 <= 10 * size:  # With more items few games repeat, and merging them would not pay.
+            counts = sum_by((kind * n_items + first) * n_items + second, weight, 3 * n_items**2).reshape(3, -1)
+            played = np.flatnonzero(counts.any(axis=0))
+            first, second = np.divmod(played, n_items)
+            return cls(n_items, first, second, np.empty((len(played), 0)), None, counts[:, played], models_ties)
+        counts = sum_by(kind * size + row, weight, 3 * size).reshape(3, -1)
+        return cls(n_items, first.copy(), second.copy(), covariates, clusters, counts, models_ties)
+
+    @property
+    def n_parameters(self) -> int:
+        return self.n_items + self.covariates.shape[1] + self.models_ties
+
+    @cached_property
+    def design(self) -> Matrix:
+        """Takes the parameters to each row's log-odds."""
+        size, n_covariates = self.covariates.shape
+        values, columns = np.empty((size, 2 + n_covariates)), np.empty((size, 2 + n_covariates), dtype=np.int32)
+        values[:, 0], values[:, 1], values[:, 2:] = 1, -1, self.covariates
+        columns[:, 0], columns[:, 1], columns[:, 2:] = self.first, self.second, self.n_items + np.arange(n_covariates)
+        starts = np.arange(0, values.size + 1, 2 + n_covariates, dtype=np.int32 if values.size < 2**31 else np.int64)
+        return sparse.csr_array((values.ravel(), columns.ravel(), starts), shape=(size, self.n_parameters))
+
+    def per_item(self, for_first: Array, for_second: Array) -> Floats:
+        return sum_by(self.first, for_first, self.n_items) + sum_by(self.second, for_second, self.n_items)
+
+    def edges(self, counts: Floats) -> tuple[Ints, Ints]:
+        """Return who has beaten, or tied with, whom."""
+        forward, backward = counts[WIN] + counts[TIE] > 0, counts[LOSS] + counts[TIE] > 0
+        return np.append(self.first[forward], self.second[backward]), np.append(
+            self.second[forward], self.first[backward]
+        )
+
+    def chances(self, theta: Floats) -> tuple[Floats, Floats | float]:
+        return outcome_chances(self.design @ theta, theta[-1] if self.models_ties else None)
+
+    def log_likelihood(self, theta: Floats) -> float:
+        half = self.design @ theta / 2
+        normaliser = np.abs(half) + np.log1p(np.exp(-2 * np.abs(half)))
+        if self.models_ties:
+            normaliser = np.logaddexp(normaliser, theta[-1])
+        wins, ties, losses = self.counts
+        return float(
+            (wins - losses) @ half - (wins + ties + losses) @ normaliser + self.models_ties * theta[-1] * ties.sum()
+        )
+
+    def residuals(self, theta: Floats) -> Matrix:
+        """Return each row's part of the gradient."""
+        (balance, tie), (wins, ties, losses) = self.chances(theta), self.counts
+        games = wins + ties + losses
+        rows = (self.design * ((games * balance - wins + losses) / 2)[:, None]).tocsr()
+        return sparse.hstack([rows[:, :-1], (games * tie - ties)[:, None]], format="csr") if self.models_ties else rows
+
+    def hessian(self, theta: Floats) -> Floats:
+        (balance, tie), games = self.chances(theta), self.counts.sum(axis=0)
+        hessian = (self.design.T @ (self.design * (games * (1 - tie - balance**2) / 4)[:, None])).toarray()
+        if self.models_ties:
+            hessian[-1] = hessian[:, -1] = self.design.T @ (-games * tie * balance / 2)
+            hessian[-1, -1] = np.sum(games * tie * (1 - tie))
+        return hessian
+
+    def expander(self, counts: Floats) -> "_Expander":
+        return _Expander(self, counts.sum(axis=0), counts[WIN] - counts[LOSS], float(counts[TIE].sum()))
+
+
+@dataclass(frozen=True)
+class _Expander:
+    games: Games
+    played: Floats
+    lead: Floats
+    n_ties: float
+
+    def __call__(self, theta: Floats) -> Expansion:
+        games, design = self.games, self.games.design
+        balance, tie = games.chances(theta)
+        expected = self.played * balance
+        gradient = design.T @ (expected - self.lead) / 2
+        bend = (self.played * (1 - tie) if games.models_ties else self.played) - expected * balance
+        cross, corner = np.zeros(len(theta)), 0.0
+        if games.models_ties:
+            gradient[-1] = np.sum(self.played * tie) - self.n_ties
+            cross, corner = design.T @ (-expected * tie / 2), float(np.sum(self.played * tie * (1 - tie)))
+
+        def hessian_times(vector: Floats) -> Floats:
+            change = design @ vector
+            change *= bend
+            product = design.T @ change / 4 + cross * vector[-1]
+            product[-1] += cross @ vector + corner * vector[-1]
+            return product
+
+        def diagonal() -> Floats:
+            return np.concatenate(
+                [games.per_item(bend, bend) / 4, bend @ games.covariates**2 / 4, [corner] * games.models_ties]
+            )
+
+        return Expansion(gradient, hessian_times, diagonal)
+
+
+def outcome_chances(log_odds: Floats, log_tie: float | None) -> tuple[Floats, Floats | float]:
+    """Return P(win) − P(loss) and P(tie), where win, tie and loss are as exp(η/2), ν and exp(−η/2)."""
+    balance = np.tanh(log_odds / 2)
+    if log_tie is None:
+        return balance, 0.0
+    tie = np.exp(log_tie - np.logaddexp(np.logaddexp(log_odds / 2, -log_odds / 2), log_tie))
+    return balance * (1 - tie), tie

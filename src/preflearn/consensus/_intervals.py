@@ -1,0 +1,106 @@
+"""How sure a Bradley-Terry fit is."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, sparse, stats
+
+from preflearn._progress import report_progress
+from preflearn._types import Floats, Ints
+from preflearn.consensus._games import TIE, Games
+from preflearn.consensus._worths import minimise, strong_components
+
+MAX_ITEMS = 15_000
+_DEGENERATE_PULL = 0.25  # A prior of deviation 2 around the fit to all the data.
+
+
+class Intervals(NamedTuple):
+    lower: Floats
+    upper: Floats
+    best_rank: Ints
+    worst_rank: Ints
+
+
+def covariance_of(games: Games, theta: Floats, alpha: float) -> Floats:
+    """Return the covariance of the parameters, for scores that sum to 0."""
+    size = games.n_items
+    if size > MAX_ITEMS:
+        raise ValueError(f"Intervals need a matrix between all items, at most {MAX_ITEMS:,}. Ask for no interval.")
+    information = games.hessian(theta)
+    precision = information.copy()
+    precision[np.diag_indices(size)] += alpha
+    level = precision.diagonal()[:size].mean() / size
+    precision[:size, :size] += level  # Pins the common shift, which the centring below takes out again.
+    inverse = linalg.cho_solve(linalg.cho_factor(precision, overwrite_a=True), np.eye(len(theta)))
+    inverse[:size] -= inverse[:size].mean(axis=0)
+    inverse[:, :size] -= inverse[:, :size].mean(axis=1, keepdims=True)
+    from_penalty = alpha * inverse[:, :size] @ inverse[:size] if alpha else 0.0
+    if games.clusters is not None:
+        count = _count_clusters(games)
+        rows = np.arange(len(games.clusters))
+        per_cluster = sparse.csr_array((np.ones(len(rows)), (games.clusters, rows))) @ games.residuals(theta)
+        return count / (count - 1) * inverse @ ((per_cluster.T @ per_cluster) @ inverse) + from_penalty
+    if games.models_ties or not games.counts[TIE].any():
+        return inverse
+    # Half a win varies less than a coin toss does, by a quarter for each tie.
+    share = max(1 - games.counts[TIE].sum() / 4 / (information.diagonal()[:size].sum() / 2), 0.25)
+    return share * inverse + (1 - share) * from_penalty
+
+
+def from_covariance(games: Games, theta: Floats, alpha: float, level: float) -> Intervals:
+    scores, covariance = theta[: games.n_items], covariance_of(games, theta, alpha)[: games.n_items, : games.n_items]
+    tail = (1 + level) / 2
+    reach = stats.norm.ppf(tail) if games.clusters is None else stats.t.ppf(tail, _count_clusters(games) - 1)
+    width = reach * np.sqrt(np.maximum(covariance.diagonal(), 0))
+    return Intervals(scores - width, scores + width, *_rank_ranges(scores, covariance, reach))
+
+
+def from_bootstrap(
+    games: Games, theta: Floats, ridge: Floats, level: float, n_draws: int, rng: np.random.Generator
+) -> Intervals:
+    """Resample the counts of distinct outcomes, or whole clusters, and refit from the full fit."""
+    size, draws, n_degenerate = games.n_items, [], 0
+    total = games.counts.sum()
+    if games.clusters is None and total < size:
+        raise ValueError(
+            "The bootstrap takes weights as counts of games, but these sum to fewer than the items. Rescale them."
+        )
+    for draw in range(n_draws):
+        report_progress("Bootstrap", draw / n_draws)
+        if games.clusters is None:
+            counts = rng.multinomial(round(total), games.counts.ravel() / total).reshape(3, -1).astype(np.float64)
+        else:
+            count = _count_clusters(games)
+            counts = games.counts * np.bincount(rng.integers(count, size=count), minlength=count)[games.clusters]
+        is_degenerate = not ridge.any() and strong_components(*games.edges(counts), size).any()
+        n_degenerate += int(is_degenerate)
+        # Covariates and ties can vanish from a draw too, so they always get a slight pull.
+        pull = np.where(np.arange(len(theta)) < size, _DEGENERATE_PULL * is_degenerate, 1e-3)
+        center = theta * (ridge == 0)
+        scores = minimise(games.expander(counts), theta, ridge + pull, center, tol=1e-4)[:size]
+        draws.append(scores - scores.mean())
+    if n_degenerate:
+        warnings.warn(
+            f"In {n_degenerate} of {n_draws} bootstrap draws some item had no win, no loss or no game. Those draws "
+            "were held near the full fit, so the intervals of rare items may be too narrow. Set alpha above 0.",
+            stacklevel=3,
+        )
+    lower, upper = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0, method="weibull")
+    ranges = _rank_ranges(theta[:size], np.cov(draws, rowvar=False), stats.norm.ppf((1 + level) / 2))
+    return Intervals(lower, upper, *ranges)
+
+
+def _count_clusters(games: Games) -> int:
+    assert games.clusters is not None
+    count = int(games.clusters.max()) + 1
+    if count < 2:
+        raise ValueError("Clustered intervals need at least two clusters. Check the cluster ids.")
+    return count
+
+
+def _rank_ranges(scores: Floats, covariance: Floats, reach: float) -> tuple[Ints, Ints]:
+    """An item is surely behind those whose lead over it is significant, pair by pair."""
+    own = covariance.diagonal()
+    is_ahead = scores[:, None] - scores > reach * np.sqrt(np.maximum(own[:, None] + own - 2 * covariance, 0)) + 1e-9
+    return 1 + is_ahead.sum(axis=0), len(scores) - is_ahead.sum(axis=1)

@@ -1,0 +1,159 @@
+"""Rankings as repeated choices of the best item that is left."""
+
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import softmax
+from scipy.stats import rankdata
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from preflearn._arrays import sum_by
+from preflearn._checks import check_count
+from preflearn._estimator import Estimator
+from preflearn._rankings import ranks_from_scores
+from preflearn._types import Floats, Ints
+from preflearn.consensus._profile import UNRANKED, Profile
+from preflearn.consensus._worths import Expansion, choose_penalty, minimise
+
+
+class Choices:
+    """Rankings sorted best first, where each place outside the last tier is one choice.
+
+    The k-th choice among d tied items counts each of them as (1 − k/d) still there (Efron's approximation).
+    `first_item` shifts each ranking's item numbers, so that many small fits can run as one.
+    """
+
+    def __init__(self, profile: Profile, first_item: Ints | int = 0) -> None:
+        order = np.argsort(profile.ranks, axis=1, kind="stable")
+        ranks = np.take_along_axis(profile.ranks, order, axis=1)
+        self.item, self.is_ranked = order + np.reshape(first_item, (-1, 1)), ~np.isnan(ranks)
+        self.start, self.stop = (
+            rankdata(np.nan_to_num(ranks, nan=np.inf), method, axis=1).astype(np.int64) - shift
+            for method, shift in (("min", 1), ("max", 0))
+        )
+        self._place_in_tier = np.arange(ranks.shape[1]) - self.start
+        self._gone = self._place_in_tier / (self.stop - self.start)
+        self.is_choice = self.stop < self.is_ranked.sum(axis=1, keepdims=True)
+        self._weight = self.is_choice * profile.weight[:, None]
+
+    def log_likelihoods(self, theta: Floats) -> Floats:
+        theta = theta - theta.max()
+        terms = (
+            theta[self.item] - np.log(self._offered(np.exp(theta)) + ~self.is_choice) + np.log1p(self._place_in_tier)
+        )
+        return terms.sum(axis=1, where=self.is_choice)
+
+    def expand(self, theta: Floats) -> Expansion:
+        worth = np.exp(theta - theta.max())
+        offered = self._offered(worth) + ~self.is_choice
+        expected = worth * self._shared_out(self._weight / offered, len(theta))
+        bend = self._weight / offered / offered
+
+        def hessian_times(vector: Floats) -> Floats:
+            return expected * vector - worth * self._shared_out(bend * self._offered(worth * vector), len(theta))
+
+        def diagonal() -> Floats:
+            return np.maximum(expected - worth**2 * self._shared_out(bend, len(theta)), 1e-6 * expected)
+
+        return Expansion(
+            expected - sum_by(self.item.ravel(), self._weight.ravel(), len(theta)), hessian_times, diagonal
+        )
+
+    def edges(self, n_items: int) -> tuple[Ints, Ints, int]:
+        """Link each tier to the next through a node numbered after the items. Also return the node count."""
+        row = np.arange(len(self.item))[:, None] * (self.item.shape[1] + 1)
+        counts = self._weight.any(axis=1, keepdims=True)
+        is_above, is_below = self.is_choice & counts, self.is_ranked & (self.start > 0) & counts
+        # A tie for a place above the last is a choice against the other tied items too.
+        is_tied = is_above & (self.stop - self.start > 1)
+        relays = np.concatenate([(row + self.stop)[is_above], (row + self.start)[is_below]])
+        links, relay = np.unique(relays, return_inverse=True)
+        place = np.arange(self.item.shape[1]) + 1
+        neighbour = np.take_along_axis(self.item, np.where(place < self.stop, place, self.start), axis=1)
+        down, up = np.split(relay + n_items, [np.count_nonzero(is_above)])
+        winners = np.concatenate([self.item[is_above], up, self.item[is_tied]])
+        return winners, np.concatenate([down, self.item[is_below], neighbour[is_tied]]), n_items + len(links)
+
+    def _offered(self, per_item: Floats) -> Floats:
+        """Sum over the items still there at each choice."""
+        later = np.pad(np.cumsum((per_item[self.item] * self.is_ranked)[:, ::-1], axis=1)[:, ::-1], ((0, 0), (0, 1)))
+        return (1 - self._gone) * np.take_along_axis(later, self.start, 1) + self._gone * np.take_along_axis(
+            later, self.stop, 1
+        )
+
+    def _shared_out(self, per_choice: Floats, n_items: int) -> Floats:
+        """The adjoint of `_offered`."""
+        whole, part = (
+            np.pad(np.cumsum(values, axis=1), ((0, 0), (1, 0))) for values in (per_choice, per_choice * self._gone)
+        )
+        total = np.take_along_axis(whole - part, self.stop, 1) + np.take_along_axis(part, self.start, 1)
+        return sum_by(self.item.ravel(), (total * self.is_ranked).ravel(), n_items)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class PlackettLuce(Estimator):
+    """Each place goes to one of the items left, with a chance proportional to its worth, exp(score).
+
+    A tie for the last place is exact; other ties use Efron's approximation of the sum over their orders.
+
+    Parameters
+    ----------
+    alpha : float or "auto", default="auto"
+        As for `BradleyTerry`.
+    unranked : "unseen" or "last", default="unseen"
+        Whether unranked items were not shown, or are worse than the ranked ones, as in a top-k list.
+
+    Attributes
+    ----------
+    scores_ : array
+        They sum to 0. Higher is better.
+    worths_ : array
+        Each item's chance of coming first.
+    alpha_, log_likelihood_ : float
+
+    Examples
+    --------
+    >>> from numpy import nan
+    >>> from preflearn import PlackettLuce
+    >>> PlackettLuce(unranked="last").fit([[1, nan, nan], [nan, 1, nan], [nan, nan, 1]], [2, 1, 1]).worths_.round(4)
+    array([0.5 , 0.25, 0.25])
+    """
+
+    alpha: float | str = field(default="auto", kw_only=False)
+    unranked: str = "unseen"
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "alpha": [StrOptions({"auto"}), Interval(Real, 0, None, closed="left")],
+        "unranked": [StrOptions(set(UNRANKED))],
+    }
+
+    def fit(self, Y: ArrayLike, weight: ArrayLike | None = None, *, items: ArrayLike | None = None) -> Self:
+        """Fit to ranks of shape (n_rankings, n_items), with their numbers of voters. `items` is for messages."""
+        with self._fitting(Y):
+            profile = Profile.of(Y, weight, self.unranked).checked()
+            choices, size = Choices(profile), profile.ranks.shape[1]
+            winners, losers, n_nodes = choices.edges(size)
+            names = np.arange(size) if items is None else np.asarray(items)
+            if names.shape != (size,):
+                raise ValueError(f"items has shape {names.shape}, but Y has {size} columns. Name one item per column.")
+            self.alpha_ = choose_penalty(self.alpha, winners, losers, names, n_nodes)
+            scores = minimise(choices.expand, np.zeros(size), np.full(size, self.alpha_))
+            self.scores_, self.worths_ = scores - scores.mean(), softmax(scores)
+            self.log_likelihood_ = float(profile.weight @ choices.log_likelihoods(scores))
+        return self
+
+    def log_likelihood(self, Y: ArrayLike, weight: ArrayLike | None = None) -> float:
+        """Return the summed log-probability of some rankings."""
+        check_is_fitted(self)
+        profile = Profile.of(Y, weight, self.unranked).over(len(self.scores_))
+        return float(profile.weight @ Choices(profile).log_likelihoods(self.scores_))
+
+    def sample(self, n: int = 1, random_state: int | None = None) -> Ints:
+        """Draw n full rankings, as ranks."""
+        check_is_fitted(self)
+        check_count(n, "n")
+        return ranks_from_scores(self.scores_ + np.random.default_rng(random_state).gumbel(size=(n, len(self.scores_))))

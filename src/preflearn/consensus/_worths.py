@@ -1,0 +1,109 @@
+"""What the models with a worth per item share: whether the data pins the worths down, and Newton's method."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.sparse.linalg import LinearOperator, cg
+from sklearn.exceptions import ConvergenceWarning
+
+from preflearn._types import Array, Floats, Ints
+
+AUTOMATIC_ALPHA = 1.0
+_MAX_STEPS, _MAX_MOVE = 200, 5.0
+_TOL = 1e-9
+
+
+class Expansion(NamedTuple):
+    """A convex function's gradient and Hessian at a point."""
+
+    gradient: Floats
+    hessian_times: Callable[[Floats], Floats]
+    diagonal: Callable[[], Floats]
+
+
+def minimise(
+    expand: Callable[[Floats], Expansion], start: Floats, ridge: Floats, center: Floats | float = 0.0, tol: float = _TOL
+) -> Floats:
+    """Minimise a negative log-likelihood plus Σ ridge/2 · (θ − center)², until the gradient vanishes."""
+    theta, here = start, expand(start)
+    for _ in range(_MAX_STEPS):
+        gradient, diagonal = here.gradient + ridge * (theta - center), here.diagonal() + ridge
+        diagonal = np.maximum(diagonal, 1e-300)
+        size = float(np.abs(gradient / diagonal).max())
+        if size <= tol:
+            return theta
+        # The slight damping covers the direction in which all worths shift together.
+        damping, shape = ridge + 1e-12 * diagonal, (len(theta), len(theta))
+        hessian = LinearOperator(shape, lambda v, here=here, d=damping: here.hessian_times(v) + d * v, dtype=float)
+        accuracy = float(np.clip(size / 10, max(1e-6, tol / size / 10), 0.05))
+        step = cg(
+            hessian, -gradient, rtol=min(accuracy, 0.1), maxiter=20 * len(theta), M=sparse.diags_array(1 / diagonal)
+        )[0]
+        step *= min(1.0, _MAX_MOVE / np.abs(step).max())
+        slope = gradient @ step
+        for _ in range(50):  # Past the minimum along the step, halve it. Slopes stay exact where values would round.
+            here = expand(theta + step)
+            if (here.gradient + ridge * (theta + step - center)) @ step <= -slope / 4:
+                break
+            step, slope = step / 2, slope / 2
+        theta = theta + step
+    warnings.warn(
+        f"The fit had not converged after {_MAX_STEPS} steps; a covariate may predict some outcomes perfectly. "
+        "Drop it, or raise alpha.",
+        ConvergenceWarning,
+        stacklevel=4,
+    )
+    return theta
+
+
+def strong_components(winners: Ints, losers: Ints, n_nodes: int) -> Ints:
+    """Number the groups within which every node beats every other through some chain."""
+    step = max(1, len(winners) // (40 * n_nodes))
+    for part in (slice(None, None, step), slice(None))[step == 1 :]:  # Where a sample connects all, so do all.
+        edges = np.ones(len(winners[part]), dtype=bool), (winners[part], losers[part])
+        count, component = connected_components(sparse.csr_array(edges, shape=(n_nodes, n_nodes)), connection="strong")
+        if count == 1:
+            break
+    return component
+
+
+def choose_penalty(alpha: float | str, winners: Ints, losers: Ints, items: Array, n_nodes: int | None = None) -> float:
+    """Return the penalty, having named whatever keeps the worths from being finite without one.
+
+    Nodes past the items only relay edges, so that a tie of many need not list its pairs.
+    """
+    n_items, n_nodes = len(items), n_nodes or len(items)
+    strong = strong_components(winners, losers, n_nodes)
+    if (strong[:n_items] == strong[0]).all():
+        return 0.0 if isinstance(alpha, str) else float(alpha)
+    graph = sparse.csr_array((np.ones(len(winners), dtype=bool), (winners, losers)), shape=(n_nodes, n_nodes))
+    weak = connected_components(graph, connection="weak")[1][:n_items]
+    crosses, main = strong[winners] != strong[losers], np.argmax(np.bincount(strong[:n_items]))
+    has_won, has_lost = (np.isin(strong[:n_items], strong[side[crosses]]) for side in (winners, losers))
+    is_outside = (strong[:n_items] != main) | (np.count_nonzero(strong[:n_items] == main) == 1)
+    facts = [
+        f"{what}: {_names(items[chosen])}"
+        for what, chosen in (
+            ("Never beaten by the rest", has_won & ~has_lost & is_outside),
+            ("Never beating the rest", has_lost & ~has_won & is_outside),
+        )
+        if chosen.any()
+    ]
+    if weak.any():
+        groups = sorted((items[weak == number] for number in np.unique(weak)), key=len, reverse=True)
+        facts.append(f"{len(groups)} groups never meet: " + "; ".join(_names(group, 4) for group in groups[:5]))
+    if alpha == 0:
+        raise ValueError(f"{'. '.join(facts)}. So the scores have no single finite best value. Set alpha above 0.")
+    alpha = AUTOMATIC_ALPHA if isinstance(alpha, str) else float(alpha)
+    warnings.warn(f"{'. '.join(facts)}. Their places rest on the penalty alpha={alpha:g}.", UserWarning, stacklevel=3)
+    return alpha
+
+
+def _names(items: Any, at_most: int = 8) -> str:
+    return ", ".join(map(repr, items[:at_most].tolist())) + (
+        f" and {len(items) - at_most} more" * (len(items) > at_most)
+    )
