@@ -11,6 +11,7 @@ from preflearn.metrics import mean_absolute_error
 from preflearn.model_selection import tune
 
 SETS = "era esl lev swd pyrimidines machinecpu boston abalone".split()
+N_SPLITS = 5  # Of 20, to keep the run short.
 
 
 def graded_rows(name):
@@ -21,7 +22,7 @@ def graded_rows(name):
 def splits(name):
     """Yield standardised (X, y) for training and for testing."""
     X, y = graded_rows(name)
-    for is_train in pl.read_csv(data("ordinal", name, "splits.csv.gz")).to_numpy().T == 1:
+    for is_train in pl.read_csv(data("ordinal", name, "splits.csv.gz")).to_numpy().T[:N_SPLITS] == 1:
         scaled = StandardScaler().fit(X[is_train]).transform(X)
         yield (scaled[is_train], y[is_train]), (scaled[~is_train], y[~is_train])
 
@@ -44,7 +45,7 @@ def ordinal_speed():
 
 @benchmark
 def ordinal():
-    """MAE over 8 sets and their 20 splits, all tuned on the training part"""
+    """MAE over 8 sets and the first splits of each, all tuned on the training part"""
     from mord import LogisticAT
     from skordinal.classifiers import SVOR
 

@@ -15,7 +15,7 @@ METHODS = ["kemeny", "borda", "copeland", "bucket-order", "plackett-luce", "mall
     "content",
     [
         "model_a,model_b,winner\nA,B,model_a\nB,A,tie (bothbad)\nB,A,both_bad\n",
-        'model_a,model_b,prompt,winner_model_a,winner_model_b,winner_tie\nA,B,"\n""",1,0,0\nB,A,,0,0,1\nB,A,,0,0,1\n',
+        'model_a,model_b,text,winner_model_a,winner_model_b,winner_tie\nA,B,"\n""",1,0,0\n' + "B,A,,0,0,1\n" * 2,
         "left,right,winner\nB,A,A\nB,A,Draw\nA,B,tie\n",
         "Home Team;Away Team;Home Score;Away Score\nB;A;0;2\nB;A;1;1\nA;B;0;0\n",
         "first,second,outcome\nB,A,0\nB,A,0.5\nA,B,0.5\n",

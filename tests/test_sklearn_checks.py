@@ -39,7 +39,8 @@ class FromGrades:
 
 
 class GradedObjectRanker(FromGrades, ObjectRanker):
-    pass
+    def partial_fit(self, X, y):
+        return super().partial_fit(X, pairs_from(y))
 
 
 class GradedProcess(FromGrades, GPObjectRanker):
@@ -49,6 +50,9 @@ class GradedProcess(FromGrades, GPObjectRanker):
 class GradedMachine(PreferenceMachine):
     def fit(self, X, y):
         return super().fit(X, Preferences.from_pairs(pairs_from(y)))
+
+    def partial_fit(self, X, y):
+        return super().partial_fit(X, Preferences.from_pairs(pairs_from(y)))
 
 
 def table_from(y, scale):
@@ -69,7 +73,12 @@ class FromVector:
         return float(np.mean(self.predict(X) == table_from(y, self.scale)[:, 0]))
 
 
-class GradedLabelRanker(FromVector, LabelRanker):
+class StreamFromVector(FromVector):
+    def partial_fit(self, X, y):
+        return super().partial_fit(X, table_from(y, self.scale))
+
+
+class GradedLabelRanker(StreamFromVector, LabelRanker):
     scale = staticmethod(lambda place: place + 1)
 
 
@@ -77,7 +86,7 @@ class GradedLabelProcess(FromVector, GPLabelRanker):
     scale = staticmethod(lambda place: place + 1)
 
 
-class GradedLayers(FromVector, LayeredClassifier):
+class GradedLayers(StreamFromVector, LayeredClassifier):
     scale = staticmethod(lambda place: 2 - place)
 
 

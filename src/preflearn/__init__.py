@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from preflearn.preferences import Preferences, Threshold
     from preflearn.relations import NeighborsLabelRanker, PairwiseLabelRanker, PairwiseObjectRanker
     from preflearn.tasks import (
+        Committee,
         InstanceRanker,
         LabelRanker,
         LayeredClassifier,
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
         PreferenceClassifier,
         PreferenceMachine,
         PreferenceRegressor,
+        Recommender,
         explain,
     )
 
@@ -28,6 +30,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "BradleyTerry",
+    "Committee",
     "GPClassifier",
     "GPLabelRanker",
     "GPObjectRanker",
@@ -46,6 +49,7 @@ __all__ = [
     "PreferenceMachine",
     "PreferenceRegressor",
     "Preferences",
+    "Recommender",
     "Threshold",
     "consensus",
     "datasets",

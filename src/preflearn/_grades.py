@@ -28,7 +28,7 @@ def declared_order(y: Any) -> list[Any] | None:
 
 def read_grades(y: Any, order: Sequence[Any] | None, name: str = "y") -> tuple[Floats, Array]:
     """Return each grade's step on the scale, NaN where it is missing, and the scale from lowest to highest."""
-    order = declared_order(y) if order is None else list(order)
+    order = declared_order(y) if order is None else np.asarray(order, dtype=object).tolist()
     values = np.asarray(y)
     if values.dtype.kind == "c":
         raise ValueError(f"Complex data not supported in {name}. Use real numbers, or text with order=.")
@@ -70,7 +70,7 @@ def _numeric_scale(grades: list[Any], name: str) -> list[Any]:
     return sorted(distinct)
 
 
-def check_steps(steps: Floats, sample_weight: Any) -> tuple[Floats, Floats]:
+def check_steps(steps: Floats, sample_weight: Any, n_needed: int = 2) -> tuple[Floats, Floats]:
     """Return the steps of a training target with a column per target, and the rows' weights."""
     if steps.ndim not in (1, 2) or not steps.size:
         raise ValueError(f"y must have shape (n_rows,) or (n_rows, n_targets); got {steps.shape}.")
@@ -79,6 +79,6 @@ def check_steps(steps: Floats, sample_weight: Any) -> tuple[Floats, Floats]:
         raise ValueError(f"y contains NaN or None in row {np.argmax(np.isnan(steps))}. Fill in or drop such rows.")
     weight = as_weights(sample_weight, "sample_weight", len(steps))
     counted = steps[weight > 0]
-    if len(np.unique(counted[~np.isnan(counted)])) < 2:
+    if len(np.unique(counted[~np.isnan(counted)])) < n_needed:
         raise NoPreferenceError(f"These {len(counted)} sample(s) hold one class only, so no order to learn. Check y.")
     return steps, weight

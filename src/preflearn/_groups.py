@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +11,9 @@ from numpy.typing import ArrayLike
 from preflearn._arrays import offsets_of, run_offsets
 from preflearn._checks import as_vector
 from preflearn._types import Array, Floats, Ints
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,11 @@ class Groups:
     def best_first(self, scores: Array) -> Ints:
         """Order the rows by group, then by falling score, then by position."""
         return np.lexsort((-scores, self.codes))
+
+    def rows_in_order(self) -> list[Ints]:
+        """List each group's rows, with the groups in the order of their first rows."""
+        parts = np.split(np.argsort(self.codes, kind="stable"), np.cumsum(self.sizes)[:-1])
+        return sorted(parts, key=lambda rows: rows[0])
 
     def ranks(self, scores: Array) -> Ints:
         """Rank each row within its group, from 1. Of equal scores the earlier row comes first."""
@@ -118,3 +126,11 @@ def _number(ids: Array) -> tuple[Array, Ints]:
         distinct = sorted(distinct)
     number_of = {one: number for number, one in enumerate(distinct)}
     return np.fromiter(distinct, dtype=object), np.fromiter(map(number_of.get, ids), dtype=np.int64)
+
+
+def ids_as_series(ids: Array) -> "pl.Series":
+    import polars as pl
+
+    values = ids.tolist()
+    is_plain = len(set(map(type, values))) == 1 and not isinstance(values[0], tuple)
+    return pl.Series(values, dtype=None if is_plain else pl.Object)

@@ -8,7 +8,7 @@ from preflearn._checks import as_weights, check_count
 from preflearn._groups import Groups
 from preflearn._types import Floats, Ints
 
-__all__ = ["make_pools", "make_queries"]
+__all__ = ["make_pools", "make_promotions", "make_queries"]
 
 _CORRELATION = 0.5
 
@@ -52,6 +52,33 @@ def make_pools(
     if n_extra < 0:
         raise ValueError(f"n_selected={n_selected} is too few for {n_pools} pools. Select at least one per pool.")
     places = 1 + np.bincount(rng.integers(n_pools, size=n_extra), minlength=n_pools)
+    return X, (Groups.of(groups, len(X)).ranks(merit) <= places[groups]).astype(np.int64), groups
+
+
+def make_promotions(
+    n_pools: int = 199,
+    n_rows: int = 400,
+    n_features: int = 20,
+    *,
+    n_criteria: int = 3,
+    tenure: int = 20,
+    noise: float = 0.5,
+    random_state: int | None = 0,
+) -> tuple[Floats, Ints, Ints]:
+    """Simulate promotions like those of Aiolli and Sperduti's bank, whose criteria change and return.
+
+    Each pool promotes 1 to 7 candidates, mostly one. The pools come in order of time, and `n_criteria` unrelated
+    linear scores take turns for `tenure` pools each. Returns X, 1 or 0 for promoted or not, and the pool ids.
+    """
+    check_count(n_criteria, "n_criteria")
+    check_count(tenure, "tenure")
+    rng = np.random.default_rng(random_state)
+    X, _, groups = _simulate(n_pools, n_rows, n_features, noise, rng)
+    scores = X @ rng.standard_normal((n_features, n_criteria))
+    merit = (scores / scores.std(axis=0))[
+        np.arange(len(X)), groups // tenure % n_criteria
+    ] + noise * rng.standard_normal(len(X))
+    places = np.minimum(rng.geometric(0.75, n_pools), 7)
     return X, (Groups.of(groups, len(X)).ranks(merit) <= places[groups]).astype(np.int64), groups
 
 

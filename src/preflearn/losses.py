@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from preflearn._types import Floats
 
-__all__ = ["Exponential", "Hinge", "Logistic", "Loss", "Sigmoid", "SquaredHinge"]
+__all__ = ["Exponential", "Hinge", "Logistic", "Loss", "Perceptron", "Sigmoid", "SquaredHinge"]
 
 
 class Smoothed(NamedTuple):
@@ -92,6 +92,17 @@ class Hinge(Loss):
 
 
 @dataclass(frozen=True)
+class Perceptron(Loss):
+    """max(0, −margin), with a step at margin 0 too. Its batch optimum is w = 0, so it always trains online."""
+
+    def value(self, margin: Floats) -> Floats:
+        return np.maximum(-margin, 0.0)
+
+    def derivative(self, margin: Floats) -> Floats:
+        return np.where(margin <= 0, -1.0, 0.0)
+
+
+@dataclass(frozen=True)
 class SquaredHinge(_SmoothLoss):
     """max(0, beta − margin)²."""
 
@@ -170,6 +181,7 @@ NAMED_LOSSES: dict[str, type[Loss]] = {
     "logistic": Logistic,
     "exponential": Exponential,
     "sigmoid": Sigmoid,
+    "perceptron": Perceptron,
 }
 
 

@@ -11,6 +11,7 @@ import typer
 import preflearn
 from preflearn.cli._aggregate import aggregate
 from preflearn.cli._ask import ask
+from preflearn.cli._backtest import backtest
 from preflearn.cli._console import tell
 from preflearn.cli._demo import demo
 from preflearn.cli._evaluate import evaluate
@@ -24,7 +25,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (train, predict, evaluate, leaderboard, aggregate, ask, demo):
+for command in (train, predict, evaluate, backtest, leaderboard, aggregate, ask, demo):
     app.command()(command)
 
 

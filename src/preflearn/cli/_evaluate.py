@@ -1,6 +1,7 @@
 """`preflearn evaluate`"""
 
 import json
+from typing import Annotated
 
 import typer
 
@@ -20,6 +21,7 @@ def evaluate(
     items: shared.Items = None,
     first: shared.First = None,
     second: shared.Second = None,
+    audit: Annotated[str | None, shared.column_option("--audit", "Show selection rates by this column.")] = None,
     negative: shared.Negative = None,
     separator: shared.Separator = None,
     decimal: shared.Decimal = None,
@@ -46,7 +48,11 @@ def evaluate(
         shared.prepare_job(context, job, settings, options)
         report = job.evaluate(estimator, read_table(data, options, multilabel=job.has_label_sets))
     if as_json:
-        print(json.dumps({"task": job.task, "counts": report.counts, "metrics": report.metrics}, indent=2))
+        audited = {} if report.audit is None else {"audit": report.audit.to_dicts()}
+        print(json.dumps({"task": job.task, "counts": report.counts, "metrics": report.metrics} | audited, indent=2))
     else:
         tell(", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in report.counts.items()))
         show_table(pl.DataFrame({"metric": list(report.metrics), "value": list(report.metrics.values())}))
+        if report.audit is not None:
+            print()
+            show_table(report.audit)

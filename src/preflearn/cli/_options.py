@@ -33,6 +33,17 @@ Category = Annotated[list[str] | None, column_option("--category", "Codes, not a
 Items = Annotated[Path | None, typer.Option(metavar="FILE", help="For pairs: the table of the compared items.")]
 Negative = Annotated[Literal["grade", "unjudged"] | None, typer.Option(help="What a negative target means.")]
 
+Time = Annotated[str | None, column_option("--time", "When each pool took place. It is no feature.")]
+UseCommittee = Annotated[
+    bool, typer.Option("--committee", help="One expert per chunk of pools, for changing criteria.")
+]
+ChunkSize = Annotated[int | None, typer.Option(help="Pools per expert. By default 5.")]
+Experts = Annotated[int | None, typer.Option("--experts", help="How many experts vote. By default 3.")]
+Rule = Annotated[Literal["sum", "max", "min_position", "sum_position"] | None, typer.Option(help="How experts vote.")]
+Selection = Annotated[Literal["accuracy", "closest", "window"] | None, typer.Option(help="Which experts vote.")]
+
+Kernel = Annotated[Literal["linear", "rbf", "poly"] | None, typer.Option(help="By default linear.")]
+Gamma = Annotated[float | None, typer.Option(help="The kernel's gamma. Tuned along with C.")]
 Separator = Annotated[str | None, typer.Option(metavar="CHAR", help="The separator of a table's cells, or tab.")]
 Decimal = Annotated[Literal[".", ","] | None, typer.Option(help="The decimal mark.")]
 Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="The text encoding, such as cp1250.")]

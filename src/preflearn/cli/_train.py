@@ -9,8 +9,10 @@ from preflearn.cli import _options as shared
 from preflearn.cli._console import progress_bars, tell
 from preflearn.cli._options import column_option
 
-Task = Literal["rank", "select", "pairs", "label-rank", "classify", "multilabel", "ordinal", "regress", "layered"]
-LossName = Literal["hinge", "squared_hinge", "logistic", "exponential", "sigmoid"]
+Task = Literal[
+    "rank", "select", "pairs", "label-rank", "classify", "multilabel", "ordinal", "regress", "layered", "recommend"
+]
+LossName = Literal["hinge", "squared_hinge", "logistic", "exponential", "sigmoid", "perceptron"]
 MappingName = Literal["disagreement", "domination", "dominated", "identity"]
 
 
@@ -32,6 +34,23 @@ def train(
     group_weight: Annotated[str | None, column_option("--group-weight", "The weight of each row's group.")] = None,
     single_group: Annotated[bool, typer.Option("--single-group", help="All rows form one list.")] = False,
     equal_groups: Annotated[bool, typer.Option("--equal-groups", help="Give each group the same weight.")] = False,
+    time: shared.Time = None,
+    committee: shared.UseCommittee = False,
+    chunk_size: shared.ChunkSize = None,
+    n_experts: shared.Experts = None,
+    rule: shared.Rule = None,
+    selection: shared.Selection = None,
+    position: Annotated[
+        str | None, column_option("--position", "Where each row was shown; the target is clicks.")
+    ] = None,
+    click_rule: Annotated[Literal["unclicked", "skip_above"] | None, typer.Option(help="What a click beats.")] = None,
+    position_bias: Annotated[
+        float | None, typer.Option(help="Rows are seen as position ** -this. By default 1.")
+    ] = None,
+    user: Annotated[str | None, column_option("--user", "For recommend: the user.")] = None,
+    item: Annotated[str | None, column_option("--item", "For recommend: the item.")] = None,
+    feedback: Annotated[Literal["implicit", "pairwise", "ordinal"] | None, typer.Option(help="For recommend.")] = None,
+    n_factors: Annotated[int | None, typer.Option("--factors", help="For recommend. By default 64.")] = None,
     negative: shared.Negative = None,
     ignore: shared.Ignore = None,
     category: shared.Category = None,
@@ -46,11 +65,11 @@ def train(
     scheme: Annotated[Literal["one_threshold", "ordinal"] | None, typer.Option(help="For layered.")] = None,
     coding: Annotated[Literal["one_vs_all", "one_vs_one", "random"] | None, typer.Option(help="For labels.")] = None,
     epsilon: Annotated[float | None, typer.Option(help="For regress: errors up to this size are free.")] = None,
-    kernel: Annotated[Literal["linear", "rbf", "poly"] | None, typer.Option(help="By default linear.")] = None,
-    gamma: Annotated[float | None, typer.Option(help="The kernel's gamma. Tuned along with C.")] = None,
+    kernel: shared.Kernel = None,
+    gamma: shared.Gamma = None,
     degree: Annotated[int | None, typer.Option(help="The polynomial kernel's degree.")] = None,
     n_components: Annotated[int | None, typer.Option("--components", help="The kernel's most support rows.")] = None,
-    solver: Annotated[Literal["auto", "newton", "dual"] | None, typer.Option(help="By default auto.")] = None,
+    solver: Annotated[Literal["auto", "newton", "dual", "online"] | None, typer.Option(help="By default auto.")] = None,
     tol: Annotated[float | None, typer.Option(help="The relative duality gap to stop at.")] = None,
     max_iter: Annotated[int | None, typer.Option(help="The solver's most iterations.")] = None,
     n_jobs: Annotated[int | None, typer.Option("--jobs", help="Threads; -1 for all cores.")] = None,
@@ -76,6 +95,7 @@ def train(
       ordinal     grades on a scale
       regress     numbers
       layered     a primary category, and secondary ones joined by |
+      recommend   users and the items that they saw or rated
 
     \b
     Examples:

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from preflearn._checks import as_floats, as_weights, check_count, check_option, check_outcomes
 from preflearn._estimator import Estimator
-from preflearn._groups import Groups
+from preflearn._groups import Groups, ids_as_series
 from preflearn._types import Array, Floats, Ints
 from preflearn.consensus._games import LOSS, TIE, WIN, Games, outcome_chances
 from preflearn.consensus._intervals import covariance_of, from_bootstrap, from_covariance
@@ -146,7 +146,7 @@ class BradleyTerry(Estimator):
         played = games.per_item(played, played)
         columns: dict[str, Any] = {
             "rank": shared_ranks(self.scores_.round(8)),
-            "item": _as_series(self.items_),
+            "item": ids_as_series(self.items_),
             "score": self.scores_,
         }
         if interval is not None:
@@ -168,12 +168,9 @@ class BradleyTerry(Estimator):
         return np.where(np.arange(games.n_parameters) < games.n_items, self.alpha_, 0.0)
 
     def _maximise(self, games: Games) -> Floats:
-        start, n_items = np.zeros(games.n_parameters), games.n_items
         if games.covariates.shape[1]:
             _check_covariates(games, self._ridge(games))
-        won, lost = games.counts[WIN] + games.counts[TIE] / 2, games.counts[LOSS] + games.counts[TIE] / 2
-        start[:n_items] = np.log((games.per_item(won, lost) + 0.5) / (games.per_item(lost, won) + 0.5))
-        return minimise(games.expander(games.counts), start, self._ridge(games))
+        return minimise(games.expander(games.counts), np.zeros(games.n_parameters), self._ridge(games))
 
     def _fitted_games(self) -> tuple[Games, Floats]:
         check_is_fitted(self)
@@ -237,9 +234,3 @@ def _check_covariates(games: Games, ridge: Floats) -> None:
             raise ValueError(
                 f"Covariate {number} is always 0, or follows from the items and other covariates. Drop it."
             )
-
-
-def _as_series(ids: Array) -> pl.Series:
-    values = ids.tolist()
-    is_plain = len(set(map(type, values))) == 1 and not isinstance(values[0], tuple)
-    return pl.Series(values, dtype=None if is_plain else pl.Object)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from preflearn._arrays import sum_by
+from preflearn._compile import compiled
 from preflearn._types import Array, Floats, Ints, Matrix
 from preflearn.consensus._worths import Expansion
 
@@ -82,12 +83,16 @@ class Games:
             self.second[forward], self.first[backward]
         )
 
+    def log_odds(self, theta: Floats) -> Floats:
+        leads, n_covariates = theta[self.first] - theta[self.second], self.covariates.shape[1]
+        return leads + self.covariates @ theta[self.n_items :][:n_covariates] if n_covariates else leads
+
     def chances(self, theta: Floats) -> tuple[Floats, Floats | float]:
-        return outcome_chances(self.design @ theta, theta[-1] if self.models_ties else None)
+        return outcome_chances(self.log_odds(theta), theta[-1] if self.models_ties else None)
 
     def log_likelihood(self, theta: Floats) -> float:
-        half = self.design @ theta / 2
-        normaliser = np.abs(half) + np.log1p(np.exp(-2 * np.abs(half)))
+        half = self.log_odds(theta) / 2
+        normaliser = np.abs(half) + np.log(1 + np.exp(-2 * np.abs(half)))
         if self.models_ties:
             normaliser = np.logaddexp(normaliser, theta[-1])
         wins, ties, losses = self.counts
@@ -122,29 +127,80 @@ class _Expander:
     n_ties: float
 
     def __call__(self, theta: Floats) -> Expansion:
-        games, design = self.games, self.games.design
-        balance, tie = games.chances(theta)
-        expected = self.played * balance
-        gradient = design.T @ (expected - self.lead) / 2
-        bend = (self.played * (1 - tie) if games.models_ties else self.played) - expected * balance
-        cross, corner = np.zeros(len(theta)), 0.0
+        games, size, tie_weight = self.games, self.games.n_items, np.exp(theta[-1]) if self.games.models_ties else 0.0
+        covariates, effects = games.covariates, slice(size, size + games.covariates.shape[1])
+        # Only a trial step could reach the clipped range, where the products would overflow.
+        roots = np.exp(np.clip(theta[:size] - theta[:size].mean(), -300, 300) / 2)
+        boosts = np.exp(np.clip(covariates @ theta[effects], -300, 300) / 2) if covariates.size else np.empty(0)
+        sums, per_row = np.zeros((3, len(theta))), np.empty((3 if covariates.size else 1, len(self.lead)))
+        tied, corner = _expand(
+            games.first, games.second, self.played, self.lead, roots, boosts, tie_weight, sums, per_row
+        )
+        (gradient, diagonal, cross), bend = sums, per_row[0]
+        if covariates.size:
+            gradient[effects], diagonal[effects], cross[effects] = (
+                per_row[1] @ covariates,
+                bend @ covariates**2,
+                per_row[2] @ covariates,
+            )
         if games.models_ties:
-            gradient[-1] = np.sum(self.played * tie) - self.n_ties
-            cross, corner = design.T @ (-expected * tie / 2), float(np.sum(self.played * tie * (1 - tie)))
+            gradient[-1], diagonal[-1] = tied - self.n_ties, corner
 
         def hessian_times(vector: Floats) -> Floats:
-            change = design @ vector
-            change *= bend
-            product = design.T @ change / 4 + cross * vector[-1]
+            product, change = cross * vector[-1], covariates @ vector[effects] if covariates.size else np.empty(0)
+            _bend_differences(games.first, games.second, bend, np.ascontiguousarray(vector), change, product)
+            if covariates.size:
+                product[effects] += change @ covariates
             product[-1] += cross @ vector + corner * vector[-1]
             return product
 
-        def diagonal() -> Floats:
-            return np.concatenate(
-                [games.per_item(bend, bend) / 4, bend @ games.covariates**2 / 4, [corner] * games.models_ties]
-            )
-
         return Expansion(gradient, hessian_times, diagonal)
+
+
+@compiled
+def _expand(
+    first: Ints,
+    second: Ints,
+    played: Floats,
+    lead: Floats,
+    roots: Floats,
+    boosts: Floats,
+    tie_weight: float,
+    sums: Floats,
+    per_row: Floats,
+) -> tuple[float, float]:
+    """From the square roots of the worths, sum each item's gradient, curvature and cross term with log ν."""
+    tied = corner = 0.0
+    for row in range(len(first)):
+        a, b = first[row], second[row]
+        ours, theirs = roots[a] * (boosts[row] if len(boosts) else 1.0), roots[b]
+        scale = 1 / (ours * ours + theirs * theirs + tie_weight * ours * theirs)
+        win, loss, tie = ours * ours * scale, theirs * theirs * scale, tie_weight * ours * theirs * scale
+        slope = (played[row] * (win - loss) - lead[row]) / 2
+        bend, cross = played[row] * (win * loss + tie * (1 - tie) / 4), -played[row] * (win - loss) * tie / 2
+        per_row[0, row] = bend
+        if len(boosts):
+            per_row[1, row], per_row[2, row] = slope, cross
+        sums[0, a] += slope
+        sums[0, b] -= slope
+        sums[1, a] += bend
+        sums[1, b] += bend
+        if tie_weight:
+            sums[2, a] += cross
+            sums[2, b] -= cross
+            tied, corner = tied + played[row] * tie, corner + played[row] * tie * (1 - tie)
+    return tied, corner
+
+
+@compiled
+def _bend_differences(first: Ints, second: Ints, bend: Floats, vector: Floats, change: Floats, product: Floats) -> None:
+    """Multiply by the items' rows of the Hessian. `change` brings the covariates' part, and takes each row's result."""
+    for row in range(len(first)):
+        amount = bend[row] * (vector[first[row]] - vector[second[row]] + (change[row] if len(change) else 0.0))
+        product[first[row]] += amount
+        product[second[row]] -= amount
+        if len(change):
+            change[row] = amount
 
 
 def outcome_chances(log_odds: Floats, log_tie: float | None) -> tuple[Floats, Floats | float]:

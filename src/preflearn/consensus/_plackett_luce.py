@@ -56,9 +56,7 @@ class Choices:
         def hessian_times(vector: Floats) -> Floats:
             return expected * vector - worth * self._shared_out(bend * self._offered(worth * vector), len(theta))
 
-        def diagonal() -> Floats:
-            return np.maximum(expected - worth**2 * self._shared_out(bend, len(theta)), 1e-6 * expected)
-
+        diagonal = np.maximum(expected - worth**2 * self._shared_out(bend, len(theta)), 1e-6 * expected)
         return Expansion(
             expected - sum_by(self.item.ravel(), self._weight.ravel(), len(theta)), hessian_times, diagonal
         )

@@ -22,7 +22,7 @@ class Expansion(NamedTuple):
 
     gradient: Floats
     hessian_times: Callable[[Floats], Floats]
-    diagonal: Callable[[], Floats]
+    diagonal: Floats
 
 
 def minimise(
@@ -31,7 +31,7 @@ def minimise(
     """Minimise a negative log-likelihood plus Σ ridge/2 · (θ − center)², until the gradient vanishes."""
     theta, here = start, expand(start)
     for _ in range(_MAX_STEPS):
-        gradient, diagonal = here.gradient + ridge * (theta - center), here.diagonal() + ridge
+        gradient, diagonal = here.gradient + ridge * (theta - center), here.diagonal + ridge
         diagonal = np.maximum(diagonal, 1e-300)
         size = float(np.abs(gradient / diagonal).max())
         if size <= tol:
@@ -62,13 +62,20 @@ def minimise(
 
 def strong_components(winners: Ints, losers: Ints, n_nodes: int) -> Ints:
     """Number the groups within which every node beats every other through some chain."""
-    step = max(1, len(winners) // (40 * n_nodes))
-    for part in (slice(None, None, step), slice(None))[step == 1 :]:  # Where a sample connects all, so do all.
-        edges = np.ones(len(winners[part]), dtype=bool), (winners[part], losers[part])
-        count, component = connected_components(sparse.csr_array(edges, shape=(n_nodes, n_nodes)), connection="strong")
-        if count == 1:
-            break
-    return component
+    if _reaches_all(winners, losers, n_nodes) and _reaches_all(losers, winners, n_nodes):
+        return np.zeros(n_nodes, dtype=np.int64)
+    graph = sparse.csr_array((np.ones(len(winners), dtype=bool), (winners, losers)), shape=(n_nodes, n_nodes))
+    return connected_components(graph, connection="strong")[1]
+
+
+def _reaches_all(tails: Ints, heads: Ints, n_nodes: int) -> bool:
+    """Well-connected data is recognised in a few sweeps, which cost less than building a graph."""
+    is_reached = np.arange(n_nodes) == 0
+    for part in (slice(20 * n_nodes),) * 4 + (slice(None),) * 2:
+        is_reached[heads[part][is_reached[tails[part]]]] = True
+        if is_reached.all():
+            return True
+    return False
 
 
 def choose_penalty(alpha: float | str, winners: Ints, losers: Ints, items: Array, n_nodes: int | None = None) -> float:

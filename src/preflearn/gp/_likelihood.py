@@ -7,9 +7,10 @@ import numpy as np
 from scipy import sparse
 from scipy.special import erfcx, log_ndtr
 
-from preflearn._arrays import expand_ranges, sum_by
+from preflearn._arrays import sum_by
 from preflearn._types import Floats, Ints, Matrix
-from preflearn.preferences._blocks import Blocks
+from preflearn.preferences._blocks import Blocks, CostMapping
+from preflearn.risk._bands import Bands
 
 MAX_ARCS = 50_000_000
 
@@ -42,19 +43,16 @@ class Likelihood:
 
     @classmethod
     def of(cls, blocks: Blocks, n_rows: int, noise: float) -> "Likelihood":
-        if blocks.n_thresholds:
-            raise ValueError(
-                "A Gaussian process takes preferences between scores, not thresholds. Use PreferenceMachine."
-            )
+        if blocks.n_thresholds or (blocks.mapping == CostMapping.ANY).any():
+            raise ValueError("A Gaussian process takes no thresholds or disjunctions. Use PreferenceMachine.")
         if blocks.arc_counts.sum() > MAX_ARCS:
             raise ValueError(
                 f"A Gaussian process lists its arcs, at most {MAX_ARCS:,}. Sample them, or use a margin machine."
             )
-        winners, losers = blocks.members(blocks.winners), blocks.members(blocks.losers)
-        head, tail = expand_ranges(losers.offsets[winners.owner], losers.offsets[winners.owner + 1])
-        weight = (blocks.cost[winners.owner] * winners.weight)[head] * losers.weight[tail]
         n_nodes = n_rows * blocks.n_labels
-        keys, arc = np.unique(winners.node[head] * n_nodes + losers.node[tail], return_inverse=True)
+        arcs = Bands.of_blocks(blocks, n_nodes).bands
+        head, tail, weight = arcs.draw(MAX_ARCS, np.random.default_rng(0))
+        keys, arc = np.unique(arcs.heads[head] * n_nodes + arcs.tails[tail], return_inverse=True)
         rows, labels = np.divmod(np.stack(np.divmod(keys, n_nodes)), blocks.n_labels)
         return cls(blocks.n_labels, n_rows, labels, rows, sum_by(arc, weight, len(keys)), noise)
 

@@ -19,7 +19,7 @@ from preflearn._types import Array
 _HOMES = {
     "preflearn": [name for name in preflearn.__all__ if name[0].isupper() and name != "Preferences"],
     "preflearn.text": ("TextVectorizer",),
-    "preflearn.losses": ("Exponential", "Hinge", "Logistic", "Sigmoid", "SquaredHinge"),
+    "preflearn.losses": ("Exponential", "Hinge", "Logistic", "Perceptron", "Sigmoid", "SquaredHinge"),
     "preflearn.io._encoder": ("TableEncoder",),
 }
 _MODULE_OF = {name: module for module, names in _HOMES.items() for name in names}

@@ -83,10 +83,13 @@ class Source:
                 self.fail(row, f"{cells[row]!r} in {name!r} can be read two ways. Pass --decimal . or --decimal ,")
         if numbers.null_count() == cells.null_count():
             return numbers, pl.zeros(len(cells), pl.Boolean, eager=True)
-        flags = parse_flags(cells)
-        if numbers.count() <= flags.count():  # Among real measurements, "n" or "t" is a slip.
+        is_filled, flags = without_missing(cells).is_not_null(), parse_flags(cells)
+        # Among measurements "n" is a slip, and beside "m" an "f" is no falsehood.
+        if numbers.count() <= flags.count() and (
+            flags.drop_nulls().n_unique() == 2 or flags.count() == is_filled.sum()
+        ):
             numbers = numbers.fill_null(flags)
-        return numbers, numbers.is_null() & without_missing(cells).is_not_null()
+        return numbers, numbers.is_null() & is_filled
 
     def dates(self, name: str) -> tuple[pl.Series, pl.Series]:
         """Return days since 1970, and a mask of the cells that hold something else."""

@@ -42,6 +42,7 @@ class Report:
 
     counts: dict[str, int]
     metrics: dict[str, float]
+    audit: pl.DataFrame | None = None
 
 
 @dataclass(frozen=True)
@@ -162,10 +163,13 @@ class Job(ABC):
                 )
         return chosen
 
+    def configure(self, machine: Any) -> Any:
+        names = [name for name in machine.get_params() if name in self.accepts and name != "order"]
+        return machine.set_params(**{name: self.settings[name] for name in names if name in self.settings})
+
     def fit(self, encoder: TableEncoder, machine: Any, X: Matrix, y: Any, **options: Any) -> Pipeline:
         """Fit with the user's settings, tuning C unless it is one of them."""
-        names = [name for name in machine.get_params() if name in self.accepts and name != "order"]
-        machine.set_params(**{name: self.settings[name] for name in names if name in self.settings})
+        self.configure(machine)
         if "C" in machine.get_params() and "C" not in self.settings:
             try:
                 return Pipeline([("encoder", encoder), ("model", tune(machine, X, y, **options))])

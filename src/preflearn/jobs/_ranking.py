@@ -4,11 +4,13 @@ import warnings
 from typing import Any
 
 import numpy as np
+import polars as pl
+from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from preflearn import metrics
 from preflearn._groups import Groups
-from preflearn._types import Array, Floats, Matrix
+from preflearn._types import Array, Floats, Ints, Matrix
 from preflearn.io._files import FileError
 from preflearn.io._table import Table
 from preflearn.jobs._job import (
@@ -21,15 +23,18 @@ from preflearn.jobs._job import (
     last_step,
     ranked_results,
 )
-from preflearn.tasks import InstanceRanker
+from preflearn.model_selection import backtest
+from preflearn.tasks import Committee, InstanceRanker
 
 _TARGET_NAMES = ("target", "grade", "relevance", "label", "selected")
+_COMMITTEE_SETTINGS = ("chunk_size", "n_experts", "rule", "selection")
 _GROUP_NAMES = ("qid", "query_id", "group", "pool", "query")
 
 
 class RankingJob(Job):
     accepts = (
         *("target", "group", "id", "weight", "group_weight", "single_group", "equal_groups", "negative"),
+        *("time", "committee", "audit", "position", "click_rule", "position_bias", *_COMMITTEE_SETTINGS),
         *ENCODER_SETTINGS,
         *MACHINE_SETTINGS,
     )
@@ -38,22 +43,89 @@ class RankingJob(Job):
         table, grades = self._judged(table)
         groups = self._groups(table)
         self._warn_if_files_share_groups(table, groups)
-        roles = ("target", "group", "id", "weight", "group_weight")
-        names = {role: self.optional_column(table, role, *["id"] * (role == "id")) for role in roles}
+        names = self._role_columns(table)
         encoder, X = self.encode(table, *names.values())
-        machine = InstanceRanker(single_group=groups is None, equal_groups="equal_groups" in self.settings)
-        weights = {
+        machine = self._machine(groups)
+        if self.settings.get("committee"):
+            order = self._in_order_of_time(table)
+            expert = self.fit(encoder, machine, X, grades, groups=groups)[-1]
+            committee = self._committee(clone(expert)).fit(X[order], grades[order], groups[order])  # type: ignore[index]
+            return Pipeline([("encoder", encoder), ("model", committee)])
+        options = {
             "sample_weight": table.weights(names["weight"]),
             "group_weight": table.weights(names["group_weight"]),
         }
-        return self.fit(encoder, machine, X, grades, groups=groups, **weights)
+        positions = None if names["position"] is None else table.numbers(names["position"])
+        return self.fit(encoder, machine, X, grades, groups=groups, positions=positions, **options)
+
+    def backtest(self, table: Table) -> pl.DataFrame:
+        table, grades = self._judged(table)
+        groups = self._groups(table)
+        assert groups is not None
+        order = self._in_order_of_time(table)
+        pools = list(dict.fromkeys(groups[order]))
+        early = table.filter(pl.Series(groups).is_in(pools[: 1 + len(pools) // 5]).to_numpy())
+        X = self.encode(early, *self._role_columns(table).values())[0].transform(table)
+        machine = self.configure(self._machine(groups))
+        return backtest(
+            self._committee(machine) if self.settings.get("committee") else machine,
+            X[order],
+            grades[order],
+            groups[order],
+        )
+
+    def describe(self, model: Any) -> str:
+        committee = last_step(model)
+        if not isinstance(committee, Committee):
+            return super().describe(model)
+        return f"{len(committee.experts_)} experts, of which the newest has {super().describe(committee.experts_[-1])}"
 
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
-        return ranked_results(machine.predict(X), self._groups(table), top)
+        groups = self._groups(table)
+        return ranked_results(_scores(machine, X, groups), groups, top)
+
+    def audit(self, table: Table, grades: Floats, scores: Floats, groups: Array | None) -> pl.DataFrame:
+        """Compare who was selected with whom the model would select, given as many places in each pool."""
+        pools, was_selected = Groups.of(groups, len(table)), grades > grades.min()
+        is_chosen = pools.ranks(scores) <= np.bincount(pools.codes, was_selected)[pools.codes]
+        rows = pl.DataFrame(
+            {"value": table.text(self.settings["audit"]), "rate_in_data": was_selected, "rate_by_model": is_chosen}
+        )
+        return rows.group_by("value").agg(pl.len().alias("rows"), pl.all().mean()).sort("value")
+
+    def _role_columns(self, table: Table) -> dict[str, str | None]:
+        roles = ("target", "group", "id", "weight", "group_weight", "time", "position")
+        return {role: self.optional_column(table, role, *["id"] * (role == "id")) for role in roles}
+
+    def _machine(self, groups: Array | None) -> InstanceRanker:
+        needs = dict.fromkeys(_COMMITTEE_SETTINGS, "committee") | dict.fromkeys(
+            ("click_rule", "position_bias"), "position"
+        )
+        for name in self.settings.keys() & needs.keys():
+            if needs[name] not in self.settings:
+                raise ValueError(f"The setting {name} needs --{needs[name]}. Add that, or drop the setting.")
+        if self.settings.get("committee") and (
+            groups is None or self.settings.keys() & {"weight", "group_weight", "position"}
+        ):
+            raise ValueError("--committee needs --group, and takes no weights or positions. Drop one of them.")
+        return InstanceRanker(single_group=groups is None, equal_groups="equal_groups" in self.settings)
+
+    def _committee(self, expert: InstanceRanker) -> Committee:
+        return Committee(expert, **{name: self.settings[name] for name in _COMMITTEE_SETTINGS if name in self.settings})
+
+    def _in_order_of_time(self, table: Table) -> Ints:
+        """Without --time, the file's own order is taken for that of time."""
+        if "time" not in self.settings:
+            return np.arange(len(table))
+        name = self.settings["time"]
+        is_number = table.parse(name, "numbers")[1].mean() < 0.5
+        return np.argsort(table.numbers(name, kind="numbers" if is_number else "dates"), kind="stable")
 
     def evaluate(self, model: Any, table: Table) -> Report:
         table, grades = self._judged(table)
-        scores, groups = last_step(model).predict(features_for(model, table)), self._groups(table)
+        groups = self._groups(table)
+        scores = _scores(last_step(model), features_for(model, table), groups)
+        audit = self.audit(table, grades, scores, groups) if "audit" in self.settings else None
         scored = metrics.pairwise_accuracy(grades, scores, groups=groups, per_group=True)
         found = {"pairwise_accuracy": metrics.pairwise_accuracy(grades, scores, groups=groups)}
         counts = {
@@ -70,7 +142,7 @@ class RankingJob(Job):
             found[f"ndcg@{k}"] = metrics.ndcg(grades, scores, groups=groups, k=k, gain=gain)
         found["average_precision"] = metrics.average_precision(grades > 0, scores, groups=groups)
         found["reciprocal_rank"] = metrics.reciprocal_rank(grades > 0, scores, groups=groups)
-        return Report(counts, found)
+        return Report(counts, found, audit)
 
     def _groups(self, table: Table) -> Array | None:
         if self.settings.get("single_group"):
@@ -104,3 +176,7 @@ class RankingJob(Job):
             warnings.warn(
                 "Some group ids occur in more than one file. Rows with equal ids form one group.", stacklevel=2
             )
+
+
+def _scores(machine: Any, X: Matrix, groups: Array | None) -> Floats:
+    return machine.predict(X, groups) if isinstance(machine, Committee) else machine.predict(X)

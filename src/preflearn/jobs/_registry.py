@@ -9,6 +9,7 @@ from preflearn.jobs._job import Job, last_step
 from preflearn.jobs._label_ranking import LabelRankingJob
 from preflearn.jobs._pairs import PairsJob
 from preflearn.jobs._ranking import RankingJob
+from preflearn.jobs._recommending import RecommendJob
 from preflearn.jobs._values import OrdinalJob, RegressionJob
 
 JOBS: dict[str, type[Job]] = {
@@ -21,9 +22,12 @@ JOBS: dict[str, type[Job]] = {
     "ordinal": OrdinalJob,
     "regress": RegressionJob,
     "layered": LayeredJob,
+    "recommend": RecommendJob,
 }
 _TASK_OF_CLASS = {
     "InstanceRanker": "rank",
+    "Committee": "rank",
+    "Recommender": "recommend",
     "ObjectRanker": "pairs",
     "GPObjectRanker": "pairs",
     "GPLabelRanker": "label-rank",

@@ -1,5 +1,6 @@
 """Choosing a model's settings on held-out groups."""
 
+from preflearn.model_selection._backtest import backtest
 from preflearn.model_selection._tune import tune
 
-__all__ = ["tune"]
+__all__ = ["backtest", "tune"]

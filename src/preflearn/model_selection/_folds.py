@@ -48,7 +48,9 @@ def split(machine: MarginMachine, sample: Sample, groups: Any, n_folds: int | No
     if n_units < max(2, n_folds or 0):
         raise NoPreferenceError(f"{n_units} group(s) are too few to hold some out. Set C yourself, or lower cv.")
     is_large = n_folds is None and size > 25_000
-    n_folds = n_folds or min(n_units, 4 if is_large else 5 if size <= 2_000 else 3)
+    n_folds = n_folds or min(
+        n_units, 4 if is_large else 5 if size <= (2_000 if machine.kernel == "linear" else 300) else 3
+    )
     for train, test in GroupKFold(n_folds, shuffle=True, random_state=0).split(units, groups=units):
         if is_pairs:
             yield sample.take(train, X), sample.take(test, X)

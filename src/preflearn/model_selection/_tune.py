@@ -24,7 +24,10 @@ Estimator = TypeVar("Estimator")
 Scoring = Callable[..., float]
 
 _C_STEP, _GAMMA_STEP = 10**0.5, 3.0
-_SEARCH_TOL, _SEARCH_ITERATIONS = 3e-3, 40
+_SEARCH_ITERATIONS = 40
+# The gap to solve to, and the share by which a score must rise. With a kernel, each step up in C costs
+# several times the last, so a gain within the noise is not worth following.
+_LINEAR_EFFORT, _KERNEL_EFFORT = (3e-3, 1e-9), (2e-2, 1e-3)
 
 
 def tune(
@@ -52,7 +55,8 @@ def tune(
         Called as `scoring(y, predictions)`, with `groups=` for an `InstanceRanker` that has them;
         higher is better. By default the estimator's `score`.
     cv : int, optional
-        The number of folds. By default 5 up to 2,000 rows, 3 up to 25,000, and then one held-out quarter.
+        The number of folds. By default 5 up to 2,000 rows (300 with a kernel), 3 up to 25,000,
+        and then one held-out quarter.
     **fit_options
         Further arguments of `fit`, such as `sample_weight` or `outcome`.
     """
@@ -122,8 +126,9 @@ class _Fold:
 class _Search:
     def __init__(self, machine: Any, samples: list[tuple[Sample, Sample]], scoring: Scoring | None) -> None:
         self._samples, self._scoring = samples, scoring
+        tol, self._min_gain = _LINEAR_EFFORT if machine.kernel == "linear" else _KERNEL_EFFORT
         self._machine = clone(machine).set_params(
-            tol=max(machine.tol, _SEARCH_TOL), max_iter=min(machine.max_iter, _SEARCH_ITERATIONS)
+            tol=max(machine.tol, tol), max_iter=min(machine.max_iter, _SEARCH_ITERATIONS)
         )
         self._n_tried = 0
 
@@ -134,7 +139,7 @@ class _Search:
             return {"C": _rounded(_C_STEP ** self._best_C(folds, first_C, 3)[0])}
 
         scale = folds[0].machine.gamma_
-        found = {0: self._best_C(folds, first_C, 3)}
+        found = {0: self._best_C(folds, first_C, 2)}
         del folds
 
         def score_at(step: int) -> float:
@@ -143,7 +148,7 @@ class _Search:
                 found[step] = self._best_C(self._folds(_rounded(scale * _GAMMA_STEP**step)), neighbour[0], 2)
             return found[step][1]
 
-        step, _ = _climb(score_at, 0, reach=5, patience=1)
+        step, _ = _climb(score_at, 0, reach=5, patience=1, min_gain=self._min_gain)
         return {"C": _rounded(_C_STEP ** found[step][0]), "gamma": _rounded(scale * _GAMMA_STEP**step)}
 
     def _folds(self, gamma: float | str) -> list[_Fold]:
@@ -169,10 +174,12 @@ class _Search:
                 raise ValueError("scoring returned NaN on a held-out fold. Use a metric that is defined there.")
             return float(np.mean(scores))
 
-        return _climb(score_at, start, reach=10, patience=patience)
+        return _climb(score_at, start, reach=10, patience=patience, min_gain=self._min_gain)
 
 
-def _climb(score_at: Callable[[int], float], start: int, reach: int, patience: int) -> tuple[int, float]:
+def _climb(
+    score_at: Callable[[int], float], start: int, reach: int, patience: int, min_gain: float
+) -> tuple[int, float]:
     """Step up, and if that does not help down, until `patience` steps in a row bring nothing better."""
     best, best_score = start, score_at(start)
     for direction in (1, -1):
@@ -180,7 +187,7 @@ def _climb(score_at: Callable[[int], float], start: int, reach: int, patience: i
         while abs(step - best) < patience and abs(step - start) < reach:
             step += direction
             score = score_at(step)
-            if score > best_score + 1e-9:
+            if score > best_score + min_gain * abs(best_score):
                 best, best_score = step, score
             elif score < best_score - 0.01 * abs(best_score) and abs(step - best) > 1:
                 break

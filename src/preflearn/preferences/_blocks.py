@@ -23,9 +23,11 @@ class CostMapping(IntEnum):
     DOMINATION = 1
     DOMINATED = 2
     IDENTITY = 3
+    ANY = 4
+    """A disjunction of single arcs, which costs as little as its best one."""
 
 
-MAPPING_NAMES = tuple(mapping.name.lower() for mapping in CostMapping)
+MAPPING_NAMES = tuple(mapping.name.lower() for mapping in CostMapping if mapping != CostMapping.ANY)
 
 
 class Members(NamedTuple):
@@ -167,6 +169,12 @@ class Blocks:
             is_score = (node >= 0) & (node < n_scores)
             total += sum_by(node[is_score] // self.n_labels, (share[is_listed][owner] * weight)[is_score], n_rows)
         return total
+
+    def total_cost(self) -> float:
+        return float(self.cost @ (self.total_repeats(self.winners) * self.total_repeats(self.losers)))
+
+    def with_thresholds(self, count: int) -> "Blocks":
+        return replace(self, follows=np.arange(count) > 0)
 
     def total_repeats(self, sets: Ints) -> Array:
         """Return the size of each set, counting repeats."""

@@ -4,14 +4,17 @@ import numpy as np
 
 from preflearn._arrays import prefix_sums
 from preflearn._types import Floats, Ints
-from preflearn.preferences._blocks import Blocks
+from preflearn.preferences._blocks import Blocks, CostMapping
+from preflearn.preferences._disjunctions import Disjunctions
 from preflearn.preferences._graphs import Graphs
 
 
 def true_cost(blocks: Blocks, values: Floats) -> float:
     """Sum, over the graphs, the largest cost of an arc whose winner is not above its loser."""
-    summed, maximised = blocks.split_by_mapping()
-    total = _cost_of_failed_arcs(summed, values) if len(summed) else 0.0
+    choices = Disjunctions.of(blocks)
+    summed, maximised = blocks.subset(blocks.mapping != CostMapping.ANY).split_by_mapping()
+    total = float(choices.least(blocks.cost[choices.block] * (choices.leads(values) <= 0)).sum())
+    total += _cost_of_failed_arcs(summed, values) if len(summed) else 0.0
     if len(maximised):
         graphs = Graphs.of(maximised)
         extreme = _signed_maxima(graphs.blocks, graphs.sets, graphs.sign, values)
@@ -21,9 +24,12 @@ def true_cost(blocks: Blocks, values: Floats) -> float:
 
 
 def smallest_margin(blocks: Blocks, values: Floats) -> float:
-    ones = np.ones(len(blocks))
-    lowest_winner = -_signed_maxima(blocks, blocks.winners, -ones, values)
-    return float((lowest_winner - _signed_maxima(blocks, blocks.losers, ones, values)).min())
+    choices, blocks = Disjunctions.of(blocks), blocks.subset(blocks.mapping != CostMapping.ANY)
+    leads, ones = -choices.least(-choices.leads(values)), np.ones(len(blocks))
+    if len(blocks):
+        lowest_winner = -_signed_maxima(blocks, blocks.winners, -ones, values)
+        leads = np.append(leads, lowest_winner - _signed_maxima(blocks, blocks.losers, ones, values))
+    return float(leads.min(initial=np.inf))
 
 
 def _signed_maxima(blocks: Blocks, sets: Ints, sign: Floats, values: Floats) -> Floats:

@@ -29,6 +29,7 @@ class Graphs:
     """−1 for a set of winners and 1 for losers: the largest signed value is the node that matters."""
     winner_set: Ints
     loser_set: Ints
+    block: Ints
     cost: Floats
     margin: Floats
     offsets: Ints
@@ -65,6 +66,7 @@ class Graphs:
             sign=sign[used],
             winner_set=renumbered[0, order],
             loser_set=renumbered[1, order],
+            block=block[order],
             cost=cost[order],
             margin=blocks.margin[block][order],
             offsets=run_offsets(graph[order]),

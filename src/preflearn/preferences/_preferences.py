@@ -15,6 +15,7 @@ from preflearn._rankings import check_ranks
 from preflearn._types import Floats, MatrixLike
 from preflearn.preferences._arcs import Node, arc_blocks
 from preflearn.preferences._blocks import MAPPING_NAMES, Blocks, CostMapping
+from preflearn.preferences._clicks import check_clicks, click_blocks, inverse_propensities
 from preflearn.preferences._cost import smallest_margin, true_cost
 from preflearn.preferences._instances import GroupValues, grade_blocks, pair_blocks
 from preflearn.preferences._labels import (
@@ -93,6 +94,35 @@ class Preferences:
         grades = as_vector(y, "y")
         blocks = grade_blocks(grades, Groups.of(groups, len(grades)), sample_weight, group_weight, equal_groups)
         return cls(blocks, len(grades))
+
+    @classmethod
+    def from_clicks(
+        cls,
+        clicks: ArrayLike,
+        positions: ArrayLike,
+        groups: ArrayLike | None = None,
+        *,
+        rule: str = "skip_above",
+        propensity: ArrayLike | None = None,
+        clip: float = 0.05,
+    ) -> "Preferences":
+        """Prefer clicked results to unclicked ones. A group, one showing of a result list, is one supervision.
+
+        Parameters
+        ----------
+        clicks, positions : arrays of shape (n_rows,)
+            1 or 0, and the place where the row was shown, from 1.
+        rule : "skip_above" or "unclicked"
+            A click beats the unclicked results above it, or all unclicked results.
+        propensity : number or array of shape (n_rows,), optional
+            Each row's chance of being looked at, or η for position ** −η. A click then costs its inverse, which
+            with `rule="unclicked"` makes up for position bias.
+        clip : float
+            The smallest propensity used, which bounds the costs.
+        """
+        clicked, position = check_clicks(clicks, positions)
+        cost = inverse_propensities(propensity, position, clip)
+        return cls(click_blocks(clicked, position, Groups.of(groups, len(cost)), cost, rule), len(cost))
 
     @classmethod
     def from_label_ranks(cls, Y: ArrayLike, *, sample_weight: ArrayLike | None = None) -> "Preferences":
@@ -180,6 +210,7 @@ class Preferences:
         arcs: Iterable[tuple[Node, Node]],
         *,
         graphs: ArrayLike | None = None,
+        disjunctions: ArrayLike | None = None,
         cost: ArrayLike | None = None,
         margin: ArrayLike | None = None,
         n_labels: int | None = None,
@@ -193,10 +224,20 @@ class Preferences:
         graphs : array of shape (n_arcs,), optional
             Arcs with the same id form one graph, which costs as much as its worst arc; `mapped`
             treats each as a supervision. By default all arcs form one supervision, a graph each.
+        disjunctions : array of shape (n_arcs,), optional
+            In place of `graphs`: of the arcs with the same id, at least one should hold. They cost as little as
+            the best of them, under any mapping. Training is then not convex.
         cost, margin : number or array of shape (n_arcs,), optional
         n_labels : int, optional
             By default, one more than the highest label named.
         """
+        if disjunctions is not None:
+            if graphs is not None or not np.all(cost if cost is not None else 1):
+                raise ValueError(
+                    "Disjunctions take no graphs and no cost of 0. Build the other arcs apart, and add them with +."
+                )
+            blocks = arc_blocks(arcs, disjunctions, cost, margin, n_labels)
+            return cls(replace(blocks, mapping=np.full(len(blocks), CostMapping.ANY, dtype=np.int64)))
         preferences = cls(arc_blocks(arcs, graphs, cost, margin, n_labels))
         return preferences if graphs is None else preferences.mapped("identity")
 
@@ -229,7 +270,7 @@ class Preferences:
         - `"identity"`: one graph; counts supervisions in which any arc fails.
         """
         check_option(mapping, "mapping", MAPPING_NAMES)
-        codes = np.full(len(self._blocks), CostMapping[mapping.upper()], dtype=np.int64)
+        codes = np.where(self._blocks.mapping == CostMapping.ANY, self._blocks.mapping, CostMapping[mapping.upper()])
         return replace(self, _blocks=replace(self._blocks, mapping=codes))
 
     def cost(self, scores: ArrayLike, thresholds: ArrayLike | None = None) -> float:
@@ -242,8 +283,7 @@ class Preferences:
 
     def margin(self, scores: ArrayLike, thresholds: ArrayLike | None = None) -> float:
         """Return the smallest lead of a winner over its loser, which is positive when no arc fails."""
-        blocks, values = self._with_values(scores, thresholds)
-        return smallest_margin(blocks, values) if len(blocks) else np.inf
+        return smallest_margin(*self._with_values(scores, thresholds))
 
     def __add__(self, other: "Preferences") -> "Preferences":
         """Join preferences on the same rows, labels and thresholds. Each keeps its own graphs."""

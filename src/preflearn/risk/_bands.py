@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -10,6 +11,7 @@ from scipy import sparse
 from preflearn._arrays import expand_ranges, offsets_of, prefix_sums
 from preflearn._compile import compiled
 from preflearn._types import Floats, Ints, Mask, Matrix
+from preflearn.preferences._blocks import Blocks
 from preflearn.risk._interface import Sketch
 
 
@@ -32,6 +34,14 @@ class Bands:
     def of_arcs(cls, n_nodes: int, winners: Ints, losers: Ints, weight: Floats) -> "Bands":
         position = np.arange(len(weight))
         return cls(n_nodes, winners, weight, position, position + 1, losers, np.ones(len(weight)))
+
+    @classmethod
+    def of_blocks(cls, blocks: Blocks, n_nodes: int) -> "BlockArcs":
+        """Return all arcs of some blocks, weighted by their costs."""
+        winners, losers = blocks.members(blocks.winners), blocks.members(blocks.losers)
+        cost = blocks.cost[winners.owner] * winners.weight
+        first, last = losers.offsets[winners.owner], losers.offsets[winners.owner + 1]
+        return BlockArcs(cls(n_nodes, winners.node, cost, first, last, losers.node, losers.weight), winners.owner)
 
     @cached_property
     def _tail_sums(self) -> Floats:
@@ -72,18 +82,21 @@ class Bands:
     def sketch(self, n_rows: int, rng: np.random.Generator) -> Sketch:
         return [(self.sample(n_rows, rng),)]
 
-    def sample(self, n_rows: int, rng: np.random.Generator) -> Matrix:
-        """Return B with BᵀB the Laplacian: all arcs if they fit, or else a sample drawn by weight."""
-        if self.n_arcs <= n_rows:
+    def draw(self, count: int, rng: np.random.Generator) -> tuple[Ints, Ints, Floats]:
+        """Return (head, tail, weight) of all arcs if they are at most `count`, or else of an unbiased sample."""
+        if self.n_arcs <= count:
             head, tail = expand_ranges(self.first, self.last)
-            weight = self.head_weight[head] * self.tail_weight[tail]
-        else:
-            sums = self._tail_sums
-            reach = sums[self.last] - sums[self.first]
-            head, total = draw_by_weight(self.head_weight * reach, n_rows, rng)
-            spot = sums[self.first[head]] + rng.random(n_rows) * reach[head]
-            tail = np.clip(np.searchsorted(sums, spot) - 1, self.first[head], self.last[head] - 1)
-            weight = np.full(n_rows, total / n_rows)
+            return head, tail, self.head_weight[head] * self.tail_weight[tail]
+        sums = self._tail_sums
+        reach = sums[self.last] - sums[self.first]
+        head, total = draw_by_weight(self.head_weight * reach, count, rng)
+        spot = sums[self.first[head]] + rng.random(count) * reach[head]
+        tail = np.clip(np.searchsorted(sums, spot) - 1, self.first[head], self.last[head] - 1)
+        return head, tail, np.full(count, total / count)
+
+    def sample(self, n_rows: int, rng: np.random.Generator) -> Matrix:
+        """Return B with BᵀB the Laplacian, or about it."""
+        head, tail, weight = self.draw(n_rows, rng)
         root = np.sqrt(weight)
         return sparse.csr_array(
             (
@@ -93,6 +106,12 @@ class Bands:
             ),
             shape=(len(root), self.n_nodes),
         )
+
+
+class BlockArcs(NamedTuple):
+    bands: Bands
+    block: Ints
+    """The block of each head."""
 
 
 def draw_by_weight(weight: Floats, count: int, rng: np.random.Generator) -> tuple[Ints, float]:

@@ -28,11 +28,8 @@ class ListedRisk:
 
     def __init__(self, blocks: Blocks, loss: Loss, n_nodes: int) -> None:
         self._loss = loss
-        winners, losers = blocks.members(blocks.winners), blocks.members(blocks.losers)
-        cost = blocks.cost[winners.owner] * winners.weight
-        first, last = losers.offsets[winners.owner], losers.offsets[winners.owner + 1]
-        self._arcs = Bands(n_nodes, winners.node, cost, first, last, losers.node, losers.weight)
-        self._shift = blocks.margin[winners.owner] - 1
+        self._arcs, block = Bands.of_blocks(blocks, n_nodes)
+        self._shift = blocks.margin[block] - 1
         self._kept = list(self._list_chunks()) if self._arcs.n_arcs <= _KEPT_ARCS else None
 
     def evaluate(self, values: Floats, width: float) -> Evaluation:

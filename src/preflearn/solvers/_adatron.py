@@ -12,13 +12,11 @@ import numpy as np
 
 from preflearn._compile import compiled, vectorised
 from preflearn._types import Array, Floats, Ints
-from preflearn.losses import Loss
+from preflearn.solvers._loss_table import DENSITY, REACH
 
 HINGE, SQUARED_HINGE, TABULATED = 0, 1, 2
 OWN_GRAPH = -1
 
-TABLE_REACH = 64.0
-_TABLE_DENSITY = 1024
 _PASSES_PER_UNIT = 3
 
 
@@ -67,18 +65,8 @@ class Levels(NamedTuple):
     step: Floats
 
 
-def tabulate(loss: Loss) -> Floats:
-    """Return tangents of a loss on a grid, as (−slope, height at margin 0).
-
-    Any mixture of two of them lies below the loss, so the dual bound stays true between grid points.
-    """
-    margins = np.linspace(-TABLE_REACH, TABLE_REACH, int(2 * TABLE_REACH * _TABLE_DENSITY) + 1)
-    descent = -loss.derivative(margins)
-    return np.column_stack([descent, loss.value(margins) + descent * margins])
-
-
 @vectorised
-def _read(rows: Rows, row: int, weights: Floats, code: int, n_codes: int) -> float:
+def read_score(rows: Rows, row: int, weights: Floats, code: int, n_codes: int) -> float:
     # Sparse rows keep the weights feature-major, so that codes share cache lines; dense ones code-major.
     start, stop = rows.starts[row], rows.starts[row + 1]
     data, total = rows.data[start:stop], 0.0
@@ -124,7 +112,7 @@ def _solve_tabulated(
         past = spot - cell
         descent = table[cell, 0] + past * (table[cell + 1, 0] - table[cell, 0])
         height = table[cell, 1] + past * (table[cell + 1, 1] - table[cell, 1])
-        margin = spot / _TABLE_DENSITY - TABLE_REACH
+        margin = spot / DENSITY - REACH
         share = C if step == 0 else max(0.0, cost * (height - descent * margin) - level) / step
         if margin < free_margin + norm * share * cost * descent:
             low = spot
@@ -209,7 +197,7 @@ def sweep(
                         code = codes.columns[entry]
                         slot = side * n_codes + code
                         if read_by[slot] != unit:
-                            score[slot] = _read(rows, arcs.unit_rows[unit, side], weights, code, n_codes)
+                            score[slot] = read_score(rows, arcs.unit_rows[unit, side], weights, code, n_codes)
                             read_by[slot], slots[n_slots] = unit, slot
                             n_slots += 1
                         lead += (1 - 2 * end) * codes.data[entry] * score[slot]

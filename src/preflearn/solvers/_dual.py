@@ -12,6 +12,7 @@ from preflearn.risk._worst_arcs import WorstArcs
 from preflearn.scorers._linear import Parameters
 from preflearn.solvers import _adatron
 from preflearn.solvers._adatron import HINGE, OWN_GRAPH, SQUARED_HINGE, TABULATED, ArcTable, Levels
+from preflearn.solvers._loss_table import tabulate
 from preflearn.solvers._problem import Bounds, Problem, Solution
 from preflearn.solvers._working_set import ALPHA, INTERCEPT, LEVEL, NORM, SHARE, Layout, WorkingSet
 
@@ -48,7 +49,7 @@ class _Dual:
         self._layout, self._worst = Layout(scorer), WorstArcs(blocks)
         loss = problem.loss
         self._kind = {Hinge: HINGE, SquaredHinge: SQUARED_HINGE}.get(type(loss), TABULATED)
-        self._table = _adatron.tabulate(loss) if self._kind == TABULATED else np.empty((0, 2))
+        self._table = tabulate(loss) if self._kind == TABULATED else np.empty((0, 2))
         self._extra_margin = 0.0 if self._kind == TABULATED else getattr(loss, "beta", 1.0) - 1
 
         self._held, theta = WorkingSet.empty(), np.zeros(scorer.n_parameters)

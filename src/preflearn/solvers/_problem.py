@@ -29,7 +29,9 @@ class Problem:
     @cached_property
     def margin_scale(self) -> float:
         """The size of the score differences that the preferences ask for."""
-        return max(float(np.abs(self.blocks.margin).mean()), float(getattr(self.loss, "beta", 1.0)))
+        return max(
+            float(np.abs(self.blocks.margin).sum()) / max(len(self.blocks), 1), float(getattr(self.loss, "beta", 1.0))
+        )
 
     def penalty(self, theta: Floats) -> float:
         weights = theta[: self.scorer.n_weights]

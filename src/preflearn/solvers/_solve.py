@@ -3,16 +3,20 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from preflearn.losses import Hinge, SquaredHinge
+from preflearn.losses import Hinge, Perceptron, SquaredHinge
+from preflearn.preferences._blocks import CostMapping
 from preflearn.solvers._direction import MAX_FORMED_PARAMETERS
+from preflearn.solvers._disjunctive import alternate
 from preflearn.solvers._dual import MAX_ARCS, solve_dual
 from preflearn.solvers._newton import descend, solve_newton
+from preflearn.solvers._online import solve_online
 from preflearn.solvers._problem import Problem, Solution
 
-SOLVERS = ("auto", "newton", "dual")
+SOLVERS = ("auto", "newton", "dual", "online")
 _NEWTON_PATIENCE, _DUAL_PATIENCE = 60, 15
 _FORMED_LABEL_PARAMETERS = 400  # One dual update serves all labels of a row, so it wins sooner with several.
 
@@ -30,6 +34,11 @@ def solve(
     """Minimise the objective, from an earlier solution if it has the right shape."""
     if start is not None and len(start.theta) != problem.scorer.n_parameters:
         start = None
+    if solver == "online" or isinstance(problem.loss, Perceptron):
+        return solve_online(problem, C, start, tol, max_iter, rng)
+    if (problem.blocks.mapping == CostMapping.ANY).any():
+        options: dict[str, Any] = {"solver": solver, "tol": tol, "max_iter": max_iter, "rng": rng}
+        return alternate(problem, lambda chosen, start: solve(chosen, C, start=start, **options), tol)
     if not problem.loss.convex:
         convex = replace(problem, loss=Hinge())
         start = solve(convex, C, solver=solver, tol=max(tol, 1e-2), max_iter=max_iter, rng=rng, start=start)

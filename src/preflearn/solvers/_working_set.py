@@ -69,20 +69,22 @@ class Layout:
         )
         self.n_offsets = scorer.n_parameters - scorer.n_weights
 
-    def ends(self, arcs: Arcs) -> tuple[Ints, Ints, Ints]:
-        """Return the rows, labels and offsets of both ends, each of shape (n_arcs, 2).
+    def locate(self, nodes: Ints) -> tuple[Ints, Ints, Ints]:
+        """Return each node's row, label and offset. A threshold has row 0 and the empty label.
 
-        A threshold takes the other end's row and the empty label. A score with no intercept, and a
-        threshold that is not learned, take a last offset, which stays at 0.
+        A score with no intercept, and a threshold that is not learned, take a last offset, which stays at 0.
         """
         scorer = self._scorer
-        nodes = np.column_stack([arcs.winner, arcs.loser])
         is_threshold = nodes >= scorer.n_scores
         rows, labels = np.divmod(nodes * ~is_threshold, scorer.n_labels)
-        own_offsets = labels if scorer.n_intercepts else self.n_offsets
         thresholds = np.minimum(nodes + (scorer.n_intercepts - scorer.n_scores), self.n_offsets)
-        offsets = np.where(is_threshold, thresholds, own_offsets)
-        return (np.where(is_threshold, rows[:, ::-1], rows), np.where(is_threshold, scorer.n_labels, labels), offsets)
+        offsets = np.where(is_threshold, thresholds, labels if scorer.n_intercepts else self.n_offsets)
+        return rows, np.where(is_threshold, scorer.n_labels, labels), offsets
+
+    def ends(self, arcs: Arcs) -> tuple[Ints, Ints, Ints]:
+        """Locate both ends of each arc, in arrays of shape (n_arcs, 2). A threshold takes the other end's row."""
+        rows, labels, offsets = self.locate(np.column_stack([arcs.winner, arcs.loser]))
+        return np.where(labels == self._scorer.n_labels, rows[:, ::-1], rows), labels, offsets
 
     def squared_norms(self, rows: Ints, labels: Ints) -> Floats:
         """Return ‖ψ‖² by the paper's four-term kernel between an arc and itself."""

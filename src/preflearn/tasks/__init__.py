@@ -1,6 +1,7 @@
 """One thin estimator per task: each builds preferences and reads scores."""
 
 from preflearn.tasks._classifier import PreferenceClassifier
+from preflearn.tasks._committee import Committee
 from preflearn.tasks._explain import explain
 from preflearn.tasks._instance_ranker import InstanceRanker
 from preflearn.tasks._label_ranker import LabelRanker
@@ -9,9 +10,11 @@ from preflearn.tasks._multilabel import MultiLabelClassifier
 from preflearn.tasks._object_ranker import ObjectRanker
 from preflearn.tasks._ordinal import OrdinalRegressor
 from preflearn.tasks._preference_machine import PreferenceMachine
+from preflearn.tasks._recommender import Recommender
 from preflearn.tasks._regressor import PreferenceRegressor
 
 __all__ = [
+    "Committee",
     "InstanceRanker",
     "LabelRanker",
     "LayeredClassifier",
@@ -21,5 +24,6 @@ __all__ = [
     "PreferenceClassifier",
     "PreferenceMachine",
     "PreferenceRegressor",
+    "Recommender",
     "explain",
 ]

@@ -86,7 +86,9 @@ class PreferenceClassifier(ClassifierMixin, LabelMachine):
 
     def _supervise(self, X: MatrixLike, y: Any, **options: Any) -> tuple[Matrix, Preferences]:
         X = self._check_features(X, reset=True)
-        self.classes_, table = class_table(as_class_array(y), self.classes)
+        declared = options.pop("classes", None)
+        declared = getattr(self, "classes_", declared if self.classes is None else self.classes)
+        self.classes_, table = class_table(as_class_array(y), declared)
         self.q_ = int(table.indptr[1])
         costs = None
         if self.costs is not None:

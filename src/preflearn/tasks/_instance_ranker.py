@@ -2,10 +2,12 @@
 
 import warnings
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, ClassVar, Self
 
 import narwhals.stable.v2 as nw
 from numpy.typing import ArrayLike
+from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from preflearn._checks import as_indices, as_vector
@@ -13,6 +15,7 @@ from preflearn._groups import Groups
 from preflearn._types import Floats, Ints, Mask, Matrix, MatrixLike
 from preflearn.metrics import pairwise_accuracy
 from preflearn.preferences import Preferences
+from preflearn.preferences._clicks import CLICK_RULES
 from preflearn.preferences._instances import GroupValues
 from preflearn.tasks._margin_machine import MarginMachine
 
@@ -38,6 +41,10 @@ class InstanceRanker(MarginMachine):
         State that rows without ids form one list. Otherwise `fit` warns about them.
     equal_groups : bool, default=False
         Give each group the same total cost, so that long lists do not dominate.
+    click_rule : "unclicked" or "skip_above", default="unclicked"
+    position_bias : float, default=1.0
+        With `positions`, a row is taken to be seen with the chance position ** −position_bias; 0 corrects
+        nothing. See `Preferences.from_clicks`.
     {shared}
     is_grouped_ : bool
         Whether `fit` had group ids. If so, `score` requires them.
@@ -53,14 +60,19 @@ class InstanceRanker(MarginMachine):
     group_column: str | None = None
     single_group: bool = False
     equal_groups: bool = False
+    click_rule: str = "unclicked"
+    position_bias: float = 1.0
 
     _parameter_constraints: ClassVar = {
         **MarginMachine._parameter_constraints,
         "group_column": [str, None],
         "single_group": ["boolean"],
         "equal_groups": ["boolean"],
+        "click_rule": [StrOptions(set(CLICK_RULES))],
+        "position_bias": [Interval(Real, 0, None, closed="left")],
     }
     __metadata_request__fit: ClassVar = {"groups": True}
+    __metadata_request__partial_fit: ClassVar = {"groups": True}
     __metadata_request__score: ClassVar = {"groups": True}
 
     def fit(
@@ -71,6 +83,7 @@ class InstanceRanker(MarginMachine):
         *,
         sample_weight: ArrayLike | None = None,
         group_weight: GroupValues | None = None,
+        positions: ArrayLike | None = None,
     ) -> Self:
         """Fit to grades.
 
@@ -85,8 +98,30 @@ class InstanceRanker(MarginMachine):
             Weight 2 is the same as repeating the row in its group.
         group_weight : mapping from id to weight, or array of shape (n_rows,), optional
             Weight 2 is the same as repeating the whole group.
+        positions : array of shape (n_rows,), optional
+            Where each row was shown, from 1. y then holds clicks, and a group is one showing of a list.
         """
-        return self._fit(X, y, groups=groups, sample_weight=sample_weight, group_weight=group_weight)
+        return self._fit(
+            X, y, groups=groups, sample_weight=sample_weight, group_weight=group_weight, positions=positions
+        )
+
+    def partial_fit(
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+        group_weight: GroupValues | None = None,
+        positions: ArrayLike | None = None,
+    ) -> Self:
+        """Make one online pass over a further chunk, also after `fit` or `load`. A refused chunk changes nothing.
+
+        Each group must come whole.
+        """
+        return self._partial_fit(
+            X, y, groups=groups, sample_weight=sample_weight, group_weight=group_weight, positions=positions
+        )
 
     def predict(self, X: MatrixLike) -> Floats:
         """Return one score per row. Higher is better, and only differences mean anything."""
@@ -100,9 +135,7 @@ class InstanceRanker(MarginMachine):
     def select(self, X: MatrixLike, k: int | GroupValues, groups: ArrayLike | None = None) -> Mask:
         """Flag the k best rows of each group. k is one number, or maps each group's id to its own."""
         scores, grouping = self._grouped_scores(X, groups)
-        if isinstance(k, int | float) or getattr(k, "ndim", None) == 0:
-            return grouping.ranks(scores) <= as_indices(k, "k")  # type: ignore[arg-type]
-        return grouping.ranks(scores) <= as_indices(grouping.value_per_group(k, "k"), "k")[grouping.codes]
+        return top_of_groups(scores, grouping, k)
 
     def score(
         self, X: MatrixLike, y: ArrayLike, groups: ArrayLike | None = None, *, sample_weight: ArrayLike | None = None
@@ -125,6 +158,14 @@ class InstanceRanker(MarginMachine):
                 "If one list is what you mean, set single_group=True.",
                 UserWarning,
                 stacklevel=5,
+            )
+        if (positions := options.pop("positions", None)) is not None:
+            if self.equal_groups or any(value is not None for value in options.values()):
+                raise ValueError(
+                    "Clicks are weighed by position_bias alone. Drop the weights, or use Preferences.from_clicks."
+                )
+            return X, Preferences.from_clicks(
+                grades, positions, groups, rule=self.click_rule, propensity=self.position_bias
             )
         return X, Preferences.from_grades(grades, groups, equal_groups=self.equal_groups, **options)
 
@@ -149,3 +190,9 @@ class InstanceRanker(MarginMachine):
                 'the column through and call set_output(transform="pandas") or "polars".'
             )
         return X, groups
+
+
+def top_of_groups(scores: Floats, groups: Groups, k: Any) -> Mask:
+    if isinstance(k, int | float) or getattr(k, "ndim", None) == 0:
+        return groups.ranks(scores) <= as_indices(k, "k")
+    return groups.ranks(scores) <= as_indices(groups.value_per_group(k, "k"), "k")[groups.codes]

@@ -3,7 +3,7 @@
 import itertools
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from preflearn._checks import as_floats
-from preflearn._types import Floats
+from preflearn._types import Floats, MatrixLike
 from preflearn.scorers._linear import LabelModel
 from preflearn.tasks._margin_machine import SHARED_DOCS, MarginMachine
 
@@ -42,10 +42,19 @@ class LabelMachine(MarginMachine):
         "n_codes": [Interval(Integral, 1, None, closed="left"), None],
     }
 
+    def partial_fit(
+        self, X: MatrixLike, y: Any, classes: ArrayLike | None = None, *, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Make one online pass over a further chunk, also after `fit` or `load`. A refused chunk changes nothing.
+
+        The first chunk settles the labels. If it lacks some classes or grades, name them all with `classes`.
+        """
+        return self._partial_fit(X, y, sample_weight=sample_weight, **({} if classes is None else {"classes": classes}))
+
     def _label_model(self, n_labels: int) -> LabelModel:
         if isinstance(self.coding, str) and self.coding == "one_vs_all":
             return LabelModel(None, self.fit_intercept)
-        self.coding_ = self._coding_matrix(n_labels)
+        self.coding_: Floats = self.coding_ if hasattr(self, "coding_") else self._coding_matrix(n_labels)
         # Only the products between the labels' codes matter, and n_labels columns suffice to keep those.
         is_wide = self.coding_.shape[1] > n_labels
         coding = linalg.qr(self.coding_.T, mode="r")[0][:n_labels].T if is_wide else self.coding_

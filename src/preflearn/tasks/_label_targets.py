@@ -71,7 +71,9 @@ def class_table(labels: Array, declared: ArrayLike | None) -> tuple[Array, Matri
         declared = np.arange(table.shape[1]) if declared is None else declared
     classes = np.unique(labels if declared is None else np.asarray(declared))
     if not (is_known := np.isin(labels, classes)).all():
-        raise ValueError(f"y has the label {labels[~is_known].tolist()[0]!r}, which is not in classes. Add it there.")
+        raise ValueError(
+            f"y has the label {labels[~is_known].tolist()[0]!r}, an unknown class. Name all with classes=."
+        )
     columns = np.sort(np.searchsorted(classes, labels).reshape(len(labels), -1), axis=1)
     if (is_repeated := (np.diff(columns, axis=1) == 0).any(axis=1)).any():
         raise ValueError(f"Row {np.argmax(is_repeated)} of y lists a label twice. List q different labels per row.")

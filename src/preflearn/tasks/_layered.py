@@ -84,7 +84,9 @@ class LayeredClassifier(LabelMachine):
         return layered_f1(Y, self.predict(X), sample_weight=sample_weight)
 
     def _supervise(self, X: MatrixLike, y: Any, **options: Any) -> tuple[Matrix, Preferences]:
-        preferences = Preferences.from_layers(y, scheme=self.scheme, arcs=self.arcs, **options)
+        preferences = Preferences.from_layers(
+            y, scheme=self.scheme, arcs=self.arcs, sample_weight=options.get("sample_weight")
+        )
         return self._check_features(X, reset=True), preferences
 
     def _train(self, training: Training, start: Solution | None, X: MatrixLike, y: Any, **options: Any) -> Solution:
@@ -102,6 +104,10 @@ class LayeredClassifier(LabelMachine):
         solution = self._solve(training, start)
         self.decision_threshold_ = float(self.thresholds_[0] + shift)
         return solution
+
+    def _after_chunk(self, before: dict[str, Any]) -> None:
+        shift = before["decision_threshold_"] - before["thresholds_"][0] if "thresholds_" in before else 0.0
+        self.decision_threshold_ = float(self.thresholds_[0] + shift)
 
     def _prepare_to_score(self, X: MatrixLike, y: Any) -> None:
         layers = check_layers(y)

@@ -23,11 +23,12 @@ from preflearn.scorers._kernel import Kernel, KernelFactor, KernelFunction
 from preflearn.scorers._linear import LabelModel, Parameters
 from preflearn.solvers._problem import Solution
 from preflearn.solvers._solve import SOLVERS, solve
+from preflearn.tasks._streaming import learn_chunk
 from preflearn.tasks._training import Training
 
 SHARED_DOCS = """\
     loss : str or Loss
-        "hinge", "squared_hinge", "logistic", "exponential", "sigmoid", or an object from
+        "hinge", "squared_hinge", "logistic", "exponential", "sigmoid", "perceptron", or an object from
         `preflearn.losses`, your own subclasses of `Loss` included.
     C : float, default=1.0
         The objective is ½‖w‖² + C · Σ over graphs of the largest cost · loss(margin) in the graph.
@@ -43,7 +44,8 @@ SHARED_DOCS = """\
     n_components : int or "auto", default="auto"
         The most support rows of a kernel. "auto" is exact up to 2,500 rows, and samples 1,000 beyond
         that, or fewer where their features would exceed 2 GiB.
-    solver : "auto", "newton" or "dual", default="auto"
+    solver : "auto", "newton", "dual" or "online", default="auto"
+        "online" is approximate and has no gap. `partial_fit` and the perceptron loss always use it.
     tol : float, default=1e-3
         The relative duality gap to stop at.
     max_iter : int, default=300
@@ -66,7 +68,8 @@ SHARED_DOCS = """\
     intercept_ : float, or array of shape (n_labels,)
     thresholds_ : array
         In increasing order.
-    objective_ : float
+    objective_ : float or None
+        None after `partial_fit`, which does not see all the data.
     duality_gap_ : float or None
         `objective_` is within this share of the optimum. None for a loss that is not convex.
     n_iter_ : int"""
@@ -140,22 +143,39 @@ class MarginMachine(Estimator):
         training.warn_about(solution, self.C, self.tol)
         return self
 
+    def _partial_fit(self, X: MatrixLike, y: Any, **options: Any) -> Self:
+        with self._fitting(y, afresh=False):
+            before = dict(vars(self))
+            learn_chunk(self, X, y, options)
+            self._after_chunk(before)
+        return self
+
+    def _after_chunk(self, before: dict[str, Any]) -> None:
+        """Keep what `_train` fits besides the scores in step with them, given the attributes before the chunk."""
+
+    @property
+    def _is_streaming(self) -> bool:
+        return hasattr(self, "online_state_")
+
     def _prepare(self, X: MatrixLike, y: Any, **options: Any) -> Training:
         loss = resolve_loss(self.loss)
         X, preferences = self._supervise(X, y, **options)
-        if self.mapping is not None:
-            preferences = preferences.mapped(self.mapping)
-        blocks = preferences._for_training(X.shape[0])
-        factor = None
-        if self.kernel != "linear":
-            if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
-                raise ValueError(f"A precomputed kernel must be a square matrix; got shape {X.shape}.")
-            self.gamma_ = scale_gamma(X) if isinstance(self.gamma, str) else float(self.gamma)
-            rng = check_random_state(self.random_state)
-            factor = KernelFactor.of(self._kernel, X, blocks.cost_per_row(X.shape[0]), self.n_components, rng)
-            self.support_ = factor.support
-            self.support_vectors_ = X[factor.support] if self.kernel != "precomputed" else np.empty((0, 0))
+        blocks = self._mapped(preferences)._for_training(X.shape[0])
+        factor = None if self.kernel == "linear" else self._factor_kernel(X, blocks.cost_per_row(X.shape[0]))
+        self.total_cost_ = blocks.total_cost()
         return Training.of(X, factor, blocks, loss, self._label_model(blocks.n_labels), effective_n_jobs(self.n_jobs))
+
+    def _mapped(self, preferences: Preferences) -> Preferences:
+        return preferences if self.mapping is None else preferences.mapped(self.mapping)
+
+    def _factor_kernel(self, X: Matrix, sway: Floats) -> KernelFactor:
+        if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
+            raise ValueError(f"A precomputed kernel must be a square matrix; got shape {X.shape}.")
+        self.gamma_ = scale_gamma(X) if isinstance(self.gamma, str) else float(self.gamma)
+        factor = KernelFactor.of(self._kernel, X, sway, self.n_components, check_random_state(self.random_state))
+        self.support_ = factor.support
+        self.support_vectors_ = X[factor.support] if self.kernel != "precomputed" else np.empty((0, 0))
+        return factor
 
     def _solve(self, training: Training, start: Solution | None, tol: float | None = None) -> Solution:
         solution = solve(
@@ -167,20 +187,30 @@ class MarginMachine(Estimator):
             rng=check_random_state(self.random_state),
             start=start,
         )
+        self._adopt(training, solution)
+        return solution
+
+    def _adopt(self, training: Training, solution: Solution) -> None:
         weights, intercepts, self.thresholds_ = self._adjust(training.parameters(solution))
         is_single = weights.shape[1] == 1
         coefficients = np.ascontiguousarray(weights[:, 0] if is_single else weights.T)
         setattr(self, "coef_" if training.factor is None else "dual_coef_", coefficients)
         self.intercept_ = float(intercepts[0]) if is_single else intercepts
-        self.objective_, self.duality_gap_, self.n_iter_ = solution.objective, solution.gap, solution.n_iter
-        return solution
+        self.objective_: float | None = solution.objective
+        self.duality_gap_, self.n_iter_ = solution.gap, solution.n_iter
 
     @property
     def _kernel(self) -> Kernel:
         return Kernel(self.kernel, self.gamma_, self.degree, self.coef0)
 
     def _check_features(self, X: MatrixLike, *, reset: bool) -> Matrix:
-        X = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=[np.float64, np.float32])
+        X = validate_data(
+            self,
+            X,
+            reset=reset and not hasattr(self, "intercept_"),
+            accept_sparse="csr",
+            dtype=[np.float64, np.float32],
+        )
         if sparse.issparse(X):
             X = sparse.csr_array(X)
             X.check_format()  # The compiled loops trust the indices.

@@ -17,7 +17,7 @@ from preflearn.preferences import Preferences
 from preflearn.preferences._thresholds import membership_blocks
 from preflearn.scorers._linear import LabelModel
 from preflearn.tasks._label_machine import LabelMachine
-from preflearn.tasks._label_targets import as_class_array
+from preflearn.tasks._label_targets import as_class_array, class_table
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -66,15 +66,15 @@ class MultiLabelClassifier(ClassifierMixin, LabelMachine):
         X = self._check_features(X, reset=True)
         self.is_multilabel_ = sparse.issparse(y) or np.asarray(y).ndim > 1
         if not self.is_multilabel_:
-            self.classes_, y = np.unique(as_class_array(y), return_inverse=True)
+            self.classes_, table = class_table(as_class_array(y), getattr(self, "classes_", options.get("classes")))
             if len(self.classes_) > 2:
                 raise ValueError("Only binary classification is supported for a vector y. Use PreferenceClassifier.")
-            y = y[:, None]
+            y = table.indices[:, None]
         table = check_label_sets(y, "y")
         if self.is_multilabel_:
             self.classes_ = np.arange(table.shape[1])
         weight = as_weights(options.get("sample_weight"), "sample_weight", table.shape[0])
-        if table[weight > 0].nnz in (0, np.count_nonzero(weight) * table.shape[1]):
+        if not self._is_streaming and table[weight > 0].nnz in (0, np.count_nonzero(weight) * table.shape[1]):
             raise NoPreferenceError("y holds one class only: every label is absent, or every label present. Check it.")
         return X, Preferences(membership_blocks(table, weight), table.shape[0])
 

@@ -51,6 +51,12 @@ class ObjectRanker(MarginMachine):
         """
         return self._fit(X, pairs, outcome=outcome, pair_weight=pair_weight)
 
+    def partial_fit(
+        self, X: MatrixLike, pairs: ArrayLike, outcome: ArrayLike | None = None, *, pair_weight: ArrayLike | None = None
+    ) -> Self:
+        """Make one online pass over a further chunk, also after `fit` or `load`. A refused chunk changes nothing."""
+        return self._partial_fit(X, pairs, outcome=outcome, pair_weight=pair_weight)
+
     def predict(self, X: MatrixLike) -> Floats:
         """Return one score per row. Higher is better, and only differences mean anything."""
         return self._scores(X)

@@ -103,9 +103,15 @@ class OrdinalRegressor(ClassifierMixin, LabelMachine):
 
     def _supervise(self, X: MatrixLike, y: Any, **options: Any) -> tuple[Matrix, Preferences]:
         X = self._check_features(X, reset=True)
-        steps, self.order_ = read_grades(y, self.order)
+        if self.order is None and "classes" in options:
+            options["classes"] = read_grades(options["classes"], None, "classes")[1]
+        steps, self.order_ = read_grades(
+            y, getattr(self, "order_", options.get("classes") if self.order is None else self.order)
+        )
         self.classes_, self.target_shape_ = np.sort(self.order_), steps.shape[1:]
-        steps, weight = check_steps(steps, options.get("sample_weight"))
+        steps, weight = check_steps(
+            steps, options.get("sample_weight"), 1 if self._is_streaming and len(self.order_) > 1 else 2
+        )
         blocks = ordinal_blocks(steps, len(self.order_), weight, self.arcs, self.shared_thresholds)
         return X, Preferences(blocks, len(steps))
 
@@ -132,6 +138,10 @@ class OrdinalRegressor(ClassifierMixin, LabelMachine):
                 fitted = _cumulative_logit(scores[:, target], steps[:, target], len(self.order_), weight)
                 self.logit_slopes_[target], self.logit_thresholds_[target] = fitted
         return solution
+
+    def _after_chunk(self, before: dict[str, Any]) -> None:
+        self.logit_slopes_ = np.maximum(before.get("logit_slopes_", np.ones(np.size(self.intercept_))), 0)
+        self.logit_thresholds_ = self.thresholds_ * self.logit_slopes_[:, None]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

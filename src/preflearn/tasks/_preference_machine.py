@@ -39,6 +39,10 @@ class PreferenceMachine(MarginMachine):
         """Fit to preferences whose row numbers refer to X, of shape (n_rows, n_features)."""
         return self._fit(X, preferences)
 
+    def partial_fit(self, X: MatrixLike, preferences: Preferences) -> Self:
+        """Make one online pass over a further chunk, also after `fit` or `load`. A refused chunk changes nothing."""
+        return self._partial_fit(X, preferences)
+
     def decision_function(self, X: MatrixLike) -> Floats:
         """Return scores of shape (n_rows,), or (n_rows, n_labels) for several labels."""
         return self._scores(X)

@@ -62,14 +62,15 @@ class PreferenceRegressor(RegressorMixin, LabelMachine):
         values = values.reshape(len(values), -1)
         weight = as_weights(options.get("sample_weight"), "sample_weight", len(values))
         # The required margins then have the size of the targets' spread, not of their level.
-        self._level = np.average(values, axis=0, weights=weight) if self.fit_intercept else 0.0
-        return X, Preferences(value_blocks(values - self._level, self.epsilon, weight), len(values))
+        if np.size(getattr(self, "level_", ())) != values.shape[1]:
+            self.level_ = np.average(values, axis=0, weights=weight) * self.fit_intercept
+        return X, Preferences(value_blocks(values - self.level_, self.epsilon, weight), len(values))
 
     def _label_model(self, n_labels: int) -> LabelModel:
         return super()._label_model(n_labels)._replace(learns_thresholds=False)
 
     def _adjust(self, parameters: Parameters) -> Parameters:
-        return parameters._replace(intercepts=parameters.intercepts + self._level)
+        return parameters._replace(intercepts=parameters.intercepts + self.level_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -73,8 +73,7 @@ class Training:
         features, blocks = self.problem.scorer.features, self.problem.blocks
         mean = features.transposed_times(np.full((features.n_rows, 1), 1 / features.n_rows))
         spread = features.squared_norms.mean() - float(np.sum(mean**2))
-        arcs = blocks.total_repeats(blocks.winners) * blocks.total_repeats(blocks.losers)
-        cost_per_row = float(blocks.cost @ arcs) / features.n_rows
+        cost_per_row = blocks.total_cost() / features.n_rows
         return self.problem.margin_scale / (cost_per_row * (spread if spread > 0 else 1.0))
 
     def warn_about(self, solution: Solution, C: float, tol: float) -> None:
@@ -97,7 +96,7 @@ class Training:
 
     def _has_collapsed(self, solution: Solution, C: float) -> bool:
         problem = self.problem
-        if (problem.blocks.mapping == CostMapping.DISAGREEMENT).all():
+        if solution.gap is None or (problem.blocks.mapping == CostMapping.DISAGREEMENT).all():
             return False
         theta = solution.theta.copy()
         theta[: problem.scorer.n_weights] = 0

@@ -1,0 +1,141 @@
+"""Committees under drift, online ordinal regression, clicks and recommendations."""
+
+import itertools
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+from sklearn.preprocessing import StandardScaler
+
+from benchmarks.harness import benchmark, data, say, timed
+from benchmarks.ordinal import splits
+from benchmarks.ranking_accuracy import mq2008
+from preflearn import Committee, InstanceRanker, OrdinalRegressor, Recommender
+from preflearn._groups import Groups
+from preflearn.datasets import make_promotions
+from preflearn.losses import Sigmoid
+from preflearn.metrics import mean_absolute_error, ndcg, pairwise_accuracy
+from preflearn.model_selection import backtest
+
+RULES = ("max", "sum", "min_position", "sum_position")
+
+
+def cumulative(model, history):
+    return 100 * backtest(model, *history)["cumulative"][-1]
+
+
+def table_4(chunk_size, X, y, pools):
+    """Every rule and number of closest experts, from one replay, as they all share their experts."""
+    committee, grid = Committee(InstanceRanker(C=0.01), chunk_size, selection="closest"), {}
+    for time, rows in enumerate(Groups.of(pools, len(y)).rows_in_order()):
+        for rule, count in itertools.product(RULES, (1, 3, 5, 7, 9)) if time and np.ptp(y[rows]) else ():
+            scores = committee.set_params(rule=rule, n_experts=count).predict(X[rows])
+            grid.setdefault(rule, {}).setdefault(count, []).append(pairwise_accuracy(y[rows], scores))
+        committee.partial_fit(X[rows], y[rows])
+    return {rule: " ".join(f"{100 * np.mean(values):.1f}" for values in row.values()) for rule, row in grid.items()}
+
+
+def selections(name):
+    table = pl.read_csv(data("selection", name, "data.csv.gz"), infer_schema_length=None).sort(
+        "time", maintain_order=True
+    )
+    X = table.drop("event", "time", "candidate", "selected").to_numpy()
+    return StandardScaler().fit(X[: len(X) // 5]).transform(X), table["selected"].to_numpy(), table["event"].to_numpy()
+
+
+@benchmark
+def drift():
+    """Cumulative pairwise accuracy in %, testing before training; linear experts with C=0.01"""
+    for name in ("simulated", "mlb_allstar", "mlb_hall_of_fame"):
+        history, expert = make_promotions() if name == "simulated" else selections(name), InstanceRanker(C=0.01)
+        say(f"{name}: one model on all the past {cumulative(expert, history):.1f}")
+        for selection in ("accuracy", "window", "closest"):
+            say(f"  committee by {selection}: {cumulative(Committee(expert, selection=selection), history):.1f}")
+        for chunk_size in (4, 5, 6) if name != "simulated" else ():
+            say(f"  chunks of {chunk_size}, r = 1 3 5 7 9: {table_4(chunk_size, *history)}")
+
+
+@benchmark
+def online_ordinal():
+    """Mean test MAE of linear ordinal regression after five online passes, with grades replaced at random"""
+    names = "era esl lev swd winequality-red abalone bank computer california census".split()
+    parts = [part for name in names for part in splits(name)]
+    for noise, loss in itertools.product((0, 0.3), ("hinge", "sigmoid", Sigmoid(slope=3.0))):
+        rng, errors = np.random.default_rng(0), []
+        for (X, y), (X_test, y_test) in parts:
+            y, model = (
+                np.where(rng.random(len(y)) < noise, rng.choice(np.unique(y), len(y)), y),
+                OrdinalRegressor(loss=loss),
+            )
+            for _ in range(5):
+                model.partial_fit(X, y)
+            errors.append(mean_absolute_error(y_test, model.predict(X_test)))
+        say(f"{noise:.0%} noise, {loss}: {np.mean(errors):.4f}")
+
+
+@benchmark
+def clicks():
+    """MQ2008, five folds; 30 showings per query, seen as 1/position; NDCG@10 on the true grades of the test part"""
+    rng, results = np.random.default_rng(0), {}
+    for fold in range(5):
+        (X, y, queries), (X_test, y_test, test_queries) = mq2008(fold, fold + 1, fold + 2), mq2008(fold + 4)
+        # The logging ranker is poor on purpose: it sorts by feature 41, PageRank.
+        rows, showing = np.tile(np.arange(len(y)), 30), np.arange(30).repeat(len(y))
+        position = Groups.of(queries, len(y)).ranks(X[:, 40])[rows]
+        clicked = rng.random(len(rows)) < np.array([0.05, 0.5, 1])[y[rows].astype(int)] / position
+        log = {"X": X[rows], "y": clicked, "groups": 30 * queries[rows] + showing, "positions": position}
+        for name, model in (
+            ("true grades", InstanceRanker().fit(X, y, queries)),
+            ("clicks over all unclicked", InstanceRanker(position_bias=0).fit(**log)),
+            ("the same with inverse propensities", InstanceRanker().fit(**log)),
+            ("clicks over those skipped above", InstanceRanker(click_rule="skip_above", position_bias=0).fit(**log)),
+        ):
+            results.setdefault(name, []).append(
+                ndcg(y_test, model.predict(X_test), groups=test_queries, k=10, empty="zero")
+            )
+    for name, values in results.items():
+        say(f"{name}: {np.mean(values):.4f}")
+    best, naive, corrected = (np.mean(values) for values in list(results.values())[:3])
+    say(f"the correction recovers {(corrected - naive) / (best - naive):.0%} of the gap")
+
+
+@benchmark
+def recommendation():
+    """MovieLens small as implicit feedback, each user's last 20% held out; NDCG@10"""
+    from implicit.bpr import BayesianPersonalizedRanking
+
+    table = pl.read_csv(data("ratings", "movielens_small", "ratings.csv.gz")).sort("timestamp", maintain_order=True)
+    users, items = (np.unique(table[name], return_inverse=True)[1] for name in ("userId", "movieId"))
+    age = table.select(pl.int_range(pl.len()).over("userId") / pl.len().over("userId")).to_series().to_numpy()
+    discount = 1 / np.log2(np.arange(10) + 2)
+
+    def quality(recommend, is_held):
+        wanted = {user: items[is_held & (users == user)] for user in np.unique(users)}
+        return np.mean(
+            [np.isin(recommend(user), own) @ discount / discount[: len(own)].sum() for user, own in wanted.items()]
+        )
+
+    def seen(is_known):
+        return sparse.csr_matrix((np.ones(is_known.sum(), dtype=np.float32), (users[is_known], items[is_known])))
+
+    def bpr(is_known, **settings):
+        matrix, model = seen(is_known), BayesianPersonalizedRanking(num_threads=1, random_state=0, **settings)
+        model.fit(matrix, show_progress=False)
+        return lambda user: model.recommend(user, matrix[user])[0]
+
+    is_past, is_early = age < 0.8, age < 0.64
+    grid = [
+        {"factors": 64, "iterations": 60, "learning_rate": rate, "regularization": alpha}
+        for rate in (0.01, 0.05)
+        for alpha in (0.003, 0.01, 0.03)
+    ]
+    tuned = max(grid, key=lambda settings: quality(bpr(is_early, **settings), is_past & ~is_early))
+    known = seen(is_past).toarray()
+    say(f"popularity: {quality(lambda user: np.argsort(-known.sum(axis=0) * (1 - known[user]))[:10], ~is_past):.4f}")
+    for name, fit in (
+        ("preflearn, default", lambda: Recommender().fit(users[is_past], items[is_past]).recommend),
+        ("implicit BPR, default", lambda: bpr(is_past)),
+        (f"implicit BPR, {tuned}", lambda: bpr(is_past, **tuned)),
+    ):
+        seconds, recommend = timed(fit)
+        say(f"{name}: {quality(recommend, ~is_past):.4f} in {seconds:.2f} s")

@@ -1,0 +1,60 @@
+"""`preflearn backtest`"""
+
+from typing import Annotated
+
+import typer
+
+from preflearn.cli import _options as shared
+from preflearn.cli._console import progress_bars, show_results, tell
+
+
+def backtest(
+    context: typer.Context,
+    data: shared.Data,
+    output: shared.Output = None,
+    as_json: shared.Json = False,
+    target: shared.Target = None,
+    group: shared.Group = None,
+    id: shared.Id = None,
+    time: shared.Time = None,
+    committee: shared.UseCommittee = False,
+    chunk_size: shared.ChunkSize = None,
+    n_experts: shared.Experts = None,
+    rule: shared.Rule = None,
+    selection: shared.Selection = None,
+    ignore: shared.Ignore = None,
+    category: shared.Category = None,
+    C: Annotated[float | None, typer.Option("-C", "--C", help="The weight of the loss. By default 1.")] = None,
+    kernel: shared.Kernel = None,
+    gamma: shared.Gamma = None,
+    separator: shared.Separator = None,
+    decimal: shared.Decimal = None,
+    encoding: shared.Encoding = None,
+    dates: shared.Dates = None,
+) -> None:
+    """Replay history: test on each pool, then train on it.
+
+    Nothing is tuned, and features are scaled by the first fifth of the pools, so that the future stays unseen.
+
+    \b
+    Example:
+      preflearn backtest hires.csv --target hired --group vacancy --id person --time year --committee
+    """
+    import polars as pl
+
+    from preflearn.io._reading import read_table
+    from preflearn.jobs._ranking import RankingJob
+
+    options, settings = shared.split_options(context.params, "data", "output", "as_json")
+    shared.check_output(output, data)
+    with progress_bars():
+        results = RankingJob("rank", settings).backtest(read_table(data, options))
+    facts = {
+        "pools": len(results),
+        "tested": results["pairwise_accuracy"].count(),
+        "cumulative": results["cumulative"][-1],
+    }
+    tell("{pools} pools, {tested} tested, mean pairwise accuracy {cumulative:.4f}".format(**facts))
+    if committee and not as_json:
+        results = results.with_columns(pl.col("experts").cast(pl.List(pl.String)).list.join("|"))
+    show_results(results, output, facts if as_json else None)

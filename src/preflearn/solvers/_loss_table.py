@@ -1,0 +1,34 @@
+"""Any loss as a table of tangents, which is how compiled loops can use a loss written in Python."""
+
+import functools
+
+import numpy as np
+
+from preflearn._compile import compiled
+from preflearn._types import Floats
+from preflearn.losses import NAMED_LOSSES, Loss
+
+REACH, DENSITY = 64.0, 1024
+
+
+def tabulate(loss: Loss) -> Floats:
+    """Return tangents of a loss on a grid of margins, as (−slope, height at margin 0).
+
+    Any mixture of two of them lies below a convex loss, so a dual bound stays true between grid points.
+    """
+    return _remembered(loss) if type(loss) in NAMED_LOSSES.values() else _remembered.__wrapped__(loss)
+
+
+@functools.lru_cache(maxsize=8)
+def _remembered(loss: Loss) -> Floats:
+    margins = np.linspace(-REACH, REACH, int(2 * REACH * DENSITY) + 1)
+    descent = -loss.derivative(margins)
+    return np.column_stack([descent, loss.value(margins) + descent * margins])
+
+
+@compiled
+def tangent_at(table: Floats, margin: float) -> tuple[float, float]:
+    """Return the loss and its −slope, from the tangent at the grid point below."""
+    spot = (margin + REACH) * DENSITY
+    cell = int(min(spot, len(table) - 1.0)) if spot > 0 else 0
+    return max(table[cell, 1] - table[cell, 0] * margin, 0.0), table[cell, 0]

@@ -1,0 +1,146 @@
+"""Stochastic steps for any loss, in memory that does not grow with the data seen."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from preflearn._progress import report_progress
+from preflearn._types import Floats
+from preflearn.losses import Perceptron
+from preflearn.preferences._blocks import Blocks, CostMapping, node_sets
+from preflearn.preferences._graphs import Graphs
+from preflearn.risk._bands import Bands
+from preflearn.scorers._linear import Parameters
+from preflearn.solvers._loss_table import tabulate
+from preflearn.solvers._online_pass import GraphTable, Learner, run_pass
+from preflearn.solvers._problem import Problem, Solution
+from preflearn.solvers._working_set import Layout
+
+_RATE = 1.0
+_ARCS_PER_NODE, _FEWEST_ARCS, _MOST_ARCS = 10, 100_000, 4_000_000
+_PATIENCE = 5
+
+
+@dataclass(frozen=True)
+class Experience:
+    """All that the online solver keeps between passes."""
+
+    theta: Floats
+    mean: Floats
+    """The average of the parameters so far, weighted to the recent ones. It is far less noisy, and is the model."""
+    n_seen: float
+    squares: Floats
+    weight_rate: float
+    offset_rate: float
+
+    @classmethod
+    def starting(cls, problem: Problem, theta: Floats, cost_seen: float = 0.0) -> "Experience":
+        """Start from `theta`, as sure of it as after a stream of this total cost that looks like the present data."""
+        scorer, blocks = problem.scorer, problem.blocks
+        length = np.sqrt(scorer.features.squared_norms.mean()) or 1.0
+        squares = np.zeros(len(theta))
+        if cost_seen:
+            # About a third of the arcs cause a step, and an arc has two ends.
+            squares = scorer.squared_adjoint(np.full(scorer.n_nodes, cost_seen * 2 / 3 / scorer.n_nodes))
+            squares[scorer.n_weights + scorer.n_intercepts :] = cost_seen / 3 / max(blocks.n_thresholds, 1)
+        return cls(
+            theta, theta, cost_seen, squares, _RATE * problem.margin_scale / length, _RATE * problem.margin_scale
+        )
+
+
+class Online:
+    def __init__(self, problem: Problem, rng: np.random.RandomState) -> None:
+        self._problem, self._rng = problem, np.random.default_rng(rng.randint(2**31))
+        self._layout, self._table = Layout(problem.scorer), tabulate(problem.loss)
+        summed, self._others = problem.blocks.split_by_mapping()
+        self._summed, self._arcs = summed, Bands.of_blocks(summed, problem.scorer.n_nodes)
+        self._budget = int(np.clip(_ARCS_PER_NODE * problem.scorer.n_nodes, _FEWEST_ARCS, _MOST_ARCS))
+        self._graphs: GraphTable | None = None
+
+    def visit(self, experience: Experience, penalty: float, *, learns: bool = True) -> tuple[Experience, float, int]:
+        """Make one pass. Return the new state, the summed loss met on the way, and the number of steps."""
+        scorer, layout = self._problem.scorer, self._layout
+        if self._graphs is None or self._arcs.bands.n_arcs > self._budget:
+            self._graphs = self._lay_out()
+        weights, intercepts, thresholds = scorer.unpack(experience.theta)
+        learner = Learner(
+            layout.sweep_order(weights),
+            layout.sweep_order(experience.squares[: scorer.n_weights].reshape(weights.shape)),
+            np.concatenate([intercepts, thresholds, [0.0]]),
+            experience.squares[scorer.n_weights :].copy(),
+            np.append(scorer.is_bounded[scorer.n_weights :], False),
+            0.0 if isinstance(self._problem.loss, Perceptron) else penalty,
+            experience.weight_rate if learns else 1e-300,
+            experience.offset_rate * learns,
+        )
+        order = self._rng.permutation(len(self._graphs.is_disjunction))
+        work = np.zeros(scorer.features.n_columns), np.zeros(2 * scorer.n_codes)
+        loss, n_steps, mean, n_seen = 0.0, 0, experience.mean, experience.n_seen
+        for part in np.array_split(order, int(np.clip(len(order) * 10 // scorer.n_parameters, 1, min(len(order), 16)))):
+            found = run_pass(layout.rows, layout.codes, self._graphs, part, self._table, learner, *work)
+            intercepts, thresholds = np.split(learner.offsets[:-1], [scorer.n_intercepts])
+            theta = scorer.pack(Parameters(layout.weight_matrix(learner.weights), intercepts, thresholds))
+            loss, n_steps, n_seen = loss + found[0], n_steps + found[1], n_seen + len(part)
+            mean = mean + (theta - mean) * (1 - (1 - len(part) / n_seen) ** 3)
+        squares = np.append(layout.weight_matrix(learner.weight_squares), learner.offset_squares)
+        if not np.isfinite(theta.sum() + squares.sum()):
+            raise FloatingPointError("The online steps overflowed. Scale the features and the weights.")
+        return replace(experience, theta=theta, mean=mean, n_seen=n_seen, squares=squares), loss, n_steps
+
+    def _lay_out(self) -> GraphTable:
+        """List the summed arcs as graphs of one, or a sample of them by cost if they are too many for a pass."""
+        bands, others = self._arcs.bands, self._others
+        head, tail, cost = bands.draw(self._budget, self._rng)
+        first = 2 * np.arange(len(head))
+        singles = Blocks.build(
+            np.column_stack([bands.heads[head], bands.tails[tail]]).ravel(),
+            node_sets(first, first + 1),
+            node_sets(first + 1, first + 2),
+            supervision=first,
+            cost=cost,
+            margin=self._summed.margin[self._arcs.block[head]],
+            n_labels=others.n_labels,
+        )
+        blocks = singles.joined(others)
+        is_any = blocks.mapping == CostMapping.ANY
+        is_whole = is_any | (blocks.mapping == CostMapping.DISAGREEMENT)
+        graphs = Graphs.of(replace(blocks, mapping=np.where(is_whole, CostMapping.IDENTITY, blocks.mapping)))
+        members = graphs.blocks.members(graphs.sets)
+        return GraphTable(
+            graphs.offsets,
+            is_any[graphs.block[graphs.offsets[:-1]]],
+            np.column_stack([graphs.winner_set, graphs.loser_set]),
+            graphs.cost,
+            graphs.margin,
+            members.offsets,
+            np.column_stack(self._layout.locate(members.node)),
+        )
+
+
+def solve_online(
+    problem: Problem, C: float, start: Solution | None, tol: float, max_iter: int, rng: np.random.RandomState
+) -> Solution:
+    """Make passes until the objective stops falling. Past a pass's worth of arcs, that is an estimate from a sample."""
+    online, n_weights = Online(problem, rng), problem.scorer.n_weights
+    state = Experience.starting(problem, np.zeros(problem.scorer.n_parameters) if start is None else start.theta)
+    is_perceptron = isinstance(problem.loss, Perceptron)
+    best, best_figure, n_idle = Solution(state.theta, np.inf, None, 0, True), np.inf, 0
+    for n_iter in range(1, max_iter + 1):
+        if n_iter > 1 and not is_perceptron:  # Each further pass over the same rows owes the penalty once more.
+            stiffness = (n_iter - 1) / C + np.sqrt(state.squares[:n_weights]) / state.weight_rate
+            state = replace(
+                state,
+                theta=np.append(state.theta[:n_weights] * stiffness / (stiffness + 1 / C), state.theta[n_weights:]),
+            )
+        state = online.visit(state, n_iter / C)[0]
+        mean = state.theta if is_perceptron else state.mean
+        _, loss, n_mistakes = online.visit(replace(state, theta=mean), 1.0, learns=False)
+        objective = problem.penalty(mean) + C * loss
+        figure = n_mistakes if is_perceptron else objective
+        n_idle = 0 if figure < best_figure * (1 - tol) else n_idle + 1
+        if figure < best_figure:
+            best, best_figure = replace(best, theta=mean, objective=objective), figure
+        report_progress("Training", n_iter / (n_iter + 2 * _PATIENCE), f"objective {objective:.8g}")
+        if n_idle == _PATIENCE * (1 + 3 * is_perceptron) or figure == 0:
+            return replace(best, n_iter=n_iter)
+    return replace(best, n_iter=max_iter, has_converged=False)
