@@ -50,7 +50,8 @@ def test_an_unclear_winner_is_an_error(cli, content, message):
 @pytest.mark.parametrize(
     "content",
     [
-        "# NUMBER ALTERNATIVES: 3\n# TITLE:\n# ALTERNATIVE NAME 1: a\n# ALTERNATIVE NAME 2: b\n# ALTERNATIVE NAME 3: c\n"
+        "# TITLE:\n"
+        "# NUMBER ALTERNATIVES: 3\n# ALTERNATIVE NAME 1: a\n# ALTERNATIVE NAME 2: b\n# ALTERNATIVE NAME 3: c\n"
         "2: 3, 1, 2\n1: {3 ,1},2\n",
         "3\n1,a\n2,b\n3,c\n3,3,2\n2,3,1,2\n1,{3,1},2\n",
         "# NUMBER ALTERNATIVES: 3\n# NUMBER CATEGORIES: 3\n# ALTERNATIVE NAME 1: a\n# ALTERNATIVE NAME 2: b\n"

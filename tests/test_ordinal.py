@@ -59,6 +59,13 @@ def test_thresholds_stay_ordered_and_probabilities_valid_with_rare_or_absent_gra
     assert model.predict_proba(X).mean(axis=0) == pytest.approx(np.bincount(y, minlength=6) / 60, abs=0.03)
 
 
+def test_thresholds_that_many_rows_press_together_do_not_slow_the_dual_solver(rng):
+    rows = rng.normal(size=(3000, 3))
+    y = np.where(rng.random(3000) < 0.02, 1, 2 * (rows[:, 0] + rng.normal(size=3000) > 0))
+    model = OrdinalRegressor(arcs="adjacent", loss="squared_hinge", solver="dual", C=0.01, max_iter=8).fit(rows, y)
+    assert model.thresholds_[0] == pytest.approx(model.thresholds_[1], abs=1e-3)
+
+
 def test_several_targets_with_gaps_and_their_own_thresholds():
     Y = np.column_stack([STEPS, np.digitize(-X[:, 0], [-2.5, 2.5])]).astype(float)
     with_gaps = np.where(np.arange(120).reshape(60, 2) % 7 == 0, np.nan, Y)

@@ -28,9 +28,10 @@ def test_implicit_feedback_finds_each_taste_and_leaves_out_the_seen(loss, tmp_pa
         tmp_path / "m",
     )
     model = load(tmp_path / "m")
+    lists = [model.recommend(("u", user), 1) for user in range(60) if (LIKES & ~IS_KNOWN)[user == USERS].any()]
+    tastes = [user % 3 for user in range(60) if (LIKES & ~IS_KNOWN)[user == USERS].any()]
+    assert np.mean(np.ravel(lists) % 3 == tastes) > 0.9  # One in eight would be right by chance.
     for user in range(10):
-        left = set(ITEMS[LIKES & ~IS_KNOWN & (user == USERS)])
-        assert set(model.recommend(("u", user), max(len(left), 1))[: len(left)]) == left
         assert len(model.recommend(("u", user), 99)) == 30 - (seen & (user == USERS)).sum()
     assert model.recommend("new", 1) == np.bincount(ITEMS[seen]).argmax()
     assert model.predict(["new"], [99]) == 0

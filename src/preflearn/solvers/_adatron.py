@@ -156,6 +156,23 @@ def _update_arc(
 
 
 @compiled
+def _keep_in_order(offsets: Levels, following: Ints, pressure: Floats) -> None:
+    """Update the arcs of unbounded cost that hold each following threshold above the one before.
+
+    They must answer every row that presses on them, so they are visited after each unit, not once a sweep.
+    """
+    for i in range(len(following)):
+        upper, lower = following[i], following[i] - 1
+        overlap = offsets.value[lower] - offsets.value[upper]
+        change = max(overlap / (offsets.step[upper] + offsets.step[lower]), -pressure[i])
+        pressure[i] += change
+        offsets.value[upper] += offsets.step[upper] * change
+        offsets.value[lower] -= offsets.step[lower] * change
+        offsets.excess[upper] += change
+        offsets.excess[lower] -= change
+
+
+@compiled
 def sweep(
     rows: Rows,
     codes: Codes,
@@ -169,6 +186,8 @@ def sweep(
     weights: Floats,
     offsets: Levels,
     graphs: Levels,
+    following: Ints,
+    pressure: Floats,
     slot_values: Floats,
     slot_marks: Ints,
 ) -> tuple[int, float, float]:
@@ -228,22 +247,8 @@ def sweep(
                 side = 0 if slot < n_codes else 1
                 _write(rows, arcs.unit_rows[unit, side], weights, slot - side * n_codes, n_codes, pending[slot])
                 pending[slot] = 0.0
+        _keep_in_order(offsets, following, pressure)
         if any_awake:
             units[n_awake] = unit
             n_awake += 1
     return n_awake, steepest, gap
-
-
-@compiled
-def keep_in_order(offsets: Levels, following: Ints, pressure: Floats) -> None:
-    """Update the arcs of unbounded cost that hold each following threshold above the one before."""
-    for _ in range(4):
-        for i in range(len(following)):
-            upper, lower = following[i], following[i] - 1
-            overlap = offsets.value[lower] - offsets.value[upper]
-            change = max(overlap / (offsets.step[upper] + offsets.step[lower]), -pressure[i])
-            pressure[i] += change
-            offsets.value[upper] += offsets.step[upper] * change
-            offsets.value[lower] -= offsets.step[lower] * change
-            offsets.excess[upper] += change
-            offsets.excess[lower] -= change

@@ -117,12 +117,12 @@ class _Dual:
                 self._weights,
                 offsets,
                 graphs,
+                self._following,
+                self._pressure,
                 np.zeros((2, 2 * self._scorer.n_codes)),
                 np.full((2, 2 * self._scorer.n_codes), -1),
             )
             units, doze = units[:n_awake], steepest
-            if len(self._following):
-                _adatron.keep_in_order(offsets, self._following, self._pressure)
             if self._kind != SQUARED_HINGE:
                 self._held.state[LEVEL] = np.maximum(graphs.value, 0)[arcs.graph] if len(graphs.value) > 1 else 0
             goal = reduction * gap if goal < 0 else goal
