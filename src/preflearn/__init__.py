@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from preflearn import consensus, datasets, io, losses, metrics, model_selection, text
+    from preflearn import consensus, datasets, io, losses, metrics, model_selection, report, text
     from preflearn._rankings import orderings_from_ranks, ranks_from_orderings
     from preflearn.consensus import BradleyTerry, Mallows, PlackettLuce
     from preflearn.gp import GPClassifier, GPLabelRanker, GPObjectRanker
@@ -61,11 +61,12 @@ __all__ = [
     "model_selection",
     "orderings_from_ranks",
     "ranks_from_orderings",
+    "report",
     "save",
     "text",
 ]
 
-_MODULES = {"consensus", "datasets", "io", "losses", "metrics", "model_selection", "text"}
+_MODULES = {"consensus", "datasets", "io", "losses", "metrics", "model_selection", "report", "text"}
 _NAMES_IN = {
     "_rankings": ("orderings_from_ranks", "ranks_from_orderings"),
     "consensus": ("BradleyTerry", "Mallows", "PlackettLuce"),

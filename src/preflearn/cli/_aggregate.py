@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from preflearn.cli import _options as shared
-from preflearn.cli._console import show_results, tell
+from preflearn.cli._console import show_results, tell, write_page
 from preflearn.cli._options import column_option
 
 Method = Literal["kemeny", "borda", "copeland", "bucket-order", "plackett-luce", "mallows"]
@@ -17,6 +17,7 @@ def aggregate(
     rankings: Annotated[Path, typer.Argument(metavar="RANKINGS", help="A PrefLib file, or a table.")],
     output: shared.Output = None,
     as_json: shared.Json = False,
+    report: shared.Report = None,
     method: Annotated[Method, typer.Option(help="The voting rule or model.")] = "kemeny",
     unranked: Annotated[Literal["unseen", "last"], typer.Option(help="What it means to leave an item out.")] = "unseen",
     layout: Annotated[
@@ -28,6 +29,7 @@ def aggregate(
     separator: shared.Separator = None,
     decimal: shared.Decimal = None,
     encoding: shared.Encoding = None,
+    sheet: shared.Sheet = None,
 ) -> None:
     """Combine many rankings into one.
 
@@ -38,12 +40,18 @@ def aggregate(
     import numpy as np
 
     from preflearn.io._ballots import read_ballots
-    from preflearn.jobs._consensus import consensus_table
+    from preflearn.jobs._consensus import consensus_table, shares_in_rankings
 
     shared.check_output(output, [rankings])
+    shared.check_output(report, [rankings])
     ballots = read_ballots(rankings, shared.split_options(context.params)[0], layout, weight, ignore or ())
     table, facts = consensus_table(ballots, method, unranked, time_limit)
     tell(", ".join(f"{name.replace('_', ' ')} {value}" for name, value in facts.items()))
     if unranked == "unseen" and np.isnan(ballots.ranks).any():
         tell("Items that a ranking leaves out count as not seen. If they are its worst, pass --unranked last.")
+    if report is not None:
+        from preflearn.report._pages import MATRIX_ITEMS, ranking_page
+
+        shares = shares_in_rankings(ballots, table["item"].to_list()[:MATRIX_ITEMS], unranked)
+        write_page(report, ranking_page(f"Consensus of {rankings.name}", facts, table, shares))
     show_results(table, output, facts if as_json else None)

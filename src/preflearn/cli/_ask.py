@@ -27,6 +27,7 @@ def ask(
     separator: shared.Separator = None,
     decimal: shared.Decimal = None,
     encoding: shared.Encoding = None,
+    sheet: shared.Sheet = None,
     dates: shared.Dates = None,
 ) -> None:
     """Ask which of two items you prefer, and learn your taste.

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from preflearn.cli import _options as shared
-from preflearn.cli._console import progress_bars, show_results, tell
+from preflearn.cli._console import progress_bars, show_results, tell, write_page
 
 
 def backtest(
@@ -13,6 +13,7 @@ def backtest(
     data: shared.Data,
     output: shared.Output = None,
     as_json: shared.Json = False,
+    report: shared.Report = None,
     target: shared.Target = None,
     group: shared.Group = None,
     id: shared.Id = None,
@@ -30,6 +31,7 @@ def backtest(
     separator: shared.Separator = None,
     decimal: shared.Decimal = None,
     encoding: shared.Encoding = None,
+    sheet: shared.Sheet = None,
     dates: shared.Dates = None,
 ) -> None:
     """Replay history: test on each pool, then train on it.
@@ -45,8 +47,9 @@ def backtest(
     from preflearn.io._reading import read_table
     from preflearn.jobs._ranking import RankingJob
 
-    options, settings = shared.split_options(context.params, "data", "output", "as_json")
+    options, settings = shared.split_options(context.params, "data", "output", "as_json", "report")
     shared.check_output(output, data)
+    shared.check_output(report, data)
     with progress_bars():
         results = RankingJob("rank", settings).backtest(read_table(data, options))
     facts = {
@@ -55,6 +58,10 @@ def backtest(
         "cumulative": results["cumulative"][-1],
     }
     tell("{pools} pools, {tested} tested, mean pairwise accuracy {cumulative:.4f}".format(**facts))
+    if report is not None:
+        from preflearn.report._pages import backtest_page
+
+        write_page(report, backtest_page(f"Backtest on {data[0].name}", facts, results))
     if committee and not as_json:
         results = results.with_columns(pl.col("experts").cast(pl.List(pl.String)).list.join("|"))
     show_results(results, output, facts if as_json else None)

@@ -104,3 +104,10 @@ def progress_bars() -> Iterator[None]:
     finally:
         if bars:
             progress.stop()
+
+
+def write_page(path: Path, page: str) -> None:
+    from preflearn.io._files import write_bytes
+
+    write_bytes(path, page.encode())
+    tell(f"Wrote the report {path.resolve()}")

@@ -12,8 +12,8 @@ from preflearn.cli._console import tell
 
 _COMMANDS = (
     "train rank train.csv --target grade --group query --id document -o model.plm",
-    "evaluate model.plm test.csv",
     "predict model.plm new.csv --top 3",
+    "evaluate model.plm test.csv --report report.html",
 )
 
 

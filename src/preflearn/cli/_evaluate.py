@@ -1,12 +1,16 @@
 """`preflearn evaluate`"""
 
 import json
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from preflearn.cli import _options as shared
-from preflearn.cli._console import progress_bars, show_table, tell
+from preflearn.cli._console import progress_bars, show_table, tell, write_page
+
+if TYPE_CHECKING:
+    from preflearn.jobs._job import Report
 
 
 def evaluate(
@@ -14,6 +18,7 @@ def evaluate(
     model: shared.Model,
     data: shared.Data,
     as_json: shared.Json = False,
+    report: shared.Report = None,
     target: shared.Target = None,
     secondary: shared.Secondary = None,
     group: shared.Group = None,
@@ -23,9 +28,14 @@ def evaluate(
     second: shared.Second = None,
     audit: Annotated[str | None, shared.column_option("--audit", "Show selection rates by this column.")] = None,
     negative: shared.Negative = None,
+    trec: Annotated[bool, typer.Option("--trec", help="MODEL is a TREC run, and DATA its qrels.")] = False,
+    missing: Annotated[
+        Literal["zero", "skip"] | None, typer.Option(help="For --trec: judged queries not in the run.")
+    ] = None,
     separator: shared.Separator = None,
     decimal: shared.Decimal = None,
     encoding: shared.Encoding = None,
+    sheet: shared.Sheet = None,
     dates: shared.Dates = None,
     index_base: shared.IndexBase = None,
 ) -> None:
@@ -37,22 +47,55 @@ def evaluate(
     Example:
       preflearn evaluate model.plm test.txt --json
     """
-    import polars as pl
-
     from preflearn.io._reading import read_table
     from preflearn.jobs._registry import open_model
 
-    options, settings = shared.split_options(context.params, "model", "data", "as_json")
+    options, settings = shared.split_options(context.params, "model", "data", "as_json", "report", "trec")
+    if trec:
+        if len(data) > 1 or report is not None or settings.keys() - {"missing"}:
+            raise ValueError("--trec takes a run, one qrels file, --missing and --json. Leave out the rest.")
+        return _show("trec", _evaluate_run(model, data[0], missing or "zero"), as_json)
+    shared.check_output(report, [model, items, *data])
     estimator, job = open_model(model, settings)
     with progress_bars():
         shared.prepare_job(context, job, settings, options)
-        report = job.evaluate(estimator, read_table(data, options, multilabel=job.has_label_sets))
+        table = read_table(data, options, multilabel=job.has_label_sets)
+        found = job.evaluate(estimator, table)
+    if report is not None:
+        from preflearn.jobs._assessment import metric_table, weightiest_features
+        from preflearn.report._pages import evaluation_page
+
+        tables = {"The worst groups": found.worst, f"Selection rates by {audit}": found.audit}
+        page = evaluation_page(
+            f"{model.name} on {data[0].name}",
+            {"task": job.task} | found.counts,
+            metric_table(job, estimator, table, found),
+            {title: rows for title, rows in tables.items() if rows is not None},
+            found.confusion,
+            weightiest_features(job, estimator),
+        )
+        write_page(report, page)
+    return _show(job.task, found, as_json)
+
+
+def _evaluate_run(run: Path, qrels: Path, missing: Literal["zero", "skip"]) -> "Report":
+    from preflearn.io import read_qrels, read_trec_run
+    from preflearn.jobs._job import Report
+    from preflearn.metrics import trec_measures
+
+    measures = trec_measures(read_qrels(qrels), read_trec_run(run), missing=missing)
+    return Report({name: int(measures.pop(name)) for name in ("queries", "missing_queries")}, measures)
+
+
+def _show(task: str, found: "Report", as_json: bool) -> None:
+    import polars as pl
+
     if as_json:
-        audited = {} if report.audit is None else {"audit": report.audit.to_dicts()}
-        print(json.dumps({"task": job.task, "counts": report.counts, "metrics": report.metrics} | audited, indent=2))
-    else:
-        tell(", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in report.counts.items()))
-        show_table(pl.DataFrame({"metric": list(report.metrics), "value": list(report.metrics.values())}))
-        if report.audit is not None:
-            print()
-            show_table(report.audit)
+        audited = {} if found.audit is None else {"audit": found.audit.to_dicts()}
+        print(json.dumps({"task": task, "counts": found.counts, "metrics": found.metrics} | audited, indent=2))
+        return
+    tell(", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in found.counts.items()))
+    show_table(pl.DataFrame({"metric": list(found.metrics), "value": list(found.metrics.values())}))
+    if found.audit is not None:
+        print()
+        show_table(found.audit)

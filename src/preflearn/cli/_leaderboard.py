@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from preflearn.cli import _options as shared
-from preflearn.cli._console import progress_bars, show_results, tell
+from preflearn.cli._console import progress_bars, show_results, tell, write_page
 from preflearn.cli._options import column_option
 
 
@@ -14,6 +14,7 @@ def leaderboard(
     data: shared.Data,
     output: shared.Output = None,
     as_json: shared.Json = False,
+    report: shared.Report = None,
     first: shared.First = None,
     second: shared.Second = None,
     winner: Annotated[str | None, column_option("--winner", "Who won: a side, an id, or a tie.")] = None,
@@ -37,6 +38,7 @@ def leaderboard(
     separator: shared.Separator = None,
     decimal: shared.Decimal = None,
     encoding: shared.Encoding = None,
+    sheet: shared.Sheet = None,
 ) -> None:
     """Rank items from games or votes between two, with intervals.
 
@@ -53,6 +55,7 @@ def leaderboard(
     from preflearn.io._reading import read_table
 
     shared.check_output(output, data)
+    shared.check_output(report, data)
     with progress_bars():
         table = read_table(data, shared.split_options(context.params)[0])
         games = read_comparisons(table, first, second, winner, table.expand(scores) if scores else None)
@@ -75,4 +78,10 @@ def leaderboard(
             + [f"{name} {value:+.3f} log-odds" for name, value in coefficients.items()]
         )
     )
+    if report is not None:
+        from preflearn.jobs._consensus import shares_in_games
+        from preflearn.report._pages import MATRIX_ITEMS, ranking_page
+
+        shares = shares_in_games(games, table.weights(weight), board["item"].to_list()[:MATRIX_ITEMS])
+        write_page(report, ranking_page(f"Leaderboard of {data[0].name}", facts | coefficients, board, shares))
     show_results(board.head(top or len(board)), output, facts | {"covariates": coefficients} if as_json else None)

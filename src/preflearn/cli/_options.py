@@ -19,6 +19,7 @@ def column_option(flag: str, help: str) -> Any:
 Data = Annotated[list[Path], typer.Argument(metavar="DATA...", help="Data files, or - for standard input.")]
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
 Output = Annotated[Path | None, typer.Option("-o", "--output", metavar="FILE", help="Write CSV, TSV or Parquet here.")]
+Report = Annotated[Path | None, typer.Option(metavar="FILE.html", help="Also write a page with plots.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 Target = Annotated[str | None, column_option("--target", "What to learn. Several columns: a,b,c or L*.")]
@@ -47,6 +48,8 @@ Gamma = Annotated[float | None, typer.Option(help="The kernel's gamma. Tuned alo
 Separator = Annotated[str | None, typer.Option(metavar="CHAR", help="The separator of a table's cells, or tab.")]
 Decimal = Annotated[Literal[".", ","] | None, typer.Option(help="The decimal mark.")]
 Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="The text encoding, such as cp1250.")]
+Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")]
+Labels = Annotated[str | None, typer.Option(metavar="FILE.xml", help="Mulan's list of an ARFF file's labels.")]
 Dates = Annotated[Literal["day-first", "month-first"] | None, typer.Option(help="How to read 01/02/2024.")]
 IndexBase = Annotated[int | None, typer.Option(min=0, max=1, metavar="0|1", help="SVMlight's first feature index.")]
 

@@ -19,11 +19,13 @@ def predict(
     explain: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Name the N features that weighed most.")
     ] = None,
+    trec: Annotated[bool, typer.Option("--trec", help="Write a TREC run.")] = False,
     group: shared.Group = None,
     id: shared.Id = None,
     separator: shared.Separator = None,
     decimal: shared.Decimal = None,
     encoding: shared.Encoding = None,
+    sheet: shared.Sheet = None,
     dates: shared.Dates = None,
     index_base: shared.IndexBase = None,
 ) -> None:
@@ -35,10 +37,12 @@ def predict(
     Example:
       preflearn predict model.plm new.csv --top 3 -o shortlist.csv
     """
+    from preflearn.io._files import write_bytes
     from preflearn.io._reading import read_table
+    from preflearn.io._trec import format_trec_run
     from preflearn.jobs._registry import open_model
 
-    options, settings = shared.split_options(context.params, "model", "data", "output", "top", "explain")
+    options, settings = shared.split_options(context.params, "model", "data", "output", "top", "explain", "trec")
     shared.check_output(output, [model, *data])
     estimator, job = open_model(model, settings)
     with progress_bars():
@@ -47,4 +51,11 @@ def predict(
         if id is not None:
             table.require(id)
         results = job.predict(estimator, table, top, explain)
-    show_table(results, output)
+    if not trec:
+        return show_table(results, output)
+    if results.columns[2:4] != ["score", "rank"]:
+        raise ValueError(
+            "--trec needs a ranking model, and rows with a query and an id. Name them with --group and --id."
+        )
+    run = format_trec_run(results[:, 0].to_numpy(), results[:, 1].to_numpy(), results["score"].to_numpy())
+    return print(run, end="") if output is None or str(output) == "-" else write_bytes(output, run.encode())

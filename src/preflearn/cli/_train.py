@@ -77,6 +77,8 @@ def train(
     separator: shared.Separator = None,
     decimal: shared.Decimal = None,
     encoding: shared.Encoding = None,
+    sheet: shared.Sheet = None,
+    labels: shared.Labels = None,
     dates: shared.Dates = None,
     index_base: shared.IndexBase = None,
 ) -> None:

@@ -9,10 +9,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from preflearn.io._arff import looks_like_arff, parse_arff
 from preflearn.io._delimited import parse_delimited
 from preflearn.io._files import FileError, PathLike, read_bytes, to_utf8
+from preflearn.io._records import parse_json_lines, parse_workbook
 from preflearn.io._svmlight import Parsed, join_svmlight, looks_like_svmlight, parse_svmlight
 from preflearn.io._table import ReadOptions, Source, Table, listed
+
+_WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def read_table(paths: Sequence[PathLike], options: ReadOptions | None = None, *, multilabel: bool = False) -> Table:
@@ -20,7 +24,7 @@ def read_table(paths: Sequence[PathLike], options: ReadOptions | None = None, *,
 
 
 def is_binary_table(raw: bytes) -> bool:
-    return raw.startswith(b"PAR1")
+    return raw.startswith((b"PAR1", *_WORKBOOK_MARKS))
 
 
 def table_from_bytes(
@@ -38,13 +42,21 @@ def table_from_bytes(
             raise FileError(
                 source.path, f"it has {listed(extra)}, which {paths[0]} lacks. Give all files the same columns."
             )
-    return Table(sources)
+    return Table(sources, roles=sources[0].roles)
 
 
 def _read_one(raw: bytes, path: PathLike, options: ReadOptions, multilabel: bool) -> Source | Parsed:
     if raw.startswith(b"PAR1"):
         return _read_parquet(raw, path, options)
+    pointed = replace(options, decimal=options.decimal or ".")  # These formats write numbers one way everywhere.
+    if raw.startswith(_WORKBOOK_MARKS):
+        return Source(str(path), *parse_workbook(raw, path, options.sheet), options, "row")
     text = to_utf8(raw, path, options.encoding)
+    if re.match(rb'\s*(\[\s*)?\{\s*"', text):
+        return Source(str(path), *parse_json_lines(text, path), pointed, "row" if re.match(rb"\s*\[", text) else "line")
+    if looks_like_arff(text):
+        frame, lines, roles = parse_arff(text.decode(), path, options.labels)
+        return Source(str(path), frame, lines, pointed, roles=roles)
     if options.separator is None and looks_like_svmlight(text):
         return parse_svmlight(text, path, multilabel)
     frame, lines, separator = parse_delimited(text, path, options.separator)

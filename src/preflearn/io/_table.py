@@ -25,6 +25,7 @@ class ReadOptions:
     encoding: str | None = None
     dates: str | None = None
     sheet: str | None = None
+    labels: str | None = None
     index_base: int | None = None
 
 
@@ -37,6 +38,7 @@ class Source:
     lines: Ints
     options: ReadOptions = field(default_factory=ReadOptions)
     unit: Literal["line", "row"] = "line"
+    roles: dict[str, Any] = field(default_factory=dict)
 
     def fail(self, row: int, message: str) -> NoReturn:
         raise FileError(self.path, message, int(self.lines[row]), self.unit)
@@ -75,8 +77,9 @@ class Source:
             numbers = column.cast(pl.Float64).fill_nan(None)
             return numbers, numbers.is_infinite().fill_null(False)
         cells = self.text(name)
-        numbers = parse_numbers(cells, self._decimal or ".")
-        if self._decimal is None:
+        decimal = self.options.decimal or _usual_mark([cells]) or self._decimal
+        numbers = parse_numbers(cells, decimal or ".")
+        if decimal is None:
             differs = (numbers != parse_numbers(cells, ",")).fill_null(False) & cells.str.contains(self._doubtful_mark)
             if differs.any():
                 row = differs.arg_true()[0]
@@ -112,12 +115,14 @@ class Source:
 
     @cached_property
     def _decimal(self) -> str | None:
-        """The decimal mark, or None if no cell settles it."""
-        if self.options.decimal is not None:
-            return self.options.decimal
-        counts = [count_decimal_marks(column) for column in self.frame.head(50_000) if column.dtype == pl.String]
-        points, commas = sum(count[0] for count in counts), sum(count[1] for count in counts)
-        return None if points == commas == 0 else "," if commas > points else "."
+        """The file's decimal mark, for columns that do not settle their own."""
+        return _usual_mark([column for column in self.frame.head(50_000) if column.dtype == pl.String])
+
+
+def _usual_mark(columns: list[pl.Series]) -> str | None:
+    counts = [count_decimal_marks(column) for column in columns]
+    points, commas = sum(count[0] for count in counts), sum(count[1] for count in counts)
+    return None if points == commas == 0 else "," if commas > points else "."
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,12 @@ from preflearn._label_tables import PRIMARY, SECONDARY
 from preflearn._types import Floats, Matrix
 from preflearn.gp import GPClassifier
 from preflearn.io._table import Table
-from preflearn.jobs._job import GP_SETTINGS, Report, Results, features_for, last_step
+from preflearn.jobs._job import GP_SETTINGS, Report, Results, confusion_of, last_step
 from preflearn.jobs._rows import RowJob, best_labels, joined, label_lists, label_table, widened
+from preflearn.metrics._layers import layer_confusion
 from preflearn.tasks import LayeredClassifier, MultiLabelClassifier, PreferenceClassifier
+
+_LAYERS = ("other", "secondary", "primary")
 
 
 class ClassifyJob(RowJob):
@@ -41,7 +44,7 @@ class ClassifyJob(RowJob):
         return machine.predict_proba(X) if isinstance(machine, GPClassifier) else machine._label_scores(X)
 
     def evaluate(self, model: Any, table: Table) -> Report:
-        machine, X = last_step(model), features_for(model, table)
+        machine, X = last_step(model), self.features(model, table)
         true = label_table(self._label_sets(table), machine.classes_.astype(str).tolist()).toarray()
         scores = self._scores(machine, X)
         ranks = widened(np.argsort(np.argsort(-scores, kind="stable")) + 1.0, true.shape[1], scores.shape[1] + 1)
@@ -52,7 +55,13 @@ class ClassifyJob(RowJob):
             "macro_f1": f1_score(true, is_chosen, average="macro", labels=occurs),
             "position_error": metrics.position_error(2 - true, ranks),
         }
-        return Report(_counts(true, scores), found)
+        confusion = confusion_of(true.argmax(axis=1), scores.argmax(axis=1), range(scores.shape[1]))
+        is_shown = true.sum() == len(true)
+        return Report(
+            _counts(true, scores),
+            found,
+            confusion=(confusion[0], list(map(str, machine.classes_))) if confusion and is_shown else None,
+        )
 
     def _label_sets(self, table: Table) -> list[list[str]]:
         name = self.one_target(table)
@@ -84,7 +93,7 @@ class MultiLabelJob(RowJob):
         )
 
     def evaluate(self, model: Any, table: Table) -> Report:
-        scores = last_step(model)._label_scores(features_for(model, table))
+        scores = last_step(model)._label_scores(self.features(model, table))
         true = self._label_table(table, self.label_names(scores.shape[1])).toarray()
         wide = widened(scores, max(true.shape[1], 2), min(scores.min(), 0) - 1)
         is_true, is_chosen = widened(true, wide.shape[1], 0), (wide > 0).astype(int)
@@ -129,17 +138,17 @@ class LayeredJob(RowJob):
                 }
             )
         best = best_labels(scores, labels, top)
-        best.columns["layer"] = np.array(["other", "secondary", "primary"])[layers[best.rows, best.labels]]
+        best.columns["layer"] = np.array(_LAYERS)[layers[best.rows, best.labels]]
         return best
 
     def evaluate(self, model: Any, table: Table) -> Report:
-        layers = last_step(model).predict(features_for(model, table))
+        layers = last_step(model).predict(self.features(model, table))
         true = _layer_table(*self._layers(table), self.label_names(layers.shape[1]))
         predicted = widened(layers, true.shape[1], 0)
         found = {"layered_f1": metrics.layered_f1(true, predicted)}
         found |= {f"f1_{pair}": value for pair, value in metrics.layer_pair_f1(true, predicted).items()}
         found["primary_accuracy"] = float(np.mean(true.argmax(axis=1) == predicted.argmax(axis=1)))
-        return Report(_counts(true, layers), found)
+        return Report(_counts(true, layers), found, confusion=(layer_confusion(true, predicted), list(_LAYERS)))
 
     def _layers(self, table: Table) -> tuple[list[list[str]], list[list[str]]]:
         name = self.one_target(table)

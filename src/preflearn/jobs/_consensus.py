@@ -1,11 +1,14 @@
-"""The result of `aggregate`, by any method."""
+"""The result of `aggregate` by any method, and head-to-head records."""
 
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from preflearn import consensus
-from preflearn.consensus._profile import shared_ranks
+from preflearn._types import Floats
+from preflearn.consensus._profile import Profile, shared_ranks
+from preflearn.io._comparisons import Comparisons
 from preflearn.io._preflib import Rankings
 
 
@@ -40,3 +43,23 @@ def consensus_table(
 
 def _tidy(value: float) -> float:
     return int(value) if value % 1 == 0 else round(float(value), 6)
+
+
+def shares_in_rankings(ballots: Rankings, names: list[str], unranked: str) -> Floats:
+    """Return how often each of these items is ranked above each other, ties counting half."""
+    whole, columns = Profile.of(ballots.ranks, ballots.weight, unranked), [ballots.items.index(name) for name in names]
+    profile = Profile(whole.ranks[:, columns], whole.weight)
+    wins = profile.wins()
+    return _shares((profile.meetings() + wins - wins.T) / 2)
+
+
+def shares_in_games(games: Comparisons, weight: Floats | None, names: list[str]) -> Floats:
+    """Return how often each of these items beat each other, ties counting half."""
+    first, second = (np.array([side == name for name in names], dtype=float) for side in games.pairs.T)
+    first *= 1 if weight is None else weight
+    return _shares((first * games.outcome) @ second.T + (second * (1 - games.outcome)) @ first.T)
+
+
+def _shares(points: Floats) -> Floats:
+    has_met = (points + points.T > 0) & ~np.eye(len(points), dtype=bool)
+    return np.divide(points, points + points.T, out=np.full(points.shape, np.nan), where=has_met)

@@ -2,6 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -43,6 +44,8 @@ class Report:
     counts: dict[str, int]
     metrics: dict[str, float]
     audit: pl.DataFrame | None = None
+    worst: pl.DataFrame | None = None
+    confusion: tuple[Floats, list[str]] | None = None
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,8 @@ class Job(ABC):
     settings: dict[str, Any] = field(default_factory=dict)
     items: Table | None = None
     """A second table that the rows refer to by id."""
+    is_blind: bool = False
+    """Shuffle the features among the rows, which turns the model into a trivial baseline."""
 
     accepts: ClassVar[tuple[str, ...]] = ()
     has_label_sets: ClassVar[bool] = False
@@ -81,12 +86,7 @@ class Job(ABC):
             carried = {"row": pl.Series(np.arange(1, len(table) + 1))}
         columns = dict(found.columns)
         if n_reasons is not None:
-            names = (
-                model[0].get_feature_names_out()
-                if isinstance(model, Pipeline) and isinstance(model[0], TableEncoder)
-                else None
-            )
-            reasons = explain(machine, X[rows], label=found.labels, k=n_reasons, feature_names=names)
+            reasons = explain(machine, X[rows], label=found.labels, k=n_reasons, feature_names=feature_names(model))
             columns["because"] = [", ".join(f"{name} {term:+.3f}" for name, term in row) for row in reasons]
         # The input's own columns give way if a name is taken.
         carried = {f"input_{name}" if name in columns else name: column[rows] for name, column in carried.items()}
@@ -97,6 +97,14 @@ class Job(ABC):
 
     @abstractmethod
     def evaluate(self, model: Any, table: Table) -> Report: ...
+
+    def features(self, model: Any, table: Table) -> Any:
+        X = features_for(model, table)
+        return X[np.random.default_rng(0).permutation(len(table))] if self.is_blind else X
+
+    def units(self, table: Table) -> Array:
+        """Return an id per row, shared by the rows that are evaluated together."""
+        return np.arange(len(table))
 
     def describe(self, model: Any) -> str:
         """Say in a few words what training arrived at."""
@@ -146,7 +154,7 @@ class Job(ABC):
         """Learn features from every column that has no other role."""
         encoder = TableEncoder(
             ignore=[*filter(None, reserved), *self.settings.get("ignore", ())],
-            categories=list(self.settings.get("category", ())),
+            categories=[*self.settings.get("category", ()), *table.roles.get("categories", ())],
             texts=list(self.settings.get("text", ())),
             scale=not self.settings.get("no_scale"),
         )
@@ -183,6 +191,20 @@ class Job(ABC):
 
 def last_step(model: Any) -> Any:
     return model[-1] if isinstance(model, Pipeline) else model
+
+
+def feature_names(model: Any) -> Array | None:
+    if isinstance(model, Pipeline) and isinstance(model[0], TableEncoder):
+        return model[0].get_feature_names_out()
+    return getattr(last_step(model), "feature_names_in_", None)
+
+
+def confusion_of(true: Array, predicted: Array, names: Sequence[Any]) -> tuple[Floats, list[str]] | None:
+    """Count the rows at [true, predicted], unless there are too many values to show."""
+    if len(names) > 20:
+        return None
+    rows, columns = ([np.ravel(values) == name for name in names] for values in (true, predicted))
+    return np.array(rows, dtype=float) @ np.transpose(columns), list(map(str, names))
 
 
 def features_for(model: Any, table: Table) -> Any:

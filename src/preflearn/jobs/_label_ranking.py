@@ -9,7 +9,7 @@ from preflearn.gp import GPLabelRanker
 from preflearn.io._ballots import rank_columns, written_orderings
 from preflearn.io._table import Table
 from preflearn.jobs._categories import label_ranking_measures
-from preflearn.jobs._job import GP_SETTINGS, Report, Results, features_for, last_step
+from preflearn.jobs._job import GP_SETTINGS, Report, Results, last_step
 from preflearn.jobs._rows import RowJob, best_labels, label_lists, label_table, widened
 from preflearn.tasks import LabelRanker
 
@@ -44,7 +44,7 @@ class LabelRankingJob(RowJob):
         return Results(columns)
 
     def evaluate(self, model: Any, table: Table) -> Report:
-        scores = last_step(model).decision_function(features_for(model, table))
+        scores = last_step(model).decision_function(self.features(model, table))
         true = self._ranks(table, self.label_names(scores.shape[1]))
         wide = widened(scores, true.shape[1], scores.min() - 1)
         measures = (metrics.kendall_tau, metrics.spearman_rho, metrics.position_error, metrics.misordered_labels)

@@ -19,10 +19,10 @@ from preflearn.jobs._job import (
     Job,
     Report,
     Results,
-    features_for,
     last_step,
     ranked_results,
 )
+from preflearn.jobs._text_pairs import TEXT, answers_of, has_text_pairs, single_answers
 from preflearn.tasks import ObjectRanker
 
 
@@ -31,11 +31,21 @@ class PairsJob(Job):
 
     def train(self, table: Table) -> Pipeline:
         items, pairs, outcome = self._comparisons(table)
-        encoder, X = self.encode(items, self.settings.get("id"))
+        encoder, X = self.encode(items, None if self.items is None else self.settings.get("id"))
         weight = table.weights(self.optional_column(table, "weight"))
         return self.fit(
             encoder, self.choose(ObjectRanker(), GPObjectRanker()), X, pairs, outcome=outcome, pair_weight=weight
         )
+
+    def predict(self, model: Any, table: Table, top: int | None, n_reasons: int | None) -> pl.DataFrame:
+        if not self.settings.get("has_text_pairs"):
+            return super().predict(model, table, top, n_reasons)
+        if not has_text_pairs(table):
+            return super().predict(model, single_answers(table), top, n_reasons)
+        if top or n_reasons:
+            raise ValueError("--top and --explain need one text per row. Give a table with a column text.")
+        chosen, rejected = model.predict(answers_of(table)).reshape(-1, 2).T
+        return pl.DataFrame({"score_chosen": chosen, "score_rejected": rejected})
 
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
         if not isinstance(machine, GPObjectRanker):
@@ -47,11 +57,18 @@ class PairsJob(Job):
 
     def evaluate(self, model: Any, table: Table) -> Report:
         items, pairs, outcome = self._comparisons(table)
-        scores = last_step(model).predict(features_for(model, items))
+        scores = last_step(model).predict(self.features(model, items))
         counts = {"items": len(items), "comparisons": len(pairs), "ties": int(np.sum(outcome == 0.5))}
         return Report(counts, {"accuracy": metrics.comparison_accuracy(pairs, scores, outcome=outcome)})
 
     def _comparisons(self, table: Table) -> tuple[Table, Ints, Floats]:
+        if self.items is None and has_text_pairs(table):
+            self.settings |= {"text": [TEXT], "has_text_pairs": True}
+            return answers_of(table), np.arange(2 * len(table)).reshape(-1, 2), np.ones(len(table))
+        if self.items is None and table.find("completion") and table.find("label"):
+            raise FileError(
+                table.path, "completions with labels are no comparisons. Use train classify --text completion."
+            )
         if self.items is None:
             raise FileError(table.path, "comparisons name their items by id. Pass the table of items with --items.")
         comparisons = read_comparisons(table, *map(self.settings.get, ("first", "second", "target")))

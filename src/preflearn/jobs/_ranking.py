@@ -13,16 +13,7 @@ from preflearn._groups import Groups
 from preflearn._types import Array, Floats, Ints, Matrix
 from preflearn.io._files import FileError
 from preflearn.io._table import Table
-from preflearn.jobs._job import (
-    ENCODER_SETTINGS,
-    MACHINE_SETTINGS,
-    Job,
-    Report,
-    Results,
-    features_for,
-    last_step,
-    ranked_results,
-)
+from preflearn.jobs._job import ENCODER_SETTINGS, MACHINE_SETTINGS, Job, Report, Results, last_step, ranked_results
 from preflearn.model_selection import backtest
 from preflearn.tasks import Committee, InstanceRanker
 
@@ -124,7 +115,7 @@ class RankingJob(Job):
     def evaluate(self, model: Any, table: Table) -> Report:
         table, grades = self._judged(table)
         groups = self._groups(table)
-        scores = _scores(last_step(model), features_for(model, table), groups)
+        scores = _scores(last_step(model), self.features(model, table), groups)
         audit = self.audit(table, grades, scores, groups) if "audit" in self.settings else None
         scored = metrics.pairwise_accuracy(grades, scores, groups=groups, per_group=True)
         found = {"pairwise_accuracy": metrics.pairwise_accuracy(grades, scores, groups=groups)}
@@ -142,7 +133,13 @@ class RankingJob(Job):
             found[f"ndcg@{k}"] = metrics.ndcg(grades, scores, groups=groups, k=k, gain=gain)
         found["average_precision"] = metrics.average_precision(grades > 0, scores, groups=groups)
         found["reciprocal_rank"] = metrics.reciprocal_rank(grades > 0, scores, groups=groups)
-        return Report(counts, found, audit)
+        worst = sorted(scored, key=scored.get)[:10] if groups is not None else []
+        rows = pl.DataFrame({"group": worst, "pairwise_accuracy": [scored[group] for group in worst]})
+        return Report(counts, found, audit, rows if worst else None)
+
+    def units(self, table: Table) -> Array:
+        groups = self._groups(table)
+        return super().units(table) if groups is None else groups
 
     def _groups(self, table: Table) -> Array | None:
         if self.settings.get("single_group"):

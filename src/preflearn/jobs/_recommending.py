@@ -61,11 +61,16 @@ class RecommendJob(Job):
         for rows in people.rows_in_order():
             wanted = set(items[rows])
             hits = np.array(
-                [item in wanted for item in model.items_[model._best_unseen(known[people.codes[rows[0]]], _K)]]
+                [
+                    item in wanted
+                    for item in model.items_[model._best_unseen(known[people.codes[rows[0]]], _K, self.is_blind)]
+                ]
             )
             gains.append(hits @ discount[: len(hits)] / discount[: len(wanted)].sum())
             recalls.append(hits.sum() / len(wanted))
         found = {f"ndcg@{_K}": float(np.mean(gains)), f"recall@{_K}": float(np.mean(recalls))}
+        users = np.random.default_rng(0).permutation(users) if self.is_blind else users
+        items = np.random.default_rng(1).permutation(items) if self.is_blind else items
         ratings = self._ratings(table) if table.find(self.settings.get("target", "rating")) else None
         if ratings is not None and (
             accuracy := metrics.pairwise_accuracy(ratings, model.predict(users, items), groups=users, per_group=True)
@@ -74,6 +79,9 @@ class RecommendJob(Job):
         if ratings is not None and len(model.grades_):
             found["mean_absolute_error"] = metrics.mean_absolute_error(ratings, model.predict_rating(users, items))
         return Report({"rows": len(table), "users": len(people), "unknown_users": int(np.sum(known < 0))}, found)
+
+    def units(self, table: Table) -> Array:
+        return self._users(table)
 
     def _users(self, table: Table) -> Array:
         return table.ids(self.column(table, "user", "user", "user_id", "userid"))

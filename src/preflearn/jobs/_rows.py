@@ -34,7 +34,7 @@ class RowJob(Job):
         return self.fit(encoder, machine, X, y, sample_weight=table.weights(weight))
 
     def targets(self, table: Table) -> list[str]:
-        names = table.roles.get("target") or self.settings.get("target")
+        names = table.roles.get("target") or self.settings.get("target") or table.roles.get("labels")
         if names is None:
             numbered = [name for name in table.columns if re.fullmatch(r"L\d+", name)]
             names = numbered if len(numbered) > 1 else [self.column(table, "target", *_TARGET_NAMES)]

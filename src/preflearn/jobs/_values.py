@@ -10,7 +10,7 @@ from preflearn._grades import declared_order, read_grades
 from preflearn._types import Array, Floats, Matrix
 from preflearn.io._cells import without_missing
 from preflearn.io._table import Table, listed
-from preflearn.jobs._job import Report, Results, features_for, last_step
+from preflearn.jobs._job import Report, Results, confusion_of, last_step
 from preflearn.jobs._rows import RowJob, best_labels
 from preflearn.tasks import OrdinalRegressor, PreferenceRegressor
 
@@ -40,7 +40,7 @@ class OrdinalJob(RowJob):
         return Results(columns | {f"p_{grade}": column for grade, column in zip(grades, probabilities.T, strict=True)})
 
     def evaluate(self, model: Any, table: Table) -> Report:
-        machine, X = last_step(model), features_for(model, table)
+        machine, X = last_step(model), self.features(model, table)
         order = None if machine.order is None and machine.order_.dtype.kind in "iuf" else machine.order_.tolist()
         true, predicted = self._grades(table, order), machine.predict(X)
         steps = read_grades(true, order)[0]
@@ -52,7 +52,11 @@ class OrdinalJob(RowJob):
         }
         if np.ptp(steps[is_known]) > 0 and not machine.target_shape_:
             found["c_index"] = metrics.c_index(steps, machine.predict_score(X))
-        return Report({"rows": len(table), "grades": len(machine.order_)}, found)
+        return Report(
+            {"rows": len(table), "grades": len(machine.order_)},
+            found,
+            confusion=confusion_of(true, predicted, _tidy(machine.order_).tolist()),
+        )
 
     def _grades(self, table: Table, order: list[Any] | None) -> Array:
         names = self.targets(table)
@@ -90,7 +94,7 @@ class RegressionJob(RowJob):
         return _per_target(self, machine.predict(X))
 
     def evaluate(self, model: Any, table: Table) -> Report:
-        true, predicted = self._values(table), last_step(model).predict(features_for(model, table))
+        true, predicted = self._values(table), last_step(model).predict(self.features(model, table))
         found = {
             "mean_absolute_error": metrics.mean_absolute_error(true, predicted),
             "root_mean_squared_error": float(np.sqrt(np.mean((true - predicted) ** 2))),

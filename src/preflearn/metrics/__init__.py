@@ -13,6 +13,7 @@ from preflearn.metrics._retrieval import (
     reciprocal_rank,
     top_k_overlap,
 )
+from preflearn.metrics._trec import trec_measures
 
 __all__ = [
     "auc",
@@ -34,4 +35,5 @@ __all__ = [
     "reciprocal_rank",
     "spearman_rho",
     "top_k_overlap",
+    "trec_measures",
 ]

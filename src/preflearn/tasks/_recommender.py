@@ -124,10 +124,10 @@ class Recommender(Estimator):
         check_is_fitted(self)
         return self.items_[self._best_unseen(int(self._rows([user], self.users_)[0]), k)]
 
-    def _best_unseen(self, row: int, k: int) -> Ints:
+    def _best_unseen(self, row: int, k: int, by_popularity: bool = False) -> Ints:
         scores = self.popularity_.astype(np.float64)
         if row >= 0:
-            scores = self.item_factors_ @ self.user_factors_[row] + self.item_bias_
+            scores = scores if by_popularity else self.item_factors_ @ self.user_factors_[row] + self.item_bias_
             scores[self.seen_items_[self.seen_starts_[row] : self.seen_starts_[row + 1]]] = -np.inf
         bar = np.partition(scores, -min(k, len(scores)))[-min(k, len(scores))]
         best = np.flatnonzero((scores >= bar) & np.isfinite(scores))

@@ -1,0 +1,46 @@
+"""Write files that SVMlight, SVMrank and LETOR tools read."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.utils import check_array
+
+from preflearn._checks import as_vector
+from preflearn._groups import Groups
+from preflearn._types import MatrixLike
+from preflearn.io._files import PathLike, write_bytes
+
+
+def write_svmlight(
+    path: PathLike,
+    X: MatrixLike,
+    y: ArrayLike,
+    groups: ArrayLike | None = None,
+    *,
+    comments: Sequence[str] | None = None,
+) -> None:
+    """Write features from index 1, gzipped if the name ends in .gz.
+
+    As SVMrank demands, rows are sorted by query, and ids other than whole numbers become 1, 2, ... in sorted order.
+    """
+    matrix = sparse.csr_array(check_array(X, accept_sparse="csr", dtype=np.float64), copy=True)
+    matrix.sum_duplicates()
+    targets, queries = as_vector(y, "y", matrix.shape[0]), Groups.of(groups, matrix.shape[0])
+    if comments is not None and len(comments) != len(targets):
+        raise ValueError(f"There are {len(comments)} comments for {len(targets)} rows. Pass one per row.")
+    is_numbered = all(isinstance(one, int) and one >= 0 for one in queries.ids.tolist())
+    qids = queries.ids if is_numbered else np.arange(1, len(queries) + 1)
+    lines = []
+    for row in np.argsort(queries.codes, kind="stable"):
+        entries = slice(matrix.indptr[row], matrix.indptr[row + 1])
+        words = [repr(float(targets[row])).removesuffix(".0")] + [f"qid:{qids[queries.codes[row]]}"] * (
+            groups is not None
+        )
+        words += [
+            f"{index + 1}:{value!r}"
+            for index, value in zip(matrix.indices[entries].tolist(), matrix.data[entries].tolist(), strict=True)
+        ]
+        lines.append(" ".join(words + (["#", *comments[row].split()] if comments and comments[row] else [])) + "\n")
+    write_bytes(path, "".join(lines).encode())

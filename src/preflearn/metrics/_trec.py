@@ -1,0 +1,45 @@
+"""trec_eval's measures, where a run may leave out judged documents and queries."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+import numpy as np
+
+from preflearn._checks import NoPreferenceError, check_count, check_option
+
+ByQuery = Mapping[str, Mapping[str, float]]
+
+
+def trec_measures(
+    qrels: ByQuery, run: ByQuery, *, k: int = 10, relevant: float = 1, missing: Literal["zero", "skip"] = "zero"
+) -> dict[str, float]:
+    """Return mean NDCG@k (linear gain), precision@k, recall@k, average precision and reciprocal rank.
+
+    Equal scores go by descending document id. Relevant documents that were not retrieved still count in recall,
+    average precision and the ideal DCG. A judged query that the run lacks scores 0, or with `missing="skip"` is
+    left out; "queries" and "missing_queries" count those averaged and those lacking.
+    """
+    check_count(k, "k")
+    check_option(missing, "missing", ("zero", "skip"))
+    n_missing, rows = len(qrels.keys() - run.keys()), []
+    if n_missing == len(qrels):
+        raise NoPreferenceError("The run has none of the judged queries. Check that their ids are spelled alike.")
+    for query in (query for query in qrels if query in run or missing == "zero"):
+        grades, scores = qrels[query], run.get(query, {})
+        ranked = [
+            grades.get(document, -1) for _, document in sorted(zip(scores.values(), scores, strict=True), reverse=True)
+        ]
+        places = 1 + np.flatnonzero(np.array(ranked) >= relevant)
+        n_relevant, found = max(sum(grade >= relevant for grade in grades.values()), 1), np.sum(places <= k)
+        precisions = np.arange(1, len(places) + 1) / places
+        ndcg = _dcg(ranked[:k]) / (_dcg(sorted(grades.values(), reverse=True)[:k]) or 1)
+        rows.append([ndcg, found / k, found / n_relevant, precisions.sum() / n_relevant, precisions[:1].sum()])
+    names = (f"ndcg@{k}", f"precision@{k}", f"recall@{k}", "average_precision", "reciprocal_rank")
+    return dict(zip(names, np.mean(rows, axis=0).tolist(), strict=True)) | {
+        "queries": len(rows),
+        "missing_queries": n_missing,
+    }
+
+
+def _dcg(grades: list[float]) -> float:
+    return float(np.maximum(grades, 0) @ (1 / np.log2(np.arange(len(grades)) + 2)))

@@ -1,0 +1,171 @@
+"""The plots of the reports, and two for exploring models."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
+from scipy.sparse.csgraph import connected_components
+
+from preflearn.preferences import Preferences
+from preflearn.risk._bands import Bands
+
+_BLUE, _ORANGE, _GREY = "#2a6fb0", "#d9772b", "#8a8f98"
+_MAX_DRAWN_ARCS = 200
+
+
+def plot_scores(board: pl.DataFrame, ax: Axes | None = None) -> Axes:
+    """Draw the `score` of each `item` of a leaderboard, with its interval if there is one."""
+    ax = _with_rows(ax, board["item"].to_list())
+    if "lower" in board.columns:
+        ax.hlines(np.arange(len(board)), board["lower"], board["upper"], color=_BLUE, alpha=0.45, linewidth=3)
+    ax.plot(board["score"], np.arange(len(board)), "o", color=_BLUE)
+    ax.set_xlabel("score")
+    return ax
+
+
+def plot_metrics(table: pl.DataFrame, ax: Axes | None = None) -> Axes:
+    """Draw each `metric`'s `value` with its `lower` and `upper` bound, beside its `baseline`."""
+    ax = plot_scores(table.rename({"metric": "item", "value": "score"}), ax)
+    ax.lines[-1].set_label("model")
+    ax.plot(table["baseline"], np.arange(len(table)), "D", color=_GREY, label="baseline")
+    ax.set_xlabel("")
+    ax.legend(frameon=False, ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
+    return ax
+
+
+def plot_weights(weights: Mapping[str, float], ax: Axes | None = None) -> Axes:
+    """Draw a bar for each feature's weight, or for each term that `explain` gives."""
+    ax, values = _with_rows(ax, list(weights)), np.array(list(weights.values()))
+    ax.barh(np.arange(len(values)), values, color=np.where(values > 0, _BLUE, _ORANGE).tolist())
+    ax.set_xlabel("weight")
+    return ax
+
+
+def plot_matrix(values: ArrayLike, names: Sequence[Any], ax: Axes | None = None, *, shares: bool = False) -> Axes:
+    """Draw a confusion table, shaded within each row, or with `shares` a matrix of win rates. NaN stays blank."""
+    matrix, ax = np.asarray(values, dtype=float), _with_rows(ax, names)
+    shade = matrix if shares else matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1e-300)
+    ax.imshow(shade, cmap="RdBu" if shares else "Blues", vmin=0, vmax=1, aspect="auto", interpolation="none")
+    ax.set_xticks(range(len(names)), list(map(_short, names)), rotation=40, ha="right", parse_math=False)
+    ax.grid(False)
+    for row, column in np.argwhere(~np.isnan(matrix)):
+        is_dark = abs(shade[row, column] - 0.5) > 0.3 if shares else shade[row, column] > 0.55
+        text = f"{matrix[row, column]:.0%}" if shares else f"{matrix[row, column]:,.0f}"
+        ax.text(column, row, text, ha="center", va="center", fontsize=7.5, color="white" if is_dark else "black")
+    return ax
+
+
+def plot_backtest(results: pl.DataFrame, ax: Axes | None = None) -> Axes:
+    """Draw the accuracy on each pool of a `backtest`, and its running mean."""
+    ax = _axes(ax)
+    ax.plot(results["pairwise_accuracy"].to_numpy(), ".", color=_GREY, label="each pool")
+    ax.plot(results["cumulative"].to_numpy(), color=_BLUE, label="so far")
+    ax.axhline(0.5, color=_GREY, linestyle=":", label="chance")
+    ax.set(xlabel="pool, in order of time", ylabel="pairwise accuracy")
+    ax.legend(frameon=False, ncols=3, loc="lower left", bbox_to_anchor=(0, 1))
+    return ax
+
+
+def plot_experts(results: pl.DataFrame, ax: Axes | None = None) -> Axes:
+    """Draw which experts voted on each pool of a committee's `backtest`."""
+    ax, votes = _axes(ax), [(time, expert) for time, experts in enumerate(results["experts"]) for expert in experts]
+    ax.plot(*zip(*votes, strict=True), "s", color=_BLUE, markersize=3)
+    ax.set(xlabel="pool, in order of time", ylabel="expert, by chunk")
+    ax.yaxis.set_major_locator(MaxNLocator(integer=True))
+    return ax
+
+
+def plot_utility(model: Any, X: ArrayLike, feature: int = 0, ax: Axes | None = None) -> Axes:
+    """Draw a `GPObjectRanker`'s utility along one feature, with the others at their median in X.
+
+    The utility is relative to its mean along the line, and the band is two deviations of that difference.
+    """
+    rows, ax = np.asarray(X, dtype=float), _axes(ax)
+    line = np.tile(np.median(rows, axis=0), (100, 1))
+    line[:, feature] = steps = np.linspace(rows[:, feature].min(), rows[:, feature].max(), 100)
+    names = getattr(model, "feature_names_in_", None)
+    mean, covariance = model.predict(
+        line if names is None else pl.DataFrame(line, list(names), orient="row"), return_cov=True
+    )
+    reach = 2 * np.sqrt(np.maximum(covariance.diagonal() - 2 * covariance.mean(axis=0) + covariance.mean(), 0))
+    ax.fill_between(steps, mean - mean.mean() - reach, mean - mean.mean() + reach, color=_BLUE, alpha=0.2, linewidth=0)
+    ax.plot(steps, mean - mean.mean(), color=_BLUE)
+    ax.set_xlabel(f"feature {feature}" if names is None else names[feature], parse_math=False)
+    ax.set_ylabel("utility")
+    return ax
+
+
+def plot_preferences(preferences: Preferences, ax: Axes | None = None) -> Axes:
+    """Draw a small graph of preferences, with winners above their losers. The nodes of a cycle share a level."""
+    if not 0 < preferences.n_arcs <= _MAX_DRAWN_ARCS:
+        raise ValueError(
+            f"A drawing takes 1 to {_MAX_DRAWN_ARCS} arcs, not {preferences.n_arcs:,}. Pass a few rows' worth."
+        )
+    arcs = Bands.of_blocks(preferences._blocks, 0).bands
+    head, tail, _ = arcs.draw(_MAX_DRAWN_ARCS, np.random.default_rng(0))
+    nodes, (winner, loser) = np.unique([arcs.heads[head], arcs.tails[tail]], return_inverse=True)
+    beats = np.zeros((len(nodes), len(nodes)), dtype=bool)
+    beats[winner, loser] = True
+    cycle = connected_components(beats, connection="strong")[1]
+    depth, crosses = np.zeros(len(nodes)), cycle[winner] != cycle[loser]
+    for _ in nodes:
+        np.maximum.at(depth, cycle[loser[crosses]], depth[cycle[winner[crosses]]] + 1)
+    level = depth[cycle]
+    # A slight stagger keeps arcs that skip a level from running through the nodes between.
+    places = [
+        ((np.sum(level[:i] == own) + 1) / (np.sum(level == own) + 1) + 0.06 * (own % 2), -own)
+        for i, own in enumerate(level)
+    ]
+    ax = _axes(ax)
+    for a, b in np.argwhere(beats):
+        bend = f"arc3,rad={0.25 * (level[a] == level[b])}"
+        ax.annotate(
+            "",
+            places[b],
+            places[a],
+            arrowprops={"arrowstyle": "-|>", "color": _GREY, "shrinkA": 14, "shrinkB": 14, "connectionstyle": bend},
+        )
+    for node, place in zip(nodes.tolist(), places, strict=True):
+        name = (
+            f"τ{-1 - node}"
+            if node < 0
+            else str(node if preferences.n_labels == 1 else divmod(node, preferences.n_labels))
+        )
+        ax.text(
+            *place,
+            name,
+            ha="center",
+            va="center",
+            color="white",
+            bbox={"boxstyle": "round", "color": _ORANGE if node < 0 else _BLUE},
+        )
+    ax.set(xlim=(0, 1.06), ylim=(-level.max() - 0.5, 0.5))
+    ax.set_axis_off()
+    return ax
+
+
+def _axes(ax: Axes | None) -> Axes:
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(layout="constrained")[1]
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def _with_rows(ax: Axes | None, names: Sequence[Any]) -> Axes:
+    ax = _axes(ax)
+    ax.set_yticks(range(len(names)), list(map(_short, names)), parse_math=False)  # Users' text is never a formula.
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    ax.grid(axis="x", alpha=0.25)
+    ax.set_axisbelow(True)
+    return ax
+
+
+def _short(name: Any) -> str:
+    text = "".join(character if character.isprintable() else " " for character in str(name))
+    return text if len(text) <= 34 else text[:33] + "…"

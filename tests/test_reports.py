@@ -1,0 +1,83 @@
+import base64
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import polars as pl
+import pytest
+from matplotlib.figure import Figure
+
+from preflearn import GPObjectRanker, Preferences
+from preflearn.cli._app import app
+from preflearn.datasets import make_promotions
+from preflearn.report import plot_preferences, plot_utility
+
+ODD = "=<script>$\\x$[b]語"
+
+
+def pictures_and_text():
+    page = Path("r.html").read_text("utf-8")
+    assert not re.search(r"<script|https?://", page)
+    drawings = [ElementTree.fromstring(base64.b64decode(code)) for code in re.findall(r'base64,([^"]+)', page)]
+    return ["".join(drawing.itertext()) for drawing in drawings], page
+
+
+@pytest.mark.parametrize(
+    ("task", "n_pictures", "heading"),
+    [
+        ("select --target selected", 2, "The worst groups"),
+        ("ordinal --target selected", 3, "Confusion"),
+        ("classify --target kind", 3, "Confusion"),
+        ("layered --target kind", 3, "Confusion"),
+        ("recommend --user pool --item kind", 1, "baseline"),
+    ],
+)
+def test_an_evaluation_has_intervals_a_baseline_and_what_suits_its_task(cli, task, n_pictures, heading):
+    X, y, pools = make_promotions(30, 10, 2, n_criteria=1)
+    kinds = np.array(["a", "b", "c"])[np.digitize(X[:, 0], [-1, 1])]
+    pl.DataFrame({ODD: X[:, 0], "z": X[:, 1], "pool": pools, "selected": y, "kind": kinds, "secondary": "a"}).write_csv(
+        "rows.csv"
+    )
+    cli(f"train {task} rows.csv -o m.plm")
+    cli("evaluate m.plm rows.csv --report r.html")
+    pictures, page = pictures_and_text()
+    assert (len(pictures), heading in page) == (n_pictures, True)
+    assert n_pictures == 1 or ODD in pictures[-1]
+
+
+def test_users_text_stays_text(cli):
+    Path("games.csv").write_text(f"winner,loser\n{ODD},b\nb,{ODD}\n{ODD},b\n", "utf-8")
+    assert cli("leaderboard games.csv --report r.html").column("item", str) == [f"'{ODD}", "b"]
+    pictures, page = pictures_and_text()
+    assert (ODD in pictures[0], "67%" in pictures[1], "=&lt;script&gt;" in page) == (True, True, True)
+    Path("votes.csv").write_text("a,b\n1,2\n1,1\n")
+    cli("aggregate votes.csv --report r.html")
+    assert "75%" in pictures_and_text()[0][0]
+    Path("bad.csv").write_text("winner,loser\n\x1b[2Ja,\x1b[2Ja\n")
+    assert "\x1b" not in cli("leaderboard bad.csv", fails="itself").err
+
+
+def test_a_backtest_shows_accuracy_and_experts(cli):
+    X, y, pools = make_promotions(12, 10, 2)
+    pl.DataFrame(X).with_columns(pool=pools, selected=y).write_csv("rows.csv")
+    cli("backtest rows.csv --committee --report r.html")
+    assert ["expert" in picture for picture in pictures_and_text()[0]] == [False, True]
+
+
+def test_a_utility_band_and_a_preference_graph():
+    X = np.linspace(0, 1, 5)[:, None]
+    ax = plot_utility(GPObjectRanker().fit(X, [(4, 0), (3, 1), (2, 0)]), X, ax=Figure().subplots())
+    assert (np.diff(ax.lines[0].get_ydata()) > 0).all()
+    ax = plot_preferences(Preferences.from_layers([[2, 1, 0]]), Figure().subplots())
+    assert {text.get_text(): -text.get_position()[1] for text in ax.texts if text.get_text()} == {
+        "(0, 0)": 0,
+        "(0, 1)": 1,
+        "τ0": 2,
+        "(0, 2)": 3,
+    }
+
+
+@pytest.mark.parametrize("name", [command.callback.__name__ for command in app.registered_commands])
+def test_each_command_has_an_example(cli, name):
+    assert re.search(rf"Examples?:\n +preflearn {name} ", cli(f"{name} --help").out)
