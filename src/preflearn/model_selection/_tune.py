@@ -25,6 +25,7 @@ Scoring = Callable[..., float]
 
 _C_STEP, _GAMMA_STEP = 10**0.5, 3.0
 _SEARCH_ITERATIONS = 40
+_LABEL_KERNEL_REACH = 6  # Steps of C. Past them, one dual fit of a kernel with many labels takes minutes.
 # The gap to solve to, and the share by which a score must rise. With a kernel, each step up in C costs
 # several times the last, so a gain within the noise is not worth following.
 _LINEAR_EFFORT, _KERNEL_EFFORT = (3e-3, 1e-9), (2e-2, 1e-3)
@@ -130,7 +131,7 @@ class _Search:
         self._machine = clone(machine).set_params(
             tol=max(machine.tol, tol), max_iter=min(machine.max_iter, _SEARCH_ITERATIONS)
         )
-        self._n_tried = 0
+        self._n_tried, self._highest = 0, np.inf
 
     def run(self) -> dict[str, float]:
         folds = self._folds(self._machine.gamma)
@@ -139,6 +140,8 @@ class _Search:
             return {"C": _rounded(_C_STEP ** self._best_C(folds, first_C, 3)[0])}
 
         scale = folds[0].machine.gamma_
+        if folds[0].training.problem.scorer.n_codes > 1:
+            self._highest = first_C + _LABEL_KERNEL_REACH
         found = {0: self._best_C(folds, first_C, 2)}
         del folds
 
@@ -162,6 +165,8 @@ class _Search:
 
     def _best_C(self, folds: list[_Fold], start: int, patience: int) -> tuple[int, float]:
         def score_at(step: int) -> float:
+            if step > self._highest:
+                return -np.inf
             C, scores = _rounded(_C_STEP**step), []
             report_progress("Tuning", self._n_tried / (self._n_tried + 4), f"C={C:g}")
             self._n_tried += 1
