@@ -50,7 +50,7 @@ def ordinal():
     from skordinal.classifiers import SVOR
 
     def grid_search(model, grid, X, y):
-        folds = KFold(5, shuffle=True, random_state=0)
+        folds = KFold(5 if len(y) <= 300 else 3, shuffle=True, random_state=0)
         return GridSearchCV(model, grid, cv=folds, scoring="neg_mean_absolute_error").fit(X, y)
 
     class Logistic(LogisticAT):
@@ -64,7 +64,9 @@ def ordinal():
             return self.grades_[super().predict(X)]
 
     def svor_grid(X):
-        return {"C": [0.1, 1, 10, 100], "gamma": np.array([1 / 27, 1 / 9, 1 / 3, 1, 3]) / X.shape[1]}
+        # A large C with a large gamma takes SVOR minutes per fit on the sets with discrete features.
+        gammas = np.array([1 / 27, 1 / 9, 1 / 3, 1]) / X.shape[1]
+        return [{"C": [0.1, 1, 10], "gamma": gammas[1:]}, {"C": [100], "gamma": gammas[:1]}]
 
     say(" ".join(SETS))
     for label, fit in (

@@ -73,6 +73,8 @@ def test_covariates_agree_with_logistic_regression(rng):
     peer = LogisticRegression(C=np.inf, fit_intercept=False, solver="newton-cg", tol=1e-10).fit(design, outcome, weight)
     model = BradleyTerry().fit(pairs, outcome, weight, design[:, 8:])
     np.testing.assert_allclose(model.predict_proba(pairs, design[:, 8:]), peer.predict_proba(design)[:, 1], atol=1e-6)
+    with pytest.raises(ValueError, match="Covariate 1"):
+        BradleyTerry(1).fit(pairs, outcome, covariates=design[:, [8, 8]])
     for covariate, message in ((design[:, 0], "follows from the items"), (outcome, "tells the winner")):
         with pytest.raises(ValueError, match=message):
             model.fit(pairs, outcome, covariates=covariate)

@@ -18,6 +18,7 @@ METHODS = ["kemeny", "borda", "copeland", "bucket-order", "plackett-luce", "mall
         'model_a,model_b,text,winner_model_a,winner_model_b,winner_tie\nA,B,"\n""",1,0,0\n' + "B,A,,0,0,1\n" * 2,
         "left,right,winner\nB,A,A\nB,A,Draw\nA,B,tie\n",
         "Home Team;Away Team;Home Score;Away Score\nB;A;0;2\nB;A;1;1\nA;B;0;0\n",
+        "winner,loser,winner_score,loser_score,result\nA,B,68,72,0-1\nB,A,1,1,draw\nA,B,1,2,tie\n",
         "first,second,outcome\nB,A,0\nB,A,0.5\nA,B,0.5\n",
     ],
 )
@@ -66,6 +67,18 @@ def test_every_layout_of_rankings_gives_the_same_points(cli, content):
     Path("votes").write_text(content)
     found = cli("aggregate votes --method borda")
     assert (found.column("item", str), found.column("score")) == (["c", "a", "b"], [5.5, 3.5, 0])
+
+
+@pytest.mark.parametrize(
+    ("content", "flags"),
+    [
+        ("home,away,winner\n0,1,home\n0,1,tie\n", "--first away --second home"),
+        ("first,second,outcome\n0,1,1\n0,1,0.5\n0,1,1\n", ""),
+    ],
+)
+def test_a_result_keeps_its_meaning_whatever_the_sides_are_called(cli, content, flags):
+    Path("games.csv").write_text(content)
+    assert cli(f"leaderboard games.csv {flags}").column("item", str) == ["0", "1"]
 
 
 def test_numbers_under_places_are_never_guessed(cli):

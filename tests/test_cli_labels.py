@@ -5,6 +5,9 @@ import numpy as np
 import polars as pl
 import pytest
 
+from preflearn import PreferenceClassifier, save
+from preflearn.io import read_svmlight
+
 NAMES = np.array(["art", "law", "sea"])
 
 
@@ -102,3 +105,13 @@ def test_labels_that_training_never_saw_count_as_misses(cli):
 def test_a_bad_row_is_named(cli, command, content, message):
     Path("rows.csv").write_text(content)
     cli(f"train {command} rows.csv -o m.plm", fails=message)
+
+
+def test_a_model_from_python_with_float_labels_meets_the_text_of_a_file(cli):
+    Path("rows").write_text("1 0:1 1:1\n2 0:9 1:1\n")
+    Path("short").write_text("1 1:1\n")
+    rows = read_svmlight("rows")
+    save(PreferenceClassifier().fit(rows.X, rows.y), "m.plm")
+    assert cli("evaluate m.plm rows").column("value")[0] == 1
+    assert "--index-base" in cli("predict m.plm short").err
+    cli("train classify rows --ignore 1 -o m.plm", fails="not SVMlight features")

@@ -228,8 +228,9 @@ def _check_covariates(games: Games, ridge: Floats) -> None:
                 f"Covariate {number} tells the winner of every game where it is not 0, so its effect is infinite. "
                 "If the winner is always listed first, it must change sign when the winner was the other side."
             )
-        others = games.design[:, : games.n_items + number] * np.sqrt(played)[:, None]
-        left = lsqr(others, column * np.sqrt(played), atol=1e-12, btol=1e-12)[3] if not ridge.any() else np.inf
+        # A penalty pins the scores down, but never the covariates.
+        others = games.design[:, games.n_items * bool(ridge.any()) : games.n_items + number] * np.sqrt(played)[:, None]
+        left = lsqr(others, column * np.sqrt(played), atol=1e-12, btol=1e-12)[3] if others.shape[1] else np.inf
         if left <= 1e-7 * np.linalg.norm(column * np.sqrt(played)) or not column.any():
             raise ValueError(
                 f"Covariate {number} is always 0, or follows from the items and other covariates. Drop it."

@@ -51,6 +51,10 @@ def read_comparisons(
         raise FileError(table.path, f"--scores takes two columns joined by a comma, not {listed(scores)}.")
     if winner is None and scores is None:
         winner = next((name for name in map(table.find, _OUTCOME_NAMES) if name not in (None, first, second)), None)
+        if (name_key(first), name_key(second)) in _WINNER_FIRST:
+            # Scores cannot overrule the columns' names, as the lower may win. A result can still call a draw.
+            results = [""] * len(pairs) if winner is None else table.text(winner).fill_null("")
+            return Comparisons(pairs, np.array([1 - (name_key(cell) in (*_WORDS[0.5], "0.5")) / 2 for cell in results]))
     if winner is not None:
         return Comparisons(pairs, _named_winners(table, winner, pairs, (first, second)))
     if scores := scores or _score_columns(table, first, second):
@@ -61,7 +65,7 @@ def read_comparisons(
         is_odd = (np.sort([won, lost, tied], axis=0).T != (0, 0, 1)).any(axis=1)
         table.refuse(is_odd, f"exactly one of {listed(flags)} must be 1, and the others 0. Correct the row.")
         return Comparisons(pairs, won + tied / 2)
-    if (name_key(first), name_key(second)) in _WINNER_FIRST or (len(table.columns) == 2 and not _is_neutral(first)):
+    if len(table.columns) == 2 and not _is_neutral(first):
         return Comparisons(pairs, np.ones(len(pairs)))
     raise FileError(table.path, "no column says who won. Call it winner, or call the two sides winner and loser.")
 
@@ -95,7 +99,8 @@ def _score_columns(table: Table, first: str, second: str) -> tuple[str, str] | N
 def _named_winners(table: Table, column: str, pairs: Array, sides: tuple[str, str]) -> Floats:
     """Read a column that names the winning item or side, or holds 1, 0.5 or 0."""
     cells = table.ids(column)
-    meanings = {word: outcome for outcome, words in _WORDS.items() for word in words}
+    is_reversed = any(tuple(map(name_key, sides)) == tuple(map(name_key, usual[::-1])) for usual in _SIDES)
+    meanings = {word: 1 - outcome if is_reversed else outcome for outcome, words in _WORDS.items() for word in words}
     meanings |= {name_key(sides[0]): 1.0, name_key(sides[1]): 0.0}
     by_word = (
         pl.Series(cells)
@@ -106,7 +111,8 @@ def _named_winners(table: Table, column: str, pairs: Array, sides: tuple[str, st
     numbers, _ = table.parse(column, "numbers")
     by_number = np.where(np.isin(numbers, (0, 0.5, 1)), numbers, np.where(by_word == 0.5, 0.5, np.nan))
     # One reading holds for the whole column: an item may well be called "a" or "1".
-    outcome = min((by_id, by_word, by_number), key=lambda reading: np.isnan(reading).sum())
+    readings = (by_id, by_word, by_number) if name_key(column) == "winner" else (by_number, by_id, by_word)
+    outcome = min(readings, key=lambda reading: np.isnan(reading).sum())
     message = f"{{}} in {column!r} is no known winner. Use {sides[0]}, {sides[1]}, tie, an id, or 1, 0.5 or 0."
     table.refuse(np.isnan(outcome), message, cells)
     if outcome is by_number and name_key(column) == "winner" and not (outcome == 0.5).any():

@@ -60,7 +60,9 @@ def name_columns(
         raise FileError(path, "there is a header but no data under it. Add at least one row.", header_line)
     opening = next(filter(None, cells.row(-1)))
     if re.fullmatch(r"(?i)(grand )?(totals?|sum|average)\s*:?", opening) and not (cells[:-1, 0] == opening).any():
-        raise FileError(path, f"the last row, {opening!r}, looks like a summary. Remove it, or if it is data move it up.", lines[-1])
+        raise FileError(
+            path, f"the last row, {opening!r}, looks like a summary. Remove it, or if it is data move it up.", lines[-1]
+        )
     columns: dict[str, pl.Series] = {}
     for position, (written, column) in enumerate(zip(names, cells.iter_columns(), strict=True)):
         name = " ".join(written.split())

@@ -78,7 +78,9 @@ def to_utf8(raw: bytes, path: PathLike, encoding: str | None = None) -> bytes:
         raise FileError(path, f"the text is not valid {encoding}. Name its encoding with --encoding.", line) from None
     if b"\0" in text:
         line = text.count(b"\n", 0, text.index(b"\0")) + 1
-        raise FileError(path, "a NUL byte shows that this is not a text file, or is damaged. Export it again as CSV.", line)
+        raise FileError(
+            path, "a NUL byte shows that this is not a text file, or is damaged. Export it again as CSV.", line
+        )
     if b"\r" in text:
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     text = text.removeprefix(codecs.BOM_UTF8).removesuffix(b"\x1a")

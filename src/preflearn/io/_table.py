@@ -227,6 +227,11 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_-]+", " ", name).strip().casefold()
 
 
+def as_written(values: Array) -> list[str]:
+    """Spell a model's labels or ids as `Table.text` would: 7, not 7.0."""
+    return [str(value).removesuffix(".0") if isinstance(value, float) else str(value) for value in values.tolist()]
+
+
 def listed(names: Iterable[Any], at_most: int = 12) -> str:
     names = [repr(str(name)[:40]) for name in names]
     return ", ".join(names[:at_most]) + (f" and {len(names) - at_most} more" if len(names) > at_most else "")

@@ -10,6 +10,7 @@ from scipy import stats
 
 from preflearn._checks import NoPreferenceError
 from preflearn._groups import Groups
+from preflearn.io._files import FileError
 from preflearn.io._table import Table
 from preflearn.jobs._job import Job, Report, feature_names, last_step
 
@@ -23,7 +24,7 @@ def metric_table(job: Job, model: Any, table: Table, report: Report) -> pl.DataF
     part = np.random.default_rng(0).permutation(len(units))[units.codes] % _PARTS
     parts = []
     for number in np.unique(part):
-        with suppress(NoPreferenceError):
+        with suppress(NoPreferenceError, FileError):  # A part may lack the rows that settle how the file reads.
             parts.append(job.evaluate(model, table.filter(part == number)).metrics)
     baseline, rows = replace(job, is_blind=True).evaluate(model, table).metrics, []
     for name, value in report.metrics.items():

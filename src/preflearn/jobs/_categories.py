@@ -10,7 +10,7 @@ from preflearn import metrics
 from preflearn._label_tables import PRIMARY, SECONDARY
 from preflearn._types import Floats, Matrix
 from preflearn.gp import GPClassifier
-from preflearn.io._table import Table
+from preflearn.io._table import Table, as_written
 from preflearn.jobs._job import GP_SETTINGS, Report, Results, confusion_of, last_step
 from preflearn.jobs._rows import RowJob, best_labels, joined, label_lists, label_table, widened
 from preflearn.metrics._layers import layer_confusion
@@ -31,7 +31,7 @@ class ClassifyJob(RowJob):
         )[:, 0]
 
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
-        scores, labels = self._scores(machine, X), machine.classes_.astype(str).tolist()
+        scores, labels = self._scores(machine, X), as_written(machine.classes_)
         is_gp = isinstance(machine, GPClassifier)
         if top is not None:
             return best_labels(scores, labels, top, "probability" if is_gp else "score")
@@ -45,7 +45,7 @@ class ClassifyJob(RowJob):
 
     def evaluate(self, model: Any, table: Table) -> Report:
         machine, X = last_step(model), self.features(model, table)
-        true = label_table(self._label_sets(table), machine.classes_.astype(str).tolist()).toarray()
+        true = label_table(self._label_sets(table), as_written(machine.classes_)).toarray()
         scores = self._scores(machine, X)
         ranks = widened(np.argsort(np.argsort(-scores, kind="stable")) + 1.0, true.shape[1], scores.shape[1] + 1)
         is_chosen = (ranks <= getattr(machine, "q_", 1)).astype(int)

@@ -152,6 +152,10 @@ class Job(ABC):
 
     def encode(self, table: Table, *reserved: str | None) -> tuple[TableEncoder, Matrix]:
         """Learn features from every column that has no other role."""
+        if table.matrix is not None and (given := self.settings.keys() & {"ignore", "category", "text"}):
+            raise FileError(
+                table.path, f"--{min(given)} applies to named columns, not SVMlight features. Leave it out."
+            )
         encoder = TableEncoder(
             ignore=[*filter(None, reserved), *self.settings.get("ignore", ())],
             categories=[*self.settings.get("category", ()), *table.roles.get("categories", ())],
@@ -219,6 +223,12 @@ def features_for(model: Any, table: Table) -> Any:
 def _plain_features(estimator: Any, table: Table) -> Any:
     if table.matrix is not None:
         matrix = table.matrix.copy()
+        if (
+            table.sources[0].options.index_base is None
+            and table.index_base
+            and matrix.shape[1] < estimator.n_features_in_
+        ):
+            warnings.warn("The file does not show where its indices start; taking 1. Pass --index-base.", stacklevel=2)
         matrix.resize(len(table), estimator.n_features_in_)
         return matrix.toarray() if estimator.n_features_in_ <= 1000 else matrix
     if hasattr(estimator, "feature_names_in_"):

@@ -8,7 +8,7 @@ import polars as pl
 from preflearn import metrics
 from preflearn._groups import Groups
 from preflearn._types import Array, Matrix
-from preflearn.io._table import Table
+from preflearn.io._table import Table, as_written
 from preflearn.jobs._job import Job, Report, Results
 from preflearn.tasks import Recommender
 
@@ -96,7 +96,5 @@ class RecommendJob(Job):
 
 def _with_text_ids(model: Any) -> Any:
     """Files hold ids as text, but a model from Python may know them as numbers."""
-    model.users_, model.items_ = (
-        np.array(list(map(str, ids.tolist())), dtype=object) for ids in (model.users_, model.items_)
-    )
+    model.users_, model.items_ = (np.array(as_written(ids), dtype=object) for ids in (model.users_, model.items_))
     return model

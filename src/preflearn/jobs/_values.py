@@ -9,7 +9,7 @@ from preflearn import metrics
 from preflearn._grades import declared_order, read_grades
 from preflearn._types import Array, Floats, Matrix
 from preflearn.io._cells import without_missing
-from preflearn.io._table import Table, listed
+from preflearn.io._table import Table, as_written, listed
 from preflearn.jobs._job import Report, Results, confusion_of, last_step
 from preflearn.jobs._rows import RowJob, best_labels
 from preflearn.tasks import OrdinalRegressor, PreferenceRegressor
@@ -68,7 +68,8 @@ class OrdinalJob(RowJob):
         if order is None:
             remedy = "For grades in words, pass --order with all of them from lowest to highest."
             return table.numbers(name, allow_gaps=allow_gaps, remedy=remedy)
-        grade_of = {str(grade).casefold(): grade for grade in order} | {str(grade): grade for grade in order}
+        grade_of = dict(zip(as_written(np.array(order, dtype=object)), order, strict=True))
+        grade_of = {name.casefold(): grade for name, grade in grade_of.items()} | grade_of
         cells = table.text(name)
         grades = np.array([grade_of.get(cell, grade_of.get((cell or "").casefold())) for cell in cells], dtype=object)
         is_unknown = np.array([grade is None for grade in grades])
