@@ -8,7 +8,7 @@ demo: $(VENV)/.base
 	$(BIN)/preflearn demo
 
 test: $(VENV)/.test
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist loadgroup
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -1,5 +1,6 @@
 """Slow, plain versions that list every arc. The fast paths are checked against these."""
 
+import warnings
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -100,7 +101,12 @@ def optimum(X, graphs, loss, C, n_labels=1, n_thresholds=0, intercepts=False, co
     constraints = [slack[owner] >= cp.multiply(np.array([arc.cost for arc in arcs]), losses)]
     constraints += [thresholds[i] >= thresholds[i - 1] for i in range(n_thresholds) if i % (n_thresholds // scales)]
     problem = cp.Problem(cp.Minimize(cp.sum_squares(weights) / 2 + C * cp.sum(slack)), constraints)
-    problem.solve(solver=cp.CLARABEL, tol_gap_abs=1e-7, tol_gap_rel=1e-7, tol_feas=1e-7)
+    for step in (0.99, 0.9, 0.7):  # Which problems stall just short of the tolerance depends on the processor.
+        with warnings.catch_warnings(action="ignore"):
+            problem.solve(cp.CLARABEL, tol_gap_abs=1e-7, tol_gap_rel=1e-7, tol_feas=1e-7, max_step_fraction=step)
+        if problem.status == cp.OPTIMAL:
+            break
+    assert problem.status == cp.OPTIMAL
     return problem.value, (weights.value @ coding.T).T.squeeze()
 
 

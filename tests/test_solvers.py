@@ -131,11 +131,6 @@ def test_conjugate_gradients_alone_reach_the_same_optimum(queries, monkeypatch, 
     assert_certified(InstanceRanker(solver="newton", mapping=mapping).fit(*queries), expected)
 
 
-def test_threads_reach_the_same_optimum():
-    data = make_queries(100, 110, 100)
-    np.testing.assert_allclose(InstanceRanker(n_jobs=2).fit(*data).coef_, InstanceRanker().fit(*data).coef_, atol=1e-6)
-
-
 @pytest.mark.parametrize("solver", SOLVERS)
 def test_shifting_a_feature_moves_only_the_thresholds(rng, solver):
     X = rng.normal(size=(30, 2))

@@ -56,7 +56,7 @@ def as_weights(values: ArrayLike | None, name: str, size: int, unit: str = "row"
         first = int(np.argmax(weights < 0))
         raise ValueError(f"{name} is negative ({weights[first]:g}) for {unit} {first}. Use 0 or more.")
     if size and not weights.any():
-        raise ValueError(f"{name} is zero for every {unit}. At least one weight must be above zero.")
+        raise NoPreferenceError(f"{name} is zero for every {unit}. At least one weight must be above zero.")
     return weights
 
 

@@ -1,5 +1,6 @@
 """Options that several commands take."""
 
+import glob
 from collections.abc import Iterable
 from dataclasses import fields
 from pathlib import Path
@@ -16,7 +17,19 @@ def column_option(flag: str, help: str) -> Any:
     return typer.Option(flag, metavar="COL", help=help, show_default=False)
 
 
-Data = Annotated[list[Path], typer.Argument(metavar="DATA...", help="Data files, or - for standard input.")]
+def _expand_patterns(paths: list[Path]) -> list[Path]:
+    found = []
+    for path in paths:
+        is_pattern = not path.exists() and any(mark in str(path) for mark in "*?[")
+        matches = sorted(map(Path, glob.glob(str(path), recursive=True))) if is_pattern else [path]  # noqa: PTH207
+        found += matches or [path]
+    return found
+
+
+Data = Annotated[
+    list[Path],
+    typer.Argument(metavar="DATA...", callback=_expand_patterns, help="Files, patterns, or - for standard input."),
+]
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
 Output = Annotated[Path | None, typer.Option("-o", "--output", metavar="FILE", help="Write CSV, TSV or Parquet here.")]
 Report = Annotated[Path | None, typer.Option(metavar="FILE.html", help="Also write a page with plots.")]

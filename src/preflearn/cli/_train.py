@@ -74,6 +74,9 @@ def train(
     max_iter: Annotated[int | None, typer.Option(help="The solver's most iterations.")] = None,
     n_jobs: Annotated[int | None, typer.Option("--jobs", help="Threads; -1 for all cores.")] = None,
     random_state: Annotated[int | None, typer.Option("--seed", help="By default 0.")] = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Train on this Dask cluster.")] = None,
+    workers: Annotated[int | None, typer.Option(min=1, metavar="N", help="Start a local cluster of N workers.")] = None,
+    worker_memory: Annotated[str | None, typer.Option(metavar="SIZE", help="Each one's limit, such as 4GB.")] = None,
     separator: shared.Separator = None,
     decimal: shared.Decimal = None,
     encoding: shared.Encoding = None,
@@ -105,17 +108,32 @@ def train(
       preflearn train select hires.csv --target hired --group vacancy --id person -o model.plm
       preflearn train pairs votes.csv --items wines.csv --id name -o model.plm
       preflearn train ordinal reviews.csv --text review --target verdict --order poor,fair,good -o model.plm
+      preflearn train rank 'parts/*.parquet' --workers 4 -o model.plm
     """
+    from preflearn.distributed._client import cluster
     from preflearn.io._model_file import write_model
+    from preflearn.io._parquet import pieces_of
     from preflearn.io._reading import read_table
+    from preflearn.jobs._cluster import check_job, train_on_cluster
     from preflearn.jobs._registry import JOBS
 
-    options, settings = shared.split_options(context.params, "task", "data", "output")
+    own = ("task", "data", "output", "scheduler", "workers", "worker_memory")
+    options, settings = shared.split_options(context.params, *own)
     shared.check_output(output, [*data, items])
+    if scheduler is not None and workers is not None:
+        raise ValueError("--scheduler uses a running cluster, and --workers starts a new one. Drop one of them.")
+    if worker_memory is not None and workers is None:
+        raise ValueError("--worker-memory needs --workers. Add that, or drop it.")
     job = JOBS[task](task, settings)
     with progress_bars():
         shared.prepare_job(context, job, settings, options)
-        table = read_table(data, options, multilabel=job.has_label_sets)
-        fitted = job.train(table)
+        if scheduler is None and workers is None:
+            table = read_table(data, options, multilabel=job.has_label_sets)
+            fitted, n_rows = job.train(table), len(table)
+        else:
+            check_job(job)
+            pieces = pieces_of(data)
+            with cluster(scheduler, workers, worker_memory):
+                fitted, n_rows = train_on_cluster(job, pieces, options), sum(len(piece.rows) for piece in pieces)
     write_model(fitted, output, {"task": task, "settings": job.settings})
-    tell(f"Trained on {len(table):,} rows: {job.describe(fitted)}. Saved {output}.")
+    tell(f"Trained on {n_rows:,} rows: {job.describe(fitted)}. Saved {output}.")

@@ -1,6 +1,5 @@
 """Read data files of any format into one `Table`. The content says which format it is."""
 
-import io
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -12,6 +11,8 @@ import polars as pl
 from preflearn.io._arff import looks_like_arff, parse_arff
 from preflearn.io._delimited import parse_delimited
 from preflearn.io._files import FileError, PathLike, read_bytes, to_utf8
+from preflearn.io._parquet import MARK as PARQUET_MARK
+from preflearn.io._parquet import parse_parquet
 from preflearn.io._records import parse_json_lines, parse_workbook
 from preflearn.io._svmlight import Parsed, join_svmlight, looks_like_svmlight, parse_svmlight
 from preflearn.io._table import ReadOptions, Source, Table, listed
@@ -24,7 +25,7 @@ def read_table(paths: Sequence[PathLike], options: ReadOptions | None = None, *,
 
 
 def is_binary_table(raw: bytes) -> bool:
-    return raw.startswith((b"PAR1", *_WORKBOOK_MARKS))
+    return raw.startswith((PARQUET_MARK, *_WORKBOOK_MARKS))
 
 
 def table_from_bytes(
@@ -37,17 +38,21 @@ def table_from_bytes(
     sources = tuple(part for part in parts if isinstance(part, Source))
     if numbered:
         raise FileError(sources[0].path, "this is a table, but other files are SVMlight. Use one format for all.")
+    return joined_table(sources)
+
+
+def joined_table(sources: tuple[Source, ...]) -> Table:
     for source in sources[1:]:
         if extra := [name for name in source.frame.columns if sources[0].find(name) is None]:
             raise FileError(
-                source.path, f"it has {listed(extra)}, which {paths[0]} lacks. Give all files the same columns."
+                source.path, f"it has {listed(extra)}, which {sources[0].path} lacks. Give all files the same columns."
             )
     return Table(sources, roles=sources[0].roles)
 
 
 def _read_one(raw: bytes, path: PathLike, options: ReadOptions, multilabel: bool) -> Source | Parsed:
-    if raw.startswith(b"PAR1"):
-        return _read_parquet(raw, path, options)
+    if raw.startswith(PARQUET_MARK):
+        return parse_parquet(raw, path, options)
     pointed = replace(options, decimal=options.decimal or ".")  # These formats write numbers one way everywhere.
     if raw.startswith(_WORKBOOK_MARKS):
         return Source(str(path), *parse_workbook(raw, path, options.sheet), options, "row")
@@ -61,17 +66,6 @@ def _read_one(raw: bytes, path: PathLike, options: ReadOptions, multilabel: bool
         return parse_svmlight(text, path, multilabel)
     frame, lines, separator = parse_delimited(text, path, options.separator)
     return Source(str(path), frame, lines, replace(options, separator=separator))
-
-
-def _read_parquet(raw: bytes, path: PathLike, options: ReadOptions) -> Source:
-    try:
-        frame = pl.read_parquet(io.BytesIO(raw))
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise FileError(path, f"the Parquet data is damaged or cut short ({error}). Copy the file again.") from None
-    if frame.is_empty():
-        raise FileError(path, "the table has no rows. Add at least one.")
-    frame = frame.select(pl.exclude(r"^__index_level_\d+__$"))
-    return Source(str(path), frame, np.arange(1, len(frame) + 1), options, "row")
 
 
 def _svmlight_table(parts: list[Parsed], paths: Sequence[PathLike], options: ReadOptions) -> Table:

@@ -136,6 +136,7 @@ class Table:
     """The feature number of the matrix's first column."""
     roles: dict[str, Any] = field(default_factory=dict)
     """The columns that the format itself marks as the target, the group and so on."""
+    is_sample: bool = False
 
     @classmethod
     def of_frame(cls, frame: pl.DataFrame, name: str = "the table") -> "Table":

@@ -59,6 +59,20 @@ class Results:
     """The score that each result is about, unless that is its row's best."""
 
 
+@dataclass(frozen=True)
+class Lesson:
+    """What a table teaches, before its features are encoded."""
+
+    table: Table
+    """The rows that count."""
+    machine: Any
+    y: Any
+    options: dict[str, Any]
+    """Further arguments of `fit`."""
+    reserved: list[str | None]
+    """The columns that are no features."""
+
+
 @dataclass
 class Job(ABC):
     """`settings` holds the command's options by name, and goes into the model file."""
@@ -69,12 +83,23 @@ class Job(ABC):
     """A second table that the rows refer to by id."""
     is_blind: bool = False
     """Shuffle the features among the rows, which turns the model into a trivial baseline."""
+    is_settled: bool = False
+    """The labels are known from all the data, and a table is only a piece of it."""
 
     accepts: ClassVar[tuple[str, ...]] = ()
     has_label_sets: ClassVar[bool] = False
 
-    @abstractmethod
-    def train(self, table: Table) -> Pipeline: ...
+    def lesson(self, table: Table) -> Lesson:
+        raise NotImplementedError
+
+    def train(self, table: Table) -> Pipeline:
+        lesson = self.lesson(table)
+        encoder, X = self.encode(lesson.table, *lesson.reserved)
+        return self.fit(encoder, lesson.machine, X, lesson.y, **lesson.options)
+
+    def telling_rows(self, table: Table) -> Ints:
+        """Return the rows that a sample must include for `lesson` to settle the labels."""
+        return np.zeros(0, dtype=np.int64)
 
     def predict(self, model: Any, table: Table, top: int | None, n_reasons: int | None) -> pl.DataFrame:
         """Return results beside the ids of the input, and optionally the features behind each."""

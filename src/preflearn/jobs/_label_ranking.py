@@ -4,7 +4,7 @@ from typing import Any
 
 from preflearn import metrics
 from preflearn._rankings import ranks_from_orderings, ranks_from_scores
-from preflearn._types import Floats, Matrix
+from preflearn._types import Floats, Ints, Matrix
 from preflearn.gp import GPLabelRanker
 from preflearn.io._ballots import rank_columns, written_orderings
 from preflearn.io._table import Table
@@ -20,6 +20,8 @@ class LabelRankingJob(RowJob):
 
     def machine_and_target(self, table: Table) -> tuple[Any, Any]:
         names, machine = self.targets(table), self.choose(LabelRanker(), GPLabelRanker())
+        if len(names) == 1:
+            self.settings["has_orderings"] = self._has_orderings(table)
         if len(names) > 1:
             self.settings["labels"] = names
         elif self._has_orderings(table):
@@ -27,6 +29,14 @@ class LabelRankingJob(RowJob):
         else:
             return machine, label_table(sets := label_lists(table, names[0]), self.learn_labels(table, sets))
         return machine, self._ranks(table, self.settings["labels"])
+
+    def telling_rows(self, table: Table) -> Ints:
+        """These are the first rows with each label, and the first with an ordering."""
+        names = self.targets(table)
+        if len(names) > 1:
+            return super().telling_rows(table)
+        words = table.text(names[0]).str.extract_all(r"[^>=|]+|>").alias("word").to_frame().with_row_index()
+        return words.explode("word").unique("word", keep="first")["index"].to_numpy()
 
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
         scores = machine.decision_function(X)
@@ -68,4 +78,6 @@ class LabelRankingJob(RowJob):
         )
 
     def _has_orderings(self, table: Table) -> bool:
+        if self.is_settled:
+            return self.settings["has_orderings"]
         return table.text(self.one_target(table)).str.contains(">").any()

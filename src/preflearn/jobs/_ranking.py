@@ -13,7 +13,16 @@ from preflearn._groups import Groups
 from preflearn._types import Array, Floats, Ints, Matrix
 from preflearn.io._files import FileError
 from preflearn.io._table import Table
-from preflearn.jobs._job import ENCODER_SETTINGS, MACHINE_SETTINGS, Job, Report, Results, last_step, ranked_results
+from preflearn.jobs._job import (
+    ENCODER_SETTINGS,
+    MACHINE_SETTINGS,
+    Job,
+    Lesson,
+    Report,
+    Results,
+    last_step,
+    ranked_results,
+)
 from preflearn.model_selection import backtest
 from preflearn.tasks import Committee, InstanceRanker
 
@@ -30,24 +39,27 @@ class RankingJob(Job):
         *MACHINE_SETTINGS,
     )
 
-    def train(self, table: Table) -> Pipeline:
+    def lesson(self, table: Table) -> Lesson:
         table, grades = self._judged(table)
-        groups = self._groups(table)
+        groups, names = self._groups(table), self._role_columns(table)
         self._warn_if_files_share_groups(table, groups)
-        names = self._role_columns(table)
-        encoder, X = self.encode(table, *names.values())
-        machine = self._machine(groups)
-        if self.settings.get("committee"):
-            order = self._in_order_of_time(table)
-            expert = self.fit(encoder, machine, X, grades, groups=groups)[-1]
-            committee = self._committee(clone(expert)).fit(X[order], grades[order], groups[order])  # type: ignore[index]
-            return Pipeline([("encoder", encoder), ("model", committee)])
         options = {
+            "groups": groups,
             "sample_weight": table.weights(names["weight"]),
             "group_weight": table.weights(names["group_weight"]),
+            "positions": None if names["position"] is None else table.numbers(names["position"]),
         }
-        positions = None if names["position"] is None else table.numbers(names["position"])
-        return self.fit(encoder, machine, X, grades, groups=groups, positions=positions, **options)
+        return Lesson(table, self._machine(groups), grades, options, list(names.values()))
+
+    def train(self, table: Table) -> Pipeline:
+        if not self.settings.get("committee"):
+            return super().train(table)
+        lesson = self.lesson(table)
+        encoder, X = self.encode(lesson.table, *lesson.reserved)
+        groups, order = lesson.options["groups"], self._in_order_of_time(lesson.table)
+        expert = self.fit(encoder, lesson.machine, X, lesson.y, groups=groups)[-1]
+        committee = self._committee(clone(expert)).fit(X[order], lesson.y[order], groups[order])
+        return Pipeline([("encoder", encoder), ("model", committee)])
 
     def backtest(self, table: Table) -> pl.DataFrame:
         table, grades = self._judged(table)
@@ -166,7 +178,7 @@ class RankingJob(Job):
 
     @staticmethod
     def _warn_if_files_share_groups(table: Table, groups: Array | None) -> None:
-        if groups is None or len(table.sources) == 1:
+        if groups is None or len(table.sources) == 1 or table.is_sample:
             return
         parts = np.split(groups, np.cumsum([len(source.frame) for source in table.sources])[:-1])
         if sum(len(set(part)) for part in parts) > len(set(groups)):

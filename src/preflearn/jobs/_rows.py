@@ -8,14 +8,13 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 from scipy import sparse
-from sklearn.pipeline import Pipeline
 
 from preflearn._arrays import offsets_of
 from preflearn._types import Array, Floats, Matrix
 from preflearn.io._files import FileError
 from preflearn.io._svmlight import MAX_LABELS
 from preflearn.io._table import Table, listed
-from preflearn.jobs._job import ENCODER_SETTINGS, MACHINE_SETTINGS, Job, Results
+from preflearn.jobs._job import ENCODER_SETTINGS, MACHINE_SETTINGS, Job, Lesson, Results
 
 _TARGET_NAMES = ("target", "label", "labels", "class", "grade", "rating", "primary")
 
@@ -26,12 +25,11 @@ class RowJob(Job):
     @abstractmethod
     def machine_and_target(self, table: Table) -> tuple[Any, Any]: ...
 
-    def train(self, table: Table) -> Pipeline:
+    def lesson(self, table: Table) -> Lesson:
         machine, y = self.machine_and_target(table)
         weight = self.optional_column(table, "weight")
         others = (self.optional_column(table, "id", "id"), self.optional_column(table, "secondary"), weight)
-        encoder, X = self.encode(table, *self.targets(table), *others)
-        return self.fit(encoder, machine, X, y, sample_weight=table.weights(weight))
+        return Lesson(table, machine, y, {"sample_weight": table.weights(weight)}, [*self.targets(table), *others])
 
     def targets(self, table: Table) -> list[str]:
         names = table.roles.get("target") or self.settings.get("target") or table.roles.get("labels")
@@ -53,6 +51,8 @@ class RowJob(Job):
         return self.settings.get("labels") or [str(label) for label in range(n_labels)]
 
     def learn_labels(self, table: Table, sets: Sequence[Sequence[str]]) -> list[str]:
+        if self.is_settled:
+            return self.settings["labels"]
         labels = sorted({label for row in sets for label in row}, key=natural_key)
         if len(labels) > MAX_LABELS:
             raise FileError(

@@ -1,7 +1,6 @@
 """Cut the arguments of `fit` into training and held-out parts."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,25 +9,10 @@ from sklearn.utils import _safe_indexing, check_consistent_length, indexable
 
 from preflearn._checks import NoPreferenceError, check_pairs
 from preflearn._groups import Groups
-from preflearn._types import Ints, MatrixLike
+from preflearn._sample import Sample
+from preflearn._types import Ints
 from preflearn.tasks import ObjectRanker
 from preflearn.tasks._margin_machine import MarginMachine
-
-
-@dataclass(frozen=True)
-class Sample:
-    """The arguments of `fit`."""
-
-    X: MatrixLike
-    y: Any
-    options: dict[str, Any]
-
-    def take(self, index: Ints, X: MatrixLike) -> "Sample":
-        options = {
-            name: value if isinstance(value, Mapping) or np.ndim(value) == 0 else _safe_indexing(value, index)
-            for name, value in self.options.items()
-        }
-        return Sample(X, _safe_indexing(self.y, index), options)
 
 
 def split(machine: MarginMachine, sample: Sample, groups: Any, n_folds: int | None) -> Iterator[tuple[Sample, Sample]]:

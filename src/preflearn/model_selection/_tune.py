@@ -13,8 +13,10 @@ from sklearn.pipeline import Pipeline
 
 from preflearn._checks import NoPreferenceError
 from preflearn._progress import report_progress
+from preflearn._sample import Sample
 from preflearn._types import MatrixLike
-from preflearn.model_selection._folds import Sample, split
+from preflearn.distributed._partitions import is_partitioned
+from preflearn.model_selection._folds import split
 from preflearn.preferences import Preferences
 from preflearn.solvers._problem import Solution
 from preflearn.tasks import InstanceRanker
@@ -66,6 +68,10 @@ def tune(
     machine._validate_params()
     if isinstance(y, Preferences):
         raise TypeError("tune cannot split ready-made Preferences by row. Pass the ranks, sets or grades themselves.")
+    if is_partitioned(X):
+        raise TypeError(
+            "tune needs its rows in memory. Tune on a sample of whole groups, then fit on Dask with that C."
+        )
     options = {name: value for name, value in fit_options.items() if value is not None}
     if isinstance(machine, InstanceRanker):
         groups = machine._split_ids(X, groups, is_required=False)[1]

@@ -1,7 +1,6 @@
 """Products with the feature matrix that skip idle rows and never copy it to another precision."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from preflearn._compile import frozen, vectorised
+from preflearn._threads import even_slices, team
 from preflearn._types import Array, Floats, Ints, Mask, Matrix
 
 _CHUNK_VALUES = 1 << 20
@@ -24,7 +24,7 @@ class Features:
         )
         self.n_rows, self.n_columns = X.shape
         self.n_stored = int(X.nnz if self.is_sparse else X.size)
-        self._n_threads = n_threads if self.n_stored > _CHUNK_VALUES else 1
+        self.n_threads = n_threads if self.n_stored > _CHUNK_VALUES else 1
 
     def times(self, weights: Floats, rows: Mask | None = None) -> Floats:
         """Return X @ weights. Rows that are not flagged in `rows` may be left at zero."""
@@ -95,11 +95,8 @@ class Features:
         return [slice(start, start + step) for start in range(0, self.n_rows, step)]
 
     def _in_threads(self, work: Callable[[slice], Any]) -> list[Any]:
-        if self._n_threads == 1:
-            return [work(slice(None))]
-        step = -(-self.n_rows // self._n_threads)
-        with ThreadPoolExecutor(self._n_threads) as pool:
-            return list(pool.map(work, [slice(start, start + step) for start in range(0, self.n_rows, step)]))
+        with team(self.n_threads) as run:
+            return run(work, even_slices(self.n_rows, self.n_threads))
 
 
 def _sparse_times_dense(left: Matrix, right: Array, product: Floats) -> Floats:

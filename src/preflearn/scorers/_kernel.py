@@ -67,13 +67,10 @@ class KernelFactor:
         cls, kernel: Kernel, X: Matrix, sway: Floats, n_components: int | str, rng: np.random.RandomState
     ) -> "KernelFactor":
         """Factor the kernel. Rows with more `sway` on the fit are likelier to be in a sampled support."""
-        n_rows = X.shape[0]
-        candidates = np.flatnonzero(sway > 0)
-        rank = _automatic_rank(len(candidates), n_rows) if isinstance(n_components, str) else n_components
-        is_exact = rank >= len(candidates)
-        if not is_exact:
-            race = rng.exponential(size=len(candidates)) / sway[candidates]
-            candidates = np.sort(candidates[np.argpartition(race, rank)[:rank]])
+        n_rows, n_candidates = X.shape[0], int(np.count_nonzero(sway))
+        rank = _automatic_rank(n_candidates, n_rows) if isinstance(n_components, str) else n_components
+        is_exact = rank >= n_candidates
+        candidates = np.flatnonzero(sway) if is_exact else np.sort(np.argpartition(race(sway, rng), rank)[:rank])
         vectors = X[candidates]
         gram = kernel.between(vectors, candidates, vectors)
         order, factor = _pivoted_cholesky(gram, _EXACT_TOLERANCE if is_exact else _LOW_RANK_TOLERANCE)
@@ -83,19 +80,48 @@ class KernelFactor:
             features = np.zeros((n_rows, rank))
             features[candidates[order]] = factor
             return cls(features, support, cholesky)
+        return cls(cls(np.empty(0), support, cholesky).features_of(kernel, X, X[support]), support, cholesky)
 
-        features = np.empty((n_rows, rank), dtype=np.float32)
-        support_vectors = X[support]
-        inverse, _ = linalg.lapack.dtrtri(cholesky, lower=True)
-        for part in _row_chunks(n_rows, rank):
-            report_progress("Kernel", part.start / n_rows)
-            values = kernel.between(X[part], support, support_vectors)
+    @classmethod
+    def on_sample(cls, kernel: Kernel, vectors: Matrix) -> "KernelFactor":
+        """Choose a support among sampled rows. The features are left to `features_of`."""
+        gram = kernel.between(vectors, np.arange(vectors.shape[0]), vectors)
+        order, factor = _pivoted_cholesky(gram, _LOW_RANK_TOLERANCE)
+        return cls(np.empty(0), order[: factor.shape[1]], factor[: factor.shape[1]])
+
+    def features_of(self, kernel: Kernel, X: Matrix, support_vectors: Matrix) -> Array:
+        features = np.empty((X.shape[0], len(self.support)), dtype=np.float32)
+        inverse, _ = linalg.lapack.dtrtri(self.cholesky, lower=True)
+        for part in _row_chunks(*features.shape):
+            report_progress("Kernel", part.start / len(features))
+            values = kernel.between(X[part], self.support, support_vectors)
             features[part] = linalg.blas.dtrmm(1.0, inverse, values.T, lower=True, overwrite_b=True).T
-        return cls(features, support, cholesky)
+        return features
 
     def coefficients(self, weights: Floats) -> Floats:
         """Turn weights on the features into the paper's β: one coefficient per support row."""
         return linalg.solve_triangular(self.cholesky, weights, lower=True, trans="T")
+
+
+def race(sway: Floats, rng: np.random.RandomState) -> Floats:
+    """Give each row a finishing time. The first to finish are a draw without replacement, weighted by sway."""
+    times = np.full(len(sway), np.inf)
+    times[sway > 0] = rng.exponential(size=np.count_nonzero(sway)) / sway[sway > 0]
+    return times
+
+
+def scale_gamma(X: Matrix) -> float:
+    """Return 1 / (the sum of the features' variances), from at most about 20,000 rows."""
+    sample = X[:: sampling_stride(X.shape[0])].astype(np.float64)
+    if sparse.issparse(sample):
+        spread = sample.power(2).mean(axis=0).sum() - np.square(sample.mean(axis=0)).sum()
+    else:
+        spread = sample.var(axis=0).sum()
+    return 1 / float(spread) if spread > 1e-200 else 1.0
+
+
+def sampling_stride(n_rows: int) -> int:
+    return max(1, n_rows // 10_000)
 
 
 def _automatic_rank(n_candidates: int, n_rows: int) -> int:

@@ -148,7 +148,9 @@ class _Dual:
         else:
             gradient = np.concatenate([-theta[: scorer.n_weights], scorer.offset_adjoint(node_gradient)])
         gain += fit @ gains + gradient[scorer.n_weights :] @ theta[scorer.n_weights :]
-        return float(gain - self._problem.penalty(gradient) - self._problem.imbalance_charge(theta, values, gradient))
+        return float(
+            gain - self._problem.penalty(gradient) - self._problem.imbalance_charge(theta, np.ptp(values), gradient)
+        )
 
     def _required_margins(self) -> Floats:
         return self._blocks.margin[self._held.arcs.block] + self._extra_margin

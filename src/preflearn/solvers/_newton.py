@@ -7,19 +7,22 @@ import numpy as np
 from preflearn._progress import report_progress
 from preflearn.solvers._newton_step import Newton
 from preflearn.solvers._problem import Bounds, Problem, Solution
+from preflearn.solvers._surface import Surface
 
 _NARROWING = 4.0
 _NARROWEST = 1e-11
 _SHORT_STEP, _RETREAT = 0.05, 10.0
 
 
-def solve_newton(problem: Problem, C: float, start: Solution | None, tol: float, max_iter: int) -> Solution:
+def solve_newton(
+    problem: Problem, surface: Surface, C: float, start: Solution | None, tol: float, max_iter: int
+) -> Solution:
     """Solve a convex problem to a relative duality gap of `tol`.
 
     Kinks are smoothed over a width that narrows. On nearly separable data, where a large C makes
     each step stop at the next arc, C too is lowered at first and raised as far as the gap requires.
     """
-    newton, bounds = Newton(problem), Bounds(tol)
+    newton, bounds = Newton(problem, surface), Bounds(tol)
     widest = 2 * problem.margin_scale
     point = newton.start(None, C, widest) if start is None else newton.start(start.theta, C, widest / _NARROWING)
     gradient = newton.gradient(point)
@@ -32,7 +35,8 @@ def solve_newton(problem: Problem, C: float, start: Solution | None, tol: float,
         objective = point.penalty + C * point.risk.exact
         from_low_C = (C - point.C) * point.risk.exact
         from_smoothing = point.C * (point.risk.exact - point.risk.minorant)
-        from_gradient = problem.penalty(gradient) + problem.imbalance_charge(point.theta, point.values, gradient)
+        spread = point.reading.slope.highest_value - point.reading.slope.lowest_value
+        from_gradient = problem.penalty(gradient) + problem.imbalance_charge(point.theta, spread, gradient)
         gap_before = bounds.gap
         bounds.update(point.theta, objective, objective - from_low_C - from_smoothing - from_gradient)
         n_idle = n_idle + 1 if bounds.gap >= gap_before and foreseen <= 1e-14 * objective else 0
@@ -56,9 +60,9 @@ def solve_newton(problem: Problem, C: float, start: Solution | None, tol: float,
     return bounds.solution(n_iter)
 
 
-def descend(problem: Problem, C: float, start: Solution, tol: float, max_iter: int) -> Solution:
+def descend(problem: Problem, surface: Surface, C: float, start: Solution, tol: float, max_iter: int) -> Solution:
     """Find a local minimum of a non-convex problem, with the risk's negative curvature left out."""
-    newton = Newton(problem)
+    newton = Newton(problem, surface)
     point = newton.start(start.theta, C, problem.margin_scale / 2)
     best = Solution(point.theta, point.penalty + C * point.risk.exact, None, start.n_iter, has_converged=False)
     for n_iter in range(1, max_iter + 1):
@@ -72,5 +76,5 @@ def descend(problem: Problem, C: float, start: Solution, tol: float, max_iter: i
         if foreseen <= tol / 100 * objective:
             if C * np.ptp([point.risk.exact, point.risk.smoothed, point.risk.minorant]) <= tol * objective:
                 return replace(best, has_converged=True)
-            point = newton.at(point.theta, point.values, C, point.width / _NARROWING)
+            point = newton.with_width(point, point.width / _NARROWING)
     return best

@@ -1,14 +1,15 @@
 """One Newton step on the smoothed objective: its gradient, direction and line search."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from preflearn._types import Floats
-from preflearn.risk._interface import Evaluation
-from preflearn.solvers._direction import DirectionFinder
+from preflearn.solvers._direction import find_direction
 from preflearn.solvers._problem import Problem
+from preflearn.solvers._spot import Totals
+from preflearn.solvers._surface import Reading, Surface
 
 _FLAT_ENOUGH = {False: 0.3, True: 0.1}  # With few bent arcs, each matters and a closer search pays.
 _MAX_TRIALS = 40
@@ -21,11 +22,14 @@ class Point:
     """Parameters, and the problem that is being solved there: its C and its smoothing width."""
 
     theta: Floats
-    values: Floats
     C: float
     width: float
     penalty: float
-    risk: Evaluation
+    reading: Reading
+
+    @property
+    def risk(self) -> Totals:
+        return self.reading.totals
 
     @property
     def smoothed_objective(self) -> float:
@@ -40,25 +44,27 @@ class Step(NamedTuple):
 
 
 class Newton:
-    def __init__(self, problem: Problem) -> None:
-        self._problem, self._scorer = problem, problem.scorer
-        self._finder = DirectionFinder(problem.scorer)
+    def __init__(self, problem: Problem, surface: Surface) -> None:
+        self._problem, self._scorer, self._surface = problem, problem.scorer, surface
 
-    def at(self, theta: Floats, values: Floats, C: float, width: float) -> Point:
-        return Point(theta, values, C, width, self._problem.penalty(theta), self._problem.risk.evaluate(values, width))
+    def at(self, theta: Floats, C: float, width: float) -> Point:
+        return Point(theta, C, width, self._problem.penalty(theta), self._surface(theta, width))
+
+    def with_width(self, point: Point, width: float) -> Point:
+        return replace(point, width=width, reading=point.reading.with_width(width))
 
     def start(self, theta: Floats | None, C: float, width: float) -> Point:
         if theta is not None:
-            point = self.at(theta, self._scorer.values(theta), C, width)
+            point = self.at(theta, C, width)
             if point.risk.smoothed < 1e100:
                 return point
-        point = self.at(np.zeros(self._scorer.n_parameters), np.zeros(self._scorer.n_nodes), C, width)
+        point = self.at(np.zeros(self._scorer.n_parameters), C, width)
         if not point.smoothed_objective < 1e150:
             raise FloatingPointError("The objective overflows. Scale down C, the weights or the required margins.")
         return point
 
     def gradient(self, point: Point) -> Floats:
-        gradient = point.C * self._scorer.adjoint(point.risk.gradient)
+        gradient = point.C * point.reading.slope.gradient
         gradient[: self._scorer.n_weights] += point.theta[: self._scorer.n_weights]
         return gradient
 
@@ -68,7 +74,7 @@ class Newton:
         return Step(*self._search(point, direction, slope), -slope / 2) if slope < 0 else Step(point, 1.0, 0.0)
 
     def has_few_bent(self, point: Point) -> bool:
-        return int(np.count_nonzero(point.risk.bent_nodes)) <= _FEW_BENT_NODES * self._scorer.n_parameters
+        return point.risk.n_bent <= _FEW_BENT_NODES * self._scorer.n_parameters
 
     def narrowed(self, point: Point, gradient: Floats, factor: float) -> Point:
         """Narrow the smoothing, and where few arcs are bent, follow the optimum as it moves.
@@ -77,14 +83,14 @@ class Newton:
         again one line search at a time. So first solve as if they all stayed in it.
         """
         scorer, C, width = self._scorer, point.C, point.width / factor
-        stayed = self.at(point.theta, point.values, C, width)
+        stayed = self.with_width(point, width)
         if not self.has_few_bent(point):
             return stayed
-        nudged = self.at(point.theta, point.values, C, point.width / (1 + _NUDGE))
-        trend = (nudged.risk.gradient - point.risk.gradient) * ((factor - 1) / _NUDGE)
-        theta = point.theta + self._direction(point, gradient + C * scorer.adjoint(trend), C * factor)
+        nudged = point.reading.with_width(point.width / (1 + _NUDGE))
+        trend = (nudged.slope.gradient - point.reading.slope.gradient) * ((factor - 1) / _NUDGE)
+        theta = point.theta + self._direction(point, gradient + C * trend, C * factor)
         theta[scorer.is_bounded] = np.maximum(theta[scorer.is_bounded], 0)
-        followed = self.at(theta, point.values + scorer.values(theta - point.theta), C, width)
+        followed = self.at(theta, C, width)
         return followed if followed.smoothed_objective < stayed.smoothed_objective else stayed
 
     def _direction(self, point: Point, gradient: Floats, stiffness: float) -> Floats:
@@ -92,12 +98,12 @@ class Newton:
         diagonal = np.ones(len(gradient))
         if first_offset < len(gradient):
             # An offset with no curvature then moves by a few margins, and the damping fades at the optimum.
-            pull = np.abs(gradient[first_offset:]) + 1e-9 * point.C * np.abs(point.risk.gradient).max()
+            pull = np.abs(gradient[first_offset:]) + 1e-9 * point.C * point.reading.slope.steepest_node
             diagonal[first_offset:] = pull / (4 * self._problem.margin_scale) + 1e-100
         is_at_bound = self._scorer.is_bounded & (point.theta <= 0)
         is_free = ~(is_at_bound & (gradient > 0))
         while True:
-            direction = self._finder.find(point.risk, stiffness, diagonal, gradient, is_free)
+            direction = find_direction(self._scorer, point.reading, stiffness, diagonal, gradient, is_free)
             is_blocked = is_at_bound & (direction < 0)
             if not is_blocked.any():
                 return direction
@@ -105,7 +111,7 @@ class Newton:
 
     def _search(self, point: Point, direction: Floats, slope: float) -> tuple[Point, float]:
         """Move along a descent direction to where the smoothed objective is nearly flat."""
-        change = self._scorer.values(direction)
+        line = point.reading.line(direction)
         weight_change = direction[: self._scorer.n_weights]
         room = np.full(len(direction), np.inf)
         is_closing = self._scorer.is_bounded & (direction < 0)
@@ -117,13 +123,12 @@ class Newton:
         low, low_slope, high, high_slope = 0.0, slope, np.inf, np.inf
         for _ in range(_MAX_TRIALS):
             theta = np.where(room <= length, 0.0, point.theta + length * direction)
-            trial = self.at(theta, point.values + length * change, point.C, point.width)
+            reading, risk_slope = line(theta, length)
+            trial = Point(theta, point.C, point.width, self._problem.penalty(theta), reading)
             has_fallen = trial.smoothed_objective <= point.smoothed_objective * (1 + 1e-13)
             trial_slope = np.inf
             if trial.smoothed_objective < 1e200:
-                trial_slope = float(
-                    theta[: len(weight_change)] @ weight_change + point.C * (trial.risk.gradient @ change)
-                )
+                trial_slope = float(theta[: len(weight_change)] @ weight_change + point.C * risk_slope)
             # On a convex objective a falling slope proves descent, even where rounding hides it.
             if trial_slope <= 0 and (has_fallen or self._problem.loss.convex):
                 if trial_slope >= flat or length == longest:

@@ -12,6 +12,7 @@ from preflearn.losses import Loss
 from preflearn.preferences._blocks import Blocks
 from preflearn.risk._total import TotalRisk
 from preflearn.scorers._linear import LinearScorer
+from preflearn.solvers._shares import deal
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,17 @@ class Problem:
         return TotalRisk(self.blocks, self.loss, self.scorer.n_nodes)
 
     @cached_property
+    def _shares(self) -> list["Problem"]:
+        count = self.scorer.features.n_threads
+        shares = deal(self.scorer, self.blocks, count) if count > 1 else []
+        return [Problem(*share, self.loss) for share in shares] if len(shares) > 1 else []
+
+    @property
+    def shares(self) -> list["Problem"]:
+        """A problem per thread, whose risks add up to this one's."""
+        return self._shares or [self]
+
+    @cached_property
     def margin_scale(self) -> float:
         """The size of the score differences that the preferences ask for."""
         return max(
@@ -37,17 +49,17 @@ class Problem:
         weights = theta[: self.scorer.n_weights]
         return float(weights @ weights) / 2
 
-    def imbalance_charge(self, theta: Floats, values: Floats, gradient: Floats) -> float:
+    def imbalance_charge(self, theta: Floats, spread: float, gradient: Floats) -> float:
         """Return how much a plane with this gradient can fall by moving the offsets.
 
         A dual point must balance exactly at each unpenalised offset, which floating point never
         quite does. What is left is charged as if every offset were as far from its optimum as the
-        whole spread of the scores and margins.
+        whole `spread` of the node values, and the margins.
         """
         first = self.scorer.n_weights
         if first == len(theta):
             return 0.0
-        radius = np.ptp(values) + 2 * max(float(np.abs(self.blocks.margin).max()), self.margin_scale)
+        radius = spread + 2 * max(float(np.abs(self.blocks.margin).max()), self.margin_scale)
         slope = gradient[first:]
         room_below = np.where(self.scorer.is_bounded[first:], np.minimum(theta[first:], radius), radius)
         return float(np.abs(slope) @ np.where(slope > 0, room_below, radius))

@@ -1,6 +1,7 @@
 """Choose a solver and run it."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,6 +16,7 @@ from preflearn.solvers._dual import MAX_ARCS, solve_dual
 from preflearn.solvers._newton import descend, solve_newton
 from preflearn.solvers._online import solve_online
 from preflearn.solvers._problem import Problem, Solution
+from preflearn.solvers._surface import Surface, local_surface
 
 SOLVERS = ("auto", "newton", "dual", "online")
 _NEWTON_PATIENCE, _DUAL_PATIENCE = 60, 15
@@ -30,19 +32,24 @@ def solve(
     max_iter: int,
     rng: np.random.RandomState,
     start: Solution | None = None,
+    open_surface: Callable[[Problem], AbstractContextManager[Surface]] = local_surface,
 ) -> Solution:
     """Minimise the objective, from an earlier solution if it has the right shape."""
+
+    def newton(problem: Problem, *arguments: Any) -> Solution:
+        with open_surface(problem) as surface:
+            return (solve_newton if problem.loss.convex else descend)(problem, surface, *arguments)
+
+    options: dict[str, Any] = {"solver": solver, "max_iter": max_iter, "rng": rng, "open_surface": open_surface}
     if start is not None and len(start.theta) != problem.scorer.n_parameters:
         start = None
     if solver == "online" or isinstance(problem.loss, Perceptron):
         return solve_online(problem, C, start, tol, max_iter, rng)
     if (problem.blocks.mapping == CostMapping.ANY).any():
-        options: dict[str, Any] = {"solver": solver, "tol": tol, "max_iter": max_iter, "rng": rng}
-        return alternate(problem, lambda chosen, start: solve(chosen, C, start=start, **options), tol)
+        return alternate(problem, lambda chosen, start: solve(chosen, C, tol=tol, start=start, **options), tol)
     if not problem.loss.convex:
-        convex = replace(problem, loss=Hinge())
-        start = solve(convex, C, solver=solver, tol=max(tol, 1e-2), max_iter=max_iter, rng=rng, start=start)
-        return descend(problem, C, start, tol, max_iter)
+        start = solve(replace(problem, loss=Hinge()), C, tol=max(tol, 1e-2), start=start, **options)
+        return newton(problem, C, start, tol, max_iter)
     n_arcs = int(problem.blocks.arc_counts.sum())
     if solver == "dual" and n_arcs > MAX_ARCS:
         raise ValueError(
@@ -52,7 +59,7 @@ def solve(
     scorer = problem.scorer
     suits_dual = type(problem.loss) in (Hinge, SquaredHinge) and n_arcs <= min(MAX_ARCS, 100 * scorer.n_nodes)
     if solver == "newton" or (solver == "auto" and not suits_dual):
-        return solve_newton(problem, C, start, tol, max_iter)
+        return newton(problem, C, start, tol, max_iter)
     dual = partial(solve_dual, rng=rng)
     if solver == "dual":
         return dual(problem, C, start, tol, max_iter)
@@ -60,7 +67,7 @@ def solve(
     # Newton steps crawl on nearly separable data, and coordinate ascent on badly scaled features. So
     # the likelier solver goes first, the other gets a turn, and then the better of the two goes on.
     is_wide = scorer.n_parameters > (MAX_FORMED_PARAMETERS if scorer.n_codes == 1 else _FORMED_LABEL_PARAMETERS)
-    turns: list[tuple[Callable[..., Solution], int]] = [(solve_newton, _NEWTON_PATIENCE), (dual, _DUAL_PATIENCE)]
+    turns: list[tuple[Callable[..., Solution], int]] = [(newton, _NEWTON_PATIENCE), (dual, _DUAL_PATIENCE)]
     results: list[tuple[Solution, Callable[..., Solution]]] = []
     n_iter = 0
     for method, patience in (*(reversed(turns) if is_wide else turns), (None, max_iter)):

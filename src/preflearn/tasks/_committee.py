@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from scipy.stats import rankdata
 from sklearn.base import clone
 from sklearn.utils import Tags
@@ -17,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from preflearn._checks import NoPreferenceError, as_vector
 from preflearn._estimator import Estimator
 from preflearn._groups import Groups
+from preflearn._sample import stacked
 from preflearn._types import Floats, Ints, Mask, Matrix, MatrixLike
 from preflearn.metrics import pairwise_accuracy
 from preflearn.preferences._instances import GroupValues
@@ -186,9 +186,4 @@ class Committee(Estimator):
 
 def _stacked(pools: list[Pool]) -> tuple[Matrix, Floats, Ints]:
     parts, grades = zip(*pools, strict=True)
-    X = (
-        sparse.vstack(list(map(sparse.csr_array, parts)), format="csr")
-        if any(map(sparse.issparse, parts))
-        else np.vstack(parts)
-    )
-    return X, np.concatenate(grades), np.arange(len(pools)).repeat(list(map(len, grades)))
+    return stacked(parts), np.concatenate(grades), np.arange(len(pools)).repeat(list(map(len, grades)))

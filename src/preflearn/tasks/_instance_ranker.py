@@ -12,7 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from preflearn._checks import as_indices, as_vector
 from preflearn._groups import Groups
+from preflearn._sample import Sample
 from preflearn._types import Floats, Ints, Mask, Matrix, MatrixLike
+from preflearn.distributed._partitions import is_partitioned
+from preflearn.distributed._predicting import by_partition
 from preflearn.metrics import pairwise_accuracy
 from preflearn.preferences import Preferences
 from preflearn.preferences._clicks import CLICK_RULES
@@ -22,6 +25,10 @@ from preflearn.tasks._margin_machine import MarginMachine
 _HOW_TO_PASS_IDS = (
     "Pass groups=. Inside GridSearchCV or cross_val_score, which give groups to the splitter alone, set "
     "group_column= or sklearn.set_config(enable_metadata_routing=True)."
+)
+_NO_IDS = (
+    f"No group ids were given, so all rows are treated as one list. {_HOW_TO_PASS_IDS} "
+    "If one list is what you mean, set single_group=True."
 )
 
 
@@ -71,6 +78,7 @@ class InstanceRanker(MarginMachine):
         "click_rule": [StrOptions(set(CLICK_RULES))],
         "position_bias": [Interval(Real, 0, None, closed="left")],
     }
+    _fits_on_cluster: ClassVar = True
     __metadata_request__fit: ClassVar = {"groups": True}
     __metadata_request__partial_fit: ClassVar = {"groups": True}
     __metadata_request__score: ClassVar = {"groups": True}
@@ -123,6 +131,7 @@ class InstanceRanker(MarginMachine):
             X, y, groups=groups, sample_weight=sample_weight, group_weight=group_weight, positions=positions
         )
 
+    @by_partition
     def predict(self, X: MatrixLike) -> Floats:
         """Return one score per row. Higher is better, and only differences mean anything."""
         return self._scores(self._split_ids(X, None, is_required=False)[0])
@@ -152,13 +161,8 @@ class InstanceRanker(MarginMachine):
         X = self._check_features(X, reset=True)
         grades = as_vector(y, "y", X.shape[0])
         self.is_grouped_ = groups is not None
-        if groups is None and not self.single_group:
-            warnings.warn(
-                f"No group ids were given, so all rows are treated as one list. {_HOW_TO_PASS_IDS} "
-                "If one list is what you mean, set single_group=True.",
-                UserWarning,
-                stacklevel=5,
-            )
+        if groups is None and not self.single_group and not self._sees_partition:
+            warnings.warn(_NO_IDS, UserWarning, stacklevel=5)
         if (positions := options.pop("positions", None)) is not None:
             if self.equal_groups or any(value is not None for value in options.values()):
                 raise ValueError(
@@ -168,6 +172,17 @@ class InstanceRanker(MarginMachine):
                 grades, positions, groups, rule=self.click_rule, propensity=self.position_bias
             )
         return X, Preferences.from_grades(grades, groups, equal_groups=self.equal_groups, **options)
+
+    def _groups_of(self, sample: Sample) -> Groups:
+        ids = self._split_ids(sample.X, sample.options.get("groups"), is_required=True)[1]
+        return Groups.of(ids, sample.X.shape[0])
+
+    def _survey(self, sample: Sample) -> bool:
+        return self.group_column is not None or sample.options.get("groups") is not None
+
+    def _settle(self, surveys: list[bool]) -> None:
+        if not any(surveys) and not self.single_group:
+            warnings.warn(_NO_IDS, UserWarning, stacklevel=5)
 
     def _grouped_scores(self, X: MatrixLike, groups: ArrayLike | None) -> tuple[Floats, Groups]:
         X, groups = self._split_ids(X, groups, is_required=False)
@@ -180,6 +195,8 @@ class InstanceRanker(MarginMachine):
         """Take the group column out of X. Its ids serve unless others are given."""
         if self.group_column is None:
             return X, groups
+        if is_partitioned(X) and self.group_column in getattr(X, "columns", ()):
+            return X.drop(columns=self.group_column), X[self.group_column].compute() if groups is None else groups
         frame = nw.from_native(X, eager_only=True, pass_through=True)
         if isinstance(frame, nw.DataFrame) and self.group_column in frame.columns:
             ids = frame[self.group_column].to_numpy() if groups is None else groups

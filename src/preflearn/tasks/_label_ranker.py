@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from preflearn._rankings import ranks_from_scores
 from preflearn._types import Floats, Ints, Matrix, MatrixLike
+from preflearn.distributed._predicting import by_partition
 from preflearn.metrics import kendall_tau
 from preflearn.preferences import Preferences
 from preflearn.tasks._label_machine import LabelMachine
@@ -29,6 +30,7 @@ class LabelRanker(LabelMachine):
     array([[3, 2, 1]])
     """
 
+    _fits_on_cluster: ClassVar = True
     __metadata_request__fit: ClassVar = {"Y": "$UNUSED$"}
     __metadata_request__score: ClassVar = {"Y": "$UNUSED$"}
 
@@ -42,17 +44,19 @@ class LabelRanker(LabelMachine):
         """
         return self._fit(X, Y, sample_weight=sample_weight)
 
+    @by_partition
     def decision_function(self, X: MatrixLike) -> Floats:
         """Return scores of shape (n_rows, n_labels). Higher is better."""
         return self._label_scores(X)
 
+    @by_partition
     def predict(self, X: MatrixLike) -> Ints:
         """Return each label's rank, from 1. Of equal scores the earlier label comes first."""
         return ranks_from_scores(self._label_scores(X))
 
     def score(self, X: MatrixLike, Y: Any, *, sample_weight: ArrayLike | None = None) -> float:
         """Return the mean Kendall's τ; for partial orders, right less wrong arcs as a share of all."""
-        return label_ranking_score(Y, self.predict(X), sample_weight)
+        return label_ranking_score(Y, np.asarray(self.predict(X)), sample_weight)
 
     def _supervise(self, X: MatrixLike, y: Any, **options: Any) -> tuple[Matrix, Preferences]:
         return self._check_features(X, reset=True), label_preferences(y, options.get("sample_weight"))

@@ -7,22 +7,27 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from joblib import effective_n_jobs
 from scipy import sparse
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from preflearn._estimator import Estimator
+from preflearn._groups import Groups
 from preflearn._progress import watching
+from preflearn._sample import Sample
+from preflearn._threads import thread_count
 from preflearn._types import Floats, Matrix, MatrixLike
+from preflearn.distributed._partitions import Partitions, is_partitioned
+from preflearn.distributed._predicting import by_partition
 from preflearn.losses import NAMED_LOSSES, Loss, resolve_loss
 from preflearn.preferences import Preferences
 from preflearn.preferences._blocks import MAPPING_NAMES
-from preflearn.scorers._kernel import Kernel, KernelFactor, KernelFunction
+from preflearn.scorers._kernel import Kernel, KernelFactor, KernelFunction, scale_gamma
 from preflearn.scorers._linear import LabelModel, Parameters
 from preflearn.solvers._problem import Solution
 from preflearn.solvers._solve import SOLVERS, solve
+from preflearn.tasks._cluster import prepare_on_cluster
 from preflearn.tasks._streaming import learn_chunk
 from preflearn.tasks._training import Training
 
@@ -53,7 +58,7 @@ SHARED_DOCS = """\
     warm_start : bool, default=False
         Start from the previous fit.
     n_jobs : int, optional
-        Threads for passes over a dense X. -1 uses all cores.
+        Threads, among which the newton solver shares out the groups. -1 uses all cores.
     random_state : int, RandomState or None, default=0
         Seeds the dual solver's order and a kernel's sample of rows.
     verbose : bool, default=False
@@ -114,10 +119,24 @@ class MarginMachine(Estimator):
     }
 
     _shared_docs: ClassVar[str] = SHARED_DOCS
+    _fits_on_cluster: ClassVar[bool] = False
+    _calibrates: ClassVar[bool] = False
+    """Whether `_train` needs rows, even on a cluster."""
+    _sees_partition = False
 
     def _supervise(self, X: MatrixLike, y: Any, **options: Any) -> tuple[Matrix, Preferences]:
         """Check the arguments of `fit`, and return the features and the preferences."""
         raise NotImplementedError
+
+    def _groups_of(self, sample: Sample) -> Groups | None:
+        """Return the groups whose rows must lie in one partition, if rows are compared with each other."""
+        return None
+
+    def _survey(self, sample: Sample) -> Any:
+        """Return what one partition says about all of them."""
+
+    def _settle(self, surveys: list[Any]) -> None:
+        """From all surveys, set the attributes that `_supervise` must find on every partition."""
 
     def _label_model(self, n_labels: int) -> LabelModel:
         return LabelModel()
@@ -135,8 +154,13 @@ class MarginMachine(Estimator):
 
     def _fit(self, X: MatrixLike, y: Any, **options: Any) -> Self:
         start = getattr(self, "_warm", None) if self.warm_start else None
-        with self._fitting(y), watching(_print_progress) if self.verbose else nullcontext():
-            training = self._prepare(X, y, **options)
+        progress = watching(_print_progress) if self.verbose else nullcontext()
+        with self._fitting(X if isinstance(X, Partitions) else y), progress:
+            if not (self._fits_on_cluster and is_partitioned(X)):
+                training = self._prepare(X, y, **options)
+            else:
+                training, sample = prepare_on_cluster(self, X, y, options)
+                X, y, options = sample.X, sample.y, sample.options
             solution = self._train(training, start, X, y, **options)
         if self.warm_start:
             self._warm = solution
@@ -154,8 +178,8 @@ class MarginMachine(Estimator):
         """Keep what `_train` fits besides the scores in step with them, given the attributes before the chunk."""
 
     @property
-    def _is_streaming(self) -> bool:
-        return hasattr(self, "online_state_")
+    def _sees_all_rows(self) -> bool:
+        return not (self._sees_partition or hasattr(self, "online_state_"))
 
     def _prepare(self, X: MatrixLike, y: Any, **options: Any) -> Training:
         loss = resolve_loss(self.loss)
@@ -163,7 +187,7 @@ class MarginMachine(Estimator):
         blocks = self._mapped(preferences)._for_training(X.shape[0])
         factor = None if self.kernel == "linear" else self._factor_kernel(X, blocks.cost_per_row(X.shape[0]))
         self.total_cost_ = blocks.total_cost()
-        return Training.of(X, factor, blocks, loss, self._label_model(blocks.n_labels), effective_n_jobs(self.n_jobs))
+        return Training.of(X, factor, blocks, loss, self._label_model(blocks.n_labels), thread_count(self.n_jobs))
 
     def _mapped(self, preferences: Preferences) -> Preferences:
         return preferences if self.mapping is None else preferences.mapped(self.mapping)
@@ -181,11 +205,12 @@ class MarginMachine(Estimator):
         solution = solve(
             training.problem,
             float(self.C),
-            solver=self.solver,
+            solver=training.solver or self.solver,
             tol=tol or self.tol,
             max_iter=self.max_iter,
             rng=check_random_state(self.random_state),
             start=start,
+            open_surface=training.open_surface,
         )
         self._adopt(training, solution)
         return solution
@@ -221,6 +246,10 @@ class MarginMachine(Estimator):
 
     def _scores(self, X: MatrixLike) -> Floats:
         """Return scores of shape (n_rows,) or (n_rows, n_labels), in float64 and without numba."""
+        return np.asarray(self._scores_by_partition(X))
+
+    @by_partition
+    def _scores_by_partition(self, X: MatrixLike) -> Floats:
         check_is_fitted(self)
         X = self._check_features(X, reset=False)
         if hasattr(self, "dual_coef_"):
@@ -237,16 +266,6 @@ class MarginMachine(Estimator):
         tags.input_tags.pairwise = self.kernel == "precomputed"
         tags.target_tags.required = True
         return tags
-
-
-def scale_gamma(X: Matrix) -> float:
-    """Return 1 / (the sum of the features' variances), from at most about 20,000 rows."""
-    sample = X[:: max(1, X.shape[0] // 10_000)].astype(np.float64)
-    if sparse.issparse(sample):
-        spread = sample.power(2).mean(axis=0).sum() - np.square(sample.mean(axis=0)).sum()
-    else:
-        spread = sample.var(axis=0).sum()
-    return 1 / float(spread) if spread > 1e-200 else 1.0
 
 
 def _print_progress(activity: str, done: float, detail: str) -> None:

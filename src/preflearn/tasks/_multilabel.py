@@ -74,7 +74,7 @@ class MultiLabelClassifier(ClassifierMixin, LabelMachine):
         if self.is_multilabel_:
             self.classes_ = np.arange(table.shape[1])
         weight = as_weights(options.get("sample_weight"), "sample_weight", table.shape[0])
-        if not self._is_streaming and table[weight > 0].nnz in (0, np.count_nonzero(weight) * table.shape[1]):
+        if self._sees_all_rows and table[weight > 0].nnz in (0, np.count_nonzero(weight) * table.shape[1]):
             raise NoPreferenceError("y holds one class only: every label is absent, or every label present. Check it.")
         return X, Preferences(membership_blocks(table, weight), table.shape[0])
 

@@ -11,8 +11,10 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import StrOptions
 
-from preflearn._grades import check_steps, read_grades
+from preflearn._grades import check_steps, declared_order, read_grades
+from preflearn._sample import Sample
 from preflearn._types import Array, Floats, Matrix, MatrixLike
+from preflearn.distributed._predicting import by_partition
 from preflearn.metrics import mean_absolute_error
 from preflearn.preferences import Preferences
 from preflearn.preferences._thresholds import ARCS, ordinal_blocks
@@ -68,20 +70,25 @@ class OrdinalRegressor(ClassifierMixin, LabelMachine):
         "arcs": [StrOptions(set(ARCS))],
         "shared_thresholds": ["boolean"],
     }
+    _fits_on_cluster: ClassVar = True
+    _calibrates: ClassVar = True
 
     def fit(self, X: MatrixLike, y: ArrayLike, *, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to grades of shape (n_rows,), or (n_rows, n_targets) where NaN or None marks a gap."""
         return self._fit(X, y, sample_weight=sample_weight)
 
+    @by_partition
     def predict_score(self, X: MatrixLike) -> Floats:
         """Return the scores that `thresholds_` cuts into grades, in the shape of y."""
         return self._scores(X).reshape(-1, *self.target_shape_)
 
+    @by_partition
     def predict(self, X: MatrixLike) -> Array:
         """Return the grade whose interval holds each score. It need not be the most probable one."""
         steps = (self._label_scores(X)[:, :, None] > self.thresholds_).sum(axis=2)
         return self.order_[steps].reshape(-1, *self.target_shape_)
 
+    @by_partition
     def predict_proba(self, X: MatrixLike) -> Floats | list[Floats]:
         """Return a column per grade in the order of `classes_`; for several targets, a list of such arrays.
 
@@ -95,7 +102,7 @@ class OrdinalRegressor(ClassifierMixin, LabelMachine):
 
     def score(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Return minus the mean absolute error, so that higher is better."""
-        predicted = self.predict(X)
+        predicted = np.asarray(self.predict(X))
         is_number = self.order is None and self.order_.dtype.kind in "iuf" and (np.diff(self.order_) > 0).all()
         return -mean_absolute_error(
             y, predicted, order=None if is_number else self.order_.tolist(), sample_weight=sample_weight
@@ -110,10 +117,21 @@ class OrdinalRegressor(ClassifierMixin, LabelMachine):
         )
         self.classes_, self.target_shape_ = np.sort(self.order_), steps.shape[1:]
         steps, weight = check_steps(
-            steps, options.get("sample_weight"), 1 if self._is_streaming and len(self.order_) > 1 else 2
+            steps, options.get("sample_weight"), 2 if self._sees_all_rows or len(self.order_) < 2 else 0
         )
         blocks = ordinal_blocks(steps, len(self.order_), weight, self.arcs, self.shared_thresholds)
         return X, Preferences(blocks, len(steps))
+
+    def _survey(self, sample: Sample) -> tuple[Array, bool]:
+        return read_grades(sample.y, self.order)[1], self.order is not None or declared_order(sample.y) is not None
+
+    def _settle(self, surveys: list[tuple[Array, bool]]) -> None:
+        scales, are_declared = zip(*surveys, strict=True)
+        if any(are_declared) and not all(np.array_equal(scale, scales[0]) for scale in scales):
+            raise ValueError(
+                "The partitions of y have different ordered categories. Pass order=[lowest, ..., highest]."
+            )
+        self.order_ = scales[0] if any(are_declared) else read_grades(np.concatenate(scales), None)[1]
 
     def _label_model(self, n_labels: int) -> LabelModel:
         # With one target the thresholds already do an intercept's work.
@@ -129,7 +147,7 @@ class OrdinalRegressor(ClassifierMixin, LabelMachine):
 
     def _train(self, training: Training, start: Solution | None, X: MatrixLike, y: Any, **options: Any) -> Solution:
         solution = self._solve(training, start)
-        steps, weight = check_steps(read_grades(y, self.order_.tolist())[0], options.get("sample_weight"))
+        steps, weight = check_steps(read_grades(y, self.order_.tolist())[0], options.get("sample_weight"), 1)
         self.logit_slopes_ = np.ones(steps.shape[1])
         self.logit_thresholds_ = self.thresholds_ * self.logit_slopes_[:, None]
         if (self.loss, self.arcs, self.mapping) != ("logistic", "all", "disagreement"):

@@ -1,8 +1,10 @@
 """From a table and preferences to fitted coefficients: what all margin machines do, for any C."""
 
 import warnings
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -15,6 +17,7 @@ from preflearn.scorers._features import Features
 from preflearn.scorers._kernel import KernelFactor
 from preflearn.scorers._linear import LabelModel, LinearScorer, Parameters
 from preflearn.solvers._problem import Problem, Solution
+from preflearn.solvers._surface import Surface, local_surface
 
 
 @dataclass(frozen=True)
@@ -26,22 +29,24 @@ class Training:
     center: Floats | None
     """What was taken off the features, where the offsets can make up for it."""
 
+    solver: ClassVar[str | None] = None
+    """The only solver that can run, if the choice is not the user's."""
+
     @classmethod
     def of(
         cls, X: Matrix, factor: KernelFactor | None, blocks: Blocks, loss: Loss, model: LabelModel, n_threads: int
     ) -> "Training":
         matrix = X if factor is None else factor.features
         center = None
-        can_shift = model.has_intercepts or (
-            blocks.n_labels == 1 and blocks.n_thresholds > 0 and model.learns_thresholds
-        )
-        if can_shift and not sparse.issparse(matrix):
-            # Far from the origin, every change of the weights would drag the offsets along.
+        if can_center(blocks, model) and not sparse.issparse(matrix):
             sway = blocks.cost_per_row(len(matrix))
             center = (sway / sway.sum()).astype(matrix.dtype) @ matrix
             matrix = np.subtract(matrix, center, out=None if factor is None else matrix, order="C")
         scorer = LinearScorer(Features(matrix, n_threads), blocks.n_labels, blocks.follows, model)
         return cls(Problem(scorer, blocks, loss), factor, center)
+
+    def open_surface(self, problem: Problem) -> AbstractContextManager[Surface]:
+        return local_surface(problem)
 
     def restricted(self, is_kept: Mask) -> "Training":
         """Return the same features with only some of the blocks."""
@@ -95,10 +100,18 @@ class Training:
             )
 
     def _has_collapsed(self, solution: Solution, C: float) -> bool:
-        problem = self.problem
-        if solution.gap is None or (problem.blocks.mapping == CostMapping.DISAGREEMENT).all():
+        if solution.gap is None or not self._takes_maxima:
             return False
         theta = solution.theta.copy()
-        theta[: problem.scorer.n_weights] = 0
-        at_zero = C * problem.risk.evaluate(problem.scorer.values(theta), problem.margin_scale).exact
-        return solution.objective >= at_zero * (1 - 1e-9)
+        theta[: self.problem.scorer.n_weights] = 0
+        with self.open_surface(self.problem) as surface:
+            return solution.objective >= C * surface(theta, self.problem.margin_scale).totals.exact * (1 - 1e-9)
+
+    @property
+    def _takes_maxima(self) -> bool:
+        return bool((self.problem.blocks.mapping != CostMapping.DISAGREEMENT).any())
+
+
+def can_center(blocks: Blocks, model: LabelModel) -> bool:
+    """Whether the offsets can make up for centring. Far from the origin, the weights would drag them along."""
+    return model.has_intercepts or (blocks.n_labels == 1 and blocks.n_thresholds > 0 and model.learns_thresholds)

@@ -1,0 +1,56 @@
+"""A partition's features and preferences, as a worker keeps them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from preflearn._sample import n_bytes_of
+from preflearn._types import Floats, Ints, Matrix
+from preflearn.losses import Loss
+from preflearn.preferences._blocks import Blocks
+from preflearn.scorers._features import Features
+from preflearn.scorers._kernel import race
+from preflearn.scorers._linear import LabelModel, LinearScorer
+from preflearn.solvers._problem import Problem
+
+
+@dataclass(frozen=True)
+class Part:
+    features: Matrix
+    blocks: Blocks
+    row_numbers: Ints | None = None
+    """Where the rows stood in the user's X, for as long as a kernel's support may be drawn from them."""
+
+    def __sizeof__(self) -> int:
+        """Dask decides by this what to move and to spill."""
+        return sum(map(n_bytes_of, (self.features, self.row_numbers, *vars(self.blocks).values())))
+
+    def problem(self, model: LabelModel, loss: Loss) -> Problem:
+        blocks = replace(self.blocks)  # Its arrays may have become writable on the way here.
+        return Problem(LinearScorer(Features(self.features), blocks.n_labels, blocks.follows, model), blocks, loss)
+
+    def sway(self) -> Floats:
+        return self.blocks.cost_per_row(self.features.shape[0])
+
+    def swayed_sum(self) -> Floats:
+        """Return the rows' sum, weighted by their sway, and then the sum of those weights."""
+        sway = self.sway()
+        return np.append(Features(self.features).transposed_times(sway[:, None]), sway.sum())
+
+    def centered(self, center: Floats) -> "Part":
+        return replace(self, features=np.subtract(self.features, center.astype(self.features.dtype), order="C"))
+
+    def spaced_rows(self, stride: int) -> Matrix:
+        assert self.row_numbers is not None
+        return self.features[np.flatnonzero(self.row_numbers % stride == 0)]
+
+    def best_times(self, count: int, seed: int) -> Floats:
+        """Run this partition's share of the race for a place in a kernel's support."""
+        times = np.sort(race(self.sway(), np.random.RandomState(seed)))[:count]
+        return times[np.isfinite(times)]
+
+    def finishers(self, cutoff: float, seed: int) -> tuple[Ints, Matrix]:
+        """Return the numbers of the rows that finished by then, and the rows."""
+        assert self.row_numbers is not None
+        rows = np.flatnonzero(race(self.sway(), np.random.RandomState(seed)) <= cutoff)
+        return self.row_numbers[rows], self.features[rows]

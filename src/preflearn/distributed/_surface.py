@@ -1,0 +1,86 @@
+"""The risk summed over partitions.
+
+Each question is a task that depends only on a partition and the parameters. So workers keep no state that could be
+lost with them, and Dask may spill a partition or compute it again.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+
+from preflearn._types import Floats
+from preflearn.distributed._part import Part
+from preflearn.distributed._partitions import Delayed, compute, later
+from preflearn.losses import Loss
+from preflearn.scorers._linear import LabelModel
+from preflearn.solvers._spot import Spot, arcs_to_sample
+from preflearn.solvers._surface import Line, Reading, Summand
+
+_FAN_IN = 8
+_EAGER_PARAMETERS = 300  # Up to here, forming a Hessian that may go unused is cheaper than a pass of its own.
+
+
+@dataclass(frozen=True)
+class ClusterSurface:
+    parts: list[Delayed]
+    model: LabelModel
+    loss: Loss
+
+    def __call__(self, theta: Floats, width: float) -> Reading:
+        return _ClusterReading(self, theta, width)
+
+    def ask(self, theta: Floats, width: float, questions: tuple[Callable[..., Any], ...], *arguments: Floats) -> list:
+        """Make one pass. The answers are added up on the workers, always in the same order."""
+        answer = later(_answer, self.model, self.loss, theta, width, questions, arguments)
+        sums = [answer(part) for part in self.parts]
+        while len(sums) > 1:
+            sums = [later(_add_up)(*sums[start : start + _FAN_IN]) for start in range(0, len(sums), _FAN_IN)]
+        return compute(sums)[0]
+
+
+class _ClusterReading(Reading):
+    is_remote = True
+
+    def __init__(self, surface: ClusterSurface, theta: Floats, width: float) -> None:
+        self._surface, self._theta, self._width = surface, theta, width
+        questions = (Spot.totals, Spot.slope, *[Spot.sketch_gram] * (len(theta) <= _EAGER_PARAMETERS))
+        self._known: dict[Any, Any] = dict(zip(questions, surface.ask(theta, width, questions), strict=True))
+        self.totals = self._known[Spot.totals]
+
+    def sum(self, question: Callable[..., Summand], *arguments: Floats) -> Summand:
+        if question in self._known:
+            return self._known[question]
+        return self._surface.ask(self._theta, self._width, (question,), *arguments)[0]
+
+    def with_width(self, width: float) -> Reading:
+        return self._surface(self._theta, width)
+
+    def line(self, direction: Floats) -> Line:
+        def reading_at(theta: Floats, length: float) -> tuple[Reading, float]:
+            reading = self._surface(theta, self._width)
+            return reading, float(reading.slope.gradient @ direction) if reading.totals.smoothed < 1e200 else np.inf
+
+        return reading_at
+
+
+def _answer(
+    model: LabelModel,
+    loss: Loss,
+    theta: Floats,
+    width: float,
+    questions: tuple[Callable[..., Any], ...],
+    arguments: tuple[Floats, ...],
+    part: Part,
+) -> list[Any]:
+    spot = Spot.at(part.problem(model, loss), theta, width, arcs_to_sample(len(theta)))
+    with np.errstate(over="ignore", invalid="ignore"):  # A line search may overshoot, and then uses only the totals.
+        return [question(spot, *arguments) for question in questions]
+
+
+def _add_up(*answers: list[Any]) -> list[Any]:
+    with np.errstate(over="ignore", invalid="ignore"):
+        return [reduce(add, column) for column in zip(*answers, strict=True)]

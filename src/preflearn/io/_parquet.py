@@ -1,0 +1,75 @@
+"""Parquet files, whole or in pieces that a worker can read by itself."""
+
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from preflearn.io._files import FileError, PathLike
+from preflearn.io._table import ReadOptions, Source, Table
+
+MARK = b"PAR1"
+_PIECE_VALUES = 1 << 22
+_WITHOUT_PANDAS_INDEX = pl.exclude(r"^__index_level_\d+__$")
+
+
+def parse_parquet(raw: bytes, path: PathLike, options: ReadOptions) -> Source:
+    with _explaining_damage(path):
+        frame = pl.read_parquet(io.BytesIO(raw))
+    if frame.is_empty():
+        raise FileError(path, "the table has no rows. Add at least one.")
+    return Source(str(path), frame.select(_WITHOUT_PANDAS_INDEX), np.arange(1, len(frame) + 1), options, "row")
+
+
+@dataclass(frozen=True)
+class Piece:
+    path: str
+    location: Path
+    """The path in full, since a worker has its own working folder."""
+    rows: range
+    n_columns: int
+
+    def read(self, options: ReadOptions) -> Table:
+        if not self.location.exists():
+            raise FileError(self.path, f"a worker does not find {self.location}. Use a folder that all workers share.")
+        with _explaining_damage(self.path):
+            frame = _scan(self.location).slice(self.rows.start, len(self.rows)).collect()
+        return Table((Source(self.path, frame, np.arange(self.rows.start, self.rows.stop) + 1, options, "row"),))
+
+
+def pieces_of(paths: Sequence[PathLike]) -> list[Piece]:
+    """Cut files into pieces of a few million values, from their footers alone. Empty files give none."""
+    pieces = []
+    for path in paths:
+        location = Path(path).resolve()
+        if str(path) == "-" or _first_bytes(location) != MARK:
+            raise FileError(path, "a cluster reads only plain Parquet files. Convert it, or train on one machine.")
+        with _explaining_damage(path):
+            n_rows, n_columns = _scan(location).select(pl.len()).collect().item(), len(_scan(location).collect_schema())
+        count = min(n_rows, -(-n_rows * n_columns // _PIECE_VALUES))
+        spans = [range(n_rows * part // count, n_rows * (part + 1) // count) for part in range(count)]
+        pieces += [Piece(str(path), location, rows, n_columns) for rows in spans]
+    if not pieces:
+        raise FileError(paths[0], "the table has no rows. Add at least one.")
+    return pieces
+
+
+def _first_bytes(location: Path) -> bytes:
+    with location.open("rb") as file:
+        return file.read(len(MARK))
+
+
+def _scan(location: Path) -> pl.LazyFrame:
+    return pl.scan_parquet(location, glob=False).select(_WITHOUT_PANDAS_INDEX)
+
+
+@contextmanager
+def _explaining_damage(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise FileError(path, f"the Parquet data is damaged or cut short ({error}). Copy the file again.") from None

@@ -1,0 +1,68 @@
+"""Training on Parquet files that only the workers read in full."""
+
+import copy
+import warnings
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from preflearn._checks import NoPreferenceError
+from preflearn._progress import report_progress
+from preflearn._sample import Sample
+from preflearn.distributed._partitions import Partitions, compute, later
+from preflearn.io._encoder import TableEncoder
+from preflearn.io._parquet import Piece
+from preflearn.io._reading import joined_table
+from preflearn.io._table import ReadOptions, Source
+from preflearn.jobs._job import Job
+from preflearn.tasks._cluster import check_cluster_settings
+
+_TASKS = ("rank", "select", "ordinal", "label-rank")
+_SAMPLE_ROWS, _SAMPLE_VALUES = 100_000, 10_000_000
+
+
+def check_job(job: Job) -> None:
+    if job.task not in _TASKS:
+        raise ValueError(f"A cluster trains the tasks {', '.join(_TASKS)}. Train {job.task} on one machine.")
+    if job.settings.get("committee") or job.settings.get("model") == "gp":
+        raise ValueError("--committee and --model gp do not run on a cluster. Train them on one machine.")
+
+
+def train_on_cluster(job: Job, pieces: list[Piece], options: ReadOptions) -> Pipeline:
+    """Learn the encoding, and C unless it is given, on a sample from every piece; then fit to all rows."""
+    report_progress("Sampling", 0.0)
+    n_sampled = min(_SAMPLE_ROWS, _SAMPLE_VALUES // pieces[0].n_columns)
+    share = n_sampled / sum(len(piece.rows) for piece in pieces)
+    sources = compute([later(_sampled, job, piece, options, share)() for piece in pieces])
+    report_progress("Sampling", 1.0)
+    lesson = job.lesson(replace(joined_table(tuple(sources)), is_sample=True))
+    encoder, X = job.encode(lesson.table, *lesson.reserved)
+    machine = job.configure(lesson.machine)
+    check_cluster_settings(machine)
+    if "C" not in job.settings:
+        try:
+            machine = clone(job.fit(encoder, machine, X, lesson.y, **lesson.options)[-1])
+        except NoPreferenceError:
+            warnings.warn(f"The sample has no preference to tune C on, so it is {machine.C:g}.", stacklevel=2)
+    settled = replace(job, is_settled=True)
+    samples = [later(_encoded, settled, encoder, piece, options)() for piece in pieces]
+    return Pipeline([("encoder", encoder), ("model", machine._fit(Partitions(samples), None))])
+
+
+def _sampled(job: Job, piece: Piece, options: ReadOptions, share: float) -> Source:
+    """Take the groups with the lowest hashes, so that every piece favours the same ones."""
+    table, job = piece.read(options), copy.deepcopy(job)
+    shuffled = np.random.default_rng(0).permutation(len(table))
+    order = shuffled[np.argsort(pl.Series(job.units(table)).hash(0).to_numpy()[shuffled], kind="stable")]
+    is_kept = np.zeros(len(table), dtype=bool)
+    is_kept[order[: int(np.ceil(share * len(table)))]] = is_kept[job.telling_rows(table)] = True
+    return table.filter(is_kept).sources[0]
+
+
+def _encoded(job: Job, encoder: TableEncoder, piece: Piece, options: ReadOptions) -> Sample:
+    lesson = copy.deepcopy(job).lesson(piece.read(options))
+    with warnings.catch_warnings(action="ignore"):  # One piece may well lack every known category.
+        return Sample(encoder.transform(lesson.table), lesson.y, lesson.options)
