@@ -51,14 +51,14 @@ def timed(work, runs=3, warm_up=True):
     return statistics.median(seconds), result
 
 
+def peak_megabytes():
+    return int(re.search(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
+
+
 def extra_memory(work):
     """Return how many megabytes the process's peak rises above its present size, and the result. Linux only."""
-
-    def megabytes(field):
-        return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
-
     ctypes.CDLL(None).malloc_trim(0)  # Freed memory that the allocator kept would hide what the work needs.
     Path("/proc/self/clear_refs").write_text("5")
-    before = megabytes("VmRSS")
+    before = peak_megabytes()
     result = work()
-    return megabytes("VmHWM") - before, result
+    return peak_megabytes() - before, result

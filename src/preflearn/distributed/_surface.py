@@ -47,7 +47,7 @@ class _ClusterReading(Reading):
 
     def __init__(self, surface: ClusterSurface, theta: Floats, width: float) -> None:
         self._surface, self._theta, self._width = surface, theta, width
-        questions = (Spot.totals, Spot.slope, *[Spot.sketch_gram] * (len(theta) <= _EAGER_PARAMETERS))
+        questions = (Spot.totals, Spot.slope, Spot.sketch_size, *[Spot.sketch_gram] * (len(theta) <= _EAGER_PARAMETERS))
         self._known: dict[Any, Any] = dict(zip(questions, surface.ask(theta, width, questions), strict=True))
         self.totals = self._known[Spot.totals]
 

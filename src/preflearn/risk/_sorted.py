@@ -146,7 +146,7 @@ def _sum_blocks(
             bent_square = depth * (bent + bent_moment) + square[stop] - square[start]
             smoothed += weight * (bend * bent_square / 2 + top_slope * (straight - middle * straight_mass))
             minorant += weight * (bend * (bent_square + low * bent) + top_slope * straight)
-            gradient[node] += head_sign * weight * (bend * bent + top_slope * straight_mass)
+            head_keys[i] = head_sign * weight * (bend * bent + top_slope * straight_mass)
 
             slope_change[stop] += weight * top_slope
             if stop > start:
@@ -159,6 +159,9 @@ def _sum_blocks(
                 band_nodes[2, n_band_heads] = n_band_tails + stop
                 band_weights[0, n_band_heads] = weight * bend
                 n_band_heads += 1
+
+        for i in range(n_heads):  # In a loop of their own, the scattered writes can wait for memory together.
+            gradient[node_of(head_items[i], nodes)] += head_keys[i]
 
         slope = curve = 0.0
         for j in range(n_tails):

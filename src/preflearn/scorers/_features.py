@@ -1,7 +1,7 @@
 """Products with the feature matrix that skip idle rows and never copy it to another precision."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -37,9 +37,9 @@ class Features:
             for part in self._chunks():
                 np.matmul(self.matrix[part], weights, out=product[part])
             return product
-        wanted = np.ones(self.n_rows, dtype=bool) if rows is None else rows
-        vector, column = weights.ravel().copy(), product.ravel()
-        self._in_threads(lambda part: _dot_rows(self.matrix[part], vector, wanted[part], column[part]))
+        wanted = np.arange(self.n_rows) if rows is None else np.flatnonzero(rows)
+        vector = weights.ravel().copy()
+        self._in_threads(lambda part: _dot_rows(self.matrix, vector, part, product.ravel()), wanted)
         return product
 
     def transposed_times(self, amounts: Floats) -> Floats:
@@ -49,12 +49,14 @@ class Features:
         if amounts.shape[1] > 1:
             return np.sum([amounts[part].T @ self.matrix[part] for part in self._chunks()], axis=0).T
 
-        def add_rows(part: slice) -> Floats:
+        column = np.ascontiguousarray(amounts.ravel())
+
+        def add_rows(rows: Ints) -> Floats:
             total = np.zeros(self.n_columns)
-            _add_rows(self.matrix[part], amounts.ravel()[part], total)
+            _add_rows(self.matrix, column, rows, total)
             return total
 
-        return np.sum(self._in_threads(add_rows), axis=0)[:, None]
+        return reduce(np.add, self._in_threads(add_rows, np.flatnonzero(column != 0)))[:, None]
 
     def combine_rows(self, mixture: Matrix) -> Floats:
         """Return `mixture @ X` as a dense array, for a sparse mixture."""
@@ -94,9 +96,23 @@ class Features:
         step = max(1, _CHUNK_VALUES // self.n_columns)
         return [slice(start, start + step) for start in range(0, self.n_rows, step)]
 
-    def _in_threads(self, work: Callable[[slice], Any]) -> list[Any]:
+    def _in_threads(self, work: Callable[[Ints], Any], rows: Ints) -> list[Any]:
         with team(self.n_threads) as run:
-            return run(work, even_slices(self.n_rows, self.n_threads))
+            return run(work, [rows[part] for part in even_slices(len(rows), self.n_threads)])
+
+
+def is_surely_finite(X: Matrix, n_threads: int) -> bool:
+    """Check a large dense matrix at the speed of memory. False leaves the question open."""
+    if sparse.issparse(X) or X.size < _CHUNK_VALUES or not X.flags.forc:
+        return False
+
+    def squares(part: slice) -> float:
+        with np.errstate(all="ignore"):
+            return float(np.dot(values[part], values[part]))
+
+    values = X.ravel(order="K")
+    with team(n_threads) as run:
+        return all(np.isfinite(run(squares, even_slices(X.size, n_threads))))
 
 
 def _sparse_times_dense(left: Matrix, right: Array, product: Floats) -> Floats:
@@ -106,23 +122,35 @@ def _sparse_times_dense(left: Matrix, right: Array, product: Floats) -> Floats:
     return product
 
 
-@vectorised
-def _dot_rows(X: Array, weights: Floats, wanted: Mask, product: Floats) -> None:
-    for i in range(X.shape[0]):
-        if wanted[i]:
-            total = 0.0
-            for j in range(X.shape[1]):
-                total += X[i, j] * weights[j]
-            product[i] = total
+# One core reads memory half as fast again from four distant places at once as from one.
 
 
 @vectorised
-def _add_rows(X: Array, amounts: Floats, total: Floats) -> None:
-    for i in range(X.shape[0]):
-        amount = amounts[i]
-        if amount != 0:
-            for j in range(X.shape[1]):
-                total[j] += amount * X[i, j]
+def _dot_rows(X: Array, weights: Floats, rows: Ints, product: Floats) -> None:
+    last, quarter = len(rows) - 1, (len(rows) + 3) // 4
+    for i in range(quarter):
+        a, b = rows[i], rows[min(i + quarter, last)]
+        c, d = rows[min(i + 2 * quarter, last)], rows[min(i + 3 * quarter, last)]
+        at_a = at_b = at_c = at_d = 0.0
+        for j in range(X.shape[1]):
+            at_a += X[a, j] * weights[j]
+            at_b += X[b, j] * weights[j]
+            at_c += X[c, j] * weights[j]
+            at_d += X[d, j] * weights[j]
+        product[a], product[b], product[c], product[d] = at_a, at_b, at_c, at_d
+
+
+@vectorised
+def _add_rows(X: Array, amounts: Floats, rows: Ints, total: Floats) -> None:
+    quarter = len(rows) // 4
+    for i in range(quarter):
+        a, b, c, d = rows[i], rows[i + quarter], rows[i + 2 * quarter], rows[i + 3 * quarter]
+        of_a, of_b, of_c, of_d = amounts[a], amounts[b], amounts[c], amounts[d]
+        for j in range(X.shape[1]):
+            total[j] += of_a * X[a, j] + of_b * X[b, j] + of_c * X[c, j] + of_d * X[d, j]
+    for i in range(4 * quarter, len(rows)):
+        for j in range(X.shape[1]):
+            total[j] += amounts[rows[i]] * X[rows[i], j]
 
 
 @vectorised

@@ -14,6 +14,7 @@ MAX_FORMED_PARAMETERS = 3000
 _MAX_FORMED_VALUES = 1 << 26
 _MAX_CG_STEPS = 300
 _FORCING = 0.15
+_TRUSTED_ARCS = 40  # Per parameter. A Hessian from so many is off by about the forcing term.
 _NEGLIGIBLE_FLOPS = 3e7
 _FLOPS_PER_READ = 12  # How many BLAS operations take as long as reading one number of X.
 
@@ -21,9 +22,12 @@ Preconditioner = Callable[[Floats], Floats]
 
 
 def find_direction(
-    scorer: LinearScorer, risk: Reading, C: float, diagonal: Floats, gradient: Floats, is_free: Mask
+    scorer: LinearScorer, risk: Reading, C: float, diagonal: Floats, gradient: Floats, is_free: Mask, *, may_trust: bool
 ) -> Floats:
-    """Solve (diagonal + C · the risk's Hessian) d = −gradient, with d zero where a parameter is not free."""
+    """Solve (diagonal + C · the risk's Hessian) d = −gradient, with d zero where a parameter is not free.
+
+    With `may_trust`, a Hessian from enough sampled arcs stands in for the true one, which saves two passes over X.
+    """
 
     def hessian_times(vector: Floats) -> Floats:
         return is_free * (diagonal * vector + C * risk.sum(Spot.hessian_times, vector))
@@ -31,7 +35,8 @@ def find_direction(
     size = scorer.n_parameters
     direction, residual = np.zeros(size), -gradient * is_free
     if risk.is_remote:
-        n_rows, patience = size, 0.0 if size <= MAX_FORMED_PARAMETERS else np.inf
+        n_rows = max(size, risk.sum(Spot.sketch_size))
+        patience = 0.0 if size <= MAX_FORMED_PARAMETERS else np.inf
     else:
         # Forming a Hessian pays once the steps that it would save have cost as much as it does.
         n_rows = risk.sum(Spot.sketch_size)
@@ -46,6 +51,8 @@ def find_direction(
         gram = C * risk.sum(Spot.sketch_gram)
         gram[~is_free] = gram[:, ~is_free] = 0
         formed = _cholesky_solver(gram, diagonal)
+        if may_trust and n_rows >= _TRUSTED_ARCS * size:
+            return direction + is_free * formed(residual)
     else:
         formed = _woodbury_solver(np.vstack(risk.sum(Spot.sketch_rows)) * is_free, C, diagonal)
     _conjugate_gradients(hessian_times, formed, is_free, direction, residual, _MAX_CG_STEPS)

@@ -15,6 +15,7 @@ _FLAT_ENOUGH = {False: 0.3, True: 0.1}  # With few bent arcs, each matters and a
 _MAX_TRIALS = 40
 _FEW_BENT_NODES = 10  # Per parameter.
 _NUDGE = 1e-4
+_TRUSTED_LENGTH = 0.5  # A shorter step suggests that the sampled Hessian missed some curvature.
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Step(NamedTuple):
 class Newton:
     def __init__(self, problem: Problem, surface: Surface) -> None:
         self._problem, self._scorer, self._surface = problem, problem.scorer, surface
+        self._trusts_sample = not problem.scorer.features.is_sparse  # A sample misses rare features.
 
     def at(self, theta: Floats, C: float, width: float) -> Point:
         return Point(theta, C, width, self._problem.penalty(theta), self._surface(theta, width))
@@ -71,7 +73,9 @@ class Newton:
     def step(self, point: Point, gradient: Floats) -> Step:
         direction = self._direction(point, gradient, point.C)
         slope = float(gradient @ direction)
-        return Step(*self._search(point, direction, slope), -slope / 2) if slope < 0 else Step(point, 1.0, 0.0)
+        step = Step(*self._search(point, direction, slope), -slope / 2) if slope < 0 else Step(point, 1.0, 0.0)
+        self._trusts_sample &= step.length >= _TRUSTED_LENGTH
+        return step
 
     def has_few_bent(self, point: Point) -> bool:
         return point.risk.n_bent <= _FEW_BENT_NODES * self._scorer.n_parameters
@@ -103,7 +107,9 @@ class Newton:
         is_at_bound = self._scorer.is_bounded & (point.theta <= 0)
         is_free = ~(is_at_bound & (gradient > 0))
         while True:
-            direction = find_direction(self._scorer, point.reading, stiffness, diagonal, gradient, is_free)
+            direction = find_direction(
+                self._scorer, point.reading, stiffness, diagonal, gradient, is_free, may_trust=self._trusts_sample
+            )
             is_blocked = is_at_bound & (direction < 0)
             if not is_blocked.any():
                 return direction

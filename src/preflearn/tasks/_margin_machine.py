@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags, assert_all_finite, check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -23,6 +23,7 @@ from preflearn.distributed._predicting import by_partition
 from preflearn.losses import NAMED_LOSSES, Loss, resolve_loss
 from preflearn.preferences import Preferences
 from preflearn.preferences._blocks import MAPPING_NAMES
+from preflearn.scorers._features import is_surely_finite
 from preflearn.scorers._kernel import Kernel, KernelFactor, KernelFunction, scale_gamma
 from preflearn.scorers._linear import LabelModel, Parameters
 from preflearn.solvers._problem import Solution
@@ -235,7 +236,10 @@ class MarginMachine(Estimator):
             reset=reset and not hasattr(self, "intercept_"),
             accept_sparse="csr",
             dtype=[np.float64, np.float32],
+            ensure_all_finite=False,
         )
+        if not is_surely_finite(X, thread_count(self.n_jobs)):
+            assert_all_finite(X, estimator_name=type(self).__name__, input_name="X")
         if sparse.issparse(X):
             X = sparse.csr_array(X)
             X.check_format()  # The compiled loops trust the indices.
