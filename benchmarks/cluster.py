@@ -17,44 +17,52 @@ from preflearn.io._table import ReadOptions
 from preflearn.jobs._cluster import train_on_cluster
 from preflearn.jobs._ranking import RankingJob
 
-N_WORKERS, LIMIT, N_FILES = 2, 1e9, 40
+N_FILES = 41
+
+
+def simulated():
+    return make_queries(80_000, 100, 100)
 
 
 def write_files(folder):
-    X, y, groups = make_queries(80_000, 100, 100)
-    for number, rows in enumerate(np.array_split(np.arange(len(y)), N_FILES + 1)):  # Most cuts are inside a query.
+    X, y, groups = simulated()
+    for number, rows in enumerate(np.array_split(np.arange(len(y)), N_FILES)):  # Most cuts are inside a query.
         frame = pl.DataFrame(X[rows]).with_columns(grade=y[rows], qid=groups[rows])
         frame.write_parquet(folder / f"{number:02}.parquet", compression="uncompressed", row_group_size=40_000)
-    return X, y, groups
 
 
-@benchmark
-def larger_than_memory():
-    """8,000,000 rows of 100 features in queries of 100, on two workers of 1 GB, C=0.01. Needs 14 GB of disk."""
+def fit_on_two_workers(pieces, limit):
     import distributed
     import psutil
 
-    steps = []
+    steps, start = [], time.perf_counter()
 
     def note_step(activity, done, detail):
         if activity == "Training":
             steps.append((time.perf_counter(), psutil.net_io_counters(pernic=True)["lo"].bytes_sent))
 
-    with tempfile.TemporaryDirectory() as folder:
-        X, y, groups = write_files(Path(folder))
-        paths = sorted(Path(folder).iterdir())
-        size, pieces = sum(path.stat().st_size for path in paths), pieces_of(paths)
-        say(f"{size / 1e9:.2f} GB in {len(pieces)} pieces: {size / N_WORKERS / LIMIT:.1f}x the workers' memory")
-        start = time.perf_counter()
-        with cluster(None, N_WORKERS, f"{LIMIT:.0f}B"), watching(note_step):
-            workers = set(distributed.get_client().nthreads())
-            job = RankingJob("rank", {"C": 0.01, "no_scale": True})
-            model = train_on_cluster(job, pieces, ReadOptions())[-1]
-            peaks = distributed.get_client().run(peak_megabytes)
-        say(f"{time.perf_counter() - start:.0f} s in all, {model.n_iter_} steps, gap {model.duality_gap_:.1e}")
+    with cluster(None, 2, limit), watching(note_step):
+        workers = set(distributed.get_client().nthreads())
+        model = train_on_cluster(RankingJob("rank", {"C": 0.01, "no_scale": True}), pieces, ReadOptions())[-1]
+        peaks = distributed.get_client().run(peak_megabytes)
+    say(f"{limit} each: {time.perf_counter() - start:.0f} s, {model.n_iter_} steps, gap {model.duality_gap_:.1e}")
     seconds, n_bytes = np.diff(steps, axis=0).mean(axis=0)
-    say(f"a step takes {seconds:.1f} s and moves {n_bytes / 1e6:.1f} MB, {n_bytes / len(pieces) / 1e3:.0f} kB a piece")
-    say(f"the workers' peak: {max(peaks.values()):.0f} MB; restarted: {len(workers - peaks.keys())}")
-    start = time.perf_counter()
-    alone = clone(model).fit(X, y, groups)
-    say(f"in memory: {time.perf_counter() - start:.0f} s; objective {model.objective_ / alone.objective_ - 1:+.0e}")
+    say(
+        f"  a step takes {seconds:.1f} s and moves {n_bytes / 1e6:.1f} MB, {n_bytes / len(pieces) / 1e3:.0f} kB a piece"
+    )
+    say(f"  a worker's peak: {max(peaks.values()):.0f} MB; restarted: {len(workers - peaks.keys())}")
+    return model
+
+
+@benchmark
+def larger_than_memory():
+    """8,000,000 rows of 100 features in queries of 100, on two workers, C=0.01. Needs 14 GB of memory and of disk."""
+    with tempfile.TemporaryDirectory() as folder:
+        write_files(Path(folder))
+        paths = sorted(Path(folder).iterdir())
+        pieces = pieces_of(paths)
+        say(f"{sum(path.stat().st_size for path in paths) / 1e9:.2f} GB in {len(pieces)} pieces")
+        model, _ = (fit_on_two_workers(pieces, limit) for limit in ("1GB", "8GB"))
+    arguments, start = simulated(), time.perf_counter()
+    alone = clone(model).fit(*arguments)
+    say(f"one process: {time.perf_counter() - start:.0f} s; objective {model.objective_ / alone.objective_ - 1:+.0e}")

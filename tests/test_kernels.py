@@ -1,10 +1,11 @@
-import naive
 import numpy as np
 import pytest
 from scipy import linalg, sparse
 from sklearn.metrics.pairwise import euclidean_distances, laplacian_kernel, polynomial_kernel, rbf_kernel
 
 from preflearn import InstanceRanker
+
+import naive
 
 KERNELS = {
     "rbf": ({"kernel": "rbf", "gamma": 0.3}, lambda A, B: rbf_kernel(A, B, 0.3)),

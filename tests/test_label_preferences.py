@@ -1,13 +1,14 @@
 import pickle
 
-import naive
 import numpy as np
 import pytest
-from naive import Arc
 from scipy import sparse
 
 from preflearn import PreferenceMachine, Preferences, Threshold, orderings_from_ranks, ranks_from_orderings
 from preflearn.preferences._blocks import LISTED
+
+import naive
+from naive import Arc
 
 LOW, HIGH = Threshold(0), Threshold(1)
 

@@ -1,7 +1,6 @@
 import runpy
 from pathlib import Path
 
-import naive
 import numpy as np
 import pytest
 from scipy import sparse
@@ -23,6 +22,8 @@ from preflearn import (
 )
 from preflearn.model_selection import tune
 from preflearn.text import TextVectorizer
+
+import naive
 
 SOLVERS = ["newton", "dual"]
 

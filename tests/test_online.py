@@ -1,6 +1,5 @@
 import pickle
 
-import naive
 import numpy as np
 import pytest
 from scipy import sparse
@@ -20,6 +19,8 @@ from preflearn import (
 from preflearn.datasets import make_queries
 from preflearn.losses import NAMED_LOSSES, Hinge, resolve_loss
 from preflearn.solvers import _online
+
+import naive
 
 
 def stream(model, X, y, groups, size):

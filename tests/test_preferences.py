@@ -1,10 +1,11 @@
 import pickle
 
-import naive
 import numpy as np
 import pytest
 
 from preflearn import Preferences, Threshold
+
+import naive
 
 
 @pytest.mark.parametrize("mapping", naive.MAPPINGS)

@@ -61,3 +61,9 @@ def test_the_commands(cli):
     best = cli("predict m.plm users.csv --top 2")
     assert (best.column("user", str), best.column("item", int)[0] % 3) == (["007", "007", "new", "new"], 1)
     assert len(cli("predict m.plm later.csv").column("score")) == (LIKES & ~IS_KNOWN).sum()
+
+
+def test_the_score_is_ndcg_of_the_recommendations():
+    model = Recommender().fit([1, 2, 3, 3, 4, 4], ["a", "a", "a", "b", "b", "c"])
+    assert model.recommend("new").tolist() == ["a", "b", "c"]
+    assert model.score(["new", "new"], ["b", "unknown"]) == pytest.approx(1 / np.log2(3) / (1 + 1 / np.log2(3)))

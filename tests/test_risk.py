@@ -1,6 +1,5 @@
 from functools import reduce
 
-import naive
 import numpy as np
 import pytest
 
@@ -9,6 +8,8 @@ from preflearn.losses import Exponential, Hinge, Logistic, Loss, Sigmoid, Square
 from preflearn.risk import _listed
 from preflearn.risk._loops import scratch, sort_keys
 from preflearn.risk._total import TotalRisk
+
+import naive
 
 LOSSES = [Hinge(), Hinge(0.4), SquaredHinge(1.5), Logistic(), Exponential(), Sigmoid(2.0, 0.3)]
 

@@ -1,10 +1,8 @@
 import warnings
 
 import cvxpy as cp
-import naive
 import numpy as np
 import pytest
-from naive import assert_certified
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
@@ -14,6 +12,9 @@ from preflearn.datasets import make_pools, make_queries
 from preflearn.io import read_svmlight
 from preflearn.losses import Hinge, Loss, Sigmoid, resolve_loss
 from preflearn.solvers import _direction
+
+import naive
+from naive import assert_certified
 
 SOLVERS = ["newton", "dual"]
 

@@ -15,6 +15,7 @@ from preflearn.cli._backtest import backtest
 from preflearn.cli._console import tell
 from preflearn.cli._demo import demo
 from preflearn.cli._evaluate import evaluate
+from preflearn.cli._help import SectionedCommand
 from preflearn.cli._leaderboard import leaderboard
 from preflearn.cli._predict import predict
 from preflearn.cli._train import train
@@ -26,7 +27,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for command in (train, predict, evaluate, backtest, leaderboard, aggregate, ask, demo):
-    app.command()(command)
+    app.command(cls=SectionedCommand if command is train else None)(command)
 
 
 @app.callback(invoke_without_command=True)

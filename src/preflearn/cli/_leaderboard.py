@@ -48,30 +48,17 @@ def leaderboard(
     Example:
       preflearn leaderboard battles.csv --cluster judge --elo
     """
-    import numpy as np
-
-    from preflearn.consensus import BradleyTerry
     from preflearn.io._comparisons import read_comparisons
     from preflearn.io._reading import read_table
+    from preflearn.jobs._consensus import fit_games, shares_in_games
 
     shared.check_output(output, data)
     shared.check_output(report, data)
     with progress_bars():
         table = read_table(data, shared.split_options(context.params)[0])
         games = read_comparisons(table, first, second, winner, table.expand(scores) if scores else None)
-        effects = {name: table.numbers(name) for name in covariate or ()}
-        if home:
-            effects["home"] = 1 - table.numbers("neutral") if table.find("neutral") else np.ones(len(table))
-        model = BradleyTerry("auto" if alpha is None else alpha, ties=ties).fit(
-            games.pairs,
-            games.outcome,
-            table.weights(weight),
-            np.column_stack(list(effects.values())) if effects else None,
-            clusters=table.ids(cluster) if cluster else None,
-        )
+        model, facts, coefficients = fit_games(table, games, context.params)
         board = model.leaderboard(interval=None if interval == "none" else interval, level=level, elo=elo)
-    facts = {"games": len(table), "ties": int(np.sum(games.outcome == 0.5)), "items": len(board), "alpha": model.alpha_}
-    coefficients = dict(zip(effects, model.coef_.tolist(), strict=True))
     tell(
         ", ".join(
             [f"{name} {value:,.12g}" for name, value in facts.items()]
@@ -79,7 +66,6 @@ def leaderboard(
         )
     )
     if report is not None:
-        from preflearn.jobs._consensus import shares_in_games
         from preflearn.report._pages import MATRIX_ITEMS, ranking_page
 
         shares = shares_in_games(games, table.weights(weight), board["item"].to_list()[:MATRIX_ITEMS])

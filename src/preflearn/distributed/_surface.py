@@ -21,6 +21,7 @@ from preflearn.solvers._spot import Spot, arcs_to_sample
 from preflearn.solvers._surface import Line, Reading, Summand
 
 _FAN_IN = 8
+_LEAST_SAMPLED = 1000
 _EAGER_PARAMETERS = 300  # Up to here, forming a Hessian that may go unused is cheaper than a pass of its own.
 
 
@@ -35,7 +36,8 @@ class ClusterSurface:
 
     def ask(self, theta: Floats, width: float, questions: tuple[Callable[..., Any], ...], *arguments: Floats) -> list:
         """Make one pass. The answers are added up on the workers, always in the same order."""
-        answer = later(_answer, self.model, self.loss, theta, width, questions, arguments)
+        n_sampled = max(arcs_to_sample(len(theta)) // len(self.parts), _LEAST_SAMPLED)
+        answer = later(_answer, self.model, self.loss, (theta, width, n_sampled), questions, arguments)
         sums = [answer(part) for part in self.parts]
         while len(sums) > 1:
             sums = [later(_add_up)(*sums[start : start + _FAN_IN]) for start in range(0, len(sums), _FAN_IN)]
@@ -70,13 +72,12 @@ class _ClusterReading(Reading):
 def _answer(
     model: LabelModel,
     loss: Loss,
-    theta: Floats,
-    width: float,
+    place: tuple[Floats, float, int],
     questions: tuple[Callable[..., Any], ...],
     arguments: tuple[Floats, ...],
     part: Part,
 ) -> list[Any]:
-    spot = Spot.at(part.problem(model, loss), theta, width, arcs_to_sample(len(theta)))
+    spot = Spot.at(part.problem(model, loss), *place)
     with np.errstate(over="ignore", invalid="ignore"):  # A line search may overshoot, and then uses only the totals.
         return [question(spot, *arguments) for question in questions]
 

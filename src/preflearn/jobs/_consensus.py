@@ -1,4 +1,4 @@
-"""The result of `aggregate` by any method, and head-to-head records."""
+"""The results of `leaderboard` and `aggregate`, and head-to-head records."""
 
 from typing import Any
 
@@ -10,6 +10,27 @@ from preflearn._types import Floats
 from preflearn.consensus._profile import Profile, shared_ranks
 from preflearn.io._comparisons import Comparisons
 from preflearn.io._preflib import Rankings
+from preflearn.io._table import Table
+
+
+def fit_games(
+    table: Table, games: Comparisons, settings: dict[str, Any]
+) -> tuple[consensus.BradleyTerry, dict[str, Any], dict[str, float]]:
+    """Return the model, facts about it, and each covariate's effect."""
+    effects = {name: table.numbers(name) for name in settings["covariate"] or ()}
+    if settings["home"]:
+        effects["home"] = 1 - table.numbers("neutral") if table.find("neutral") else np.ones(len(table))
+    model = consensus.BradleyTerry("auto" if settings["alpha"] is None else settings["alpha"], ties=settings["ties"])
+    model.fit(
+        games.pairs,
+        games.outcome,
+        table.weights(settings["weight"]),
+        np.column_stack(list(effects.values())) if effects else None,
+        clusters=table.ids(settings["cluster"]) if settings["cluster"] else None,
+    )
+    n_ties = int(np.sum(games.outcome == 0.5))
+    facts = {"games": len(table), "ties": n_ties, "items": len(model.items_), "alpha": model.alpha_}
+    return model, facts, dict(zip(effects, model.coef_.tolist(), strict=True))
 
 
 def consensus_table(

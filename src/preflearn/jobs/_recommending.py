@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from preflearn import metrics
-from preflearn._groups import Groups
 from preflearn._types import Array, Matrix
 from preflearn.io._table import Table, as_written
 from preflearn.jobs._job import Job, Report, Results
@@ -56,19 +55,10 @@ class RecommendJob(Job):
 
     def evaluate(self, model: Any, table: Table) -> Report:
         model, users, items = _with_text_ids(model), self._users(table), self._items(table)
-        people, discount = Groups.of(users, len(users)), 1 / np.log2(np.arange(_K) + 2)
-        known, gains, recalls = model._rows(people.ids, model.users_), [], []
-        for rows in people.rows_in_order():
-            wanted = set(items[rows])
-            hits = np.array(
-                [
-                    item in wanted
-                    for item in model.items_[model._best_unseen(known[people.codes[rows[0]]], _K, self.is_blind)]
-                ]
-            )
-            gains.append(hits @ discount[: len(hits)] / discount[: len(wanted)].sum())
-            recalls.append(hits.sum() / len(wanted))
-        found = {f"ndcg@{_K}": float(np.mean(gains)), f"recall@{_K}": float(np.mean(recalls))}
+        known = model._rows(np.unique(users), model.users_)
+        found = dict(
+            zip((f"ndcg@{_K}", f"recall@{_K}"), model._ndcg_and_recall(users, items, _K, self.is_blind), strict=True)
+        )
         users = np.random.default_rng(0).permutation(users) if self.is_blind else users
         items = np.random.default_rng(1).permutation(items) if self.is_blind else items
         ratings = self._ratings(table) if table.find(self.settings.get("target", "rating")) else None
@@ -78,7 +68,7 @@ class RecommendJob(Job):
             found["pairwise_accuracy"] = float(np.mean(list(accuracy.values())))
         if ratings is not None and len(model.grades_):
             found["mean_absolute_error"] = metrics.mean_absolute_error(ratings, model.predict_rating(users, items))
-        return Report({"rows": len(table), "users": len(people), "unknown_users": int(np.sum(known < 0))}, found)
+        return Report({"rows": len(table), "users": len(known), "unknown_users": int(np.sum(known < 0))}, found)
 
     def units(self, table: Table) -> Array:
         return self._users(table)

@@ -3,10 +3,15 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import logit
 
+from preflearn._arrays import offsets_of, run_ids, run_offsets
+from preflearn._checks import NoPreferenceError
 from preflearn._compile import compiled, vectorised
+from preflearn._progress import report_progress
 from preflearn._types import Array, Floats, Ints
-from preflearn.solvers._loss_table import tangent_at
+from preflearn.losses import Loss
+from preflearn.solvers._loss_table import tabulate, tangent_at
 
 IMPLICIT, PAIRWISE, ORDINAL = range(3)
 
@@ -31,6 +36,49 @@ class History(NamedTuple):
     n_lower: Ints
     """How many of the same user's items have a lower grade."""
 
+    @classmethod
+    def of(cls, user: Ints, item: Ints, grade: Ints) -> "History":
+        """Take distinct interactions that are sorted by user and then by item."""
+        starts, order = offsets_of(np.bincount(user)), np.lexsort((grade, user))
+        tiers = run_offsets(user, grade[order])
+        return cls(starts, user, item[order], grade[order], tiers[run_ids(tiers)] - starts[user])
+
+
+def fit_factors(
+    history: History,
+    mode: int,
+    loss: Loss,
+    *,
+    n_factors: int,
+    alpha: float,
+    learning_rate: float,
+    n_epochs: int,
+    rng: np.random.Generator,
+) -> Factors:
+    n_users, n_items = len(history.starts) - 1, int(history.item.max(initial=-1)) + 1
+    has_arcs = {
+        IMPLICIT: np.diff(history.starts)[history.user] < n_items,
+        PAIRWISE: history.n_lower > 0,
+        ORDINAL: np.full(len(history.user), history.grade.any()),
+    }
+    usable = np.flatnonzero(has_arcs[mode])
+    if not len(usable):
+        raise NoPreferenceError(
+            "No user prefers one item to another: all ratings are equal, or all items seen. Check the data."
+        )
+    tastes, traits = (
+        rng.normal(0, 0.1 / n_factors**0.5, (size, n_factors)).astype(np.float32) for size in (n_users, n_items)
+    )
+    below = np.cumsum(np.bincount(history.grade))[:-1] / len(history.grade) if mode == ORDINAL else np.empty(0)
+    model, table = Factors(tastes, traits, np.zeros(n_users), np.zeros(n_items), logit(below)), tabulate(loss)
+    for epoch in range(n_epochs):
+        rate = learning_rate * (1 - 0.9 * epoch / n_epochs)
+        total = _run_epoch(history, rng.permutation(usable), rng.random(len(usable)), mode, table, model, rate, alpha)
+        report_progress("Training", epoch / n_epochs, f"mean loss {total / len(usable):.4f}")
+    if not np.isfinite(tastes.sum() + traits.sum()):
+        raise FloatingPointError("The factors overflowed. Lower learning_rate, or raise alpha.")
+    return model
+
 
 @compiled
 def _unseen_item(history: History, user: int, n_items: int, draw: float) -> int:
@@ -48,7 +96,7 @@ def _unseen_item(history: History, user: int, n_items: int, draw: float) -> int:
 
 
 @vectorised
-def run_epoch(
+def _run_epoch(
     history: History, order: Ints, draws: Floats, mode: int, table: Floats, model: Factors, rate: float, decay: float
 ) -> float:
     """Take one step for each listed interaction, and return the summed loss."""

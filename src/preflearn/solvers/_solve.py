@@ -19,7 +19,8 @@ from preflearn.solvers._problem import Problem, Solution
 from preflearn.solvers._surface import Surface, local_surface
 
 SOLVERS = ("auto", "newton", "dual", "online")
-_NEWTON_PATIENCE, _DUAL_PATIENCE = 60, 15
+_NEWTON_PATIENCE, _WIDE_NEWTON_PATIENCE, _DUAL_PATIENCE = 60, 20, 15
+_CROWDED_ARCS = 30  # Per parameter. So many are seldom separable.
 _FORMED_LABEL_PARAMETERS = 400  # One dual update serves all labels of a row, so it wins sooner with several.
 
 
@@ -64,13 +65,17 @@ def solve(
     if solver == "dual":
         return dual(problem, C, start, tol, max_iter)
 
-    # Newton steps crawl on nearly separable data, and coordinate ascent on badly scaled features. So
+    # Newton steps crawl on nearly separable data, and coordinate ascent where many arcs must fail. So
     # the likelier solver goes first, the other gets a turn, and then the better of the two goes on.
     is_wide = scorer.n_parameters > (MAX_FORMED_PARAMETERS if scorer.n_codes == 1 else _FORMED_LABEL_PARAMETERS)
     turns: list[tuple[Callable[..., Solution], int]] = [(newton, _NEWTON_PATIENCE), (dual, _DUAL_PATIENCE)]
+    if is_wide and n_arcs >= _CROWDED_ARCS * scorer.n_parameters:
+        turns[0] = (newton, _WIDE_NEWTON_PATIENCE)
+    elif is_wide:
+        turns.reverse()
     results: list[tuple[Solution, Callable[..., Solution]]] = []
     n_iter = 0
-    for method, patience in (*(reversed(turns) if is_wide else turns), (None, max_iter)):
+    for method, patience in (*turns, (None, max_iter)):
         if method is None:
             start, method = min(results, key=lambda result: result[0].gap or 0)
         results.append((method(problem, C, start, tol, min(patience, max_iter - n_iter)), method))

@@ -10,12 +10,12 @@ from sklearn.base import ClassifierMixin
 from preflearn._checks import as_floats, as_weights, check_count
 from preflearn._types import Array, Floats, Ints, Matrix, MatrixLike
 from preflearn.preferences import Preferences
-from preflearn.tasks._label_machine import LabelMachine
+from preflearn.tasks._label_machine import ClassMachine
 from preflearn.tasks._label_targets import as_class_array, class_table
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class PreferenceClassifier(ClassifierMixin, LabelMachine):
+class PreferenceClassifier(ClassifierMixin, ClassMachine):
     """Choose one label, or a fixed number q of them, for each row.
 
     The default mapping gives Weston and Watkins' multiclass SVM; `mapping="identity"` with
@@ -46,7 +46,7 @@ class PreferenceClassifier(ClassifierMixin, LabelMachine):
     classes: ArrayLike | None = None
 
     _parameter_constraints: ClassVar = {
-        **LabelMachine._parameter_constraints,
+        **ClassMachine._parameter_constraints,
         "costs": ["array-like", None],
         "classes": ["array-like", None],
     }

@@ -42,15 +42,6 @@ class LabelMachine(MarginMachine):
         "n_codes": [Interval(Integral, 1, None, closed="left"), None],
     }
 
-    def partial_fit(
-        self, X: MatrixLike, y: Any, classes: ArrayLike | None = None, *, sample_weight: ArrayLike | None = None
-    ) -> Self:
-        """Make one online pass over a further chunk, also after `fit` or `load`. A refused chunk changes nothing.
-
-        The first chunk settles the labels. If it lacks some classes or grades, name them all with `classes`.
-        """
-        return self._partial_fit(X, y, sample_weight=sample_weight, **({} if classes is None else {"classes": classes}))
-
     def _label_model(self, n_labels: int) -> LabelModel:
         if isinstance(self.coding, str) and self.coding == "one_vs_all":
             return LabelModel(None, self.fit_intercept)
@@ -79,6 +70,19 @@ class LabelMachine(MarginMachine):
     def _label_scores(self, X: Any) -> Floats:
         scores = self._scores(X)
         return scores.reshape(len(scores), -1)
+
+
+class ClassMachine(LabelMachine):
+    """A machine whose targets name classes or grades, of which a chunk may show only some."""
+
+    def partial_fit(
+        self, X: MatrixLike, y: Any, classes: ArrayLike | None = None, *, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Make one online pass over a further chunk, also after `fit` or `load`. A refused chunk changes nothing.
+
+        The first chunk settles the labels. If it lacks some classes or grades, name them all with `classes`.
+        """
+        return self._partial_fit(X, y, sample_weight=sample_weight, **({} if classes is None else {"classes": classes}))
 
 
 def _random_code(n_labels: int, n_codes: int, random_state: Any) -> Floats:

@@ -32,6 +32,7 @@ class LabelRanker(LabelMachine):
 
     _fits_on_cluster: ClassVar = True
     __metadata_request__fit: ClassVar = {"Y": "$UNUSED$"}
+    __metadata_request__partial_fit: ClassVar = {"Y": "$UNUSED$"}
     __metadata_request__score: ClassVar = {"Y": "$UNUSED$"}
 
     def fit(self, X: MatrixLike, Y: Any, *, sample_weight: ArrayLike | None = None) -> Self:
@@ -43,6 +44,10 @@ class LabelRanker(LabelMachine):
         - `Preferences` over labels.
         """
         return self._fit(X, Y, sample_weight=sample_weight)
+
+    def partial_fit(self, X: MatrixLike, Y: Any, *, sample_weight: ArrayLike | None = None) -> Self:
+        """Make one online pass over a further chunk, also after `fit` or `load`. A refused chunk changes nothing."""
+        return self._partial_fit(X, Y, sample_weight=sample_weight)
 
     @by_partition
     def decision_function(self, X: MatrixLike) -> Floats:

@@ -65,11 +65,16 @@ class LayeredClassifier(LabelMachine):
     }
 
     __metadata_request__fit: ClassVar = {"Y": "$UNUSED$"}
+    __metadata_request__partial_fit: ClassVar = {"Y": "$UNUSED$"}
     __metadata_request__score: ClassVar = {"Y": "$UNUSED$"}
 
     def fit(self, X: MatrixLike, Y: Any, *, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to a table, dense or sparse, of 2 for each row's primary category, 1 for secondary ones, else 0."""
         return self._fit(X, Y, sample_weight=sample_weight)
+
+    def partial_fit(self, X: MatrixLike, Y: Any, *, sample_weight: ArrayLike | None = None) -> Self:
+        """Make one online pass over a further chunk, also after `fit` or `load`. A refused chunk changes nothing."""
+        return self._partial_fit(X, Y, sample_weight=sample_weight)
 
     def decision_function(self, X: MatrixLike) -> Floats:
         """Return scores of shape (n_rows, n_labels), on the scale of `decision_threshold_`."""

@@ -16,12 +16,12 @@ from preflearn._types import Array, Floats, Matrix, MatrixLike
 from preflearn.preferences import Preferences
 from preflearn.preferences._thresholds import membership_blocks
 from preflearn.scorers._linear import LabelModel
-from preflearn.tasks._label_machine import LabelMachine
+from preflearn.tasks._label_machine import ClassMachine
 from preflearn.tasks._label_targets import as_class_array, class_table
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class MultiLabelClassifier(ClassifierMixin, LabelMachine):
+class MultiLabelClassifier(ClassifierMixin, ClassMachine):
     """Put the scores of each row's labels above 0, and all others below. With one label this is a binary SVM.
 
     Parameters

@@ -20,13 +20,13 @@ from preflearn.preferences import Preferences
 from preflearn.preferences._thresholds import ARCS, ordinal_blocks
 from preflearn.scorers._linear import LabelModel, Parameters
 from preflearn.solvers._problem import Solution
-from preflearn.tasks._label_machine import LabelMachine
+from preflearn.tasks._label_machine import ClassMachine
 from preflearn.tasks._preference_machine import PreferenceMachine
 from preflearn.tasks._training import Training
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class OrdinalRegressor(ClassifierMixin, LabelMachine):
+class OrdinalRegressor(ClassifierMixin, ClassMachine):
     """Learn a score, and increasing thresholds that cut it into grades.
 
     With the hinge this is Chu and Keerthi's support vector ordinal regression, and with the logistic
@@ -65,7 +65,7 @@ class OrdinalRegressor(ClassifierMixin, LabelMachine):
     shared_thresholds: bool = True
 
     _parameter_constraints: ClassVar = {
-        **LabelMachine._parameter_constraints,
+        **ClassMachine._parameter_constraints,
         "order": ["array-like", None],
         "arcs": [StrOptions(set(ARCS))],
         "shared_thresholds": ["boolean"],

@@ -6,20 +6,18 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import logit
+from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from preflearn._arrays import offsets_of, run_ids, run_offsets
-from preflearn._checks import NoPreferenceError, as_vector, check_count
+from preflearn._arrays import offsets_of
+from preflearn._checks import as_vector, check_count
 from preflearn._estimator import Estimator
 from preflearn._grades import read_grades
 from preflearn._groups import Groups
-from preflearn._progress import report_progress
 from preflearn._types import Array, Floats, Ints
 from preflearn.losses import NAMED_LOSSES, Loss, resolve_loss
-from preflearn.solvers._factors import IMPLICIT, ORDINAL, PAIRWISE, Factors, History, run_epoch
-from preflearn.solvers._loss_table import tabulate
+from preflearn.solvers._factors import IMPLICIT, ORDINAL, PAIRWISE, History, fit_factors
 
 _MODES = {"implicit": IMPLICIT, "pairwise": PAIRWISE, "ordinal": ORDINAL}
 _DEFAULT_ALPHA = {IMPLICIT: 0.015, PAIRWISE: 0.1, ORDINAL: 0.1}
@@ -44,7 +42,7 @@ class Recommender(Estimator):
         It falls linearly to a tenth over the passes.
     n_epochs : int, default=60
         A pass draws one arc for each interaction.
-    random_state : int or None, default=0
+    random_state : int, RandomState or None, default=0
 
     Attributes
     ----------
@@ -69,7 +67,7 @@ class Recommender(Estimator):
     alpha: float | None = None
     learning_rate: float = 0.05
     n_epochs: int = 60
-    random_state: int | None = 0
+    random_state: int | np.random.RandomState | None = 0
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "feedback": [StrOptions({"auto", *_MODES})],
@@ -78,7 +76,7 @@ class Recommender(Estimator):
         "alpha": [Interval(Real, 0, 1, closed="both"), None],
         "learning_rate": [Interval(Real, 0, 1, closed="neither")],
         "n_epochs": [Interval(Integral, 1, None, closed="left")],
-        "random_state": [Integral, None],
+        "random_state": ["random_state"],
     }
 
     def fit(self, users: Any, items: Any, ratings: ArrayLike | None = None) -> Self:
@@ -95,14 +93,12 @@ class Recommender(Estimator):
             self.seen_starts_, self.seen_items_ = offsets_of(np.bincount(user)), item
             self.grades_ = read_grades(values, None, "ratings")[1] if mode == ORDINAL else np.empty(0)
             grade = np.unique(values * (mode != IMPLICIT), return_inverse=True)[1]
-            order = np.lexsort((grade, user))
-            tiers = run_offsets(user, grade[order])
-            n_lower = tiers[run_ids(tiers)] - self.seen_starts_[user]
-            self._train(History(self.seen_starts_, user, item[order], grade[order], n_lower), mode)
+            self._train(History.of(user, item, grade), mode)
         return self
 
     def predict(self, users: Any, items: Any) -> Floats:
         """Return the score of each (user, item). An unknown user or item has zero factors and no bias."""
+        check_is_fitted(self)
         user, item = self._rows(users, self.users_), self._rows(items, self.items_, len(users))
         tastes, traits = (
             self.user_factors_[user] * (user >= 0)[:, None],
@@ -124,6 +120,24 @@ class Recommender(Estimator):
         check_is_fitted(self)
         return self.items_[self._best_unseen(int(self._rows([user], self.users_)[0]), k)]
 
+    def score(self, users: Any, items: Any, *, k: int = 10) -> float:
+        """Return the mean NDCG@k of the users' recommendations, where the relevant items are those listed here."""
+        check_count(k, "k")
+        check_is_fitted(self)
+        return self._ndcg_and_recall(users, items, k)[0]
+
+    def _ndcg_and_recall(self, users: Any, items: Any, k: int, by_popularity: bool = False) -> tuple[float, float]:
+        people, things = Groups.of(users, len(users)), Groups.of(items, len(users))
+        if not len(people):
+            raise ValueError("There is no interaction to score against. Pass at least one.")
+        user_rows, item_rows = self._rows(people.ids, self.users_), self._rows(things.ids, self.items_)
+        discount, results = 1 / np.log2(np.arange(k) + 2), []
+        for rows in people.rows_in_order():
+            wanted = item_rows[np.unique(things.codes[rows])]
+            hits = np.isin(self._best_unseen(user_rows[people.codes[rows[0]]], k, by_popularity), wanted)
+            results.append((hits @ discount[: len(hits)] / discount[: len(wanted)].sum(), hits.sum() / len(wanted)))
+        return tuple(np.mean(results, axis=0).tolist())
+
     def _best_unseen(self, row: int, k: int, by_popularity: bool = False) -> Ints:
         scores = self.popularity_.astype(np.float64)
         if row >= 0:
@@ -140,25 +154,13 @@ class Recommender(Estimator):
         return np.array([row_of.get(one, -1) for one in asked.ids.tolist()], dtype=np.int64)[asked.codes]
 
     def _train(self, history: History, mode: int) -> None:
-        n_users, n_items = len(self.users_), len(self.items_)
-        has_unseen = np.diff(history.starts)[history.user] < n_items
-        usable = np.flatnonzero({IMPLICIT: has_unseen, PAIRWISE: history.n_lower > 0, ORDINAL: history.user >= 0}[mode])
-        if not len(usable) or (mode == ORDINAL and len(self.grades_) < 2):
-            raise NoPreferenceError(
-                "No user prefers one item to another: all ratings are equal, or all items seen. Check the data."
-            )
-        rng, table = np.random.default_rng(self.random_state), tabulate(resolve_loss(self.loss))
-        tastes, traits = (
-            rng.normal(0, 0.1 / self.n_factors**0.5, (size, self.n_factors)).astype(np.float32)
-            for size in (n_users, n_items)
+        self.user_factors_, self.item_factors_, self.user_bias_, self.item_bias_, self.thresholds_ = fit_factors(
+            history,
+            mode,
+            resolve_loss(self.loss),
+            n_factors=self.n_factors,
+            alpha=_DEFAULT_ALPHA[mode] if self.alpha is None else float(self.alpha),
+            learning_rate=self.learning_rate,
+            n_epochs=self.n_epochs,
+            rng=np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1)),
         )
-        below = np.cumsum(np.bincount(history.grade))[: max(len(self.grades_) - 1, 0)] / len(history.grade)
-        model = Factors(tastes, traits, np.zeros(n_users), np.zeros(n_items), logit(below))
-        alpha = _DEFAULT_ALPHA[mode] if self.alpha is None else float(self.alpha)
-        for epoch in range(self.n_epochs):
-            rate = self.learning_rate * (1 - 0.9 * epoch / self.n_epochs)
-            loss = run_epoch(history, rng.permutation(usable), rng.random(len(usable)), mode, table, model, rate, alpha)
-            report_progress("Training", epoch / self.n_epochs, f"mean loss {loss / len(usable):.4f}")
-        if not np.isfinite(tastes.sum() + traits.sum()):
-            raise FloatingPointError("The factors overflowed. Lower learning_rate, or raise alpha.")
-        self.user_factors_, self.item_factors_, self.user_bias_, self.item_bias_, self.thresholds_ = model

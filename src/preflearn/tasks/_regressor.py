@@ -50,6 +50,10 @@ class PreferenceRegressor(RegressorMixin, LabelMachine):
         """Fit to values of shape (n_rows,) or (n_rows, n_targets)."""
         return self._fit(X, y, sample_weight=sample_weight)
 
+    def partial_fit(self, X: MatrixLike, y: ArrayLike, *, sample_weight: ArrayLike | None = None) -> Self:
+        """Make one online pass over a further chunk, also after `fit` or `load`. A refused chunk changes nothing."""
+        return self._partial_fit(X, y, sample_weight=sample_weight)
+
     def predict(self, X: MatrixLike) -> Floats:
         """Return values in the shape of y."""
         return self._scores(X).reshape(-1, *self.target_shape_)

@@ -1,0 +1,131 @@
+"""What every estimator must do."""
+
+import copy
+import inspect
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+
+import preflearn
+
+from estimators import CASES, X
+
+NAMES = [name for name in CASES if hasattr(preflearn, name)]
+WITH_FEATURES = [name for name in NAMES if CASES[name][0][0] is X]
+SEEDED = [name for name in NAMES if "random_state" in getattr(preflearn, name)().get_params()]
+
+
+def fitted(name, **settings):
+    return getattr(preflearn, name)(**settings).fit(*CASES[name][0])
+
+
+def result(name, model):
+    return np.asarray(CASES[name][1](model))
+
+
+def output(model, rows):
+    return (model.predict if hasattr(model, "predict") else model.decision_function)(rows)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_clone_has_the_settings_and_no_fit(name):
+    twin = clone(model := fitted(name))
+    assert twin.get_params() == model.get_params() == type(model)().get_params()
+    with pytest.raises(NotFittedError):
+        result(name, twin)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_pickled_and_saved_models_are_the_same(name, tmp_path):
+    preflearn.save(model := fitted(name), tmp_path / "model.plm")
+    for twin in (pickle.loads(pickle.dumps(model)), preflearn.load(tmp_path / "model.plm")):
+        assert twin.get_params() == model.get_params()
+        np.testing.assert_array_equal(result(name, twin), result(name, model))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_input_may_be_read_only_and_is_not_kept(name):
+    arguments = copy.deepcopy(CASES[name][0])
+    arrays = [argument for argument in arguments if isinstance(argument, np.ndarray)]
+    for array in arrays:
+        array.flags.writeable = False
+    model = getattr(preflearn, name)().fit(*arguments)
+    for array in arrays:
+        array.flags.writeable = True
+        array[...] = 0
+    np.testing.assert_array_equal(result(name, model), result(name, fitted(name)))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_refit_forgets_the_last_fit_and_a_refused_one_keeps_it(name):
+    first, *others = arguments = CASES[name][0]
+    model = getattr(preflearn, name)().fit(
+        pd.DataFrame(X[::-1, :1], columns=["a"]) if first is X else first[::-1], *others
+    )
+    assert vars(model.fit(*arguments)).keys() == vars(fitted(name)).keys()
+    with pytest.raises(ValueError):  # noqa: PT011
+        model.fit(first[:0], *others)
+    np.testing.assert_array_equal(result(name, model), result(name, fitted(name)))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_bad_setting_is_named(name):
+    for setting in getattr(preflearn, name)().get_params():
+        with pytest.raises(ValueError, match=setting):
+            fitted(name, **{setting: object()})
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("name", WITH_FEATURES)
+def test_data_frames_are_matched_by_name(name, frame):
+    table = frame({"a": X[:, 0], "b": X[:, 1]})
+    model = getattr(preflearn, name)().fit(table, *CASES[name][0][1:])
+    np.testing.assert_allclose(output(model, table), output(fitted(name), X), atol=1e-6)
+    with pytest.raises(ValueError, match="feature names"):
+        output(model, table[["b", "a"]])
+
+
+@pytest.mark.parametrize("name", WITH_FEATURES)
+def test_sparse_input_gives_the_dense_result_or_is_refused(name):
+    model, rows, others = getattr(preflearn, name)(), sparse.csr_matrix(X), CASES[name][0][1:]
+    if not model.__sklearn_tags__().input_tags.sparse:
+        with pytest.raises(TypeError, match="dense data is required"):
+            model.fit(rows, *others)
+        return
+    settings = {"loss": "logistic", "tol": 1e-9} if hasattr(model, "loss") else {}  # It has one optimum.
+    model.set_params(**settings).fit(rows, *others)
+    np.testing.assert_allclose(output(model, rows), output(fitted(name, **settings), X), atol=0.05)
+
+
+@pytest.mark.parametrize("name", WITH_FEATURES)
+def test_bad_features_are_refused(name):
+    model = fitted(name)
+    with pytest.raises(ValueError, match="NaN"):
+        output(model, X * np.nan)
+    with pytest.raises(ValueError, match="expecting 2 features"):
+        output(model, X[:, :1])
+    with pytest.raises(ValueError, match="infinity"):
+        model.fit(X + np.inf, *CASES[name][0][1:])
+
+
+@pytest.mark.parametrize("name", SEEDED)
+def test_the_seed_settles_the_result(name):
+    sampled = {"kernel": "rbf", "n_components": 3}, {"n_inducing": 3}, {}
+    settings = next(one for one in sampled if one.keys() <= getattr(preflearn, name)().get_params().keys())
+    seeds = (1, 1, np.random.RandomState(1))
+    first, *others = (result(name, fitted(name, random_state=seed, **settings)) for seed in seeds)
+    np.testing.assert_array_equal(others[0], first)
+    assert others[1].shape == first.shape
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_setting_is_documented(name):
+    model = getattr(preflearn, name)
+    listed = {word for line in inspect.getdoc(model).splitlines() for word in line.split(" : ")[0].split(", ")}
+    assert model().get_params().keys() <= listed
