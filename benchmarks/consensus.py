@@ -63,7 +63,7 @@ def bradley_terry():
 
 @benchmark
 def kemeny_speed():
-    """Exact Kemeny for 21 voters, who see scores from 0 to 1 with noise of deviation 1, or rank at random"""
+    """Exact Kemeny for 21 voters, who see scores from 0 to 1 with noise of deviation 1, or at random. One peer run."""
     from corankco import Dataset, ScoringScheme
     from corankco.algorithms.exact.exactalgorithmpulp import ExactAlgorithmPulp
 
@@ -74,7 +74,7 @@ def kemeny_speed():
         votes = Dataset.from_raw_list([[{item} for item in ordering] for ordering in orderings_from_ranks(Y)])
         ours, found = timed(lambda Y=Y: kemeny(Y))
         theirs, peer = timed(
-            lambda votes=votes: ExactAlgorithmPulp().compute_consensus_rankings(votes, scheme, True), warm_up=False
+            lambda votes=votes: ExactAlgorithmPulp().compute_consensus_rankings(votes, scheme, True), 1, warm_up=False
         )
         say(f"{n_items} items, signal {signal}: preflearn {ours:.3f} s, corankco {theirs:.1f} s: {theirs / ours:.0f}x")
         say(f"distances {found.distance:g} and {peer.kemeny_score:g}")

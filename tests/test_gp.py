@@ -205,3 +205,11 @@ def test_suggestions_go_where_their_goal_lies(monkeypatch, max_candidates):
     assert model.suggest_pairs(X, 1, goal="best")[0, 0] == 0
     batch = model.suggest_pairs(X, 99)
     assert len({frozenset(pair) for pair in batch.tolist()}) == len(batch) == (15 if max_candidates > 6 else 6)
+
+
+def test_relative_deviations_are_those_of_the_lead_over_the_average(rng):
+    X = rng.normal(size=(12, 2))
+    model = GPObjectRanker(optimizer=None).fit(X[:8], np.arange(8).reshape(4, 2))
+    lead = np.eye(12) - (np.arange(12) < 8) / 8
+    expected = np.diag(lead @ model.predict(X, return_cov=True)[1] @ lead.T)
+    np.testing.assert_allclose(model._relative_deviations(X) ** 2, expected, atol=1e-9)

@@ -46,7 +46,7 @@ def flags():
     for function in (command.callback for command in app.registered_commands):
         for one in commands[function.__name__].params:
             annotation = str(get_type_hints(function).get(one.name))
-            for choice in ["", *re.findall(r"'(.*?)'", annotation)]:
+            for choice in ["", *re.findall(r"'(.*?)'", annotation if "Literal" in annotation else "")]:
                 yield from (f"preflearn {function.__name__} {flag} {choice}".strip() for flag in one.opts)
 
 

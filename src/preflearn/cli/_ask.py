@@ -63,7 +63,7 @@ def ask(
         if (leaders := interview.leaders(top)) is not None:
             tell("")
             print_aligned(leaders, stderr=True)
-    tell(f"{len(interview.answers)} answers are in {answers}." if interview.answers else "Nothing is answered yet.")
+    tell(f"Answers in {answers}: {len(interview.answers)}." if interview.answers else "Nothing is answered yet.")
     if (leaders := interview.leaders(top)) is not None:
         show_table(leaders)
 

@@ -9,12 +9,13 @@ from numpy.typing import ArrayLike
 from preflearn._checks import as_weights, check_count, check_option, check_pairs, check_rows_exist
 from preflearn._rankings import ranks_from_scores
 from preflearn._types import Floats, Ints, MatrixLike
+from preflearn.gp._prior import evaluate
 from preflearn.gp._process import PreferenceProcess
 from preflearn.gp._questions import GOALS, MAX_CANDIDATES, candidate_rows, choose_pairs
 from preflearn.metrics import comparison_accuracy
 from preflearn.preferences import Preferences
 
-_PAIRS_AT_ONCE = 200
+_PAIRS_AT_ONCE, _REFERENCE_ROWS = 200, 1000
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -97,6 +98,19 @@ class GPObjectRanker(PreferenceProcess):
             mean, deviation = self.predict(X, return_std=True)
             kept = candidate_rows(mean, deviation, goal)
         return kept[choose_pairs(*self._joint(rows[kept]), self.noise, n, goal)]
+
+    def _relative_deviations(self, X: MatrixLike, reference: MatrixLike = None) -> Floats:
+        """Return the deviation of each row's lead over the average of other rows, by default the compared ones."""
+        rows, others = self._inputs(X), self.support_vectors_ if reference is None else self._inputs(reference)
+        others = others[:: 1 + len(others) // _REFERENCE_ROWS]
+        center = self._features(others).mean(axis=0)
+        shrinkage = self.covariance_ @ center - center
+        parts = np.array_split(rows, 1 + len(rows) // 2000)
+        shared = [
+            evaluate(self.kernel_, part, others).mean(axis=1) + self._features(part) @ shrinkage for part in parts
+        ]
+        variances = self._marginals(rows)[1].ravel() - 2 * np.concatenate(shared) + self._joint(others)[1].mean()
+        return np.sqrt(np.maximum(variances, 0))
 
     def score(
         self, X: MatrixLike, pairs: ArrayLike, outcome: ArrayLike | None = None, *, pair_weight: ArrayLike | None = None

@@ -18,9 +18,8 @@ from preflearn.io._files import FileError, PathLike, read_text, without_compress
 
 MAX_FEATURE_INDEX = 1 << 26
 MAX_LABELS = 100_000
-_CHUNK_BYTES = 8 << 20
+_CHUNK_BYTES = 2 << 20
 _NAMED_TOKEN = re.compile(rb"(?<!\S)(qid|cost|sid):(\S*)")
-_SPACES_TO_BREAKS = bytes.maketrans(b" \t\v\f", b"\n\n\n\n")
 _FORM = "A line is: target qid:Q index:value ... # comment"
 
 
@@ -192,14 +191,14 @@ def _chunks(text: bytes) -> Iterator[bytes]:
 def _parse_features(bodies: list[bytes], lines: list[int], path: PathLike) -> Matrix:
     """Turn the tokens into a two-column CSV for Polars; anything unusual goes through the plain parser."""
     offsets = offsets_of(np.array([body.count(b":") for body in bodies], dtype=np.int64))
-    tokens = b" ".join(filter(None, bodies)).translate(_SPACES_TO_BREAKS)
+    tokens = b" ".join(filter(None, bodies))
+    for space in (b"\t", b"\v", b"\f"):
+        tokens = tokens.replace(space, b" ") if space in tokens else tokens
     try:
         schema = {"index": pl.Int32, "value": pl.Float64}
-        table = pl.read_csv(tokens, has_header=False, separator=":", quote_char=None, schema=schema)
+        table = pl.read_csv(tokens, has_header=False, separator=":", eol_char=" ", quote_char=None, schema=schema)
         if table["index"].has_nulls():  # Runs of spaces leave empty lines.
-            table = (
-                table.head(0) if b"\n:" in b"\n" + tokens else table.filter(pl.any_horizontal(pl.all().is_not_null()))
-            )
+            table = table.head(0) if b" :" in b" " + tokens else table.filter(pl.any_horizontal(pl.all().is_not_null()))
         index, value = table["index"].to_numpy(), table["value"].to_numpy()
         is_plain = len(index) == offsets[-1] and np.isfinite(value).all()
         is_plain = is_plain and len(index) > 0 and index.min() >= 0 and index.max() <= MAX_FEATURE_INDEX

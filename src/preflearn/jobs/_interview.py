@@ -75,10 +75,7 @@ class Interview:
             return None
         scores: Floats = self._model.predict(self._X)
         best = np.argsort(-scores, kind="stable")[:count]
-        sample = np.unique(np.linspace(0, len(scores) - 1, 500).astype(int))
-        _, covariance = self._model.predict(self._X[np.concatenate([best, sample])], return_cov=True)
-        contrast = np.hstack([np.eye(len(best)), np.full((len(best), len(sample)), -1 / len(sample))])
-        deviation = np.sqrt(np.maximum(np.sum(contrast @ covariance * contrast, axis=1), 0))
+        deviation = self._model._relative_deviations(self._X[best], self._X)
         ids = [self.ids[row] for row in best]
         return pl.DataFrame(
             {

@@ -52,7 +52,8 @@ class PairsJob(Job):
             return ranked_results(machine.predict(X), None, top)
         scores, deviations = machine.predict(X, return_std=True)
         found = ranked_results(scores, None, top)
-        found.columns["deviation"] = deviations if found.rows is None else deviations[found.rows]
+        rows = slice(None) if found.rows is None else found.rows
+        found.columns.update(deviation=deviations[rows], relative_deviation=machine._relative_deviations(X[rows]))
         return found
 
     def evaluate(self, model: Any, table: Table) -> Report:

@@ -28,6 +28,7 @@ Scoring = Callable[..., float]
 _C_STEP, _GAMMA_STEP = 10**0.5, 3.0
 _SEARCH_ITERATIONS = 40
 _LABEL_KERNEL_REACH = 6  # Steps of C. Past them, one dual fit of a kernel with many labels takes minutes.
+_LABEL_SMOOTHING = 9  # Where few ranks make the scores noisy, a search ends near its start, and smooth is safer.
 # The gap to solve to, and the share by which a score must rise. With a kernel, each step up in C costs
 # several times the last, so a gain within the noise is not worth following.
 _LINEAR_EFFORT, _KERNEL_EFFORT = (3e-3, 1e-9), (2e-2, 1e-3)
@@ -115,6 +116,10 @@ class _Fold:
         self.training = machine._prepare(train.X, train.y, **train.options)
         self._solutions: dict[float, Solution] = {}
 
+    @property
+    def natural_step(self) -> int:
+        return round(np.log(self.training.natural_C) / np.log(_C_STEP))
+
     def score(self, C: float, scoring: Scoring | None) -> float:
         self.machine.C = C
         nearest = min(self._solutions, key=lambda other: abs(np.log(other / C)), default=C)
@@ -141,14 +146,15 @@ class _Search:
 
     def run(self) -> dict[str, float]:
         folds = self._folds(self._machine.gamma)
-        first_C = round(np.log(folds[0].training.natural_C) / np.log(_C_STEP))
         if self._machine.kernel not in ("rbf", "poly") or self._machine.gamma != "scale":
-            return {"C": _rounded(_C_STEP ** self._best_C(folds, first_C, 3)[0])}
+            return {"C": _rounded(_C_STEP ** self._best_C(folds, folds[0].natural_step, 3)[0])}
 
         scale = folds[0].machine.gamma_
         if folds[0].training.problem.scorer.n_codes > 1:
-            self._highest = first_C + _LABEL_KERNEL_REACH
-        found = {0: self._best_C(folds, first_C, 2)}
+            scale /= _LABEL_SMOOTHING
+            folds = self._folds(_rounded(scale))
+            self._highest = folds[0].natural_step + _LABEL_KERNEL_REACH
+        found = {0: self._best_C(folds, folds[0].natural_step, 2)}
         del folds
 
         def score_at(step: int) -> float:

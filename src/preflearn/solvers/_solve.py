@@ -20,6 +20,7 @@ from preflearn.solvers._surface import Surface, local_surface
 
 SOLVERS = ("auto", "newton", "dual", "online")
 _NEWTON_PATIENCE, _WIDE_NEWTON_PATIENCE, _DUAL_PATIENCE = 60, 20, 15
+_GENTLE_STIFFNESS = 3.0
 _CROWDED_ARCS = 30  # Per parameter. So many are seldom separable.
 _FORMED_LABEL_PARAMETERS = 400  # One dual update serves all labels of a row, so it wins sooner with several.
 
@@ -69,7 +70,7 @@ def solve(
     # the likelier solver goes first, the other gets a turn, and then the better of the two goes on.
     is_wide = scorer.n_parameters > (MAX_FORMED_PARAMETERS if scorer.n_codes == 1 else _FORMED_LABEL_PARAMETERS)
     turns: list[tuple[Callable[..., Solution], int]] = [(newton, _NEWTON_PATIENCE), (dual, _DUAL_PATIENCE)]
-    if is_wide and n_arcs >= _CROWDED_ARCS * scorer.n_parameters:
+    if is_wide and n_arcs >= _CROWDED_ARCS * scorer.n_parameters and not _is_gentle(problem, C):
         turns[0] = (newton, _WIDE_NEWTON_PATIENCE)
     elif is_wide:
         turns.reverse()
@@ -83,3 +84,10 @@ def solve(
         if results[-1][0].has_converged or n_iter == max_iter:
             break
     return replace(min(results, key=lambda result: result[0].gap or 0)[0], n_iter=n_iter)
+
+
+def _is_gentle(problem: Problem, C: float) -> bool:
+    """Whether labels meet only thresholds, and one update takes an arc to its bound. The dual then needs few sweeps."""
+    blocks, scorer = problem.blocks, problem.scorer
+    is_plain = blocks.n_thresholds > 0 and blocks.arc_counts.sum() <= scorer.n_scores
+    return bool(is_plain and C * blocks.cost.mean() * scorer.features.squared_norms.mean() <= _GENTLE_STIFFNESS)

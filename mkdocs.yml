@@ -1,0 +1,48 @@
+site_name: preflearn
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections]
+markdown_extensions: [tables, pymdownx.superfences, pymdownx.highlight]
+validation:
+  anchors: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            force_inspection: true  # The estimators' shared parameters join their docstrings on import.
+            allow_inspection: true
+            inherited_members: true
+            filters: ["!^_", "!^set_", "!^get_(params|metadata_routing)$"]
+            heading_level: 3
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_bases: false
+            show_labels: false
+            docstring_section_style: list
+nav:
+  - index.md
+  - Guides:
+      - guides/search.md
+      - guides/selection.md
+      - guides/pairs.md
+      - guides/asking.md
+      - guides/label-ranking.md
+      - guides/grades.md
+      - guides/layered.md
+      - guides/leaderboards.md
+      - guides/recommendations.md
+      - guides/clusters.md
+  - Reference:
+      - model.md
+      - papers.md
+      - metrics.md
+      - files.md
+      - api.md
+  - Comparisons:
+      - benchmarks.md
+      - coming-from.md
