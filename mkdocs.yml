@@ -4,6 +4,8 @@ theme:
   font: false
   features: [content.code.copy, navigation.sections]
 markdown_extensions: [tables, pymdownx.superfences, pymdownx.highlight]
+extra_css: [_site/wide.css]
+exclude_docs: _site/*.py
 validation:
   anchors: warn
 plugins:
@@ -11,12 +13,13 @@ plugins:
   - mkdocstrings:
       handlers:
         python:
+          paths: [src]
           options:
             docstring_style: numpy
-            force_inspection: true  # The estimators' shared parameters join their docstrings on import.
-            allow_inspection: true
+            extensions: [docs/_site/shared_parameters.py]
             inherited_members: true
-            filters: ["!^_", "!^set_", "!^get_(params|metadata_routing)$"]
+            filters: public
+            separate_signature: true
             heading_level: 3
             show_root_heading: true
             show_root_full_path: false

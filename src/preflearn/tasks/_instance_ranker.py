@@ -49,6 +49,7 @@ class InstanceRanker(MarginMachine):
     equal_groups : bool, default=False
         Give each group the same total cost, so that long lists do not dominate.
     click_rule : "unclicked" or "skip_above", default="unclicked"
+        With `positions`, a click beats all unclicked rows, or only those shown above it.
     position_bias : float, default=1.0
         With `positions`, a row is taken to be seen with the chance position ** −position_bias; 0 corrects
         nothing. See `Preferences.from_clicks`.

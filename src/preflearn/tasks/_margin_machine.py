@@ -45,8 +45,10 @@ SHARED_DOCS = """\
         "linear", "rbf", "poly", "precomputed", or a function of two matrices of rows.
     gamma : float or "scale", default="scale"
         For "rbf" and "poly". "scale" is 1 / (the sum of the features' variances).
-    degree, coef0 : default=3, 1.0
+    degree : int, default=3
         The "poly" kernel is (gamma · x·y + coef0) ** degree.
+    coef0 : float, default=1.0
+        See `degree`.
     n_components : int or "auto", default="auto"
         The most support rows of a kernel. "auto" is exact up to 2,500 rows, and samples 1,000 beyond
         that, or fewer where their features would exceed 2 GiB.
@@ -72,13 +74,15 @@ SHARED_DOCS = """\
     support_, support_vectors_, dual_coef_ : arrays
         For other kernels: the support rows' numbers, the rows, and one coefficient each (per label).
     intercept_ : float, or array of shape (n_labels,)
+        Added to the scores; 0 where the task has none.
     thresholds_ : array
         In increasing order.
     objective_ : float or None
         None after `partial_fit`, which does not see all the data.
     duality_gap_ : float or None
         `objective_` is within this share of the optimum. None for a loss that is not convex.
-    n_iter_ : int"""
+    n_iter_ : int
+        The solver's iterations, or the number of online passes."""
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
