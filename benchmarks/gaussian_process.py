@@ -74,7 +74,7 @@ def gp_agreement():
 
 @benchmark
 def gp_speed():
-    """Friedman-1 with 5 features, a length scale each; error on noise-free pairs of new items"""
+    """Friedman-1 with 5 features, a length scale each; error on noise-free pairs of new items. One peer run."""
     import torch
     from botorch.fit import fit_gpytorch_mll
 
@@ -82,7 +82,7 @@ def gp_speed():
     for size in ((500, 1000), (1000, 3000)):
         X, pairs = friedman(*size)
         ours, model = timed(lambda X=X, pairs=pairs: GPObjectRanker(ard=True).fit(X, pairs), warm_up=False)
-        theirs, peer = timed(lambda X=X, pairs=pairs: fit_gpytorch_mll(botorch_model(X, pairs)[1]).model, warm_up=False)
+        theirs, peer = timed(lambda X=X, pairs=pairs: fit_gpytorch_mll(botorch_model(X, pairs)[1]).model, 1, False)
         errors = (
             error(model.predict(X_test), pairs_test),
             error(peer.posterior(torch.tensor(X_test)).mean.detach().numpy(), pairs_test),

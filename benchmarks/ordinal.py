@@ -11,7 +11,7 @@ from preflearn.metrics import mean_absolute_error
 from preflearn.model_selection import tune
 
 SETS = "era esl lev swd pyrimidines machinecpu boston abalone".split()
-N_SPLITS = 5  # Of 20, to keep the run short.
+N_SPLITS = {"esl": 20, "pyrimidines": 20, "machinecpu": 20, "boston": 20}  # The larger sets take 5, to save time.
 
 
 def graded_rows(name):
@@ -19,10 +19,10 @@ def graded_rows(name):
     return table.drop("label").to_numpy().astype(float), table["label"].to_numpy()
 
 
-def splits(name):
+def splits(name, count=5):
     """Yield standardised (X, y) for training and for testing."""
     X, y = graded_rows(name)
-    for is_train in pl.read_csv(data("ordinal", name, "splits.csv.gz")).to_numpy().T[:N_SPLITS] == 1:
+    for is_train in pl.read_csv(data("ordinal", name, "splits.csv.gz")).to_numpy().T[:count] == 1:
         scaled = StandardScaler().fit(X[is_train]).transform(X)
         yield (scaled[is_train], y[is_train]), (scaled[~is_train], y[~is_train])
 
@@ -75,7 +75,12 @@ def ordinal():
         ("skordinal SVOR", lambda X, y: grid_search(SVOR(), svor_grid(X), X, y)),
     ):
         errors = [
-            np.mean([mean_absolute_error(test[1], fit(*train).predict(test[0])) for train, test in splits(name)])
+            np.mean(
+                [
+                    mean_absolute_error(test[1], fit(*train).predict(test[0]))
+                    for train, test in splits(name, N_SPLITS.get(name, 5))
+                ]
+            )
             for name in SETS
         ]
         say(f"{label}: {np.mean(errors):.4f} ({' '.join(f'{error:.3f}' for error in errors)})")

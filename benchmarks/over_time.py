@@ -130,10 +130,17 @@ def recommendation():
         for alpha in (0.003, 0.01, 0.03)
     ]
     tuned = max(grid, key=lambda settings: quality(bpr(is_early, **settings), is_past & ~is_early))
+
+    def ours(is_known, **settings):
+        return Recommender(**settings).fit(users[is_known], items[is_known]).recommend
+
+    own_grid = [{"learning_rate": one["learning_rate"], "alpha": one["regularization"]} for one in grid]
+    own = max(own_grid, key=lambda settings: quality(ours(is_early, **settings), is_past & ~is_early))
     known = seen(is_past).toarray()
     say(f"popularity: {quality(lambda user: np.argsort(-known.sum(axis=0) * (1 - known[user]))[:10], ~is_past):.4f}")
     for name, fit in (
-        ("preflearn, default", lambda: Recommender().fit(users[is_past], items[is_past]).recommend),
+        ("preflearn, default", lambda: ours(is_past)),
+        (f"preflearn, {own}", lambda: ours(is_past, **own)),
         ("implicit BPR, default", lambda: bpr(is_past)),
         (f"implicit BPR, {tuned}", lambda: bpr(is_past, **tuned)),
     ):

@@ -19,6 +19,7 @@ def test_every_model_class_has_a_file():
     assert {name for name in preflearn.__all__ if hasattr(getattr(preflearn, name), "fit")} <= set(CASES)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")  # For wrapped classifiers.
 @pytest.mark.parametrize("name", CASES)
 def test_a_stored_model_still_predicts_the_same(name):
     expected = json.loads((FOLDER / f"{name}.json").read_text())
