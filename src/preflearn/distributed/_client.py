@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import logging
+import signal
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -21,7 +22,8 @@ def cluster(scheduler: str | None, n_workers: int | None, memory: str | None) ->
         ) from None
     with ExitStack() as stack:
         if scheduler is None:
-            stack.enter_context(distributed.Client(stack.enter_context(_local_cluster(n_workers, memory))))
+            client = stack.enter_context(distributed.Client(stack.enter_context(_local_cluster(n_workers, memory))))
+            client.run(_ignore_interrupts)
         else:
             _check_workers(stack.enter_context(_connect(scheduler)))
         try:
@@ -52,6 +54,11 @@ def _local_cluster(n_workers: int | None, memory: str | None) -> Any:
         scheduler_kwargs={"dashboard": False},
         silence_logs=logging.CRITICAL,
     )
+
+
+def _ignore_interrupts() -> None:
+    """Ctrl-C reaches the workers too. The command closes them, so they need not each print a traceback."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _connect(scheduler: str) -> Any:
