@@ -70,7 +70,8 @@ def test_covariates_agree_with_logistic_regression(rng):
         [np.eye(8)[pairs[:, 0]] - np.eye(8)[pairs[:, 1]], np.ones(800), 100 * rng.normal(size=800)]
     )
     outcome, weight = rng.random(800) < expit(design @ [*np.linspace(-1, 1, 8), 0.5, 0.01]), rng.random(800)
-    peer = LogisticRegression(C=1e12, fit_intercept=False, solver="newton-cg", tol=1e-10).fit(design, outcome, weight)
+    peer = LogisticRegression(fit_intercept=False, solver="newton-cg", tol=1e-10)
+    peer.fit(design, outcome, 1e12 * weight)  # Such weights drown the penalty.
     model = BradleyTerry().fit(pairs, outcome, weight, design[:, 8:])
     np.testing.assert_allclose(model.predict_proba(pairs, design[:, 8:]), peer.predict_proba(design)[:, 1], atol=1e-6)
     with pytest.raises(ValueError, match="Covariate 1"):

@@ -146,7 +146,7 @@ def test_trec_files_agree_with_trec_eval(cli, rng):
     Path("qrels").write_text(
         "".join(f"{q} 0 {d}\t{rng.integers(-1, 3)}\n" for q, d in zip(queries, documents, strict=True))
     )
-    measures = [ir_measures.parse_measure(name) for name in ("nDCG@10", "P@10", "R@10", "AP", "RR")]
+    measures = [ir_measures.nDCG @ 10, ir_measures.P @ 10, ir_measures.R @ 10, ir_measures.AP, ir_measures.RR]
     expected = ir_measures.calc_aggregate(
         measures, ir_measures.read_trec_qrels("qrels"), ir_measures.read_trec_run("run")
     )

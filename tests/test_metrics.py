@@ -37,25 +37,25 @@ def test_agreement_with_scikit_learn(rng):
 
 
 @pytest.mark.parametrize(
-    ("name", "metric"),
+    ("measure", "metric"),
     [
-        ("nDCG@5", partial(metrics.ndcg, k=5, gain="linear")),
-        ("AP", metrics.average_precision),
-        ("AP@5", partial(metrics.average_precision, k=5)),
-        ("AP(rel=2)", partial(metrics.average_precision, relevant=2)),
-        ("RR", metrics.reciprocal_rank),
-        ("P@20", partial(metrics.precision_at_k, k=20)),
-        ("R@5", partial(metrics.recall_at_k, k=5)),
-        ("IPrec@1.0", partial(metrics.precision_at_recall, recall=1)),
-        ("IPrec@0.5", partial(metrics.precision_at_recall, recall=0.5)),
+        (ir_measures.nDCG @ 5, partial(metrics.ndcg, k=5, gain="linear")),
+        (ir_measures.AP, metrics.average_precision),
+        (ir_measures.AP @ 5, partial(metrics.average_precision, k=5)),
+        (ir_measures.AP(rel=2), partial(metrics.average_precision, relevant=2)),
+        (ir_measures.RR, metrics.reciprocal_rank),
+        (ir_measures.P @ 20, partial(metrics.precision_at_k, k=20)),
+        (ir_measures.R @ 5, partial(metrics.recall_at_k, k=5)),
+        (ir_measures.IPrec @ 1.0, partial(metrics.precision_at_recall, recall=1)),
+        (ir_measures.IPrec @ 0.5, partial(metrics.precision_at_recall, recall=0.5)),
     ],
 )
-def test_agreement_with_trec_eval_ties_and_all(rng, name, metric):
+def test_agreement_with_trec_eval_ties_and_all(rng, measure, metric):
     queries, docs = rng.integers(0, 20, 300).astype(str), np.arange(300).astype(str)
     y, scores = rng.choice([0, 0, 0, 0, 0, 1, 2], 300), rng.integers(0, 5, 300)
     qrels = [ir_measures.Qrel(*row) for row in zip(queries.tolist(), docs.tolist(), y.tolist(), strict=True)]
     run = [ir_measures.ScoredDoc(q.query_id, q.doc_id, float(score)) for q, score in zip(qrels, scores, strict=True)]
-    results = ir_measures.pytrec_eval.iter_calc([ir_measures.parse_measure(name)], qrels, run)
+    results = ir_measures.pytrec_eval.iter_calc([measure], qrels, run)
     found = metric(y, scores, groups=queries, doc_ids=docs, empty="zero", per_group=True)
     assert found == pytest.approx({result.query_id: result.value for result in results})
 

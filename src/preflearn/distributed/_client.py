@@ -28,6 +28,9 @@ def cluster(scheduler: str | None, n_workers: int | None, memory: str | None) ->
             _check_workers(stack.enter_context(_connect(scheduler)))
         try:
             yield
+        except KeyboardInterrupt:
+            logging.getLogger("asyncio").disabled = True  # It would report each abandoned task.
+            raise
         except distributed.KilledWorker:
             raise ValueError(
                 "Workers died again and again on one task, most likely out of memory. Give each more, as with "
