@@ -20,6 +20,7 @@ from preflearn.model_selection._folds import split
 from preflearn.preferences import Preferences
 from preflearn.solvers._problem import Solution
 from preflearn.tasks import InstanceRanker
+from preflearn.tasks._label_machine import LabelMachine
 from preflearn.tasks._margin_machine import MarginMachine
 
 Estimator = TypeVar("Estimator")
@@ -28,7 +29,7 @@ Scoring = Callable[..., float]
 _C_STEP, _GAMMA_STEP = 10**0.5, 3.0
 _SEARCH_ITERATIONS = 40
 _LABEL_KERNEL_REACH = 6  # Steps of C. Past them, one dual fit of a kernel with many labels takes minutes.
-_LABEL_SMOOTHING = 9  # Where few ranks make the scores noisy, a search ends near its start, and smooth is safer.
+_LABEL_SMOOTHING = 9  # Where few rows make the scores noisy, a search ends near its start, and smooth is safer.
 # The gap to solve to, and the share by which a score must rise. With a kernel, each step up in C costs
 # several times the last, so a gain within the noise is not worth following.
 _LINEAR_EFFORT, _KERNEL_EFFORT = (3e-3, 1e-9), (2e-2, 1e-3)
@@ -150,9 +151,10 @@ class _Search:
             return {"C": _rounded(_C_STEP ** self._best_C(folds, folds[0].natural_step, 3)[0])}
 
         scale = folds[0].machine.gamma_
-        if folds[0].training.problem.scorer.n_codes > 1:
+        if isinstance(self._machine, LabelMachine):
             scale /= _LABEL_SMOOTHING
             folds = self._folds(_rounded(scale))
+        if folds[0].training.problem.scorer.n_codes > 1:
             self._highest = folds[0].natural_step + _LABEL_KERNEL_REACH
         found = {0: self._best_C(folds, folds[0].natural_step, 2)}
         del folds
