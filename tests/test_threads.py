@@ -63,3 +63,16 @@ def test_blas_has_one_thread_until_the_last_fit_ends():
             threaded_weights()
             assert blas_threads() == {1}
         assert blas_threads() == before
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("n_jobs", [1, 3])
+def test_the_quick_check_of_a_large_matrix_misses_no_bad_value(order, n_jobs):
+    X, y, groups = make_queries(12, 20, 5)
+    model = InstanceRanker(n_jobs=n_jobs).fit(X, y, groups)
+    assert np.isfinite(model.predict(X * 1e200)).all()  # Its squares overflow, yet it is finite.
+    for place, value, name in (((0, 0), np.nan, "NaN"), ((-1, -1), -np.inf, "infinity")):
+        bad = np.array(X, order=order)
+        bad[place] = value
+        with pytest.raises(ValueError, match=name):
+            model.fit(bad, y, groups)

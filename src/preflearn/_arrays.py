@@ -52,3 +52,7 @@ def number_pairs(first: Array, second: Array) -> Ints:
     numbers = np.empty(len(order), dtype=np.int64)
     numbers[order] = run_ids(run_offsets(first[order], second[order]))
     return numbers
+
+
+def even_slices(size: int, count: int) -> list[slice]:
+    return [slice(size * part // count, size * (part + 1) // count) for part in range(count)]

@@ -61,10 +61,6 @@ def team(size: int) -> Iterator[Team]:
         yield run
 
 
-def even_slices(size: int, count: int) -> list[slice]:
-    return [slice(size * part // count, size * (part + 1) // count) for part in range(count)]
-
-
 def thread_count(n_jobs: int | None) -> int:
     """Read `n_jobs` as scikit-learn does. joblib's own reading is for processes, which a worker may not start."""
     if n_jobs == 0:

@@ -1,6 +1,6 @@
 """Cut Dask collections, and the arguments that go with them, into matching partitions."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -66,7 +66,7 @@ def samples_of(X: Any, y: Any, options: dict[str, Any]) -> list[Delayed]:
     constants = {
         name: value
         for name, value in given.items()
-        if name != "y" and not is_partitioned(value) and (isinstance(value, Mapping) or not is_column(value))
+        if name != "y" and not is_partitioned(value) and not is_column(value)
     }
     columns = {name: value for name, value in given.items() if name not in constants}
     needs_sizes = any(not is_partitioned(value) or _known_sizes(value) for value in columns.values())

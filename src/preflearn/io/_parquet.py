@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from preflearn._arrays import even_slices
 from preflearn.io._files import FileError, PathLike
 from preflearn.io._table import ReadOptions, Source, Table
 
@@ -51,8 +52,7 @@ def pieces_of(paths: Sequence[PathLike]) -> list[Piece]:
         with _explaining_damage(path):
             n_rows, n_columns = _scan(location).select(pl.len()).collect().item(), len(_scan(location).collect_schema())
         count = min(n_rows, -(-n_rows * n_columns // _PIECE_VALUES))
-        spans = [range(n_rows * part // count, n_rows * (part + 1) // count) for part in range(count)]
-        pieces += [Piece(str(path), location, rows, n_columns) for rows in spans]
+        pieces += [Piece(str(path), location, range(n_rows)[rows], n_columns) for rows in even_slices(n_rows, count)]
     if not pieces:
         raise FileError(paths[0], "the table has no rows. Add at least one.")
     return pieces

@@ -20,15 +20,14 @@ class LabelRankingJob(RowJob):
 
     def machine_and_target(self, table: Table) -> tuple[Any, Any]:
         names, machine = self.targets(table), self.choose(LabelRanker(), GPLabelRanker())
-        if len(names) == 1:
-            self.settings["has_orderings"] = self._has_orderings(table)
         if len(names) > 1:
             self.settings["labels"] = names
-        elif self._has_orderings(table):
-            self.learn_labels(table, [tier for ordering in written_orderings(table, names) for tier in ordering])
-        else:
+            return machine, self._ranks(table, names)
+        self.settings["has_orderings"] = self._has_orderings(table)
+        if not self.settings["has_orderings"]:
             return machine, label_table(sets := label_lists(table, names[0]), self.learn_labels(table, sets))
-        return machine, self._ranks(table, self.settings["labels"])
+        labels = self.learn_labels(table, [tier for ordering in written_orderings(table, names) for tier in ordering])
+        return machine, self._ranks(table, labels)
 
     def telling_rows(self, table: Table) -> Ints:
         """These are the first rows with each label, and the first with an ordering."""

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from preflearn._arrays import even_slices
 from preflearn._compile import frozen, vectorised
-from preflearn._threads import even_slices, team
+from preflearn._threads import team
 from preflearn._types import Array, Floats, Ints, Mask, Matrix
 
 _CHUNK_VALUES = 1 << 20

@@ -100,16 +100,12 @@ class Training:
             )
 
     def _has_collapsed(self, solution: Solution, C: float) -> bool:
-        if solution.gap is None or not self._takes_maxima:
+        if solution.gap is None or (self.problem.blocks.mapping == CostMapping.DISAGREEMENT).all():
             return False
         theta = solution.theta.copy()
         theta[: self.problem.scorer.n_weights] = 0
         with self.open_surface(self.problem) as surface:
             return solution.objective >= C * surface(theta, self.problem.margin_scale).totals.exact * (1 - 1e-9)
-
-    @property
-    def _takes_maxima(self) -> bool:
-        return bool((self.problem.blocks.mapping != CostMapping.DISAGREEMENT).any())
 
 
 def can_center(blocks: Blocks, model: LabelModel) -> bool:
