@@ -126,6 +126,7 @@ def test_a_local_cluster_listens_on_loopback_alone(client):
         (InstanceRanker(), (np.where(groups[:, None] == 4, np.nan, X), y, groups), "In partition 1: .*NaN"),
         (InstanceRanker(), (X, y[:-1], groups), "y has 299 rows, but X has 300"),
         (InstanceRanker(), (X, 0 * y, groups), "no preference"),
+        (OrdinalRegressor(order=[0, 1, 2]), (X, 0 * y), "one class only"),
         (InstanceRanker(solver="dual"), (X, y, groups), "only the newton solver"),
         (LabelRanker(kernel="precomputed"), (X, RANKS), "does not run on a cluster"),
     ],

@@ -11,6 +11,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import StrOptions
 
+from preflearn._checks import NoPreferenceError
 from preflearn._grades import check_steps, declared_order, read_grades
 from preflearn._sample import Sample
 from preflearn._types import Array, Floats, Matrix, MatrixLike
@@ -122,11 +123,15 @@ class OrdinalRegressor(ClassifierMixin, ClassMachine):
         blocks = ordinal_blocks(steps, len(self.order_), weight, self.arcs, self.shared_thresholds)
         return X, Preferences(blocks, len(steps))
 
-    def _survey(self, sample: Sample) -> tuple[Array, bool]:
-        return read_grades(sample.y, self.order)[1], self.order is not None or declared_order(sample.y) is not None
+    def _survey(self, sample: Sample) -> tuple[Array, bool, set[Any]]:
+        steps, scale = read_grades(sample.y, self.order)
+        seen = scale[np.unique(steps[~np.isnan(steps)]).astype(np.int64)]
+        return scale, self.order is not None or declared_order(sample.y) is not None, set(seen.tolist())
 
-    def _settle(self, surveys: list[tuple[Array, bool]]) -> None:
-        scales, are_declared = zip(*surveys, strict=True)
+    def _settle(self, surveys: list[tuple[Array, bool, set[Any]]]) -> None:
+        scales, are_declared, seen = zip(*surveys, strict=True)
+        if len(set().union(*seen)) < 2:
+            raise NoPreferenceError("All partitions together hold one class only, so no order to learn. Check y.")
         if any(are_declared) and not all(np.array_equal(scale, scales[0]) for scale in scales):
             raise ValueError(
                 "The partitions of y have different ordered categories. Pass order=[lowest, ..., highest]."
