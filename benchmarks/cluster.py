@@ -9,7 +9,7 @@ import polars as pl
 from sklearn.base import clone
 
 from benchmarks.harness import benchmark, peak_megabytes, say
-from preflearn._progress import watching
+from preflearn._utils.progress import watching
 from preflearn.datasets import make_queries
 from preflearn.distributed._client import cluster
 from preflearn.io._parquet import pieces_of

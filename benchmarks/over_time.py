@@ -11,11 +11,11 @@ from benchmarks.harness import benchmark, data, say, timed
 from benchmarks.ordinal import splits
 from benchmarks.ranking_accuracy import mq2008
 from preflearn import Committee, InstanceRanker, OrdinalRegressor, Recommender
-from preflearn._groups import Groups
 from preflearn.datasets import make_promotions
 from preflearn.losses import Sigmoid
 from preflearn.metrics import mean_absolute_error, ndcg, pairwise_accuracy
 from preflearn.model_selection import backtest
+from preflearn.targets._groups import Groups
 
 RULES = ("max", "sum", "min_position", "sum_position")
 

@@ -7,7 +7,7 @@ from benchmarks.layered import arxiv_documents
 from benchmarks.ranking_speed import bank_pools, graded_queries, long_list
 from preflearn import InstanceRanker, LabelRanker, LayeredClassifier, MultiLabelClassifier, OrdinalRegressor
 from preflearn.datasets import make_queries
-from preflearn.scorers._features import Features
+from preflearn.solvers._features import Features
 
 
 def read_rate(n_threads=1):

@@ -15,7 +15,7 @@ from scipy import sparse
 from sklearn.base import clone
 
 from preflearn import InstanceRanker, LabelRanker, OrdinalRegressor, load, save
-from preflearn._progress import watching
+from preflearn._utils.progress import watching
 from preflearn.datasets import make_queries
 from preflearn.distributed._client import _local_cluster
 from preflearn.io import _parquet

@@ -7,8 +7,8 @@ import pytest
 
 from preflearn import Committee, InstanceRanker, load, save
 from preflearn.datasets import make_promotions
+from preflearn.estimators._committee import RULES, closest_experts, combine
 from preflearn.model_selection import backtest
-from preflearn.tasks._committee import RULES, closest_experts, combine
 
 X, Y, POOLS = make_promotions(48, 40, 5, n_criteria=4, tenure=12, noise=0.2)
 

@@ -11,11 +11,11 @@ import pytest
 from sklearn.datasets import load_svmlight_file
 
 from preflearn.io import _files, read_preflib, read_qrels, read_svmlight, read_trec_run, write_svmlight, write_trec_run
-from preflearn.io._encoder import TableEncoder
 from preflearn.io._files import FileError
 from preflearn.io._reading import read_table
 from preflearn.io._table import ReadOptions
 from preflearn.metrics import trec_measures
+from preflearn.preprocessing._table_encoder import TableEncoder
 
 CLEAN = "id,price,sold,day,town\n007,1234.5,yes,2024-01-31,Köln\n1801.00010,,no,2024-02-01,Köln\n"
 

@@ -3,9 +3,9 @@ import pytest
 from scipy import sparse, stats
 
 from preflearn import metrics
+from preflearn.estimators._layered import layers_from_scores
 from preflearn.jobs._categories import label_ranking_measures
 from preflearn.metrics._layers import _WEIGHTS, best_decision_threshold
-from preflearn.tasks._layered import layers_from_scores
 
 
 @pytest.mark.parametrize(

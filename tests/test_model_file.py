@@ -11,8 +11,8 @@ from sklearn.preprocessing import StandardScaler
 
 from preflearn import InstanceRanker, load, save
 from preflearn.datasets import make_queries
-from preflearn.io import _model_file
 from preflearn.losses import Hinge
+from preflearn.persistence import _model_file
 
 X, Y, GROUPS = make_queries(8, 8, 3)
 

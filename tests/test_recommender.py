@@ -7,7 +7,7 @@ import pytest
 
 from preflearn import Recommender, load, save
 from preflearn.metrics import pairwise_accuracy
-from preflearn.solvers._factors import History, _unseen_item
+from preflearn.recommenders._factors import History, _unseen_item
 
 USERS, ITEMS = (grid.ravel() for grid in np.meshgrid(np.arange(60), np.arange(30)))
 LIKES = USERS % 3 == ITEMS % 3

@@ -82,7 +82,7 @@ def test_bucket_sort_agrees_with_numpy(rng, size):
 
 
 def test_loops_give_the_same_results_uncompiled(monkeypatch):
-    from preflearn._compile import CompiledLoop
+    from preflearn._utils.compilation import CompiledLoop
 
     risk, _, scores, _ = graded_problem(2, "disagreement", Hinge())
     compiled = risk.evaluate(scores, 0.5)

@@ -16,7 +16,7 @@ from preflearn import (
     PreferenceRegressor,
     Preferences,
 )
-from preflearn._checks import as_vector
+from preflearn._utils.checks import as_vector
 
 
 def pairs_from(y):

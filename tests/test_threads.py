@@ -8,9 +8,9 @@ from scipy import sparse
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from preflearn import InstanceRanker, LabelRanker, OrdinalRegressor
-from preflearn._threads import team
+from preflearn._utils.threads import team
 from preflearn.datasets import make_queries
-from preflearn.scorers import _features
+from preflearn.solvers import _features
 
 
 @pytest.fixture(autouse=True)

@@ -5,13 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from preflearn import consensus, datasets, io, losses, metrics, model_selection, report, text
-    from preflearn._rankings import orderings_from_ranks, ranks_from_orderings
     from preflearn.consensus import BradleyTerry, Mallows, PlackettLuce
-    from preflearn.gp import GPClassifier, GPLabelRanker, GPObjectRanker
-    from preflearn.io import load, save
-    from preflearn.preferences import Preferences, Threshold
-    from preflearn.relations import NeighborsLabelRanker, PairwiseLabelRanker, PairwiseObjectRanker
-    from preflearn.tasks import (
+    from preflearn.estimators import (
         Committee,
         InstanceRanker,
         LabelRanker,
@@ -22,9 +17,14 @@ if TYPE_CHECKING:
         PreferenceClassifier,
         PreferenceMachine,
         PreferenceRegressor,
-        Recommender,
         explain,
     )
+    from preflearn.gp import GPClassifier, GPLabelRanker, GPObjectRanker
+    from preflearn.persistence import load, save
+    from preflearn.preferences import Preferences, Threshold
+    from preflearn.recommenders import Recommender
+    from preflearn.relations import NeighborsLabelRanker, PairwiseLabelRanker, PairwiseObjectRanker
+    from preflearn.targets import orderings_from_ranks, ranks_from_orderings
 
 __version__ = "0.1.0"
 
@@ -68,11 +68,12 @@ __all__ = [
 
 _MODULES = {"consensus", "datasets", "io", "losses", "metrics", "model_selection", "report", "text"}
 _NAMES_IN = {
-    "_rankings": ("orderings_from_ranks", "ranks_from_orderings"),
+    "recommenders": ("Recommender",),
+    "targets": ("orderings_from_ranks", "ranks_from_orderings"),
     "consensus": ("BradleyTerry", "Mallows", "PlackettLuce"),
     "relations": ("NeighborsLabelRanker", "PairwiseLabelRanker", "PairwiseObjectRanker"),
     "gp": ("GPClassifier", "GPLabelRanker", "GPObjectRanker"),
-    "io": ("load", "save"),
+    "persistence": ("load", "save"),
     "preferences": ("Preferences", "Threshold"),
 }
 _HOMES = {name: module for module, names in _NAMES_IN.items() for name in names}
@@ -83,7 +84,7 @@ def __getattr__(name: str) -> Any:
     if name in _MODULES:
         return importlib.import_module(f"preflearn.{name}")
     if name in __all__:
-        return getattr(importlib.import_module(f"preflearn.{_HOMES.get(name, 'tasks')}"), name)
+        return getattr(importlib.import_module(f"preflearn.{_HOMES.get(name, 'estimators')}"), name)
     raise AttributeError(f"module 'preflearn' has no attribute {name!r}")
 
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from preflearn._checks import as_weights, check_count
-from preflearn._groups import Groups
-from preflearn._types import Floats, Ints
+from preflearn._utils.checks import as_weights, check_count
+from preflearn._utils.types import Floats, Ints
+from preflearn.targets import Groups
 
 __all__ = ["make_pools", "make_promotions", "make_queries"]
 

@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from preflearn._types import Floats
+from preflearn._utils.types import Floats
 
 __all__ = ["Exponential", "Hinge", "Logistic", "Loss", "Perceptron", "Sigmoid", "SquaredHinge"]
 

@@ -39,8 +39,8 @@ def aggregate(
     """
     import numpy as np
 
-    from preflearn.io._ballots import read_ballots
-    from preflearn.jobs._consensus import consensus_table, shares_in_rankings
+    from preflearn.io import read_ballots
+    from preflearn.jobs import consensus_table, shares_in_rankings
 
     shared.check_output(output, [rankings])
     shared.check_output(report, [rankings])
@@ -50,7 +50,7 @@ def aggregate(
     if unranked == "unseen" and np.isnan(ballots.ranks).any():
         tell("Items that a ranking leaves out count as not seen. If they are its worst, pass --unranked last.")
     if report is not None:
-        from preflearn.report._pages import MATRIX_ITEMS, ranking_page
+        from preflearn.report import MATRIX_ITEMS, ranking_page
 
         shares = shares_in_rankings(ballots, table["item"].to_list()[:MATRIX_ITEMS], unranked)
         write_page(report, ranking_page(f"Consensus of {rankings.name}", facts, table, shares))

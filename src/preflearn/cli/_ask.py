@@ -38,8 +38,8 @@ def ask(
     Example:
       preflearn ask flats.csv --id address --answers mine.csv
     """
-    from preflearn.io._reading import read_table
-    from preflearn.jobs._interview import Interview
+    from preflearn.io import read_table
+    from preflearn.jobs import Interview
 
     options, settings = shared.split_options(context.params, "items", "answers", "goal", "top")
     if "-" in (str(items), str(answers)):

@@ -44,8 +44,8 @@ def backtest(
     """
     import polars as pl
 
-    from preflearn.io._reading import read_table
-    from preflearn.jobs._ranking import RankingJob
+    from preflearn.io import read_table
+    from preflearn.jobs import RankingJob
 
     options, settings = shared.split_options(context.params, "data", "output", "as_json", "report")
     shared.check_output(output, data)
@@ -59,7 +59,7 @@ def backtest(
     }
     tell("{pools} pools, {tested} tested, mean pairwise accuracy {cumulative:.4f}".format(**facts))
     if report is not None:
-        from preflearn.report._pages import backtest_page
+        from preflearn.report import backtest_page
 
         write_page(report, backtest_page(f"Backtest on {data[0].name}", facts, results))
     if committee and not as_json:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from preflearn._progress import watching
+from preflearn._utils.progress import watching
 
 if TYPE_CHECKING:
     import polars as pl
@@ -29,7 +29,7 @@ def tell(message: str) -> None:
 
 def show_table(frame: "pl.DataFrame", output: Path | None = None) -> None:
     """Write to the file if one is given; otherwise print CSV into a pipe, or aligned columns on a terminal."""
-    from preflearn.io._writing import as_csv, write_table
+    from preflearn.io import as_csv, write_table
 
     if output is not None and str(output) != "-":
         write_table(frame, output)
@@ -107,7 +107,7 @@ def progress_bars() -> Iterator[None]:
 
 
 def write_page(path: Path, page: str) -> None:
-    from preflearn.io._files import write_bytes
+    from preflearn.io import write_bytes
 
     write_bytes(path, page.encode())
     tell(f"Wrote the report {path.resolve()}")

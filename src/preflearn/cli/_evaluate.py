@@ -10,7 +10,7 @@ from preflearn.cli import _options as shared
 from preflearn.cli._console import progress_bars, show_table, tell, write_page
 
 if TYPE_CHECKING:
-    from preflearn.jobs._job import Report
+    from preflearn.jobs import Report
 
 
 def evaluate(
@@ -47,8 +47,8 @@ def evaluate(
     Example:
       preflearn evaluate model.plm test.txt --json
     """
-    from preflearn.io._reading import read_table
-    from preflearn.jobs._registry import open_model
+    from preflearn.io import read_table
+    from preflearn.jobs import open_model
 
     options, settings = shared.split_options(context.params, "model", "data", "as_json", "report", "trec")
     if trec:
@@ -62,8 +62,8 @@ def evaluate(
         table = read_table(data, options, multilabel=job.has_label_sets)
         found = job.evaluate(estimator, table)
     if report is not None:
-        from preflearn.jobs._assessment import metric_table, weightiest_features
-        from preflearn.report._pages import evaluation_page
+        from preflearn.jobs import metric_table, weightiest_features
+        from preflearn.report import evaluation_page
 
         tables = {"The worst groups": found.worst, f"Selection rates by {audit}": found.audit}
         page = evaluation_page(
@@ -80,7 +80,7 @@ def evaluate(
 
 def _evaluate_run(run: Path, qrels: Path, missing: Literal["zero", "skip"]) -> "Report":
     from preflearn.io import read_qrels, read_trec_run
-    from preflearn.jobs._job import Report
+    from preflearn.jobs import Report
     from preflearn.metrics import trec_measures
 
     measures = trec_measures(read_qrels(qrels), read_trec_run(run), missing=missing)

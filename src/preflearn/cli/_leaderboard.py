@@ -48,9 +48,8 @@ def leaderboard(
     Example:
       preflearn leaderboard battles.csv --cluster judge --elo
     """
-    from preflearn.io._comparisons import read_comparisons
-    from preflearn.io._reading import read_table
-    from preflearn.jobs._consensus import fit_games, shares_in_games
+    from preflearn.io import read_comparisons, read_table
+    from preflearn.jobs import fit_games, shares_in_games
 
     shared.check_output(output, data)
     shared.check_output(report, data)
@@ -66,7 +65,7 @@ def leaderboard(
         )
     )
     if report is not None:
-        from preflearn.report._pages import MATRIX_ITEMS, ranking_page
+        from preflearn.report import MATRIX_ITEMS, ranking_page
 
         shares = shares_in_games(games, table.weights(weight), board["item"].to_list()[:MATRIX_ITEMS])
         write_page(report, ranking_page(f"Leaderboard of {data[0].name}", facts | coefficients, board, shares))

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 if TYPE_CHECKING:
-    from preflearn.io._table import ReadOptions
-    from preflearn.jobs._job import Job
+    from preflearn.io import ReadOptions
+    from preflearn.jobs import Job
 
 
 def column_option(flag: str, help: str) -> Any:
@@ -69,7 +69,7 @@ IndexBase = Annotated[int | None, typer.Option(min=0, max=1, metavar="0|1", help
 
 def split_options(parameters: dict[str, Any], *own: str) -> tuple["ReadOptions", dict[str, Any]]:
     """Part a command's options into those for reading files, and the job's settings that were given."""
-    from preflearn.io._table import ReadOptions
+    from preflearn.io import ReadOptions
 
     given = {
         name: value
@@ -85,7 +85,7 @@ def split_options(parameters: dict[str, Any], *own: str) -> tuple["ReadOptions",
 
 def prepare_job(context: typer.Context, job: "Job", given: Iterable[str], options: "ReadOptions") -> None:
     """Refuse options that the task would ignore, and read its table of items."""
-    from preflearn.io._reading import read_table
+    from preflearn.io import read_table
 
     for name in list(given):
         if name not in job.accepts:

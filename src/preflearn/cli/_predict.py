@@ -37,10 +37,8 @@ def predict(
     Example:
       preflearn predict model.plm new.csv --top 3 -o shortlist.csv
     """
-    from preflearn.io._files import write_bytes
-    from preflearn.io._reading import read_table
-    from preflearn.io._trec import format_trec_run
-    from preflearn.jobs._registry import open_model
+    from preflearn.io import format_trec_run, read_table, write_bytes
+    from preflearn.jobs import open_model
 
     options, settings = shared.split_options(context.params, "model", "data", "output", "top", "explain", "trec")
     shared.check_output(output, [model, *data])

@@ -110,12 +110,10 @@ def train(
       preflearn train ordinal reviews.csv --text review --target verdict --order poor,fair,good -o model.plm
       preflearn train rank 'parts/*.parquet' --workers 4 -o model.plm
     """
-    from preflearn.distributed._client import cluster
-    from preflearn.io._model_file import write_model
-    from preflearn.io._parquet import pieces_of
-    from preflearn.io._reading import read_table
-    from preflearn.jobs._cluster import check_job, train_on_cluster
-    from preflearn.jobs._registry import JOBS
+    from preflearn.distributed import cluster
+    from preflearn.io import pieces_of, read_table
+    from preflearn.jobs import JOBS, check_job, train_on_cluster
+    from preflearn.persistence import write_model
 
     own = ("task", "data", "output", "scheduler", "workers", "worker_memory")
     options, settings = shared.split_options(context.params, *own)

@@ -11,14 +11,14 @@ from scipy.sparse.linalg import lsqr
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from preflearn._checks import as_floats, as_weights, check_count, check_option, check_outcomes
-from preflearn._estimator import Estimator
-from preflearn._groups import Groups, ids_as_series
-from preflearn._types import Array, Floats, Ints
+from preflearn._utils.checks import as_floats, as_weights, check_count, check_option, check_outcomes
+from preflearn._utils.estimator import Estimator
+from preflearn._utils.types import Array, Floats, Ints
 from preflearn.consensus._games import LOSS, TIE, WIN, Games, outcome_chances
 from preflearn.consensus._intervals import covariance_of, from_bootstrap, from_covariance
 from preflearn.consensus._profile import shared_ranks
 from preflearn.consensus._worths import choose_penalty, minimise
+from preflearn.targets import Groups, ids_as_series
 
 ELO_PER_UNIT, ELO_MEAN = 400 / np.log(10), 1000.0
 

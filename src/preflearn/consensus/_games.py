@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from preflearn._arrays import sum_by
-from preflearn._compile import compiled
-from preflearn._types import Array, Floats, Ints, Matrix
+from preflearn._utils.arrays import sum_by
+from preflearn._utils.compilation import compiled
+from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.consensus._worths import Expansion
 
 WIN, TIE, LOSS = range(3)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, sparse, stats
 
-from preflearn._progress import report_progress
-from preflearn._types import Floats, Ints
+from preflearn._utils.progress import report_progress
+from preflearn._utils.types import Floats, Ints
 from preflearn.consensus._games import TIE, Games
 from preflearn.consensus._worths import minimise, strong_components
 

@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.optimize import LinearConstraint, milp
 from scipy.sparse.csgraph import connected_components
 
-from preflearn._types import Floats, Ints
+from preflearn._utils.types import Floats, Ints
 from preflearn.consensus._profile import shared_ranks
 
 _ENUMERATED_STRICT, _ENUMERATED_TIED = 7, 5

@@ -11,13 +11,13 @@ from scipy.stats import rankdata
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
-from preflearn._arrays import sum_by
-from preflearn._checks import check_count
-from preflearn._estimator import Estimator
-from preflearn._rankings import ranks_from_scores
-from preflearn._types import Floats, Ints
+from preflearn._utils.arrays import sum_by
+from preflearn._utils.checks import check_count
+from preflearn._utils.estimator import Estimator
+from preflearn._utils.types import Floats, Ints
 from preflearn.consensus._profile import UNRANKED, Profile
 from preflearn.consensus._worths import Expansion, choose_penalty, minimise
+from preflearn.targets import ranks_from_scores
 
 
 class Choices:

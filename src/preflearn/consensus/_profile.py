@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 
-from preflearn._checks import NoPreferenceError, as_weights, check_option
-from preflearn._rankings import check_ranks
-from preflearn._types import Array, Floats, Ints
+from preflearn._utils.checks import NoPreferenceError, as_weights, check_option
+from preflearn._utils.types import Array, Floats, Ints
+from preflearn.targets import check_ranks
 
 UNRANKED = ("unseen", "last")
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
-from preflearn._types import Floats, Ints
+from preflearn._utils.types import Floats, Ints
 from preflearn.consensus._ordering import Order, cheapest_order
 from preflearn.consensus._profile import Profile, borda_points, shared_ranks
 

@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import LinearOperator, cg
 from sklearn.exceptions import ConvergenceWarning
 
-from preflearn._types import Array, Floats, Ints
+from preflearn._utils.types import Array, Floats, Ints
 
 AUTOMATIC_ALPHA = 1.0
 _MAX_STEPS, _MAX_MOVE = 200, 5.0

@@ -1,3 +1,23 @@
 """Rows that stay on Dask's workers. Nothing here is public, and Dask is imported only once its data turns up."""
 
-__all__: list[str] = []
+from preflearn.distributed._client import cluster
+from preflearn.distributed._part import Part
+from preflearn.distributed._partitions import Delayed, Partitions, compute, is_partitioned, later, persist, samples_of
+from preflearn.distributed._predicting import by_partition
+from preflearn.distributed._regroup import regroup
+from preflearn.distributed._surface import ClusterSurface
+
+__all__ = [
+    "ClusterSurface",
+    "Delayed",
+    "Part",
+    "Partitions",
+    "by_partition",
+    "cluster",
+    "compute",
+    "is_partitioned",
+    "later",
+    "persist",
+    "regroup",
+    "samples_of",
+]

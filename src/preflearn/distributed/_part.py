@@ -4,14 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from preflearn._sample import n_bytes_of
-from preflearn._types import Floats, Ints, Matrix
+from preflearn._utils.sample import n_bytes_of
+from preflearn._utils.types import Floats, Ints, Matrix
 from preflearn.losses import Loss
-from preflearn.preferences._blocks import Blocks
-from preflearn.scorers._features import Features
-from preflearn.scorers._kernel import race
-from preflearn.scorers._linear import LabelModel, LinearScorer
-from preflearn.solvers._problem import Problem
+from preflearn.preferences import Blocks
+from preflearn.solvers import Features, LabelModel, LinearScorer, Problem
 
 
 @dataclass(frozen=True)
@@ -39,18 +36,3 @@ class Part:
 
     def centered(self, center: Floats) -> "Part":
         return replace(self, features=np.subtract(self.features, center.astype(self.features.dtype), order="C"))
-
-    def spaced_rows(self, stride: int) -> Matrix:
-        assert self.row_numbers is not None
-        return self.features[np.flatnonzero(self.row_numbers % stride == 0)]
-
-    def best_times(self, count: int, seed: int) -> Floats:
-        """Run this partition's share of the race for a place in a kernel's support."""
-        times = np.sort(race(self.sway(), np.random.RandomState(seed)))[:count]
-        return times[np.isfinite(times)]
-
-    def finishers(self, cutoff: float, seed: int) -> tuple[Ints, Matrix]:
-        """Return the numbers of the rows that finished by then, and the rows."""
-        assert self.row_numbers is not None
-        rows = np.flatnonzero(race(self.sway(), np.random.RandomState(seed)) <= cutoff)
-        return self.row_numbers[rows], self.features[rows]

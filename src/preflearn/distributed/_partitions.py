@@ -10,9 +10,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import _safe_indexing
 
-from preflearn._arrays import offsets_of
-from preflearn._sample import Sample, is_column
-from preflearn._types import Ints
+from preflearn._utils.arrays import offsets_of
+from preflearn._utils.sample import Sample, is_column
+from preflearn._utils.types import Ints
 
 Delayed = Any
 _SAME_PARTITIONS = "Take all arguments from one Dask collection, or pass those beside X as NumPy arrays."

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from preflearn._types import Array
+from preflearn._utils.types import Array
 from preflearn.distributed._partitions import is_partitioned, later, row_blocks
 
 Method = TypeVar("Method", bound=Callable[..., Any])

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from preflearn._arrays import offsets_of, run_ids
-from preflearn._groups import Groups
-from preflearn._sample import Sample
-from preflearn._types import Array, Ints
+from preflearn._utils.arrays import offsets_of, run_ids
+from preflearn._utils.sample import Sample
+from preflearn._utils.types import Array, Ints
 from preflearn.distributed._partitions import Delayed, later
+from preflearn.targets import Groups
 
 
 def regroup(samples: list[Delayed], ids: list[Any], groups_of: Callable[[Sample], Any]) -> list[Delayed]:

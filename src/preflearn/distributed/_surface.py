@@ -12,13 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from preflearn._types import Floats
+from preflearn._utils.types import Floats
 from preflearn.distributed._part import Part
 from preflearn.distributed._partitions import Delayed, compute, later
 from preflearn.losses import Loss
-from preflearn.scorers._linear import LabelModel
-from preflearn.solvers._spot import Spot, arcs_to_sample
-from preflearn.solvers._surface import Line, Reading, Summand
+from preflearn.solvers import LabelModel, Line, Reading, Spot, Summand, arcs_to_sample
 
 _FAN_IN = 8
 _LEAST_SAMPLED = 1000

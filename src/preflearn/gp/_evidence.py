@@ -7,8 +7,8 @@ from scipy import optimize
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process.kernels import Kernel
 
-from preflearn._progress import report_progress
-from preflearn._types import Floats
+from preflearn._utils.progress import report_progress
+from preflearn._utils.types import Floats
 from preflearn.gp._laplace import Laplace
 from preflearn.gp._likelihood import Likelihood
 from preflearn.gp._prior import Prior

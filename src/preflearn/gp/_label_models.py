@@ -5,17 +5,15 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import log_ndtr, ndtri, softmax
-from scipy.special import logsumexp as log_sum
+from scipy.special import log_ndtr, logsumexp as log_sum, ndtri, softmax
 from scipy.stats import qmc
 from sklearn.base import ClassifierMixin
 
-from preflearn._rankings import ranks_from_scores
-from preflearn._types import Array, Floats, Ints, MatrixLike
+from preflearn._utils.types import Array, Floats, Ints, MatrixLike
 from preflearn.gp._process import PreferenceProcess
 from preflearn.preferences import Preferences
-from preflearn.tasks._label_ranker import label_ranking_score
-from preflearn.tasks._label_targets import as_class_array, class_table, label_preferences
+from preflearn.targets import ranks_from_scores
+from preflearn.tasks import as_class_array, class_table, label_preferences, label_ranking_score
 
 _DRAWS = 512
 

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, sparse
 
-from preflearn._types import Floats, Ints, Matrix
+from preflearn._utils.types import Floats, Ints, Matrix
 from preflearn.gp._likelihood import Likelihood, hazard, probit_curvature
 
 _MAX_STEPS = 300

@@ -7,10 +7,10 @@ import numpy as np
 from scipy import sparse
 from scipy.special import erfcx, log_ndtr
 
-from preflearn._arrays import sum_by
-from preflearn._types import Floats, Ints, Matrix
-from preflearn.preferences._blocks import Blocks, CostMapping
-from preflearn.risk._bands import Bands
+from preflearn._utils.arrays import sum_by
+from preflearn._utils.types import Floats, Ints, Matrix
+from preflearn.preferences import Blocks, CostMapping
+from preflearn.risk import Bands
 
 MAX_ARCS = 50_000_000
 

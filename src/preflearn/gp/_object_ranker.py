@@ -6,14 +6,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from preflearn._checks import as_weights, check_count, check_option, check_pairs, check_rows_exist
-from preflearn._rankings import ranks_from_scores
-from preflearn._types import Floats, Ints, MatrixLike
+from preflearn._utils.checks import as_weights, check_count, check_option, check_pairs, check_rows_exist
+from preflearn._utils.types import Floats, Ints, MatrixLike
 from preflearn.gp._prior import evaluate
 from preflearn.gp._process import PreferenceProcess
 from preflearn.gp._questions import GOALS, MAX_CANDIDATES, candidate_rows, choose_pairs
 from preflearn.metrics import comparison_accuracy
 from preflearn.preferences import Preferences
+from preflearn.targets import ranks_from_scores
 
 _PAIRS_AT_ONCE, _REFERENCE_ROWS = 200, 1000
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Kernel, Product
 
-from preflearn._types import Floats
+from preflearn._utils.types import Floats
 
 EXACT_JITTER, INDUCING_JITTER = 1e-10, 1e-8
 _CHUNK_ROWS = 500

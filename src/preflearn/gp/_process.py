@@ -14,8 +14,8 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from preflearn._estimator import Estimator
-from preflearn._types import Floats, MatrixLike
+from preflearn._utils.estimator import Estimator
+from preflearn._utils.types import Floats, MatrixLike
 from preflearn.gp._evidence import maximise_evidence
 from preflearn.gp._laplace import Laplace
 from preflearn.gp._likelihood import Likelihood

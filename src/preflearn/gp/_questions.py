@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import entr, ndtr
 
-from preflearn._types import Floats, Ints
+from preflearn._utils.types import Floats, Ints
 from preflearn.gp._likelihood import probit_curvature
 
 GOALS = ("information", "best")

@@ -1,10 +1,39 @@
 """Reading data files, and storing models."""
 
-from preflearn.io._model_file import load, save
+from typing import TYPE_CHECKING, Any
+
+import preflearn
+from preflearn.io._answers import read_answers as read_answers, write_answers as write_answers
+from preflearn.io._ballots import (
+    rank_columns as rank_columns,
+    read_ballots as read_ballots,
+    written_orderings as written_orderings,
+)
+from preflearn.io._cells import without_missing as without_missing
+from preflearn.io._comparisons import Comparisons as Comparisons, read_comparisons as read_comparisons
+from preflearn.io._files import (
+    FileError as FileError,
+    PathLike as PathLike,
+    replacing as replacing,
+    write_bytes as write_bytes,
+)
+from preflearn.io._parquet import Piece as Piece, pieces_of as pieces_of
 from preflearn.io._preflib import Rankings, read_preflib, write_preflib
-from preflearn.io._svmlight import SvmlightData, read_svmlight
+from preflearn.io._reading import joined_table as joined_table, read_table as read_table
+from preflearn.io._svmlight import MAX_LABELS as MAX_LABELS, SvmlightData, read_svmlight
 from preflearn.io._svmlight_writer import write_svmlight
-from preflearn.io._trec import read_qrels, read_trec_run, write_trec_run
+from preflearn.io._table import (
+    ReadOptions as ReadOptions,
+    Source as Source,
+    Table as Table,
+    as_written as as_written,
+    listed as listed,
+)
+from preflearn.io._trec import format_trec_run as format_trec_run, read_qrels, read_trec_run, write_trec_run
+from preflearn.io._writing import as_csv as as_csv, write_table as write_table
+
+if TYPE_CHECKING:
+    from preflearn.persistence import load, save
 
 __all__ = [
     "Rankings",
@@ -19,3 +48,10 @@ __all__ = [
     "write_svmlight",
     "write_trec_run",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    # These two are public here as well, though the model file lies above the data formats.
+    if name in ("load", "save"):
+        return getattr(preflearn, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

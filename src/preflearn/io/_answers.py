@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from preflearn._types import Floats
+from preflearn._utils.types import Floats
 from preflearn.io._comparisons import read_comparisons
 from preflearn.io._files import FileError, read_text, write_bytes
 from preflearn.io._reading import read_table

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import numpy as np
 import polars as pl
 
-from preflearn._types import Ints
+from preflearn._utils.types import Ints
 from preflearn.io._files import FileError, PathLike, without_compression_suffix
 
 MAX_CELLS = 1 << 27

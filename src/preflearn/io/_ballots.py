@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from preflearn._rankings import ranks_from_orderings
-from preflearn._types import Floats
+from preflearn._utils.types import Floats
 from preflearn.io._cells import without_missing
 from preflearn.io._files import FileError, PathLike, read_bytes, to_utf8
 from preflearn.io._preflib import Rankings, looks_like_preflib, parse_preflib
 from preflearn.io._reading import is_binary_table, table_from_bytes
 from preflearn.io._table import ReadOptions, Table, name_key
+from preflearn.targets import ranks_from_orderings
 
 _VOTER_NAMES = ("voter", "judge", "respondent", "id", "timestamp")
 _PLACE = re.compile(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from preflearn._types import Array, Floats
+from preflearn._utils.types import Array, Floats
 from preflearn.io._files import FileError
 from preflearn.io._table import Table, listed, name_key
 

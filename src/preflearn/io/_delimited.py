@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from preflearn._types import Ints
+from preflearn._utils.types import Ints
 from preflearn.io._files import MAX_LINE_BYTES, FileError, PathLike
 
 _SEPARATORS = ("\t", ";", ",", "|")

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from preflearn._arrays import even_slices
+from preflearn._utils.arrays import even_slices
 from preflearn.io._files import FileError, PathLike
 from preflearn.io._table import ReadOptions, Source, Table
 

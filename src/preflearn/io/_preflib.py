@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from preflearn._checks import as_weights
-from preflearn._rankings import check_ranks, orderings_from_ranks
-from preflearn._types import Floats
+from preflearn._utils.checks import as_weights
+from preflearn._utils.types import Floats
 from preflearn.io._files import FileError, PathLike, read_text, write_bytes
+from preflearn.targets import check_ranks, orderings_from_ranks
 
 MAX_ITEMS, MAX_CELLS = 100_000, 1 << 28
 _NUMBER = r"[0-9]{1,15}"

@@ -11,8 +11,7 @@ import polars as pl
 from preflearn.io._arff import looks_like_arff, parse_arff
 from preflearn.io._delimited import parse_delimited
 from preflearn.io._files import FileError, PathLike, read_bytes, to_utf8
-from preflearn.io._parquet import MARK as PARQUET_MARK
-from preflearn.io._parquet import parse_parquet
+from preflearn.io._parquet import MARK as PARQUET_MARK, parse_parquet
 from preflearn.io._records import parse_json_lines, parse_workbook
 from preflearn.io._svmlight import Parsed, join_svmlight, looks_like_svmlight, parse_svmlight
 from preflearn.io._table import ReadOptions, Source, Table, listed

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from preflearn._types import Ints
+from preflearn._utils.types import Ints
 from preflearn.io._delimited import find_header, name_columns
 from preflearn.io._files import FileError, PathLike
 

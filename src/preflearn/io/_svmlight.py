@@ -11,9 +11,9 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from preflearn._arrays import offsets_of
-from preflearn._progress import report_progress
-from preflearn._types import Array, Floats, Ints, Matrix
+from preflearn._utils.arrays import offsets_of
+from preflearn._utils.progress import report_progress
+from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.io._files import FileError, PathLike, read_text, without_compression_suffix
 
 MAX_FEATURE_INDEX = 1 << 26

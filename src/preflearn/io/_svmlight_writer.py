@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils import check_array
 
-from preflearn._checks import as_vector
-from preflearn._groups import Groups
-from preflearn._types import MatrixLike
+from preflearn._utils.checks import as_vector
+from preflearn._utils.types import MatrixLike
 from preflearn.io._files import PathLike, write_bytes
+from preflearn.targets import Groups
 
 
 def write_svmlight(

@@ -11,7 +11,7 @@ from typing import Any, Literal, NoReturn
 import numpy as np
 import polars as pl
 
-from preflearn._types import Array, Floats, Ints, Matrix
+from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.io._cells import count_decimal_marks, parse_dates, parse_flags, parse_numbers, without_missing
 from preflearn.io._files import FileError
 

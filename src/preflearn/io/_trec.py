@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from preflearn._checks import as_vector
-from preflearn._groups import Groups
+from preflearn._utils.checks import as_vector
 from preflearn.io._files import FileError, PathLike, read_text, write_bytes
+from preflearn.targets import Groups
 
 ByQuery = dict[str, dict[str, float]]
 

@@ -8,11 +8,10 @@ import numpy as np
 import polars as pl
 from scipy import stats
 
-from preflearn._checks import NoPreferenceError
-from preflearn._groups import Groups
-from preflearn.io._files import FileError
-from preflearn.io._table import Table
+from preflearn._utils.checks import NoPreferenceError
+from preflearn.io import FileError, Table
 from preflearn.jobs._job import Job, Report, feature_names, last_step
+from preflearn.targets import Groups
 
 _PARTS = 10
 _FEATURES = 15

@@ -7,14 +7,14 @@ from scipy import sparse
 from sklearn.metrics import coverage_error, f1_score, label_ranking_average_precision_score, label_ranking_loss
 
 from preflearn import metrics
-from preflearn._label_tables import PRIMARY, SECONDARY
-from preflearn._types import Floats, Matrix
+from preflearn._utils.types import Floats, Matrix
+from preflearn.estimators import LayeredClassifier, MultiLabelClassifier, PreferenceClassifier
 from preflearn.gp import GPClassifier
-from preflearn.io._table import Table, as_written
+from preflearn.io import Table, as_written
 from preflearn.jobs._job import GP_SETTINGS, Report, Results, confusion_of, last_step
 from preflearn.jobs._rows import RowJob, best_labels, joined, label_lists, label_table, widened
-from preflearn.metrics._layers import layer_confusion
-from preflearn.tasks import LayeredClassifier, MultiLabelClassifier, PreferenceClassifier
+from preflearn.metrics import layer_confusion
+from preflearn.targets import PRIMARY, SECONDARY
 
 _LAYERS = ("other", "secondary", "primary")
 

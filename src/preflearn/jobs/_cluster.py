@@ -9,16 +9,14 @@ import polars as pl
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from preflearn._checks import NoPreferenceError
-from preflearn._progress import report_progress
-from preflearn._sample import Sample
-from preflearn.distributed._partitions import Partitions, compute, later
-from preflearn.io._encoder import TableEncoder
-from preflearn.io._parquet import Piece
-from preflearn.io._reading import joined_table
-from preflearn.io._table import ReadOptions, Source
+from preflearn._utils.checks import NoPreferenceError
+from preflearn._utils.progress import report_progress
+from preflearn._utils.sample import Sample
+from preflearn.distributed import Partitions, compute, later
+from preflearn.estimators import check_cluster_settings
+from preflearn.io import Piece, ReadOptions, Source, joined_table
 from preflearn.jobs._job import Job
-from preflearn.tasks._cluster import check_cluster_settings
+from preflearn.preprocessing import TableEncoder
 
 _TASKS = ("rank", "select", "ordinal", "label-rank")
 _SAMPLE_ROWS, _SAMPLE_VALUES = 100_000, 10_000_000

@@ -6,11 +6,9 @@ import numpy as np
 import polars as pl
 
 from preflearn import consensus
-from preflearn._types import Floats
-from preflearn.consensus._profile import Profile, shared_ranks
-from preflearn.io._comparisons import Comparisons
-from preflearn.io._preflib import Rankings
-from preflearn.io._table import Table
+from preflearn._utils.types import Floats
+from preflearn.consensus import Profile, shared_ranks
+from preflearn.io import Comparisons, Rankings, Table
 
 
 def fit_games(

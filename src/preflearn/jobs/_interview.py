@@ -8,13 +8,11 @@ import numpy as np
 import polars as pl
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel
 
-from preflearn._types import Floats
+from preflearn._utils.types import Floats
 from preflearn.gp import GPObjectRanker
-from preflearn.io._answers import read_answers, write_answers
-from preflearn.io._encoder import NoFeatureError
-from preflearn.io._files import FileError
-from preflearn.io._table import Table
+from preflearn.io import FileError, Table, read_answers, write_answers
 from preflearn.jobs._pairs import PairsJob, item_pairs
+from preflearn.preprocessing import NoFeatureError
 
 _ANSWERS_TO_LEARN_KERNEL = 20
 _RELEARN_EVERY = 10

@@ -10,14 +10,13 @@ import numpy as np
 import polars as pl
 from sklearn.pipeline import Pipeline
 
-from preflearn._checks import NoPreferenceError
-from preflearn._groups import Groups
-from preflearn._types import Array, Floats, Ints, Matrix
-from preflearn.io._encoder import TableEncoder
-from preflearn.io._files import FileError
-from preflearn.io._table import Table, listed
+from preflearn._utils.checks import NoPreferenceError
+from preflearn._utils.types import Array, Floats, Ints, Matrix
+from preflearn.estimators import explain
+from preflearn.io import FileError, Table, listed
 from preflearn.model_selection import tune
-from preflearn.tasks import explain
+from preflearn.preprocessing import TableEncoder
+from preflearn.targets import Groups
 
 MACHINE_SETTINGS = (
     "C",

@@ -3,15 +3,14 @@
 from typing import Any
 
 from preflearn import metrics
-from preflearn._rankings import ranks_from_orderings, ranks_from_scores
-from preflearn._types import Floats, Ints, Matrix
+from preflearn._utils.types import Floats, Ints, Matrix
+from preflearn.estimators import LabelRanker
 from preflearn.gp import GPLabelRanker
-from preflearn.io._ballots import rank_columns, written_orderings
-from preflearn.io._table import Table
+from preflearn.io import Table, rank_columns, written_orderings
 from preflearn.jobs._categories import label_ranking_measures
 from preflearn.jobs._job import GP_SETTINGS, Report, Results, last_step
 from preflearn.jobs._rows import RowJob, best_labels, label_lists, label_table, widened
-from preflearn.tasks import LabelRanker
+from preflearn.targets import ranks_from_orderings, ranks_from_scores
 
 
 class LabelRankingJob(RowJob):

@@ -7,11 +7,10 @@ import polars as pl
 from sklearn.pipeline import Pipeline
 
 from preflearn import metrics
-from preflearn._types import Array, Floats, Ints, Matrix
+from preflearn._utils.types import Array, Floats, Ints, Matrix
+from preflearn.estimators import ObjectRanker
 from preflearn.gp import GPObjectRanker
-from preflearn.io._comparisons import read_comparisons
-from preflearn.io._files import FileError
-from preflearn.io._table import Table
+from preflearn.io import FileError, Table, read_comparisons
 from preflearn.jobs._job import (
     ENCODER_SETTINGS,
     GP_SETTINGS,
@@ -23,7 +22,6 @@ from preflearn.jobs._job import (
     ranked_results,
 )
 from preflearn.jobs._text_pairs import TEXT, answers_of, has_text_pairs, single_answers
-from preflearn.tasks import ObjectRanker
 
 
 class PairsJob(Job):

@@ -9,10 +9,9 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from preflearn import metrics
-from preflearn._groups import Groups
-from preflearn._types import Array, Floats, Ints, Matrix
-from preflearn.io._files import FileError
-from preflearn.io._table import Table
+from preflearn._utils.types import Array, Floats, Ints, Matrix
+from preflearn.estimators import Committee, InstanceRanker
+from preflearn.io import FileError, Table
 from preflearn.jobs._job import (
     ENCODER_SETTINGS,
     MACHINE_SETTINGS,
@@ -24,7 +23,7 @@ from preflearn.jobs._job import (
     ranked_results,
 )
 from preflearn.model_selection import backtest
-from preflearn.tasks import Committee, InstanceRanker
+from preflearn.targets import Groups
 
 _TARGET_NAMES = ("target", "grade", "relevance", "label", "selected")
 _COMMITTEE_SETTINGS = ("chunk_size", "n_experts", "rule", "selection")

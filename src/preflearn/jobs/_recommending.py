@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from preflearn import metrics
-from preflearn._types import Array, Matrix
-from preflearn.io._table import Table, as_written
+from preflearn._utils.types import Array, Matrix
+from preflearn.io import Table, as_written
 from preflearn.jobs._job import Job, Report, Results
-from preflearn.tasks import Recommender
+from preflearn.recommenders import Recommender
 
 _K = 10
 

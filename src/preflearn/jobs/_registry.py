@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from preflearn.io._files import FileError, PathLike
-from preflearn.io._model_file import read_model
+from preflearn.io import FileError, PathLike
 from preflearn.jobs._categories import ClassifyJob, LayeredJob, MultiLabelJob
 from preflearn.jobs._job import Job, last_step
 from preflearn.jobs._label_ranking import LabelRankingJob
@@ -11,6 +10,7 @@ from preflearn.jobs._pairs import PairsJob
 from preflearn.jobs._ranking import RankingJob
 from preflearn.jobs._recommending import RecommendJob
 from preflearn.jobs._values import OrdinalJob, RegressionJob
+from preflearn.persistence import read_model
 
 JOBS: dict[str, type[Job]] = {
     "rank": RankingJob,

@@ -9,11 +9,9 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from preflearn._arrays import offsets_of
-from preflearn._types import Array, Floats, Matrix
-from preflearn.io._files import FileError
-from preflearn.io._svmlight import MAX_LABELS
-from preflearn.io._table import Table, listed
+from preflearn._utils.arrays import offsets_of
+from preflearn._utils.types import Array, Floats, Matrix
+from preflearn.io import MAX_LABELS, FileError, Table, listed
 from preflearn.jobs._job import ENCODER_SETTINGS, MACHINE_SETTINGS, Job, Lesson, Results
 
 _TARGET_NAMES = ("target", "label", "labels", "class", "grade", "rating", "primary")

@@ -7,8 +7,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from preflearn.io._files import FileError
-from preflearn.io._table import Table
+from preflearn.io import FileError, Table
 
 TEXT = "text"
 

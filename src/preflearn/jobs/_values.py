@@ -6,13 +6,12 @@ import numpy as np
 from sklearn.metrics import r2_score
 
 from preflearn import metrics
-from preflearn._grades import declared_order, read_grades
-from preflearn._types import Array, Floats, Matrix
-from preflearn.io._cells import without_missing
-from preflearn.io._table import Table, as_written, listed
+from preflearn._utils.types import Array, Floats, Matrix
+from preflearn.estimators import OrdinalRegressor, PreferenceRegressor
+from preflearn.io import Table, as_written, listed, without_missing
 from preflearn.jobs._job import Report, Results, confusion_of, last_step
 from preflearn.jobs._rows import RowJob, best_labels
-from preflearn.tasks import OrdinalRegressor, PreferenceRegressor
+from preflearn.targets import declared_order, read_grades
 
 
 class OrdinalJob(RowJob):

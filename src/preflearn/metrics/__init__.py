@@ -1,7 +1,12 @@
 """Measures of a ranking's quality. Scores and grades are higher for better."""
 
 from preflearn.metrics._grades import macro_mean_absolute_error, mean_absolute_error
-from preflearn.metrics._layers import layer_pair_f1, layered_f1
+from preflearn.metrics._layers import (
+    best_decision_threshold as best_decision_threshold,
+    layer_confusion as layer_confusion,
+    layer_pair_f1,
+    layered_f1,
+)
 from preflearn.metrics._pairwise import auc, c_index, comparison_accuracy, pairwise_accuracy
 from preflearn.metrics._rankings import kendall_tau, misordered_labels, position_error, spearman_rho
 from preflearn.metrics._retrieval import (

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from preflearn._arrays import sum_by
-from preflearn._checks import as_floats, as_weights
-from preflearn._grades import declared_order, read_grades
-from preflearn._types import Floats
+from preflearn._utils.arrays import sum_by
+from preflearn._utils.checks import as_floats, as_weights
+from preflearn._utils.types import Floats
+from preflearn.targets import declared_order, read_grades
 
 
 def mean_absolute_error(

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from preflearn._arrays import run_ids, sum_by
-from preflearn._checks import as_weights
-from preflearn._label_tables import PRIMARY, SECONDARY, check_layers
-from preflearn._types import Floats, Matrix
+from preflearn._utils.arrays import run_ids, sum_by
+from preflearn._utils.checks import as_weights
+from preflearn._utils.types import Floats, Matrix
+from preflearn.targets import PRIMARY, SECONDARY, check_layers
 
 _LAYER_PAIRS = {
     "primary_secondary": (PRIMARY, SECONDARY),

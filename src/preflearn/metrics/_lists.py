@@ -7,10 +7,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from preflearn._arrays import offsets_of, run_ids, run_offsets, sum_by
-from preflearn._checks import NoPreferenceError, as_vector, as_weights, check_option
-from preflearn._groups import Groups
-from preflearn._types import Array, Floats, Ints
+from preflearn._utils.arrays import offsets_of, run_ids, run_offsets, sum_by
+from preflearn._utils.checks import NoPreferenceError, as_vector, as_weights, check_option
+from preflearn._utils.types import Array, Floats, Ints
+from preflearn.targets import Groups
 
 Empty = Literal["skip", "zero", "one"]
 Result = Any

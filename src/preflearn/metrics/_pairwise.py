@@ -5,9 +5,16 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from preflearn._arrays import prefix_sums, run_ids, run_offsets, sum_by
-from preflearn._checks import NoPreferenceError, as_vector, as_weights, check_option, check_pairs, check_rows_exist
-from preflearn._types import Array, Floats, Ints
+from preflearn._utils.arrays import prefix_sums, run_ids, run_offsets, sum_by
+from preflearn._utils.checks import (
+    NoPreferenceError,
+    as_vector,
+    as_weights,
+    check_option,
+    check_pairs,
+    check_rows_exist,
+)
+from preflearn._utils.types import Array, Floats, Ints
 from preflearn.metrics._lists import RankedLists, Result, summarise
 
 

@@ -6,13 +6,12 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from preflearn._checks import as_floats, as_indices, as_weights, check_option
-from preflearn._groups import Groups
-from preflearn._rankings import check_ranks
-from preflearn._types import Array, Floats
+from preflearn._utils.checks import as_floats, as_indices, as_weights, check_option
+from preflearn._utils.types import Array, Floats
 from preflearn.metrics._lists import RankedLists, Result, summarise
 from preflearn.metrics._pairwise import count_pairs
 from preflearn.preferences import Preferences
+from preflearn.targets import Groups, check_ranks
 
 _LACKING = "two labels with different true ranks"
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import gammaln
 
-from preflearn._checks import check_count, check_option
-from preflearn._types import Array, Floats
+from preflearn._utils.checks import check_count, check_option
+from preflearn._utils.types import Array, Floats
 from preflearn.metrics._lists import Empty, RankedLists, Result, summarise
 
 Negative = Literal["raise", "unjudged"]

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from preflearn._checks import NoPreferenceError, check_count, check_option
+from preflearn._utils.checks import NoPreferenceError, check_count, check_option
 
 ByQuery = Mapping[str, Mapping[str, float]]
 

@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing, check_consistent_length, indexable
 
-from preflearn._checks import NoPreferenceError, as_vector
-from preflearn._groups import Groups, ids_as_series
-from preflearn._progress import report_progress
-from preflearn._types import MatrixLike
+from preflearn._utils.checks import NoPreferenceError, as_vector
+from preflearn._utils.progress import report_progress
+from preflearn._utils.types import MatrixLike
+from preflearn.estimators import Committee, InstanceRanker
 from preflearn.metrics import pairwise_accuracy
-from preflearn.tasks import Committee, InstanceRanker
+from preflearn.targets import Groups, ids_as_series
 
 
 def backtest(

@@ -7,12 +7,11 @@ import numpy as np
 from sklearn.model_selection import GroupKFold
 from sklearn.utils import _safe_indexing, check_consistent_length, indexable
 
-from preflearn._checks import NoPreferenceError, check_pairs
-from preflearn._groups import Groups
-from preflearn._sample import Sample
-from preflearn._types import Ints
-from preflearn.tasks import ObjectRanker
-from preflearn.tasks._margin_machine import MarginMachine
+from preflearn._utils.checks import NoPreferenceError, check_pairs
+from preflearn._utils.sample import Sample
+from preflearn._utils.types import Ints
+from preflearn.estimators import MarginMachine, ObjectRanker
+from preflearn.targets import Groups
 
 
 def split(machine: MarginMachine, sample: Sample, groups: Any, n_folds: int | None) -> Iterator[tuple[Sample, Sample]]:

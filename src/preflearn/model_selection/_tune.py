@@ -11,17 +11,15 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from preflearn._checks import NoPreferenceError
-from preflearn._progress import report_progress
-from preflearn._sample import Sample
-from preflearn._types import MatrixLike
-from preflearn.distributed._partitions import is_partitioned
+from preflearn._utils.checks import NoPreferenceError
+from preflearn._utils.progress import report_progress
+from preflearn._utils.sample import Sample
+from preflearn._utils.types import MatrixLike
+from preflearn.distributed import is_partitioned
+from preflearn.estimators import InstanceRanker, LabelMachine, MarginMachine
 from preflearn.model_selection._folds import split
 from preflearn.preferences import Preferences
-from preflearn.solvers._problem import Solution
-from preflearn.tasks import InstanceRanker
-from preflearn.tasks._label_machine import LabelMachine
-from preflearn.tasks._margin_machine import MarginMachine
+from preflearn.solvers import Solution
 
 Estimator = TypeVar("Estimator")
 Scoring = Callable[..., float]

@@ -1,6 +1,31 @@
 """Preferences over scores and thresholds, their builders, and the cost mappings."""
 
 from preflearn.preferences._arcs import Threshold
+from preflearn.preferences._blocks import LISTED, MAPPING_NAMES, Blocks, CostMapping, Members, node_sets
+from preflearn.preferences._clicks import CLICK_RULES
+from preflearn.preferences._disjunctions import Disjunctions
+from preflearn.preferences._graphs import Graphs, number_graphs
+from preflearn.preferences._instances import GroupValues
 from preflearn.preferences._preferences import Preferences
+from preflearn.preferences._thresholds import ARCS, SCHEMES, membership_blocks, ordinal_blocks, value_blocks
 
-__all__ = ["Preferences", "Threshold"]
+__all__ = [
+    "ARCS",
+    "CLICK_RULES",
+    "LISTED",
+    "MAPPING_NAMES",
+    "SCHEMES",
+    "Blocks",
+    "CostMapping",
+    "Disjunctions",
+    "Graphs",
+    "GroupValues",
+    "Members",
+    "Preferences",
+    "Threshold",
+    "membership_blocks",
+    "node_sets",
+    "number_graphs",
+    "ordinal_blocks",
+    "value_blocks",
+]

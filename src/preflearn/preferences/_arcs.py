@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from preflearn._checks import as_broadcast, as_indices, as_weights, check_count
-from preflearn._groups import Groups
+from preflearn._utils.checks import as_broadcast, as_indices, as_weights, check_count
 from preflearn.preferences._blocks import Blocks, node_sets, threshold_nodes
+from preflearn.targets import Groups
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from preflearn._arrays import expand_ranges, offsets_of, run_ids, sum_by
-from preflearn._compile import frozen
-from preflearn._types import Array, Floats, Ints, Mask
+from preflearn._utils.arrays import expand_ranges, offsets_of, run_ids, sum_by
+from preflearn._utils.compilation import frozen
+from preflearn._utils.types import Array, Floats, Ints, Mask
 
 LISTED = -1
 """In the third column of a set: its nodes are the listed ones."""

@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from preflearn._arrays import offsets_of
-from preflearn._checks import as_floats, as_vector, check_option
-from preflearn._groups import Groups
-from preflearn._types import Floats
+from preflearn._utils.arrays import offsets_of
+from preflearn._utils.checks import as_floats, as_vector, check_option
+from preflearn._utils.types import Floats
 from preflearn.preferences._blocks import Blocks, node_sets
+from preflearn.targets import Groups
 
 CLICK_RULES = ("skip_above", "unclicked")
 

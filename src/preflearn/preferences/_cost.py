@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from preflearn._arrays import prefix_sums
-from preflearn._types import Floats, Ints
+from preflearn._utils.arrays import prefix_sums
+from preflearn._utils.types import Floats, Ints
 from preflearn.preferences._blocks import Blocks, CostMapping
 from preflearn.preferences._disjunctions import Disjunctions
 from preflearn.preferences._graphs import Graphs

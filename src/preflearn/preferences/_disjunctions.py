@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from preflearn._arrays import run_offsets
-from preflearn._types import Floats, Ints
+from preflearn._utils.arrays import run_offsets
+from preflearn._utils.types import Floats, Ints
 from preflearn.preferences._blocks import Blocks, CostMapping
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from preflearn._arrays import number_pairs, run_offsets
-from preflearn._types import Floats, Ints
+from preflearn._utils.arrays import number_pairs, run_offsets
+from preflearn._utils.types import Floats, Ints
 from preflearn.preferences._blocks import Blocks, CostMapping, node_sets
 
 

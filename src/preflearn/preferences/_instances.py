@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from preflearn._arrays import run_ids, run_offsets, sum_by
-from preflearn._checks import as_broadcast, as_weights
-from preflearn._groups import Groups
-from preflearn._types import Array, Floats, Ints
+from preflearn._utils.arrays import run_ids, run_offsets, sum_by
+from preflearn._utils.checks import as_broadcast, as_weights
+from preflearn._utils.types import Array, Floats, Ints
 from preflearn.preferences._blocks import Blocks, node_sets
+from preflearn.targets import Groups
 
 GroupValues = Mapping[Any, float] | ArrayLike
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from preflearn._arrays import run_ids
-from preflearn._checks import as_floats
-from preflearn._types import Floats, Ints, Matrix
+from preflearn._utils.arrays import run_ids
+from preflearn._utils.checks import as_floats
+from preflearn._utils.types import Floats, Ints, Matrix
 from preflearn.preferences._blocks import Blocks, node_sets
 from preflearn.preferences._instances import halve_levels
 

@@ -7,12 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from preflearn._checks import NoPreferenceError, as_floats, as_vector, as_weights, check_option, check_pairs
-from preflearn._grades import check_steps, read_grades
-from preflearn._groups import Groups
-from preflearn._label_tables import check_label_sets, check_layers
-from preflearn._rankings import check_ranks
-from preflearn._types import Floats, MatrixLike
+from preflearn._utils.checks import NoPreferenceError, as_floats, as_vector, as_weights, check_option, check_pairs
+from preflearn._utils.types import Floats, MatrixLike
 from preflearn.preferences._arcs import Node, arc_blocks
 from preflearn.preferences._blocks import MAPPING_NAMES, Blocks, CostMapping
 from preflearn.preferences._clicks import check_clicks, click_blocks, inverse_propensities
@@ -26,6 +22,7 @@ from preflearn.preferences._labels import (
     rank_blocks,
 )
 from preflearn.preferences._thresholds import ARCS, SCHEMES, layer_blocks, ordinal_blocks
+from preflearn.targets import Groups, check_label_sets, check_layers, check_ranks, check_steps, read_grades
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from preflearn._arrays import run_ids
-from preflearn._types import Floats, Ints, Matrix
+from preflearn._utils.arrays import run_ids
+from preflearn._utils.types import Floats, Ints, Matrix
 from preflearn.preferences._blocks import Blocks, node_sets, threshold_nodes
 from preflearn.preferences._labels import member_nodes
 

@@ -10,16 +10,11 @@ from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from preflearn._estimator import Estimator
-from preflearn._rankings import ranks_from_scores
-from preflearn._types import Floats, Ints, MatrixLike
-from preflearn.consensus._ordering import cheapest_order
-from preflearn.consensus._plackett_luce import Choices
-from preflearn.consensus._profile import Profile, borda_points
-from preflearn.consensus._voting import reported
-from preflearn.consensus._worths import minimise
-from preflearn.tasks._label_ranker import label_ranking_score
-from preflearn.tasks._label_targets import as_ranks
+from preflearn._utils.estimator import Estimator
+from preflearn._utils.types import Floats, Ints, MatrixLike
+from preflearn.consensus import Choices, Profile, borda_points, cheapest_order, minimise, reported
+from preflearn.targets import ranks_from_scores
+from preflearn.tasks import as_ranks, label_ranking_score
 
 _ALPHA = 0.05  # Neighbours often agree, and then worths are finite only under a penalty.
 _ROWS_AT_ONCE = 200

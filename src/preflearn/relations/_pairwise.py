@@ -14,16 +14,13 @@ from sklearn.utils import Tags
 from sklearn.utils._param_validation import HasMethods, StrOptions
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
-from preflearn._checks import as_weights, check_pairs, check_rows_exist
-from preflearn._estimator import Estimator
-from preflearn._rankings import ranks_from_scores
-from preflearn._types import Floats, Ints, Matrix, MatrixLike
-from preflearn.consensus._ordering import cheapest_order
-from preflearn.consensus._profile import shared_ranks
-from preflearn.consensus._voting import reported
+from preflearn._utils.checks import as_weights, check_pairs, check_rows_exist
+from preflearn._utils.estimator import Estimator
+from preflearn._utils.types import Floats, Ints, Matrix, MatrixLike
+from preflearn.consensus import cheapest_order, reported, shared_ranks
 from preflearn.metrics import comparison_accuracy
-from preflearn.tasks._label_ranker import label_ranking_score
-from preflearn.tasks._label_targets import as_ranks
+from preflearn.targets import ranks_from_scores
+from preflearn.tasks import as_ranks, label_ranking_score
 
 _TIME_LIMIT = 60.0
 _PAIRS_AT_ONCE = 100_000

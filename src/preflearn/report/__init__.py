@@ -1,5 +1,11 @@
 """Plots. Each draws on a Matplotlib `ax`, by default a new one, and returns it."""
 
+from preflearn.report._pages import (
+    MATRIX_ITEMS as MATRIX_ITEMS,
+    backtest_page as backtest_page,
+    evaluation_page as evaluation_page,
+    ranking_page as ranking_page,
+)
 from preflearn.report._plots import (
     plot_backtest,
     plot_experts,

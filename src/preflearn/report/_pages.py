@@ -13,7 +13,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from preflearn._types import Floats
+from preflearn._utils.types import Floats
 from preflearn.report import _plots as plots
 
 PLOTTED_ITEMS, MATRIX_ITEMS = 30, 12

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse.csgraph import connected_components
 
 from preflearn.preferences import Preferences
-from preflearn.risk._bands import Bands
+from preflearn.risk import Bands
 
 _BLUE, _ORANGE, _GREY = "#2a6fb0", "#d9772b", "#8a8f98"
 _MAX_DRAWN_ARCS = 200

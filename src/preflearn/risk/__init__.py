@@ -1,3 +1,8 @@
 """Node values, preferences and a loss give a value, a gradient and a curvature. Nothing here is public."""
 
-__all__: list[str] = []
+from preflearn.risk._bands import Bands
+from preflearn.risk._interface import Sketch
+from preflearn.risk._total import TotalRisk
+from preflearn.risk._worst_arcs import Arcs, WorstArcs
+
+__all__ = ["Arcs", "Bands", "Sketch", "TotalRisk", "WorstArcs"]

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from preflearn._arrays import expand_ranges, offsets_of, prefix_sums
-from preflearn._compile import compiled
-from preflearn._types import Floats, Ints, Mask, Matrix
-from preflearn.preferences._blocks import Blocks
+from preflearn._utils.arrays import expand_ranges, offsets_of, prefix_sums
+from preflearn._utils.compilation import compiled
+from preflearn._utils.types import Floats, Ints, Mask, Matrix
+from preflearn.preferences import Blocks
 from preflearn.risk._interface import Sketch
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from preflearn._arrays import sum_by
-from preflearn._types import Floats
-from preflearn.preferences._blocks import Blocks, Members
+from preflearn._utils.arrays import sum_by
+from preflearn._utils.types import Floats
+from preflearn.preferences import Blocks, Members
 from preflearn.risk._bands import Bands
 from preflearn.risk._interface import Evaluation
 

@@ -6,7 +6,7 @@ from typing import Protocol, TypeAlias
 
 import numpy as np
 
-from preflearn._types import Floats, Mask, Matrix
+from preflearn._utils.types import Floats, Mask, Matrix
 
 Sketch: TypeAlias = list[tuple[Matrix, ...]]
 """Products B of sparse matrices, whose BᵀB sum to about the Hessian."""

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from preflearn._types import Floats, Ints, Mask
+from preflearn._utils.types import Floats, Ints, Mask
 from preflearn.losses import Loss, Smoothed
-from preflearn.preferences._blocks import Blocks
+from preflearn.preferences import Blocks
 from preflearn.risk._bands import Bands
 from preflearn.risk._interface import Evaluation, Sketch
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from preflearn._compile import compiled
-from preflearn._types import Floats, Ints
+from preflearn._utils.compilation import compiled
+from preflearn._utils.types import Floats, Ints
 
 _INSERTION_SORT_SIZE = 24
 # A long list is first dealt into a few parts that each fit the processor's cache.

@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from preflearn._arrays import run_ids, sum_by
-from preflearn._compile import compiled, frozen
-from preflearn._types import Floats, Ints, Mask, Matrix
+from preflearn._utils.arrays import run_ids, sum_by
+from preflearn._utils.compilation import compiled, frozen
+from preflearn._utils.types import Floats, Ints, Mask, Matrix
 from preflearn.losses import Loss
-from preflearn.preferences._blocks import Blocks, node_sets
-from preflearn.preferences._graphs import Graphs
+from preflearn.preferences import Blocks, Graphs, node_sets
 from preflearn.risk._bands import Bands, draw_by_weight
 from preflearn.risk._interface import Evaluation, Sketch
 from preflearn.risk._loops import gather, keep_above, largest, node_of, scratch

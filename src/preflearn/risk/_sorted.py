@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from preflearn._compile import compiled
-from preflearn._types import Floats, Ints
+from preflearn._utils.compilation import compiled
+from preflearn._utils.types import Floats, Ints
 from preflearn.losses import Hinge, SquaredHinge
-from preflearn.preferences._blocks import Blocks
+from preflearn.preferences import Blocks
 from preflearn.risk._bands import Bands
 from preflearn.risk._interface import Evaluation
 from preflearn.risk._loops import gather, keep_above, largest, node_of, repeats_of, scratch, sort_keys

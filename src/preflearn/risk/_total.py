@@ -5,9 +5,9 @@ from operator import add
 
 import numpy as np
 
-from preflearn._types import Floats
+from preflearn._utils.types import Floats
 from preflearn.losses import Exponential, Hinge, Loss, SquaredHinge
-from preflearn.preferences._blocks import Blocks
+from preflearn.preferences import Blocks
 from preflearn.risk._exponential import ExponentialRisk
 from preflearn.risk._interface import Evaluation, Risk
 from preflearn.risk._listed import ListedRisk

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from preflearn._arrays import offsets_of
-from preflearn._compile import compiled
-from preflearn._types import Floats, Ints
-from preflearn.preferences._blocks import Blocks, CostMapping
+from preflearn._utils.arrays import offsets_of
+from preflearn._utils.compilation import compiled
+from preflearn._utils.types import Floats, Ints
+from preflearn.preferences import Blocks, CostMapping
 from preflearn.risk._loops import gather, keep_above, largest, node_of, repeats_of, scratch, sort_keys
 
 

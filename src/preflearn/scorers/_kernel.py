@@ -7,8 +7,8 @@ import numpy as np
 from scipy import linalg, sparse
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 
-from preflearn._progress import report_progress
-from preflearn._types import Array, Floats, Ints, Matrix
+from preflearn._utils.progress import report_progress
+from preflearn._utils.types import Array, Floats, Ints, Matrix
 
 KernelFunction = Callable[[Matrix, Matrix], Array]
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from preflearn._compile import compiled, vectorised
-from preflearn._types import Array, Floats, Ints
+from preflearn._utils.compilation import compiled, vectorised
+from preflearn._utils.types import Array, Floats, Ints
 from preflearn.solvers._loss_table import DENSITY, REACH
 
 HINGE, SQUARED_HINGE, TABULATED = 0, 1, 2

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy import linalg
 
-from preflearn._types import Floats, Mask
-from preflearn.scorers._linear import LinearScorer
+from preflearn._utils.types import Floats, Mask
+from preflearn.solvers._linear_map import LinearScorer
 from preflearn.solvers._spot import Spot
 from preflearn.solvers._surface import Reading
 

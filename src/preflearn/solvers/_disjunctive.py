@@ -5,9 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from preflearn._arrays import run_ids
-from preflearn.preferences._blocks import CostMapping
-from preflearn.preferences._disjunctions import Disjunctions
+from preflearn._utils.arrays import run_ids
+from preflearn.preferences import CostMapping, Disjunctions
 from preflearn.solvers._problem import Problem, Solution
 
 _MAX_ROUNDS = 50

@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from preflearn._arrays import offsets_of, sum_by
-from preflearn._types import Floats, Ints, Mask
+from preflearn._utils.arrays import offsets_of, sum_by
+from preflearn._utils.types import Floats, Ints, Mask
 from preflearn.losses import Hinge, SquaredHinge
-from preflearn.preferences._blocks import Blocks
-from preflearn.risk._worst_arcs import WorstArcs
-from preflearn.scorers._linear import Parameters
+from preflearn.preferences import Blocks
+from preflearn.risk import WorstArcs
 from preflearn.solvers import _adatron
 from preflearn.solvers._adatron import HINGE, OWN_GRAPH, SQUARED_HINGE, TABULATED, ArcTable, Levels
+from preflearn.solvers._linear_map import Parameters
 from preflearn.solvers._loss_table import tabulate
 from preflearn.solvers._problem import Bounds, Problem, Solution
 from preflearn.solvers._working_set import ALPHA, INTERCEPT, LEVEL, NORM, SHARE, Layout, WorkingSet

@@ -4,8 +4,8 @@ import functools
 
 import numpy as np
 
-from preflearn._compile import compiled
-from preflearn._types import Floats
+from preflearn._utils.compilation import compiled
+from preflearn._utils.types import Floats
 from preflearn.losses import NAMED_LOSSES, Loss
 
 REACH, DENSITY = 64.0, 1024

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from preflearn._progress import report_progress
+from preflearn._utils.progress import report_progress
 from preflearn.solvers._newton_step import Newton
 from preflearn.solvers._problem import Bounds, Problem, Solution
 from preflearn.solvers._surface import Surface

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from preflearn._types import Floats
+from preflearn._utils.types import Floats
 from preflearn.solvers._direction import find_direction
 from preflearn.solvers._problem import Problem
 from preflearn.solvers._spot import Totals

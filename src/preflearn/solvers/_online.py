@@ -4,13 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from preflearn._progress import report_progress
-from preflearn._types import Floats
+from preflearn._utils.progress import report_progress
+from preflearn._utils.types import Floats
 from preflearn.losses import Perceptron
-from preflearn.preferences._blocks import Blocks, CostMapping, node_sets
-from preflearn.preferences._graphs import Graphs
-from preflearn.risk._bands import Bands
-from preflearn.scorers._linear import Parameters
+from preflearn.preferences import Blocks, CostMapping, Graphs, node_sets
+from preflearn.risk import Bands
+from preflearn.solvers._linear_map import Parameters
 from preflearn.solvers._loss_table import tabulate
 from preflearn.solvers._online_pass import GraphTable, Learner, run_pass
 from preflearn.solvers._problem import Problem, Solution

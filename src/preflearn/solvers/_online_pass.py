@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from preflearn._compile import compiled, vectorised
-from preflearn._types import Floats, Ints, Mask
+from preflearn._utils.compilation import compiled, vectorised
+from preflearn._utils.types import Floats, Ints, Mask
 from preflearn.solvers._adatron import Codes, Rows, read_score
 from preflearn.solvers._loss_table import tangent_at
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from preflearn._progress import report_progress
-from preflearn._types import Floats
+from preflearn._utils.progress import report_progress
+from preflearn._utils.types import Floats
 from preflearn.losses import Loss
-from preflearn.preferences._blocks import Blocks
-from preflearn.risk._total import TotalRisk
-from preflearn.scorers._linear import LinearScorer
+from preflearn.preferences import Blocks
+from preflearn.risk import TotalRisk
+from preflearn.solvers._linear_map import LinearScorer
 from preflearn.solvers._shares import deal
 
 

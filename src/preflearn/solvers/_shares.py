@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from preflearn._arrays import sum_by
-from preflearn._compile import compiled
-from preflearn._types import Ints, Mask
-from preflearn.preferences._blocks import LISTED, Blocks
-from preflearn.scorers._features import Features
-from preflearn.scorers._linear import LinearScorer
+from preflearn._utils.arrays import sum_by
+from preflearn._utils.compilation import compiled
+from preflearn._utils.types import Ints, Mask
+from preflearn.preferences import LISTED, Blocks
+from preflearn.solvers._features import Features
+from preflearn.solvers._linear_map import LinearScorer
 
 _SPARE_ROWS = 1.25  # A view that takes in this many times the needed rows still beats a copy.
 

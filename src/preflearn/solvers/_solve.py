@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from preflearn.losses import Hinge, Perceptron, SquaredHinge
-from preflearn.preferences._blocks import CostMapping
+from preflearn.preferences import CostMapping
 from preflearn.solvers._direction import MAX_FORMED_PARAMETERS
 from preflearn.solvers._disjunctive import alternate
 from preflearn.solvers._dual import MAX_ARCS, solve_dual

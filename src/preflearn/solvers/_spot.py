@@ -6,8 +6,8 @@ from functools import cached_property, reduce
 import numpy as np
 from scipy import sparse
 
-from preflearn._types import Floats
-from preflearn.risk._interface import Sketch
+from preflearn._utils.types import Floats
+from preflearn.risk import Sketch
 from preflearn.solvers._problem import Problem
 
 

@@ -8,8 +8,8 @@ from functools import cached_property, reduce
 from operator import add
 from typing import Protocol, TypeVar
 
-from preflearn._threads import Team, team
-from preflearn._types import Floats
+from preflearn._utils.threads import Team, team
+from preflearn._utils.types import Floats
 from preflearn.solvers._problem import Problem
 from preflearn.solvers._spot import Slope, Spot, Totals, arcs_to_sample
 

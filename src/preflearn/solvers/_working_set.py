@@ -5,14 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from preflearn._arrays import run_offsets
-from preflearn._compile import frozen
-from preflearn._types import Floats, Ints
-from preflearn.preferences._blocks import Blocks, CostMapping
-from preflearn.preferences._graphs import number_graphs
-from preflearn.risk._worst_arcs import Arcs
-from preflearn.scorers._linear import LinearScorer
+from preflearn._utils.arrays import run_offsets
+from preflearn._utils.compilation import frozen
+from preflearn._utils.types import Floats, Ints
+from preflearn.preferences import Blocks, CostMapping, number_graphs
+from preflearn.risk import Arcs
 from preflearn.solvers._adatron import OWN_GRAPH, Codes, Rows
+from preflearn.solvers._linear_map import LinearScorer
 
 ALPHA, SHARE, INTERCEPT, LEVEL, NORM = range(5)
 

@@ -1,29 +1,5 @@
-"""One thin estimator per task: each builds preferences and reads scores."""
+"""A task says which preferences its targets mean, and how scores are read."""
 
-from preflearn.tasks._classifier import PreferenceClassifier
-from preflearn.tasks._committee import Committee
-from preflearn.tasks._explain import explain
-from preflearn.tasks._instance_ranker import InstanceRanker
-from preflearn.tasks._label_ranker import LabelRanker
-from preflearn.tasks._layered import LayeredClassifier
-from preflearn.tasks._multilabel import MultiLabelClassifier
-from preflearn.tasks._object_ranker import ObjectRanker
-from preflearn.tasks._ordinal import OrdinalRegressor
-from preflearn.tasks._preference_machine import PreferenceMachine
-from preflearn.tasks._recommender import Recommender
-from preflearn.tasks._regressor import PreferenceRegressor
+from preflearn.tasks._label_targets import as_class_array, as_ranks, class_table, label_preferences, label_ranking_score
 
-__all__ = [
-    "Committee",
-    "InstanceRanker",
-    "LabelRanker",
-    "LayeredClassifier",
-    "MultiLabelClassifier",
-    "ObjectRanker",
-    "OrdinalRegressor",
-    "PreferenceClassifier",
-    "PreferenceMachine",
-    "PreferenceRegressor",
-    "Recommender",
-    "explain",
-]
+__all__ = ["as_class_array", "as_ranks", "class_table", "label_preferences", "label_ranking_score"]

@@ -9,11 +9,10 @@ from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.multiclass import check_classification_targets
 
-from preflearn._groups import is_missing_value
-from preflearn._label_tables import check_label_sets
-from preflearn._rankings import check_ranks
-from preflearn._types import Array, Floats, Matrix
+from preflearn._utils.types import Array, Floats, Ints, Matrix
+from preflearn.metrics import kendall_tau
 from preflearn.preferences import Preferences
+from preflearn.targets import check_label_sets, check_ranks, is_missing_value
 
 
 def is_label_sets(Y: Any) -> bool:
@@ -79,3 +78,12 @@ def class_table(labels: Array, declared: ArrayLike | None) -> tuple[Array, Matri
         raise ValueError(f"Row {np.argmax(is_repeated)} of y lists a label twice. List q different labels per row.")
     entries = (np.ones(columns.size, dtype=np.int8), columns.ravel(), columns.shape[1] * np.arange(len(columns) + 1))
     return classes, sparse.csr_array(entries, shape=(len(columns), len(classes)))
+
+
+def label_ranking_score(Y: Any, predicted: Ints, sample_weight: ArrayLike | None) -> float:
+    if isinstance(Y, Preferences):
+        arcs = Y.mapped("disagreement")
+        return 1 - 2 * arcs.cost(-predicted) / arcs.cost(np.zeros(predicted.shape))
+    if np.ndim(Y) == 3:
+        return label_ranking_score(Preferences.from_partial_orders(Y, sample_weight=sample_weight), predicted, None)
+    return kendall_tau(sets_as_ranks(Y) if is_label_sets(Y) else Y, predicted, sample_weight=sample_weight)

@@ -1,0 +1,213 @@
+"""Ranking rows within queries or pools."""
+
+import warnings
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import narwhals.stable.v2 as nw
+from numpy.typing import ArrayLike
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from preflearn._utils.checks import as_indices, as_vector
+from preflearn._utils.sample import Sample
+from preflearn._utils.types import Floats, Ints, Mask, Matrix, MatrixLike
+from preflearn.distributed import by_partition, is_partitioned
+from preflearn.estimators._margin_machine import MarginMachine
+from preflearn.metrics import pairwise_accuracy
+from preflearn.preferences import CLICK_RULES, GroupValues, Preferences
+from preflearn.targets import Groups
+
+_HOW_TO_PASS_IDS = (
+    "Pass groups=. Inside GridSearchCV or cross_val_score, which give groups to the splitter alone, set "
+    "group_column= or sklearn.set_config(enable_metadata_routing=True)."
+)
+_NO_IDS = (
+    f"No group ids were given, so all rows are treated as one list. {_HOW_TO_PASS_IDS} "
+    "If one list is what you mean, set single_group=True."
+)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class InstanceRanker(MarginMachine):
+    """Score rows so that, within each group, those with higher grades come first.
+
+    This covers graded search results, one long list, and past choices of k from a pool (grades 1
+    and 0). Every pair of rows in a group with different grades is a preference, yet pairs are never
+    listed. With the defaults it is a ranking SVM.
+
+    Parameters
+    ----------
+    group_column : str, optional
+        Take the group ids from this column of a data frame X. It is not used as a feature.
+    single_group : bool, default=False
+        State that rows without ids form one list. Otherwise `fit` warns about them.
+    equal_groups : bool, default=False
+        Give each group the same total cost, so that long lists do not dominate.
+    click_rule : "unclicked" or "skip_above", default="unclicked"
+        With `positions`, a click beats all unclicked rows, or only those shown above it.
+    position_bias : float, default=1.0
+        With `positions`, a row is taken to be seen with the chance position ** −position_bias; 0 corrects
+        nothing. See `Preferences.from_clicks`.
+    {shared}
+    is_grouped_ : bool
+        Whether `fit` had group ids. If so, `score` requires them.
+
+    Examples
+    --------
+    >>> from preflearn import InstanceRanker
+    >>> X, queries = [[3.0], [1.0], [12.0], [11.0], [10.0]], ["a", "a", "b", "b", "b"]
+    >>> InstanceRanker().fit(X, [1, 0, 2, 1, 0], groups=queries).rank(X, queries)
+    array([1, 2, 1, 2, 3])
+    """
+
+    group_column: str | None = None
+    single_group: bool = False
+    equal_groups: bool = False
+    click_rule: str = "unclicked"
+    position_bias: float = 1.0
+
+    _parameter_constraints: ClassVar = {
+        **MarginMachine._parameter_constraints,
+        "group_column": [str, None],
+        "single_group": ["boolean"],
+        "equal_groups": ["boolean"],
+        "click_rule": [StrOptions(set(CLICK_RULES))],
+        "position_bias": [Interval(Real, 0, None, closed="left")],
+    }
+    _fits_on_cluster: ClassVar = True
+    __metadata_request__fit: ClassVar = {"groups": True}
+    __metadata_request__partial_fit: ClassVar = {"groups": True}
+    __metadata_request__score: ClassVar = {"groups": True}
+
+    def fit(
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+        group_weight: GroupValues | None = None,
+        positions: ArrayLike | None = None,
+    ) -> Self:
+        """Fit to grades.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_rows, n_features)
+        y : array of shape (n_rows,)
+            Higher is better. Only the order within a group matters.
+        groups : array of shape (n_rows,), optional
+            Query or pool ids, of any type and in any order.
+        sample_weight : array of shape (n_rows,), optional
+            Weight 2 is the same as repeating the row in its group.
+        group_weight : mapping from id to weight, or array of shape (n_rows,), optional
+            Weight 2 is the same as repeating the whole group.
+        positions : array of shape (n_rows,), optional
+            Where each row was shown, from 1. y then holds clicks, and a group is one showing of a list.
+        """
+        return self._fit(
+            X, y, groups=groups, sample_weight=sample_weight, group_weight=group_weight, positions=positions
+        )
+
+    def partial_fit(
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+        group_weight: GroupValues | None = None,
+        positions: ArrayLike | None = None,
+    ) -> Self:
+        """Make one online pass over a further chunk, also after `fit` or `load`. A refused chunk changes nothing.
+
+        Each group must come whole.
+        """
+        return self._partial_fit(
+            X, y, groups=groups, sample_weight=sample_weight, group_weight=group_weight, positions=positions
+        )
+
+    @by_partition
+    def predict(self, X: MatrixLike) -> Floats:
+        """Return one score per row. Higher is better, and only differences mean anything."""
+        return self._scores(self._split_ids(X, None, is_required=False)[0])
+
+    def rank(self, X: MatrixLike, groups: ArrayLike | None = None) -> Ints:
+        """Return each row's rank in its group, from 1. Of equal scores the earlier row comes first."""
+        scores, grouping = self._grouped_scores(X, groups)
+        return grouping.ranks(scores)
+
+    def select(self, X: MatrixLike, k: int | GroupValues, groups: ArrayLike | None = None) -> Mask:
+        """Flag the k best rows of each group. k is one number, or maps each group's id to its own."""
+        scores, grouping = self._grouped_scores(X, groups)
+        return top_of_groups(scores, grouping, k)
+
+    def score(
+        self, X: MatrixLike, y: ArrayLike, groups: ArrayLike | None = None, *, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Return the share of pairs put in the right order, averaged over the groups."""
+        check_is_fitted(self)
+        X, groups = self._split_ids(X, groups, is_required=False)
+        if groups is None and self.is_grouped_:
+            raise ValueError(f"This model was fitted with group ids, but score got none. {_HOW_TO_PASS_IDS}")
+        return pairwise_accuracy(y, self._scores(X), groups=groups, sample_weight=sample_weight)
+
+    def _supervise(self, X: MatrixLike, y: Any, **options: Any) -> tuple[Matrix, Preferences]:
+        X, groups = self._split_ids(X, options.pop("groups", None), is_required=True)
+        X = self._check_features(X, reset=True)
+        grades = as_vector(y, "y", X.shape[0])
+        self.is_grouped_ = groups is not None
+        if groups is None and not self.single_group and not self._sees_partition:
+            warnings.warn(_NO_IDS, UserWarning, stacklevel=5)
+        if (positions := options.pop("positions", None)) is not None:
+            if self.equal_groups or any(value is not None for value in options.values()):
+                raise ValueError(
+                    "Clicks are weighed by position_bias alone. Drop the weights, or use Preferences.from_clicks."
+                )
+            return X, Preferences.from_clicks(
+                grades, positions, groups, rule=self.click_rule, propensity=self.position_bias
+            )
+        return X, Preferences.from_grades(grades, groups, equal_groups=self.equal_groups, **options)
+
+    def _groups_of(self, sample: Sample) -> Groups:
+        ids = self._split_ids(sample.X, sample.options.get("groups"), is_required=True)[1]
+        return Groups.of(ids, sample.X.shape[0])
+
+    def _survey(self, sample: Sample) -> bool:
+        return self.group_column is not None or sample.options.get("groups") is not None
+
+    def _settle(self, surveys: list[bool]) -> None:
+        if not any(surveys) and not self.single_group:
+            warnings.warn(_NO_IDS, UserWarning, stacklevel=5)
+
+    def _grouped_scores(self, X: MatrixLike, groups: ArrayLike | None) -> tuple[Floats, Groups]:
+        X, groups = self._split_ids(X, groups, is_required=False)
+        scores = self._scores(X)
+        return scores, Groups.of(groups, len(scores))
+
+    def _split_ids(
+        self, X: MatrixLike, groups: ArrayLike | None, *, is_required: bool
+    ) -> tuple[MatrixLike, ArrayLike | None]:
+        """Take the group column out of X. Its ids serve unless others are given."""
+        if self.group_column is None:
+            return X, groups
+        if is_partitioned(X) and self.group_column in getattr(X, "columns", ()):
+            return X.drop(columns=self.group_column), X[self.group_column].compute() if groups is None else groups
+        frame = nw.from_native(X, eager_only=True, pass_through=True)
+        if isinstance(frame, nw.DataFrame) and self.group_column in frame.columns:
+            ids = frame[self.group_column].to_numpy() if groups is None else groups
+            return frame.drop(self.group_column).to_native(), ids
+        if is_required:
+            raise ValueError(
+                f"group_column={self.group_column!r} needs a data frame with that column. In a Pipeline, pass "
+                'the column through and call set_output(transform="pandas") or "polars".'
+            )
+        return X, groups
+
+
+def top_of_groups(scores: Floats, groups: Groups, k: Any) -> Mask:
+    if isinstance(k, int | float) or getattr(k, "ndim", None) == 0:
+        return groups.ranks(scores) <= as_indices(k, "k")
+    return groups.ranks(scores) <= as_indices(groups.value_per_group(k, "k"), "k")[groups.codes]

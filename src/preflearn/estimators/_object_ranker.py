@@ -1,0 +1,78 @@
+"""Ranking objects from comparisons of two."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+from numpy.typing import ArrayLike
+
+from preflearn._utils.checks import as_weights, check_pairs
+from preflearn._utils.types import Floats, Ints, Matrix, MatrixLike
+from preflearn.estimators._margin_machine import MarginMachine
+from preflearn.metrics import comparison_accuracy
+from preflearn.preferences import Preferences
+from preflearn.targets import Groups
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class ObjectRanker(MarginMachine):
+    """Score objects so that the winners of comparisons come out ahead. Higher is better.
+
+    Repeated, contradictory and cyclic comparisons are ordinary data. A tie is half a win each way.
+
+    Parameters
+    ----------
+    {shared}
+
+    Examples
+    --------
+    >>> from preflearn import ObjectRanker
+    >>> X = [[0.0], [2.0], [1.0]]
+    >>> ObjectRanker().fit(X, [(1, 2), (2, 0)]).rank(X)
+    array([3, 1, 2])
+    """
+
+    __metadata_request__fit: ClassVar = {"pairs": "$UNUSED$"}
+    __metadata_request__score: ClassVar = {"pairs": "$UNUSED$"}
+
+    def fit(
+        self, X: MatrixLike, pairs: ArrayLike, outcome: ArrayLike | None = None, *, pair_weight: ArrayLike | None = None
+    ) -> Self:
+        """Fit to comparisons.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_objects, n_features)
+        pairs : array of shape (m, 2)
+            Row numbers in X, winner first.
+        outcome : array of shape (m,), optional
+            1 if the first wins, 0.5 for a tie, 0 if the second wins.
+        pair_weight : array of shape (m,), optional
+            Weight 2 is the same as repeating the pair.
+        """
+        return self._fit(X, pairs, outcome=outcome, pair_weight=pair_weight)
+
+    def partial_fit(
+        self, X: MatrixLike, pairs: ArrayLike, outcome: ArrayLike | None = None, *, pair_weight: ArrayLike | None = None
+    ) -> Self:
+        """Make one online pass over a further chunk, also after `fit` or `load`. A refused chunk changes nothing."""
+        return self._partial_fit(X, pairs, outcome=outcome, pair_weight=pair_weight)
+
+    def predict(self, X: MatrixLike) -> Floats:
+        """Return one score per row. Higher is better, and only differences mean anything."""
+        return self._scores(X)
+
+    def rank(self, X: MatrixLike) -> Ints:
+        """Return each row's rank, from 1. Of equal scores the earlier row comes first."""
+        scores = self._scores(X)
+        return Groups.of(None, len(scores)).ranks(scores)
+
+    def score(
+        self, X: MatrixLike, pairs: ArrayLike, outcome: ArrayLike | None = None, *, pair_weight: ArrayLike | None = None
+    ) -> float:
+        """Return the share of comparisons, ties left out, whose winner has the higher score."""
+        return comparison_accuracy(pairs, self._scores(X), outcome=outcome, pair_weight=pair_weight)
+
+    def _supervise(self, X: MatrixLike, y: Any, **options: Any) -> tuple[Matrix, Preferences]:
+        rows, outcome = check_pairs(y, options.get("outcome"))
+        cost = as_weights(options.get("pair_weight"), "pair_weight", len(rows), "pair")
+        return self._check_features(X, reset=True), Preferences.from_pairs(rows, outcome, cost)

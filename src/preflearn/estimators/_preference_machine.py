@@ -1,0 +1,59 @@
+"""The general model: scores fitted to any `Preferences`."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+from preflearn._utils.types import Floats, Matrix, MatrixLike
+from preflearn.estimators._margin_machine import MarginMachine
+from preflearn.preferences import Preferences
+from preflearn.solvers import LabelModel
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class PreferenceMachine(MarginMachine):
+    """Learn scores, and any thresholds, that fulfil a set of `Preferences`. Higher is better.
+
+    The default `mapping=None` keeps the graphs that the preferences come with.
+
+    Parameters
+    ----------
+    fit_intercept : bool, default=False
+        Give each label an unpenalised intercept.
+    {shared}
+
+    Examples
+    --------
+    >>> from preflearn import PreferenceMachine, Preferences
+    >>> model = PreferenceMachine(C=0.1).fit([[1.0], [0.0]], Preferences.from_pairs([(0, 1)]))
+    >>> model.decision_function([[2.0]]).round(3)
+    array([0.2])
+    """
+
+    mapping: str | None = None
+    fit_intercept: bool = False
+
+    _parameter_constraints: ClassVar = {**MarginMachine._parameter_constraints, "fit_intercept": ["boolean"]}
+    __metadata_request__fit: ClassVar = {"preferences": "$UNUSED$"}
+
+    def fit(self, X: MatrixLike, preferences: Preferences) -> Self:
+        """Fit to preferences whose row numbers refer to X, of shape (n_rows, n_features)."""
+        return self._fit(X, preferences)
+
+    def partial_fit(self, X: MatrixLike, preferences: Preferences) -> Self:
+        """Make one online pass over a further chunk, also after `fit` or `load`. A refused chunk changes nothing."""
+        return self._partial_fit(X, preferences)
+
+    def decision_function(self, X: MatrixLike) -> Floats:
+        """Return scores of shape (n_rows,), or (n_rows, n_labels) for several labels."""
+        return self._scores(X)
+
+    def _supervise(self, X: MatrixLike, y: Any, **options: Any) -> tuple[Matrix, Preferences]:
+        if not isinstance(y, Preferences):
+            raise TypeError(
+                f"preferences must be a Preferences object, not {type(y).__name__}. "
+                "Build one with Preferences.from_pairs, from_grades or from_arcs."
+            )
+        return self._check_features(X, reset=True), y
+
+    def _label_model(self, n_labels: int) -> LabelModel:
+        return LabelModel(has_intercepts=self.fit_intercept)

@@ -1,0 +1,95 @@
+"""The model file: a zip of a JSON header and `.npy` arrays. Loading one never unpickles."""
+
+import json
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+from sklearn.utils.validation import check_is_fitted
+
+import preflearn
+from preflearn.io import FileError, PathLike, replacing
+from preflearn.persistence._codec import Decoder, Encoder
+
+FORMAT = "preflearn-model"
+FORMAT_VERSION = 1
+MAX_UNPACKED_BYTES = 8 << 30
+_MAX_HEADER_BYTES = 256 << 20
+_HEADER = "header.json"
+
+
+def save(model: Any, path: PathLike) -> None:
+    """Store a fitted model, or a Pipeline that ends in one.
+
+    An earlier file at `path` stays whole unless the new one is complete. Equal models give equal files.
+    """
+    write_model(model, path, None)
+
+
+def load(path: PathLike) -> Any:
+    """Return the model in a file. One from the command line is a Pipeline that takes a raw data frame."""
+    return read_model(path)[0]
+
+
+def write_model(model: Any, path: PathLike, job: dict[str, Any] | None) -> None:
+    """`job` is what the command line must remember: the task, and each column's role."""
+    check_is_fitted(model)
+    encoder = Encoder()
+    header = {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "written_by": preflearn.__version__,
+        "job": job,
+        "model": encoder.encode(model),
+    }
+    members = {_HEADER: json.dumps(header, indent=1, allow_nan=False).encode(), **encoder.members}
+    if sum(map(len, members.values())) > MAX_UNPACKED_BYTES or len(members[_HEADER]) > _MAX_HEADER_BYTES:
+        raise ValueError("This model is too large for a model file to hold. Use fewer features or labels.")
+    with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
+
+
+def read_model(path: PathLike) -> tuple[Any, dict[str, Any] | None]:
+    with Path(path).open("rb") as stream:
+        try:
+            with zipfile.ZipFile(stream) as archive:
+                header = _read_header(archive, path)
+                model = Decoder(archive.read).decode(header["model"])
+                check_is_fitted(model)
+                return model, header["job"]
+        except FileError:
+            raise
+        except (
+            zipfile.BadZipFile,
+            zlib.error,
+            OSError,
+            EOFError,
+            LookupError,
+            ValueError,
+            TypeError,
+            AttributeError,
+            RuntimeError,
+        ) as error:
+            raise FileError(
+                path, f"this is not a preflearn model, or it is damaged ({error}). Copy it again, or train it again."
+            ) from None
+
+
+def _read_header(archive: zipfile.ZipFile, path: PathLike) -> dict[str, Any]:
+    size = sum(member.file_size for member in archive.infolist())
+    if size > MAX_UNPACKED_BYTES or archive.getinfo(_HEADER).file_size > _MAX_HEADER_BYTES:
+        raise FileError(
+            path, f"it would unpack to {size:,} bytes, past the limit for a model. Check that this is the right file."
+        )
+    header = json.loads(archive.read(_HEADER))
+    if header["format"] != FORMAT:
+        raise ValueError("its header names another format")
+    if header["format_version"] > FORMAT_VERSION:
+        raise FileError(
+            path,
+            f"it has the newer format version {header['format_version']}, and this preflearn reads up to "
+            f"{FORMAT_VERSION}. Upgrade preflearn.",
+        )
+    return header

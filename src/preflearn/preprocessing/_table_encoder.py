@@ -1,0 +1,218 @@
+"""Raw columns to features: scaled numbers, filled gaps, one-hot categories."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any, Self
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import polars as pl
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from preflearn._utils.types import Array, Floats, Matrix
+from preflearn.io import FileError, Table, listed, without_missing
+from preflearn.preprocessing._words import TextVectorizer
+from preflearn.targets import is_missing_value
+
+MAX_CATEGORIES = 1000
+_MAX_DENSE_VALUES = 1 << 28
+_SENTINEL = 1e300  # Some data sets mark a gap with the largest float.
+
+
+class NoFeatureError(FileError):
+    """A table has nothing but ids and targets."""
+
+
+class TableEncoder(TransformerMixin, BaseEstimator):
+    """The first step of a model trained on the command line. It takes a data frame, or SVMlight's matrix.
+
+    Parameters
+    ----------
+    ignore, categories, texts : lists of column names
+        Columns that are no features, that are categories even if they look like numbers, and that are prose.
+    scale : bool
+        Standardise numbers.
+    """
+
+    def __init__(
+        self,
+        *,
+        ignore: Sequence[str] = (),
+        categories: Sequence[str] = (),
+        texts: Sequence[str] = (),
+        scale: bool = True,
+    ) -> None:
+        self.ignore = ignore
+        self.categories = categories
+        self.texts = texts
+        self.scale = scale
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self.fit_transform(X)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Matrix:
+        table = self._as_table(X, 0)
+        self.kinds_: dict[str, str] = {}
+        self.levels_: dict[str, list[str]] = {}
+        self.vectorizers_: dict[str, TextVectorizer] = {}
+        words = [self._learn_text(table, table.require(name)) for name in self.texts]
+        self.index_base_, self.indices_, self.is_sparse_ = table.index_base, None, False
+        if table.matrix is None:
+            ignored, categories = (
+                set(map(table.require, [*self.ignore, *self.texts])),
+                set(map(table.require, self.categories)),
+            )
+            columns = [
+                self._learn_column(table, name, name in categories) for name in table.columns if name not in ignored
+            ]
+            numbers = _side_by_side([column for column in columns if column is not None], len(table))
+        else:
+            self.indices_ = np.unique(table.matrix.indices).astype(np.int64) + table.index_base
+            size = len(table) * len(self.indices_)
+            self.is_sparse_ = bool(
+                table.matrix.nnz < size / 5 and (len(self.indices_) > 200 or size > _MAX_DENSE_VALUES)
+            )
+            numbers = self._numbered_features(table)
+        if not numbers.shape[1] and not self.levels_ and not words:
+            raise NoFeatureError(table.path, "no column is left to learn from. Add feature columns, or ignore fewer.")
+        self._learn_scaling(numbers)
+        return self._assemble(table, numbers, words)
+
+    def transform(self, X: Any) -> Matrix:
+        check_is_fitted(self)
+        table = self._as_table(X, self.index_base_)
+        if (table.matrix is None) != (self.indices_ is None):
+            wanted = "a table with named columns" if self.indices_ is None else "SVMlight data"
+            raise FileError(table.path, f"the model was trained on {wanted}. Give it the same kind of data.")
+        if self.indices_ is not None:
+            return self._assemble(table, self._numbered_features(table), [])
+        words = [vectorizer.transform(table.text(name)) for name, vectorizer in self.vectorizers_.items()]
+        columns = [table.numbers(name, allow_gaps=True, kind=kind) for name, kind in self.kinds_.items()]
+        return self._assemble(table, _side_by_side(columns, len(table)), words)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        names = list(self.kinds_) if self.indices_ is None else [str(index) for index in self.indices_]
+        names += [f"{names[column]} is missing" for column in self.gap_columns_]
+        names += [f"{name}={level}" for name, levels in self.levels_.items() for level in levels]
+        for name, vectorizer in self.vectorizers_.items():
+            names += [term if len(self.vectorizers_) == 1 else f"{name}:{term}" for term in vectorizer.terms_]
+        return np.array(names, dtype=object)
+
+    @staticmethod
+    def _as_table(X: Any, index_base: int) -> Table:
+        if isinstance(X, Table):
+            return X
+        if isinstance(X, pl.DataFrame):
+            return Table.of_frame(X)
+        frame = nw.from_native(X, eager_only=True, pass_through=True)
+        if isinstance(frame, nw.DataFrame):
+            return Table.of_frame(
+                pl.DataFrame({str(name): _as_series(frame[name].to_numpy()) for name in frame.columns})
+            )
+        matrix = sparse.csr_array(X, dtype=np.float64)
+        rows = Table.of_frame(pl.DataFrame({"row": np.arange(matrix.shape[0])}), "the matrix")
+        return Table(rows.sources, matrix, index_base)
+
+    def _learn_column(self, table: Table, name: str, is_category: bool) -> Floats | None:
+        """Decide what a column is. Return its values if they are numbers."""
+        for kind in () if is_category else ("numbers", "dates"):
+            values, is_bad = table.parse(name, kind)
+            if np.count_nonzero(~np.isnan(values)) > np.count_nonzero(is_bad):
+                if is_bad.any():
+                    table.numbers(name, kind=kind, remedy=f"Correct it, or pass --category {name} or --ignore {name}.")
+                self.kinds_[name] = kind
+                return values
+        counts = _category_keys(table, name).drop_nulls().alias("level").value_counts(name="count")
+        counts = counts.sort(["count", "level"], descending=[True, False]).head(MAX_CATEGORIES)
+        levels = sorted((counts if is_category else counts.filter(pl.col("count") > 1))["level"])
+        if levels:
+            self.levels_[name] = levels
+        else:
+            warnings.warn(
+                f"The column {name!r} is left out, as no value in it occurs twice. If it is prose, pass --text.",
+                stacklevel=2,
+            )
+        return None
+
+    def _learn_text(self, table: Table, name: str) -> Matrix:
+        # In a large collection, words that occur once are half the vocabulary and teach next to nothing.
+        self.vectorizers_[name] = TextVectorizer(min_df=2 if len(table) > 1000 else 1)
+        try:
+            return self.vectorizers_[name].fit_transform(table.text(name))
+        except ValueError:
+            raise FileError(table.path, f"the column {name!r} has no words to learn from. Leave out --text.") from None
+
+    def _numbered_features(self, table: Table) -> Matrix:
+        """Pick the features by their written number, so that the files' index bases need not agree."""
+        assert self.indices_ is not None
+        assert table.matrix is not None
+        matrix, columns = table.matrix.copy(), self.indices_ - table.index_base
+        matrix.resize(len(table), max(matrix.shape[1], int(columns.max(initial=0)) + 1) + 1)
+        matrix = matrix[:, columns]  # Column −1 is the empty one that was just added.
+        return matrix if self.is_sparse_ else matrix.toarray()
+
+    def _learn_scaling(self, numbers: Matrix) -> None:
+        if self.is_sparse_:
+            entries = numbers.tocoo()
+            is_gap = ~(np.abs(entries.data) < _SENTINEL)
+            self.gap_columns_ = np.unique(entries.col[is_gap]).astype(np.int64)
+            self.means_ = np.zeros(numbers.shape[1])
+            # One scale for all, since standardising would blow up the rare features.
+            spread = np.full(numbers.shape[1], np.abs(entries.data[~is_gap]).max(initial=0))
+        else:
+            is_gap = ~(np.abs(numbers) < _SENTINEL)
+            self.gap_columns_ = np.flatnonzero(is_gap.any(axis=0))
+            self.means_, spread = np.zeros(numbers.shape[1]), np.zeros(numbers.shape[1])
+            for index in range(numbers.shape[1]):
+                known = numbers[:, index][~is_gap[:, index]]
+                if len(known) and np.ptp(known) > 0:
+                    size = np.abs(known).max()
+                    self.means_[index], spread[index] = (size * np.mean(known / size), size * np.std(known / size))
+                elif len(known):
+                    self.means_[index] = known[0]
+        self.scales_ = np.where(spread > 0, spread, 1.0) if self.scale else np.ones(len(spread))
+
+    def _assemble(self, table: Table, numbers: Matrix, words: list[Matrix]) -> Matrix:
+        if self.is_sparse_:
+            is_gap = ~(np.abs(numbers.data) < _SENTINEL)
+            gaps = sparse.csr_array((is_gap * 1.0, numbers.indices, numbers.indptr), shape=numbers.shape)
+            numbers.data = np.where(is_gap, 0.0, numbers.data / self.scales_[numbers.indices])
+        else:
+            gaps = ~(np.abs(numbers) < _SENTINEL)
+            np.copyto(numbers, self.means_, where=gaps)
+            if self.scale:
+                numbers -= self.means_
+                numbers /= self.scales_
+        parts = [numbers, gaps[:, self.gap_columns_] * 1.0, *(self._one_hot(table, name) for name in self.levels_)]
+        parts = [part for part in parts + words if part.shape[1]]
+        if self.is_sparse_ or words or sum(map(len, self.levels_.values())) > 200:
+            return sparse.hstack([sparse.csr_array(part) for part in parts], format="csr")
+        parts = [part.toarray() if sparse.issparse(part) else part for part in parts]
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+    def _one_hot(self, table: Table, name: str) -> Matrix:
+        keys, levels = _category_keys(table, name), self.levels_[name]
+        codes = keys.replace_strict(levels, range(len(levels)), default=-1).to_numpy()
+        rows = np.flatnonzero(codes >= 0)
+        if not len(rows) and keys.count():
+            warnings.warn(
+                f"No value in the column {name!r} was seen in training, which had {listed(levels, 3)}.", stacklevel=2
+            )
+        return sparse.csr_array((np.ones(len(rows)), (rows, codes[rows])), shape=(len(table), len(levels)))
+
+
+def _category_keys(table: Table, name: str) -> pl.Series:
+    return without_missing(table.text(name)).str.to_lowercase().str.replace_all(r"\s+", " ")
+
+
+def _side_by_side(columns: list[Floats], n_rows: int) -> Floats:
+    return np.column_stack(columns) if columns else np.empty((n_rows, 0))
+
+
+def _as_series(values: Array) -> pl.Series:
+    if values.dtype != object:
+        return pl.Series(values)
+    return pl.Series([None if is_missing_value(value) else str(value) for value in values], dtype=pl.String)

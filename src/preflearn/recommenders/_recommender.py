@@ -1,0 +1,165 @@
+"""Recommendation with latent factors as the scorer."""
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from preflearn._utils.arrays import offsets_of
+from preflearn._utils.checks import as_vector, check_count
+from preflearn._utils.estimator import Estimator
+from preflearn._utils.types import Array, Floats, Ints
+from preflearn.losses import NAMED_LOSSES, Loss, resolve_loss
+from preflearn.recommenders._factors import IMPLICIT, ORDINAL, PAIRWISE, History, fit_factors
+from preflearn.targets import Groups, read_grades
+
+_MODES = {"implicit": IMPLICIT, "pairwise": PAIRWISE, "ordinal": ORDINAL}
+_DEFAULT_ALPHA = {IMPLICIT: 0.015, PAIRWISE: 0.1, ORDINAL: 0.1}
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Recommender(Estimator):
+    """Score (user, item) by the product of their latent factors plus biases, trained on preferences. Higher is better.
+
+    Parameters
+    ----------
+    feedback : "auto", "implicit", "pairwise" or "ordinal", default="auto"
+        "implicit" prefers each item that a user has seen to those unseen, and ignores ratings. "pairwise" prefers
+        a user's higher-rated items to their lower-rated ones. "ordinal" puts scores between ordered thresholds.
+        "auto" is "pairwise" with ratings and "implicit" without.
+    loss : str or Loss, default="logistic"
+        Any loss of the margin machines. The logistic one on implicit feedback is Bayesian personalised ranking.
+    n_factors : int, default=64
+    alpha : float, optional
+        Each step pulls its factors towards 0 by this penalty. By default 0.015 for implicit feedback, else 0.1.
+    learning_rate : float, default=0.05
+        It falls linearly to a tenth over the passes.
+    n_epochs : int, default=60
+        A pass draws one arc for each interaction.
+    random_state : int, RandomState or None, default=0
+
+    Attributes
+    ----------
+    users_, items_ : arrays of ids
+    user_factors_, item_factors_, user_bias_, item_bias_ : arrays
+    grades_, thresholds_ : arrays
+        For ordinal feedback: the ratings from lowest to highest, and the cuts between them.
+    popularity_ : array
+        Each item's number of users.
+
+    Examples
+    --------
+    >>> from preflearn import Recommender
+    >>> model = Recommender().fit(["u1", "u1", "u2", "u3"], ["tea", "jam", "tea", "rye"])
+    >>> model.recommend("somebody new", 1).tolist()
+    ['tea']
+    """
+
+    feedback: str = "auto"
+    loss: str | Loss = "logistic"
+    n_factors: int = 64
+    alpha: float | None = None
+    learning_rate: float = 0.05
+    n_epochs: int = 60
+    random_state: int | np.random.RandomState | None = 0
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "feedback": [StrOptions({"auto", *_MODES})],
+        "loss": [StrOptions(set(NAMED_LOSSES)), Loss],
+        "n_factors": [Interval(Integral, 1, None, closed="left")],
+        "alpha": [Interval(Real, 0, 1, closed="both"), None],
+        "learning_rate": [Interval(Real, 0, 1, closed="neither")],
+        "n_epochs": [Interval(Integral, 1, None, closed="left")],
+        "random_state": ["random_state"],
+    }
+
+    def fit(self, users: Any, items: Any, ratings: ArrayLike | None = None) -> Self:
+        """Fit to one row per interaction, with ids of any type. Of repeated ratings, the last counts."""
+        with self._fitting(items):
+            people, things = Groups.of(users, len(users)), Groups.of(items, len(users))
+            if ratings is None and self.feedback in ("pairwise", "ordinal"):
+                raise ValueError(f'feedback="{self.feedback}" needs ratings. Pass them, or use "implicit".')
+            mode = _MODES.get(self.feedback, IMPLICIT if ratings is None else PAIRWISE)
+            values = np.zeros(len(users)) if ratings is None else as_vector(ratings, "ratings", len(users))
+            last = len(values) - 1 - np.unique((people.codes * len(things) + things.codes)[::-1], return_index=True)[1]
+            user, item, values = people.codes[last], things.codes[last], values[last]
+            self.users_, self.items_, self.popularity_ = people.ids, things.ids, np.bincount(item)
+            self.seen_starts_, self.seen_items_ = offsets_of(np.bincount(user)), item
+            self.grades_ = read_grades(values, None, "ratings")[1] if mode == ORDINAL else np.empty(0)
+            grade = np.unique(values * (mode != IMPLICIT), return_inverse=True)[1]
+            self._train(History.of(user, item, grade), mode)
+        return self
+
+    def predict(self, users: Any, items: Any) -> Floats:
+        """Return the score of each (user, item). An unknown user or item has zero factors and no bias."""
+        check_is_fitted(self)
+        user, item = self._rows(users, self.users_), self._rows(items, self.items_, len(users))
+        tastes, traits = (
+            self.user_factors_[user] * (user >= 0)[:, None],
+            self.item_factors_[item] * (item >= 0)[:, None],
+        )
+        biases = self.user_bias_[user] * (user >= 0) + self.item_bias_[item] * (item >= 0)
+        return np.einsum("ij,ij->i", tastes, traits, dtype=np.float64) + biases
+
+    def predict_rating(self, users: Any, items: Any) -> Array:
+        """Return the rating whose interval holds each score. It needs `feedback="ordinal"`."""
+        scores = self.predict(users, items)
+        if not len(self.grades_):
+            raise ValueError('Only a model with thresholds predicts ratings. Fit with feedback="ordinal".')
+        return self.grades_[np.searchsorted(self.thresholds_, scores)]
+
+    def recommend(self, user: Any, k: int = 10) -> Array:
+        """Return up to k items that the user has not seen, best first. An unknown user gets the most popular."""
+        check_count(k, "k")
+        check_is_fitted(self)
+        return self.items_[self._best_unseen(int(self._rows([user], self.users_)[0]), k)]
+
+    def score(self, users: Any, items: Any, *, k: int = 10) -> float:
+        """Return the mean NDCG@k of the users' recommendations, where the relevant items are those listed here."""
+        check_count(k, "k")
+        check_is_fitted(self)
+        return self._ndcg_and_recall(users, items, k)[0]
+
+    def _ndcg_and_recall(self, users: Any, items: Any, k: int, by_popularity: bool = False) -> tuple[float, float]:
+        people, things = Groups.of(users, len(users)), Groups.of(items, len(users))
+        if not len(people):
+            raise ValueError("There is no interaction to score against. Pass at least one.")
+        user_rows, item_rows = self._rows(people.ids, self.users_), self._rows(things.ids, self.items_)
+        discount, results = 1 / np.log2(np.arange(k) + 2), []
+        for rows in people.rows_in_order():
+            wanted = item_rows[np.unique(things.codes[rows])]
+            hits = np.isin(self._best_unseen(user_rows[people.codes[rows[0]]], k, by_popularity), wanted)
+            results.append((hits @ discount[: len(hits)] / discount[: len(wanted)].sum(), hits.sum() / len(wanted)))
+        return tuple(np.mean(results, axis=0).tolist())
+
+    def _best_unseen(self, row: int, k: int, by_popularity: bool = False) -> Ints:
+        scores = self.popularity_.astype(np.float64)
+        if row >= 0:
+            scores = scores if by_popularity else self.item_factors_ @ self.user_factors_[row] + self.item_bias_
+            scores[self.seen_items_[self.seen_starts_[row] : self.seen_starts_[row + 1]]] = -np.inf
+        bar = np.partition(scores, -min(k, len(scores)))[-min(k, len(scores))]
+        best = np.flatnonzero((scores >= bar) & np.isfinite(scores))
+        return best[np.argsort(-scores[best], kind="stable")][:k]
+
+    @staticmethod
+    def _rows(ids: Any, known: Array, size: int | None = None) -> Ints:
+        asked = Groups.of(ids, len(ids) if size is None else size)
+        row_of = {one: row for row, one in enumerate(known.tolist())}
+        return np.array([row_of.get(one, -1) for one in asked.ids.tolist()], dtype=np.int64)[asked.codes]
+
+    def _train(self, history: History, mode: int) -> None:
+        self.user_factors_, self.item_factors_, self.user_bias_, self.item_bias_, self.thresholds_ = fit_factors(
+            history,
+            mode,
+            resolve_loss(self.loss),
+            n_factors=self.n_factors,
+            alpha=_DEFAULT_ALPHA[mode] if self.alpha is None else float(self.alpha),
+            learning_rate=self.learning_rate,
+            n_epochs=self.n_epochs,
+            rng=np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1)),
+        )

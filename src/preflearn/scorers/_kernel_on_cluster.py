@@ -1,0 +1,64 @@
+"""Low-rank kernel features, made where the rows are. Only the support travels."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from preflearn._utils.sample import stacked
+from preflearn._utils.types import Floats, Ints, Matrix
+from preflearn.distributed import Delayed, Part, compute, later, persist
+from preflearn.scorers._kernel import EXACT_ROWS, LOW_RANK, Kernel, KernelFactor, race, sampling_stride, scale_gamma
+
+
+class KernelParts(NamedTuple):
+    parts: list[Delayed]
+    factor: KernelFactor
+    support: Ints
+    support_vectors: Matrix
+
+
+def gamma_of(parts: list[Delayed], n_rows: int) -> float:
+    return scale_gamma(stacked(compute([later(_spaced_rows)(part, sampling_stride(n_rows)) for part in parts])))
+
+
+def through_kernel(
+    parts: list[Delayed], kernel: Kernel, n_components: int | str, rng: np.random.RandomState
+) -> KernelParts:
+    seeded = list(zip(parts, rng.randint(2**31 - 1, size=len(parts)).tolist(), strict=True))
+    count = EXACT_ROWS + 1 if isinstance(n_components, str) else n_components
+    times = np.sort(np.concatenate(compute([later(_smallest_keys)(part, count, seed) for part, seed in seeded])))
+    if isinstance(n_components, str) and len(times) > EXACT_ROWS:
+        count = LOW_RANK
+    finishers = [later(_drawn_rows)(part, times[:count][-1], seed) for part, seed in seeded]
+    numbers, candidates = (later(_stack_field, field)(finishers) for field in (0, 1))
+    # The factor is a task too, so that a worker gets it once and not with every partition.
+    factor = later(KernelFactor.on_sample, kernel)(candidates)
+    mapped = [later(_through, kernel)(part, factor, candidates) for part in parts]
+    numbers, candidates, factor, *mapped = persist([numbers, candidates, factor, *mapped])
+    numbers, candidates, factor = compute([numbers, candidates, factor])
+    return KernelParts(mapped, factor, numbers[factor.support], candidates[factor.support])
+
+
+def _spaced_rows(part: Part, stride: int) -> Matrix:
+    assert part.row_numbers is not None
+    return part.features[np.flatnonzero(part.row_numbers % stride == 0)]
+
+
+def _smallest_keys(part: Part, count: int, seed: int) -> Floats:
+    keys = np.sort(race(part.sway(), np.random.RandomState(seed)))[:count]
+    return keys[np.isfinite(keys)]
+
+
+def _drawn_rows(part: Part, largest_key: float, seed: int) -> tuple[Ints, Matrix]:
+    """Return the numbers of the rows whose sampling key is small enough, and the rows."""
+    assert part.row_numbers is not None
+    rows = np.flatnonzero(race(part.sway(), np.random.RandomState(seed)) <= largest_key)
+    return part.row_numbers[rows], part.features[rows]
+
+
+def _stack_field(field: int, finishers: list[tuple[Ints, Matrix]]) -> Matrix:
+    return stacked([found[field] for found in finishers])
+
+
+def _through(kernel: Kernel, part: Part, factor: KernelFactor, candidates: Matrix) -> Part:
+    return Part(factor.features_of(kernel, part.features, candidates[factor.support]), part.blocks)

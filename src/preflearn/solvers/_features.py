@@ -1,0 +1,163 @@
+"""Products with the feature matrix that skip idle rows and never copy it to another precision."""
+
+from collections.abc import Callable
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from preflearn._utils.arrays import even_slices
+from preflearn._utils.compilation import frozen, vectorised
+from preflearn._utils.threads import team
+from preflearn._utils.types import Array, Floats, Ints, Mask, Matrix
+
+_CHUNK_VALUES = 1 << 20
+
+
+class Features:
+    """A dense (float32 or float64) or CSR matrix. All products are accumulated in float64."""
+
+    def __init__(self, X: Matrix, n_threads: int = 1) -> None:
+        self.is_sparse = sparse.issparse(X)
+        self.matrix: Matrix = (
+            sparse.csr_array(X, dtype=np.float64) if self.is_sparse else frozen(np.ascontiguousarray(X))
+        )
+        self.n_rows, self.n_columns = X.shape
+        self.n_stored = int(X.nnz if self.is_sparse else X.size)
+        self.n_threads = n_threads if self.n_stored > _CHUNK_VALUES else 1
+
+    def times(self, weights: Floats, rows: Mask | None = None) -> Floats:
+        """Return X @ weights. Rows that are not flagged in `rows` may be left at zero."""
+        if self.is_sparse and weights.shape[1] == 1:
+            return self.matrix @ weights
+        product = np.zeros((self.n_rows, weights.shape[1]))
+        if self.is_sparse:
+            return _sparse_times_dense(self.matrix, np.ascontiguousarray(weights), product)
+        if weights.shape[1] > 1:
+            for part in self._chunks():
+                np.matmul(self.matrix[part], weights, out=product[part])
+            return product
+        wanted = np.arange(self.n_rows) if rows is None else np.flatnonzero(rows)
+        vector = weights.ravel().copy()
+        self._in_threads(lambda part: _dot_rows(self.matrix, vector, part, product.ravel()), wanted)
+        return product
+
+    def transposed_times(self, amounts: Floats) -> Floats:
+        """Return Xᵀ @ amounts."""
+        if self.is_sparse:
+            return self.matrix.T @ amounts
+        if amounts.shape[1] > 1:
+            return np.sum([amounts[part].T @ self.matrix[part] for part in self._chunks()], axis=0).T
+
+        column = np.ascontiguousarray(amounts.ravel())
+
+        def add_rows(rows: Ints) -> Floats:
+            total = np.zeros(self.n_columns)
+            _add_rows(self.matrix, column, rows, total)
+            return total
+
+        return reduce(np.add, self._in_threads(add_rows, np.flatnonzero(column != 0)))[:, None]
+
+    def combine_rows(self, mixture: Matrix) -> Floats:
+        """Return `mixture @ X` as a dense array, for a sparse mixture."""
+        if self.is_sparse:
+            return (mixture @ self.matrix).toarray()
+        return _sparse_times_dense(mixture, self.matrix, np.zeros((mixture.shape[0], self.n_columns)))
+
+    def squares_transposed_times(self, amounts: Floats) -> Floats:
+        """Return (X ∘ X)ᵀ @ amounts."""
+        if self.is_sparse:
+            return self._squares.T @ amounts
+        return np.sum([np.square(self.matrix[part]).T @ amounts[part] for part in self._chunks()], axis=0)
+
+    def row_products(self, first: Ints, second: Ints) -> Floats:
+        """Return the dot product of each pair of rows."""
+        products = self.squared_norms[first]
+        apart = np.flatnonzero(first != second)
+        step = max(1, _CHUNK_VALUES * self.n_rows // max(self.n_stored, 1))
+        for start in range(0, len(apart), step):
+            part = apart[start : start + step]
+            left = self.matrix[first[part]].astype(np.float64, copy=False)
+            products[part] = (left * self.matrix[second[part]]).sum(axis=1)
+        return products
+
+    @cached_property
+    def squared_norms(self) -> Floats:
+        if self.is_sparse:
+            return self._squares.sum(axis=1)
+        return np.einsum("ij,ij->i", self.matrix, self.matrix, dtype=np.float64)
+
+    @cached_property
+    def _squares(self) -> Matrix:
+        matrix = self.matrix
+        return sparse.csr_array((matrix.data**2, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+    def _chunks(self) -> list[slice]:
+        step = max(1, _CHUNK_VALUES // self.n_columns)
+        return [slice(start, start + step) for start in range(0, self.n_rows, step)]
+
+    def _in_threads(self, work: Callable[[Ints], Any], rows: Ints) -> list[Any]:
+        with team(self.n_threads) as run:
+            return run(work, [rows[part] for part in even_slices(len(rows), self.n_threads)])
+
+
+def is_surely_finite(X: Matrix, n_threads: int) -> bool:
+    """Check a large dense matrix at the speed of memory. False leaves the question open."""
+    if sparse.issparse(X) or X.size < _CHUNK_VALUES or not X.flags.forc:
+        return False
+
+    def squares(part: slice) -> float:
+        with np.errstate(all="ignore"):
+            return float(np.dot(values[part], values[part]))
+
+    values = X.ravel(order="K")
+    with team(n_threads) as run:
+        return all(np.isfinite(run(squares, even_slices(X.size, n_threads))))
+
+
+def _sparse_times_dense(left: Matrix, right: Array, product: Floats) -> Floats:
+    """Unlike SciPy's product, this uses the processor's widest vectors and takes float32 as it is."""
+    starts, rows = left.indptr.astype(np.int64), left.indices.astype(np.int64)
+    _combine_rows(frozen(right), starts, rows, frozen(np.ascontiguousarray(left.data)), product)
+    return product
+
+
+# One core reads memory half as fast again from four distant places at once as from one.
+
+
+@vectorised
+def _dot_rows(X: Array, weights: Floats, rows: Ints, product: Floats) -> None:
+    last, quarter = len(rows) - 1, (len(rows) + 3) // 4
+    for i in range(quarter):
+        a, b = rows[i], rows[min(i + quarter, last)]
+        c, d = rows[min(i + 2 * quarter, last)], rows[min(i + 3 * quarter, last)]
+        at_a = at_b = at_c = at_d = 0.0
+        for j in range(X.shape[1]):
+            at_a += X[a, j] * weights[j]
+            at_b += X[b, j] * weights[j]
+            at_c += X[c, j] * weights[j]
+            at_d += X[d, j] * weights[j]
+        product[a], product[b], product[c], product[d] = at_a, at_b, at_c, at_d
+
+
+@vectorised
+def _add_rows(X: Array, amounts: Floats, rows: Ints, total: Floats) -> None:
+    quarter = len(rows) // 4
+    for i in range(quarter):
+        a, b, c, d = rows[i], rows[i + quarter], rows[i + 2 * quarter], rows[i + 3 * quarter]
+        of_a, of_b, of_c, of_d = amounts[a], amounts[b], amounts[c], amounts[d]
+        for j in range(X.shape[1]):
+            total[j] += of_a * X[a, j] + of_b * X[b, j] + of_c * X[c, j] + of_d * X[d, j]
+    for i in range(4 * quarter, len(rows)):
+        for j in range(X.shape[1]):
+            total[j] += amounts[rows[i]] * X[rows[i], j]
+
+
+@vectorised
+def _combine_rows(X: Array, starts: Ints, rows: Ints, amounts: Floats, combined: Floats) -> None:
+    for i in range(len(combined)):
+        for entry in range(starts[i], starts[i + 1]):
+            row, amount = rows[entry], amounts[entry]
+            for j in range(X.shape[1]):
+                combined[i, j] += amount * X[row, j]

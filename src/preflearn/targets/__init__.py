@@ -1,0 +1,23 @@
+"""The forms that targets take: grades, groups, rankings and tables of labels."""
+
+from preflearn.targets._grades import check_steps, declared_order, read_grades
+from preflearn.targets._groups import Groups, ids_as_series, is_missing_value
+from preflearn.targets._label_tables import PRIMARY, SECONDARY, check_label_sets, check_layers
+from preflearn.targets._rankings import check_ranks, orderings_from_ranks, ranks_from_orderings, ranks_from_scores
+
+__all__ = [
+    "PRIMARY",
+    "SECONDARY",
+    "Groups",
+    "check_label_sets",
+    "check_layers",
+    "check_ranks",
+    "check_steps",
+    "declared_order",
+    "ids_as_series",
+    "is_missing_value",
+    "orderings_from_ranks",
+    "ranks_from_orderings",
+    "ranks_from_scores",
+    "read_grades",
+]
