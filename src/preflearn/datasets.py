@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from preflearn._utils.checks import as_weights, check_count
+from preflearn._utils.errors import InputError
 from preflearn._utils.types import Floats, Ints
 from preflearn.targets import Groups
 
@@ -50,7 +51,7 @@ def make_pools(
     X, merit, groups = _simulate(n_pools, n_rows, n_features, noise, rng)
     n_extra = n_pools if n_selected is None else n_selected - n_pools
     if n_extra < 0:
-        raise ValueError(f"n_selected={n_selected} is too few for {n_pools} pools. Select at least one per pool.")
+        raise InputError(f"n_selected={n_selected} is too few for {n_pools} pools. Select at least one per pool.")
     places = 1 + np.bincount(rng.integers(n_pools, size=n_extra), minlength=n_pools)
     return X, (Groups.of(groups, len(X)).ranks(merit) <= places[groups]).astype(np.int64), groups
 

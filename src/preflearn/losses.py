@@ -7,6 +7,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from scipy.special import expit
 
+from preflearn._utils.errors import InputError
 from preflearn._utils.types import Floats
 
 __all__ = ["Exponential", "Hinge", "Logistic", "Loss", "Perceptron", "Sigmoid", "SquaredHinge"]
@@ -72,7 +73,7 @@ class _SmoothLoss(Loss):
 
 def _check_positive(value: float, name: str) -> None:
     if not 0 < value < np.inf:
-        raise ValueError(f"{name} must be a finite number above 0; got {value!r}.")
+        raise InputError(f"{name} must be a finite number above 0; got {value!r}.")
 
 
 @dataclass(frozen=True)
@@ -161,7 +162,7 @@ class Sigmoid(_SmoothLoss):
     def __post_init__(self) -> None:
         _check_positive(self.slope, "slope")
         if not np.isfinite(self.center):
-            raise ValueError(f"center must be a finite number; got {self.center!r}.")
+            raise InputError(f"center must be a finite number; got {self.center!r}.")
 
     def value(self, margin: Floats) -> Floats:
         return expit(self.slope * (self.center - margin))
@@ -199,19 +200,19 @@ def _check_own_loss(loss: Loss) -> None:
     values, slopes = np.asarray(loss.value(margins)), np.asarray(loss.derivative(margins))
     name = type(loss).__name__
     if values.shape != margins.shape or slopes.shape != margins.shape:
-        raise ValueError(f"{name}.value and .derivative must return one number per margin in the array.")
+        raise InputError(f"{name}.value and .derivative must return one number per margin in the array.")
     if not np.isfinite(values + slopes).all() or (values < 0).any() or (slopes > 0).any():
-        raise ValueError(f"{name} must be finite, non-negative and non-increasing in the margin.")
+        raise InputError(f"{name} must be finite, non-negative and non-increasing in the margin.")
     secants = np.diff(values) / np.diff(margins)
     slack = 1e-7 * (1 + np.abs(secants))
     if loss.convex and (np.diff(secants) < -slack[1:]).any():
-        raise ValueError(f"{name} is not convex. Set its class attribute convex = False.")
+        raise InputError(f"{name} is not convex. Set its class attribute convex = False.")
     if not loss.convex:
         slack += 0.05 * np.abs(secants).max()
     lowest, highest = np.minimum(slopes[:-1], slopes[1:]), np.maximum(slopes[:-1], slopes[1:])
     is_off = (secants < lowest - slack) | (secants > highest + slack)
     if is_off.any():
-        raise ValueError(
+        raise InputError(
             f"{name}.derivative is not the derivative of {name}.value "
             f"near the margin {margins[np.argmax(is_off)]:.2f}. Correct one of the two."
         )

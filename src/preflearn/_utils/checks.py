@@ -6,11 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.types import Array, Floats, Ints
-
-
-class NoPreferenceError(ValueError):
-    """The rows are well formed, but say nothing to learn from or to score against."""
 
 
 def as_floats(values: ArrayLike, name: str, *, allow_nan: bool = False) -> Floats:
@@ -21,12 +18,12 @@ def as_floats(values: ArrayLike, name: str, *, allow_nan: bool = False) -> Float
             raise TypeError("Complex data not supported")
         array = np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must hold real numbers ({error}). Convert it to numbers first.") from None
+        raise InputError(f"{name} must hold real numbers ({error}). Convert it to numbers first.") from None
     is_bad = np.isinf(array) if allow_nan else ~np.isfinite(array)
     if is_bad.any():
         first = np.argwhere(np.atleast_1d(is_bad))[0]
         kind = "NaN" if np.isnan(np.atleast_1d(array)[tuple(first)]) else "infinity"
-        raise ValueError(f"{name} contains {kind} in row {first[0]}. Fill in or drop such rows.")
+        raise InputError(f"{name} contains {kind} in row {first[0]}. Fill in or drop such rows.")
     return array
 
 
@@ -36,9 +33,9 @@ def as_vector(values: ArrayLike, name: str, size: int | None = None, unit: str =
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1:
-        raise ValueError(f"{name} must hold one number per {unit}, but it has shape {array.shape}.")
+        raise InputError(f"{name} must hold one number per {unit}, but it has shape {array.shape}.")
     if size is not None and len(array) != size:
-        raise ValueError(f"{name} has {len(array)} values, but there are {size} {unit}s. Pass one value per {unit}.")
+        raise InputError(f"{name} has {len(array)} values, but there are {size} {unit}s. Pass one value per {unit}.")
     return array
 
 
@@ -54,7 +51,7 @@ def as_weights(values: ArrayLike | None, name: str, size: int, unit: str = "row"
     weights = as_broadcast(values, name, size, unit)
     if (weights < 0).any():
         first = int(np.argmax(weights < 0))
-        raise ValueError(f"{name} is negative ({weights[first]:g}) for {unit} {first}. Use 0 or more.")
+        raise InputError(f"{name} is negative ({weights[first]:g}) for {unit} {first}. Use 0 or more.")
     if size and not weights.any():
         raise NoPreferenceError(f"{name} is zero for every {unit}. At least one weight must be above zero.")
     return weights
@@ -64,11 +61,11 @@ def as_indices(values: ArrayLike, name: str) -> Ints:
     """Return whole numbers from 0 up, of any shape."""
     array: Array = np.asarray(values)
     if array.dtype.kind in "US":
-        raise ValueError(f"{name} must hold row numbers, not text. Look up each id's position in X first.")
+        raise InputError(f"{name} must hold row numbers, not text. Look up each id's position in X first.")
     array = as_floats(array, name)
     is_bad = (array < 0) | (array != np.floor(array)) | (array > 2**53)
     if is_bad.any():
-        raise ValueError(
+        raise InputError(
             f"{name} holds the index {array[is_bad][0]:g}, which is out of range. Use whole numbers from 0."
         )
     return array.astype(np.int64)
@@ -77,26 +74,26 @@ def as_indices(values: ArrayLike, name: str) -> Ints:
 def check_option(value: Any, name: str, options: Collection[str]) -> None:
     """Require one of the named options."""
     if not isinstance(value, str) or value not in options:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")
+        raise InputError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")
 
 
 def check_count(value: Any, name: str) -> None:
     """Require a whole number from 1 up."""
     if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < 1:
-        raise ValueError(f"{name} must be a whole number, 1 or more; got {value!r}.")
+        raise InputError(f"{name} must be a whole number, 1 or more; got {value!r}.")
 
 
 def check_pairs(pairs: ArrayLike, outcome: ArrayLike | None, *, allow_self: bool = False) -> tuple[Ints, Floats]:
     """Return row numbers of shape (m, 2), and each pair's outcome."""
     if pairs is None or np.size(pairs) == 0:
-        raise ValueError("There are no pairs, so no preference to learn from. Pass at least one.")
+        raise InputError("There are no pairs, so no preference to learn from. Pass at least one.")
     rows = as_indices(pairs, "pairs")
     if rows.ndim != 2 or rows.shape[1] != 2:
-        raise ValueError(f"pairs must have shape (m, 2), winner first; got {rows.shape}.")
+        raise InputError(f"pairs must have shape (m, 2), winner first; got {rows.shape}.")
     is_self = rows[:, 0] == rows[:, 1]
     if is_self.any() and not allow_self:
         first = int(np.argmax(is_self))
-        raise ValueError(f"Pair {first} prefers row {rows[first, 0]} to itself. Drop such pairs.")
+        raise InputError(f"Pair {first} prefers row {rows[first, 0]} to itself. Drop such pairs.")
     return rows, check_outcomes(outcome, len(rows))
 
 
@@ -106,7 +103,7 @@ def check_outcomes(outcome: ArrayLike | None, size: int) -> Floats:
     outcomes = as_vector(outcome, "outcome", size, "pair")
     is_bad = (outcomes != 0) & (outcomes != 0.5) & (outcomes != 1)
     if is_bad.any():
-        raise ValueError(
+        raise InputError(
             f"outcome is {outcomes[is_bad][0]:g} for pair {np.argmax(is_bad)}. "
             "Use 1 if the first row wins, 0.5 for a tie and 0 if the second wins."
         )
@@ -115,4 +112,4 @@ def check_outcomes(outcome: ArrayLike | None, size: int) -> Floats:
 
 def check_rows_exist(rows: Ints, n_rows: int) -> None:
     if rows.max() >= n_rows:
-        raise ValueError(f"Row {rows.max()} is out of range: there are {n_rows} rows. Number them from 0.")
+        raise InputError(f"Row {rows.max()} is out of range: there are {n_rows} rows. Number them from 0.")

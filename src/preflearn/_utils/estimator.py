@@ -6,6 +6,9 @@ from typing import Any, ClassVar
 
 from sklearn.base import BaseEstimator
 
+from preflearn._utils.errors import InputError
+from preflearn._utils.private_api import check_parameters
+
 
 class Estimator(BaseEstimator):
     _shared_docs: ClassVar[str] = ""
@@ -21,9 +24,9 @@ class Estimator(BaseEstimator):
     @contextmanager
     def _fitting(self, y: Any, *, afresh: bool = True) -> Iterator[None]:
         """Check the parameters and forget any earlier fit. If this one is refused or interrupted, restore that."""
-        self._validate_params()
+        check_parameters(self)
         if y is None:
-            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+            raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         before = dict(vars(self))
         try:
             for name in before if afresh else ():

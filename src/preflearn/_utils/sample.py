@@ -7,8 +7,8 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
-from sklearn.utils import _safe_indexing
 
+from preflearn._utils.private_api import take_rows
 from preflearn._utils.types import Ints, MatrixLike
 
 
@@ -20,10 +20,8 @@ class Sample:
 
     def take(self, index: Ints, X: MatrixLike = None) -> "Sample":
         """Pick rows. Where X has other rows than y, as with pairs, pass the X to go with them."""
-        options = {
-            name: _safe_indexing(value, index) if is_column(value) else value for name, value in self.options.items()
-        }
-        return Sample(_safe_indexing(self.X, index) if X is None else X, _safe_indexing(self.y, index), options)
+        options = {name: take_rows(value, index) if is_column(value) else value for name, value in self.options.items()}
+        return Sample(take_rows(self.X, index) if X is None else X, take_rows(self.y, index), options)
 
     def __sizeof__(self) -> int:
         """Dask decides by this what to move and to spill."""

@@ -11,6 +11,8 @@ from typing import Any
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
+from preflearn._utils.errors import InputError
+
 Team = Callable[..., list[Any]]
 """Like `map`, but returns a list."""
 
@@ -64,5 +66,5 @@ def team(size: int) -> Iterator[Team]:
 def thread_count(n_jobs: int | None) -> int:
     """Read `n_jobs` as scikit-learn does. joblib's own reading is for processes, which a worker may not start."""
     if n_jobs == 0:
-        raise ValueError("n_jobs is 0. Pass a number of threads, or -1 for all cores.")
+        raise InputError("n_jobs is 0. Pass a number of threads, or -1 for all cores.")
     return 1 if n_jobs is None else n_jobs if n_jobs > 0 else max(1, cpu_count() + 1 + n_jobs)

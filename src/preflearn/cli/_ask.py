@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from preflearn._utils.errors import InputError
 from preflearn.cli import _options as shared
 from preflearn.cli._console import print_aligned, show_table, tell
 
@@ -43,7 +44,7 @@ def ask(
 
     options, settings = shared.split_options(context.params, "items", "answers", "goal", "top")
     if "-" in (str(items), str(answers)):
-        raise ValueError("ask reads your replies from standard input, so ITEMS and --answers must be files.")
+        raise InputError("ask reads your replies from standard input, so ITEMS and --answers must be files.")
     shared.check_output(answers, [items])
     interview = Interview(read_table([items], options), answers, settings, goal)
     while True:

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from preflearn._utils.errors import InputError
 from preflearn.cli._console import tell
 
 _COMMANDS = (
@@ -34,7 +35,7 @@ def demo(
     folder = folder or Path(tempfile.mkdtemp(prefix="preflearn-demo-"))
     folder.mkdir(parents=True, exist_ok=True)
     if any(folder.iterdir()):
-        raise ValueError(f"{folder}: the folder is not empty, and the demo overwrites nothing. Name a new one.")
+        raise InputError(f"{folder}: the folder is not empty, and the demo overwrites nothing. Name a new one.")
     X, grades, queries = make_queries(152, 20, 6, noise=0.7)
     rows = pl.DataFrame(
         {

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from preflearn._utils.errors import InputError
 from preflearn.cli import _options as shared
 from preflearn.cli._console import progress_bars, show_table, tell, write_page
 
@@ -53,7 +54,7 @@ def evaluate(
     options, settings = shared.split_options(context.params, "model", "data", "as_json", "report", "trec")
     if trec:
         if len(data) > 1 or report is not None or settings.keys() - {"missing"}:
-            raise ValueError("--trec takes a run, one qrels file, --missing and --json. Leave out the rest.")
+            raise InputError("--trec takes a run, one qrels file, --missing and --json. Leave out the rest.")
         return _show("trec", _evaluate_run(model, data[0], missing or "zero"), as_json)
     shared.check_output(report, [model, items, *data])
     estimator, job = open_model(model, settings)

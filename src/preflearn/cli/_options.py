@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from preflearn._utils.errors import InputError
+
 if TYPE_CHECKING:
     from preflearn.io import ReadOptions
     from preflearn.jobs import Job
@@ -79,7 +81,7 @@ def split_options(parameters: dict[str, Any], *own: str) -> tuple["ReadOptions",
     reading = {field.name: given.pop(field.name, None) for field in fields(ReadOptions)}
     reading["separator"] = {"tab": "\t", "\\t": "\t", "space": " "}.get(reading["separator"], reading["separator"])
     if reading["separator"] is not None and (len(reading["separator"]) != 1 or reading["separator"] in '"\r\n'):
-        raise ValueError(f"--separator must be one character, tab or space; got {reading['separator']!r}.")
+        raise InputError(f"--separator must be one character, tab or space; got {reading['separator']!r}.")
     return ReadOptions(**reading), {name: value for name, value in given.items() if value not in ((), [])}
 
 
@@ -90,7 +92,7 @@ def prepare_job(context: typer.Context, job: "Job", given: Iterable[str], option
     for name in list(given):
         if name not in job.accepts:
             flag = next(parameter.opts[-1] for parameter in context.command.params if parameter.name == name)
-            raise ValueError(f"{flag} does not apply to the task {job.task}. Leave it out.")
+            raise InputError(f"{flag} does not apply to the task {job.task}. Leave it out.")
     if items := job.settings.pop("items", None):
         job.items = read_table([items], options)
 
@@ -100,8 +102,8 @@ def check_output(output: Path | None, inputs: Iterable[Path | None]) -> None:
     if output is None or str(output) == "-":
         return
     if output.is_dir() or not output.parent.is_dir():
-        raise ValueError(
+        raise InputError(
             f"{output}: this is a folder, or its folder does not exist. Name a file in an existing folder."
         )
     if output.is_file() and any(path is not None and path.exists() and output.samefile(path) for path in inputs):
-        raise ValueError(f"{output}: this is also an input, and would be lost. Choose another name.")
+        raise InputError(f"{output}: this is also an input, and would be lost. Choose another name.")

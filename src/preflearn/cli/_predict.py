@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from preflearn._utils.errors import InputError
 from preflearn.cli import _options as shared
 from preflearn.cli._console import progress_bars, show_table
 
@@ -52,7 +53,7 @@ def predict(
     if not trec:
         return show_table(results, output)
     if results.columns[2:4] != ["score", "rank"]:
-        raise ValueError(
+        raise InputError(
             "--trec needs a ranking model, and rows with a query and an id. Name them with --group and --id."
         )
     run = format_trec_run(results[:, 0].to_numpy(), results[:, 1].to_numpy(), results["score"].to_numpy())

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from preflearn._utils.errors import InputError
 from preflearn.cli import _options as shared
 from preflearn.cli._console import progress_bars, tell
 from preflearn.cli._options import column_option
@@ -119,9 +120,9 @@ def train(
     options, settings = shared.split_options(context.params, *own)
     shared.check_output(output, [*data, items])
     if scheduler is not None and workers is not None:
-        raise ValueError("--scheduler uses a running cluster, and --workers starts a new one. Drop one of them.")
+        raise InputError("--scheduler uses a running cluster, and --workers starts a new one. Drop one of them.")
     if worker_memory is not None and workers is None:
-        raise ValueError("--worker-memory needs --workers. Add that, or drop it.")
+        raise InputError("--worker-memory needs --workers. Add that, or drop it.")
     job = JOBS[task](task, settings)
     with progress_bars():
         shared.prepare_job(context, job, settings, options)

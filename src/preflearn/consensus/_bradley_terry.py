@@ -8,11 +8,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 from scipy.sparse.linalg import lsqr
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from preflearn._utils.checks import as_floats, as_weights, check_count, check_option, check_outcomes
+from preflearn._utils.errors import InputError
 from preflearn._utils.estimator import Estimator
+from preflearn._utils.private_api import Interval, StrOptions
 from preflearn._utils.types import Array, Floats, Ints
 from preflearn.consensus._games import LOSS, TIE, WIN, Games, outcome_chances
 from preflearn.consensus._intervals import covariance_of, from_bootstrap, from_covariance
@@ -95,7 +96,7 @@ class BradleyTerry(Estimator):
             outcomes, weights = check_outcomes(outcome, size), as_weights(weight, "weight", size, "pair")
             tied = weights @ (outcomes == 0.5) if self.ties == "davidson" else 0
             if tied == weights.sum():
-                raise ValueError('Every game is a tie, so Davidson\'s model has no finite fit. Use ties="half".')
+                raise InputError('Every game is a tie, so Davidson\'s model has no finite fit. Use ties="half".')
             groups = None if clusters is None else Groups.of(clusters, size, "pair").codes
             games = Games.count(n_items, ends, outcomes, weights, _as_covariates(covariates, size), groups, bool(tied))
             self.alpha_ = choose_penalty(self.alpha, *games.edges(games.counts), self.items_)
@@ -153,7 +154,7 @@ class BradleyTerry(Estimator):
             check_option(interval, "interval", ("hessian", "bootstrap"))
             check_count(n_bootstrap - 1, "n_bootstrap less 1")
             if not 0 < level < 1:
-                raise ValueError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")
+                raise InputError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")
             if interval == "hessian":
                 columns |= from_covariance(games, theta, self.alpha_, level)._asdict()
             else:
@@ -182,12 +183,12 @@ class BradleyTerry(Estimator):
         names, ends = _number_items(pairs)
         score_of = dict(zip(self.items_.tolist(), self.scores_, strict=True))
         if unknown := [name for name in names.tolist() if name not in score_of]:
-            raise ValueError(f"The item {unknown[0]!r} was in no game of the fit. Use ids from items_.")
+            raise InputError(f"The item {unknown[0]!r} was in no game of the fit. Use ids from items_.")
         log_odds = -np.diff(np.array([score_of[name] for name in names.tolist()])[ends])[:, 0]
         if covariates is not None:
             values = _as_covariates(covariates, len(ends))
             if values.shape[1] != len(self.coef_):
-                raise ValueError(
+                raise InputError(
                     f"There are {values.shape[1]} covariates, but the fit had {len(self.coef_)}. Pass the same."
                 )
             log_odds += values @ self.coef_
@@ -199,18 +200,18 @@ def _number_items(pairs: Any) -> tuple[Array, Ints]:
     if ids.ndim == 3:  # The ids are tuples.
         ids = np.fromiter((tuple(one) for pair in pairs for one in pair), dtype=object).reshape(len(ids), -1)
     if ids.ndim != 2 or ids.shape[1] != 2 or not len(ids):
-        raise ValueError(f"pairs must have shape (m, 2), winner first, with at least one row; got {ids.shape}.")
+        raise InputError(f"pairs must have shape (m, 2), winner first, with at least one row; got {ids.shape}.")
     items = Groups.of(ids.ravel(), ids.size, "place of pairs")
     ends = items.codes.reshape(-1, 2)
     if (is_self := ends[:, 0] == ends[:, 1]).any():
-        raise ValueError(f"Pair {np.argmax(is_self)} has {ids[is_self].tolist()[0][0]!r} play itself. Drop such pairs.")
+        raise InputError(f"Pair {np.argmax(is_self)} has {ids[is_self].tolist()[0][0]!r} play itself. Drop such pairs.")
     return items.ids, ends
 
 
 def _as_covariates(covariates: ArrayLike | None, size: int) -> Floats:
     values = np.empty((size, 0)) if covariates is None else as_floats(covariates, "covariates")
     if values.ndim not in (1, 2) or len(values) != size:
-        raise ValueError(f"covariates must have a row for each of the {size} pairs; got shape {values.shape}.")
+        raise InputError(f"covariates must have a row for each of the {size} pairs; got shape {values.shape}.")
     return values[:, None] if values.ndim == 1 else values
 
 
@@ -224,7 +225,7 @@ def _check_covariates(games: Games, ridge: Floats) -> None:
     for number, column in enumerate(games.covariates.T):
         signs = np.sign(np.append(column[won > 0], -column[lost > 0]))
         if signs.any() and not signs.min() < 0 < signs.max():
-            raise ValueError(
+            raise InputError(
                 f"Covariate {number} tells the winner of every game where it is not 0, so its effect is infinite. "
                 "If the winner is always listed first, it must change sign when the winner was the other side."
             )
@@ -232,6 +233,6 @@ def _check_covariates(games: Games, ridge: Floats) -> None:
         others = games.design[:, games.n_items * bool(ridge.any()) : games.n_items + number] * np.sqrt(played)[:, None]
         left = lsqr(others, column * np.sqrt(played), atol=1e-12, btol=1e-12)[3] if others.shape[1] else np.inf
         if left <= 1e-7 * np.linalg.norm(column * np.sqrt(played)) or not column.any():
-            raise ValueError(
+            raise InputError(
                 f"Covariate {number} is always 0, or follows from the items and other covariates. Drop it."
             )

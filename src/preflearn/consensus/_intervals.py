@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, sparse, stats
 
+from preflearn._utils.errors import InputError
 from preflearn._utils.progress import report_progress
 from preflearn._utils.types import Floats, Ints
 from preflearn.consensus._games import TIE, Games
@@ -26,7 +27,7 @@ def covariance_of(games: Games, theta: Floats, alpha: float) -> Floats:
     """Return the covariance of the parameters, for scores that sum to 0."""
     size = games.n_items
     if size > MAX_ITEMS:
-        raise ValueError(f"Intervals need a matrix between all items, at most {MAX_ITEMS:,}. Ask for no interval.")
+        raise InputError(f"Intervals need a matrix between all items, at most {MAX_ITEMS:,}. Ask for no interval.")
     information = games.hessian(theta)
     precision = information.copy()
     precision[np.diag_indices(size)] += alpha
@@ -63,7 +64,7 @@ def from_bootstrap(
     size, draws, n_degenerate = games.n_items, [], 0
     total = games.counts.sum()
     if games.clusters is None and total < size:
-        raise ValueError(
+        raise InputError(
             "The bootstrap takes weights as counts of games, but these sum to fewer than the items. Rescale them."
         )
     for draw in range(n_draws):
@@ -95,7 +96,7 @@ def _count_clusters(games: Games) -> int:
     assert games.clusters is not None
     count = int(games.clusters.max()) + 1
     if count < 2:
-        raise ValueError("Clustered intervals need at least two clusters. Check the cluster ids.")
+        raise InputError("Clustered intervals need at least two clusters. Check the cluster ids.")
     return count
 
 

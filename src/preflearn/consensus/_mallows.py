@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import minimize_scalar
 from scipy.stats import rankdata
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from preflearn._utils.arrays import sum_by
 from preflearn._utils.checks import check_count
 from preflearn._utils.estimator import Estimator
+from preflearn._utils.private_api import Interval, StrOptions
 from preflearn._utils.types import Floats, Ints
 from preflearn.consensus._profile import UNRANKED, Profile
 from preflearn.consensus._voting import kemeny

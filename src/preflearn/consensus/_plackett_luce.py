@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 from scipy.stats import rankdata
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from preflearn._utils.arrays import sum_by
 from preflearn._utils.checks import check_count
+from preflearn._utils.errors import InputError
 from preflearn._utils.estimator import Estimator
+from preflearn._utils.private_api import Interval, StrOptions
 from preflearn._utils.types import Floats, Ints
 from preflearn.consensus._profile import UNRANKED, Profile
 from preflearn.consensus._worths import Expansion, choose_penalty, minimise
@@ -137,7 +138,7 @@ class PlackettLuce(Estimator):
             winners, losers, n_nodes = choices.edges(size)
             names = np.arange(size) if items is None else np.asarray(items)
             if names.shape != (size,):
-                raise ValueError(f"items has shape {names.shape}, but Y has {size} columns. Name one item per column.")
+                raise InputError(f"items has shape {names.shape}, but Y has {size} columns. Name one item per column.")
             self.alpha_ = choose_penalty(self.alpha, winners, losers, names, n_nodes)
             scores = minimise(choices.expand, np.zeros(size), np.full(size, self.alpha_))
             self.scores_, self.worths_ = scores - scores.mean(), softmax(scores)

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 
-from preflearn._utils.checks import NoPreferenceError, as_weights, check_option
+from preflearn._utils.checks import as_weights, check_option
+from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.types import Array, Floats, Ints
 from preflearn.targets import check_ranks
 
@@ -38,7 +39,7 @@ class Profile:
 
     def over(self, n_items: int) -> "Profile":
         if self.ranks.shape[1] != n_items:
-            raise ValueError(
+            raise InputError(
                 f"Y has {self.ranks.shape[1]} columns, but the fit had {n_items} items. Pass the same items."
             )
         return self

@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import LinearOperator, cg
 from sklearn.exceptions import ConvergenceWarning
 
+from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Floats, Ints
 
 AUTOMATIC_ALPHA = 1.0
@@ -104,7 +105,7 @@ def choose_penalty(alpha: float | str, winners: Ints, losers: Ints, items: Array
         groups = sorted((items[weak == number] for number in np.unique(weak)), key=len, reverse=True)
         facts.append(f"{len(groups)} groups never meet: " + "; ".join(_names(group, 4) for group in groups[:5]))
     if alpha == 0:
-        raise ValueError(f"{'. '.join(facts)}. So the scores have no single finite best value. Set alpha above 0.")
+        raise InputError(f"{'. '.join(facts)}. So the scores have no single finite best value. Set alpha above 0.")
     alpha = AUTOMATIC_ALPHA if isinstance(alpha, str) else float(alpha)
     warnings.warn(f"{'. '.join(facts)}. Their places rest on the penalty alpha={alpha:g}.", UserWarning, stacklevel=3)
     return alpha

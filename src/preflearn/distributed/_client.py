@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from preflearn._utils.errors import InputError
+
 _CONNECT_SECONDS = 10
 
 
@@ -17,7 +19,7 @@ def cluster(scheduler: str | None, n_workers: int | None, memory: str | None) ->
     try:
         import distributed
     except ImportError:
-        raise ValueError(
+        raise InputError(
             "Training on a cluster needs Dask. Install it with: pip install 'dask[dataframe,distributed]'"
         ) from None
     with ExitStack() as stack:
@@ -32,7 +34,7 @@ def cluster(scheduler: str | None, n_workers: int | None, memory: str | None) ->
             logging.getLogger("asyncio").disabled = True  # It would report each abandoned task.
             raise
         except distributed.KilledWorker:
-            raise ValueError(
+            raise InputError(
                 "Workers died again and again on one task, most likely out of memory. Give each more, as with "
                 "--worker-memory, or write Parquet with smaller row groups. A group must fit in one worker."
             ) from None
@@ -47,7 +49,7 @@ def _local_cluster(n_workers: int | None, memory: str | None) -> Any:
     except ValueError:
         limit = 0
     if limit != "auto" and limit < 500e6:
-        raise ValueError(f"--worker-memory must be a size of at least 500MB, such as 4GB; got {memory!r}.")
+        raise InputError(f"--worker-memory must be a size of at least 500MB, such as 4GB; got {memory!r}.")
     return LocalCluster(
         n_workers=n_workers,
         threads_per_worker=1,
@@ -70,7 +72,7 @@ def _connect(scheduler: str) -> Any:
     try:
         return Client(scheduler, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:
-        raise ValueError(
+        raise InputError(
             f"No Dask scheduler answers at {scheduler} ({error}). Check the address, such as tcp://host:8786."
         ) from None
 
@@ -79,6 +81,6 @@ def _check_workers(client: Any) -> None:
     versions = client.run(importlib.metadata.version, "preflearn", on_error="return")
     wanted = importlib.metadata.version("preflearn")
     if odd := [worker for worker, version in versions.items() if version != wanted]:
-        raise ValueError(f"The worker {odd[0]} lacks preflearn {wanted}. Install that version on every worker.")
+        raise InputError(f"The worker {odd[0]} lacks preflearn {wanted}. Install that version on every worker.")
     if not versions:
         warnings.warn("The cluster has no workers yet. Waiting for some.", stacklevel=2)

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import _safe_indexing
 
 from preflearn._utils.arrays import offsets_of
+from preflearn._utils.errors import InputError
+from preflearn._utils.private_api import take_rows
 from preflearn._utils.sample import Sample, is_column
 from preflearn._utils.types import Ints
 
@@ -91,23 +92,23 @@ def _cut_like(column: Any, name: str, offsets: Ints, count: int) -> list[Any]:
     if is_partitioned(column) and not _known_sizes(column):
         blocks = row_blocks(column)
         if len(blocks) != count:
-            raise ValueError(f"{name} has {len(blocks)} partitions, but X has {count}. {_SAME_PARTITIONS}")
+            raise InputError(f"{name} has {len(blocks)} partitions, but X has {count}. {_SAME_PARTITIONS}")
         return blocks
     if not hasattr(column, "shape") and not isinstance(column, list | tuple):
         raise TypeError(f"With Dask, {name} must have a value per row of X; got a {type(column).__name__}.")
     if n_rows_of(column) != offsets[-1]:
-        raise ValueError(f"{name} has {n_rows_of(column)} rows, but X has {offsets[-1]}. Pass one value per row.")
+        raise InputError(f"{name} has {n_rows_of(column)} rows, but X has {offsets[-1]}. Pass one value per row.")
     if is_partitioned(column):
         return row_blocks(column.rechunk({0: tuple(np.diff(offsets).tolist())}))
     column = sparse.csr_array(column) if sparse.issparse(column) else column
     column = column if hasattr(column, "shape") else np.array(column, dtype=None if name == "y" else object)
-    return [_safe_indexing(column, np.arange(start, stop)) for start, stop in pairwise(offsets)]
+    return [take_rows(column, np.arange(start, stop)) for start, stop in pairwise(offsets)]
 
 
 def _checked_sample(number: int, names: list[str], constants: dict[str, Any], X: Any, *columns: Any) -> Sample:
     for name, column in zip(names, columns, strict=True):
         if n_rows_of(column) != X.shape[0]:
-            raise ValueError(
+            raise InputError(
                 f"In partition {number}, {name} has {n_rows_of(column)} rows, but X has {X.shape[0]}. "
                 + _SAME_PARTITIONS
             )

@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array
 from preflearn.distributed._partitions import is_partitioned, later, row_blocks
 
@@ -28,7 +29,7 @@ def by_partition(method: Method) -> Method:
         with warnings.catch_warnings(action="ignore"):  # This row has no feature names.
             example = method(self, np.zeros((1, self.n_features_in_)))
         if isinstance(example, list):
-            raise ValueError(f"{method.__name__} has a result per target, which Dask cannot hold. Use map_partitions.")
+            raise InputError(f"{method.__name__} has a result per target, which Dask cannot hold. Use map_partitions.")
         blocks = row_blocks(X)
         task = later(_apply, mapped, copy.copy(self), example[:0])
         sizes = X.chunks[0] if hasattr(X, "chunks") else [np.nan] * len(blocks)

@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.utils import check_random_state
 
 from preflearn._utils.arrays import offsets_of
-from preflearn._utils.checks import NoPreferenceError
+from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.progress import report_progress
 from preflearn._utils.sample import Sample
 from preflearn._utils.types import Array
@@ -82,9 +82,9 @@ def prepare_on_cluster(machine: "MarginMachine", X: Any, y: Any, options: dict[s
 
 def check_cluster_settings(machine: "MarginMachine") -> None:
     if machine.solver not in ("auto", "newton") or isinstance(resolve_loss(machine.loss), Perceptron):
-        raise ValueError("A cluster runs only the newton solver. Drop the solver setting, and the perceptron loss.")
+        raise InputError("A cluster runs only the newton solver. Drop the solver setting, and the perceptron loss.")
     if machine.kernel == "precomputed":
-        raise ValueError("A precomputed kernel does not run on a cluster. Pass features, and the kernel as a function.")
+        raise InputError("A precomputed kernel does not run on a cluster. Pass features, and the kernel as a function.")
 
 
 def _whole_groups(machine: "MarginMachine", samples: list[Delayed]) -> tuple[list[Delayed], int]:
@@ -93,7 +93,7 @@ def _whole_groups(machine: "MarginMachine", samples: list[Delayed]) -> tuple[lis
     samples = [sample for sample, count in zip(samples, counts, strict=True) if count.n_rows]
     counts = [count for count in counts if count.n_rows]
     if not counts:
-        raise ValueError("X has no rows in any partition. Pass at least two.")
+        raise InputError("X has no rows in any partition. Pass at least two.")
     machine._settle([count.survey for count in counts])
     starts = offsets_of(np.array([count.n_rows for count in counts])).tolist()
     samples = [later(_numbered, start)(sample) for start, sample in zip(starts, samples, strict=False)]
@@ -131,7 +131,7 @@ def _supervised(machine: "MarginMachine", samples: list[Delayed], n_rows: int) -
         for one in summaries
     }
     if len(shapes) > 1:
-        raise ValueError("The partitions differ in their features or labels. Give all the same columns, in one order.")
+        raise InputError("The partitions differ in their features or labels. Give all the same columns, in one order.")
     machine.__dict__ |= summaries[0].fitted
     machine.total_cost_ = sum(summary.total_cost for summary in summaries)
     return parts, summaries
@@ -166,4 +166,4 @@ def _naming_partition(number: int) -> Iterator[None]:
     except NoPreferenceError:
         raise
     except ValueError as error:
-        raise ValueError(f"In partition {number}: {error}") from error
+        raise InputError(f"In partition {number}: {error}") from error

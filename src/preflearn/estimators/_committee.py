@@ -10,11 +10,12 @@ from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 from sklearn.base import clone
 from sklearn.utils import Tags
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from preflearn._utils.checks import NoPreferenceError, as_vector
+from preflearn._utils.checks import as_vector
+from preflearn._utils.errors import NoPreferenceError
 from preflearn._utils.estimator import Estimator
+from preflearn._utils.private_api import Interval, StrOptions, check_parameters
 from preflearn._utils.sample import stacked
 from preflearn._utils.types import Floats, Ints, Mask, Matrix, MatrixLike
 from preflearn.estimators._instance_ranker import InstanceRanker, top_of_groups
@@ -168,7 +169,7 @@ class Committee(Estimator):
 
     def _expert_scores(self, X: MatrixLike, groups: ArrayLike | None) -> tuple[Groups, Floats]:
         check_is_fitted(self)
-        self._validate_params()
+        check_parameters(self)
         X = validate_data(self, X, reset=False, accept_sparse="csr", dtype=[np.float64, np.float32])
         scores = [expert.predict(X) - level for expert, level in zip(self.experts_, self.levels_, strict=True)]
         return Groups.of(groups, X.shape[0]), np.reshape(scores, (len(scores), X.shape[0]))

@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from preflearn._utils.checks import as_indices, check_count
+from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Ints, MatrixLike
 from preflearn.estimators._instance_ranker import InstanceRanker
 
@@ -43,17 +44,17 @@ def explain(
         model = model[-1]
     check_is_fitted(model)
     if not hasattr(model, "coef_"):
-        raise ValueError('Only a linear model has a weight per feature. Train with kernel="linear" to explain scores.')
+        raise InputError('Only a linear model has a weight per feature. Train with kernel="linear" to explain scores.')
     if isinstance(model, InstanceRanker):
         X = model._split_ids(X, None, is_required=False)[0]
     rows, weights = sparse.csr_array(model._check_features(X, reset=False)), np.atleast_2d(model.coef_)
     if feature_names is None:
         feature_names = getattr(model, "feature_names_in_", [f"x{column}" for column in range(rows.shape[1])])
     if len(feature_names) != rows.shape[1]:
-        raise ValueError(f"There are {len(feature_names)} names for {rows.shape[1]} features. Pass one per feature.")
+        raise InputError(f"There are {len(feature_names)} names for {rows.shape[1]} features. Pass one per feature.")
     labels: Ints = (rows @ weights.T + model.intercept_).argmax(axis=1) if label is None else as_indices(label, "label")
     if labels.shape not in ((), (rows.shape[0],)) or labels.max() >= len(weights):
-        raise ValueError(f"label must be a column number below {len(weights)}, or one such per row.")
+        raise InputError(f"label must be a column number below {len(weights)}, or one such per row.")
 
     explanations = []
     for row, column in enumerate(np.broadcast_to(labels, rows.shape[0])):

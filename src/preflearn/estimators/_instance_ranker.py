@@ -7,10 +7,11 @@ from typing import Any, ClassVar, Self
 
 import narwhals.stable.v2 as nw
 from numpy.typing import ArrayLike
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from preflearn._utils.checks import as_indices, as_vector
+from preflearn._utils.errors import InputError
+from preflearn._utils.private_api import Interval, StrOptions
 from preflearn._utils.sample import Sample
 from preflearn._utils.types import Floats, Ints, Mask, Matrix, MatrixLike
 from preflearn.distributed import by_partition, is_partitioned
@@ -151,7 +152,7 @@ class InstanceRanker(MarginMachine):
         check_is_fitted(self)
         X, groups = self._split_ids(X, groups, is_required=False)
         if groups is None and self.is_grouped_:
-            raise ValueError(f"This model was fitted with group ids, but score got none. {_HOW_TO_PASS_IDS}")
+            raise InputError(f"This model was fitted with group ids, but score got none. {_HOW_TO_PASS_IDS}")
         return pairwise_accuracy(y, self._scores(X), groups=groups, sample_weight=sample_weight)
 
     def _supervise(self, X: MatrixLike, y: Any, **options: Any) -> tuple[Matrix, Preferences]:
@@ -163,7 +164,7 @@ class InstanceRanker(MarginMachine):
             warnings.warn(_NO_IDS, UserWarning, stacklevel=5)
         if (positions := options.pop("positions", None)) is not None:
             if self.equal_groups or any(value is not None for value in options.values()):
-                raise ValueError(
+                raise InputError(
                     "Clicks are weighed by position_bias alone. Drop the weights, or use Preferences.from_clicks."
                 )
             return X, Preferences.from_clicks(
@@ -200,7 +201,7 @@ class InstanceRanker(MarginMachine):
             ids = frame[self.group_column].to_numpy() if groups is None else groups
             return frame.drop(self.group_column).to_native(), ids
         if is_required:
-            raise ValueError(
+            raise InputError(
                 f"group_column={self.group_column!r} needs a data frame with that column. In a Pipeline, pass "
                 'the column through and call set_output(transform="pandas") or "polars".'
             )

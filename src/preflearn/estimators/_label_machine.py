@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import linalg
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from preflearn._utils.checks import as_floats
+from preflearn._utils.errors import InputError
+from preflearn._utils.private_api import Interval, StrOptions
 from preflearn._utils.types import Floats, MatrixLike
 from preflearn.estimators._margin_machine import SHARED_DOCS, MarginMachine
 from preflearn.solvers import LabelModel
@@ -55,7 +56,7 @@ class LabelMachine(MarginMachine):
         if not isinstance(self.coding, str):
             matrix = as_floats(self.coding, "coding")
             if matrix.ndim != 2 or len(matrix) != n_labels or not matrix.any():
-                raise ValueError(
+                raise InputError(
                     f"coding must have a row for each of the {n_labels} labels, not all 0; got shape {matrix.shape}."
                 )
             return matrix.copy()
@@ -87,7 +88,7 @@ class ClassMachine(LabelMachine):
 
 def _random_code(n_labels: int, n_codes: int, random_state: Any) -> Floats:
     if n_codes < np.log2(n_labels):
-        raise ValueError(
+        raise InputError(
             f"{n_codes} codes cannot tell {n_labels} labels apart. Raise n_codes to {np.ceil(np.log2(n_labels)):g}."
         )
     rng, words = check_random_state(random_state), dict[tuple[float, ...], None]()

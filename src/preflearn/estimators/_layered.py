@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from preflearn._utils.checks import as_weights
+from preflearn._utils.private_api import Interval, StrOptions
 from preflearn._utils.types import Array, Floats, Matrix, MatrixLike
 from preflearn.estimators._label_machine import LabelMachine
 from preflearn.estimators._training import Training

@@ -9,10 +9,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 from sklearn.utils import Tags, assert_all_finite, check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from preflearn._utils.errors import InputError
 from preflearn._utils.estimator import Estimator
+from preflearn._utils.private_api import Interval, StrOptions
 from preflearn._utils.progress import watching
 from preflearn._utils.sample import Sample
 from preflearn._utils.threads import thread_count
@@ -194,7 +195,7 @@ class MarginMachine(Estimator):
 
     def _factor_kernel(self, X: Matrix, sway: Floats) -> KernelFactor:
         if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
-            raise ValueError(f"A precomputed kernel must be a square matrix; got shape {X.shape}.")
+            raise InputError(f"A precomputed kernel must be a square matrix; got shape {X.shape}.")
         self.gamma_ = scale_gamma(X) if isinstance(self.gamma, str) else float(self.gamma)
         factor = KernelFactor.of(self._kernel, X, sway, self.n_components, check_random_state(self.random_state))
         self.support_ = factor.support

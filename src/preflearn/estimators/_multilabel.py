@@ -10,7 +10,8 @@ from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score, f1_score
 from sklearn.utils import Tags
 
-from preflearn._utils.checks import NoPreferenceError, as_weights
+from preflearn._utils.checks import as_weights
+from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.types import Array, Floats, Matrix, MatrixLike
 from preflearn.estimators._label_machine import ClassMachine
 from preflearn.preferences import Preferences, membership_blocks
@@ -67,7 +68,7 @@ class MultiLabelClassifier(ClassifierMixin, ClassMachine):
         if not self.is_multilabel_:
             self.classes_, table = class_table(as_class_array(y), getattr(self, "classes_", options.get("classes")))
             if len(self.classes_) > 2:
-                raise ValueError("Only binary classification is supported for a vector y. Use PreferenceClassifier.")
+                raise InputError("Only binary classification is supported for a vector y. Use PreferenceClassifier.")
             y = table.indices[:, None]
         table = check_label_sets(y, "y")
         if self.is_multilabel_:

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from scipy.special import expit
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
-from sklearn.utils._param_validation import StrOptions
 
-from preflearn._utils.checks import NoPreferenceError
+from preflearn._utils.errors import InputError, NoPreferenceError
+from preflearn._utils.private_api import StrOptions
 from preflearn._utils.sample import Sample
 from preflearn._utils.types import Array, Floats, Matrix, MatrixLike
 from preflearn.distributed import by_partition
@@ -131,7 +131,7 @@ class OrdinalRegressor(ClassifierMixin, ClassMachine):
         if len(set().union(*seen)) < 2:
             raise NoPreferenceError("All partitions together hold one class only, so no order to learn. Check y.")
         if any(are_declared) and not all(np.array_equal(scale, scales[0]) for scale in scales):
-            raise ValueError(
+            raise InputError(
                 "The partitions of y have different ordered categories. Pass order=[lowest, ..., highest]."
             )
         self.order_ = scales[0] if any(are_declared) else read_grades(np.concatenate(scales), None)[1]

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
-from sklearn.utils._param_validation import Interval
 
 from preflearn._utils.checks import as_floats, as_weights
+from preflearn._utils.errors import InputError
+from preflearn._utils.private_api import Interval
 from preflearn._utils.types import Floats, Matrix, MatrixLike
 from preflearn.estimators._label_machine import LabelMachine
 from preflearn.preferences import Preferences, value_blocks
@@ -60,7 +61,7 @@ class PreferenceRegressor(RegressorMixin, LabelMachine):
     def _supervise(self, X: MatrixLike, y: Any, **options: Any) -> tuple[Matrix, Preferences]:
         X, values = self._check_features(X, reset=True), as_floats(y, "y")
         if values.ndim not in (1, 2) or not values.size:
-            raise ValueError(f"y must have shape (n_rows,) or (n_rows, n_targets); got {values.shape}.")
+            raise InputError(f"y must have shape (n_rows,) or (n_rows, n_targets); got {values.shape}.")
         self.target_shape_ = values.shape[1:]
         values = values.reshape(len(values), -1)
         weight = as_weights(options.get("sample_weight"), "sample_weight", len(values))

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import linalg
 from sklearn.utils import check_random_state
 
+from preflearn._utils.errors import InputError
 from preflearn._utils.types import Floats, Matrix, MatrixLike
 from preflearn.estimators._training import Training
 from preflearn.losses import resolve_loss
@@ -18,10 +19,10 @@ from preflearn.solvers import Experience, Features, LinearScorer, Online, Parame
 def learn_chunk(machine: Any, X: MatrixLike, y: Any, options: dict[str, Any]) -> None:
     """Make one online pass. Everything is replaced and nothing changed in place, so a failure can be undone."""
     if machine.kernel == "precomputed":
-        raise ValueError("partial_fit needs the kernel at new rows. Use a named or callable kernel, or fit.")
+        raise InputError("partial_fit needs the kernel at new rows. Use a named or callable kernel, or fit.")
     is_fitted = hasattr(machine, "intercept_")
     if is_fitted and (machine.kernel == "linear") != hasattr(machine, "coef_"):
-        raise ValueError("The kernel has changed since the last fit. Change it back, or call fit.")
+        raise InputError("The kernel has changed since the last fit. Change it back, or call fit.")
     state = machine.online_state_ = dict(getattr(machine, "online_state_", {}))
     X, preferences = machine._supervise(X, y, **options)
     blocks = machine._mapped(preferences)._placed(X.shape[0], "X")
@@ -39,7 +40,7 @@ def learn_chunk(machine: Any, X: MatrixLike, y: Any, options: dict[str, Any]) ->
         theta = _fitted_theta(machine, scorer, factor) if is_fitted else np.zeros(scorer.n_parameters)
         experience = Experience.starting(problem, theta, cost_seen)
     if len(experience.theta) != scorer.n_parameters:
-        raise ValueError("The coding or the intercepts have changed since the last fit. Change them back, or call fit.")
+        raise InputError("The coding or the intercepts have changed since the last fit. Change them back, or call fit.")
     if len(blocks):  # A chunk with nothing to learn, such as a pool where nobody was selected, is ordinary.
         experience = Online(problem, check_random_state(machine.random_state)).visit(experience, 1 / machine.C)[0]
         state["experience"] = asdict(experience)
@@ -53,7 +54,7 @@ def _on_known_nodes(machine: Any, blocks: Blocks) -> Blocks:
     if blocks.n_labels != n_labels or (
         blocks.n_thresholds > n_thresholds and machine._label_model(n_labels).learns_thresholds
     ):
-        raise ValueError(
+        raise InputError(
             f"This chunk has {blocks.n_labels} label(s) and {blocks.n_thresholds} threshold(s), but the model has "
             f"{n_labels} and {n_thresholds}. Give every chunk the same labels, or call fit."
         )

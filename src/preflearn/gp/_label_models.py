@@ -9,6 +9,7 @@ from scipy.special import log_ndtr, logsumexp as log_sum, ndtri, softmax
 from scipy.stats import qmc
 from sklearn.base import ClassifierMixin
 
+from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Floats, Ints, MatrixLike
 from preflearn.gp._process import PreferenceProcess
 from preflearn.preferences import Preferences
@@ -72,7 +73,7 @@ class GPClassifier(ClassifierMixin, PreferenceProcess):
         with self._fitting(y):
             labels = as_class_array(y)
             if labels.ndim != 1:
-                raise ValueError(
+                raise InputError(
                     f"y must hold one class per row; got shape {labels.shape}. Use GPLabelRanker for sets."
                 )
             self.classes_, table = class_table(labels, None)

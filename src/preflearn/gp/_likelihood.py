@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.special import erfcx, log_ndtr
 
 from preflearn._utils.arrays import sum_by
+from preflearn._utils.errors import InputError
 from preflearn._utils.types import Floats, Ints, Matrix
 from preflearn.preferences import Blocks, CostMapping
 from preflearn.risk import Bands
@@ -44,9 +45,9 @@ class Likelihood:
     @classmethod
     def of(cls, blocks: Blocks, n_rows: int, noise: float) -> "Likelihood":
         if blocks.n_thresholds or (blocks.mapping == CostMapping.ANY).any():
-            raise ValueError("A Gaussian process takes no thresholds or disjunctions. Use PreferenceMachine.")
+            raise InputError("A Gaussian process takes no thresholds or disjunctions. Use PreferenceMachine.")
         if blocks.arc_counts.sum() > MAX_ARCS:
-            raise ValueError(
+            raise InputError(
                 f"A Gaussian process lists its arcs, at most {MAX_ARCS:,}. Sample them, or use a margin machine."
             )
         n_nodes = n_rows * blocks.n_labels

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from preflearn._utils.checks import as_weights, check_count, check_option, check_pairs, check_rows_exist
+from preflearn._utils.errors import InputError
 from preflearn._utils.types import Floats, Ints, MatrixLike
 from preflearn.gp._prior import evaluate
 from preflearn.gp._process import PreferenceProcess
@@ -56,7 +57,7 @@ class GPObjectRanker(PreferenceProcess):
         Use `predict_pair_proba` or the covariance to compare two objects.
         """
         if return_std and return_cov:
-            raise ValueError(
+            raise InputError(
                 "Ask for return_std or return_cov, not both. The deviations are the covariance's diagonal."
             )
         rows = self._inputs(X)
@@ -92,7 +93,7 @@ class GPObjectRanker(PreferenceProcess):
         check_option(goal, "goal", GOALS)
         rows = self._inputs(X)
         if len(rows) < 2:
-            raise ValueError("A pair needs two rows, but X has one. Pass all the items to choose from.")
+            raise InputError("A pair needs two rows, but X has one. Pass all the items to choose from.")
         kept = np.arange(len(rows))
         if len(rows) > MAX_CANDIDATES:
             mean, deviation = self.predict(X, return_std=True)

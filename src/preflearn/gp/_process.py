@@ -11,10 +11,11 @@ from sklearn.base import clone
 from sklearn.cluster import kmeans_plusplus
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Kernel
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from preflearn._utils.errors import InputError
 from preflearn._utils.estimator import Estimator
+from preflearn._utils.private_api import Interval, StrOptions
 from preflearn._utils.types import Floats, MatrixLike
 from preflearn.gp._evidence import maximise_evidence
 from preflearn.gp._laplace import Laplace
@@ -81,7 +82,7 @@ class PreferenceProcess(Estimator):
 
     def _fit(self, X: MatrixLike, preferences: Preferences) -> Self:
         if self.ard and self.kernel is not None:
-            raise ValueError("ard=True applies to the default kernel. Give your own kernel a length scale per feature.")
+            raise InputError("ard=True applies to the default kernel. Give your own kernel a length scale per feature.")
         rows = self._dense(X, reset=True)
         blocks = preferences._for_training(len(rows))
         likelihood, used = Likelihood.of(blocks, len(rows), float(self.noise)).compacted()
@@ -104,7 +105,7 @@ class PreferenceProcess(Estimator):
             many = min(_INDUCING, max(_INDUCING_SCORES // n_labels, _FEWEST_INDUCING))
             count = len(rows) if len(rows) * n_labels <= EXACT_SCORES else many
         if min(count, len(rows)) * n_labels > _MAX_SCORES:
-            raise ValueError(
+            raise InputError(
                 f"{min(count, len(rows)):,} points for each of {n_labels:,} labels exceed the limit of {_MAX_SCORES:,} "
                 "in all. Lower n_inducing, or use a margin machine."
             )
@@ -141,7 +142,7 @@ class PreferenceProcess(Estimator):
     def _dense(self, X: MatrixLike, *, reset: bool) -> Floats:
         X = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float64)
         if sparse.issparse(X) and X.shape[0] * X.shape[1] > _MAX_DENSE_VALUES:
-            raise ValueError(
+            raise InputError(
                 "A Gaussian process needs dense rows, and these are too many. Reduce them with TruncatedSVD."
             )
         return X.toarray() if sparse.issparse(X) else X

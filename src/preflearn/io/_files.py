@@ -15,6 +15,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
+from preflearn._utils.errors import InputError
+
 PathLike: TypeAlias = str | os.PathLike[str]
 
 MAX_LINE_BYTES = 64 << 20
@@ -23,7 +25,7 @@ _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7
 _COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz")
 
 
-class FileError(ValueError):
+class FileError(InputError):
     """A fault in a user's file, told as one line: where, what, and the remedy."""
 
     def __init__(self, path: PathLike, message: str, line: int | None = None, unit: str = "line") -> None:
@@ -31,7 +33,7 @@ class FileError(ValueError):
         super().__init__(f"{where}: {message}")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return ValueError, self.args
+        return InputError, self.args
 
 
 def display_name(path: PathLike) -> str:

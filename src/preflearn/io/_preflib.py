@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from preflearn._utils.checks import as_weights
+from preflearn._utils.errors import InputError
 from preflearn._utils.types import Floats
 from preflearn.io._files import FileError, PathLike, read_text, write_bytes
 from preflearn.targets import check_ranks, orderings_from_ranks
@@ -110,7 +111,7 @@ def write_preflib(
         else [" ".join(str(name).split()) for name in items]
     )
     if (counts % 1).any() or len(names) != size:
-        raise ValueError("PrefLib needs whole numbers of voters, and one name per column. Check weight and items.")
+        raise InputError("PrefLib needs whole numbers of voters, and one name per column. Check weight and items.")
     orders: Counter[str] = Counter()
     for ordering, count in zip(
         orderings_from_ranks(ranks[counts > 0], range(1, size + 1)), counts[counts > 0], strict=True

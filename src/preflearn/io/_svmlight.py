@@ -12,6 +12,7 @@ import polars as pl
 from scipy import sparse
 
 from preflearn._utils.arrays import offsets_of
+from preflearn._utils.errors import InputError
 from preflearn._utils.progress import report_progress
 from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.io._files import FileError, PathLike, read_text, without_compression_suffix
@@ -71,9 +72,9 @@ def read_svmlight(
     """
     paths = [path] if isinstance(path, str) or not isinstance(path, Sequence) else list(path)
     if not paths:
-        raise ValueError("No file was given. Pass a path, or a list of paths.")
+        raise InputError("No file was given. Pass a path, or a list of paths.")
     if index_base not in (None, 0, 1):
-        raise ValueError(f"index_base must be 0 or 1; got {index_base!r}.")
+        raise InputError(f"index_base must be 0 or 1; got {index_base!r}.")
     if like is not None:
         index_base, n_features = like.index_base, like.X.shape[1]
     parts = [parse_svmlight(read_text(one), one, multilabel) for one in paths]

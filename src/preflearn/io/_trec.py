@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from preflearn._utils.checks import as_vector
+from preflearn._utils.errors import InputError
 from preflearn.io._files import FileError, PathLike, read_text, write_bytes
 from preflearn.targets import Groups
 
@@ -55,9 +56,9 @@ def format_trec_run(queries: ArrayLike, documents: ArrayLike, scores: ArrayLike,
     groups, named = Groups.of(queries, len(values)), Groups.of(documents, len(values))
     query, document = (ids.ids[ids.codes].astype(str) for ids in (groups, named))
     if odd := [word for word in {*query.tolist(), *document.tolist(), tag} if len(word.split()) != 1]:
-        raise ValueError(f"A TREC run cannot hold the id {odd[0]!r}, which is empty or has spaces. Use other ids.")
+        raise InputError(f"A TREC run cannot hold the id {odd[0]!r}, which is empty or has spaces. Use other ids.")
     if len(np.unique(groups.codes * len(named) + named.codes)) < len(values):
-        raise ValueError(
+        raise InputError(
             "A document is listed twice for one query, which a TREC run forbids. Give each row its own id."
         )
     ranks = groups.ranks(values)

@@ -4,6 +4,7 @@ import io
 
 import polars as pl
 
+from preflearn._utils.errors import InputError
 from preflearn.io._files import PathLike, without_compression_suffix, write_bytes
 
 
@@ -11,7 +12,7 @@ def write_table(frame: pl.DataFrame, path: PathLike) -> None:
     """Write Parquet, TSV or CSV as the file's name says, gzipped if it ends in .gz."""
     suffix = without_compression_suffix(path).suffix.lower()
     if suffix in (".xlsx", ".xls", ".json", ".jsonl"):
-        raise ValueError(f"{path}: results are written as .csv, .tsv or .parquet. Choose one of those.")
+        raise InputError(f"{path}: results are written as .csv, .tsv or .parquet. Choose one of those.")
     if suffix == ".parquet":
         buffer = io.BytesIO()
         frame.write_parquet(buffer)

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from scipy import stats
 
-from preflearn._utils.checks import NoPreferenceError
+from preflearn._utils.errors import NoPreferenceError
 from preflearn.io import FileError, Table
 from preflearn.jobs._job import Job, Report, feature_names, last_step
 from preflearn.targets import Groups

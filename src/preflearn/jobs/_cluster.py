@@ -9,7 +9,7 @@ import polars as pl
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from preflearn._utils.checks import NoPreferenceError
+from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.progress import report_progress
 from preflearn._utils.sample import Sample
 from preflearn.distributed import Partitions, compute, later
@@ -24,9 +24,9 @@ _SAMPLE_ROWS, _SAMPLE_VALUES = 100_000, 10_000_000
 
 def check_job(job: Job) -> None:
     if job.task not in _TASKS:
-        raise ValueError(f"A cluster trains the tasks {', '.join(_TASKS)}. Train {job.task} on one machine.")
+        raise InputError(f"A cluster trains the tasks {', '.join(_TASKS)}. Train {job.task} on one machine.")
     if job.settings.get("committee") or job.settings.get("model") == "gp":
-        raise ValueError("--committee and --model gp do not run on a cluster. Train them on one machine.")
+        raise InputError("--committee and --model gp do not run on a cluster. Train them on one machine.")
 
 
 def train_on_cluster(job: Job, pieces: list[Piece], options: ReadOptions) -> Pipeline:

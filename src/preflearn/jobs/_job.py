@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from sklearn.pipeline import Pipeline
 
-from preflearn._utils.checks import NoPreferenceError
+from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.estimators import explain
 from preflearn.io import FileError, Table, listed
@@ -194,7 +194,7 @@ class Job(ABC):
         chosen = process if is_gp else machine
         for name in self.settings.keys() & {*MACHINE_SETTINGS, "coding", "ard", "n_inducing"}:
             if name not in chosen.get_params() or (is_gp and name == "kernel"):
-                raise ValueError(
+                raise InputError(
                     f"The setting {name} {'does not apply to' if is_gp else 'needs'} --model gp. Drop one."
                 )
         return chosen

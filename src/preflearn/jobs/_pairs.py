@@ -7,6 +7,7 @@ import polars as pl
 from sklearn.pipeline import Pipeline
 
 from preflearn import metrics
+from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.estimators import ObjectRanker
 from preflearn.gp import GPObjectRanker
@@ -41,7 +42,7 @@ class PairsJob(Job):
         if not has_text_pairs(table):
             return super().predict(model, single_answers(table), top, n_reasons)
         if top or n_reasons:
-            raise ValueError("--top and --explain need one text per row. Give a table with a column text.")
+            raise InputError("--top and --explain need one text per row. Give a table with a column text.")
         chosen, rejected = model.predict(answers_of(table)).reshape(-1, 2).T
         return pl.DataFrame({"score_chosen": chosen, "score_rejected": rejected})
 

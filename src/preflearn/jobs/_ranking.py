@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from preflearn import metrics
+from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.estimators import Committee, InstanceRanker
 from preflearn.io import FileError, Table
@@ -105,11 +106,11 @@ class RankingJob(Job):
         )
         for name in self.settings.keys() & needs.keys():
             if needs[name] not in self.settings:
-                raise ValueError(f"The setting {name} needs --{needs[name]}. Add that, or drop the setting.")
+                raise InputError(f"The setting {name} needs --{needs[name]}. Add that, or drop the setting.")
         if self.settings.get("committee") and (
             groups is None or self.settings.keys() & {"weight", "group_weight", "position"}
         ):
-            raise ValueError("--committee needs --group, and takes no weights or positions. Drop one of them.")
+            raise InputError("--committee needs --group, and takes no weights or positions. Drop one of them.")
         return InstanceRanker(single_group=groups is None, equal_groups="equal_groups" in self.settings)
 
     def _committee(self, expert: InstanceRanker) -> Committee:

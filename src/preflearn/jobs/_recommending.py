@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from preflearn import metrics
+from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Matrix
 from preflearn.io import Table, as_written
 from preflearn.jobs._job import Job, Report, Results
@@ -30,7 +31,7 @@ class RecommendJob(Job):
     def predict(self, model: Any, table: Table, top: int | None, n_reasons: int | None) -> pl.DataFrame:
         """Score the listed (user, item), or with --top list each user's best unseen items."""
         if n_reasons is not None:
-            raise ValueError("--explain does not apply to latent factors. Leave it out.")
+            raise InputError("--explain does not apply to latent factors. Leave it out.")
         return pl.DataFrame(self.results(_with_text_ids(model), None, table, top).columns)
 
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:

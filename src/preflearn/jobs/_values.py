@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.metrics import r2_score
 
 from preflearn import metrics
+from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Floats, Matrix
 from preflearn.estimators import OrdinalRegressor, PreferenceRegressor
 from preflearn.io import Table, as_written, listed, without_missing
@@ -29,7 +30,7 @@ class OrdinalJob(RowJob):
         grades = _tidy(machine.order_)
         if machine.target_shape_:
             if top is not None:
-                raise ValueError("--top needs a model with one target. Leave it out.")
+                raise InputError("--top needs a model with one target. Leave it out.")
             return _per_target(self, _tidy(machine.predict(X)))
         probabilities = machine.predict_proba(X)[:, np.searchsorted(machine.classes_, machine.order_)]
         if top is not None:
@@ -90,7 +91,7 @@ class RegressionJob(RowJob):
 
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
         if top is not None:
-            raise ValueError("--top does not apply to the task regress. Leave it out.")
+            raise InputError("--top does not apply to the task regress. Leave it out.")
         return _per_target(self, machine.predict(X))
 
     def evaluate(self, model: Any, table: Table) -> Report:

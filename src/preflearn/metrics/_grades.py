@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from preflearn._utils.arrays import sum_by
 from preflearn._utils.checks import as_floats, as_weights
+from preflearn._utils.errors import InputError
 from preflearn._utils.types import Floats
 from preflearn.targets import declared_order, read_grades
 
@@ -43,11 +44,11 @@ def _errors(
         predicted = as_floats(y_pred if order is None else read_grades(y_pred, order, "y_pred")[0], "y_pred")
         true = true if order is not None else np.append(scale, np.nan)[np.nan_to_num(true, nan=-1).astype(int)]
     if true.shape != predicted.shape or not true.ndim:
-        raise ValueError(
+        raise InputError(
             f"y_true has shape {true.shape}, but y_pred {predicted.shape}. Pass one grade per row in each."
         )
     weight = as_weights(sample_weight, "sample_weight", len(true)).repeat(true.size // max(len(true), 1))
     counts = ~np.isnan(true.ravel()) & (weight > 0)
     if not counts.any():
-        raise ValueError("y_true has no grade. Pass at least one.")
+        raise InputError("y_true has no grade. Pass at least one.")
     return true.ravel()[counts], np.abs(true - predicted).ravel()[counts], weight[counts]

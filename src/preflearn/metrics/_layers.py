@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from preflearn._utils.arrays import run_ids, sum_by
 from preflearn._utils.checks import as_weights
+from preflearn._utils.errors import InputError
 from preflearn._utils.types import Floats, Matrix
 from preflearn.targets import PRIMARY, SECONDARY, check_layers
 
@@ -46,7 +47,7 @@ def layer_confusion(y_true: Any, y_pred: Any, sample_weight: ArrayLike | None = 
     """Return the number of cells at [true layer, predicted layer]."""
     true, predicted = check_layers(y_true, "y_true"), check_layers(y_pred, "y_pred")
     if true.shape != predicted.shape:
-        raise ValueError(f"y_true has shape {true.shape}, but y_pred {predicted.shape}. Use the same rows and labels.")
+        raise InputError(f"y_true has shape {true.shape}, but y_pred {predicted.shape}. Use the same rows and labels.")
     weight = as_weights(sample_weight, "sample_weight", true.shape[0])
     cells = 3 * true + predicted
     counts = sum_by(cells.data, weight[run_ids(cells.indptr)], 9)

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from preflearn._utils.arrays import offsets_of, run_ids, run_offsets, sum_by
-from preflearn._utils.checks import NoPreferenceError, as_vector, as_weights, check_option
+from preflearn._utils.checks import as_vector, as_weights, check_option
+from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.types import Array, Floats, Ints
 from preflearn.targets import Groups
 
@@ -32,7 +33,7 @@ class RankedLists:
         grades = as_vector(y_true, "y_true")
         scores = as_vector(y_score, "y_score", len(grades))
         if not len(grades):
-            raise ValueError("y_true is empty. Pass at least one row.")
+            raise InputError("y_true is empty. Pass at least one row.")
         return cls.sorted(grades, scores, Groups.of(groups, len(grades)))
 
     @classmethod

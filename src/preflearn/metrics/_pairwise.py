@@ -6,14 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from preflearn._utils.arrays import prefix_sums, run_ids, run_offsets, sum_by
-from preflearn._utils.checks import (
-    NoPreferenceError,
-    as_vector,
-    as_weights,
-    check_option,
-    check_pairs,
-    check_rows_exist,
-)
+from preflearn._utils.checks import as_vector, as_weights, check_option, check_pairs, check_rows_exist
+from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.types import Array, Floats, Ints
 from preflearn.metrics._lists import RankedLists, Result, summarise
 
@@ -63,7 +57,7 @@ def auc(
 ) -> Result:
     """Return the area under the ROC curve: `pairwise_accuracy` for two grades."""
     if len(np.unique(as_vector(y_true, "y_true"))) > 2:
-        raise ValueError("auc needs two grades, but y_true has more. Use c_index, or pass y_true >= level.")
+        raise InputError("auc needs two grades, but y_true has more. Use c_index, or pass y_true >= level.")
     return c_index(y_true, y_score, groups=groups, sample_weight=sample_weight, per_group=per_group)
 
 

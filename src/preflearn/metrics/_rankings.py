@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from preflearn._utils.checks import as_floats, as_indices, as_weights, check_option
+from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Floats
 from preflearn.metrics._lists import RankedLists, Result, summarise
 from preflearn.metrics._pairwise import count_pairs
@@ -73,7 +74,7 @@ def position_error(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: Array
     if np.ndim(y_true) == 1:
         column = as_indices(y_true, "y_true")
         if column.max(initial=0) >= predicted.shape[1]:
-            raise ValueError(f"y_true has the label {column.max()}, which is out of range. Count columns from 0.")
+            raise InputError(f"y_true has the label {column.max()}, which is out of range. Count columns from 0.")
         is_target = column[:, None] == np.arange(predicted.shape[1])
     else:
         true = check_ranks(y_true, "y_true")
@@ -107,7 +108,7 @@ def misordered_labels(
 
 def _check_same_shape(true: Array, predicted: Array) -> None:
     if true.shape != predicted.shape:
-        raise ValueError(f"y_true has shape {true.shape}, but y_pred {predicted.shape}. Use the same rows and labels.")
+        raise InputError(f"y_true has shape {true.shape}, but y_pred {predicted.shape}. Use the same rows and labels.")
 
 
 def _paired_lists(y_true: ArrayLike, y_pred: ArrayLike, groups: ArrayLike | None) -> tuple[RankedLists, RankedLists]:
@@ -115,11 +116,11 @@ def _paired_lists(y_true: ArrayLike, y_pred: ArrayLike, groups: ArrayLike | None
     true, predicted = as_floats(y_true, "y_true", allow_nan=True), as_floats(y_pred, "y_pred", allow_nan=True)
     _check_same_shape(true, predicted)
     if true.ndim not in (1, 2) or (true.ndim == 2 and groups is not None):
-        raise ValueError("Pass tables with a ranking per row, or vectors with optional groups.")
+        raise InputError("Pass tables with a ranking per row, or vectors with optional groups.")
     grouping = Groups.of(np.arange(len(true)).repeat(true.shape[1]) if true.ndim == 2 else groups, true.size)
     both = np.flatnonzero(~np.isnan(true + predicted))
     if not len(both):
-        raise ValueError("No label is ranked in both y_true and y_pred. Check their NaNs.")
+        raise InputError("No label is ranked in both y_true and y_pred. Check their NaNs.")
     grouping, true, predicted = (
         replace(grouping, codes=grouping.codes[both]),
         true.ravel()[both],

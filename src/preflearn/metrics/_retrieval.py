@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.special import gammaln
 
 from preflearn._utils.checks import check_count, check_option
+from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Floats
 from preflearn.metrics._lists import Empty, RankedLists, Result, summarise
 
@@ -51,7 +52,7 @@ def ndcg(
     check_option(gain, "gain", ("exponential", "linear"))
     lists = _judged_lists(y_true, y_score, groups, k, negative, doc_ids)
     if gain == "exponential" and lists.grade.max() > 1000:
-        raise ValueError(f'The gain of grade {lists.grade.max():g} overflows. Use gain="linear".')
+        raise InputError(f'The gain of grade {lists.grade.max():g} overflows. Use gain="linear".')
     gains = np.exp2(lists.grade) - 1 if gain == "exponential" else lists.grade
     discount = lists.within(k) / np.log2(lists.position + 2)
     ideal = lists.total(discount * gains[np.lexsort((-gains, lists.group))])
@@ -166,7 +167,7 @@ def precision_at_recall(
     A cut-off cannot part equal scores. The other arguments are as in `average_precision`.
     """
     if not 0 <= recall <= 1:
-        raise ValueError(f"recall must lie between 0 and 1; got {recall!r}.")
+        raise InputError(f"recall must lie between 0 and 1; got {recall!r}.")
     lists = _judged_lists(y_true, y_score, groups, None, negative, doc_ids)
     hits = lists.grade >= relevant
     found, n_relevant = lists.total_before_run(hits) + lists.run_total(hits), lists.total(hits)
@@ -226,7 +227,7 @@ def _judged_lists(
         check_count(k, "k")
     lists = RankedLists.of(y_true, y_score, groups)
     if negative == "raise" and lists.grade.min() < 0:
-        raise ValueError(
+        raise InputError(
             f"y_true has the negative grade {lists.grade.min():g}. Shift the grades to start at 0, "
             'or pass negative="unjudged" if it marks rows that nobody judged.'
         )
@@ -235,6 +236,6 @@ def _judged_lists(
         return lists
     ids = np.asarray(doc_ids).astype(str)
     if ids.shape != lists.order.shape:
-        raise ValueError(f"doc_ids has shape {ids.shape}, but there are {len(lists.order)} rows. Pass one per row.")
+        raise InputError(f"doc_ids has shape {ids.shape}, but there are {len(lists.order)} rows. Pass one per row.")
     order = np.lexsort((-np.unique(ids, return_inverse=True)[1][lists.order], lists.run))
     return replace(lists, order=lists.order[order], grade=lists.grade[order], score=-np.arange(float(len(ids))))

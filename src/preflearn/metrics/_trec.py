@@ -5,7 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from preflearn._utils.checks import NoPreferenceError, check_count, check_option
+from preflearn._utils.checks import check_count, check_option
+from preflearn._utils.errors import NoPreferenceError
 
 ByQuery = Mapping[str, Mapping[str, float]]
 

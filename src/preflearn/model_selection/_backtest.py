@@ -7,9 +7,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 from sklearn.base import clone
-from sklearn.utils import _safe_indexing, check_consistent_length, indexable
+from sklearn.utils import check_consistent_length, indexable
 
-from preflearn._utils.checks import NoPreferenceError, as_vector
+from preflearn._utils.checks import as_vector
+from preflearn._utils.errors import NoPreferenceError
+from preflearn._utils.private_api import take_rows
 from preflearn._utils.progress import report_progress
 from preflearn._utils.types import MatrixLike
 from preflearn.estimators import Committee, InstanceRanker
@@ -44,7 +46,7 @@ def backtest(
     experts: list[list[int]] = [[] for _ in history]
     for time, rows in enumerate(history):
         report_progress("Backtest", time / len(history))
-        pool, has_pairs = _safe_indexing(X, rows), bool(np.ptp(grades[rows]))
+        pool, has_pairs = take_rows(X, rows), bool(np.ptp(grades[rows]))
         if has_learned and has_pairs:
             accuracy[time] = pairwise_accuracy(grades[rows], model.predict(pool))
             experts[time] = model.chosen_experts(pool) if is_committee else []
@@ -53,7 +55,7 @@ def backtest(
         elif has_pairs and time + 1 < len(history):
             past = np.concatenate(history[: time + 1])
             with suppress(NoPreferenceError):
-                model.fit(_safe_indexing(X, past), grades[past], pools.codes[past])
+                model.fit(take_rows(X, past), grades[past], pools.codes[past])
         has_learned |= has_pairs
     if not any(value is not None for value in accuracy):
         raise NoPreferenceError(

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 from sklearn.model_selection import GroupKFold
-from sklearn.utils import _safe_indexing, check_consistent_length, indexable
+from sklearn.utils import check_consistent_length, indexable
 
-from preflearn._utils.checks import NoPreferenceError, check_pairs
+from preflearn._utils.checks import check_pairs
+from preflearn._utils.errors import NoPreferenceError
+from preflearn._utils.private_api import take_rows
 from preflearn._utils.sample import Sample
 from preflearn._utils.types import Ints
 from preflearn.estimators import MarginMachine, ObjectRanker
@@ -38,8 +40,8 @@ def split(machine: MarginMachine, sample: Sample, groups: Any, n_folds: int | No
         if is_pairs:
             yield sample.take(train, X), sample.take(test, X)
         else:
-            columns = _safe_indexing(X, train, axis=1) if machine.kernel == "precomputed" else X
-            yield (sample.take(train, _safe_indexing(columns, train)), sample.take(test, _safe_indexing(columns, test)))
+            columns = take_rows(X, train, axis=1) if machine.kernel == "precomputed" else X
+            yield (sample.take(train, take_rows(columns, train)), sample.take(test, take_rows(columns, test)))
         if is_large:
             return
 

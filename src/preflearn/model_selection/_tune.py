@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from preflearn._utils.checks import NoPreferenceError
+from preflearn._utils.errors import InputError, NoPreferenceError
+from preflearn._utils.private_api import check_parameters
 from preflearn._utils.progress import report_progress
 from preflearn._utils.sample import Sample
 from preflearn._utils.types import MatrixLike
@@ -65,7 +66,7 @@ def tune(
     """
     best = clone(estimator)
     steps, machine = _steps_and_machine(best)
-    machine._validate_params()
+    check_parameters(machine)
     if isinstance(y, Preferences):
         raise TypeError("tune cannot split ready-made Preferences by row. Pass the ranks, sets or grades themselves.")
     if is_partitioned(X):
@@ -188,7 +189,7 @@ class _Search:
             if not scores:
                 raise NoPreferenceError("No held-out fold has a preference to score. Set C yourself, or lower cv.")
             if np.isnan(scores).any():
-                raise ValueError("scoring returned NaN on a held-out fold. Use a metric that is defined there.")
+                raise InputError("scoring returned NaN on a held-out fold. Use a metric that is defined there.")
             return float(np.mean(scores))
 
         return _climb(score_at, start, reach=10, patience=patience, min_gain=self._min_gain)

@@ -13,6 +13,7 @@ from sklearn.gaussian_process import kernels
 from sklearn.pipeline import Pipeline
 
 import preflearn
+from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array
 
 # Files name a class by its key here, so a class may move without breaking them.
@@ -93,7 +94,7 @@ class Encoder:
         content = skops.io.dumps(value)
         untrusted = _untrusted_types(content)
         if untrusted:
-            raise ValueError(
+            raise InputError(
                 f"A model file holds no code, so it cannot store {', '.join(untrusted)}. Use pickle for this model. "
                 'If that is only a loss, set_params(loss="hinge") lets it be saved and changes no prediction.'
             )

@@ -9,6 +9,7 @@ from typing import Any
 from sklearn.utils.validation import check_is_fitted
 
 import preflearn
+from preflearn._utils.errors import InputError
 from preflearn.io import FileError, PathLike, replacing
 from preflearn.persistence._codec import Decoder, Encoder
 
@@ -45,7 +46,7 @@ def write_model(model: Any, path: PathLike, job: dict[str, Any] | None) -> None:
     }
     members = {_HEADER: json.dumps(header, indent=1, allow_nan=False).encode(), **encoder.members}
     if sum(map(len, members.values())) > MAX_UNPACKED_BYTES or len(members[_HEADER]) > _MAX_HEADER_BYTES:
-        raise ValueError("This model is too large for a model file to hold. Use fewer features or labels.")
+        raise InputError("This model is too large for a model file to hold. Use fewer features or labels.")
     with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
         for name, content in members.items():
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
@@ -85,7 +86,7 @@ def _read_header(archive: zipfile.ZipFile, path: PathLike) -> dict[str, Any]:
         )
     header = json.loads(archive.read(_HEADER))
     if header["format"] != FORMAT:
-        raise ValueError("its header names another format")
+        raise InputError("its header names another format")
     if header["format_version"] > FORMAT_VERSION:
         raise FileError(
             path,

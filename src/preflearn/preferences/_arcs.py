@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from preflearn._utils.checks import as_broadcast, as_indices, as_weights, check_count
+from preflearn._utils.errors import InputError
 from preflearn.preferences._blocks import Blocks, node_sets, threshold_nodes
 from preflearn.targets import Groups
 
@@ -31,16 +32,16 @@ def arc_blocks(
 ) -> Blocks:
     ends = [_describe(node) for arc in arcs for node in _two_ends(arc)]
     if not ends:
-        raise ValueError("There are no arcs, so no preference to learn from. Pass at least one.")
+        raise InputError("There are no arcs, so no preference to learn from. Pass at least one.")
     is_threshold, index, label = as_indices(ends, "arcs").T
     n_labels = int(label.max()) + 1 if n_labels is None else n_labels
     check_count(n_labels, "n_labels")
     if label.max() >= n_labels:
-        raise ValueError(f"The label {label.max()} is out of range for n_labels={n_labels}. Count from 0.")
+        raise InputError(f"The label {label.max()} is out of range for n_labels={n_labels}. Count from 0.")
     nodes = np.where(is_threshold, threshold_nodes(index), index * n_labels + label)
     is_self = nodes[::2] == nodes[1::2]
     if is_self.any():
-        raise ValueError(f"Arc {np.argmax(is_self)} prefers a node to itself. Drop such arcs.")
+        raise InputError(f"Arc {np.argmax(is_self)} prefers a node to itself. Drop such arcs.")
     size = len(is_self)
     winner = 2 * np.arange(size)
     return Blocks.build(
@@ -57,7 +58,7 @@ def arc_blocks(
 
 def _two_ends(arc: Any) -> Any:
     if not hasattr(arc, "__len__") or len(arc) != 2:
-        raise ValueError(f"An arc is (winner, loser); got {arc!r}.")
+        raise InputError(f"An arc is (winner, loser); got {arc!r}.")
     return arc
 
 
@@ -69,4 +70,4 @@ def _describe(node: Any) -> tuple[int, int, int]:
         return 0, node, 0
     if np.shape(node) == (2,):
         return 0, node[0], node[1]
-    raise ValueError(f"A node is a row number, (row, label) or Threshold(index); got {node!r}.")
+    raise InputError(f"A node is a row number, (row, label) or Threshold(index); got {node!r}.")

@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from preflearn._utils.arrays import offsets_of
 from preflearn._utils.checks import as_floats, as_vector, check_option
+from preflearn._utils.errors import InputError
 from preflearn._utils.types import Floats
 from preflearn.preferences._blocks import Blocks, node_sets
 from preflearn.targets import Groups
@@ -14,13 +15,13 @@ CLICK_RULES = ("skip_above", "unclicked")
 
 def inverse_propensities(propensity: ArrayLike | None, position: Floats, clip: float) -> Floats:
     if not 0 <= clip <= 1:
-        raise ValueError(f"clip is the smallest propensity to use, from 0 to 1; got {clip!r}.")
+        raise InputError(f"clip is the smallest propensity to use, from 0 to 1; got {clip!r}.")
     if propensity is None:
         return np.ones(len(position))
     seen = as_floats(propensity, "propensity")
     seen = np.power(position, -seen) if seen.ndim == 0 else as_vector(seen, "propensity", len(position))
     if ((seen <= 0) | (seen > 1)).any():
-        raise ValueError(
+        raise InputError(
             "propensity must be each row's chance of being seen, above 0 and up to 1, or an exponent from 0 up."
         )
     return 1 / np.maximum(seen, clip)
@@ -30,11 +31,11 @@ def check_clicks(clicks: ArrayLike, positions: ArrayLike) -> tuple[Floats, Float
     clicked = as_vector(clicks, "clicks")
     position = as_vector(positions, "positions", len(clicked))
     if (is_odd := (clicked != 0) & (clicked != 1)).any():
-        raise ValueError(
+        raise InputError(
             f"Row {np.argmax(is_odd)} has the click {clicked[is_odd][0]:g}. Use 1 for clicked and 0 for not."
         )
     if (is_odd := (position < 1) | (position % 1 != 0)).any():
-        raise ValueError(f"Row {np.argmax(is_odd)} has the position {position[is_odd][0]:g}. Count positions from 1.")
+        raise InputError(f"Row {np.argmax(is_odd)} has the position {position[is_odd][0]:g}. Count positions from 1.")
     return clicked, position
 
 
@@ -45,7 +46,7 @@ def click_blocks(clicked: Floats, position: Floats, groups: Groups, cost: Floats
     group, is_click = groups.codes[order], clicked[order] == 1
     if (is_repeat := (np.diff(group) == 0) & (np.diff(position[order]) == 0)).any():
         row = order[np.argmax(is_repeat)]
-        raise ValueError(
+        raise InputError(
             f"The group {groups.ids.tolist()[groups.codes[row]]!r} has two rows at position {position[row]:g}. "
             "Give each showing of a result list its own group id."
         )

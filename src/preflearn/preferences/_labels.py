@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from preflearn._utils.arrays import run_ids
 from preflearn._utils.checks import as_floats
+from preflearn._utils.errors import InputError
 from preflearn._utils.types import Floats, Ints, Matrix
 from preflearn.preferences._blocks import Blocks, node_sets
 from preflearn.preferences._instances import halve_levels
@@ -40,7 +41,7 @@ def costed_label_blocks(table: Matrix, costs: ArrayLike, weight: Floats) -> Bloc
     n_labels, entries = table.shape[1], table.tocoo()
     costs = as_floats(costs, "costs")
     if costs.shape != (n_labels, n_labels) or (costs < 0).any():
-        raise ValueError(
+        raise InputError(
             f"costs must be a {n_labels} by {n_labels} matrix of numbers from 0 up; got shape {costs.shape}. "
             "If the training rows lack a class, name all of them with classes=."
         )
@@ -53,7 +54,7 @@ def check_partial_orders(relation: ArrayLike) -> Any:
     """Return the transitive closure of each row's relation, without the diagonal."""
     beats = np.asarray(relation)
     if beats.ndim != 3 or beats.shape[1] != beats.shape[2] or not np.isin(beats, (0, 1)).all():
-        raise ValueError(
+        raise InputError(
             "Partial orders must be booleans of shape (n_rows, n_labels, n_labels), "
             f"true at [row, a, b] where a beats b; got shape {beats.shape}."
         )

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from preflearn._utils.checks import NoPreferenceError, as_floats, as_vector, as_weights, check_option, check_pairs
+from preflearn._utils.checks import as_floats, as_vector, as_weights, check_option, check_pairs
+from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.types import Floats, MatrixLike
 from preflearn.preferences._arcs import Node, arc_blocks
 from preflearn.preferences._blocks import MAPPING_NAMES, Blocks, CostMapping
@@ -230,7 +231,7 @@ class Preferences:
         """
         if disjunctions is not None:
             if graphs is not None or not np.all(cost if cost is not None else 1):
-                raise ValueError(
+                raise InputError(
                     "Disjunctions take no graphs and no cost of 0. Build the other arcs apart, and add them with +."
                 )
             blocks = arc_blocks(arcs, disjunctions, cost, margin, n_labels)
@@ -287,13 +288,13 @@ class Preferences:
         if not isinstance(other, Preferences):
             return NotImplemented
         if self.n_labels != other.n_labels:
-            raise ValueError(
+            raise InputError(
                 f"Cannot add preferences over {self.n_labels} and {other.n_labels} labels. "
                 "Build both over the same labels (from_arcs takes n_labels)."
             )
         shared = min(self.n_thresholds, other.n_thresholds)
         if not np.array_equal(self._blocks.follows[:shared], other._blocks.follows[:shared]):
-            raise ValueError("Cannot add preferences with different scales of thresholds. Use the same scales.")
+            raise InputError("Cannot add preferences with different scales of thresholds. Use the same scales.")
         longer = max(self, other, key=lambda part: (part.n_rows, part._n_rows is not None))
         return Preferences(self._blocks.joined(other._blocks), longer._n_rows)
 
@@ -306,12 +307,12 @@ class Preferences:
     def _placed(self, n_rows: int, name: str) -> Blocks:
         """Return the blocks for a table of `n_rows` rows, having checked that every index is in range."""
         if self._n_rows not in (None, n_rows):
-            raise ValueError(
+            raise InputError(
                 f"{name} has {n_rows} rows, but the preferences were built from {self._n_rows}. "
                 "Pass the same rows to both."
             )
         if self.n_rows > n_rows:
-            raise ValueError(
+            raise InputError(
                 f"Row {self.n_rows - 1} is out of range: {name} has {n_rows} rows. Number the rows from 0."
             )
         return self._blocks.placed(n_rows)
@@ -328,10 +329,10 @@ class Preferences:
     def _with_values(self, scores: ArrayLike, thresholds: ArrayLike | None) -> tuple[Blocks, Floats]:
         table = as_floats(scores, "scores")
         if table.ndim not in (1, 2) or table.size != len(table) * self.n_labels:
-            raise ValueError(f"scores must have shape (n_rows, {self.n_labels}); got {table.shape}.")
+            raise InputError(f"scores must have shape (n_rows, {self.n_labels}); got {table.shape}.")
         levels = as_floats(() if thresholds is None else thresholds, "thresholds").ravel()
         if len(levels) != self.n_thresholds:
-            raise ValueError(
+            raise InputError(
                 f"These preferences have {self.n_thresholds} thresholds, but {len(levels)} were given. "
                 "Pass thresholds=model.thresholds_."
             )

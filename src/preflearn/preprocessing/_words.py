@@ -14,9 +14,10 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
 from sklearn.preprocessing import normalize
 from sklearn.utils import Tags
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
+from preflearn._utils.errors import InputError
+from preflearn._utils.private_api import Interval, StrOptions, check_parameters
 from preflearn._utils.types import Array, Matrix
 from preflearn.targets import is_missing_value
 
@@ -78,13 +79,13 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
 
     def fit_transform(self, X: Iterable[str], y: Any = None) -> Matrix:
         """Learn the terms of some texts, and return their CSR matrix."""
-        self._validate_params()
+        check_parameters(self)
         texts = _as_texts(X)
         counter = CountVectorizer(analyzer=self._analyzer(), min_df=self.min_df, max_features=self.max_features)
         try:
             counts = counter.fit_transform(texts)
         except ValueError:
-            raise ValueError(
+            raise InputError(
                 f"No word is left that occurs in {self.min_df} or more texts, once stop words and numbers are dropped. "
                 "Check the texts, lower min_df, or set stop_words=None."
             ) from None
@@ -151,11 +152,11 @@ def _word_pattern() -> re.Pattern[str]:
 
 def _as_texts(X: Any) -> list[str]:
     if isinstance(X, str | bytes) or len(getattr(X, "shape", (0,))) != 1:
-        raise ValueError(
+        raise InputError(
             "TextVectorizer takes one text per row. Pass a list of strings, or one column as frame['text']."
         )
     texts = ["" if is_missing_value(text) else text for text in X]
     for row, text in enumerate(texts):
         if not isinstance(text, str):
-            raise ValueError(f"Row {row} holds a {type(text).__name__}, not text. Convert it with str, or decode it.")
+            raise InputError(f"Row {row} holds a {type(text).__name__}, not text. Convert it with str, or decode it.")
     return texts

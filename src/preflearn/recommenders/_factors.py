@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import logit
 
 from preflearn._utils.arrays import offsets_of, run_ids, run_offsets
-from preflearn._utils.checks import NoPreferenceError
 from preflearn._utils.compilation import compiled, vectorised
+from preflearn._utils.errors import NoPreferenceError
 from preflearn._utils.progress import report_progress
 from preflearn._utils.types import Array, Floats, Ints
 from preflearn.losses import Loss

@@ -7,12 +7,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from preflearn._utils.arrays import offsets_of
 from preflearn._utils.checks import as_vector, check_count
+from preflearn._utils.errors import InputError
 from preflearn._utils.estimator import Estimator
+from preflearn._utils.private_api import Interval, StrOptions
 from preflearn._utils.types import Array, Floats, Ints
 from preflearn.losses import NAMED_LOSSES, Loss, resolve_loss
 from preflearn.recommenders._factors import IMPLICIT, ORDINAL, PAIRWISE, History, fit_factors
@@ -83,7 +84,7 @@ class Recommender(Estimator):
         with self._fitting(items):
             people, things = Groups.of(users, len(users)), Groups.of(items, len(users))
             if ratings is None and self.feedback in ("pairwise", "ordinal"):
-                raise ValueError(f'feedback="{self.feedback}" needs ratings. Pass them, or use "implicit".')
+                raise InputError(f'feedback="{self.feedback}" needs ratings. Pass them, or use "implicit".')
             mode = _MODES.get(self.feedback, IMPLICIT if ratings is None else PAIRWISE)
             values = np.zeros(len(users)) if ratings is None else as_vector(ratings, "ratings", len(users))
             last = len(values) - 1 - np.unique((people.codes * len(things) + things.codes)[::-1], return_index=True)[1]
@@ -110,7 +111,7 @@ class Recommender(Estimator):
         """Return the rating whose interval holds each score. It needs `feedback="ordinal"`."""
         scores = self.predict(users, items)
         if not len(self.grades_):
-            raise ValueError('Only a model with thresholds predicts ratings. Fit with feedback="ordinal".')
+            raise InputError('Only a model with thresholds predicts ratings. Fit with feedback="ordinal".')
         return self.grades_[np.searchsorted(self.thresholds_, scores)]
 
     def recommend(self, user: Any, k: int = 10) -> Array:
@@ -128,7 +129,7 @@ class Recommender(Estimator):
     def _ndcg_and_recall(self, users: Any, items: Any, k: int, by_popularity: bool = False) -> tuple[float, float]:
         people, things = Groups.of(users, len(users)), Groups.of(items, len(users))
         if not len(people):
-            raise ValueError("There is no interaction to score against. Pass at least one.")
+            raise InputError("There is no interaction to score against. Pass at least one.")
         user_rows, item_rows = self._rows(people.ids, self.users_), self._rows(things.ids, self.items_)
         discount, results = 1 / np.log2(np.arange(k) + 2), []
         for rows in people.rows_in_order():

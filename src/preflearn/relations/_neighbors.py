@@ -7,10 +7,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 from sklearn.utils import Tags
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from preflearn._utils.estimator import Estimator
+from preflearn._utils.private_api import Interval, StrOptions
 from preflearn._utils.types import Floats, Ints, MatrixLike
 from preflearn.consensus import Choices, Profile, borda_points, cheapest_order, minimise, reported
 from preflearn.targets import ranks_from_scores

@@ -11,11 +11,12 @@ from scipy.special import expit
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils import Tags
-from sklearn.utils._param_validation import HasMethods, StrOptions
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
 from preflearn._utils.checks import as_weights, check_pairs, check_rows_exist
+from preflearn._utils.errors import InputError
 from preflearn._utils.estimator import Estimator
+from preflearn._utils.private_api import HasMethods, StrOptions
 from preflearn._utils.types import Floats, Ints, Matrix, MatrixLike
 from preflearn.consensus import cheapest_order, reported, shared_ranks
 from preflearn.metrics import comparison_accuracy
@@ -55,7 +56,7 @@ class _PairwiseRanker(Estimator):
         classifier = LogisticRegression() if self.estimator is None else clone(self.estimator)
         takes_weights = has_fit_parameter(classifier, "sample_weight")
         if not takes_weights and np.ptp(weight[weight > 0] if weight.any() else 0) > 0:
-            raise ValueError(f"{type(classifier).__name__} takes no sample_weight. Drop the weights, or use another.")
+            raise InputError(f"{type(classifier).__name__} takes no sample_weight. Drop the weights, or use another.")
         share = np.column_stack([1 - outcome, outcome]) * (weight * (takes_weights | (outcome != 0.5)))[:, None]
         row, has_won = np.nonzero(share > 0)
         if len(set(has_won)) < 2 or (outcome[row] == 0.5).all():

@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 from scipy.sparse.csgraph import connected_components
 
+from preflearn._utils.errors import InputError
 from preflearn.preferences import Preferences
 from preflearn.risk import Bands
 
@@ -102,7 +103,7 @@ def plot_utility(model: Any, X: ArrayLike, feature: int = 0, ax: Axes | None = N
 def plot_preferences(preferences: Preferences, ax: Axes | None = None) -> Axes:
     """Draw a small graph of preferences, with winners above their losers. The nodes of a cycle share a level."""
     if not 0 < preferences.n_arcs <= _MAX_DRAWN_ARCS:
-        raise ValueError(
+        raise InputError(
             f"A drawing takes 1 to {_MAX_DRAWN_ARCS} arcs, not {preferences.n_arcs:,}. Pass a few rows' worth."
         )
     arcs = Bands.of_blocks(preferences._blocks, 0).bands

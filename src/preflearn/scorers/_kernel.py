@@ -7,6 +7,7 @@ import numpy as np
 from scipy import linalg, sparse
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 
+from preflearn._utils.errors import InputError
 from preflearn._utils.progress import report_progress
 from preflearn._utils.types import Array, Floats, Ints, Matrix
 
@@ -44,9 +45,9 @@ class Kernel:
                 values = rbf_kernel(X - center, support_vectors - center, self.gamma)
         values = np.asarray(values.toarray() if sparse.issparse(values) else values, dtype=np.float64)
         if values.shape != (X.shape[0], len(support)):
-            raise ValueError(f"kernel(A, B) must return an array of shape (len(A), len(B)); got {values.shape}.")
+            raise InputError(f"kernel(A, B) must return an array of shape (len(A), len(B)); got {values.shape}.")
         if not np.isfinite(values.sum()):
-            raise ValueError("The kernel gave NaN or infinity. Scale the features, or lower gamma or degree.")
+            raise InputError("The kernel gave NaN or infinity. Scale the features, or lower gamma or degree.")
         return values
 
     def scores(self, X: Matrix, support: Ints, support_vectors: Matrix, coefficients: Floats) -> Floats:
@@ -134,7 +135,7 @@ def _pivoted_cholesky(gram: Floats, tolerance: float) -> tuple[Ints, Floats]:
     diagonal = gram.diagonal()
     scale = np.abs(diagonal).max()
     if not scale > 0:
-        raise ValueError("The kernel of each row with itself is 0. Pass similarities, not distances.")
+        raise InputError("The kernel of each row with itself is 0. Pass similarities, not distances.")
     probe = np.cos(np.arange(len(gram)))
     is_valid = np.abs(gram @ probe - probe @ gram).max() <= 1e-4 * scale * len(gram) ** 0.5
     # A kernel that the user computed in float32 is indefinite by rounding; its last pivots are noise.
@@ -144,7 +145,7 @@ def _pivoted_cholesky(gram: Floats, tolerance: float) -> tuple[Ints, Floats]:
         error = factor @ (probe[order] @ factor) - (gram @ probe)[order]
         if rank and np.abs(error).max() <= 100 * max(cutoff, 1e-9) * scale * len(gram) ** 0.5:
             return order, factor
-    raise ValueError(
+    raise InputError(
         "The kernel matrix is not symmetric and positive semidefinite. "
         "Pass similarities from a valid kernel, not distances."
     )

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from preflearn._utils.errors import InputError
 from preflearn.losses import Hinge, Perceptron, SquaredHinge
 from preflearn.preferences import CostMapping
 from preflearn.solvers._direction import MAX_FORMED_PARAMETERS
@@ -54,7 +55,7 @@ def solve(
         return newton(problem, C, start, tol, max_iter)
     n_arcs = int(problem.blocks.arc_counts.sum())
     if solver == "dual" and n_arcs > MAX_ARCS:
-        raise ValueError(
+        raise InputError(
             f"The dual solver may store a coefficient per arc, and {n_arcs:,} arcs exceed its limit of "
             f'{MAX_ARCS:,}. Use solver="newton", which never lists them.'
         )

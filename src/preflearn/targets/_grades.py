@@ -6,7 +6,8 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from preflearn._utils.checks import NoPreferenceError, as_weights
+from preflearn._utils.checks import as_weights
+from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.types import Array, Floats
 from preflearn.targets._groups import is_missing_value
 
@@ -19,7 +20,7 @@ def declared_order(y: Any) -> list[Any] | None:
     if isinstance(wrapped, nw.DataFrame):
         orders = [declared_order(column.to_native()) for column in wrapped.iter_columns()]
         if any(order != orders[0] for order in orders):
-            raise ValueError("The columns of y have different ordered categories. Give them one scale, or pass order=.")
+            raise InputError("The columns of y have different ordered categories. Give them one scale, or pass order=.")
         return orders[0] if orders else None
     dtype: Any = getattr(y, "dtype", None)
     is_ordered = getattr(dtype, "ordered", False) or type(dtype).__name__ == "Enum"
@@ -31,7 +32,7 @@ def read_grades(y: Any, order: Sequence[Any] | None, name: str = "y") -> tuple[F
     order = declared_order(y) if order is None else np.asarray(order, dtype=object).tolist()
     values = np.asarray(y)
     if values.dtype.kind == "c":
-        raise ValueError(f"Complex data not supported in {name}. Use real numbers, or text with order=.")
+        raise InputError(f"Complex data not supported in {name}. Use real numbers, or text with order=.")
     is_known = (
         np.array([not is_missing_value(value) for value in values.flat], dtype=bool)
         if values.dtype == object
@@ -42,9 +43,9 @@ def read_grades(y: Any, order: Sequence[Any] | None, name: str = "y") -> tuple[F
         order = _numeric_scale(known, name)
     step_of = {grade: step for step, grade in enumerate(order)}
     if len(step_of) < len(order):
-        raise ValueError(f"order lists a grade twice: {order}. List each once, from lowest to highest.")
+        raise InputError(f"order lists a grade twice: {order}. List each once, from lowest to highest.")
     if unknown := set(known) - step_of.keys():
-        raise ValueError(
+        raise InputError(
             f"{name} has the grade {min(unknown, key=str)!r}, which is not in the order {order}. Add or correct it. "
             "(cross_val_predict recodes text alphabetically for predict_proba: give it numeric grades.)"
         )
@@ -56,14 +57,14 @@ def read_grades(y: Any, order: Sequence[Any] | None, name: str = "y") -> tuple[F
 def _numeric_scale(grades: list[Any], name: str) -> list[Any]:
     distinct = set(grades)
     if not all(isinstance(grade, int | float | np.number) for grade in distinct):
-        raise ValueError(
+        raise InputError(
             f"{name} holds text, whose order the alphabet does not tell. Pass order=[lowest, ..., highest], "
             "or an ordered categorical."
         )
     if not np.isfinite(list(distinct)).all():
-        raise ValueError(f"{name} contains infinity. Fill in or drop such rows.")
+        raise InputError(f"{name} contains infinity. Fill in or drop such rows.")
     if len(distinct) > (_MAX_GRADES if all(grade % 1 == 0 for grade in distinct) else _MAX_FRACTIONAL_GRADES):
-        raise ValueError(
+        raise InputError(
             f"Unknown label type: {name} looks continuous, with {len(distinct)} distinct values. "
             "Use PreferenceRegressor, bin the values, or list them all in order=."
         )
@@ -73,10 +74,10 @@ def _numeric_scale(grades: list[Any], name: str) -> list[Any]:
 def check_steps(steps: Floats, sample_weight: Any, n_needed: int = 2) -> tuple[Floats, Floats]:
     """Return the steps of a training target with a column per target, and the rows' weights."""
     if steps.ndim not in (1, 2) or not steps.size:
-        raise ValueError(f"y must have shape (n_rows,) or (n_rows, n_targets); got {steps.shape}.")
+        raise InputError(f"y must have shape (n_rows,) or (n_rows, n_targets); got {steps.shape}.")
     steps = steps.reshape(len(steps), -1)
     if steps.shape[1] == 1 and np.isnan(steps).any():
-        raise ValueError(f"y contains NaN or None in row {np.argmax(np.isnan(steps))}. Fill in or drop such rows.")
+        raise InputError(f"y contains NaN or None in row {np.argmax(np.isnan(steps))}. Fill in or drop such rows.")
     weight = as_weights(sample_weight, "sample_weight", len(steps))
     counted = steps[weight > 0]
     if len(np.unique(counted[~np.isnan(counted)])) < n_needed:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from preflearn._utils.arrays import offsets_of, run_offsets
 from preflearn._utils.checks import as_vector
+from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Floats, Ints
 
 if TYPE_CHECKING:
@@ -67,10 +68,10 @@ class Groups:
         if isinstance(values, Mapping):
             missing = [group for group in self.ids.tolist() if group not in values]
             if missing:
-                raise ValueError(f"{name} has no entry for the group {missing[0]!r}. Give one for each.")
+                raise InputError(f"{name} has no entry for the group {missing[0]!r}. Give one for each.")
             return as_vector([values[group] for group in self.ids.tolist()], name)
         if np.shape(values) != self.codes.shape:
-            raise ValueError(
+            raise InputError(
                 f"{name} must map each group id to a number, as in dict(zip(ids, values)), "
                 f"or repeat that number on each of the {len(self.codes)} rows; got shape {np.shape(values)}."
             )
@@ -80,7 +81,7 @@ class Groups:
         differs = per_group[self.codes] != column
         if differs.any():
             group = self.ids.tolist()[self.codes[np.argmax(differs)]]
-            raise ValueError(f"{name} varies within the group {group!r}. Give all its rows the same value.")
+            raise InputError(f"{name} varies within the group {group!r}. Give all its rows the same value.")
         return per_group
 
 
@@ -95,16 +96,16 @@ def _as_id_array(groups: Any) -> Array:
 def _check_ids(ids: Array, n_rows: int, unit: str) -> None:
     if ids.shape != (n_rows,):
         if ids.ndim == 1 and ids.dtype.kind in "iuf" and ids.sum() == n_rows:
-            raise ValueError(
+            raise InputError(
                 f"groups looks like {len(ids)} group sizes, but one id per {unit} is needed. "
                 "Convert the sizes with np.repeat(np.arange(len(sizes)), sizes)."
             )
-        raise ValueError(f"groups has shape {ids.shape}, but there are {n_rows} {unit}s. Pass one id per {unit}.")
+        raise InputError(f"groups has shape {ids.shape}, but there are {n_rows} {unit}s. Pass one id per {unit}.")
     if ids.dtype == object and not any(map(is_missing_value, set(ids))):
         return
     is_missing = np.array([is_missing_value(one) for one in ids]) if ids.dtype == object else ids != ids
     if is_missing.any():
-        raise ValueError(
+        raise InputError(
             f"There is a missing id (None or NaN) in {unit} {np.argmax(is_missing)}. "
             f"Give every {unit} an id, or drop those without one."
         )

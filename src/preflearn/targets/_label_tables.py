@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from preflearn._utils.checks import as_floats
+from preflearn._utils.errors import InputError
 from preflearn._utils.types import Matrix
 
 PRIMARY, SECONDARY = 2, 1
@@ -22,7 +23,7 @@ def check_layers(Y: Any, name: str = "Y") -> Matrix:
     counts = (table == PRIMARY).sum(axis=1)
     if (counts != 1).any():
         row = int(np.argmax(counts != 1))
-        raise ValueError(f"Row {row} of {name} has {counts[row]} primary categories. Mark exactly one with 2.")
+        raise InputError(f"Row {row} of {name} has {counts[row]} primary categories. Mark exactly one with 2.")
     return table
 
 
@@ -31,7 +32,7 @@ def _as_table(Y: Any, name: str, allowed: tuple[int, ...], form: str) -> Matrix:
         Y = np.asarray(Y)
         Y = Y if Y.dtype.kind in "biu" else as_floats(Y, name)
     if Y.ndim != 2 or 0 in Y.shape:
-        raise ValueError(f"{name} must have a row per instance and a column per label; got shape {Y.shape}.")
+        raise InputError(f"{name} must have a row per instance and a column per label; got shape {Y.shape}.")
     table = sparse.csr_array(Y, copy=True)
     table.check_format()
     table.sum_duplicates()
@@ -39,5 +40,5 @@ def _as_table(Y: Any, name: str, allowed: tuple[int, ...], form: str) -> Matrix:
     is_odd = ~np.isin(table.data, allowed)
     if is_odd.any():
         row = np.searchsorted(table.indptr, np.argmax(is_odd), side="right") - 1
-        raise ValueError(f"{name} has the value {table.data[is_odd][0]:g} in row {row}. Use {form}.")
+        raise InputError(f"{name} has the value {table.data[is_odd][0]:g} in row {row}. Use {form}.")
     return table.astype(np.int8)

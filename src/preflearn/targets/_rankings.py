@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from preflearn._utils.checks import as_floats
+from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Floats, Ints
 
 
@@ -14,9 +15,9 @@ def check_ranks(Y: ArrayLike, name: str = "Y") -> Floats:
     """Return a table with a ranking per row: equal values tie, NaN is unranked, gaps are allowed."""
     ranks = as_floats(Y, name, allow_nan=True)
     if ranks.ndim != 2 or not ranks.size:
-        raise ValueError(f"{name} must have a row per ranking and a column per label; got shape {ranks.shape}.")
+        raise InputError(f"{name} must have a row per ranking and a column per label; got shape {ranks.shape}.")
     if (ranks < 1).any():
-        raise ValueError(
+        raise InputError(
             f"{name} has the rank {np.nanmin(ranks):g} in row {np.nanargmin(ranks) // ranks.shape[1]}, but 1 is best. "
             "Add 1 to ranks that count from 0, convert orderings with ranks_from_orderings, mark unranked labels "
             "with NaN, and pass label sets as booleans."
@@ -62,9 +63,9 @@ def ranks_from_orderings(orderings: Iterable[Any], items: int | Sequence[Any] | 
         for tier in ordering:
             for item in tier:
                 if item not in column_of:
-                    raise ValueError(f"Ordering {row} has the unknown item {item!r}. Name all items with items=.")
+                    raise InputError(f"Ordering {row} has the unknown item {item!r}. Name all items with items=.")
                 if not np.isnan(ranks[row, column_of[item]]):
-                    raise ValueError(f"Ordering {row} lists the item {item!r} twice. List each item once.")
+                    raise InputError(f"Ordering {row} lists the item {item!r} twice. List each item once.")
                 ranks[row, column_of[item]] = rank
             rank += len(tier)
     return ranks
@@ -83,7 +84,7 @@ def orderings_from_ranks(Y: ArrayLike, items: Sequence[Any] | None = None) -> li
     ranks = check_ranks(Y)
     names = list(range(ranks.shape[1]) if items is None else items)
     if len(names) != ranks.shape[1]:
-        raise ValueError(f"There are {len(names)} items for {ranks.shape[1]} columns. Name one item per column.")
+        raise InputError(f"There are {len(names)} items for {ranks.shape[1]} columns. Name one item per column.")
     orderings = []
     for row in ranks:
         tiers = [tuple(names[column] for column in np.flatnonzero(row == rank)) for rank in np.unique(row[row >= 1])]

@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.multiclass import check_classification_targets
 
+from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.metrics import kendall_tau
 from preflearn.preferences import Preferences
@@ -33,7 +34,7 @@ def as_ranks(Y: Any, n_rows: int) -> Floats:
 def label_preferences(Y: Any, sample_weight: ArrayLike | None) -> Preferences:
     if isinstance(Y, Preferences):
         if sample_weight is not None:
-            raise ValueError("sample_weight does not apply to ready-made Preferences. Pass it where they are built.")
+            raise InputError("sample_weight does not apply to ready-made Preferences. Pass it where they are built.")
         return Y
     if not sparse.issparse(Y) and np.asarray(Y).ndim == 3:
         return Preferences.from_partial_orders(Y, sample_weight=sample_weight)
@@ -48,7 +49,7 @@ def as_class_array(y: Any) -> Array:
         warnings.warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning, stacklevel=6)
         labels = labels[:, 0]
     if labels.dtype == object and (gaps := [i for i, label in enumerate(labels.flat) if is_missing_value(label)]):
-        raise ValueError(f"y has no label in row {gaps[0] * len(labels) // labels.size}. Fill in or drop such rows.")
+        raise InputError(f"y has no label in row {gaps[0] * len(labels) // labels.size}. Fill in or drop such rows.")
     with np.errstate(invalid="ignore"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The number of unique classes")
         check_classification_targets(labels.ravel())
@@ -62,7 +63,7 @@ def class_table(labels: Array, declared: ArrayLike | None) -> tuple[Array, Matri
         counts = np.diff(table.indptr)
         if (counts != counts[0]).any():
             row = int(np.argmax(counts != counts[0]))
-            raise ValueError(
+            raise InputError(
                 f"Row {row} has {counts[row]} labels, but row 0 has {counts[0]}. Use MultiLabelClassifier."
             )
         labels = table.indices.reshape(len(labels), -1)
@@ -70,12 +71,12 @@ def class_table(labels: Array, declared: ArrayLike | None) -> tuple[Array, Matri
         declared = np.arange(table.shape[1]) if declared is None else declared
     classes = np.unique(labels if declared is None else np.asarray(declared))
     if not (is_known := np.isin(labels, classes)).all():
-        raise ValueError(
+        raise InputError(
             f"y has the label {labels[~is_known].tolist()[0]!r}, an unknown class. Name all with classes=."
         )
     columns = np.sort(np.searchsorted(classes, labels).reshape(len(labels), -1), axis=1)
     if (is_repeated := (np.diff(columns, axis=1) == 0).any(axis=1)).any():
-        raise ValueError(f"Row {np.argmax(is_repeated)} of y lists a label twice. List q different labels per row.")
+        raise InputError(f"Row {np.argmax(is_repeated)} of y lists a label twice. List q different labels per row.")
     entries = (np.ones(columns.size, dtype=np.int8), columns.ravel(), columns.shape[1] * np.arange(len(columns) + 1))
     return classes, sparse.csr_array(entries, shape=(len(columns), len(classes)))
 

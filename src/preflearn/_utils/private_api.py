@@ -1,0 +1,25 @@
+"""The one home of what other libraries keep private, so that a release of theirs can break only this module."""
+
+from typing import Any
+
+from sklearn.utils import _safe_indexing as take_rows
+from sklearn.utils._param_validation import HasMethods, Interval, InvalidParameterError, StrOptions
+
+from preflearn._utils.errors import InputError
+
+__all__ = ["NO_NUMBA_RUNTIME", "HasMethods", "Interval", "StrOptions", "check_parameters", "take_rows"]
+
+# Without numba's runtime a loop cannot allocate, but no longer counts references at each call.
+NO_NUMBA_RUNTIME = {"_nrt": False}
+
+
+class _ParameterError(InputError, InvalidParameterError):
+    """A user's mistake that scikit-learn's own checks still recognise."""
+
+
+def check_parameters(estimator: Any) -> None:
+    """Check an estimator's parameters against its `_parameter_constraints`."""
+    try:
+        estimator._validate_params()
+    except InvalidParameterError as error:
+        raise _ParameterError(str(error)) from None
