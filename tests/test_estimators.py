@@ -9,16 +9,26 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
+from sklearn import config_context, get_config
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import preflearn
 
-from estimators import CASES, X
+from estimators import CASES, RANKS, X
 
 NAMES = [name for name in CASES if hasattr(preflearn, name)]
 WITH_FEATURES = [name for name in NAMES if CASES[name][0][0] is X]
 SEEDED = [name for name in NAMES if "random_state" in getattr(preflearn, name)().get_params()]
+
+
+@pytest.fixture(autouse=True, params=[False, True], ids=["plain", "routed"])
+def _routing(request):
+    with config_context(enable_metadata_routing=request.param):
+        yield
 
 
 def fitted(name, **settings):
@@ -114,14 +124,36 @@ def test_bad_features_are_refused(name):
         model.fit(X + np.inf, *CASES[name][0][1:])
 
 
+@pytest.mark.parametrize("name", WITH_FEATURES)
+def test_a_pipeline_gives_what_its_steps_give(name):
+    y, *groups = CASES[name][0][1:]
+    options = {"groups": groups[0]} if groups else {}
+    prefix = "" if get_config()["enable_metadata_routing"] else f"{name.lower()}__"
+    pipeline = make_pipeline(StandardScaler(), getattr(preflearn, name)())
+    pipeline.fit(X, y, **{prefix + option: value for option, value in options.items()})
+    scaled = StandardScaler().fit_transform(X)
+    np.testing.assert_allclose(
+        output(pipeline, X), output(getattr(preflearn, name)().fit(scaled, y, **options), scaled)
+    )
+
+
+@pytest.mark.parametrize("name", [name for name in WITH_FEATURES if "LabelRanker" in name or "Layered" in name])
+def test_tables_of_labels_cross_validate(name):
+    Y = 3 - RANKS if name == "LayeredClassifier" else RANKS
+    rows, Y = np.tile(X, (2, 1)), np.tile(Y, (2, 1))
+    expected = getattr(preflearn, name)().fit(X, Y[:6]).score(X, Y[:6])
+    assert cross_val_score(getattr(preflearn, name)(), rows, Y, cv=2, error_score="raise") == pytest.approx(expected)
+
+
 @pytest.mark.parametrize("name", SEEDED)
 def test_the_seed_settles_the_result(name):
-    sampled = {"kernel": "rbf", "n_components": 3}, {"n_inducing": 3}, {}
+    sampled = {"kernel": "rbf", "n_components": 3, "C": 30}, {"n_inducing": 3}, {}
     settings = next(one for one in sampled if one.keys() <= getattr(preflearn, name)().get_params().keys())
-    seeds = (1, 1, np.random.RandomState(1))
-    first, *others = (result(name, fitted(name, random_state=seed, **settings)) for seed in seeds)
-    np.testing.assert_array_equal(others[0], first)
-    assert others[1].shape == first.shape
+    seeds = (1, 1, np.random.RandomState(1), *range(2, 7))
+    first, again, from_state, *others = (result(name, fitted(name, random_state=seed, **settings)) for seed in seeds)
+    np.testing.assert_array_equal(again, first)
+    np.testing.assert_allclose(from_state, first, atol=0.05)
+    assert any(not np.array_equal(other, first) for other in others)
 
 
 @pytest.mark.parametrize("name", NAMES)

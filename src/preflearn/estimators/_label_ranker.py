@@ -30,9 +30,6 @@ class LabelRanker(LabelMachine):
     """
 
     _fits_on_cluster: ClassVar = True
-    __metadata_request__fit: ClassVar = {"Y": "$UNUSED$"}
-    __metadata_request__partial_fit: ClassVar = {"Y": "$UNUSED$"}
-    __metadata_request__score: ClassVar = {"Y": "$UNUSED$"}
 
     def fit(self, X: MatrixLike, Y: Any, *, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to one of these forms of Y.

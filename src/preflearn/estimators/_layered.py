@@ -61,10 +61,6 @@ class LayeredClassifier(LabelMachine):
         "validation_fraction": [Interval(Real, 0, 0.5, closed="both")],
     }
 
-    __metadata_request__fit: ClassVar = {"Y": "$UNUSED$"}
-    __metadata_request__partial_fit: ClassVar = {"Y": "$UNUSED$"}
-    __metadata_request__score: ClassVar = {"Y": "$UNUSED$"}
-
     def fit(self, X: MatrixLike, Y: Any, *, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to a table, dense or sparse, of 2 for each row's primary category, 1 for secondary ones, else 0."""
         return self._fit(X, Y, sample_weight=sample_weight)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 from numpy.typing import ArrayLike
+from sklearn.utils.metadata_routing import UNUSED
 
 from preflearn._utils.checks import as_weights, check_pairs
 from preflearn._utils.types import Floats, Ints, Matrix, MatrixLike
@@ -31,8 +32,9 @@ class ObjectRanker(MarginMachine):
     array([3, 1, 2])
     """
 
-    __metadata_request__fit: ClassVar = {"pairs": "$UNUSED$"}
-    __metadata_request__score: ClassVar = {"pairs": "$UNUSED$"}
+    __metadata_request__fit: ClassVar = {"pairs": UNUSED}
+    __metadata_request__partial_fit: ClassVar = {"pairs": UNUSED}
+    __metadata_request__score: ClassVar = {"pairs": UNUSED}
 
     def fit(
         self, X: MatrixLike, pairs: ArrayLike, outcome: ArrayLike | None = None, *, pair_weight: ArrayLike | None = None

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
+from sklearn.utils.metadata_routing import UNUSED
+
 from preflearn._utils.types import Floats, Matrix, MatrixLike
 from preflearn.estimators._margin_machine import MarginMachine
 from preflearn.preferences import Preferences
@@ -33,7 +35,8 @@ class PreferenceMachine(MarginMachine):
     fit_intercept: bool = False
 
     _parameter_constraints: ClassVar = {**MarginMachine._parameter_constraints, "fit_intercept": ["boolean"]}
-    __metadata_request__fit: ClassVar = {"preferences": "$UNUSED$"}
+    __metadata_request__fit: ClassVar = {"preferences": UNUSED}
+    __metadata_request__partial_fit: ClassVar = {"preferences": UNUSED}
 
     def fit(self, X: MatrixLike, preferences: Preferences) -> Self:
         """Fit to preferences whose row numbers refer to X, of shape (n_rows, n_features)."""

@@ -1,7 +1,7 @@
 """Label ranking and classification with one Gaussian process per label."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,9 +27,6 @@ class GPLabelRanker(PreferenceProcess):
     ----------
     {shared}
     """
-
-    __metadata_request__fit: ClassVar = {"Y": "$UNUSED$"}
-    __metadata_request__score: ClassVar = {"Y": "$UNUSED$"}
 
     def fit(self, X: MatrixLike, Y: Any, *, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to ranks, label sets, partial orders or `Preferences`, as `LabelRanker.fit` does.

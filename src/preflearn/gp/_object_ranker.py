@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils.metadata_routing import UNUSED
 
 from preflearn._utils.checks import as_weights, check_count, check_option, check_pairs, check_rows_exist
 from preflearn._utils.errors import InputError
@@ -38,8 +39,8 @@ class GPObjectRanker(PreferenceProcess):
     array([ 0.3578, -0.3578])
     """
 
-    __metadata_request__fit: ClassVar = {"pairs": "$UNUSED$"}
-    __metadata_request__score: ClassVar = {"pairs": "$UNUSED$"}
+    __metadata_request__fit: ClassVar = {"pairs": UNUSED}
+    __metadata_request__score: ClassVar = {"pairs": UNUSED}
 
     def fit(
         self, X: MatrixLike, pairs: ArrayLike, outcome: ArrayLike | None = None, *, pair_weight: ArrayLike | None = None

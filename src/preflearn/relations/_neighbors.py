@@ -52,8 +52,6 @@ class NeighborsLabelRanker(Estimator):
         "weights": [StrOptions({"distance", "uniform"})],
         "metric": [str],
     }
-    __metadata_request__fit: ClassVar = {"Y": "$UNUSED$"}
-    __metadata_request__score: ClassVar = {"Y": "$UNUSED$"}
 
     def fit(self, X: MatrixLike, Y: Any) -> Self:
         """Remember the rows and their ranks or label sets."""

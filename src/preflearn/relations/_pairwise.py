@@ -11,6 +11,7 @@ from scipy.special import expit
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
 from preflearn._utils.checks import as_weights, check_pairs, check_rows_exist
@@ -111,9 +112,6 @@ class PairwiseLabelRanker(_PairwiseRanker):
     n_labels_ : int
     """
 
-    __metadata_request__fit: ClassVar = {"Y": "$UNUSED$"}
-    __metadata_request__score: ClassVar = {"Y": "$UNUSED$"}
-
     def fit(self, X: MatrixLike, Y: Any, *, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to ranks, which may be tied and incomplete, or to label sets."""
         with self._fitting(Y):
@@ -163,8 +161,8 @@ class PairwiseObjectRanker(_PairwiseRanker):
     estimator_ : the fitted classifier
     """
 
-    __metadata_request__fit: ClassVar = {"pairs": "$UNUSED$"}
-    __metadata_request__score: ClassVar = {"pairs": "$UNUSED$"}
+    __metadata_request__fit: ClassVar = {"pairs": UNUSED}
+    __metadata_request__score: ClassVar = {"pairs": UNUSED}
 
     def fit(
         self, X: MatrixLike, pairs: ArrayLike, outcome: ArrayLike | None = None, *, pair_weight: ArrayLike | None = None
