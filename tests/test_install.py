@@ -60,3 +60,12 @@ def test_fitting_from_several_threads(solver):
 
     with ThreadPoolExecutor(4) as pool:
         np.testing.assert_array_equal(list(pool.map(fit, range(8))), [fit(seed) for seed in range(8)])
+
+
+def test_an_edit_reaches_compiled_callers_in_other_files(tmp_path):
+    head = "from preflearn._utils.compilation import compiled\n"
+    (tmp_path / "outer.py").write_text(f"{head}from inner import f\n@compiled\ndef g(x):\n    return f(x) + 1\n")
+    for factor, expected in ((2, "3"), (30, "31")):
+        (tmp_path / "inner.py").write_text(f"{head}@compiled\ndef f(x):\n    return {factor} * x\n")
+        assert python("from outer import g; print(g(1))", cwd=tmp_path) == expected
+        assert list(tmp_path.glob("__pycache__/outer.g*.nbi"))

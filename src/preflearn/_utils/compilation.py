@@ -1,8 +1,10 @@
 """Compile loops with numba on their first call, so that importing and predicting never load it."""
 
 import functools
+import hashlib
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from preflearn._utils.types import Array
@@ -16,8 +18,7 @@ class CompiledLoop:
     def __init__(self, function: Callable[..., Any], **options: Any) -> None:
         functools.update_wrapper(self, function)
         self.py_func = function
-        # Without numba's runtime a loop cannot allocate, but no longer counts references at each call.
-        self._options = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, **options}
+        self._options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
         self._dispatcher: Any = None
 
     def __call__(self, *arguments: Any) -> Any:
@@ -31,13 +32,30 @@ class CompiledLoop:
     def _load(self) -> Any:
         import numba
 
+        from preflearn._utils.private_api import NO_NUMBA_RUNTIME
+
         with _lock:
             if self._dispatcher is None:
+                options = self._options | NO_NUMBA_RUNTIME
+                # numba names its cache files after the function, and would notice edits to its own file alone.
+                self.py_func.__qualname__ = f"{self.py_func.__name__}_{self._fingerprint}"
                 try:
-                    self._dispatcher = numba.njit(cache=True, **self._options)(self.py_func)
+                    self._dispatcher = numba.njit(cache=True, **options)(self.py_func)
                 except RuntimeError:  # There is no writable folder for the cache.
-                    self._dispatcher = numba.njit(**self._options)(self.py_func)
+                    self._dispatcher = numba.njit(**options)(self.py_func)
         return self._dispatcher
+
+    @functools.cached_property
+    def _fingerprint(self) -> str:
+        """A digest of all that is compiled into this loop: its source file, its constants, and the loops it calls."""
+        parts = [Path(source).read_text("utf-8") for source in (self.py_func.__code__.co_filename, __file__)]
+        for name in self.py_func.__code__.co_names:
+            value = self.py_func.__globals__.get(name)
+            if isinstance(value, CompiledLoop):
+                parts.append(value._fingerprint)
+            elif isinstance(value, int | float):
+                parts.append(repr(value))
+        return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:12]
 
 
 def compiled(function: Callable[..., Any]) -> CompiledLoop:
