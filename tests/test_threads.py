@@ -4,11 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from joblib import parallel_config
 from scipy import sparse
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from preflearn import InstanceRanker, LabelRanker, OrdinalRegressor
-from preflearn._utils.threads import team
+from preflearn._utils.threads import team, thread_count
 from preflearn.datasets import make_queries
 from preflearn.solvers import _features
 
@@ -76,3 +77,9 @@ def test_the_quick_check_of_a_large_matrix_misses_no_bad_value(order, n_jobs):
         bad[place] = value
         with pytest.raises(ValueError, match=name):
             model.fit(bad, y, groups)
+
+
+def test_no_n_jobs_follows_joblibs_configuration():
+    assert thread_count(None) == 1
+    with parallel_config(n_jobs=3):
+        assert (thread_count(None), thread_count(2)) == (3, 2)

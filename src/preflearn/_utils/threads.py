@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any
 
 from joblib import cpu_count
+from joblib.parallel import get_active_backend
 from threadpoolctl import ThreadpoolController
 
 from preflearn._utils.errors import InputError
@@ -65,6 +66,10 @@ def team(size: int) -> Iterator[Team]:
 
 def thread_count(n_jobs: int | None) -> int:
     """Read `n_jobs` as scikit-learn does. joblib's own reading is for processes, which a worker may not start."""
+    if n_jobs is None:
+        n_jobs = get_active_backend()[1]  # As set by `joblib.parallel_config`.
+    if n_jobs is None:
+        return 1
     if n_jobs == 0:
         raise InputError("n_jobs is 0. Pass a number of threads, or -1 for all cores.")
-    return 1 if n_jobs is None else n_jobs if n_jobs > 0 else max(1, cpu_count() + 1 + n_jobs)
+    return n_jobs if n_jobs > 0 else max(1, cpu_count() + 1 + n_jobs)
