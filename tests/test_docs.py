@@ -5,6 +5,7 @@ import re
 import shlex
 import tempfile
 from contextlib import chdir, redirect_stderr, redirect_stdout
+from itertools import zip_longest
 from pathlib import Path
 from unittest import mock
 
@@ -60,14 +61,41 @@ def with_real_output(page):
         return EXAMPLE.sub(filled, page.read_text("utf-8"))
 
 
-def outline(text):
-    """Figures, and so the order of near ties, may differ between processors."""
-    return [len(line.split()) if re.search(r"\d", line) else line.split() for line in text.splitlines()]
+def words_and_figures(line):
+    """Whole numbers that stand alone are counts, ranks or ids, and so count as words."""
+    parts = re.split(r"(-?\d+\.\d+(?:e[-+]\d+)?|\d+(?=\*\*)|(?<==)\d+(?![.\d]))", line)
+    return [part.replace("+", "").split() for part in parts[::2]], [float(part) for part in parts[1::2]]
+
+
+def agree(printed, shown):
+    """Another processor rounds differently, so a solver may stop anywhere within its duality gap of 0.001."""
+    (words, figures), (shown_words, shown_figures) = words_and_figures(printed), words_and_figures(shown)
+    margin = 0.001 if "duality gap" in shown else 0.01
+    return words == shown_words and figures == pytest.approx(shown_figures, rel=0.02, abs=margin)
+
+
+@pytest.mark.parametrize(
+    ("printed", "shown", "expected"),
+    [
+        ("accuracy  0.5588", "accuracy 0.5591", True),
+        ("accuracy 0.5588", "accuracy 0.6588", False),
+        ("d7 -0.4 1", "d7 0.4 1", False),
+        ("d7 0.4 1984", "d7 0.4 1985", False),
+        ("slow 0.4", "fast 0.4", False),
+        ("118**2 * RBF(length_scale=131)", "119**2 * RBF(length_scale=132)", True),
+        ("C=0.01, duality gap 4.0e-05", "C=0.01, duality gap 9.3e-04", True),
+        ("C=0.01, duality gap 4.0e-03", "C=0.01, duality gap 9.3e-04", False),
+        ("C=0.01, duality gap 4.0e-05", "C=0.00316, duality gap 4.0e-05", False),
+    ],
+)
+def test_figures_agree_within_a_tolerance_and_words_exactly(printed, shown, expected):
+    assert agree(printed, shown) == expected
 
 
 @pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
 def test_the_examples_run_and_print_what_the_page_shows(page):
-    assert outline(with_real_output(page)) == outline(page.read_text("utf-8"))
+    lines = zip_longest(with_real_output(page).splitlines(), page.read_text("utf-8").splitlines(), fillvalue="")
+    assert [(printed, shown) for printed, shown in lines if not agree(printed, shown)] == []
 
 
 if __name__ == "__main__":
