@@ -2,6 +2,7 @@
 
 import os
 import sys
+import traceback
 import warnings
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -9,13 +10,14 @@ from typing import Annotated, Any
 import typer
 
 import preflearn
+from preflearn._utils.errors import InputError
 from preflearn.cli._aggregate import aggregate
 from preflearn.cli._ask import ask
 from preflearn.cli._backtest import backtest
+from preflearn.cli._command import SectionedCommand, StrictCommand
 from preflearn.cli._console import tell
 from preflearn.cli._demo import demo
 from preflearn.cli._evaluate import evaluate
-from preflearn.cli._help import SectionedCommand
 from preflearn.cli._leaderboard import leaderboard
 from preflearn.cli._predict import predict
 from preflearn.cli._train import train
@@ -27,7 +29,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for command in (train, predict, evaluate, backtest, leaderboard, aggregate, ask, demo):
-    app.command(cls=SectionedCommand if command is train else None)(command)
+    app.command(cls=SectionedCommand if command is train else StrictCommand)(command)
 
 
 @app.callback(invoke_without_command=True)
@@ -46,7 +48,7 @@ def _program(
 
 
 def run(arguments: Sequence[str] | None = None) -> int:
-    """Run a command and return its exit status. A user's mistake is one line and the status 2."""
+    """Run a command and return its exit status. A user's mistake is one line and the status 2; a bug gives 1."""
     with warnings.catch_warnings():
         warnings.simplefilter("default", UserWarning)
         warnings.showwarning = _show_warning
@@ -57,12 +59,24 @@ def run(arguments: Sequence[str] | None = None) -> int:
         except BrokenPipeError:  # The reader, such as head, has seen enough.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return 0
-        except OSError as error:
-            tell(f"error: {error.filename or 'output'}: {error.strerror or error}. Check the path and the disk.")
-        except MemoryError:
-            tell("error: there is not enough memory. Use fewer rows, features or --components.")
-        except (ValueError, FloatingPointError) as error:
-            tell(f"error: {' '.join(str(error).split())}")
+        except Exception as error:
+            if os.environ.get("PREFLEARN_TRACEBACK"):
+                traceback.print_exc()
+            return _report(error)
+    return 0
+
+
+def _report(error: Exception) -> int:
+    message = " ".join(str(error).split())
+    if isinstance(error, OSError):
+        message = f"{error.filename or 'output'}: {error.strerror or error}. Check the path and the disk."
+    elif isinstance(error, MemoryError):
+        message = "there is not enough memory. Use fewer rows, features or --components."
+    elif not isinstance(error, InputError | FloatingPointError):
+        tell(f"internal error: {type(error).__name__}: {message}")
+        tell("This is a bug in preflearn. To report it, run again with PREFLEARN_TRACEBACK=1, which shows where it is.")
+        return 1
+    tell(f"error: {message}")
     return 2
 
 

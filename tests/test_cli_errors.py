@@ -1,0 +1,28 @@
+from pathlib import Path
+from unittest import mock
+
+import pytest
+
+from preflearn.cli._app import app, run
+
+
+@pytest.mark.parametrize("name", sorted({command.callback.__name__ for command in app.registered_commands} - {"demo"}))
+def test_an_option_of_one_value_cannot_be_repeated(cli, name):
+    cli(f"{name} rows.csv --sheet a --sheet=b", fails="--sheet takes one value")
+
+
+def test_other_spellings_count_as_repeats_but_lists_and_switches_do_not(cli):
+    Path("rows.csv").write_text("x,y,z,label\n0,0,0,a\n1,1,1,b\n")
+    cli("train classify rows.csv -o a.plm --output b.plm", fails="--output takes one value")
+    assert "1 features" in cli("train classify rows.csv --ignore x --ignore y --no-scale --no-scale -o m.plm").err
+
+
+def test_a_bug_is_not_blamed_on_the_user(capsys, monkeypatch):
+    with mock.patch("preflearn.io.read_table", side_effect=ValueError("shapes differ")):
+        assert run(["leaderboard", "games.csv"]) == 1
+        told = capsys.readouterr().err
+        assert told.startswith("internal error: ValueError: shapes differ")
+        assert "PREFLEARN_TRACEBACK=1" in told
+        monkeypatch.setenv("PREFLEARN_TRACEBACK", "1")
+        assert run(["leaderboard", "games.csv"]) == 1
+        assert "_leaderboard.py" in capsys.readouterr().err
