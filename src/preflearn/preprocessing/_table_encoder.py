@@ -11,14 +11,15 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Floats, Matrix
 from preflearn.io import FileError, Table, listed, without_missing
+from preflearn.preprocessing._scaling import is_gap, means_and_scales, sparse_scales
 from preflearn.preprocessing._words import TextVectorizer
 from preflearn.targets import is_missing_value
 
 MAX_CATEGORIES = 1000
 _MAX_DENSE_VALUES = 1 << 28
-_SENTINEL = 1e300  # Some data sets mark a gap with the largest float.
 
 
 class NoFeatureError(FileError):
@@ -61,10 +62,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         words = [self._learn_text(table, table.require(name)) for name in self.texts]
         self.index_base_, self.indices_, self.is_sparse_ = table.index_base, None, False
         if table.matrix is None:
-            ignored, categories = (
-                set(map(table.require, [*self.ignore, *self.texts])),
-                set(map(table.require, self.categories)),
-            )
+            ignored = {table.require(name) for name in (*self.ignore, *self.texts)}
+            categories = {table.require(name) for name in self.categories}
             columns = [
                 self._learn_column(table, name, name in categories) for name in table.columns if name not in ignored
             ]
@@ -88,8 +87,24 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             wanted = "a table with named columns" if self.indices_ is None else "SVMlight data"
             raise FileError(table.path, f"the model was trained on {wanted}. Give it the same kind of data.")
         if self.indices_ is not None:
-            return self._assemble(table, self._numbered_features(table), [])
+            numbers = self._numbered_features(table)
+            if self.is_sparse_:
+                _warn_of(_is_empty(numbers), "rows have no feature that the model knows. They all get the same answer.")
+            return self._assemble(table, numbers, [])
         words = [vectorizer.transform(table.text(name)) for name, vectorizer in self.vectorizers_.items()]
+        for name, weights in zip(self.vectorizers_, words, strict=True):
+            _warn_of(
+                _is_empty(weights),
+                f"texts in {name!r} are empty or have no word that the model knows. Their answers ignore the text.",
+            )
+        for name, levels in self.levels_.items():
+            keys = _category_keys(table, name)
+            is_unknown = ~keys.is_in(levels).fill_null(True)
+            examples = listed(keys.filter(is_unknown).unique(maintain_order=True).head(3))
+            _warn_of(
+                is_unknown.to_numpy(),
+                f"rows have a value of {name!r} that the model does not know, such as {examples}. It counts as a gap.",
+            )
         columns = [table.numbers(name, allow_gaps=True, kind=kind) for name, kind in self.kinds_.items()]
         return self._assemble(table, _side_by_side(columns, len(table)), words)
 
@@ -142,7 +157,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.vectorizers_[name] = TextVectorizer(min_df=2 if len(table) > 1000 else 1)
         try:
             return self.vectorizers_[name].fit_transform(table.text(name))
-        except ValueError:
+        except InputError:
             raise FileError(table.path, f"the column {name!r} has no words to learn from. Leave out --text.") from None
 
     def _numbered_features(self, table: Table) -> Matrix:
@@ -156,32 +171,19 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def _learn_scaling(self, numbers: Matrix) -> None:
         if self.is_sparse_:
-            entries = numbers.tocoo()
-            is_gap = ~(np.abs(entries.data) < _SENTINEL)
-            self.gap_columns_ = np.unique(entries.col[is_gap]).astype(np.int64)
-            self.means_ = np.zeros(numbers.shape[1])
-            # One scale for all, since standardising would blow up the rare features.
-            spread = np.full(numbers.shape[1], np.abs(entries.data[~is_gap]).max(initial=0))
+            self.gap_columns_ = np.unique(numbers.indices[is_gap(numbers.data)]).astype(np.int64)
+            self.means_, scales = np.zeros(numbers.shape[1]), sparse_scales(numbers)
         else:
-            is_gap = ~(np.abs(numbers) < _SENTINEL)
-            self.gap_columns_ = np.flatnonzero(is_gap.any(axis=0))
-            self.means_, spread = np.zeros(numbers.shape[1]), np.zeros(numbers.shape[1])
-            for index in range(numbers.shape[1]):
-                known = numbers[:, index][~is_gap[:, index]]
-                if len(known) and np.ptp(known) > 0:
-                    size = np.abs(known).max()
-                    self.means_[index], spread[index] = (size * np.mean(known / size), size * np.std(known / size))
-                elif len(known):
-                    self.means_[index] = known[0]
-        self.scales_ = np.where(spread > 0, spread, 1.0) if self.scale else np.ones(len(spread))
+            self.gap_columns_ = np.flatnonzero(is_gap(numbers).any(axis=0))
+            self.means_, scales = means_and_scales(numbers)
+        self.scales_ = scales if self.scale else np.ones(len(scales))
 
     def _assemble(self, table: Table, numbers: Matrix, words: list[Matrix]) -> Matrix:
         if self.is_sparse_:
-            is_gap = ~(np.abs(numbers.data) < _SENTINEL)
-            gaps = sparse.csr_array((is_gap * 1.0, numbers.indices, numbers.indptr), shape=numbers.shape)
-            numbers.data = np.where(is_gap, 0.0, numbers.data / self.scales_[numbers.indices])
+            gaps = sparse.csr_array((is_gap(numbers.data), numbers.indices, numbers.indptr), shape=numbers.shape)
+            numbers.data = np.where(gaps.data, 0.0, numbers.data / self.scales_[numbers.indices])
         else:
-            gaps = ~(np.abs(numbers) < _SENTINEL)
+            gaps = is_gap(numbers)
             np.copyto(numbers, self.means_, where=gaps)
             if self.scale:
                 numbers -= self.means_
@@ -197,11 +199,16 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         keys, levels = _category_keys(table, name), self.levels_[name]
         codes = keys.replace_strict(levels, range(len(levels)), default=-1).to_numpy()
         rows = np.flatnonzero(codes >= 0)
-        if not len(rows) and keys.count():
-            warnings.warn(
-                f"No value in the column {name!r} was seen in training, which had {listed(levels, 3)}.", stacklevel=2
-            )
         return sparse.csr_array((np.ones(len(rows)), (rows, codes[rows])), shape=(len(table), len(levels)))
+
+
+def _is_empty(rows: Matrix) -> Array:
+    return np.diff(rows.indptr) == 0
+
+
+def _warn_of(is_affected: Array, message: str) -> None:
+    if is_affected.any():
+        warnings.warn(f"{is_affected.sum():,} of {len(is_affected):,} {message}", stacklevel=3)
 
 
 def _category_keys(table: Table, name: str) -> pl.Series:

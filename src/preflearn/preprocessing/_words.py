@@ -116,7 +116,9 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
 
         @functools.cache
         def term_of(word: str) -> str:
-            return "" if word in stop_words else stemmer.stemWord(word) if self.stem and word.isascii() else word
+            if word in stop_words:
+                return ""
+            return stemmer.stemWord(word) if self.stem and word.isascii() else word
 
         return lambda text: list(filter(None, map(term_of, _words(_folded(text)))))
 
