@@ -1,7 +1,5 @@
-"""Models to JSON and arrays, and back. Only the classes named here are ever built from a file."""
+"""Models to JSON and arrays, and back to plain data."""
 
-import dataclasses
-import importlib
 import io
 import math
 from collections.abc import Callable
@@ -12,24 +10,10 @@ from scipy import sparse
 from sklearn.gaussian_process import kernels
 from sklearn.pipeline import Pipeline
 
-import preflearn
-from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array
-
-# Files name a class by its key here, so a class may move without breaking them.
-_HOMES = {
-    "preflearn": [name for name in preflearn.__all__ if name[0].isupper() and name != "Preferences"],
-    "preflearn.text": ("TextVectorizer",),
-    "preflearn.losses": ("Exponential", "Hinge", "Logistic", "Perceptron", "Sigmoid", "SquaredHinge"),
-    "preflearn.preprocessing._table_encoder": ("TableEncoder",),
-}
-_MODULE_OF = {name: module for module, names in _HOMES.items() for name in names}
-
-
-def _own_class(name: str) -> Any:
-    if name not in _MODULE_OF:
-        raise ValueError(f"it holds a {name}, which this version does not know")
-    return getattr(importlib.import_module(_MODULE_OF[name]), name)
+from preflearn.persistence._foreign import UnstorableError, dump_foreign, load_foreign
+from preflearn.persistence._schemas import CLASSES, check_pipeline, class_named
+from preflearn.persistence._stored import Stored
 
 
 class Encoder:
@@ -59,11 +43,13 @@ class Encoder:
         if isinstance(value, np.random.RandomState):
             return {"random_state": self.encode(value.get_state())}
         if type(value) is Pipeline:
-            return {"pipeline": [self.encode(list(step)) for step in value.steps]}
+            return self._pipeline(value)
         name = type(value).__name__
         if type(value) is _kernel_class(name):
             return {"kernel": [name, self.encode(value.get_params(deep=False))]}
-        return self._own(value) if name in _MODULE_OF and type(value) is _own_class(name) else self._foreign(value)
+        if name in CLASSES and type(value) is class_named(name):
+            return self._own(Stored.of(value))
+        return {"skops": self._member("skops", dump_foreign(value))}
 
     def _member(self, suffix: str, content: bytes) -> str:
         name = f"{len(self.members)}.{suffix}"
@@ -77,31 +63,37 @@ class Encoder:
         np.save(buffer, array, allow_pickle=False)
         return {"array": self._member("npy", buffer.getvalue())}
 
-    def _own(self, value: Any) -> Any:
-        parameters = value.get_params(deep=False) if hasattr(value, "get_params") else dataclasses.asdict(value)
-        fitted = {name: item for name, item in vars(value).items() if name.endswith("_") and "__" not in name}
-        return {
-            "object": {
-                "class": type(value).__name__,
-                "parameters": {name: self.encode(item) for name, item in parameters.items()},
-                "fitted": {name: self.encode(item) for name, item in sorted(fitted.items())},
-            }
-        }
+    def _pipeline(self, pipeline: Pipeline) -> Any:
+        steps = []
+        for name, step in pipeline.steps:
+            try:
+                steps.append([name, self.encode(step)])
+            except UnstorableError as error:
+                error.steps.insert(0, name)
+                raise
+        check_pipeline(pipeline)
+        return {"pipeline": steps}
 
-    def _foreign(self, value: Any) -> Any:
-        import skops.io
+    def _own(self, stored: Stored) -> Any:
+        stored.check()
+        parameters, fitted = self._attributes(stored.parameters), self._attributes(stored.fitted)
+        return {"object": {"class": stored.name, "parameters": parameters, "fitted": fitted}}
 
-        content = skops.io.dumps(value)
-        untrusted = _untrusted_types(content)
-        if untrusted:
-            raise InputError(
-                f"A model file holds no code, so it cannot store {', '.join(untrusted)}. Use pickle for this model. "
-                'If that is only a loss, set_params(loss="hinge") lets it be saved and changes no prediction.'
-            )
-        return {"skops": self._member("skops", content)}
+    def _attributes(self, values: dict[str, Any]) -> dict[str, Any]:
+        encoded = {}
+        for name, value in values.items():
+            try:
+                encoded[name] = self.encode(value)
+            except UnstorableError as error:
+                # Steps below an attribute are those of an inner pipeline, not of the model.
+                error.attributes, error.steps = [name, *error.steps, *error.attributes], []
+                raise
+        return encoded
 
 
 class Decoder:
+    """Our own classes come back as `Stored`, since an older file is migrated before they are built."""
+
     def __init__(self, read_member: Callable[[str], bytes]) -> None:
         self._read = read_member
 
@@ -138,7 +130,7 @@ class Decoder:
             case "kernel":
                 return _kernel_class(content[0])(**content[1])
             case "skops":
-                return self._foreign(content)
+                return load_foreign(self._read(content))
         raise ValueError(f"it holds a value of the unknown kind {kind!r}")
 
     def _array(self, name: str) -> Array:
@@ -150,31 +142,13 @@ class Decoder:
             raise ValueError(f"the array {name} is not of its stated size")
         return np.load(io.BytesIO(content), allow_pickle=False)
 
-    def _own(self, content: dict[str, Any]) -> Any:
+    def _own(self, content: dict[str, Any]) -> Stored:
         parameters = {name: self.decode(item) for name, item in content["parameters"].items()}
-        model = _own_class(content["class"])(**parameters)
-        for name, item in content["fitted"].items():
-            if not name.endswith("_") or "__" in name:
-                raise ValueError(f"{name!r} is no fitted attribute")
-            setattr(model, name, self.decode(item))
-        return model
-
-    def _foreign(self, name: str) -> Any:
-        import skops.io
-
-        content = self._read(name)
-        if untrusted := _untrusted_types(content):
-            raise ValueError(f"it holds the untrusted type {untrusted[0]}")
-        return skops.io.loads(content)
+        fitted = {name: self.decode(item) for name, item in content["fitted"].items()}
+        return Stored(content["class"], parameters, fitted)
 
 
 def _kernel_class(name: str) -> Any:
     """Return one of scikit-learn's Gaussian-process kernels, which hold only numbers, or None."""
     found = vars(kernels).get(name)
     return found if isinstance(found, type) and issubclass(found, kernels.Kernel) else None
-
-
-def _untrusted_types(content: bytes) -> list[str]:
-    import skops.io
-
-    return skops.io.get_untrusted_types(data=content)

@@ -11,10 +11,14 @@ from sklearn.utils.validation import check_is_fitted
 import preflearn
 from preflearn._utils.errors import InputError
 from preflearn.io import FileError, PathLike, replacing
+from preflearn.persistence._checks import SchemaError, count
 from preflearn.persistence._codec import Decoder, Encoder
+from preflearn.persistence._foreign import UnstorableError
+from preflearn.persistence._migrations import FORMAT_VERSION, migrate
+from preflearn.persistence._schemas import JOB, check
+from preflearn.persistence._stored import build
 
 FORMAT = "preflearn-model"
-FORMAT_VERSION = 1
 MAX_UNPACKED_BYTES = 8 << 30
 _MAX_HEADER_BYTES = 256 << 20
 _HEADER = "header.json"
@@ -23,7 +27,8 @@ _HEADER = "header.json"
 def save(model: Any, path: PathLike) -> None:
     """Store a fitted model, or a Pipeline that ends in one.
 
-    An earlier file at `path` stays whole unless the new one is complete. Equal models give equal files.
+    An earlier file at `path` stays whole unless the new one is complete. Saving a model again gives the same
+    bytes, unless it holds another library's estimator.
     """
     write_model(model, path, None)
 
@@ -37,12 +42,19 @@ def write_model(model: Any, path: PathLike, job: dict[str, Any] | None) -> None:
     """`job` is what the command line must remember: the task, and each column's role."""
     check_is_fitted(model)
     encoder = Encoder()
+    try:
+        check("job", JOB, job)
+        encoded = encoder.encode(model)
+    except UnstorableError as error:
+        raise InputError(error.explained()) from None
+    except SchemaError as error:
+        raise InputError(f"This model could not be loaded again, so it is not saved: {error}. Fit it again.") from None
     header = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
         "written_by": preflearn.__version__,
         "job": job,
-        "model": encoder.encode(model),
+        "model": encoded,
     }
     members = {_HEADER: json.dumps(header, indent=1, allow_nan=False).encode(), **encoder.members}
     if sum(map(len, members.values())) > MAX_UNPACKED_BYTES or len(members[_HEADER]) > _MAX_HEADER_BYTES:
@@ -57,9 +69,12 @@ def read_model(path: PathLike) -> tuple[Any, dict[str, Any] | None]:
         try:
             with zipfile.ZipFile(stream) as archive:
                 header = _read_header(archive, path)
-                model = Decoder(archive.read).decode(header["model"])
-                check_is_fitted(model)
-                return model, header["job"]
+                stored = Decoder(archive.read).decode(header["model"])
+            check("job", JOB, header["job"])
+            stored, job = migrate(stored, header["job"], header["format_version"])
+            model = build(stored)
+            check_is_fitted(model)
+            return model, job
         except FileError:
             raise
         except (
@@ -87,6 +102,7 @@ def _read_header(archive: zipfile.ZipFile, path: PathLike) -> dict[str, Any]:
     header = json.loads(archive.read(_HEADER))
     if header["format"] != FORMAT:
         raise InputError("its header names another format")
+    check("format_version", count(least=1), header["format_version"])
     if header["format_version"] > FORMAT_VERSION:
         raise FileError(
             path,

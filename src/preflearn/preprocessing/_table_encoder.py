@@ -56,6 +56,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def fit_transform(self, X: Any, y: Any = None) -> Matrix:
         table = self._as_table(X, 0)
+        self.preparation_ = 1  # A new way to read cells gets the next number; stored models keep theirs.
         self.kinds_: dict[str, str] = {}
         self.levels_: dict[str, list[str]] = {}
         self.vectorizers_: dict[str, TextVectorizer] = {}

@@ -89,6 +89,7 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
                 f"No word is left that occurs in {self.min_df} or more texts, once stop words and numbers are dropped. "
                 "Check the texts, lower min_df, or set stop_words=None."
             ) from None
+        self.preparation_ = 1  # A new way to split or stem words gets the next number; stored models keep theirs.
         self.terms_: list[str] = counter.get_feature_names_out().tolist()
         self.idf_ = np.log(len(texts) / np.bincount(counts.indices))
         return self._weighted(counts)

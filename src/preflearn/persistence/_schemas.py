@@ -1,0 +1,319 @@
+"""The classes that a model file may hold, and what each must consist of.
+
+To add one, write its schema and list it in `CLASSES`. An estimator is stored by its parameters and its attributes
+that end in `_`; a dataclass by its fields. A change to what is stored needs a step in `_migrations.py`.
+"""
+
+import importlib
+import itertools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.gaussian_process.kernels import Kernel
+from sklearn.pipeline import Pipeline
+
+from preflearn.persistence._checks import (
+    Check,
+    SchemaError,
+    Scope,
+    all_of,
+    among,
+    anything,
+    array,
+    count,
+    dict_of,
+    figure,
+    flag,
+    floats,
+    indices,
+    instance,
+    list_of,
+    optional,
+    or_none,
+    record,
+    rule,
+    text,
+    tuple_of,
+    when,
+)
+
+_INPUT: dict[str, Check] = {
+    "n_features_in_": count("features", least=1),
+    "feature_names_in_": optional(array("features")),
+}
+_POSITIVE = floats(above=0)
+
+# Margin machines
+
+_LINEAR = record({"coef_": floats("labels?", "features")})
+_KERNEL = record(
+    {
+        "dual_coef_": floats("labels?", "support"),
+        # A precomputed kernel keeps no rows, and its support numbers the columns of X.
+        "support_vectors_": when(
+            lambda rows, _: getattr(rows, "shape", None) == (0, 0),
+            floats(0, 0),
+            floats("support", "features", may_be_sparse=True),
+        ),
+        "support_": indices("support", below=lambda n: math.inf if n.support_vectors_.shape[0] else n.features),
+        "gamma_": _POSITIVE,
+        "degree": count(),
+        "coef0": floats(),
+    }
+)
+_EXPERIENCE = record(
+    {
+        "theta": floats("parameters"),
+        "mean": floats("parameters"),
+        "squares": floats("parameters"),
+        "n_seen": floats(),
+        "weight_rate": floats(),
+        "offset_rate": floats(),
+    }
+)
+_ONLINE_STATE = record({"experience": optional(_EXPERIENCE), "cholesky": optional(floats("support", "support"))})
+_MACHINE: dict[str, Check] = {
+    **_INPUT,
+    "intercept_": floats("labels?"),
+    "coding_": optional(floats("labels", "codes")),
+    "objective_": or_none(figure),
+    "duality_gap_": or_none(figure),
+    "n_iter_": count(),
+    "total_cost_": floats(),
+}
+
+
+def _machine(**own: Check) -> Check:
+    return all_of(
+        record(_MACHINE | {"thresholds_": floats("thresholds")} | own),
+        when(lambda fields, _: "dual_coef_" in fields or "support_" in fields, _KERNEL, _LINEAR),
+        record({"online_state_": optional(_ONLINE_STATE)}),
+    )
+
+
+def _cuts(n: Scope) -> int:
+    return n.grades - 1
+
+
+_TARGET_SHAPE = all_of(
+    list_of(count("labels")),
+    rule("the shape of one row of y", lambda shape, n: len(shape) == 1 or (not shape and n.labels == 1)),
+)
+_ONE_SCORE = all_of(floats(), floats("labels?"))
+_INSTANCE_RANKER = _machine(intercept_=_ONE_SCORE, is_grouped_=flag)
+_CLASSIFIER = _machine(classes_=array("labels"), q_=count(least=1))
+_TWO_CLASSES = all_of(
+    array("classes"),
+    # A stream may have shown only one class so far.
+    rule("two classes", lambda _, n: n.labels == 1 and (n.classes == 2 or (n.classes == 1 and n.objective_ is None))),
+)
+_MULTILABEL = _machine(is_multilabel_=flag, classes_=when(lambda _, n: n.is_multilabel_, array("labels"), _TWO_CLASSES))
+_REGRESSOR = _machine(target_shape_=_TARGET_SHAPE, level_=floats("labels"))
+_LAYERED = _machine(
+    thresholds_=all_of(floats("thresholds"), rule("non-empty", lambda cuts, _: len(cuts))), decision_threshold_=floats()
+)
+_ORDINAL = all_of(
+    record({"order_": array("grades"), "classes_": array("grades")}),
+    _machine(
+        thresholds_=when(lambda cuts, _: getattr(cuts, "ndim", 1) == 1, floats(_cuts), floats("labels", _cuts)),
+        target_shape_=_TARGET_SHAPE,
+        logit_slopes_=floats("labels"),
+        logit_thresholds_=floats("labels", _cuts),
+    ),
+)
+_POOLS = list_of(tuple_of(floats("rows", "features", may_be_sparse=True), floats("rows")))
+_COMMITTEE = record(
+    {
+        **_INPUT,
+        "experts_": list_of(instance({"InstanceRanker": _INSTANCE_RANKER}, "features"), "experts"),
+        "levels_": list_of(floats(), "experts"),
+        "numbers_": list_of(count(), "experts"),
+        "accuracies_": list_of(figure, "experts"),
+        "n_chunks_": count(),
+        "waiting_": _POOLS,
+        "recent_": _POOLS,
+    }
+)
+
+# Gaussian processes
+
+
+def _process(**own: Check) -> Check:
+    def per_feature(above: float) -> Check:
+        """Features that are not standardised share one value."""
+        return when(lambda values, _: np.size(values) == 1, floats(1, above=above), floats("features", above=above))
+
+    def scores(n: Scope) -> int:
+        return n.labels * n.support
+
+    return record(
+        {
+            **_INPUT,
+            "noise": _POSITIVE,
+            "kernel_": rule("a kernel", lambda kernel, _: isinstance(kernel, Kernel)),
+            "mean_": per_feature(-math.inf),
+            "scale_": all_of(per_feature(0), array(lambda n: len(n.mean_))),
+            "support_vectors_": floats("support", "features"),
+            "cholesky_": floats("support", "support"),
+            "mode_": floats("labels", "support"),
+            "covariance_": floats(scores, scores),
+            "log_evidence_": figure,
+            **own,
+        }
+    )
+
+
+# Relations
+
+_RELATION = when(
+    lambda value, _: isinstance(value, float),
+    floats(),
+    rule("a classifier", lambda value, _: hasattr(value, "predict")),
+)
+_PAIRWISE_LABELS = record(
+    {**_INPUT, "n_labels_": count("labels"), "estimators_": list_of(_RELATION, lambda n: math.comb(n.labels, 2))}
+)
+_NEIGHBORS = record(
+    {**_INPUT, "rows_": floats("rows", "features", may_be_sparse=True), "ranks_": floats("rows", "labels", gaps=True)}
+)
+
+# Consensus and recommendation
+
+_GAMES = record(
+    {
+        "n_items": count("players"),
+        "first": indices("games", below="players"),
+        "second": indices("games", below="players"),
+        "covariates": floats("games", "effects"),
+        "clusters": or_none(indices("games")),
+        "counts": floats(3, "games"),
+        "models_ties": flag,
+    }
+)
+_BRADLEY_TERRY = record(
+    {
+        "items_": array("players"),
+        "scores_": floats("players"),
+        "coef_": floats("effects"),
+        "tie_weight_": floats(),
+        "alpha_": floats(),
+        "log_likelihood_": figure,
+        "games_": _GAMES,
+    }
+)
+_PLACKETT_LUCE = record(
+    {"scores_": floats("items"), "worths_": floats("items"), "alpha_": floats(), "log_likelihood_": figure}
+)
+_RANKS = all_of(floats("items"), rule("ranks", lambda ranks, n: ((ranks >= 1) & (ranks <= n.items)).all()))
+_MALLOWS = record({"center_": _RANKS, "concentration_": floats(), "log_likelihood_": figure})
+_RECOMMENDER = record(
+    {
+        "users_": array("users"),
+        "items_": array("items"),
+        "user_factors_": floats("users", "factors"),
+        "item_factors_": floats("items", "factors"),
+        "user_bias_": floats("users"),
+        "item_bias_": floats("items"),
+        "popularity_": indices("items"),
+        "seen_items_": indices("interactions", below="items"),
+        "seen_starts_": all_of(
+            indices(lambda n: n.users + 1),
+            rule(
+                "offsets that rise from 0 to the length of seen_items_",
+                lambda starts, n: starts[0] == 0 and starts[-1] == n.interactions and (starts[1:] >= starts[:-1]).all(),
+            ),
+        ),
+        "grades_": floats("grades"),
+        "thresholds_": floats(lambda n: max(n.grades - 1, 0)),
+    }
+)
+
+# Feature preparation
+
+_TEXT_VECTORIZER = record({"preparation_": among(1), "terms_": list_of(text, "terms"), "idf_": floats("terms")})
+
+
+def _numbers(n: Scope) -> int:
+    return len(n.kinds_ if n.indices_ is None else n.indices_)
+
+
+_TABLE_ENCODER = record(
+    {
+        "preparation_": among(1),
+        "kinds_": dict_of(among("numbers", "dates")),
+        "levels_": dict_of(list_of(text)),
+        "vectorizers_": dict_of(instance({"TextVectorizer": _TEXT_VECTORIZER})),
+        "index_base_": among(0, 1),
+        "indices_": or_none(indices("indices")),
+        "is_sparse_": flag,
+        "means_": floats(_numbers),
+        "scales_": floats(_numbers, above=0),
+        "gap_columns_": indices("gaps", below=_numbers),
+    }
+)
+
+
+class Storable(NamedTuple):
+    module: str
+    schema: Check
+
+
+# Files name a class by its key here, so a class may move without breaking them.
+CLASSES = {
+    "BradleyTerry": Storable("preflearn", _BRADLEY_TERRY),
+    "Committee": Storable("preflearn", _COMMITTEE),
+    "GPClassifier": Storable("preflearn", _process(classes_=array("labels"))),
+    "GPLabelRanker": Storable("preflearn", _process()),
+    "GPObjectRanker": Storable("preflearn", all_of(_process(), record({"mode_": array(1, "support")}))),
+    "InstanceRanker": Storable("preflearn", _INSTANCE_RANKER),
+    "LabelRanker": Storable("preflearn", _machine()),
+    "LayeredClassifier": Storable("preflearn", _LAYERED),
+    "Mallows": Storable("preflearn", _MALLOWS),
+    "MultiLabelClassifier": Storable("preflearn", _MULTILABEL),
+    "NeighborsLabelRanker": Storable("preflearn", _NEIGHBORS),
+    "ObjectRanker": Storable("preflearn", _machine(intercept_=_ONE_SCORE)),
+    "OrdinalRegressor": Storable("preflearn", _ORDINAL),
+    "PairwiseLabelRanker": Storable("preflearn", _PAIRWISE_LABELS),
+    "PairwiseObjectRanker": Storable("preflearn", record({**_INPUT, "estimator_": _RELATION})),
+    "PlackettLuce": Storable("preflearn", _PLACKETT_LUCE),
+    "PreferenceClassifier": Storable("preflearn", _CLASSIFIER),
+    "PreferenceMachine": Storable("preflearn", _machine()),
+    "PreferenceRegressor": Storable("preflearn", _REGRESSOR),
+    "Recommender": Storable("preflearn", _RECOMMENDER),
+    "TableEncoder": Storable("preflearn.preprocessing", _TABLE_ENCODER),
+    "TextVectorizer": Storable("preflearn.preprocessing", _TEXT_VECTORIZER),
+    "Threshold": Storable("preflearn", anything),
+    "Exponential": Storable("preflearn.losses", anything),
+    "Hinge": Storable("preflearn.losses", record({"beta": _POSITIVE})),
+    "Logistic": Storable("preflearn.losses", anything),
+    "Perceptron": Storable("preflearn.losses", anything),
+    "Sigmoid": Storable("preflearn.losses", record({"slope": _POSITIVE, "center": floats()})),
+    "SquaredHinge": Storable("preflearn.losses", record({"beta": _POSITIVE})),
+}
+
+JOB = or_none(record({"task": text, "settings": dict_of(anything)}))
+
+
+def class_named(name: str) -> Any:
+    if name not in CLASSES:
+        raise ValueError(f"it holds a {name}, which this version does not know")
+    return getattr(importlib.import_module(CLASSES[name].module), name)
+
+
+def check(name: str, schema: Check, value: Any) -> None:
+    try:
+        schema(value, Scope())
+    except SchemaError as error:
+        raise error.inside(name) from None
+
+
+def check_pipeline(pipeline: Pipeline) -> None:
+    """An encoder's categories have no size of their own to agree with, except the next step's input."""
+    for (_, encoder), (name, step) in itertools.pairwise(pipeline.steps):
+        if type(encoder).__name__ == "TableEncoder" and hasattr(encoder, "kinds_") and hasattr(step, "n_features_in_"):
+            width = len(encoder.get_feature_names_out())
+            if width != step.n_features_in_:
+                raise SchemaError(
+                    f"the step {name!r} takes {step.n_features_in_} features, but its encoder gives {width}"
+                )
