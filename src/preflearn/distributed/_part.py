@@ -8,7 +8,7 @@ from preflearn._utils.sample import n_bytes_of
 from preflearn._utils.types import Floats, Ints, Matrix
 from preflearn.losses import Loss
 from preflearn.preferences import Blocks
-from preflearn.solvers import Features, LabelModel, LinearScorer, Problem
+from preflearn.solvers import Features, LabelModel, LinearMap, Problem
 
 
 @dataclass(frozen=True)
@@ -24,15 +24,15 @@ class Part:
 
     def problem(self, model: LabelModel, loss: Loss) -> Problem:
         blocks = replace(self.blocks)  # Its arrays may have become writable on the way here.
-        return Problem(LinearScorer(Features(self.features), blocks.n_labels, blocks.follows, model), blocks, loss)
+        return Problem(LinearMap(Features(self.features), blocks.n_labels, blocks.follows, model), blocks, loss)
 
-    def sway(self) -> Floats:
+    def row_costs(self) -> Floats:
         return self.blocks.cost_per_row(self.features.shape[0])
 
-    def swayed_sum(self) -> Floats:
-        """Return the rows' sum, weighted by their sway, and then the sum of those weights."""
-        sway = self.sway()
-        return np.append(Features(self.features).transposed_times(sway[:, None]), sway.sum())
+    def weighted_sum(self) -> Floats:
+        """Return the rows' sum, weighted by their arcs' costs, and then the sum of those weights."""
+        row_costs = self.row_costs()
+        return np.append(Features(self.features).transposed_times(row_costs[:, None]), row_costs.sum())
 
     def centered(self, center: Floats) -> "Part":
         return replace(self, features=np.subtract(self.features, center.astype(self.features.dtype), order="C"))

@@ -1,4 +1,4 @@
-"""The margin machines: each joins a task to a scorer, behind scikit-learn's interface."""
+"""The margin machines: each joins a task to a linear, behind scikit-learn's interface."""
 
 from preflearn.estimators._classifier import PreferenceClassifier
 from preflearn.estimators._cluster import check_cluster_settings

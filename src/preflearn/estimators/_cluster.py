@@ -16,12 +16,12 @@ from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.progress import report_progress
 from preflearn._utils.sample import Sample
 from preflearn._utils.types import Array
-from preflearn.distributed import ClusterSurface, Delayed, Part, compute, later, persist, regroup, samples_of
+from preflearn.distributed import ClusterOracle, Delayed, Part, compute, later, persist, regroup, samples_of
 from preflearn.estimators._training import Training, can_center
 from preflearn.losses import Perceptron, resolve_loss
 from preflearn.preferences import Blocks
 from preflearn.scorers import gamma_of, sampling_stride, through_kernel
-from preflearn.solvers import Problem, Surface
+from preflearn.solvers import Oracle, Problem
 
 if TYPE_CHECKING:
     from preflearn.estimators._margin_machine import MarginMachine
@@ -36,8 +36,8 @@ class ClusterTraining(Training):
     parts: list[Delayed]
     solver: ClassVar[str] = "newton"
 
-    def open_surface(self, problem: Problem) -> AbstractContextManager[Surface]:
-        return nullcontext(ClusterSurface(self.parts, problem.scorer.model, problem.loss))
+    def open_oracle(self, problem: Problem) -> AbstractContextManager[Oracle]:
+        return nullcontext(ClusterOracle(self.parts, problem.linear.model, problem.loss))
 
 
 class _Census(NamedTuple):
@@ -72,7 +72,7 @@ def prepare_on_cluster(machine: "MarginMachine", X: Any, y: Any, options: dict[s
         )
         n_columns, dtypes = len(factor.support), [np.dtype(np.float32)]
     if can_center(blocks, model) and all(dtype is not None for dtype in dtypes):
-        sums = np.sum(compute([later(Part.swayed_sum)(part) for part in parts]), axis=0)
+        sums = np.sum(compute([later(Part.weighted_sum)(part) for part in parts]), axis=0)
         center = (sums[:-1] / sums[-1]).astype(np.float32 if np.float32 in dtypes else np.float64)
         parts = persist([later(Part.centered)(part, center) for part in parts])
     outline = Part(np.zeros((0, n_columns)), blocks).problem(model, resolve_loss(machine.loss))

@@ -96,7 +96,7 @@ class LayeredClassifier(LabelMachine):
         if held_out.nnz - held_out.shape[0] >= _MIN_HELD_OUT_SECONDARIES:
             is_kept = ~is_held_out[training.problem.blocks.supervision]
             first = self._solve(training.restricted(is_kept), start, tol=max(self.tol, _HELD_OUT_TOL))
-            scores = training.scores(first)[is_held_out] - training.problem.scorer.unpack(first.theta).thresholds[0]
+            scores = training.scores(first)[is_held_out] - training.problem.linear.unpack(first.theta).thresholds[0]
             shift = best_decision_threshold(held_out, scores, weight[is_held_out])
             start = start_from_part(first, training.problem.blocks, is_kept)
         solution = self._solve(training, start)

@@ -193,11 +193,11 @@ class MarginMachine(Estimator):
     def _mapped(self, preferences: Preferences) -> Preferences:
         return preferences if self.mapping is None else preferences.mapped(self.mapping)
 
-    def _factor_kernel(self, X: Matrix, sway: Floats) -> KernelFactor:
+    def _factor_kernel(self, X: Matrix, row_costs: Floats) -> KernelFactor:
         if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
             raise InputError(f"A precomputed kernel must be a square matrix; got shape {X.shape}.")
         self.gamma_ = scale_gamma(X) if isinstance(self.gamma, str) else float(self.gamma)
-        factor = KernelFactor.of(self._kernel, X, sway, self.n_components, check_random_state(self.random_state))
+        factor = KernelFactor.of(self._kernel, X, row_costs, self.n_components, check_random_state(self.random_state))
         self.support_ = factor.support
         self.support_vectors_ = X[factor.support] if self.kernel != "precomputed" else np.empty((0, 0))
         return factor
@@ -211,7 +211,7 @@ class MarginMachine(Estimator):
             max_iter=self.max_iter,
             rng=check_random_state(self.random_state),
             start=start,
-            open_surface=training.open_surface,
+            open_oracle=training.open_oracle,
         )
         self._adopt(training, solution)
         return solution

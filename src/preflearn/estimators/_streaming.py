@@ -13,7 +13,7 @@ from preflearn.estimators._training import Training
 from preflearn.losses import resolve_loss
 from preflearn.preferences import Blocks
 from preflearn.scorers import KernelFactor
-from preflearn.solvers import Experience, Features, LinearScorer, Online, Parameters, Problem, Solution
+from preflearn.solvers import Features, LinearMap, Online, OnlineState, Parameters, Problem, Solution
 
 
 def learn_chunk(machine: Any, X: MatrixLike, y: Any, options: dict[str, Any]) -> None:
@@ -30,16 +30,16 @@ def learn_chunk(machine: Any, X: MatrixLike, y: Any, options: dict[str, Any]) ->
         blocks = _on_known_nodes(machine, blocks)
     factor = None if machine.kernel == "linear" else _fixed_feature_map(machine, X, state, is_fitted)
     features = Features(X if factor is None else factor.features)
-    scorer = LinearScorer(features, blocks.n_labels, blocks.follows, machine._label_model(blocks.n_labels))
-    problem = Problem(scorer, blocks, resolve_loss(machine.loss))
+    linear = LinearMap(features, blocks.n_labels, blocks.follows, machine._label_model(blocks.n_labels))
+    problem = Problem(linear, blocks, resolve_loss(machine.loss))
     cost_seen = getattr(machine, "total_cost_", 0.0)
 
     if "experience" in state:
-        experience = Experience(**state["experience"])
+        experience = OnlineState(**state["experience"])
     else:
-        theta = _fitted_theta(machine, scorer, factor) if is_fitted else np.zeros(scorer.n_parameters)
-        experience = Experience.starting(problem, theta, cost_seen)
-    if len(experience.theta) != scorer.n_parameters:
+        theta = _fitted_theta(machine, linear, factor) if is_fitted else np.zeros(linear.n_parameters)
+        experience = OnlineState.starting(problem, theta, cost_seen)
+    if len(experience.theta) != linear.n_parameters:
         raise InputError("The coding or the intercepts have changed since the last fit. Change them back, or call fit.")
     if len(blocks):  # A chunk with nothing to learn, such as a pool where nobody was selected, is ordinary.
         experience = Online(problem, check_random_state(machine.random_state)).visit(experience, 1 / machine.C)[0]
@@ -73,11 +73,11 @@ def _fixed_feature_map(machine: Any, X: Matrix, state: dict[str, Any], is_fitted
     return KernelFactor(features, support, state["cholesky"])
 
 
-def _fitted_theta(machine: Any, scorer: LinearScorer, factor: KernelFactor | None) -> Floats:
+def _fitted_theta(machine: Any, linear: LinearMap, factor: KernelFactor | None) -> Floats:
     weights = (
         np.atleast_2d(machine.coef_).T if factor is None else factor.cholesky.T @ np.atleast_2d(machine.dual_coef_).T
     )
-    if scorer.coding is not None:
-        weights = linalg.lstsq(scorer.coding, weights.T, cond=1e-10)[0].T
-    intercepts = np.atleast_1d(machine.intercept_ - getattr(machine, "level_", 0.0))[: scorer.n_intercepts]
-    return scorer.pack(Parameters(weights, intercepts, machine.thresholds_.ravel()))
+    if linear.coding is not None:
+        weights = linalg.lstsq(linear.coding, weights.T, cond=1e-10)[0].T
+    intercepts = np.atleast_1d(machine.intercept_ - getattr(machine, "level_", 0.0))[: linear.n_intercepts]
+    return linear.pack(Parameters(weights, intercepts, machine.thresholds_.ravel()))

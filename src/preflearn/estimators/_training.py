@@ -14,7 +14,7 @@ from preflearn._utils.types import Floats, Mask, Matrix
 from preflearn.losses import Loss
 from preflearn.preferences import Blocks, CostMapping
 from preflearn.scorers import KernelFactor
-from preflearn.solvers import Features, LabelModel, LinearScorer, Parameters, Problem, Solution, Surface, local_surface
+from preflearn.solvers import Features, LabelModel, LinearMap, Oracle, Parameters, Problem, Solution, local_oracle
 
 
 @dataclass(frozen=True)
@@ -36,35 +36,35 @@ class Training:
         matrix = X if factor is None else factor.features
         center = None
         if can_center(blocks, model) and not sparse.issparse(matrix):
-            sway = blocks.cost_per_row(len(matrix))
-            center = (sway / sway.sum()).astype(matrix.dtype) @ matrix
+            row_costs = blocks.cost_per_row(len(matrix))
+            center = (row_costs / row_costs.sum()).astype(matrix.dtype) @ matrix
             matrix = np.subtract(matrix, center, out=None if factor is None else matrix, order="C")
-        scorer = LinearScorer(Features(matrix, n_threads), blocks.n_labels, blocks.follows, model)
-        return cls(Problem(scorer, blocks, loss), factor, center)
+        linear = LinearMap(Features(matrix, n_threads), blocks.n_labels, blocks.follows, model)
+        return cls(Problem(linear, blocks, loss), factor, center)
 
-    def open_surface(self, problem: Problem) -> AbstractContextManager[Surface]:
-        return local_surface(problem)
+    def open_oracle(self, problem: Problem) -> AbstractContextManager[Oracle]:
+        return local_oracle(problem)
 
     def restricted(self, is_kept: Mask) -> "Training":
         """Return the same features with only some of the blocks."""
         return replace(self, problem=replace(self.problem, blocks=self.problem.blocks.subset(is_kept)))
 
     def scores(self, solution: Solution) -> Floats:
-        scorer = self.problem.scorer
-        return scorer.values(solution.theta)[: scorer.n_scores].reshape(-1, scorer.n_labels)
+        linear = self.problem.linear
+        return linear.values(solution.theta)[: linear.n_scores].reshape(-1, linear.n_labels)
 
     def parameters(self, solution: Solution) -> Parameters:
         """Return a column of coefficients per label, on the user's features or on the kernel's support."""
-        scorer = self.problem.scorer
-        weights, intercepts, thresholds = scorer.unpack(solution.theta)
-        if scorer.coding is not None:
-            weights = weights @ scorer.coding.T
-        intercepts = intercepts.copy() if scorer.n_intercepts else np.zeros(scorer.n_labels)
-        if self.center is not None and scorer.n_intercepts:
+        linear = self.problem.linear
+        weights, intercepts, thresholds = linear.unpack(solution.theta)
+        if linear.coding is not None:
+            weights = weights @ linear.coding.T
+        intercepts = intercepts.copy() if linear.n_intercepts else np.zeros(linear.n_labels)
+        if self.center is not None and linear.n_intercepts:
             intercepts -= self.center @ weights
         elif self.center is not None:
             thresholds = thresholds + self.center @ weights
-        if scorer.n_intercepts and len(thresholds) == self.problem.blocks.n_thresholds:
+        if linear.n_intercepts and len(thresholds) == self.problem.blocks.n_thresholds:
             # Only differences between offsets matter, so their common level is fixed by convention.
             intercepts, thresholds = intercepts - intercepts.mean(), thresholds - intercepts.mean()
         return Parameters(weights if self.factor is None else self.factor.coefficients(weights), intercepts, thresholds)
@@ -72,7 +72,7 @@ class Training:
     @cached_property
     def natural_C(self) -> float:
         """The counterpart of an SVM's C = 1 on rows of unit length: a guess to start a search from."""
-        features, blocks = self.problem.scorer.features, self.problem.blocks
+        features, blocks = self.problem.linear.features, self.problem.blocks
         mean = features.transposed_times(np.full((features.n_rows, 1), 1 / features.n_rows))
         spread = features.squared_norms.mean() - float(np.sum(mean**2))
         cost_per_row = blocks.total_cost() / features.n_rows
@@ -100,9 +100,9 @@ class Training:
         if solution.gap is None or (self.problem.blocks.mapping == CostMapping.DISAGREEMENT).all():
             return False
         theta = solution.theta.copy()
-        theta[: self.problem.scorer.n_weights] = 0
-        with self.open_surface(self.problem) as surface:
-            return solution.objective >= C * surface(theta, self.problem.margin_scale).totals.exact * (1 - 1e-9)
+        theta[: self.problem.linear.n_weights] = 0
+        with self.open_oracle(self.problem) as oracle:
+            return solution.objective >= C * oracle(theta, self.problem.margin_scale).totals.exact * (1 - 1e-9)
 
 
 def can_center(blocks: Blocks, model: LabelModel) -> bool:

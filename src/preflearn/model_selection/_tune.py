@@ -153,7 +153,7 @@ class _Search:
         if isinstance(self._machine, LabelMachine):
             scale /= _LABEL_SMOOTHING
             folds = self._folds(_rounded(scale))
-        if folds[0].training.problem.scorer.n_codes > 1:
+        if folds[0].training.problem.linear.n_codes > 1:
             self._highest = folds[0].natural_step + _LABEL_KERNEL_REACH
         found = {0: self._best_C(folds, folds[0].natural_step, 2)}
         del folds

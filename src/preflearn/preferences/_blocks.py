@@ -158,7 +158,7 @@ class Blocks:
         return replace(self, nodes=np.where(self.nodes < 0, n_scores - 1 - self.nodes, self.nodes))
 
     def cost_per_row(self, n_rows: int) -> Floats:
-        """Return the summed cost of the arcs at each row, a measure of its sway on the fit."""
+        """Return the summed cost of the arcs at each row, a measure of its influence on the fit."""
         n_scores = n_rows * self.n_labels
         total = np.zeros(n_rows)
         for sets, others in ((self.winners, self.losers), (self.losers, self.winners)):

@@ -35,7 +35,7 @@ class Evaluation:
     curvatures: tuple[Curvature, ...]
 
     @cached_property
-    def bent_nodes(self) -> Mask:
+    def curved_nodes(self) -> Mask:
         is_used = np.zeros(len(self.gradient), dtype=bool)
         for curvature in self.curvatures:
             curvature.mark_nodes(is_used)

@@ -65,13 +65,17 @@ class KernelFactor:
 
     @classmethod
     def of(
-        cls, kernel: Kernel, X: Matrix, sway: Floats, n_components: int | str, rng: np.random.RandomState
+        cls, kernel: Kernel, X: Matrix, row_costs: Floats, n_components: int | str, rng: np.random.RandomState
     ) -> "KernelFactor":
-        """Factor the kernel. Rows with more `sway` on the fit are likelier to be in a sampled support."""
-        n_rows, n_candidates = X.shape[0], int(np.count_nonzero(sway))
+        """Factor the kernel. Rows whose arcs cost more are likelier to be in a sampled support."""
+        n_rows, n_candidates = X.shape[0], int(np.count_nonzero(row_costs))
         rank = _automatic_rank(n_candidates, n_rows) if isinstance(n_components, str) else n_components
         is_exact = rank >= n_candidates
-        candidates = np.flatnonzero(sway) if is_exact else np.sort(np.argpartition(race(sway, rng), rank)[:rank])
+        candidates = (
+            np.flatnonzero(row_costs)
+            if is_exact
+            else np.sort(np.argpartition(sampling_keys(row_costs, rng), rank)[:rank])
+        )
         vectors = X[candidates]
         gram = kernel.between(vectors, candidates, vectors)
         order, factor = _pivoted_cholesky(gram, _EXACT_TOLERANCE if is_exact else _LOW_RANK_TOLERANCE)
@@ -104,11 +108,11 @@ class KernelFactor:
         return linalg.solve_triangular(self.cholesky, weights, lower=True, trans="T")
 
 
-def race(sway: Floats, rng: np.random.RandomState) -> Floats:
-    """Give each row a finishing time. The first to finish are a draw without replacement, weighted by sway."""
-    times = np.full(len(sway), np.inf)
-    times[sway > 0] = rng.exponential(size=np.count_nonzero(sway)) / sway[sway > 0]
-    return times
+def sampling_keys(row_costs: Floats, rng: np.random.RandomState) -> Floats:
+    """The rows with the smallest keys are a draw without replacement, weighted by their costs."""
+    keys = np.full(len(row_costs), np.inf)
+    keys[row_costs > 0] = rng.exponential(size=np.count_nonzero(row_costs)) / row_costs[row_costs > 0]
+    return keys
 
 
 def scale_gamma(X: Matrix) -> float:

@@ -7,7 +7,15 @@ import numpy as np
 from preflearn._utils.sample import stacked
 from preflearn._utils.types import Floats, Ints, Matrix
 from preflearn.distributed import Delayed, Part, compute, later, persist
-from preflearn.scorers._kernel import EXACT_ROWS, LOW_RANK, Kernel, KernelFactor, race, sampling_stride, scale_gamma
+from preflearn.scorers._kernel import (
+    EXACT_ROWS,
+    LOW_RANK,
+    Kernel,
+    KernelFactor,
+    sampling_keys,
+    sampling_stride,
+    scale_gamma,
+)
 
 
 class KernelParts(NamedTuple):
@@ -26,11 +34,11 @@ def through_kernel(
 ) -> KernelParts:
     seeded = list(zip(parts, rng.randint(2**31 - 1, size=len(parts)).tolist(), strict=True))
     count = EXACT_ROWS + 1 if isinstance(n_components, str) else n_components
-    times = np.sort(np.concatenate(compute([later(_smallest_keys)(part, count, seed) for part, seed in seeded])))
-    if isinstance(n_components, str) and len(times) > EXACT_ROWS:
+    keys = np.sort(np.concatenate(compute([later(_smallest_keys)(part, count, seed) for part, seed in seeded])))
+    if isinstance(n_components, str) and len(keys) > EXACT_ROWS:
         count = LOW_RANK
-    finishers = [later(_drawn_rows)(part, times[:count][-1], seed) for part, seed in seeded]
-    numbers, candidates = (later(_stack_field, field)(finishers) for field in (0, 1))
+    drawn = [later(_drawn_rows)(part, keys[:count][-1], seed) for part, seed in seeded]
+    numbers, candidates = (later(_stack_field, field)(drawn) for field in (0, 1))
     # The factor is a task too, so that a worker gets it once and not with every partition.
     factor = later(KernelFactor.on_sample, kernel)(candidates)
     mapped = [later(_through, kernel)(part, factor, candidates) for part in parts]
@@ -45,19 +53,19 @@ def _spaced_rows(part: Part, stride: int) -> Matrix:
 
 
 def _smallest_keys(part: Part, count: int, seed: int) -> Floats:
-    keys = np.sort(race(part.sway(), np.random.RandomState(seed)))[:count]
+    keys = np.sort(sampling_keys(part.row_costs(), np.random.RandomState(seed)))[:count]
     return keys[np.isfinite(keys)]
 
 
 def _drawn_rows(part: Part, largest_key: float, seed: int) -> tuple[Ints, Matrix]:
     """Return the numbers of the rows whose sampling key is small enough, and the rows."""
     assert part.row_numbers is not None
-    rows = np.flatnonzero(race(part.sway(), np.random.RandomState(seed)) <= largest_key)
+    rows = np.flatnonzero(sampling_keys(part.row_costs(), np.random.RandomState(seed)) <= largest_key)
     return part.row_numbers[rows], part.features[rows]
 
 
-def _stack_field(field: int, finishers: list[tuple[Ints, Matrix]]) -> Matrix:
-    return stacked([found[field] for found in finishers])
+def _stack_field(field: int, drawn: list[tuple[Ints, Matrix]]) -> Matrix:
+    return stacked([found[field] for found in drawn])
 
 
 def _through(kernel: Kernel, part: Part, factor: KernelFactor, candidates: Matrix) -> Part:

@@ -2,32 +2,32 @@
 
 from preflearn.solvers._dual import start_from_part
 from preflearn.solvers._features import Features, is_surely_finite
-from preflearn.solvers._linear_map import LabelModel, LinearScorer, Parameters
+from preflearn.solvers._linear_map import LabelModel, LinearMap, Parameters
 from preflearn.solvers._loss_table import tabulate, tangent_at
-from preflearn.solvers._online import Experience, Online
+from preflearn.solvers._online import Online, OnlineState
+from preflearn.solvers._oracle import Expansion, Line, Oracle, Summand, local_oracle
 from preflearn.solvers._problem import Problem, Solution
+from preflearn.solvers._shard_expansion import ShardExpansion, arcs_to_sample
 from preflearn.solvers._solve import SOLVERS, solve
-from preflearn.solvers._spot import Spot, arcs_to_sample
-from preflearn.solvers._surface import Line, Reading, Summand, Surface, local_surface
 
 __all__ = [
     "SOLVERS",
-    "Experience",
+    "Expansion",
     "Features",
     "LabelModel",
     "Line",
-    "LinearScorer",
+    "LinearMap",
     "Online",
+    "OnlineState",
+    "Oracle",
     "Parameters",
     "Problem",
-    "Reading",
+    "ShardExpansion",
     "Solution",
-    "Spot",
     "Summand",
-    "Surface",
     "arcs_to_sample",
     "is_surely_finite",
-    "local_surface",
+    "local_oracle",
     "solve",
     "start_from_part",
     "tabulate",

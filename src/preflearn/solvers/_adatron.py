@@ -107,17 +107,17 @@ def _solve_tabulated(
     low, high = 0.0, len(table) - 1.0
     descent = height = share = 0.0
     for _ in range(48):
-        spot = (low + high) / 2
-        cell = int(spot)
-        past = spot - cell
+        position = (low + high) / 2
+        cell = int(position)
+        past = position - cell
         descent = table[cell, 0] + past * (table[cell + 1, 0] - table[cell, 0])
         height = table[cell, 1] + past * (table[cell + 1, 1] - table[cell, 1])
-        margin = spot / DENSITY - REACH
+        margin = position / DENSITY - REACH
         share = C if step == 0 else max(0.0, cost * (height - descent * margin) - level) / step
         if margin < free_margin + norm * share * cost * descent:
-            low = spot
+            low = position
         else:
-            high = spot
+            high = position
     return share * cost * descent, share, share * cost * height
 
 
@@ -156,7 +156,7 @@ def _update_arc(
 
 
 @compiled
-def _keep_in_order(offsets: Levels, following: Ints, pressure: Floats) -> None:
+def _keep_in_order(offsets: Levels, following: Ints, multipliers: Floats) -> None:
     """Update the arcs of unbounded cost that hold each following threshold above the one before.
 
     They must answer every row that presses on them, so they are visited after each unit, not once a sweep.
@@ -164,8 +164,8 @@ def _keep_in_order(offsets: Levels, following: Ints, pressure: Floats) -> None:
     for i in range(len(following)):
         upper, lower = following[i], following[i] - 1
         overlap = offsets.value[lower] - offsets.value[upper]
-        change = max(overlap / (offsets.step[upper] + offsets.step[lower]), -pressure[i])
-        pressure[i] += change
+        change = max(overlap / (offsets.step[upper] + offsets.step[lower]), -multipliers[i])
+        multipliers[i] += change
         offsets.value[upper] += offsets.step[upper] * change
         offsets.value[lower] -= offsets.step[lower] * change
         offsets.excess[upper] += change
@@ -178,8 +178,8 @@ def sweep(
     codes: Codes,
     arcs: ArcTable,
     units: Ints,
-    is_awake: Array,
-    doze: float,
+    is_active: Array,
+    shrink_above: float,
     kind: int,
     table: Floats,
     C: float,
@@ -187,27 +187,27 @@ def sweep(
     offsets: Levels,
     graphs: Levels,
     following: Ints,
-    pressure: Floats,
+    multipliers: Floats,
     slot_values: Floats,
     slot_marks: Ints,
 ) -> tuple[int, float, float]:
-    """Visit the units in the given order, and move those still awake to the front of it.
+    """Visit the units in the given order, and move those still active to the front of it.
 
-    An arc that presses on a bound harder than `doze` falls asleep. Returns the number of units
-    awake, the steepest slope that caused a change, and an estimate of the gap left on these arcs.
+    An arc that presses on a bound harder than `shrink_above` is left out from then on (shrinking). Returns the
+    number of active units, the steepest slope that caused a change, and an estimate of the gap left on these arcs.
     """
     n_codes = codes.n_codes
     # Slot side·n_codes + code holds one row's score on one code, read when an arc first needs it.
     score, pending, read_by, slots = slot_values[0], slot_values[1], slot_marks[0], slot_marks[1]
-    n_awake, steepest, gap = 0, 0.0, 0.0
+    n_active, steepest, gap = 0, 0.0, 0.0
     for unit in units:
         start, stop = arcs.unit_starts[unit], arcs.unit_starts[unit + 1]
         loser_side = 0 if arcs.unit_rows[unit, 0] == arcs.unit_rows[unit, 1] else 1
         row_norm = rows.squared_norms[arcs.unit_rows[unit, 0]]
-        n_slots, any_awake = 0, False
+        n_slots, any_active = 0, False
         for visit in range(_PASSES_PER_UNIT if stop - start > 1 else 1):
             for arc in range(start, stop):
-                if not is_awake[arc]:
+                if not is_active[arc]:
                     continue
                 lead = offsets.value[arcs.offsets[arc, 0]] - offsets.value[arcs.offsets[arc, 1]]
                 for end in range(2):
@@ -222,10 +222,10 @@ def sweep(
                         lead += (1 - 2 * end) * codes.data[entry] * score[slot]
 
                 change, slope = _update_arc(arcs, arc, lead, kind, table, graphs, C)
-                if change == 0 and abs(slope) > doze:
-                    is_awake[arc] = False
+                if change == 0 and abs(slope) > shrink_above:
+                    is_active[arc] = False
                     continue
-                any_awake = True
+                any_active = True
                 if change == 0:
                     continue
                 if visit == 0:
@@ -247,8 +247,8 @@ def sweep(
                 side = 0 if slot < n_codes else 1
                 _write(rows, arcs.unit_rows[unit, side], weights, slot - side * n_codes, n_codes, pending[slot])
                 pending[slot] = 0.0
-        _keep_in_order(offsets, following, pressure)
-        if any_awake:
-            units[n_awake] = unit
-            n_awake += 1
-    return n_awake, steepest, gap
+        _keep_in_order(offsets, following, multipliers)
+        if any_active:
+            units[n_active] = unit
+            n_active += 1
+    return n_active, steepest, gap

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import linalg
 
 from preflearn._utils.types import Floats, Mask
-from preflearn.solvers._linear_map import LinearScorer
-from preflearn.solvers._spot import Spot
-from preflearn.solvers._surface import Reading
+from preflearn.solvers._linear_map import LinearMap
+from preflearn.solvers._oracle import Expansion
+from preflearn.solvers._shard_expansion import ShardExpansion
 
 MAX_FORMED_PARAMETERS = 3000
 _MAX_FORMED_VALUES = 1 << 26
@@ -16,13 +16,13 @@ _MAX_CG_STEPS = 300
 _FORCING = 0.15
 _TRUSTED_ARCS = 40  # Per parameter. A Hessian from so many is off by about the forcing term.
 _NEGLIGIBLE_FLOPS = 3e7
-_FLOPS_PER_READ = 12  # How many BLAS operations take as long as reading one number of X.
+_FLOPS_PER_READ = 12  # How many BLAS operations take as long as expansion one number of X.
 
 Preconditioner = Callable[[Floats], Floats]
 
 
 def find_direction(
-    scorer: LinearScorer, risk: Reading, C: float, diagonal: Floats, gradient: Floats, is_free: Mask, *, may_trust: bool
+    linear: LinearMap, risk: Expansion, C: float, diagonal: Floats, gradient: Floats, is_free: Mask, *, may_trust: bool
 ) -> Floats:
     """Solve (diagonal + C · the risk's Hessian) d = −gradient, with d zero where a parameter is not free.
 
@@ -30,31 +30,31 @@ def find_direction(
     """
 
     def hessian_times(vector: Floats) -> Floats:
-        return is_free * (diagonal * vector + C * risk.sum(Spot.hessian_times, vector))
+        return is_free * (diagonal * vector + C * risk.sum(ShardExpansion.hessian_times, vector))
 
-    size = scorer.n_parameters
+    size = linear.n_parameters
     direction, residual = np.zeros(size), -gradient * is_free
     if risk.is_remote:
-        n_rows = max(size, risk.sum(Spot.sketch_size))
+        n_rows = max(size, risk.sum(ShardExpansion.sketch_size))
         patience = 0.0 if size <= MAX_FORMED_PARAMETERS else np.inf
     else:
         # Forming a Hessian pays once the steps that it would save have cost as much as it does.
-        n_rows = risk.sum(Spot.sketch_size)
-        step_cost = _FLOPS_PER_READ * (2 * scorer.features.n_stored + 30 * scorer.n_nodes + 1e5)
+        n_rows = risk.sum(ShardExpansion.sketch_size)
+        step_cost = _FLOPS_PER_READ * (2 * linear.features.n_stored + 30 * linear.n_nodes + 1e5)
         patience = (_forming_cost(n_rows, size) - _NEGLIGIBLE_FLOPS) / step_cost
     if patience > 8:
-        cheap = _diagonal_preconditioner(diagonal + C * risk.sum(Spot.sketch_diagonal), scorer.n_weights)
+        cheap = _diagonal_preconditioner(diagonal + C * risk.sum(ShardExpansion.sketch_diagonal), linear.n_weights)
         steps = int(min(patience, _MAX_CG_STEPS))
         if _conjugate_gradients(hessian_times, cheap, is_free, direction, residual, steps) or patience == np.inf:
             return direction
     if n_rows >= size or size**3 < _NEGLIGIBLE_FLOPS:
-        gram = C * risk.sum(Spot.sketch_gram)
+        gram = C * risk.sum(ShardExpansion.sketch_gram)
         gram[~is_free] = gram[:, ~is_free] = 0
         formed = _cholesky_solver(gram, diagonal)
         if may_trust and n_rows >= _TRUSTED_ARCS * size:
             return direction + is_free * formed(residual)
     else:
-        formed = _woodbury_solver(np.vstack(risk.sum(Spot.sketch_rows)) * is_free, C, diagonal)
+        formed = _woodbury_solver(np.vstack(risk.sum(ShardExpansion.sketch_rows)) * is_free, C, diagonal)
     _conjugate_gradients(hessian_times, formed, is_free, direction, residual, _MAX_CG_STEPS)
     return direction
 
@@ -105,13 +105,13 @@ def _conjugate_gradients(
         if size <= goal:
             return True
         product = times(search)
-        bend = search @ product
-        if not bend > 0:  # Rounding has taken over.
+        curvature = search @ product
+        if not curvature > 0:  # Rounding has taken over.
             if not solution.any():
                 solution += search
             return True
-        solution += size / bend * search
-        residual -= size / bend * product
+        solution += size / curvature * search
+        residual -= size / curvature * product
         preconditioned = is_free * precondition(residual)
         size, previous = residual @ preconditioned, size
         search = preconditioned + size / previous * search

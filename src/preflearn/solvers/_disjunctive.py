@@ -27,7 +27,7 @@ def alternate(problem: Problem, solve: Callable[[Problem, Solution | None], Solu
         if round_number and solution.objective > previous * (1 - tol):
             break
         previous = solution.objective if round_number else np.inf
-        margins = choices.leads(problem.scorer.values(solution.theta)) - blocks.margin[choices.block] + 1
+        margins = choices.leads(problem.linear.values(solution.theta)) - blocks.margin[choices.block] + 1
         order = np.lexsort((-margins, blocks.cost[choices.block] * problem.loss.value(margins), owner))
         share[choices.block] = 0
         share[choices.block[order[choices.offsets[:-1]]]] = 1

@@ -45,14 +45,14 @@ def start_from_part(solution: Solution, blocks: Blocks, is_kept: Mask) -> Soluti
 class _Dual:
     def __init__(self, problem: Problem, C: float, start: Solution | None, rng: np.random.RandomState) -> None:
         self._problem, self._C, self._rng = problem, C, rng
-        self._scorer, self._blocks = scorer, blocks = problem.scorer, problem.blocks
-        self._layout, self._worst = Layout(scorer), WorstArcs(blocks)
+        self._linear, self._blocks = linear, blocks = problem.linear, problem.blocks
+        self._layout, self._worst = Layout(linear), WorstArcs(blocks)
         loss = problem.loss
         self._kind = {Hinge: HINGE, SquaredHinge: SQUARED_HINGE}.get(type(loss), TABULATED)
         self._table = tabulate(loss) if self._kind == TABULATED else np.empty((0, 2))
         self._extra_margin = 0.0 if self._kind == TABULATED else getattr(loss, "beta", 1.0) - 1
 
-        self._held, theta = WorkingSet.empty(), np.zeros(scorer.n_parameters)
+        self._held, theta = WorkingSet.empty(), np.zeros(linear.n_parameters)
         memory = start.memory if start else None
         if start and memory and memory.kind == self._kind and memory.blocks.equals(blocks):
             self._held = WorkingSet(memory.held.arcs, memory.held.state.copy())
@@ -60,18 +60,18 @@ class _Dual:
                 self._held.state[[ALPHA, SHARE, INTERCEPT]] = 0
             self._held.state[[ALPHA, SHARE]] *= min(1.0, C / memory.C)
             self._held.state[NORM] = 0
-            theta = -scorer.adjoint(self._node_gradient(self._held.state[ALPHA]))
-            theta[scorer.n_weights :] = start.theta[scorer.n_weights :]
-        weights, intercepts, thresholds = scorer.unpack(theta)
+            theta = -linear.adjoint(self._node_gradient(self._held.state[ALPHA]))
+            theta[linear.n_weights :] = start.theta[linear.n_weights :]
+        weights, intercepts, thresholds = linear.unpack(theta)
         self._weights = self._layout.sweep_order(weights)
         self._offset_values = np.concatenate([intercepts, thresholds, [0.0]])
-        self._following = scorer.n_intercepts + np.flatnonzero(scorer.follows)
-        self._pressure = np.zeros(len(self._following))
+        self._following = linear.n_intercepts + np.flatnonzero(linear.follows)
+        self._multipliers = np.zeros(len(self._following))
 
     @property
     def theta(self) -> Floats:
-        intercepts, thresholds = np.split(self._offset_values[:-1], [self._scorer.n_intercepts])
-        return self._scorer.pack(Parameters(self._layout.weight_matrix(self._weights), intercepts, thresholds))
+        intercepts, thresholds = np.split(self._offset_values[:-1], [self._linear.n_intercepts])
+        return self._linear.pack(Parameters(self._layout.weight_matrix(self._weights), intercepts, thresholds))
 
     @property
     def memory(self) -> _Memory:
@@ -100,17 +100,17 @@ class _Dual:
         if not len(self._held):
             return
         arcs, offsets, graphs = self._lay_out()
-        units, is_awake = np.arange(len(arcs.unit_rows)), np.ones(len(arcs.alpha), dtype=bool)
-        doze, goal = np.inf, -1.0
+        units, is_active = np.arange(len(arcs.unit_rows)), np.ones(len(arcs.alpha), dtype=bool)
+        shrink_above, goal = np.inf, -1.0
         for _ in range(_MAX_SWEEPS):
             self._rng.shuffle(units)
-            n_awake, steepest, gap = _adatron.sweep(
+            n_active, steepest, gap = _adatron.sweep(
                 self._layout.rows,
                 self._layout.codes,
                 arcs,
                 units,
-                is_awake,
-                doze,
+                is_active,
+                shrink_above,
                 self._kind,
                 self._table,
                 self._C,
@@ -118,11 +118,11 @@ class _Dual:
                 offsets,
                 graphs,
                 self._following,
-                self._pressure,
-                np.zeros((2, 2 * self._scorer.n_codes)),
-                np.full((2, 2 * self._scorer.n_codes), -1),
+                self._multipliers,
+                np.zeros((2, 2 * self._linear.n_codes)),
+                np.full((2, 2 * self._linear.n_codes), -1),
             )
-            units, doze = units[:n_awake], steepest
+            units, shrink_above = units[:n_active], steepest
             if self._kind != SQUARED_HINGE:
                 self._held.state[LEVEL] = np.maximum(graphs.value, 0)[arcs.graph] if len(graphs.value) > 1 else 0
             goal = reduction * gap if goal < 0 else goal
@@ -132,7 +132,7 @@ class _Dual:
 
     def lower_bound(self, theta: Floats, values: Floats) -> float:
         """Return the dual objective, once each graph's α is scaled back into its budget."""
-        held, scorer, C = self._held, self._scorer, self._C
+        held, linear, C = self._held, self._linear, self._C
         alpha, graph = held.state[ALPHA], held.graphs(self._blocks)
         is_own = graph == OWN_GRAPH
         load = sum_by(graph[~is_own], held.state[SHARE, ~is_own], 0)
@@ -144,10 +144,10 @@ class _Dual:
             fit[~is_own] = (C / np.maximum(load, C))[graph[~is_own]]
         node_gradient = self._node_gradient(fit * alpha)
         if (fit < 1).any():
-            gradient = scorer.adjoint(node_gradient)
+            gradient = linear.adjoint(node_gradient)
         else:
-            gradient = np.concatenate([-theta[: scorer.n_weights], scorer.offset_adjoint(node_gradient)])
-        gain += fit @ gains + gradient[scorer.n_weights :] @ theta[scorer.n_weights :]
+            gradient = np.concatenate([-theta[: linear.n_weights], linear.offset_adjoint(node_gradient)])
+        gain += fit @ gains + gradient[linear.n_weights :] @ theta[linear.n_weights :]
         return float(
             gain - self._problem.penalty(gradient) - self._problem.imbalance_charge(theta, np.ptp(values), gradient)
         )
@@ -156,7 +156,7 @@ class _Dual:
         return self._blocks.margin[self._held.arcs.block] + self._extra_margin
 
     def _node_gradient(self, alpha: Floats) -> Floats:
-        gradient = sum_by(self._held.arcs.loser, alpha, self._scorer.n_nodes)
+        gradient = sum_by(self._held.arcs.loser, alpha, self._linear.n_nodes)
         np.subtract.at(gradient, self._held.arcs.winner, alpha)
         return gradient
 
@@ -192,8 +192,8 @@ class _Dual:
     def _offset_levels(self, offset: Ints) -> Levels:
         size, alpha = len(self._offset_values), self._held.state[ALPHA]
         excess = sum_by(offset[:, 0], alpha, size) - sum_by(offset[:, 1], alpha, size)
-        excess[self._following] += self._pressure
-        excess[self._following - 1] -= self._pressure
+        excess[self._following] += self._multipliers
+        excess[self._following - 1] -= self._multipliers
         # The second term keeps offsets moving where the features are tiny or C is.
         typical = max(
             self._held.state[NORM].mean(), self._problem.margin_scale / (self._C * self._held.arcs.cost.sum())
@@ -231,12 +231,12 @@ def solve_dual(
     """Solve a convex problem to a relative duality gap of `tol`. An iteration renews the working set once."""
     dual, bounds = _Dual(problem, C, start, rng), Bounds(tol)
     theta = dual.theta
-    values = problem.scorer.values(theta) if theta.any() else np.zeros(problem.scorer.n_nodes)
+    values = problem.linear.values(theta) if theta.any() else np.zeros(problem.linear.n_nodes)
     for n_iter in range(1, max_iter + 1):
         dual.renew(values, _FIRST_ARCS_PER_NODE << min(n_iter - 1, 20))
         dual.ascend(max(_REDUCTION, min(0.5, tol / 2 / bounds.gap)))
         theta = dual.theta
-        values = problem.scorer.values(theta)
+        values = problem.linear.values(theta)
         objective = problem.penalty(theta) + C * problem.risk.evaluate(values, 1e-9).exact
         bounds.update(theta, objective, dual.lower_bound(theta, values))
         if bounds.are_tight:

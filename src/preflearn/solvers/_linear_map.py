@@ -24,7 +24,7 @@ class LabelModel(NamedTuple):
     """If not, all thresholds stay at 0."""
 
 
-class LinearScorer:
+class LinearMap:
     """Scores are X W Mᵀ + b, for a coding matrix M; the node values are the scores, then the thresholds.
 
     The parameter vector holds W, then the unpenalised *offsets*: b, and the thresholds as steps from

@@ -29,6 +29,6 @@ def _remembered(loss: Loss) -> Floats:
 @compiled
 def tangent_at(table: Floats, margin: float) -> tuple[float, float]:
     """Return the loss and its −slope, from the tangent at the grid point below."""
-    spot = (margin + REACH) * DENSITY
-    cell = int(min(spot, len(table) - 1.0)) if spot > 0 else 0
+    position = (margin + REACH) * DENSITY
+    cell = int(min(position, len(table) - 1.0)) if position > 0 else 0
     return max(table[cell, 1] - table[cell, 0] * margin, 0.0), table[cell, 0]

@@ -6,8 +6,8 @@ import numpy as np
 
 from preflearn._utils.progress import report_progress
 from preflearn.solvers._newton_step import Newton
+from preflearn.solvers._oracle import Oracle
 from preflearn.solvers._problem import Bounds, Problem, Solution
-from preflearn.solvers._surface import Surface
 
 _NARROWING = 4.0
 _NARROWEST = 1e-11
@@ -15,14 +15,14 @@ _SHORT_STEP, _RETREAT = 0.05, 10.0
 
 
 def solve_newton(
-    problem: Problem, surface: Surface, C: float, start: Solution | None, tol: float, max_iter: int
+    problem: Problem, oracle: Oracle, C: float, start: Solution | None, tol: float, max_iter: int
 ) -> Solution:
     """Solve a convex problem to a relative duality gap of `tol`.
 
     Kinks are smoothed over a width that narrows. On nearly separable data, where a large C makes
     each step stop at the next arc, C too is lowered at first and raised as far as the gap requires.
     """
-    newton, bounds = Newton(problem, surface), Bounds(tol)
+    newton, bounds = Newton(problem, oracle), Bounds(tol)
     widest = 2 * problem.margin_scale
     point = newton.start(None, C, widest) if start is None else newton.start(start.theta, C, widest / _NARROWING)
     gradient = newton.gradient(point)
@@ -35,7 +35,7 @@ def solve_newton(
         objective = point.penalty + C * point.risk.exact
         from_low_C = (C - point.C) * point.risk.exact
         from_smoothing = point.C * (point.risk.exact - point.risk.minorant)
-        spread = point.reading.slope.highest_value - point.reading.slope.lowest_value
+        spread = point.expansion.slope.highest_value - point.expansion.slope.lowest_value
         from_gradient = problem.penalty(gradient) + problem.imbalance_charge(point.theta, spread, gradient)
         gap_before = bounds.gap
         bounds.update(point.theta, objective, objective - from_low_C - from_smoothing - from_gradient)
@@ -44,7 +44,7 @@ def solve_newton(
             break
 
         # Following the optimum to a narrower width needs the right arcs in the band, so solve more fully then.
-        left = min(foreseen * (30 if newton.has_few_bent(point) else 1), from_gradient)
+        left = min(foreseen * (30 if newton.has_few_curved(point) else 1), from_gradient)
         is_stiff = length < _SHORT_STEP and foreseen > 0.01 * point.smoothed_objective
         if may_retreat and is_stiff and (point.width == widest or C * point.risk.exact < point.penalty / 10):
             point = replace(point, C=point.C / _RETREAT)
@@ -60,9 +60,9 @@ def solve_newton(
     return bounds.solution(n_iter)
 
 
-def descend(problem: Problem, surface: Surface, C: float, start: Solution, tol: float, max_iter: int) -> Solution:
+def descend(problem: Problem, oracle: Oracle, C: float, start: Solution, tol: float, max_iter: int) -> Solution:
     """Find a local minimum of a non-convex problem, with the risk's negative curvature left out."""
-    newton = Newton(problem, surface)
+    newton = Newton(problem, oracle)
     point = newton.start(start.theta, C, problem.margin_scale / 2)
     best = Solution(point.theta, point.penalty + C * point.risk.exact, None, start.n_iter, has_converged=False)
     for n_iter in range(1, max_iter + 1):

@@ -7,13 +7,13 @@ import numpy as np
 
 from preflearn._utils.types import Floats
 from preflearn.solvers._direction import find_direction
+from preflearn.solvers._oracle import Expansion, Oracle
 from preflearn.solvers._problem import Problem
-from preflearn.solvers._spot import Totals
-from preflearn.solvers._surface import Reading, Surface
+from preflearn.solvers._shard_expansion import Totals
 
-_FLAT_ENOUGH = {False: 0.3, True: 0.1}  # With few bent arcs, each matters and a closer search pays.
+_FLAT_ENOUGH = {False: 0.3, True: 0.1}  # With few curved arcs, each matters and a closer search pays.
 _MAX_TRIALS = 40
-_FEW_BENT_NODES = 10  # Per parameter.
+_FEW_CURVED_NODES = 10  # Per parameter.
 _NUDGE = 1e-4
 _TRUSTED_LENGTH = 0.5  # A shorter step suggests that the sampled Hessian missed some curvature.
 
@@ -26,11 +26,11 @@ class Point:
     C: float
     width: float
     penalty: float
-    reading: Reading
+    expansion: Expansion
 
     @property
     def risk(self) -> Totals:
-        return self.reading.totals
+        return self.expansion.totals
 
     @property
     def smoothed_objective(self) -> float:
@@ -45,29 +45,29 @@ class Step(NamedTuple):
 
 
 class Newton:
-    def __init__(self, problem: Problem, surface: Surface) -> None:
-        self._problem, self._scorer, self._surface = problem, problem.scorer, surface
-        self._trusts_sample = not problem.scorer.features.is_sparse  # A sample misses rare features.
+    def __init__(self, problem: Problem, oracle: Oracle) -> None:
+        self._problem, self._linear, self._oracle = problem, problem.linear, oracle
+        self._trusts_sample = not problem.linear.features.is_sparse  # A sample misses rare features.
 
     def at(self, theta: Floats, C: float, width: float) -> Point:
-        return Point(theta, C, width, self._problem.penalty(theta), self._surface(theta, width))
+        return Point(theta, C, width, self._problem.penalty(theta), self._oracle(theta, width))
 
     def with_width(self, point: Point, width: float) -> Point:
-        return replace(point, width=width, reading=point.reading.with_width(width))
+        return replace(point, width=width, expansion=point.expansion.with_width(width))
 
     def start(self, theta: Floats | None, C: float, width: float) -> Point:
         if theta is not None:
             point = self.at(theta, C, width)
             if point.risk.smoothed < 1e100:
                 return point
-        point = self.at(np.zeros(self._scorer.n_parameters), C, width)
+        point = self.at(np.zeros(self._linear.n_parameters), C, width)
         if not point.smoothed_objective < 1e150:
             raise FloatingPointError("The objective overflows. Scale down C, the weights or the required margins.")
         return point
 
     def gradient(self, point: Point) -> Floats:
-        gradient = point.C * point.reading.slope.gradient
-        gradient[: self._scorer.n_weights] += point.theta[: self._scorer.n_weights]
+        gradient = point.C * point.expansion.slope.gradient
+        gradient[: self._linear.n_weights] += point.theta[: self._linear.n_weights]
         return gradient
 
     def step(self, point: Point, gradient: Floats) -> Step:
@@ -77,38 +77,38 @@ class Newton:
         self._trusts_sample &= step.length >= _TRUSTED_LENGTH
         return step
 
-    def has_few_bent(self, point: Point) -> bool:
-        return point.risk.n_bent <= _FEW_BENT_NODES * self._scorer.n_parameters
+    def has_few_curved(self, point: Point) -> bool:
+        return point.risk.n_curved <= _FEW_CURVED_NODES * self._linear.n_parameters
 
     def narrowed(self, point: Point, gradient: Floats, factor: float) -> Point:
-        """Narrow the smoothing, and where few arcs are bent, follow the optimum as it moves.
+        """Narrow the smoothing, and where few arcs are curved, follow the optimum as it moves.
 
         Those arcs pin the weights down, and most would drop out of the narrower band, to be found
         again one line search at a time. So first solve as if they all stayed in it.
         """
-        scorer, C, width = self._scorer, point.C, point.width / factor
+        linear, C, width = self._linear, point.C, point.width / factor
         stayed = self.with_width(point, width)
-        if not self.has_few_bent(point):
+        if not self.has_few_curved(point):
             return stayed
-        nudged = point.reading.with_width(point.width / (1 + _NUDGE))
-        trend = (nudged.slope.gradient - point.reading.slope.gradient) * ((factor - 1) / _NUDGE)
+        nudged = point.expansion.with_width(point.width / (1 + _NUDGE))
+        trend = (nudged.slope.gradient - point.expansion.slope.gradient) * ((factor - 1) / _NUDGE)
         theta = point.theta + self._direction(point, gradient + C * trend, C * factor)
-        theta[scorer.is_bounded] = np.maximum(theta[scorer.is_bounded], 0)
+        theta[linear.is_bounded] = np.maximum(theta[linear.is_bounded], 0)
         followed = self.at(theta, C, width)
         return followed if followed.smoothed_objective < stayed.smoothed_objective else stayed
 
     def _direction(self, point: Point, gradient: Floats, stiffness: float) -> Floats:
-        first_offset = self._scorer.n_weights
+        first_offset = self._linear.n_weights
         diagonal = np.ones(len(gradient))
         if first_offset < len(gradient):
             # An offset with no curvature then moves by a few margins, and the damping fades at the optimum.
-            pull = np.abs(gradient[first_offset:]) + 1e-9 * point.C * point.reading.slope.steepest_node
+            pull = np.abs(gradient[first_offset:]) + 1e-9 * point.C * point.expansion.slope.steepest_node
             diagonal[first_offset:] = pull / (4 * self._problem.margin_scale) + 1e-100
-        is_at_bound = self._scorer.is_bounded & (point.theta <= 0)
+        is_at_bound = self._linear.is_bounded & (point.theta <= 0)
         is_free = ~(is_at_bound & (gradient > 0))
         while True:
             direction = find_direction(
-                self._scorer, point.reading, stiffness, diagonal, gradient, is_free, may_trust=self._trusts_sample
+                self._linear, point.expansion, stiffness, diagonal, gradient, is_free, may_trust=self._trusts_sample
             )
             is_blocked = is_at_bound & (direction < 0)
             if not is_blocked.any():
@@ -117,20 +117,20 @@ class Newton:
 
     def _search(self, point: Point, direction: Floats, slope: float) -> tuple[Point, float]:
         """Move along a descent direction to where the smoothed objective is nearly flat."""
-        line = point.reading.line(direction)
-        weight_change = direction[: self._scorer.n_weights]
+        line = point.expansion.line(direction)
+        weight_change = direction[: self._linear.n_weights]
         room = np.full(len(direction), np.inf)
-        is_closing = self._scorer.is_bounded & (direction < 0)
+        is_closing = self._linear.is_bounded & (direction < 0)
         room[is_closing] = -point.theta[is_closing] / direction[is_closing]
         longest = float(room.min())
 
-        flat = _FLAT_ENOUGH[self.has_few_bent(point)] * slope
+        flat = _FLAT_ENOUGH[self.has_few_curved(point)] * slope
         best, length = point, min(1.0, longest)
         low, low_slope, high, high_slope = 0.0, slope, np.inf, np.inf
         for _ in range(_MAX_TRIALS):
             theta = np.where(room <= length, 0.0, point.theta + length * direction)
-            reading, risk_slope = line(theta, length)
-            trial = Point(theta, point.C, point.width, self._problem.penalty(theta), reading)
+            expansion, risk_slope = line(theta, length)
+            trial = Point(theta, point.C, point.width, self._problem.penalty(theta), expansion)
             has_fallen = trial.smoothed_objective <= point.smoothed_objective * (1 + 1e-13)
             trial_slope = np.inf
             if trial.smoothed_objective < 1e200:

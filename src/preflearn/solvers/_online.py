@@ -21,7 +21,7 @@ _PATIENCE = 5
 
 
 @dataclass(frozen=True)
-class Experience:
+class OnlineState:
     """All that the online solver keeps between passes."""
 
     theta: Floats
@@ -33,15 +33,15 @@ class Experience:
     offset_rate: float
 
     @classmethod
-    def starting(cls, problem: Problem, theta: Floats, cost_seen: float = 0.0) -> "Experience":
+    def starting(cls, problem: Problem, theta: Floats, cost_seen: float = 0.0) -> "OnlineState":
         """Start from `theta`, as sure of it as after a stream of this total cost that looks like the present data."""
-        scorer, blocks = problem.scorer, problem.blocks
-        length = np.sqrt(scorer.features.squared_norms.mean()) or 1.0
+        linear, blocks = problem.linear, problem.blocks
+        length = np.sqrt(linear.features.squared_norms.mean()) or 1.0
         squares = np.zeros(len(theta))
         if cost_seen:
             # About a third of the arcs cause a step, and an arc has two ends.
-            squares = scorer.squared_adjoint(np.full(scorer.n_nodes, cost_seen * 2 / 3 / scorer.n_nodes))
-            squares[scorer.n_weights + scorer.n_intercepts :] = cost_seen / 3 / max(blocks.n_thresholds, 1)
+            squares = linear.squared_adjoint(np.full(linear.n_nodes, cost_seen * 2 / 3 / linear.n_nodes))
+            squares[linear.n_weights + linear.n_intercepts :] = cost_seen / 3 / max(blocks.n_thresholds, 1)
         return cls(
             theta, theta, cost_seen, squares, _RATE * problem.margin_scale / length, _RATE * problem.margin_scale
         )
@@ -50,41 +50,41 @@ class Experience:
 class Online:
     def __init__(self, problem: Problem, rng: np.random.RandomState) -> None:
         self._problem, self._rng = problem, np.random.default_rng(rng.randint(2**31))
-        self._layout, self._table = Layout(problem.scorer), tabulate(problem.loss)
+        self._layout, self._table = Layout(problem.linear), tabulate(problem.loss)
         summed, self._others = problem.blocks.split_by_mapping()
-        self._summed, self._arcs = summed, Bands.of_blocks(summed, problem.scorer.n_nodes)
-        self._budget = int(np.clip(_ARCS_PER_NODE * problem.scorer.n_nodes, _FEWEST_ARCS, _MOST_ARCS))
+        self._summed, self._arcs = summed, Bands.of_blocks(summed, problem.linear.n_nodes)
+        self._budget = int(np.clip(_ARCS_PER_NODE * problem.linear.n_nodes, _FEWEST_ARCS, _MOST_ARCS))
         self._graphs: GraphTable | None = None
 
-    def visit(self, experience: Experience, penalty: float, *, learns: bool = True) -> tuple[Experience, float, int]:
+    def visit(self, state: OnlineState, penalty: float, *, learns: bool = True) -> tuple[OnlineState, float, int]:
         """Make one pass. Return the new state, the summed loss met on the way, and the number of steps."""
-        scorer, layout = self._problem.scorer, self._layout
+        linear, layout = self._problem.linear, self._layout
         if self._graphs is None or self._arcs.bands.n_arcs > self._budget:
             self._graphs = self._lay_out()
-        weights, intercepts, thresholds = scorer.unpack(experience.theta)
+        weights, intercepts, thresholds = linear.unpack(state.theta)
         learner = Learner(
             layout.sweep_order(weights),
-            layout.sweep_order(experience.squares[: scorer.n_weights].reshape(weights.shape)),
+            layout.sweep_order(state.squares[: linear.n_weights].reshape(weights.shape)),
             np.concatenate([intercepts, thresholds, [0.0]]),
-            experience.squares[scorer.n_weights :].copy(),
-            np.append(scorer.is_bounded[scorer.n_weights :], False),
+            state.squares[linear.n_weights :].copy(),
+            np.append(linear.is_bounded[linear.n_weights :], False),
             0.0 if isinstance(self._problem.loss, Perceptron) else penalty,
-            experience.weight_rate if learns else 1e-300,
-            experience.offset_rate * learns,
+            state.weight_rate if learns else 1e-300,
+            state.offset_rate * learns,
         )
         order = self._rng.permutation(len(self._graphs.is_disjunction))
-        work = np.zeros(scorer.features.n_columns), np.zeros(2 * scorer.n_codes)
-        loss, n_steps, mean, n_seen = 0.0, 0, experience.mean, experience.n_seen
-        for part in np.array_split(order, int(np.clip(len(order) * 10 // scorer.n_parameters, 1, min(len(order), 16)))):
+        work = np.zeros(linear.features.n_columns), np.zeros(2 * linear.n_codes)
+        loss, n_steps, mean, n_seen = 0.0, 0, state.mean, state.n_seen
+        for part in np.array_split(order, int(np.clip(len(order) * 10 // linear.n_parameters, 1, min(len(order), 16)))):
             found = run_pass(layout.rows, layout.codes, self._graphs, part, self._table, learner, *work)
-            intercepts, thresholds = np.split(learner.offsets[:-1], [scorer.n_intercepts])
-            theta = scorer.pack(Parameters(layout.weight_matrix(learner.weights), intercepts, thresholds))
+            intercepts, thresholds = np.split(learner.offsets[:-1], [linear.n_intercepts])
+            theta = linear.pack(Parameters(layout.weight_matrix(learner.weights), intercepts, thresholds))
             loss, n_steps, n_seen = loss + found[0], n_steps + found[1], n_seen + len(part)
             mean = mean + (theta - mean) * (1 - (1 - len(part) / n_seen) ** 3)
         squares = np.append(layout.weight_matrix(learner.weight_squares), learner.offset_squares)
         if not np.isfinite(theta.sum() + squares.sum()):
             raise FloatingPointError("The online steps overflowed. Scale the features and the weights.")
-        return replace(experience, theta=theta, mean=mean, n_seen=n_seen, squares=squares), loss, n_steps
+        return replace(state, theta=theta, mean=mean, n_seen=n_seen, squares=squares), loss, n_steps
 
     def _lay_out(self) -> GraphTable:
         """List the summed arcs as graphs of one, or a sample of them by cost if they are too many for a pass."""
@@ -120,8 +120,8 @@ def solve_online(
     problem: Problem, C: float, start: Solution | None, tol: float, max_iter: int, rng: np.random.RandomState
 ) -> Solution:
     """Make passes until the objective stops falling. Past a pass's worth of arcs, that is an estimate from a sample."""
-    online, n_weights = Online(problem, rng), problem.scorer.n_weights
-    state = Experience.starting(problem, np.zeros(problem.scorer.n_parameters) if start is None else start.theta)
+    online, n_weights = Online(problem, rng), problem.linear.n_weights
+    state = OnlineState.starting(problem, np.zeros(problem.linear.n_parameters) if start is None else start.theta)
     is_perceptron = isinstance(problem.loss, Perceptron)
     best, best_figure, n_idle = Solution(state.theta, np.inf, None, 0, True), np.inf, 0
     for n_iter in range(1, max_iter + 1):

@@ -11,32 +11,32 @@ from preflearn._utils.types import Floats
 from preflearn.losses import Loss
 from preflearn.preferences import Blocks
 from preflearn.risk import TotalRisk
-from preflearn.solvers._linear_map import LinearScorer
-from preflearn.solvers._shares import deal
+from preflearn.solvers._linear_map import LinearMap
+from preflearn.solvers._shards import split_into_shards
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Minimise ½‖w‖² + C · risk(scorer.values(θ)), for any C."""
+    """Minimise ½‖w‖² + C · risk(linear.values(θ)), for any C."""
 
-    scorer: LinearScorer
+    linear: LinearMap
     blocks: Blocks
     loss: Loss
 
     @cached_property
     def risk(self) -> TotalRisk:
-        return TotalRisk(self.blocks, self.loss, self.scorer.n_nodes)
+        return TotalRisk(self.blocks, self.loss, self.linear.n_nodes)
 
     @cached_property
-    def _shares(self) -> list["Problem"]:
-        count = self.scorer.features.n_threads
-        shares = deal(self.scorer, self.blocks, count) if count > 1 else []
-        return [Problem(*share, self.loss) for share in shares] if len(shares) > 1 else []
+    def _shards(self) -> list["Problem"]:
+        count = self.linear.features.n_threads
+        shards = split_into_shards(self.linear, self.blocks, count) if count > 1 else []
+        return [Problem(*shard, self.loss) for shard in shards] if len(shards) > 1 else []
 
     @property
-    def shares(self) -> list["Problem"]:
+    def shards(self) -> list["Problem"]:
         """A problem per thread, whose risks add up to this one's."""
-        return self._shares or [self]
+        return self._shards or [self]
 
     @cached_property
     def margin_scale(self) -> float:
@@ -46,7 +46,7 @@ class Problem:
         )
 
     def penalty(self, theta: Floats) -> float:
-        weights = theta[: self.scorer.n_weights]
+        weights = theta[: self.linear.n_weights]
         return float(weights @ weights) / 2
 
     def imbalance_charge(self, theta: Floats, spread: float, gradient: Floats) -> float:
@@ -56,12 +56,12 @@ class Problem:
         quite does. What is left is charged as if every offset were as far from its optimum as the
         whole `spread` of the node values, and the margins.
         """
-        first = self.scorer.n_weights
+        first = self.linear.n_weights
         if first == len(theta):
             return 0.0
         radius = spread + 2 * max(float(np.abs(self.blocks.margin).max()), self.margin_scale)
         slope = gradient[first:]
-        room_below = np.where(self.scorer.is_bounded[first:], np.minimum(theta[first:], radius), radius)
+        room_below = np.where(self.linear.is_bounded[first:], np.minimum(theta[first:], radius), radius)
         return float(np.abs(slope) @ np.where(slope > 0, room_below, radius))
 
 

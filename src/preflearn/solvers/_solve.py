@@ -16,8 +16,8 @@ from preflearn.solvers._disjunctive import alternate
 from preflearn.solvers._dual import MAX_ARCS, solve_dual
 from preflearn.solvers._newton import descend, solve_newton
 from preflearn.solvers._online import solve_online
+from preflearn.solvers._oracle import Oracle, local_oracle
 from preflearn.solvers._problem import Problem, Solution
-from preflearn.solvers._surface import Surface, local_surface
 
 SOLVERS = ("auto", "newton", "dual", "online")
 _NEWTON_PATIENCE, _WIDE_NEWTON_PATIENCE, _DUAL_PATIENCE = 60, 20, 15
@@ -35,16 +35,16 @@ def solve(
     max_iter: int,
     rng: np.random.RandomState,
     start: Solution | None = None,
-    open_surface: Callable[[Problem], AbstractContextManager[Surface]] = local_surface,
+    open_oracle: Callable[[Problem], AbstractContextManager[Oracle]] = local_oracle,
 ) -> Solution:
     """Minimise the objective, from an earlier solution if it has the right shape."""
 
     def newton(problem: Problem, *arguments: Any) -> Solution:
-        with open_surface(problem) as surface:
-            return (solve_newton if problem.loss.convex else descend)(problem, surface, *arguments)
+        with open_oracle(problem) as oracle:
+            return (solve_newton if problem.loss.convex else descend)(problem, oracle, *arguments)
 
-    options: dict[str, Any] = {"solver": solver, "max_iter": max_iter, "rng": rng, "open_surface": open_surface}
-    if start is not None and len(start.theta) != problem.scorer.n_parameters:
+    options: dict[str, Any] = {"solver": solver, "max_iter": max_iter, "rng": rng, "open_oracle": open_oracle}
+    if start is not None and len(start.theta) != problem.linear.n_parameters:
         start = None
     if solver == "online" or isinstance(problem.loss, Perceptron):
         return solve_online(problem, C, start, tol, max_iter, rng)
@@ -59,8 +59,8 @@ def solve(
             f"The dual solver may store a coefficient per arc, and {n_arcs:,} arcs exceed its limit of "
             f'{MAX_ARCS:,}. Use solver="newton", which never lists them.'
         )
-    scorer = problem.scorer
-    suits_dual = type(problem.loss) in (Hinge, SquaredHinge) and n_arcs <= min(MAX_ARCS, 100 * scorer.n_nodes)
+    linear = problem.linear
+    suits_dual = type(problem.loss) in (Hinge, SquaredHinge) and n_arcs <= min(MAX_ARCS, 100 * linear.n_nodes)
     if solver == "newton" or (solver == "auto" and not suits_dual):
         return newton(problem, C, start, tol, max_iter)
     dual = partial(solve_dual, rng=rng)
@@ -69,9 +69,9 @@ def solve(
 
     # Newton steps crawl on nearly separable data, and coordinate ascent where many arcs must fail. So
     # the likelier solver goes first, the other gets a turn, and then the better of the two goes on.
-    is_wide = scorer.n_parameters > (MAX_FORMED_PARAMETERS if scorer.n_codes == 1 else _FORMED_LABEL_PARAMETERS)
+    is_wide = linear.n_parameters > (MAX_FORMED_PARAMETERS if linear.n_codes == 1 else _FORMED_LABEL_PARAMETERS)
     turns: list[tuple[Callable[..., Solution], int]] = [(newton, _NEWTON_PATIENCE), (dual, _DUAL_PATIENCE)]
-    if is_wide and n_arcs >= _CROWDED_ARCS * scorer.n_parameters and not _is_gentle(problem, C):
+    if is_wide and n_arcs >= _CROWDED_ARCS * linear.n_parameters and not _is_gentle(problem, C):
         turns[0] = (newton, _WIDE_NEWTON_PATIENCE)
     elif is_wide:
         turns.reverse()
@@ -89,6 +89,6 @@ def solve(
 
 def _is_gentle(problem: Problem, C: float) -> bool:
     """Whether labels meet only thresholds, and one update takes an arc to its bound. The dual then needs few sweeps."""
-    blocks, scorer = problem.blocks, problem.scorer
-    is_plain = blocks.n_thresholds > 0 and blocks.arc_counts.sum() <= scorer.n_scores
-    return bool(is_plain and C * blocks.cost.mean() * scorer.features.squared_norms.mean() <= _GENTLE_STIFFNESS)
+    blocks, linear = problem.blocks, problem.linear
+    is_plain = blocks.n_thresholds > 0 and blocks.arc_counts.sum() <= linear.n_scores
+    return bool(is_plain and C * blocks.cost.mean() * linear.features.squared_norms.mean() <= _GENTLE_STIFFNESS)

@@ -11,7 +11,7 @@ from preflearn._utils.types import Floats, Ints
 from preflearn.preferences import Blocks, CostMapping, number_graphs
 from preflearn.risk import Arcs
 from preflearn.solvers._adatron import OWN_GRAPH, Codes, Rows
-from preflearn.solvers._linear_map import LinearScorer
+from preflearn.solvers._linear_map import LinearMap
 
 ALPHA, SHARE, INTERCEPT, LEVEL, NORM = range(5)
 
@@ -46,51 +46,51 @@ class WorkingSet:
 
 
 class Layout:
-    """How a scorer's rows, labels and offsets look to the sweep."""
+    """How a linear map's rows, labels and offsets look to the sweep."""
 
-    def __init__(self, scorer: LinearScorer) -> None:
-        self._scorer = scorer
-        features, matrix = scorer.features, scorer.features.matrix
+    def __init__(self, linear: LinearMap) -> None:
+        self._linear = linear
+        features, matrix = linear.features, linear.features.matrix
         if features.is_sparse and features.n_stored:
             data, columns, starts = matrix.data, matrix.indices.astype(np.int32, copy=False), matrix.indptr
         else:
             data, columns = ((matrix.data if features.is_sparse else matrix.ravel()), np.empty(0, dtype=np.int32))
             starts = np.arange(features.n_rows + 1) * (features.n_stored // features.n_rows)
         self.rows = Rows(frozen(data), frozen(columns), starts.astype(np.int64), features.squared_norms)
-        coding = sparse.eye_array(scorer.n_labels) if scorer.coding is None else sparse.csr_array(scorer.coding)
-        self._coding = sparse.vstack([coding, sparse.csr_array((1, scorer.n_codes))], format="csr")
+        coding = sparse.eye_array(linear.n_labels) if linear.coding is None else sparse.csr_array(linear.coding)
+        self._coding = sparse.vstack([coding, sparse.csr_array((1, linear.n_codes))], format="csr")
         self._label_products = (self._coding @ self._coding.T).tocsr()
         self.codes = Codes(
             self._coding.data,
             self._coding.indices.astype(np.int64),
             self._coding.indptr.astype(np.int64),
-            scorer.n_codes,
+            linear.n_codes,
         )
-        self.n_offsets = scorer.n_parameters - scorer.n_weights
+        self.n_offsets = linear.n_parameters - linear.n_weights
 
     def locate(self, nodes: Ints) -> tuple[Ints, Ints, Ints]:
         """Return each node's row, label and offset. A threshold has row 0 and the empty label.
 
         A score with no intercept, and a threshold that is not learned, take a last offset, which stays at 0.
         """
-        scorer = self._scorer
-        is_threshold = nodes >= scorer.n_scores
-        rows, labels = np.divmod(nodes * ~is_threshold, scorer.n_labels)
-        thresholds = np.minimum(nodes + (scorer.n_intercepts - scorer.n_scores), self.n_offsets)
-        offsets = np.where(is_threshold, thresholds, labels if scorer.n_intercepts else self.n_offsets)
-        return rows, np.where(is_threshold, scorer.n_labels, labels), offsets
+        linear = self._linear
+        is_threshold = nodes >= linear.n_scores
+        rows, labels = np.divmod(nodes * ~is_threshold, linear.n_labels)
+        thresholds = np.minimum(nodes + (linear.n_intercepts - linear.n_scores), self.n_offsets)
+        offsets = np.where(is_threshold, thresholds, labels if linear.n_intercepts else self.n_offsets)
+        return rows, np.where(is_threshold, linear.n_labels, labels), offsets
 
     def ends(self, arcs: Arcs) -> tuple[Ints, Ints, Ints]:
         """Locate both ends of each arc, in arrays of shape (n_arcs, 2). A threshold takes the other end's row."""
         rows, labels, offsets = self.locate(np.column_stack([arcs.winner, arcs.loser]))
-        return np.where(labels == self._scorer.n_labels, rows[:, ::-1], rows), labels, offsets
+        return np.where(labels == self._linear.n_labels, rows[:, ::-1], rows), labels, offsets
 
     def squared_norms(self, rows: Ints, labels: Ints) -> Floats:
         """Return ‖ψ‖² by the paper's four-term kernel between an arc and itself."""
-        features = self._scorer.features
+        features = self._linear.features
         own = self._label_products.diagonal()[labels] * features.squared_norms[rows]
         own = own[:, 0] + own[:, 1]
-        if self._scorer.coding is None:
+        if self._linear.coding is None:
             overlap = (labels[:, 0] == labels[:, 1]) * self._label_products.diagonal()[labels[:, 0]]
         else:
             overlap = self._label_products.toarray()[labels[:, 0], labels[:, 1]]
@@ -104,12 +104,12 @@ class Layout:
         return run_offsets(self.unit_keys(rows))
 
     def unit_keys(self, rows: Ints) -> Ints:
-        return np.where(rows[:, 0] == rows[:, 1], rows[:, 0], self._scorer.features.n_rows + np.arange(len(rows)))
+        return np.where(rows[:, 0] == rows[:, 1], rows[:, 0], self._linear.features.n_rows + np.arange(len(rows)))
 
     def sweep_order(self, weights: Floats) -> Floats:
         """Flatten a weight matrix the way that the sweep reads it."""
         return np.array(weights if len(self.rows.columns) else weights.T, order="C").ravel()
 
     def weight_matrix(self, flat: Floats) -> Floats:
-        n_codes = self._scorer.n_codes
+        n_codes = self._linear.n_codes
         return flat.reshape(-1, n_codes) if len(self.rows.columns) else flat.reshape(n_codes, -1).T

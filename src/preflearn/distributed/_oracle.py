@@ -16,7 +16,7 @@ from preflearn._utils.types import Floats
 from preflearn.distributed._part import Part
 from preflearn.distributed._partitions import Delayed, compute, later
 from preflearn.losses import Loss
-from preflearn.solvers import LabelModel, Line, Reading, Spot, Summand, arcs_to_sample
+from preflearn.solvers import Expansion, LabelModel, Line, ShardExpansion, Summand, arcs_to_sample
 
 _FAN_IN = 8
 _LEAST_SAMPLED = 1000
@@ -24,13 +24,13 @@ _EAGER_PARAMETERS = 300  # Up to here, forming a Hessian that may go unused is c
 
 
 @dataclass(frozen=True)
-class ClusterSurface:
+class ClusterOracle:
     parts: list[Delayed]
     model: LabelModel
     loss: Loss
 
-    def __call__(self, theta: Floats, width: float) -> Reading:
-        return _ClusterReading(self, theta, width)
+    def __call__(self, theta: Floats, width: float) -> Expansion:
+        return _ClusterExpansion(self, theta, width)
 
     def ask(self, theta: Floats, width: float, questions: tuple[Callable[..., Any], ...], *arguments: Floats) -> list:
         """Make one pass. The answers are added up on the workers, always in the same order."""
@@ -42,29 +42,36 @@ class ClusterSurface:
         return compute(sums)[0]
 
 
-class _ClusterReading(Reading):
+class _ClusterExpansion(Expansion):
     is_remote = True
 
-    def __init__(self, surface: ClusterSurface, theta: Floats, width: float) -> None:
-        self._surface, self._theta, self._width = surface, theta, width
-        questions = (Spot.totals, Spot.slope, Spot.sketch_size, *[Spot.sketch_gram] * (len(theta) <= _EAGER_PARAMETERS))
-        self._known: dict[Any, Any] = dict(zip(questions, surface.ask(theta, width, questions), strict=True))
-        self.totals = self._known[Spot.totals]
+    def __init__(self, oracle: ClusterOracle, theta: Floats, width: float) -> None:
+        self._oracle, self._theta, self._width = oracle, theta, width
+        questions = (
+            ShardExpansion.totals,
+            ShardExpansion.slope,
+            ShardExpansion.sketch_size,
+            *[ShardExpansion.sketch_gram] * (len(theta) <= _EAGER_PARAMETERS),
+        )
+        self._known: dict[Any, Any] = dict(zip(questions, oracle.ask(theta, width, questions), strict=True))
+        self.totals = self._known[ShardExpansion.totals]
 
     def sum(self, question: Callable[..., Summand], *arguments: Floats) -> Summand:
         if question in self._known:
             return self._known[question]
-        return self._surface.ask(self._theta, self._width, (question,), *arguments)[0]
+        return self._oracle.ask(self._theta, self._width, (question,), *arguments)[0]
 
-    def with_width(self, width: float) -> Reading:
-        return self._surface(self._theta, width)
+    def with_width(self, width: float) -> Expansion:
+        return self._oracle(self._theta, width)
 
     def line(self, direction: Floats) -> Line:
-        def reading_at(theta: Floats, length: float) -> tuple[Reading, float]:
-            reading = self._surface(theta, self._width)
-            return reading, float(reading.slope.gradient @ direction) if reading.totals.smoothed < 1e200 else np.inf
+        def expansion_at(theta: Floats, length: float) -> tuple[Expansion, float]:
+            expansion = self._oracle(theta, self._width)
+            return expansion, float(
+                expansion.slope.gradient @ direction
+            ) if expansion.totals.smoothed < 1e200 else np.inf
 
-        return reading_at
+        return expansion_at
 
 
 def _answer(
@@ -75,9 +82,9 @@ def _answer(
     arguments: tuple[Floats, ...],
     part: Part,
 ) -> list[Any]:
-    spot = Spot.at(part.problem(model, loss), *place)
+    shard = ShardExpansion.at(part.problem(model, loss), *place)
     with np.errstate(over="ignore", invalid="ignore"):  # A line search may overshoot, and then uses only the totals.
-        return [question(spot, *arguments) for question in questions]
+        return [question(shard, *arguments) for question in questions]
 
 
 def _add_up(*answers: list[Any]) -> list[Any]:

@@ -18,19 +18,19 @@ class Totals:
     exact: float
     smoothed: float
     minorant: float
-    n_bent: int
+    n_curved: int
 
     def __add__(self, other: "Totals") -> "Totals":
         return Totals(
             self.exact + other.exact,
             self.smoothed + other.smoothed,
             self.minorant + other.minorant,
-            self.n_bent + other.n_bent,
+            self.n_curved + other.n_curved,
         )
 
 
 @dataclass(frozen=True)
-class Slope:
+class Gradient:
     """The gradient over the parameters, and the extremes by which unpenalised offsets are judged."""
 
     gradient: Floats
@@ -38,8 +38,8 @@ class Slope:
     lowest_value: float = 0.0
     highest_value: float = 0.0
 
-    def __add__(self, other: "Slope") -> "Slope":
-        return Slope(
+    def __add__(self, other: "Gradient") -> "Gradient":
+        return Gradient(
             self.gradient + other.gradient,
             max(self.steepest_node, other.steepest_node),
             min(self.lowest_value, other.lowest_value),
@@ -47,45 +47,45 @@ class Slope:
         )
 
 
-class Spot:
-    """J is the scorer's Jacobian and Λ the risk's Hessian over the nodes. The sketch samples `n_sampled` arcs."""
+class ShardExpansion:
+    """J is the linear map's Jacobian and Λ the risk's Hessian over the nodes. The sketch samples `n_sampled` arcs."""
 
     def __init__(self, problem: Problem, values: Floats, width: float, n_sampled: int) -> None:
         self.problem, self.values, self.width, self.n_sampled = problem, values, width, n_sampled
-        self._scorer, self._risk = problem.scorer, problem.risk.evaluate(values, width)
+        self._linear, self._risk = problem.linear, problem.risk.evaluate(values, width)
 
     @classmethod
-    def at(cls, problem: Problem, theta: Floats, width: float, n_sampled: int) -> "Spot":
-        values = problem.scorer.values(theta) if theta.any() else np.zeros(problem.scorer.n_nodes)
+    def at(cls, problem: Problem, theta: Floats, width: float, n_sampled: int) -> "ShardExpansion":
+        values = problem.linear.values(theta) if theta.any() else np.zeros(problem.linear.n_nodes)
         return cls(problem, values, width, n_sampled)
 
     def totals(self) -> Totals:
         risk = self._risk
-        return Totals(risk.exact, risk.smoothed, risk.minorant, int(np.count_nonzero(risk.bent_nodes)))
+        return Totals(risk.exact, risk.smoothed, risk.minorant, int(np.count_nonzero(risk.curved_nodes)))
 
-    def slope(self) -> Slope:
-        scorer, per_node = self._scorer, self._risk.gradient
-        if scorer.n_weights == scorer.n_parameters:
-            return Slope(scorer.adjoint(per_node))
-        return Slope(scorer.adjoint(per_node), np.abs(per_node).max(), self.values.min(), self.values.max())
+    def slope(self) -> Gradient:
+        linear, per_node = self._linear, self._risk.gradient
+        if linear.n_weights == linear.n_parameters:
+            return Gradient(linear.adjoint(per_node))
+        return Gradient(linear.adjoint(per_node), np.abs(per_node).max(), self.values.min(), self.values.max())
 
     def slope_along(self, change: Floats) -> float:
         return float(self._risk.gradient @ change) if self._risk.smoothed < 1e200 else np.inf
 
     def hessian_times(self, vector: Floats) -> Floats:
         """Return JᵀΛJ times a vector."""
-        change = self._scorer.values(vector, self._risk.bent_nodes)
-        return self._scorer.adjoint(reduce(np.add, (curvature.apply(change) for curvature in self._risk.curvatures)))
+        change = self._linear.values(vector, self._risk.curved_nodes)
+        return self._linear.adjoint(reduce(np.add, (curvature.apply(change) for curvature in self._risk.curvatures)))
 
     def sketch_size(self) -> int:
         return sum(product[0].shape[0] for product in self._sketch)
 
     def sketch_diagonal(self) -> Floats:
         """Return about the diagonal of JᵀΛJ."""
-        per_node = np.zeros(self._scorer.n_nodes)
+        per_node = np.zeros(self._linear.n_nodes)
         for product in self._sketch:
             per_node += reduce(lambda sums, factor: sums @ factor.power(2), product, np.ones(product[0].shape[0]))
-        return self._scorer.squared_adjoint(per_node)
+        return self._linear.squared_adjoint(per_node)
 
     def sketch_rows(self) -> list[Floats]:
         """Return matrices A whose AᵀA sum to about JᵀΛJ."""
@@ -94,14 +94,14 @@ class Spot:
         if plain:
             products.append((plain[0] if len(plain) == 1 else sparse.vstack(plain, format="csr"),))
         return [
-            reduce(lambda rows, mixture: mixture @ rows, reversed(mixtures), self._scorer.jacobian_rows(last))
+            reduce(lambda rows, mixture: mixture @ rows, reversed(mixtures), self._linear.jacobian_rows(last))
             for *mixtures, last in products
         ]
 
     def sketch_gram(self) -> Floats:
         """Return about JᵀΛJ."""
         grams = [rows.T @ rows for rows in self.sketch_rows()]
-        return reduce(np.add, grams) if grams else np.zeros((self._scorer.n_parameters,) * 2)
+        return reduce(np.add, grams) if grams else np.zeros((self._linear.n_parameters,) * 2)
 
     @cached_property
     def _sketch(self) -> Sketch:

@@ -1,0 +1,89 @@
+"""The risk as a function of the parameters, summed over shards of the groups. Newton's method sees nothing else."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from operator import add
+from typing import Protocol, TypeVar
+
+from preflearn._utils.threads import Team, team
+from preflearn._utils.types import Floats
+from preflearn.solvers._problem import Problem
+from preflearn.solvers._shard_expansion import Gradient, ShardExpansion, Totals, arcs_to_sample
+
+Summand = TypeVar("Summand")
+Line = Callable[[Floats, float], tuple["Expansion", float]]
+"""Takes the parameters at some length along a direction. Returns the expansion there, and the risk's slope."""
+
+
+class Expansion(ABC):
+    """The risk at one value of the parameters and one smoothing width."""
+
+    totals: Totals
+    is_remote = False
+    """Whether each `sum` costs far more than forming and solving a Hessian."""
+
+    @abstractmethod
+    def sum(self, question: Callable[..., Summand], *arguments: Floats) -> Summand:
+        """Add up what a method of `ShardExpansion` returns for each shard."""
+
+    @abstractmethod
+    def with_width(self, width: float) -> "Expansion": ...
+
+    @abstractmethod
+    def line(self, direction: Floats) -> Line: ...
+
+    @cached_property
+    def slope(self) -> Gradient:
+        return self.sum(ShardExpansion.slope)
+
+
+class Oracle(Protocol):
+    def __call__(self, theta: Floats, width: float) -> Expansion: ...
+
+
+@contextmanager
+def local_oracle(problem: Problem) -> Iterator[Oracle]:
+    """Give each of the problem's shards to a thread."""
+    shards = problem.shards
+    n_sampled = arcs_to_sample(problem.linear.n_parameters) // len(shards)
+    with team(len(shards)) as run:
+        yield lambda theta, width: _LocalExpansion.of(
+            run, lambda shard: ShardExpansion.at(shard, theta, width, n_sampled), shards
+        )
+
+
+@dataclass
+class _LocalExpansion(Expansion):
+    """Keeps the node values, so that a line search reads the features once."""
+
+    run: Team
+    shards: list[ShardExpansion]
+    totals: Totals
+
+    @classmethod
+    def of(cls, run: Team, find: Callable[..., ShardExpansion], *columns: list) -> "_LocalExpansion":
+        found = run(lambda *arguments: (shard := find(*arguments), shard.totals()), *columns)
+        return cls(run, [shard for shard, _ in found], reduce(add, (totals for _, totals in found)))
+
+    def sum(self, question: Callable[..., Summand], *arguments: Floats) -> Summand:
+        return reduce(add, self.run(lambda shard: question(shard, *arguments), self.shards))
+
+    def with_width(self, width: float) -> Expansion:
+        return self.of(
+            self.run, lambda shard: ShardExpansion(shard.problem, shard.values, width, shard.n_sampled), self.shards
+        )
+
+    def line(self, direction: Floats) -> Line:
+        changes = self.run(lambda shard: shard.problem.linear.values(direction), self.shards)
+
+        def expansion_at(theta: Floats, length: float) -> tuple[Expansion, float]:
+            def moved(shard: ShardExpansion, change: Floats) -> ShardExpansion:
+                return ShardExpansion(shard.problem, shard.values + length * change, shard.width, shard.n_sampled)
+
+            expansion = self.of(self.run, moved, self.shards, changes)
+            return expansion, sum(map(ShardExpansion.slope_along, expansion.shards, changes))
+
+        return expansion_at
