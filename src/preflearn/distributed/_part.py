@@ -2,13 +2,11 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from preflearn._utils.sample import n_bytes_of
 from preflearn._utils.types import Floats, Ints, Matrix
 from preflearn.losses import Loss
 from preflearn.preferences import Blocks
-from preflearn.solvers import Features, LabelModel, LinearMap, Problem
+from preflearn.solvers import Features, LabelModel, LinearMap, Problem, centered, column_totals
 
 
 @dataclass(frozen=True)
@@ -29,10 +27,8 @@ class Part:
     def row_costs(self) -> Floats:
         return self.blocks.cost_per_row(self.features.shape[0])
 
-    def weighted_sum(self) -> Floats:
-        """Return the rows' sum, weighted by their arcs' costs, and then the sum of those weights."""
-        row_costs = self.row_costs()
-        return np.append(Features(self.features).transposed_times(row_costs[:, None]), row_costs.sum())
+    def column_totals(self) -> Floats:
+        return column_totals(self.features, self.row_costs())
 
     def centered(self, center: Floats) -> "Part":
-        return replace(self, features=np.subtract(self.features, center.astype(self.features.dtype), order="C"))
+        return replace(self, features=centered(self.features, center.astype(self.features.dtype)))

@@ -21,7 +21,7 @@ from preflearn.estimators._training import Training, can_center
 from preflearn.losses import Perceptron, resolve_loss
 from preflearn.preferences import Blocks
 from preflearn.scorers import gamma_of, sampling_stride, through_kernel
-from preflearn.solvers import Oracle, Problem
+from preflearn.solvers import Oracle, Problem, center_of
 
 if TYPE_CHECKING:
     from preflearn.estimators._margin_machine import MarginMachine
@@ -48,7 +48,7 @@ class _Census(NamedTuple):
 
 class _Summary(NamedTuple):
     total_cost: float
-    dense_dtype: np.dtype | None
+    dtype: np.dtype
     outline: Blocks
     fitted: dict[str, Any]
     spaced_rows: Sample | None
@@ -64,16 +64,16 @@ def prepare_on_cluster(machine: "MarginMachine", X: Any, y: Any, options: dict[s
     report_progress("Reading", 1.0)
     blocks = max((summary.outline for summary in summaries), key=lambda outline: outline.mapping[0])
     model, n_columns = machine._label_model(blocks.n_labels), machine.n_features_in_
-    dtypes, factor, center = [summary.dense_dtype for summary in summaries], None, None
+    dtypes, factor, center = [summary.dtype for summary in summaries], None, None
     if machine.kernel != "linear":
         machine.gamma_ = gamma_of(parts, n_rows) if isinstance(machine.gamma, str) else float(machine.gamma)
         parts, factor, machine.support_, machine.support_vectors_ = through_kernel(
             parts, machine._kernel, machine.n_components, check_random_state(machine.random_state)
         )
         n_columns, dtypes = len(factor.support), [np.dtype(np.float32)]
-    if can_center(blocks, model) and all(dtype is not None for dtype in dtypes):
-        sums = np.sum(compute([later(Part.weighted_sum)(part) for part in parts]), axis=0)
-        center = (sums[:-1] / sums[-1]).astype(np.float32 if np.float32 in dtypes else np.float64)
+    if can_center(blocks, model):
+        totals = np.sum(compute([later(Part.column_totals)(part) for part in parts]), axis=0)
+        center = center_of(totals).astype(np.float32 if np.float32 in dtypes else np.float64)
         parts = persist([later(Part.centered)(part, center) for part in parts])
     outline = Part(np.zeros((0, n_columns)), blocks).problem(model, resolve_loss(machine.loss))
     spaced = [summary.spaced_rows for summary in summaries if summary.spaced_rows is not None]
@@ -150,7 +150,7 @@ def _supervise(machine: "MarginMachine", number: int, n_rows: int, sample: Sampl
     spaced = np.flatnonzero(row_numbers % sampling_stride(n_rows) == 0)
     summary = _Summary(
         blocks.total_cost(),
-        None if sparse.issparse(X) else X.dtype,
+        X.dtype,
         replace(one_block, nodes=blocks.nodes[:0], repeats=blocks.repeats[:0]),
         {name: value for name, value in vars(machine).items() if name.endswith("_")},
         replace(sample, options=options).take(spaced) if machine._calibrates else None,

@@ -7,14 +7,25 @@ from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
-from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from preflearn._utils.types import Floats, Mask, Matrix
 from preflearn.losses import Loss
 from preflearn.preferences import Blocks, CostMapping
 from preflearn.scorers import KernelFactor
-from preflearn.solvers import Features, LabelModel, LinearMap, Oracle, Parameters, Problem, Solution, local_oracle
+from preflearn.solvers import (
+    Features,
+    LabelModel,
+    LinearMap,
+    Oracle,
+    Parameters,
+    Problem,
+    Solution,
+    center_of,
+    centered,
+    column_totals,
+    local_oracle,
+)
 
 
 @dataclass(frozen=True)
@@ -35,10 +46,9 @@ class Training:
     ) -> "Training":
         matrix = X if factor is None else factor.features
         center = None
-        if can_center(blocks, model) and not sparse.issparse(matrix):
-            row_costs = blocks.cost_per_row(len(matrix))
-            center = (row_costs / row_costs.sum()).astype(matrix.dtype) @ matrix
-            matrix = np.subtract(matrix, center, out=None if factor is None else matrix, order="C")
+        if can_center(blocks, model):
+            center = center_of(column_totals(matrix, blocks.cost_per_row(matrix.shape[0]))).astype(matrix.dtype)
+            matrix = centered(matrix, center, in_place=factor is not None)
         linear = LinearMap(Features(matrix, n_threads), blocks.n_labels, blocks.follows, model)
         return cls(Problem(linear, blocks, loss), factor, center)
 

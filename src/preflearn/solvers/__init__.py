@@ -1,5 +1,6 @@
 """Minimise ½‖w‖² + C · risk, and prove how close the result is. Nothing here is public."""
 
+from preflearn.solvers._centering import center_of, centered, column_totals
 from preflearn.solvers._dual import start_from_part
 from preflearn.solvers._features import Features, is_surely_finite
 from preflearn.solvers._linear_map import LabelModel, LinearMap, Parameters
@@ -26,6 +27,9 @@ __all__ = [
     "Solution",
     "Summand",
     "arcs_to_sample",
+    "center_of",
+    "centered",
+    "column_totals",
     "is_surely_finite",
     "local_oracle",
     "solve",
