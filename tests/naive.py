@@ -79,11 +79,15 @@ def random_arcs(rng, n_rows, n_arcs, n_labels=1, n_thresholds=0):
     return arcs
 
 
-def optimum(X, graphs, loss, C, n_labels=1, n_thresholds=0, intercepts=False, coding=None, scales=1):
-    """Solve the training problem with cvxpy; return its objective and a row of weights per label."""
+def optimum(X, graphs, loss, C, n_labels=1, n_thresholds=0, intercepts=False, coding=None, scales=1, units=1):
+    """Solve the training problem with cvxpy; return its objective and a row of weights per label.
+
+    With `units`, the features are X times those.
+    """
     coding = np.eye(n_labels) if coding is None else coding
     weights, thresholds = cp.Variable((X.shape[1], coding.shape[1])), cp.Variable(max(n_thresholds, 1))
-    scores = X @ weights @ coding.T
+    units = np.broadcast_to(units, X.shape[1])
+    scores = (X * np.minimum(units, 1)) @ weights @ coding.T
     if intercepts:
         scores = scores + np.ones((len(X), 1)) @ cp.Variable((1, n_labels))
     values = cp.hstack([cp.vec(scores, order="C"), thresholds])
@@ -100,7 +104,9 @@ def optimum(X, graphs, loss, C, n_labels=1, n_thresholds=0, intercepts=False, co
     slack = cp.Variable(len(graphs))
     constraints = [slack[owner] >= cp.multiply(np.array([arc.cost for arc in arcs]), losses)]
     constraints += [thresholds[i] >= thresholds[i - 1] for i in range(n_thresholds) if i % (n_thresholds // scales)]
-    problem = cp.Problem(cp.Minimize(cp.sum_squares(weights) / 2 + C * cp.sum(slack)), constraints)
+    problem = cp.Problem(
+        cp.Minimize(cp.sum_squares(np.diag(1 / np.maximum(units, 1)) @ weights) / 2 + C * cp.sum(slack)), constraints
+    )
     for step in (0.99, 0.9, 0.7):  # Which problems stall just short of the tolerance depends on the processor.
         with warnings.catch_warnings(action="ignore"):
             problem.solve(cp.CLARABEL, tol_gap_abs=1e-7, tol_gap_rel=1e-7, tol_feas=1e-7, max_step_fraction=step)

@@ -32,7 +32,7 @@ class ClusterOracle:
     def __call__(self, theta: Floats, width: float) -> Expansion:
         return _ClusterExpansion(self, theta, width)
 
-    def ask(self, theta: Floats, width: float, questions: tuple[Callable[..., Any], ...], *arguments: Floats) -> list:
+    def ask(self, theta: Floats, width: float, questions: tuple[Callable[..., Any], ...], *arguments: Any) -> list:
         """Make one pass. The answers are added up on the workers, always in the same order."""
         n_sampled = max(arcs_to_sample(len(theta)) // len(self.parts), _LEAST_SAMPLED)
         answer = later(_answer, self.model, self.loss, (theta, width, n_sampled), questions, arguments)
@@ -49,14 +49,14 @@ class _ClusterExpansion(Expansion):
         self._oracle, self._theta, self._width = oracle, theta, width
         questions = (
             ShardExpansion.totals,
-            ShardExpansion.slope,
+            ShardExpansion.gradient,
             ShardExpansion.sketch_size,
             *[ShardExpansion.sketch_gram] * (len(theta) <= _EAGER_PARAMETERS),
         )
         self._known: dict[Any, Any] = dict(zip(questions, oracle.ask(theta, width, questions), strict=True))
         self.totals = self._known[ShardExpansion.totals]
 
-    def sum(self, question: Callable[..., Summand], *arguments: Floats) -> Summand:
+    def sum(self, question: Callable[..., Summand], *arguments: Any) -> Summand:
         if question in self._known:
             return self._known[question]
         return self._oracle.ask(self._theta, self._width, (question,), *arguments)[0]
@@ -68,7 +68,7 @@ class _ClusterExpansion(Expansion):
         def expansion_at(theta: Floats, length: float) -> tuple[Expansion, float]:
             expansion = self._oracle(theta, self._width)
             return expansion, float(
-                expansion.slope.gradient @ direction
+                expansion.gradient.by_parameter @ direction
             ) if expansion.totals.smoothed < 1e200 else np.inf
 
         return expansion_at
@@ -79,7 +79,7 @@ def _answer(
     loss: Loss,
     place: tuple[Floats, float, int],
     questions: tuple[Callable[..., Any], ...],
-    arguments: tuple[Floats, ...],
+    arguments: tuple[Any, ...],
     part: Part,
 ) -> list[Any]:
     shard = ShardExpansion.at(part.problem(model, loss), *place)

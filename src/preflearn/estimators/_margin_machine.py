@@ -25,7 +25,7 @@ from preflearn.estimators._training import Training
 from preflearn.losses import NAMED_LOSSES, Loss, resolve_loss
 from preflearn.preferences import MAPPING_NAMES, Preferences
 from preflearn.scorers import Kernel, KernelFactor, KernelFunction, scale_gamma
-from preflearn.solvers import SOLVERS, LabelModel, Parameters, Solution, is_surely_finite, solve
+from preflearn.solvers import SOLVERS, LabelModel, Parameters, Solution, Solver, is_surely_finite
 from preflearn.targets import Groups
 
 SHARED_DOCS = """\
@@ -203,16 +203,9 @@ class MarginMachine(Estimator):
         return factor
 
     def _solve(self, training: Training, start: Solution | None, tol: float | None = None) -> Solution:
-        solution = solve(
-            training.problem,
-            float(self.C),
-            solver=training.solver or self.solver,
-            tol=tol or self.tol,
-            max_iter=self.max_iter,
-            rng=check_random_state(self.random_state),
-            start=start,
-            open_oracle=training.open_oracle,
-        )
+        rng = check_random_state(self.random_state)
+        solver = Solver(training.solver or self.solver, tol or self.tol, self.max_iter, rng, training.open_oracle)
+        solution = solver.solve(training.problem, float(self.C), start)
         self._adopt(training, solution)
         return solution
 

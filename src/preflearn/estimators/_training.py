@@ -9,7 +9,7 @@ from typing import ClassVar
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from preflearn._utils.types import Floats, Mask, Matrix
+from preflearn._utils.types import Array, Floats, Mask, Matrix
 from preflearn.losses import Loss
 from preflearn.preferences import Blocks, CostMapping
 from preflearn.scorers import KernelFactor
@@ -34,7 +34,7 @@ class Training:
 
     problem: Problem
     factor: KernelFactor | None
-    center: Floats | None
+    center: Array | None
     """What was taken off the features, where the offsets can make up for it."""
 
     solver: ClassVar[str | None] = None

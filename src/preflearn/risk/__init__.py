@@ -1,8 +1,8 @@
 """Node values, preferences and a loss give a value, a gradient and a curvature. Nothing here is public."""
 
 from preflearn.risk._bands import Bands
-from preflearn.risk._interface import Sketch
-from preflearn.risk._total import TotalRisk
+from preflearn.risk._interface import Sketch, Tangents
+from preflearn.risk._total import TotalRisk, list_tangents
 from preflearn.risk._worst_arcs import Arcs, WorstArcs
 
-__all__ = ["Arcs", "Bands", "Sketch", "TotalRisk", "WorstArcs"]
+__all__ = ["Arcs", "Bands", "Sketch", "Tangents", "TotalRisk", "WorstArcs", "list_tangents"]

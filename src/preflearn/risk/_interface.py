@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from preflearn._utils.types import Floats, Mask, Matrix
+from preflearn._utils.types import Floats, Ints, Mask, Matrix
 
 Sketch: TypeAlias = list[tuple[Matrix, ...]]
 """Products B of sparse matrices, whose BᵀB sum to about the Hessian."""
@@ -49,6 +49,20 @@ class Evaluation:
             self.gradient + other.gradient,
             self.curvatures + other.curvatures,
         )
+
+
+class Tangents(NamedTuple):
+    """An evaluation's minorant plane is a sum of lines, one in each arc's margin.
+
+    No loss is negative, so the plane stays below the risk if any of these lines is scaled towards 0.
+    """
+
+    winner: Ints
+    loser: Ints
+    flow: Floats
+    """Minus the line's slope: the arc's dual coefficient."""
+    height: Floats
+    """The line's height at the present margin."""
 
 
 class Risk(Protocol):

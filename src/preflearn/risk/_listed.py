@@ -10,7 +10,7 @@ from preflearn._utils.types import Floats, Ints, Mask
 from preflearn.losses import Loss, Smoothed
 from preflearn.preferences import Blocks
 from preflearn.risk._bands import Bands
-from preflearn.risk._interface import Evaluation, Sketch
+from preflearn.risk._interface import Evaluation, Sketch, Tangents
 
 _CHUNK_ARCS = 1 << 15  # The temporary arrays of a chunk stay in the processor's cache.
 _KEPT_ARCS = 1 << 22  # Past this many, arcs are listed anew at each visit, so that memory stays bounded.
@@ -48,6 +48,10 @@ class ListedRisk:
 
         curvature = _ListedCurvature(self._arcs, revisit)
         return Evaluation(totals[0], totals[1], totals[2], gradient, (curvature,))
+
+    def tangents(self, values: Floats, width: float) -> Iterator[Tangents]:
+        for chunk, _, loss in self._visit(values, width):
+            yield Tangents(chunk.winner, chunk.loser, -chunk.cost * loss.derivative, chunk.cost * loss.minorant)
 
     def _list_chunks(self) -> Iterator[_Chunk]:
         arcs = self._arcs

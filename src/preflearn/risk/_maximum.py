@@ -1,5 +1,6 @@
 """Graphs that cost their worst arc, with each maximum smoothed by a projection on the simplex."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -7,14 +8,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from preflearn._utils.arrays import run_ids, sum_by
+from preflearn._utils.arrays import expand_ranges, run_ids, sum_by
 from preflearn._utils.compilation import compiled, frozen
 from preflearn._utils.types import Floats, Ints, Mask, Matrix
 from preflearn.losses import Loss
 from preflearn.preferences import Blocks, Graphs, node_sets
 from preflearn.risk._bands import Bands, draw_by_weight
-from preflearn.risk._interface import Evaluation, Sketch
+from preflearn.risk._interface import Evaluation, Sketch, Tangents
 from preflearn.risk._loops import gather, keep_above, largest, node_of, scratch
+
+_CHUNK_ARCS = 1 << 16
 
 
 class _Maxima(NamedTuple):
@@ -70,6 +73,27 @@ class MaximumRisk:
             (-np.ones(len(term_sets)), term_sets, 2 * np.arange(len(terms) + 1)), shape=(len(terms), len(sizes))
         )
 
+    def tangents(self, values: Floats, width: float) -> Iterator[Tangents]:
+        """A term's line is shared among its arcs in proportion to the shares of their two ends."""
+        graphs = self._graphs
+        sets = self._set_maxima(values, np.full(len(graphs.sets), width))
+        leads = self._to_margins @ sets.smoothed
+        loss = self._loss._smoothed(leads - (graphs.margin - 1), width)
+        weight = self._term_weights(self._graph_maxima(graphs.cost * loss.value, width * self._graph_scale))
+        terms = np.flatnonzero(weight * loss.derivative)
+        starts, nodes, shares = sets.shares.indptr, sets.shares.indices, sets.shares.data
+        owner, head = expand_ranges(starts[graphs.winner_set[terms]], starts[graphs.winner_set[terms] + 1])
+        losers = graphs.loser_set[terms[owner]]
+        arcs = Bands(len(values), nodes[head], shares[head], starts[losers], starts[losers + 1], nodes, shares)
+        for head, tail in arcs.arcs(_CHUNK_ARCS):
+            term, winner, loser = terms[owner[head]], arcs.heads[head], nodes[tail]
+            share = weight[term] * arcs.head_weight[head] * shares[tail]
+            height = loss.minorant[term] + loss.derivative[term] * (values[winner] - values[loser] - leads[term])
+            yield Tangents(winner, loser, -share * loss.derivative[term], share * height)
+
+    def _term_weights(self, worst: _Maxima) -> Floats:
+        return self._graphs.cost * sum_by(worst.shares.indices, worst.shares.data, len(self._graphs.cost))
+
     def evaluate(self, values: Floats, width: float) -> Evaluation:
         graphs, to_margins = self._graphs, self._to_margins
         sets = self._set_maxima(values, np.full(len(graphs.sets), width))
@@ -81,7 +105,7 @@ class MaximumRisk:
         graph_width = width * self._graph_scale
         worst = self._graph_maxima(term_losses, graph_width)
 
-        weight = graphs.cost * sum_by(worst.shares.indices, worst.shares.data, len(graphs.cost))
+        weight = self._term_weights(worst)
         minorant = weight @ (loss.minorant + loss.derivative * (to_margins @ (sets.mean - sets.smoothed)))
         set_slope = to_margins.T @ (weight * loss.derivative)
         through_terms = _TermCurvature(

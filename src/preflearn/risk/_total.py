@@ -1,5 +1,6 @@
 """Choose the fastest way to evaluate each part of the preferences."""
 
+from collections.abc import Iterator
 from functools import reduce
 from operator import add
 
@@ -9,7 +10,7 @@ from preflearn._utils.types import Floats
 from preflearn.losses import Exponential, Hinge, Loss, SquaredHinge
 from preflearn.preferences import Blocks
 from preflearn.risk._exponential import ExponentialRisk
-from preflearn.risk._interface import Evaluation, Risk
+from preflearn.risk._interface import Evaluation, Risk, Tangents
 from preflearn.risk._listed import ListedRisk
 from preflearn.risk._maximum import MaximumRisk
 from preflearn.risk._sorted import SortedRisk
@@ -33,6 +34,15 @@ class TotalRisk:
         # A line search may overshoot into an infinite loss, and backs off from there.
         with np.errstate(over="ignore", invalid="ignore"):
             return reduce(add, (part.evaluate(values, width) for part in self._parts))
+
+
+def list_tangents(blocks: Blocks, loss: Loss, values: Floats, width: float) -> Iterator[Tangents]:
+    """List, in chunks, the lines that make up the minorant plane of these blocks. Flat ones may be left out."""
+    summed, maximised = blocks.split_by_mapping()
+    if len(summed):
+        yield from ListedRisk(summed, loss, len(values)).tangents(values, width)
+    if len(maximised):
+        yield from MaximumRisk(maximised, loss).tangents(values, width)
 
 
 def _summed_risk(blocks: Blocks, loss: Loss, n_nodes: int) -> Risk:

@@ -9,7 +9,7 @@ from preflearn.solvers._online import Online, OnlineState
 from preflearn.solvers._oracle import Expansion, Line, Oracle, Summand, local_oracle
 from preflearn.solvers._problem import Problem, Solution
 from preflearn.solvers._shard_expansion import ShardExpansion, arcs_to_sample
-from preflearn.solvers._solve import SOLVERS, solve
+from preflearn.solvers._solve import SOLVERS, Solver
 
 __all__ = [
     "SOLVERS",
@@ -25,6 +25,7 @@ __all__ = [
     "Problem",
     "ShardExpansion",
     "Solution",
+    "Solver",
     "Summand",
     "arcs_to_sample",
     "center_of",
@@ -32,7 +33,6 @@ __all__ = [
     "column_totals",
     "is_surely_finite",
     "local_oracle",
-    "solve",
     "start_from_part",
     "tabulate",
     "tangent_at",

@@ -11,6 +11,7 @@ from preflearn.preferences import Blocks
 from preflearn.risk import WorstArcs
 from preflearn.solvers import _adatron
 from preflearn.solvers._adatron import HINGE, OWN_GRAPH, SQUARED_HINGE, TABULATED, ArcTable, Levels
+from preflearn.solvers._dual_point import DualPoint, node_gradient
 from preflearn.solvers._linear_map import Parameters
 from preflearn.solvers._loss_table import tabulate
 from preflearn.solvers._problem import Bounds, Problem, Solution
@@ -43,7 +44,10 @@ def start_from_part(solution: Solution, blocks: Blocks, is_kept: Mask) -> Soluti
 
 
 class _Dual:
-    def __init__(self, problem: Problem, C: float, start: Solution | None, rng: np.random.RandomState) -> None:
+    def __init__(
+        self, problem: Problem, C: float, start: Solution | None, rng: np.random.RandomState, max_work: float
+    ) -> None:
+        self.work_left = max_work
         self._problem, self._C, self._rng = problem, C, rng
         self._linear, self._blocks = linear, blocks = problem.linear, problem.blocks
         self._layout, self._worst = Layout(linear), WorstArcs(blocks)
@@ -60,7 +64,7 @@ class _Dual:
                 self._held.state[[ALPHA, SHARE, INTERCEPT]] = 0
             self._held.state[[ALPHA, SHARE]] *= min(1.0, C / memory.C)
             self._held.state[NORM] = 0
-            theta = -linear.adjoint(self._node_gradient(self._held.state[ALPHA]))
+            theta = -linear.adjoint(node_gradient(self._held.arcs, self._held.state[ALPHA], linear.n_nodes))
             theta[linear.n_weights :] = start.theta[linear.n_weights :]
         weights, intercepts, thresholds = linear.unpack(theta)
         self._weights = self._layout.sweep_order(weights)
@@ -104,6 +108,7 @@ class _Dual:
         shrink_above, goal = np.inf, -1.0
         for _ in range(_MAX_SWEEPS):
             self._rng.shuffle(units)
+            self.work_left -= np.count_nonzero(is_active)
             n_active, steepest, gap = _adatron.sweep(
                 self._layout.rows,
                 self._layout.codes,
@@ -126,39 +131,26 @@ class _Dual:
             if self._kind != SQUARED_HINGE:
                 self._held.state[LEVEL] = np.maximum(graphs.value, 0)[arcs.graph] if len(graphs.value) > 1 else 0
             goal = reduction * gap if goal < 0 else goal
-            if gap <= goal:
+            if gap <= goal or self.work_left <= 0:
                 break
             self._recenter(offsets, graphs)
 
-    def lower_bound(self, theta: Floats, values: Floats) -> float:
-        """Return the dual objective, once each graph's α is scaled back into its budget."""
-        held, linear, C = self._held, self._linear, self._C
-        alpha, graph = held.state[ALPHA], held.graphs(self._blocks)
-        is_own = graph == OWN_GRAPH
-        load = sum_by(graph[~is_own], held.state[SHARE, ~is_own], 0)
-        gains = held.state[INTERCEPT] if self._kind == TABULATED else alpha * self._required_margins()
-        gain, fit = 0.0, np.ones(len(held))
+    def dual_point(self) -> DualPoint:
+        """Return the present coefficients, with each graph's scaled back into its budget."""
+        held, graph = self._held, self._held.graphs(self._blocks)
+        alpha, share = held.state[ALPHA].copy(), held.state[SHARE].copy()
+        gains = held.state[INTERCEPT].copy() if self._kind == TABULATED else alpha * self._required_margins()
         if self._kind == SQUARED_HINGE:
-            gain = -(load @ load + alpha[is_own] @ held.state[SHARE, is_own]) / (4 * C)
-        else:
-            fit[~is_own] = (C / np.maximum(load, C))[graph[~is_own]]
-        node_gradient = self._node_gradient(fit * alpha)
-        if (fit < 1).any():
-            gradient = linear.adjoint(node_gradient)
-        else:
-            gradient = np.concatenate([-theta[: linear.n_weights], linear.offset_adjoint(node_gradient)])
-        gain += fit @ gains + gradient[linear.n_weights :] @ theta[linear.n_weights :]
-        return float(
-            gain - self._problem.penalty(gradient) - self._problem.imbalance_charge(theta, np.ptp(values), gradient)
-        )
+            return DualPoint(self._problem, self._C, held.arcs, graph, alpha, gains, share)
+        is_shared = graph != OWN_GRAPH
+        load = sum_by(graph[is_shared], share[is_shared], 0)
+        within_budget = np.ones(len(held))
+        within_budget[is_shared] = (self._C / np.maximum(load, self._C))[graph[is_shared]]
+        point = DualPoint(self._problem, self._C, held.arcs, graph, alpha, gains, np.zeros(len(held)))
+        return point.scaled(within_budget) if (within_budget < 1).any() else point
 
     def _required_margins(self) -> Floats:
         return self._blocks.margin[self._held.arcs.block] + self._extra_margin
-
-    def _node_gradient(self, alpha: Floats) -> Floats:
-        gradient = sum_by(self._held.arcs.loser, alpha, self._linear.n_nodes)
-        np.subtract.at(gradient, self._held.arcs.winner, alpha)
-        return gradient
 
     def _lay_out(self) -> tuple[ArcTable, Levels, Levels]:
         held, layout = self._held, self._layout
@@ -226,19 +218,29 @@ class _Dual:
 
 
 def solve_dual(
-    problem: Problem, C: float, start: Solution | None, tol: float, max_iter: int, rng: np.random.RandomState
+    problem: Problem,
+    C: float,
+    start: Solution | None,
+    tol: float,
+    max_iter: int,
+    rng: np.random.RandomState,
+    max_work: float = np.inf,
 ) -> Solution:
-    """Solve a convex problem to a relative duality gap of `tol`. An iteration renews the working set once."""
-    dual, bounds = _Dual(problem, C, start, rng), Bounds(tol)
+    """Solve a convex problem to a relative duality gap of `tol`. An iteration renews the working set once.
+
+    `max_work` limits the visits to arcs, as one iteration may take a thousand sweeps.
+    """
+    dual, bounds = _Dual(problem, C, start, rng, max_work), Bounds(tol)
     theta = dual.theta
     values = problem.linear.values(theta) if theta.any() else np.zeros(problem.linear.n_nodes)
     for n_iter in range(1, max_iter + 1):
         dual.renew(values, _FIRST_ARCS_PER_NODE << min(n_iter - 1, 20))
-        dual.ascend(max(_REDUCTION, min(0.5, tol / 2 / bounds.gap)))
+        dual.ascend(max(_REDUCTION, min(0.5, tol / 2 / bounds.estimated_gap)))
         theta = dual.theta
         values = problem.linear.values(theta)
         objective = problem.penalty(theta) + C * problem.risk.evaluate(values, 1e-9).exact
-        bounds.update(theta, objective, dual.lower_bound(theta, values))
-        if bounds.are_tight:
+        point = dual.dual_point()
+        bounds.update(theta, objective, point.estimated_bound(theta), point.lower_bound)
+        if bounds.are_tight or dual.work_left <= 0:
             break
     return bounds.solution(n_iter, dual.memory)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from preflearn._utils.types import Floats, Mask, Matrix
+from preflearn._utils.types import Floats, Ints, Mask, Matrix
 from preflearn.solvers._features import Features
 
 
@@ -43,6 +43,7 @@ class LinearMap:
         self.follows = follows if model.learns_thresholds else follows[:0]
         self.is_bounded = np.concatenate([np.zeros(self.n_weights + self.n_intercepts, dtype=bool), self.follows])
         self.n_parameters = len(self.is_bounded)
+        self.n_offsets = self.n_parameters - self.n_weights
         scale = np.cumsum(~follows)
         self._sum_steps = np.tril(scale[:, None] == scale[: len(self.follows)]).astype(np.float64)
 
@@ -83,6 +84,19 @@ class LinearMap:
         amounts = node_amounts[: self.n_scores].reshape(-1, self.n_labels)
         intercepts = amounts.sum(axis=0) if self.n_intercepts else ()
         return np.concatenate([intercepts, node_amounts[self.n_scores :] @ self._sum_steps])
+
+    def gradient_by_offset(self, offset_gradient: Floats) -> Floats:
+        """Turn a gradient by the intercepts and the thresholds' steps into one by the intercepts and thresholds."""
+        gradient = offset_gradient.copy()
+        upper = self.n_intercepts + np.flatnonzero(self.follows)
+        gradient[upper - 1] -= offset_gradient[upper]
+        return gradient
+
+    def offset_of(self, nodes: Ints) -> Ints:
+        """Return which offset each node's value includes. Those with none get one more number, `n_offsets`."""
+        thresholds = np.minimum(nodes + (self.n_intercepts - self.n_scores), self.n_offsets)
+        intercepts = nodes % self.n_labels if self.n_intercepts else self.n_offsets
+        return np.where(nodes >= self.n_scores, thresholds, intercepts)
 
     def squared_adjoint(self, node_amounts: Floats) -> Floats:
         """Like `adjoint`, with every entry of the Jacobian squared."""

@@ -1,17 +1,45 @@
 """Newton's method on easier problems that approach the exact one, until its duality gap is small."""
 
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from preflearn._utils.progress import report_progress
-from preflearn.solvers._newton_step import Newton
+from preflearn.solvers._balance import shares_to_cancel
+from preflearn.solvers._newton_step import Newton, Point
 from preflearn.solvers._oracle import Oracle
 from preflearn.solvers._problem import Bounds, Problem, Solution
+from preflearn.solvers._shard_expansion import ShardExpansion
 
 _NARROWING = 4.0
 _NARROWEST = 1e-11
-_SHORT_STEP, _RETREAT = 0.05, 10.0
+_SHORT_STEP, _C_REDUCTION = 0.05, 10.0
+_MAX_IDLE_STEPS = 10
+_THINNINGS = (32, 4, 1)  # A few supervisions mostly suffice to balance the offsets, and then only theirs are listed.
+
+
+class _Gap(NamedTuple):
+    """The duality gap at a point, by its three causes."""
+
+    objective: float
+    from_low_C: float
+    from_smoothing: float
+    from_gradient: float
+
+    @classmethod
+    def at(cls, problem: Problem, C: float, point: Point) -> "_Gap":
+        return cls(
+            objective=point.penalty + C * point.risk.exact,
+            from_low_C=(C - point.C) * point.risk.exact,
+            from_smoothing=point.C * (point.risk.exact - point.risk.minorant),
+            from_gradient=problem.penalty(point.gradient) + problem.imbalance(point.theta, point.gradient),
+        )
+
+    @property
+    def estimated_bound(self) -> float:
+        return self.objective - self.from_low_C - self.from_smoothing - self.from_gradient
 
 
 def solve_newton(
@@ -25,39 +53,49 @@ def solve_newton(
     newton, bounds = Newton(problem, oracle), Bounds(tol)
     widest = 2 * problem.margin_scale
     point = newton.start(None, C, widest) if start is None else newton.start(start.theta, C, widest / _NARROWING)
-    gradient = newton.gradient(point)
-    may_retreat, n_idle = True, 0
-    for n_iter in range(1, max_iter + 1):  # noqa: B007
-        point, length, foreseen = newton.step(point, gradient)
-        gradient = newton.gradient(point)
-
-        # The risk's minorant plane is a feasible dual point. Its gap has three causes.
-        objective = point.penalty + C * point.risk.exact
-        from_low_C = (C - point.C) * point.risk.exact
-        from_smoothing = point.C * (point.risk.exact - point.risk.minorant)
-        spread = point.expansion.slope.highest_value - point.expansion.slope.lowest_value
-        from_gradient = problem.penalty(gradient) + problem.imbalance_charge(point.theta, spread, gradient)
-        gap_before = bounds.gap
-        bounds.update(point.theta, objective, objective - from_low_C - from_smoothing - from_gradient)
-        n_idle = n_idle + 1 if bounds.gap >= gap_before and foreseen <= 1e-14 * objective else 0
-        if bounds.are_tight or n_idle > 10:
+    has_raised_C, n_iter, n_idle = False, 0, 0
+    while n_iter < max_iter:
+        step = newton.step(point)
+        point, n_iter = step.point, n_iter + 1
+        gap, gap_before = _Gap.at(problem, C, point), bounds.estimated_gap
+        bounds.update(point.theta, gap.objective, gap.estimated_bound, partial(_lower_bound, problem, point))
+        is_idle = bounds.estimated_gap >= gap_before and step.foreseen <= 1e-14 * gap.objective
+        n_idle = n_idle + 1 if is_idle else 0
+        if bounds.are_tight or n_idle > _MAX_IDLE_STEPS:
             break
 
         # Following the optimum to a narrower width needs the right arcs in the band, so solve more fully then.
-        left = min(foreseen * (30 if newton.has_few_curved(point) else 1), from_gradient)
-        is_stiff = length < _SHORT_STEP and foreseen > 0.01 * point.smoothed_objective
-        if may_retreat and is_stiff and (point.width == widest or C * point.risk.exact < point.penalty / 10):
-            point = replace(point, C=point.C / _RETREAT)
-        elif from_low_C + from_smoothing <= tol / 2 * objective:
+        left_to_gain = min(step.foreseen * (30 if newton.has_few_curved(point) else 1), gap.from_gradient)
+        is_crawling = step.length < _SHORT_STEP and step.foreseen > 0.01 * point.smoothed_objective
+        looks_separable = point.width == widest or C * point.risk.exact < point.penalty / 10
+        only_steps_remain = gap.from_low_C + gap.from_smoothing <= tol / 2 * gap.objective
+        is_solved_for_this_C = left_to_gain <= min(gap.from_low_C, 0.1 * point.smoothed_objective)
+        is_solved_for_this_width = left_to_gain <= gap.from_smoothing
+        if is_crawling and looks_separable and not has_raised_C:
+            point = replace(point, C=point.C / _C_REDUCTION)
+        elif only_steps_remain:
             continue
-        elif from_low_C > from_smoothing and left <= min(from_low_C, 0.1 * point.smoothed_objective):
-            point, may_retreat = replace(point, C=min(C, point.C * _NARROWING)), False
-        elif left <= from_smoothing and point.width > _NARROWEST * widest:
-            point = newton.narrowed(point, gradient, _NARROWING)
-        else:
-            continue
-        gradient = newton.gradient(point)
+        elif is_solved_for_this_C and gap.from_low_C > gap.from_smoothing:
+            point, has_raised_C = replace(point, C=min(C, point.C * _NARROWING)), True
+        elif is_solved_for_this_width and point.width > _NARROWEST * widest:
+            point = newton.narrowed(point, _NARROWING)
     return bounds.solution(n_iter)
+
+
+def _lower_bound(problem: Problem, point: Point) -> float:
+    """Return the minimum of ½‖w‖² plus the risk's minorant plane, once that is level along every offset."""
+    linear, expansion = problem.linear, point.expansion
+    height, gradient = point.penalty + point.C * point.risk.minorant, point.gradient
+    if not linear.n_offsets:
+        return height - problem.drop_to_minimum(point.theta, gradient)
+    offset_gradient = expansion.gradient.by_parameter[linear.n_weights :]
+    for thinning in _THINNINGS:
+        flows = expansion.sum(ShardExpansion.offset_flows, thinning)
+        shares = shares_to_cancel(linear, flows, offset_gradient, expansion.gradient.total_flow)
+        if shares is not None:
+            cancelled = point.C * expansion.sum(ShardExpansion.cancelled, thinning, shares)
+            return height - cancelled[-1] - problem.drop_to_minimum(point.theta, gradient - cancelled[:-1])
+    return 0.0
 
 
 def descend(problem: Problem, oracle: Oracle, C: float, start: Solution, tol: float, max_iter: int) -> Solution:
@@ -66,7 +104,7 @@ def descend(problem: Problem, oracle: Oracle, C: float, start: Solution, tol: fl
     point = newton.start(start.theta, C, problem.margin_scale / 2)
     best = Solution(point.theta, point.penalty + C * point.risk.exact, None, start.n_iter, has_converged=False)
     for n_iter in range(1, max_iter + 1):
-        point, _, foreseen = newton.step(point, newton.gradient(point))
+        point, _, foreseen = newton.step(point)
         objective = point.penalty + C * point.risk.exact
         report_progress("Training", n_iter / max_iter, f"objective {objective:.8g}")
         best = replace(best, n_iter=start.n_iter + n_iter)

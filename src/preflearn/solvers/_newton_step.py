@@ -1,6 +1,7 @@
 """One Newton step on the smoothed objective: its gradient, direction and line search."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -25,8 +26,20 @@ class Point:
     theta: Floats
     C: float
     width: float
-    penalty: float
+    n_weights: int
     expansion: Expansion
+
+    @cached_property
+    def penalty(self) -> float:
+        weights = self.theta[: self.n_weights]
+        return float(weights @ weights) / 2
+
+    @cached_property
+    def gradient(self) -> Floats:
+        """That of the smoothed objective."""
+        gradient = self.C * self.expansion.gradient.by_parameter
+        gradient[: self.n_weights] += self.theta[: self.n_weights]
+        return gradient
 
     @property
     def risk(self) -> Totals:
@@ -50,7 +63,7 @@ class Newton:
         self._trusts_sample = not problem.linear.features.is_sparse  # A sample misses rare features.
 
     def at(self, theta: Floats, C: float, width: float) -> Point:
-        return Point(theta, C, width, self._problem.penalty(theta), self._oracle(theta, width))
+        return Point(theta, C, width, self._linear.n_weights, self._oracle(theta, width))
 
     def with_width(self, point: Point, width: float) -> Point:
         return replace(point, width=width, expansion=point.expansion.with_width(width))
@@ -65,14 +78,9 @@ class Newton:
             raise FloatingPointError("The objective overflows. Scale down C, the weights or the required margins.")
         return point
 
-    def gradient(self, point: Point) -> Floats:
-        gradient = point.C * point.expansion.slope.gradient
-        gradient[: self._linear.n_weights] += point.theta[: self._linear.n_weights]
-        return gradient
-
-    def step(self, point: Point, gradient: Floats) -> Step:
-        direction = self._direction(point, gradient, point.C)
-        slope = float(gradient @ direction)
+    def step(self, point: Point) -> Step:
+        direction = self._direction(point, point.gradient, point.C)
+        slope = float(point.gradient @ direction)
         step = Step(*self._search(point, direction, slope), -slope / 2) if slope < 0 else Step(point, 1.0, 0.0)
         self._trusts_sample &= step.length >= _TRUSTED_LENGTH
         return step
@@ -80,7 +88,7 @@ class Newton:
     def has_few_curved(self, point: Point) -> bool:
         return point.risk.n_curved <= _FEW_CURVED_NODES * self._linear.n_parameters
 
-    def narrowed(self, point: Point, gradient: Floats, factor: float) -> Point:
+    def narrowed(self, point: Point, factor: float) -> Point:
         """Narrow the smoothing, and where few arcs are curved, follow the optimum as it moves.
 
         Those arcs pin the weights down, and most would drop out of the narrower band, to be found
@@ -91,8 +99,8 @@ class Newton:
         if not self.has_few_curved(point):
             return stayed
         nudged = point.expansion.with_width(point.width / (1 + _NUDGE))
-        trend = (nudged.slope.gradient - point.expansion.slope.gradient) * ((factor - 1) / _NUDGE)
-        theta = point.theta + self._direction(point, gradient + C * trend, C * factor)
+        trend = (nudged.gradient.by_parameter - point.expansion.gradient.by_parameter) * ((factor - 1) / _NUDGE)
+        theta = point.theta + self._direction(point, point.gradient + C * trend, C * factor)
         theta[linear.is_bounded] = np.maximum(theta[linear.is_bounded], 0)
         followed = self.at(theta, C, width)
         return followed if followed.smoothed_objective < stayed.smoothed_objective else stayed
@@ -102,7 +110,7 @@ class Newton:
         diagonal = np.ones(len(gradient))
         if first_offset < len(gradient):
             # An offset with no curvature then moves by a few margins, and the damping fades at the optimum.
-            pull = np.abs(gradient[first_offset:]) + 1e-9 * point.C * point.expansion.slope.steepest_node
+            pull = np.abs(gradient[first_offset:]) + 1e-9 * point.C * point.expansion.gradient.steepest_node
             diagonal[first_offset:] = pull / (4 * self._problem.margin_scale) + 1e-100
         is_at_bound = self._linear.is_bounded & (point.theta <= 0)
         is_free = ~(is_at_bound & (gradient > 0))
@@ -130,7 +138,7 @@ class Newton:
         for _ in range(_MAX_TRIALS):
             theta = np.where(room <= length, 0.0, point.theta + length * direction)
             expansion, risk_slope = line(theta, length)
-            trial = Point(theta, point.C, point.width, self._problem.penalty(theta), expansion)
+            trial = Point(theta, point.C, point.width, self._linear.n_weights, expansion)
             has_fallen = trial.smoothed_objective <= point.smoothed_objective * (1 + 1e-13)
             trial_slope = np.inf
             if trial.smoothed_objective < 1e200:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import add
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from preflearn._utils.threads import Team, team
 from preflearn._utils.types import Floats
@@ -26,7 +26,7 @@ class Expansion(ABC):
     """Whether each `sum` costs far more than forming and solving a Hessian."""
 
     @abstractmethod
-    def sum(self, question: Callable[..., Summand], *arguments: Floats) -> Summand:
+    def sum(self, question: Callable[..., Summand], *arguments: Any) -> Summand:
         """Add up what a method of `ShardExpansion` returns for each shard."""
 
     @abstractmethod
@@ -36,8 +36,8 @@ class Expansion(ABC):
     def line(self, direction: Floats) -> Line: ...
 
     @cached_property
-    def slope(self) -> Gradient:
-        return self.sum(ShardExpansion.slope)
+    def gradient(self) -> Gradient:
+        return self.sum(ShardExpansion.gradient)
 
 
 class Oracle(Protocol):
@@ -68,7 +68,7 @@ class _LocalExpansion(Expansion):
         found = run(lambda *arguments: (shard := find(*arguments), shard.totals()), *columns)
         return cls(run, [shard for shard, _ in found], reduce(add, (totals for _, totals in found)))
 
-    def sum(self, question: Callable[..., Summand], *arguments: Floats) -> Summand:
+    def sum(self, question: Callable[..., Summand], *arguments: Any) -> Summand:
         return reduce(add, self.run(lambda shard: question(shard, *arguments), self.shards))
 
     def with_width(self, width: float) -> Expansion:

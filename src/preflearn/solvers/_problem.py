@@ -1,11 +1,13 @@
 """The training problem, and the bounds on its optimum that every solver keeps."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from preflearn._utils.arrays import prefix_sums
 from preflearn._utils.progress import report_progress
 from preflearn._utils.types import Floats
 from preflearn.losses import Loss
@@ -13,6 +15,8 @@ from preflearn.preferences import Blocks
 from preflearn.risk import TotalRisk
 from preflearn.solvers._linear_map import LinearMap
 from preflearn.solvers._shards import split_into_shards
+
+_FEW_ARCS = 5000
 
 
 @dataclass(frozen=True)
@@ -49,20 +53,35 @@ class Problem:
         weights = theta[: self.linear.n_weights]
         return float(weights @ weights) / 2
 
-    def imbalance_charge(self, theta: Floats, spread: float, gradient: Floats) -> float:
-        """Return how much a plane with this gradient can fall by moving the offsets.
+    def drop_to_minimum(self, theta: Floats, gradient: Floats) -> float:
+        """Return how far ½‖w‖² plus a plane can fall from here, given their gradient and that the offsets balance."""
+        is_step = self.linear.is_bounded
+        return self.penalty(gradient) + float(np.maximum(gradient[is_step], 0) @ theta[is_step])
 
-        A dual point must balance exactly at each unpenalised offset, which floating point never
-        quite does. What is left is charged as if every offset were as far from its optimum as the
-        whole `spread` of the node values, and the margins.
-        """
+    def imbalance(self, theta: Floats, gradient: Floats) -> float:
+        """Return about what balancing the offsets will take off a lower bound. It only tells when to try that."""
         first = self.linear.n_weights
-        if first == len(theta):
-            return 0.0
-        radius = spread + 2 * max(float(np.abs(self.blocks.margin).max()), self.margin_scale)
-        slope = gradient[first:]
-        room_below = np.where(self.linear.is_bounded[first:], np.minimum(theta[first:], radius), radius)
-        return float(np.abs(slope) @ np.where(slope > 0, room_below, radius))
+        slope, reach = gradient[first:], np.full(self.linear.n_offsets, self.margin_scale)
+        is_closing = self.linear.is_bounded[first:] & (slope > 0)
+        reach[is_closing] = np.minimum(reach, theta[first:])[is_closing]
+        return float(np.abs(slope) @ reach)
+
+    def crossing_blocks(self, thinning: int) -> Blocks:
+        """Return the supervisions whose arcs may join two offsets: of many, one in `thinning`."""
+        blocks = self._crossing_blocks
+        stride = np.clip(blocks.arc_counts.sum() // _FEW_ARCS, 1, thinning)
+        return blocks.subset(blocks.supervision % stride == 0)
+
+    @cached_property
+    def _crossing_blocks(self) -> Blocks:
+        blocks = self.blocks
+        if blocks.n_labels > 1:
+            return blocks
+        thresholds_before = prefix_sums(blocks.nodes >= self.linear.n_scores)
+        has_threshold = np.zeros(len(blocks), dtype=bool)
+        for sets in (blocks.winners, blocks.losers):
+            has_threshold |= thresholds_before[sets[:, 1]] > thresholds_before[sets[:, 0]]
+        return blocks.subset(np.isin(blocks.supervision, blocks.supervision[has_threshold]))
 
 
 @dataclass(frozen=True)
@@ -78,30 +97,45 @@ class Solution:
 
 
 class Bounds:
-    """The best parameters so far, and the best proven lower bound on the objective."""
+    """The best parameters so far, and the best proven lower bound on the objective.
+
+    A proof takes a pass over the data, so it waits until an estimate says that it will close the gap.
+    """
 
     def __init__(self, tol: float) -> None:
         self.tol = tol
         self.theta = np.empty(0)
         self.upper, self.lower = np.inf, 0.0
+        self._estimate, self._prove = 0.0, lambda: 0.0
 
-    def update(self, theta: Floats, objective: float, lower: float) -> None:
+    def update(self, theta: Floats, objective: float, estimate: float, prove: Callable[[], float]) -> None:
+        """Take a primal point, and a dual one whose bound `prove` returns and `estimate` foresees."""
         if objective < self.upper:
             self.theta, self.upper = theta.copy(), objective
-        if lower > self.lower:
-            self.lower = lower
-        done = np.log(1 / max(self.gap, self.tol)) / np.log(1 / self.tol) if self.tol < 1 else 1.0
-        report_progress("Training", float(done), f"objective {self.upper:.8g}, gap {self.gap:.1e}")
+        if estimate > max(self._estimate, self.lower):
+            self._estimate, self._prove = estimate, prove
+        if self.estimated_gap <= self.tol:
+            self._settle()
+        done = np.log(max(self.estimated_gap, self.tol)) / np.log(self.tol) if self.tol < 1 else 1.0
+        report_progress("Training", float(done), f"objective {self.upper:.8g}, gap {self.estimated_gap:.1e}")
 
     @property
-    def gap(self) -> float:
-        return max(1 - self.lower / self.upper, 0.0) if self.upper > 0 else 0.0
+    def estimated_gap(self) -> float:
+        return self._gap(max(self._estimate, self.lower))
 
     @property
     def are_tight(self) -> bool:
-        return self.gap <= self.tol
+        return self._gap(self.lower) <= self.tol
 
     def solution(self, n_iter: int, memory: Any = None) -> Solution:
         if not np.isfinite(self.upper):
             raise FloatingPointError("The objective overflowed. Scale the features and margins, or lower C.")
-        return Solution(self.theta, self.upper, self.gap, n_iter, self.are_tight, memory)
+        self._settle()
+        return Solution(self.theta, self.upper, self._gap(self.lower), n_iter, self.are_tight, memory)
+
+    def _settle(self) -> None:
+        self.lower = max(self.lower, self._prove())
+        self._estimate, self._prove = 0.0, lambda: 0.0
+
+    def _gap(self, lower: float) -> float:
+        return max(1 - lower / self.upper, 0.0) if self.upper > 0 else 0.0

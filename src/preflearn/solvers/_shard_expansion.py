@@ -1,13 +1,15 @@
 """The risk of some rows at one value of the parameters. Whatever it returns adds up over sets of rows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
 
 import numpy as np
 from scipy import sparse
 
-from preflearn._utils.types import Floats
-from preflearn.risk import Sketch
+from preflearn._utils.types import Floats, Matrix
+from preflearn.risk import Sketch, Tangents, list_tangents
+from preflearn.solvers._balance import flows_between_offsets, share_per_arc
 from preflearn.solvers._problem import Problem
 
 
@@ -31,19 +33,17 @@ class Totals:
 
 @dataclass(frozen=True)
 class Gradient:
-    """The gradient over the parameters, and the extremes by which unpenalised offsets are judged."""
+    """The gradient by the parameters, and two sizes of that by the nodes, against which offsets are judged."""
 
-    gradient: Floats
+    by_parameter: Floats
     steepest_node: float = 0.0
-    lowest_value: float = 0.0
-    highest_value: float = 0.0
+    total_flow: float = 0.0
 
     def __add__(self, other: "Gradient") -> "Gradient":
         return Gradient(
-            self.gradient + other.gradient,
+            self.by_parameter + other.by_parameter,
             max(self.steepest_node, other.steepest_node),
-            min(self.lowest_value, other.lowest_value),
-            max(self.highest_value, other.highest_value),
+            self.total_flow + other.total_flow,
         )
 
 
@@ -63,11 +63,31 @@ class ShardExpansion:
         risk = self._risk
         return Totals(risk.exact, risk.smoothed, risk.minorant, int(np.count_nonzero(risk.curved_nodes)))
 
-    def slope(self) -> Gradient:
-        linear, per_node = self._linear, self._risk.gradient
-        if linear.n_weights == linear.n_parameters:
-            return Gradient(linear.adjoint(per_node))
-        return Gradient(linear.adjoint(per_node), np.abs(per_node).max(), self.values.min(), self.values.max())
+    def gradient(self) -> Gradient:
+        by_parameter = self._linear.adjoint(self._risk.gradient)
+        if not self._linear.n_offsets:
+            return Gradient(by_parameter)
+        sizes = np.abs(self._risk.gradient)
+        return Gradient(by_parameter, sizes.max(), sizes.sum())
+
+    def offset_flows(self, thinning: int) -> Matrix:
+        """Return what flows from each offset to each other, along the arcs of `Problem.crossing_blocks`."""
+        size = self._linear.n_offsets + 1
+        flows = (flows_between_offsets(self._linear, *arcs[:3]) for arcs in self._tangents(thinning))
+        return sum(flows, sparse.csr_array((size, size)))
+
+    def cancelled(self, thinning: int, shares: Matrix) -> Floats:
+        """Return the gradient, then the height, of the part of the minorant plane that these shares make up."""
+        gradient, height = np.zeros(self._linear.n_nodes), 0.0
+        for arcs in self._tangents(thinning):
+            share = share_per_arc(self._linear, shares, arcs.winner, arcs.loser)
+            np.subtract.at(gradient, arcs.winner, share * arcs.flow)
+            np.add.at(gradient, arcs.loser, share * arcs.flow)
+            height += float(share @ arcs.height)
+        return np.append(self._linear.adjoint(gradient), height)
+
+    def _tangents(self, thinning: int) -> Iterator[Tangents]:
+        return list_tangents(self.problem.crossing_blocks(thinning), self.problem.loss, self.values, self.width)
 
     def slope_along(self, change: Floats) -> float:
         return float(self._risk.gradient @ change) if self._risk.smoothed < 1e200 else np.inf

@@ -2,9 +2,8 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -20,75 +19,111 @@ from preflearn.solvers._oracle import Oracle, local_oracle
 from preflearn.solvers._problem import Problem, Solution
 
 SOLVERS = ("auto", "newton", "dual", "online")
-_NEWTON_PATIENCE, _WIDE_NEWTON_PATIENCE, _DUAL_PATIENCE = 60, 20, 15
+_NEWTON_TURN, _WIDE_NEWTON_TURN, _DUAL_TURN = 60, 20, 15
+_DUAL_TURN_SWEEPS = 200  # Over all the arcs. They take about as long as Newton's turn.
 _GENTLE_STIFFNESS = 3.0
 _CROWDED_ARCS = 30  # Per parameter. So many are seldom separable.
 _FORMED_LABEL_PARAMETERS = 400  # One dual update serves all labels of a row, so it wins sooner with several.
 
+_Method = Callable[[Problem, float, Solution | None, int], Solution]
 
-def solve(
-    problem: Problem,
-    C: float,
-    *,
-    solver: str,
-    tol: float,
-    max_iter: int,
-    rng: np.random.RandomState,
-    start: Solution | None = None,
-    open_oracle: Callable[[Problem], AbstractContextManager[Oracle]] = local_oracle,
-) -> Solution:
-    """Minimise the objective, from an earlier solution if it has the right shape."""
 
-    def newton(problem: Problem, *arguments: Any) -> Solution:
-        with open_oracle(problem) as oracle:
-            return (solve_newton if problem.loss.convex else descend)(problem, oracle, *arguments)
+@dataclass(frozen=True)
+class Solver:
+    name: str
+    tol: float
+    max_iter: int
+    rng: np.random.RandomState
+    open_oracle: Callable[[Problem], AbstractContextManager[Oracle]] = local_oracle
 
-    options: dict[str, Any] = {"solver": solver, "max_iter": max_iter, "rng": rng, "open_oracle": open_oracle}
-    if start is not None and len(start.theta) != problem.linear.n_parameters:
-        start = None
-    if solver == "online" or isinstance(problem.loss, Perceptron):
-        return solve_online(problem, C, start, tol, max_iter, rng)
-    if (problem.blocks.mapping == CostMapping.ANY).any():
-        return alternate(problem, lambda chosen, start: solve(chosen, C, tol=tol, start=start, **options), tol)
-    if not problem.loss.convex:
-        start = solve(replace(problem, loss=Hinge()), C, tol=max(tol, 1e-2), start=start, **options)
-        return newton(problem, C, start, tol, max_iter)
-    n_arcs = int(problem.blocks.arc_counts.sum())
-    if solver == "dual" and n_arcs > MAX_ARCS:
+    def solve(self, problem: Problem, C: float, start: Solution | None = None) -> Solution:
+        """Minimise the objective, from an earlier solution if it has the right shape."""
+        if start is not None and len(start.theta) != problem.linear.n_parameters:
+            start = None
+        if self.name == "online" or isinstance(problem.loss, Perceptron):
+            return solve_online(problem, C, start, self.tol, self.max_iter, self.rng)
+        if (problem.blocks.mapping == CostMapping.ANY).any():
+            return alternate(problem, lambda chosen, start: self.solve(chosen, C, start), self.tol)
+        if not problem.loss.convex:
+            start = replace(self, tol=max(self.tol, 1e-2)).solve(replace(problem, loss=Hinge()), C, start)
+            with self.open_oracle(problem) as oracle:
+                return descend(problem, oracle, C, start, self.tol, self.max_iter)
+        if self.name == "dual":
+            _check_dual_limit(problem)
+            return self._dual(problem, C, start, self.max_iter)
+        if self.name == "newton" or not _suits_dual(problem):
+            return self._newton(problem, C, start, self.max_iter)
+        return self._take_turns(problem, C, start)
+
+    def _take_turns(self, problem: Problem, C: float, start: Solution | None) -> Solution:
+        """Newton steps crawl on nearly separable data, and coordinate ascent where many arcs must fail.
+
+        So the likelier solver goes first, the other gets a turn, and then the better of the two goes on.
+        """
+        work = _DUAL_TURN_SWEEPS * max(problem.linear.n_nodes, _n_arcs(problem))
+        is_wide = _is_wide(problem)
+        dual_leads = is_wide and (not _is_crowded(problem) or _is_gentle(problem, C))
+        turns: list[tuple[_Method, _Method, int]] = [
+            (self._newton, self._newton, _WIDE_NEWTON_TURN if is_wide and not dual_leads else _NEWTON_TURN),
+            (self._dual, partial(self._dual, max_work=work), _DUAL_TURN),
+        ]
+        results: list[tuple[Solution, _Method]] = []
+        n_iter = 0
+        for method, take_turn, length in reversed(turns) if dual_leads else turns:
+            solution = take_turn(problem, C, start, min(length, self.max_iter - n_iter))
+            results.append((solution, method))
+            n_iter += solution.n_iter
+            if solution.has_converged or n_iter == self.max_iter:
+                break
+        best, method = min(results, key=lambda result: _gap(result[0]))
+        if not best.has_converged and n_iter < self.max_iter:
+            solution = method(problem, C, best, self.max_iter - n_iter)
+            best, n_iter = min(best, solution, key=_gap), n_iter + solution.n_iter
+        return replace(best, n_iter=n_iter)
+
+    def _newton(self, problem: Problem, C: float, start: Solution | None, max_iter: int) -> Solution:
+        with self.open_oracle(problem) as oracle:
+            return solve_newton(problem, oracle, C, start, self.tol, max_iter)
+
+    def _dual(
+        self, problem: Problem, C: float, start: Solution | None, max_iter: int, max_work: float = np.inf
+    ) -> Solution:
+        return solve_dual(problem, C, start, self.tol, max_iter, self.rng, max_work)
+
+
+def _gap(solution: Solution) -> float:
+    return solution.gap or 0.0
+
+
+def _n_arcs(problem: Problem) -> int:
+    return int(problem.blocks.arc_counts.sum())
+
+
+def _check_dual_limit(problem: Problem) -> None:
+    if _n_arcs(problem) > MAX_ARCS:
         raise InputError(
-            f"The dual solver may store a coefficient per arc, and {n_arcs:,} arcs exceed its limit of "
+            f"The dual solver may store a coefficient per arc, and {_n_arcs(problem):,} arcs exceed its limit of "
             f'{MAX_ARCS:,}. Use solver="newton", which never lists them.'
         )
-    linear = problem.linear
-    suits_dual = type(problem.loss) in (Hinge, SquaredHinge) and n_arcs <= min(MAX_ARCS, 100 * linear.n_nodes)
-    if solver == "newton" or (solver == "auto" and not suits_dual):
-        return newton(problem, C, start, tol, max_iter)
-    dual = partial(solve_dual, rng=rng)
-    if solver == "dual":
-        return dual(problem, C, start, tol, max_iter)
 
-    # Newton steps crawl on nearly separable data, and coordinate ascent where many arcs must fail. So
-    # the likelier solver goes first, the other gets a turn, and then the better of the two goes on.
-    is_wide = linear.n_parameters > (MAX_FORMED_PARAMETERS if linear.n_codes == 1 else _FORMED_LABEL_PARAMETERS)
-    turns: list[tuple[Callable[..., Solution], int]] = [(newton, _NEWTON_PATIENCE), (dual, _DUAL_PATIENCE)]
-    if is_wide and n_arcs >= _CROWDED_ARCS * linear.n_parameters and not _is_gentle(problem, C):
-        turns[0] = (newton, _WIDE_NEWTON_PATIENCE)
-    elif is_wide:
-        turns.reverse()
-    results: list[tuple[Solution, Callable[..., Solution]]] = []
-    n_iter = 0
-    for method, patience in (*turns, (None, max_iter)):
-        if method is None:
-            start, method = min(results, key=lambda result: result[0].gap or 0)
-        results.append((method(problem, C, start, tol, min(patience, max_iter - n_iter)), method))
-        n_iter += results[-1][0].n_iter
-        if results[-1][0].has_converged or n_iter == max_iter:
-            break
-    return replace(min(results, key=lambda result: result[0].gap or 0)[0], n_iter=n_iter)
+
+def _suits_dual(problem: Problem) -> bool:
+    has_closed_form = type(problem.loss) in (Hinge, SquaredHinge)
+    return has_closed_form and _n_arcs(problem) <= min(MAX_ARCS, 100 * problem.linear.n_nodes)
+
+
+def _is_wide(problem: Problem) -> bool:
+    """Whether a Hessian is too large to be worth forming."""
+    linear = problem.linear
+    return linear.n_parameters > (MAX_FORMED_PARAMETERS if linear.n_codes == 1 else _FORMED_LABEL_PARAMETERS)
+
+
+def _is_crowded(problem: Problem) -> bool:
+    return _n_arcs(problem) >= _CROWDED_ARCS * problem.linear.n_parameters
 
 
 def _is_gentle(problem: Problem, C: float) -> bool:
     """Whether labels meet only thresholds, and one update takes an arc to its bound. The dual then needs few sweeps."""
     blocks, linear = problem.blocks, problem.linear
-    is_plain = blocks.n_thresholds > 0 and blocks.arc_counts.sum() <= linear.n_scores
+    is_plain = blocks.n_thresholds > 0 and _n_arcs(problem) <= linear.n_scores
     return bool(is_plain and C * blocks.cost.mean() * linear.features.squared_norms.mean() <= _GENTLE_STIFFNESS)

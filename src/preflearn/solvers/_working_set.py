@@ -66,7 +66,6 @@ class Layout:
             self._coding.indptr.astype(np.int64),
             linear.n_codes,
         )
-        self.n_offsets = linear.n_parameters - linear.n_weights
 
     def locate(self, nodes: Ints) -> tuple[Ints, Ints, Ints]:
         """Return each node's row, label and offset. A threshold has row 0 and the empty label.
@@ -76,9 +75,7 @@ class Layout:
         linear = self._linear
         is_threshold = nodes >= linear.n_scores
         rows, labels = np.divmod(nodes * ~is_threshold, linear.n_labels)
-        thresholds = np.minimum(nodes + (linear.n_intercepts - linear.n_scores), self.n_offsets)
-        offsets = np.where(is_threshold, thresholds, labels if linear.n_intercepts else self.n_offsets)
-        return rows, np.where(is_threshold, linear.n_labels, labels), offsets
+        return rows, np.where(is_threshold, linear.n_labels, labels), linear.offset_of(nodes)
 
     def ends(self, arcs: Arcs) -> tuple[Ints, Ints, Ints]:
         """Locate both ends of each arc, in arrays of shape (n_arcs, 2). A threshold takes the other end's row."""

@@ -1,0 +1,68 @@
+"""The lower bound that the dual solver's coefficients prove."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from preflearn._utils.arrays import sum_by
+from preflearn._utils.types import Floats, Ints
+from preflearn.risk import Arcs
+from preflearn.solvers._adatron import OWN_GRAPH
+from preflearn.solvers._balance import flows_between_offsets, share_per_arc, shares_to_cancel
+from preflearn.solvers._problem import Problem
+
+
+def node_gradient(arcs: Arcs, alpha: Floats, n_nodes: int) -> Floats:
+    gradient = sum_by(arcs.loser, alpha, n_nodes)
+    np.subtract.at(gradient, arcs.winner, alpha)
+    return gradient
+
+
+@dataclass(frozen=True)
+class DualPoint:
+    """Coefficients α within their bounds. If the offsets balance, its bound is their gain less ½‖Σ α·ψ‖²."""
+
+    problem: Problem
+    C: float
+    arcs: Arcs
+    graph: Ints
+    alpha: Floats
+    gains: Floats
+    """Each arc's part of the gain that is linear in its α."""
+    squared_share: Floats
+    """Under the squared hinge, each arc's share of its graph's budget, whose square is taken off the gain. Else 0."""
+    is_scaled: bool = False
+    """Whether α has changed since the solver summed it into the weights."""
+
+    def scaled(self, factor: Floats) -> "DualPoint":
+        alpha, gains, share = (factor * values for values in (self.alpha, self.gains, self.squared_share))
+        return replace(self, alpha=alpha, gains=gains, squared_share=share, is_scaled=True)
+
+    def estimated_bound(self, theta: Floats) -> float:
+        """Return the Lagrangian at the solver's own offsets, less about what their imbalance will cost."""
+        problem, linear = self.problem, self.problem.linear
+        if self.is_scaled:
+            gradient = linear.adjoint(self._node_gradient())
+        else:
+            gradient = np.concatenate([-theta[: linear.n_weights], linear.offset_adjoint(self._node_gradient())])
+        from_offsets = gradient[linear.n_weights :] @ theta[linear.n_weights :] - problem.imbalance(theta, gradient)
+        return float(self._gain() - problem.penalty(gradient) + from_offsets)
+
+    def lower_bound(self) -> float:
+        linear, arcs, point = self.problem.linear, self.arcs, self
+        if linear.n_offsets:
+            flows = flows_between_offsets(linear, arcs.winner, arcs.loser, self.alpha)
+            shares = shares_to_cancel(linear, flows, linear.offset_adjoint(self._node_gradient()), self.alpha.sum())
+            if shares is None:
+                return 0.0
+            point = self.scaled(1 - share_per_arc(linear, shares, arcs.winner, arcs.loser))
+        return point._gain() - self.problem.penalty(linear.adjoint(point._node_gradient()))
+
+    def _node_gradient(self) -> Floats:
+        return node_gradient(self.arcs, self.alpha, self.problem.linear.n_nodes)
+
+    def _gain(self) -> float:
+        is_own = self.graph == OWN_GRAPH
+        load = sum_by(self.graph[~is_own], self.squared_share[~is_own], 0)
+        squares = load @ load + self.alpha[is_own] @ self.squared_share[is_own]
+        return float(self.gains.sum() - squares / (4 * self.C))
