@@ -19,7 +19,7 @@ from preflearn._utils.types import Array
 from preflearn.distributed import ClusterOracle, Delayed, Part, compute, later, persist, regroup, samples_of
 from preflearn.estimators._training import Training, can_center
 from preflearn.losses import Perceptron, resolve_loss
-from preflearn.preferences import Blocks
+from preflearn.preferences import Blocks, training_blocks
 from preflearn.scorers import gamma_of, sampling_stride, through_kernel
 from preflearn.solvers import Oracle, Problem, center_of
 
@@ -143,7 +143,7 @@ def _supervise(machine: "MarginMachine", number: int, n_rows: int, sample: Sampl
     try:
         with _naming_partition(number):
             X, preferences = machine._supervise(sample.X, sample.y, **options)
-            blocks = machine._mapped(preferences)._for_training(X.shape[0])
+            blocks = training_blocks(machine._mapped(preferences), X.shape[0])
     except NoPreferenceError:
         return None, None
     one_block = blocks.subset(np.arange(len(blocks)) == blocks.mapping.argmax())

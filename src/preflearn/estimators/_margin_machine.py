@@ -23,7 +23,7 @@ from preflearn.estimators._cluster import prepare_on_cluster
 from preflearn.estimators._streaming import learn_chunk
 from preflearn.estimators._training import Training
 from preflearn.losses import NAMED_LOSSES, Loss, resolve_loss
-from preflearn.preferences import MAPPING_NAMES, Preferences
+from preflearn.preferences import MAPPING_NAMES, Preferences, training_blocks
 from preflearn.scorers import Kernel, KernelFactor, KernelFunction, scale_gamma
 from preflearn.solvers import SOLVERS, LabelModel, Parameters, Solution, Solver, is_surely_finite
 from preflearn.targets import Groups
@@ -185,7 +185,7 @@ class MarginMachine(Estimator):
     def _prepare(self, X: MatrixLike, y: Any, **options: Any) -> Training:
         loss = resolve_loss(self.loss)
         X, preferences = self._supervise(X, y, **options)
-        blocks = self._mapped(preferences)._for_training(X.shape[0])
+        blocks = training_blocks(self._mapped(preferences), X.shape[0])
         factor = None if self.kernel == "linear" else self._factor_kernel(X, blocks.cost_per_row(X.shape[0]))
         self.total_cost_ = blocks.total_cost()
         return Training.of(X, factor, blocks, loss, self._label_model(blocks.n_labels), thread_count(self.n_jobs))

@@ -11,7 +11,7 @@ from preflearn._utils.errors import InputError
 from preflearn._utils.types import Floats, Matrix, MatrixLike
 from preflearn.estimators._training import Training
 from preflearn.losses import resolve_loss
-from preflearn.preferences import Blocks
+from preflearn.preferences import Blocks, blocks_of
 from preflearn.scorers import KernelFactor
 from preflearn.solvers import Features, LinearMap, Online, OnlineState, Parameters, Problem, Solution
 
@@ -25,7 +25,7 @@ def learn_chunk(machine: Any, X: MatrixLike, y: Any, options: dict[str, Any]) ->
         raise InputError("The kernel has changed since the last fit. Change it back, or call fit.")
     state = machine.online_state_ = dict(getattr(machine, "online_state_", {}))
     X, preferences = machine._supervise(X, y, **options)
-    blocks = machine._mapped(preferences)._placed(X.shape[0], "X")
+    blocks = blocks_of(machine._mapped(preferences), X.shape[0], "X")
     if is_fitted:
         blocks = _on_known_nodes(machine, blocks)
     factor = None if machine.kernel == "linear" else _fixed_feature_map(machine, X, state, is_fitted)

@@ -21,7 +21,7 @@ from preflearn.gp._evidence import maximise_evidence
 from preflearn.gp._laplace import Laplace
 from preflearn.gp._likelihood import Likelihood
 from preflearn.gp._prior import Prior, evaluate, whiten
-from preflearn.preferences import Preferences
+from preflearn.preferences import Preferences, training_blocks
 
 EXACT_SCORES = 3000
 _INDUCING, _INDUCING_SCORES, _FEWEST_INDUCING, _MAX_SCORES = 500, 1500, 20, 20_000
@@ -84,7 +84,7 @@ class PreferenceProcess(Estimator):
         if self.ard and self.kernel is not None:
             raise InputError("ard=True applies to the default kernel. Give your own kernel a length scale per feature.")
         rows = self._dense(X, reset=True)
-        blocks = preferences._for_training(len(rows))
+        blocks = training_blocks(preferences, len(rows))
         likelihood, used = Likelihood.of(blocks, len(rows), float(self.noise)).compacted()
         is_scaled = self.kernel is None if self.standardize == "auto" else self.standardize
         # Objects that nobody has compared yet still belong to the collection; rows without labels do not.

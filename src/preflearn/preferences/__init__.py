@@ -6,7 +6,7 @@ from preflearn.preferences._clicks import CLICK_RULES
 from preflearn.preferences._disjunctions import Disjunctions
 from preflearn.preferences._graphs import Graphs, number_graphs
 from preflearn.preferences._instances import GroupValues
-from preflearn.preferences._preferences import Preferences
+from preflearn.preferences._preferences import Preferences, blocks_of, training_blocks
 from preflearn.preferences._thresholds import ARCS, SCHEMES, membership_blocks, ordinal_blocks, value_blocks
 
 __all__ = [
@@ -23,9 +23,11 @@ __all__ = [
     "Members",
     "Preferences",
     "Threshold",
+    "blocks_of",
     "membership_blocks",
     "node_sets",
     "number_graphs",
     "ordinal_blocks",
+    "training_blocks",
     "value_blocks",
 ]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields, replace
 from enum import IntEnum
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -72,6 +72,8 @@ class Blocks:
     margin: Floats
     supervision: Ints
     mapping: Ints
+    learns_thresholds: bool = True
+    """If not, they stay at 0, as the origin that scores are compared with."""
 
     def __post_init__(self) -> None:
         for name in _ARRAYS:
@@ -199,10 +201,12 @@ class Blocks:
             losers=other.losers + shift,
             supervision=other.supervision + first_free,
         )
-        arrays = {name: np.concatenate([getattr(self, name), getattr(moved, name)]) for name in ("nodes", *_PER_BLOCK)}
+        arrays: dict[str, Any] = {
+            name: np.concatenate([getattr(self, name), getattr(moved, name)]) for name in ("nodes", *_PER_BLOCK)
+        }
         repeats = [part.repeats if len(part.repeats) else np.ones(len(part.nodes)) for part in (self, other)]
-        return Blocks(
-            n_labels=self.n_labels,
+        return replace(
+            self,
             follows=max(self.follows, other.follows, key=len),
             repeats=np.concatenate(repeats) if len(self.repeats) or len(other.repeats) else self.repeats,
             **arrays,
@@ -210,4 +214,4 @@ class Blocks:
 
 
 _PER_BLOCK = ("winners", "losers", "cost", "margin", "supervision", "mapping")
-_ARRAYS = tuple(field.name for field in fields(Blocks) if field.name != "n_labels")
+_ARRAYS = tuple(field.name for field in fields(Blocks) if field.name not in ("n_labels", "learns_thresholds"))

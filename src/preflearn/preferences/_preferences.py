@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from preflearn._utils.checks import as_floats, as_vector, as_weights, check_option, check_pairs
 from preflearn._utils.errors import InputError, NoPreferenceError
-from preflearn._utils.types import Floats, MatrixLike
+from preflearn._utils.types import Floats, Mask, MatrixLike
 from preflearn.preferences._arcs import Node, arc_blocks
 from preflearn.preferences._blocks import MAPPING_NAMES, Blocks, CostMapping
 from preflearn.preferences._clicks import check_clicks, click_blocks, inverse_propensities
@@ -304,28 +304,6 @@ class Preferences:
             f"n_labels={self.n_labels}, n_thresholds={self.n_thresholds}>"
         )
 
-    def _placed(self, n_rows: int, name: str) -> Blocks:
-        """Return the blocks for a table of `n_rows` rows, having checked that every index is in range."""
-        if self._n_rows not in (None, n_rows):
-            raise InputError(
-                f"{name} has {n_rows} rows, but the preferences were built from {self._n_rows}. "
-                "Pass the same rows to both."
-            )
-        if self.n_rows > n_rows:
-            raise InputError(
-                f"Row {self.n_rows - 1} is out of range: {name} has {n_rows} rows. Number the rows from 0."
-            )
-        return self._blocks.placed(n_rows)
-
-    def _for_training(self, n_rows: int) -> Blocks:
-        blocks = self._placed(n_rows, "X")
-        if not len(blocks):
-            raise NoPreferenceError(
-                f"There is no preference to learn from in these {n_rows} sample(s): nothing is better than anything "
-                "else in its group (one class or grade only?). Check the target and the groups."
-            )
-        return blocks
-
     def _with_values(self, scores: ArrayLike, thresholds: ArrayLike | None) -> tuple[Blocks, Floats]:
         table = as_floats(scores, "scores")
         if table.ndim not in (1, 2) or table.size != len(table) * self.n_labels:
@@ -336,4 +314,35 @@ class Preferences:
                 f"These preferences have {self.n_thresholds} thresholds, but {len(levels)} were given. "
                 "Pass thresholds=model.thresholds_."
             )
-        return self._placed(len(table), "scores"), np.concatenate([table.ravel(), levels])
+        return blocks_of(self, len(table), "scores"), np.concatenate([table.ravel(), levels])
+
+
+def blocks_of(preferences: Preferences, n_rows: int, name: str = "X") -> Blocks:
+    """Return the blocks for a table of `n_rows` rows, having checked that every index is in range."""
+    if preferences._n_rows not in (None, n_rows):
+        raise InputError(
+            f"{name} has {n_rows} rows, but the preferences were built from {preferences._n_rows}. "
+            "Pass the same rows to both."
+        )
+    if preferences.n_rows > n_rows:
+        raise InputError(
+            f"Row {preferences.n_rows - 1} is out of range: {name} has {n_rows} rows. Number the rows from 0."
+        )
+    return preferences._blocks.placed(n_rows)
+
+
+def training_blocks(preferences: Preferences, n_rows: int) -> Blocks:
+    """Like `blocks_of`, for a fit, which needs at least one preference."""
+    blocks = blocks_of(preferences, n_rows)
+    if not len(blocks):
+        raise NoPreferenceError(
+            f"There is no preference to learn from in these {n_rows} sample(s): nothing is better than anything "
+            "else in its group (one class or grade only?). Check the target and the groups."
+        )
+    return blocks
+
+
+def of_supervisions(preferences: Preferences, is_kept: Mask) -> Preferences:
+    """Keep the flagged supervisions alone, on the same rows."""
+    blocks = preferences._blocks
+    return replace(preferences, _blocks=blocks.subset(is_kept[blocks.supervision]))

@@ -1,6 +1,7 @@
 """Blocks from supervision that compares scores with thresholds. Each row is one supervision."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,21 +32,22 @@ def ordinal_blocks(steps: Floats, n_grades: int, weight: Floats, arcs: str, is_s
 
 
 def value_blocks(values: Floats, epsilon: float, weight: Floats) -> Blocks:
-    """A score, less the one threshold, lies above its value − ε and below its value + ε."""
+    """A score lies above its value − ε and below its value + ε."""
     scores = np.flatnonzero(~np.isnan(values))
     own, threshold = _each(len(scores)), _fixed(len(scores), len(scores))
     margin = np.concatenate([values.ravel()[scores], -values.ravel()[scores]]) - epsilon
     n_labels = values.shape[1]
-    return _assemble(
-        scores, [(own, threshold), (threshold, own)], scores // n_labels, weight, n_labels, [False], margin
-    )
+    sides = [(own, threshold), (threshold, own)]
+    blocks = _assemble(scores, sides, scores // n_labels, weight, n_labels, [False], margin)
+    return replace(blocks, learns_thresholds=False)
 
 
 def membership_blocks(table: Matrix, weight: Floats) -> Blocks:
-    """A row's labels lie above the one threshold, and the other labels below it."""
+    """A row's labels lie above 0, and the other labels below it."""
     nodes, members, others = member_nodes(table)
     threshold, rows = _fixed(len(weight), len(nodes)), np.arange(len(weight))
-    return _assemble(nodes, [(members, threshold), (threshold, others)], rows, weight, table.shape[1], [False])
+    blocks = _assemble(nodes, [(members, threshold), (threshold, others)], rows, weight, table.shape[1], [False])
+    return replace(blocks, learns_thresholds=False)
 
 
 def layer_blocks(table: Matrix, weight: Floats, scheme: str, arcs: str) -> Blocks:

@@ -12,7 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.metrics import kendall_tau
-from preflearn.preferences import Preferences
+from preflearn.preferences import Preferences, training_blocks
 from preflearn.targets import check_label_sets, check_ranks, is_missing_value
 
 
@@ -27,7 +27,7 @@ def sets_as_ranks(Y: Any) -> Floats:
 def as_ranks(Y: Any, n_rows: int) -> Floats:
     """Return ranks or label sets as ranks, for the estimators that take no other form."""
     ranks = sets_as_ranks(Y) if is_label_sets(Y) else check_ranks(Y)
-    Preferences.from_label_ranks(ranks)._for_training(n_rows)
+    training_blocks(Preferences.from_label_ranks(ranks), n_rows)
     return ranks
 
 
