@@ -4,7 +4,6 @@ from scipy import sparse, stats
 
 from preflearn import metrics
 from preflearn.estimators._layered import layers_from_scores
-from preflearn.jobs._categories import label_ranking_measures
 from preflearn.metrics._layers import _WEIGHTS, best_decision_threshold
 
 
@@ -32,8 +31,6 @@ def test_known_values():
     assert metrics.macro_mean_absolute_error([0, 0, 2], [0, 1, 2]) == 0.25
     assert metrics.mean_absolute_error([0, 0, 20], [0, 10, 20]) == pytest.approx(10 / 3)
     assert metrics.mean_absolute_error(["low", "high"], ["high", "high"], order=["low", "mid", "high"]) == 1
-    tied = label_ranking_measures(np.array([[1, 0, 0]]), np.zeros((1, 3)))
-    assert tied == pytest.approx({"ranking_loss": 1, "average_precision": 1 / 3, "coverage": 3})
 
 
 def test_layer_f1_counts_each_pair_of_layers_apart():

@@ -40,13 +40,13 @@ def ask(
       preflearn ask flats.csv --id address --answers mine.csv
     """
     from preflearn.io import read_table
-    from preflearn.jobs import Interview
+    from preflearn.jobs import Interview, Settings
 
     options, settings = shared.split_options(context.params, "items", "answers", "goal", "top")
     if "-" in (str(items), str(answers)):
         raise InputError("ask reads your replies from standard input, so ITEMS and --answers must be files.")
     shared.check_output(answers, [items])
-    interview = Interview(read_table([items], options), answers, settings, goal)
+    interview = Interview(read_table([items], options), answers, Settings(**settings), goal)
     while True:
         left, right = interview.next_pair()
         tell("")

@@ -45,13 +45,13 @@ def backtest(
     import polars as pl
 
     from preflearn.io import read_table
-    from preflearn.jobs import RankingJob
+    from preflearn.jobs import RankingJob, Settings
 
     options, settings = shared.split_options(context.params, "data", "output", "as_json", "report")
     shared.check_output(output, data)
     shared.check_output(report, data)
     with progress_bars():
-        results = RankingJob("rank", settings).backtest(read_table(data, options))
+        results = RankingJob("rank", Settings(**settings)).backtest(read_table(data, options))
     facts = {
         "pools": len(results),
         "tested": results["pairwise_accuracy"].count(),

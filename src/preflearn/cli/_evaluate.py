@@ -11,7 +11,7 @@ from preflearn.cli import _options as shared
 from preflearn.cli._console import progress_bars, show_table, tell, write_page
 
 if TYPE_CHECKING:
-    from preflearn.jobs import Report
+    import polars as pl
 
 
 def evaluate(
@@ -49,54 +49,55 @@ def evaluate(
       preflearn evaluate model.plm test.txt --json
     """
     from preflearn.io import read_table
-    from preflearn.jobs import open_model
+    from preflearn.jobs import largest_weights, open_model
 
     options, settings = shared.split_options(context.params, "model", "data", "as_json", "report", "trec")
     if trec:
         if len(data) > 1 or report is not None or settings.keys() - {"missing"}:
             raise InputError("--trec takes a run, one qrels file, --missing and --json. Leave out the rest.")
-        return _show("trec", _evaluate_run(model, data[0], missing or "zero"), as_json)
+        return _show("trec", *_evaluate_run(model, data[0], missing or "zero"), None, as_json)
     shared.check_output(report, [model, items, *data])
-    estimator, job = open_model(model, settings)
+    estimator, job = open_model(model)
     with progress_bars():
         shared.prepare_job(context, job, settings, options)
         table = read_table(data, options, multilabel=job.has_label_sets)
         found = job.evaluate(estimator, table)
-    if report is not None:
-        from preflearn.jobs import metric_table, weightiest_features
+        intervals = None if report is None else found.table()
+    if report is not None and intervals is not None:
         from preflearn.report import evaluation_page
 
         tables = {"The worst groups": found.worst, f"Selection rates by {audit}": found.audit}
         page = evaluation_page(
             f"{model.name} on {data[0].name}",
             {"task": job.task} | found.counts,
-            metric_table(job, estimator, table, found),
+            intervals,
             {title: rows for title, rows in tables.items() if rows is not None},
             found.confusion,
-            weightiest_features(job, estimator),
+            largest_weights(estimator, job.learned.labels),
         )
         write_page(report, page)
-    return _show(job.task, found, as_json)
+    return _show(job.task, found.counts, found.values(), found.audit, as_json)
 
 
-def _evaluate_run(run: Path, qrels: Path, missing: Literal["zero", "skip"]) -> "Report":
+def _evaluate_run(run: Path, qrels: Path, missing: Literal["zero", "skip"]) -> tuple[dict[str, int], dict[str, float]]:
     from preflearn.io import read_qrels, read_trec_run
-    from preflearn.jobs import Report
     from preflearn.metrics import trec_measures
 
     measures = trec_measures(read_qrels(qrels), read_trec_run(run), missing=missing)
-    return Report({name: int(measures.pop(name)) for name in ("queries", "missing_queries")}, measures)
+    return {name: int(measures.pop(name)) for name in ("queries", "missing_queries")}, measures
 
 
-def _show(task: str, found: "Report", as_json: bool) -> None:
+def _show(
+    task: str, counts: dict[str, int], metrics: dict[str, float], audit: "pl.DataFrame | None", as_json: bool
+) -> None:
     import polars as pl
 
     if as_json:
-        audited = {} if found.audit is None else {"audit": found.audit.to_dicts()}
-        print(json.dumps({"task": task, "counts": found.counts, "metrics": found.metrics} | audited, indent=2))
+        audited = {} if audit is None else {"audit": audit.to_dicts()}
+        print(json.dumps({"task": task, "counts": counts, "metrics": metrics} | audited, indent=2))
         return
-    tell(", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in found.counts.items()))
-    show_table(pl.DataFrame({"metric": list(found.metrics), "value": list(found.metrics.values())}))
-    if found.audit is not None:
+    tell(", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items()))
+    show_table(pl.DataFrame({"metric": list(metrics), "value": list(metrics.values())}))
+    if audit is not None:
         print()
-        show_table(found.audit)
+        show_table(audit)

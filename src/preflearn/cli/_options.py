@@ -2,7 +2,7 @@
 
 import glob
 from collections.abc import Iterable
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -72,29 +72,28 @@ IndexBase = Annotated[int | None, typer.Option(min=0, max=1, metavar="0|1", help
 def split_options(parameters: dict[str, Any], *own: str) -> tuple["ReadOptions", dict[str, Any]]:
     """Part a command's options into those for reading files, and the job's settings that were given."""
     from preflearn.io import ReadOptions
+    from preflearn.jobs import without_unset
 
-    given = {
-        name: value
-        for name, value in parameters.items()
-        if value is not None and value is not False and name not in own
-    }
+    given = without_unset({name: value for name, value in parameters.items() if name not in own})
     reading = {field.name: given.pop(field.name, None) for field in fields(ReadOptions)}
     reading["separator"] = {"tab": "\t", "\\t": "\t", "space": " "}.get(reading["separator"], reading["separator"])
     if reading["separator"] is not None and (len(reading["separator"]) != 1 or reading["separator"] in '"\r\n'):
         raise InputError(f"--separator must be one character, tab or space; got {reading['separator']!r}.")
-    return ReadOptions(**reading), {name: value for name, value in given.items() if value not in ((), [])}
+    return ReadOptions(**reading), given
 
 
-def prepare_job(context: typer.Context, job: "Job", given: Iterable[str], options: "ReadOptions") -> None:
-    """Refuse options that the task would ignore, and read its table of items."""
+def prepare_job(context: typer.Context, job: "Job", given: dict[str, Any], options: "ReadOptions") -> None:
+    """Give the job its options and its table of items. Refuse options that the task would ignore."""
     from preflearn.io import read_table
 
-    for name in list(given):
+    for name in given:
         if name not in job.accepts:
             flag = next(parameter.opts[-1] for parameter in context.command.params if parameter.name == name)
             raise InputError(f"{flag} does not apply to the task {job.task}. Leave it out.")
-    if items := job.settings.pop("items", None):
+    settings = dict(given)
+    if items := settings.pop("items", None):
         job.items = read_table([items], options)
+    job.settings = replace(job.settings, **settings)
 
 
 def check_output(output: Path | None, inputs: Iterable[Path | None]) -> None:

@@ -43,7 +43,7 @@ def predict(
 
     options, settings = shared.split_options(context.params, "model", "data", "output", "top", "explain", "trec")
     shared.check_output(output, [model, *data])
-    estimator, job = open_model(model, settings)
+    estimator, job = open_model(model)
     with progress_bars():
         shared.prepare_job(context, job, settings, options)
         table = read_table(data, options, multilabel=job.has_label_sets)
@@ -57,4 +57,6 @@ def predict(
             "--trec needs a ranking model, and rows with a query and an id. Name them with --group and --id."
         )
     run = format_trec_run(results[:, 0].to_numpy(), results[:, 1].to_numpy(), results["score"].to_numpy())
-    return print(run, end="") if output is None or str(output) == "-" else write_bytes(output, run.encode())
+    if output is None or str(output) == "-":
+        return print(run, end="")
+    return write_bytes(output, run.encode())

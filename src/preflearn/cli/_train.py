@@ -123,7 +123,7 @@ def train(
         raise InputError("--scheduler uses a running cluster, and --workers starts a new one. Drop one of them.")
     if worker_memory is not None and workers is None:
         raise InputError("--worker-memory needs --workers. Add that, or drop it.")
-    job = JOBS[task](task, settings)
+    job = JOBS[task](task)
     with progress_bars():
         shared.prepare_job(context, job, settings, options)
         if scheduler is None and workers is None:
@@ -134,5 +134,5 @@ def train(
             pieces = pieces_of(data)
             with cluster(scheduler, workers, worker_memory):
                 fitted, n_rows = train_on_cluster(job, pieces, options), sum(len(piece.rows) for piece in pieces)
-    write_model(fitted, output, {"task": task, "settings": job.settings})
+    write_model(fitted, output, job.header())
     tell(f"Trained on {n_rows:,} rows: {job.describe(fitted)}. Saved {output}.")

@@ -3,27 +3,28 @@
 A job connects tables to an estimator. Nothing here is public.
 """
 
-from preflearn.jobs._assessment import metric_table, weightiest_features
 from preflearn.jobs._cluster import check_job, train_on_cluster
 from preflearn.jobs._consensus import consensus_table, fit_games, shares_in_games, shares_in_rankings
+from preflearn.jobs._features import largest_weights
 from preflearn.jobs._interview import Interview
-from preflearn.jobs._job import Job, Report
+from preflearn.jobs._job import Job
 from preflearn.jobs._ranking import RankingJob
 from preflearn.jobs._registry import JOBS, open_model
+from preflearn.jobs._settings import Settings, without_unset
 
 __all__ = [
     "JOBS",
     "Interview",
     "Job",
     "RankingJob",
-    "Report",
+    "Settings",
     "check_job",
     "consensus_table",
     "fit_games",
-    "metric_table",
+    "largest_weights",
     "open_model",
     "shares_in_games",
     "shares_in_rankings",
     "train_on_cluster",
-    "weightiest_features",
+    "without_unset",
 ]

@@ -1,20 +1,23 @@
 """The tasks `classify`, `multilabel` and `layered`."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.metrics import coverage_error, f1_score, label_ranking_average_precision_score, label_ranking_loss
 
 from preflearn import metrics
-from preflearn._utils.types import Floats, Matrix
+from preflearn._utils.types import Floats, Ints, Matrix
 from preflearn.estimators import LayeredClassifier, MultiLabelClassifier, PreferenceClassifier
 from preflearn.gp import GPClassifier
 from preflearn.io import Table, as_written
-from preflearn.jobs._job import GP_SETTINGS, Report, Results, confusion_of, last_step
-from preflearn.jobs._rows import RowJob, best_labels, joined, label_lists, label_table, widened
+from preflearn.jobs._evaluation import Evaluation, Mean, Metrics, confusion_of, on_rows
+from preflearn.jobs._features import features_for, last_step
+from preflearn.jobs._job import GP_SETTINGS, Results
+from preflearn.jobs._label_metrics import f1_metrics, label_ranking_metrics, position_errors
+from preflearn.jobs._rows import RowJob, best_labels, distinct_labels, joined, label_lists, label_table, widened
 from preflearn.metrics import layer_confusion
-from preflearn.targets import PRIMARY, SECONDARY
+from preflearn.targets import PRIMARY, SECONDARY, ranks_from_scores
 
 _LAYERS = ("other", "secondary", "primary")
 
@@ -24,11 +27,9 @@ class ClassifyJob(RowJob):
 
     def machine_and_target(self, table: Table) -> tuple[Any, Any]:
         sets = self._label_sets(table)
-        self.learn_labels(table, sets)
-        del self.settings["labels"]  # The model keeps them as its classes.
-        return self.choose(PreferenceClassifier(), GPClassifier()), np.array(sets) if len(sets[0]) > 1 else np.array(
-            sets
-        )[:, 0]
+        distinct_labels(table, sets)  # Only to check their number: the model keeps them as its classes.
+        y = np.array(sets)
+        return self.choose(PreferenceClassifier(), GPClassifier()), y if y.shape[1] > 1 else y[:, 0]
 
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
         scores, labels = self._scores(machine, X), as_written(machine.classes_)
@@ -36,32 +37,33 @@ class ClassifyJob(RowJob):
         if top is not None:
             return best_labels(scores, labels, top, "probability" if is_gp else "score")
         best = np.argsort(-scores, kind="stable")[:, : getattr(machine, "q_", 1)]
-        columns = {"prediction": ["|".join(labels[j] for j in row) for row in best]}
-        return Results(columns | {f"p_{label}": scores[:, j] for j, label in enumerate(labels) if is_gp})
+        columns: dict[str, Any] = {"prediction": ["|".join(labels[j] for j in row) for row in best]}
+        if is_gp:
+            columns |= {f"p_{label}": scores[:, j] for j, label in enumerate(labels)}
+        return Results(columns)
 
     @staticmethod
     def _scores(machine: Any, X: Matrix) -> Floats:
         return machine.predict_proba(X) if isinstance(machine, GPClassifier) else machine._label_scores(X)
 
-    def evaluate(self, model: Any, table: Table) -> Report:
-        machine, X = last_step(model), self.features(model, table)
+    def evaluate(self, model: Any, table: Table) -> Evaluation:
+        machine, X = last_step(model), features_for(model, table)
         true = label_table(self._label_sets(table), as_written(machine.classes_)).toarray()
         scores = self._scores(machine, X)
-        ranks = widened(np.argsort(np.argsort(-scores, kind="stable")) + 1.0, true.shape[1], scores.shape[1] + 1)
-        is_chosen = (ranks <= getattr(machine, "q_", 1)).astype(int)
-        occurs = np.flatnonzero(true.any(axis=0) | is_chosen.any(axis=0))
-        found = {
-            "accuracy": float((true * is_chosen).sum() / true.sum()),
-            "macro_f1": f1_score(true, is_chosen, average="macro", labels=occurs),
-            "position_error": metrics.position_error(2 - true, ranks),
-        }
-        confusion = confusion_of(true.argmax(axis=1), scores.argmax(axis=1), range(scores.shape[1]))
-        is_shown = true.sum() == len(true)
-        return Report(
-            _counts(true, scores),
-            found,
-            confusion=(confusion[0], list(map(str, machine.classes_))) if confusion and is_shown else None,
-        )
+
+        def measure(scores: Floats) -> Metrics:
+            ranks = widened(ranks_from_scores(scores), true.shape[1], scores.shape[1] + 1)
+            is_chosen = ranks <= getattr(machine, "q_", 1)
+            return {
+                "accuracy": Mean((true * is_chosen).sum(axis=1) / true.sum(axis=1)),
+                "macro_f1": f1_metrics(true, is_chosen)["macro_f1"],
+                "position_error": position_errors(true > 0, ranks),
+            }
+
+        confusion = None
+        if true.sum() == len(true):
+            confusion = confusion_of(true.argmax(axis=1), scores.argmax(axis=1), as_written(machine.classes_))
+        return Evaluation.of(_counts(true, scores), measure, scores, confusion=confusion)
 
     def _label_sets(self, table: Table) -> list[list[str]]:
         name = self.one_target(table)
@@ -86,23 +88,20 @@ class MultiLabelJob(RowJob):
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
         scores = machine._label_scores(X)
         labels = self.label_names(scores.shape[1])
-        return (
-            Results({"prediction": joined(scores > 0, labels, scores)})
-            if top is None
-            else best_labels(scores, labels, top)
-        )
+        if top is not None:
+            return best_labels(scores, labels, top)
+        return Results({"prediction": joined(scores > 0, labels, scores)})
 
-    def evaluate(self, model: Any, table: Table) -> Report:
-        scores = last_step(model)._label_scores(self.features(model, table))
+    def evaluate(self, model: Any, table: Table) -> Evaluation:
+        scores = last_step(model)._label_scores(features_for(model, table))
         true = self._label_table(table, self.label_names(scores.shape[1])).toarray()
-        wide = widened(scores, max(true.shape[1], 2), min(scores.min(), 0) - 1)
-        is_true, is_chosen = widened(true, wide.shape[1], 0), (wide > 0).astype(int)
-        occurs = np.flatnonzero(is_true.any(axis=0) | is_chosen.any(axis=0))
-        found = {
-            f"{average}_f1": f1_score(is_true, is_chosen, average=average, labels=occurs) if len(occurs) else 1.0
-            for average in ("micro", "macro")
-        }
-        return Report(_counts(true, scores), found | label_ranking_measures(is_true, wide))
+
+        def measure(scores: Floats) -> Metrics:
+            wide = widened(scores, max(true.shape[1], 2), min(scores.min(), 0) - 1)
+            is_true = widened(true, wide.shape[1], 0)
+            return f1_metrics(is_true, wide > 0) | label_ranking_metrics(is_true, wide)
+
+        return Evaluation.of(_counts(true, scores), measure, scores)
 
     def _label_table(self, table: Table, labels: list[str]) -> Matrix:
         names = self.targets(table)
@@ -111,13 +110,8 @@ class MultiLabelJob(RowJob):
         columns = {name: table.numbers(name, remedy="Use yes and no, or 1 and 0.") for name in names}
         for name, values in columns.items():
             table.refuse(~np.isin(values, (0, 1)), f"{name!r} is {{}}. Use yes and no, or 1 and 0.", table.text(name))
-        return sparse.csr_array(
-            np.column_stack(
-                [columns[table.require(name)] for name in labels]
-                if "labels" in self.settings
-                else list(columns.values())
-            )
-        )
+        in_order = map(table.require, labels) if self.learned.labels else names
+        return sparse.csr_array(np.column_stack([columns[name] for name in in_order]))
 
 
 class LayeredJob(RowJob):
@@ -131,24 +125,26 @@ class LayeredJob(RowJob):
         scores, layers = machine.decision_function(X), machine.predict(X)
         labels = self.label_names(scores.shape[1])
         if top is None:
-            return Results(
-                {
-                    name: joined(layers == layer, labels, scores)
-                    for name, layer in (("primary", PRIMARY), ("secondary", SECONDARY))
-                }
-            )
+            primary, secondary = joined(layers == PRIMARY, labels, scores), joined(layers == SECONDARY, labels, scores)
+            return Results({"primary": primary, "secondary": secondary})
         best = best_labels(scores, labels, top)
         best.columns["layer"] = np.array(_LAYERS)[layers[best.rows, best.labels]]
         return best
 
-    def evaluate(self, model: Any, table: Table) -> Report:
-        layers = last_step(model).predict(self.features(model, table))
+    def evaluate(self, model: Any, table: Table) -> Evaluation:
+        layers = last_step(model).predict(features_for(model, table))
         true = _layer_table(*self._layers(table), self.label_names(layers.shape[1]))
         predicted = widened(layers, true.shape[1], 0)
-        found = {"layered_f1": metrics.layered_f1(true, predicted)}
-        found |= {f"f1_{pair}": value for pair, value in metrics.layer_pair_f1(true, predicted).items()}
-        found["primary_accuracy"] = float(np.mean(true.argmax(axis=1) == predicted.argmax(axis=1)))
-        return Report(_counts(true, layers), found, confusion=(layer_confusion(true, predicted), list(_LAYERS)))
+
+        def measure(predicted: Ints) -> Metrics:
+            tables = true, sparse.csr_array(predicted)
+            found = {"layered_f1": on_rows(metrics.layered_f1, *tables)}
+            for pair in metrics.layer_pair_f1(*tables):
+                found[f"f1_{pair}"] = on_rows(partial(_layer_pair_f1, pair), *tables)
+            return found | {"primary_accuracy": Mean(true.argmax(axis=1) == predicted.argmax(axis=1))}
+
+        confusion = layer_confusion(true, predicted), list(_LAYERS)
+        return Evaluation.of(_counts(true, layers), measure, predicted, confusion=confusion)
 
     def _layers(self, table: Table) -> tuple[list[list[str]], list[list[str]]]:
         name = self.one_target(table)
@@ -170,13 +166,8 @@ def _layer_table(primary: list[list[str]], secondary: list[list[str]], labels: l
     return PRIMARY * both[: len(primary)] + SECONDARY * both[len(primary) :]
 
 
-def label_ranking_measures(true: Matrix, scores: Floats) -> dict[str, float]:
-    """Measure how well each row's labels are ranked above the others, as scikit-learn defines it."""
-    return {
-        "average_precision": label_ranking_average_precision_score(true, scores),
-        "ranking_loss": label_ranking_loss(true, scores),
-        "coverage": coverage_error(true, scores),
-    }
+def _layer_pair_f1(pair: str, true: Matrix, predicted: Matrix) -> float:
+    return metrics.layer_pair_f1(true, predicted)[pair]
 
 
 def _counts(true: Matrix, predicted: Matrix) -> dict[str, int]:

@@ -25,7 +25,7 @@ _SAMPLE_ROWS, _SAMPLE_VALUES = 100_000, 10_000_000
 def check_job(job: Job) -> None:
     if job.task not in _TASKS:
         raise InputError(f"A cluster trains the tasks {', '.join(_TASKS)}. Train {job.task} on one machine.")
-    if job.settings.get("committee") or job.settings.get("model") == "gp":
+    if job.settings.committee or job.settings.model == "gp":
         raise InputError("--committee and --model gp do not run on a cluster. Train them on one machine.")
 
 
@@ -36,17 +36,16 @@ def train_on_cluster(job: Job, pieces: list[Piece], options: ReadOptions) -> Pip
     share = n_sampled / sum(len(piece.rows) for piece in pieces)
     sources = compute([later(_sampled, job, piece, options, share)() for piece in pieces])
     report_progress("Sampling", 1.0)
-    lesson = job.lesson(replace(joined_table(tuple(sources)), is_sample=True))
-    encoder, X = job.encode(lesson.table, *lesson.reserved)
-    machine = job.configure(lesson.machine)
+    data = job.training_set(replace(joined_table(tuple(sources)), is_sample=True))
+    encoder, X = job.encode(data.table, *data.reserved)
+    machine = job.configure(data.machine)
     check_cluster_settings(machine)
-    if "C" not in job.settings:
+    if job.settings.C is None:
         try:
-            machine = clone(job.fit(encoder, machine, X, lesson.y, **lesson.options)[-1])
+            machine = clone(job.fit(encoder, machine, X, data.y, **data.options)[-1])
         except NoPreferenceError:
             warnings.warn(f"The sample has no preference to tune C on, so it is {machine.C:g}.", stacklevel=2)
-    settled = replace(job, is_settled=True)
-    samples = [later(_encoded, settled, encoder, piece, options)() for piece in pieces]
+    samples = [later(_encoded, job, encoder, piece, options)() for piece in pieces]
     return Pipeline([("encoder", encoder), ("model", machine._fit(Partitions(samples), None))])
 
 
@@ -56,11 +55,11 @@ def _sampled(job: Job, piece: Piece, options: ReadOptions, share: float) -> Sour
     shuffled = np.random.default_rng(0).permutation(len(table))
     order = shuffled[np.argsort(pl.Series(job.units(table)).hash(0).to_numpy()[shuffled], kind="stable")]
     is_kept = np.zeros(len(table), dtype=bool)
-    is_kept[order[: int(np.ceil(share * len(table)))]] = is_kept[job.telling_rows(table)] = True
+    is_kept[order[: int(np.ceil(share * len(table)))]] = is_kept[job.required_rows(table)] = True
     return table.filter(is_kept).sources[0]
 
 
 def _encoded(job: Job, encoder: TableEncoder, piece: Piece, options: ReadOptions) -> Sample:
-    lesson = copy.deepcopy(job).lesson(piece.read(options))
+    data = copy.deepcopy(job).training_set(piece.read(options))
     with warnings.catch_warnings(action="ignore"):  # One piece may well lack every known category.
-        return Sample(encoder.transform(lesson.table), lesson.y, lesson.options)
+        return Sample(encoder.transform(data.table), data.y, data.options)

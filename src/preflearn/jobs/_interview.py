@@ -12,6 +12,7 @@ from preflearn._utils.types import Floats
 from preflearn.gp import GPObjectRanker
 from preflearn.io import FileError, Table, read_answers, write_answers
 from preflearn.jobs._pairs import PairsJob, item_pairs
+from preflearn.jobs._settings import Settings
 from preflearn.preprocessing import NoFeatureError
 
 _ANSWERS_TO_LEARN_KERNEL = 20
@@ -21,16 +22,16 @@ _RELEARN_EVERY = 10
 class Interview:
     """Everything that it asks and shows follows from the two files alone, so a restart goes on where it stopped."""
 
-    def __init__(self, items: Table, path: Path, settings: dict[str, Any], goal: str) -> None:
+    def __init__(self, items: Table, path: Path, settings: Settings, goal: str) -> None:
         if len(items) < 2:
             raise FileError(items.path, "there is only one item, and nothing to compare it with. Add more rows.")
-        job = PairsJob("pairs", settings, items)
+        job = PairsJob("pairs", settings, items=items)
         self._items, self._path, self._goal = items, path, goal
         self.ids = job.item_ids()
         self._has_features = True
         try:
             with warnings.catch_warnings(action="ignore"):  # Names and notes are for the person, not the model.
-                self._X = job.encode(items, job.settings.get("id"))[1]
+                self._X = job.encode(items, job.settings.id)[1]
         except NoFeatureError:
             self._X = 10.0 * np.arange(len(items))[:, None]  # So far apart that each item stands for itself.
             self._has_features = False

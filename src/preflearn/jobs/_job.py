@@ -2,7 +2,6 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -14,6 +13,9 @@ from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.estimators import explain
 from preflearn.io import FileError, Table, listed
+from preflearn.jobs._evaluation import Evaluation
+from preflearn.jobs._features import feature_names, features_for, last_step
+from preflearn.jobs._settings import Learned, Role, Settings, to_header
 from preflearn.model_selection import tune
 from preflearn.preprocessing import TableEncoder
 from preflearn.targets import Groups
@@ -37,17 +39,6 @@ ENCODER_SETTINGS = ("ignore", "category", "text", "no_scale")
 
 
 @dataclass(frozen=True)
-class Report:
-    """The outcome of `evaluate`."""
-
-    counts: dict[str, int]
-    metrics: dict[str, float]
-    audit: pl.DataFrame | None = None
-    worst: pl.DataFrame | None = None
-    confusion: tuple[Floats, list[str]] | None = None
-
-
-@dataclass(frozen=True)
 class Results:
     """The outcome of `predict`."""
 
@@ -59,8 +50,8 @@ class Results:
 
 
 @dataclass(frozen=True)
-class Lesson:
-    """What a table teaches, before its features are encoded."""
+class TrainingSet:
+    """The arguments of a fit, before the features are encoded."""
 
     table: Table
     """The rows that count."""
@@ -74,30 +65,31 @@ class Lesson:
 
 @dataclass
 class Job(ABC):
-    """`settings` holds the command's options by name, and goes into the model file."""
+    """Connects a task's tables to its estimator."""
 
     task: str
-    settings: dict[str, Any] = field(default_factory=dict)
+    settings: Settings = field(default_factory=Settings)
+    learned: Learned = field(default_factory=Learned)
     items: Table | None = None
     """A second table that the rows refer to by id."""
-    is_blind: bool = False
-    """Shuffle the features among the rows, which turns the model into a trivial baseline."""
-    is_settled: bool = False
-    """The labels are known from all the data, and a table is only a piece of it."""
 
     accepts: ClassVar[tuple[str, ...]] = ()
     has_label_sets: ClassVar[bool] = False
 
-    def lesson(self, table: Table) -> Lesson:
+    def header(self) -> dict[str, Any]:
+        """Return what the model file keeps of this job."""
+        return {"task": self.task, "settings": to_header(self.settings, self.learned)}
+
+    def training_set(self, table: Table) -> TrainingSet:
         raise NotImplementedError
 
     def train(self, table: Table) -> Pipeline:
-        lesson = self.lesson(table)
-        encoder, X = self.encode(lesson.table, *lesson.reserved)
-        return self.fit(encoder, lesson.machine, X, lesson.y, **lesson.options)
+        data = self.training_set(table)
+        encoder, X = self.encode(data.table, *data.reserved)
+        return self.fit(encoder, data.machine, X, data.y, **data.options)
 
-    def telling_rows(self, table: Table) -> Ints:
-        """Return the rows that a sample must include for `lesson` to settle the labels."""
+    def required_rows(self, table: Table) -> Ints:
+        """Return the rows that a sample must include for `training_set` to learn all the labels."""
         return np.zeros(0, dtype=np.int64)
 
     def predict(self, model: Any, table: Table, top: int | None, n_reasons: int | None) -> pl.DataFrame:
@@ -120,24 +112,17 @@ class Job(ABC):
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results: ...
 
     @abstractmethod
-    def evaluate(self, model: Any, table: Table) -> Report: ...
-
-    def features(self, model: Any, table: Table) -> Any:
-        X = features_for(model, table)
-        return X[np.random.default_rng(0).permutation(len(table))] if self.is_blind else X
+    def evaluate(self, model: Any, table: Table) -> Evaluation: ...
 
     def units(self, table: Table) -> Array:
-        """Return an id per row, shared by the rows that are evaluated together."""
+        """Return an id per row, shared by the rows that a sample must keep together."""
         return np.arange(len(table))
 
     def describe(self, model: Any) -> str:
         """Say in a few words what training arrived at."""
         machine = last_step(model)
-        facts = [
-            f"{role} {listed(np.atleast_1d(self.settings[role]), 4)}"
-            for role in ("target", "group")
-            if role in self.settings
-        ]
+        columns = self.settings.given("target", "group")
+        facts = [f"{role} {listed(np.atleast_1d(names), 4)}" for role, names in columns.items()]
         facts.append(f"{machine.n_features_in_:,} features")
         if hasattr(machine, "log_evidence_"):
             return ", ".join([*facts, f"kernel {machine.kernel_}", f"log evidence {machine.log_evidence_:.2f}"])
@@ -148,19 +133,20 @@ class Job(ABC):
             facts.append(f"duality gap {machine.duality_gap_:.1e}")
         return ", ".join(facts)
 
-    def optional_column(self, table: Table, role: str, *usual_names: str) -> str | None:
+    def optional_column(self, table: Table, role: Role, *usual_names: str) -> str | None:
         """Find a role's column: as the format marks it, as the user named it, or by a usual name."""
+        named = getattr(self.settings, role)
         if role in table.roles:
             found = table.roles[role]
-        elif self.settings.get(role) is not None and table.matrix is None:
-            found = table.require(self.settings[role])
+        elif named is not None and table.matrix is None:
+            found = table.require(named)
         else:
             found = table.find(*usual_names)
         if found is not None:
-            self.settings[role] = found
+            setattr(self.settings, role, found)
         return found
 
-    def column(self, table: Table, role: str, *usual_names: str, remedy: str = "") -> str:
+    def column(self, table: Table, role: Role, *usual_names: str, remedy: str = "") -> str:
         found = self.optional_column(table, role, *usual_names)
         if found is None:
             flag = role.replace("_", "-")
@@ -169,30 +155,30 @@ class Job(ABC):
             )
         return found
 
-    def carried_columns(self, table: Table, *roles: str) -> dict[str, pl.Series]:
+    def carried_columns(self, table: Table, *roles: Role) -> dict[str, pl.Series]:
         """Return the columns, of those that the table has, by which a reader matches results to rows."""
-        names = (table.roles.get(role) or table.find(self.settings.get(role) or "") for role in roles)
+        names = (table.roles.get(role) or table.find(getattr(self.settings, role) or "") for role in roles)
         return {name: table.text(name) for name in names if name is not None}
 
     def encode(self, table: Table, *reserved: str | None) -> tuple[TableEncoder, Matrix]:
         """Learn features from every column that has no other role."""
-        if table.matrix is not None and (given := self.settings.keys() & {"ignore", "category", "text"}):
+        if table.matrix is not None and (given := self.settings.given("ignore", "category", "text")):
             raise FileError(
                 table.path, f"--{min(given)} applies to named columns, not SVMlight features. Leave it out."
             )
         encoder = TableEncoder(
-            ignore=[*filter(None, reserved), *self.settings.get("ignore", ())],
-            categories=[*self.settings.get("category", ()), *table.roles.get("categories", ())],
-            texts=list(self.settings.get("text", ())),
-            scale=not self.settings.get("no_scale"),
+            ignore=[*filter(None, reserved), *self.settings.ignore],
+            categories=[*self.settings.category, *table.roles.get("categories", ())],
+            texts=list(self.settings.text),
+            scale=not self.settings.no_scale,
         )
         return encoder, encoder.fit_transform(table)
 
     def choose(self, machine: Any, process: Any) -> Any:
         """Return the estimator that --model names, unless a setting was given that only the other has."""
-        is_gp = self.settings.get("model") == "gp"
+        is_gp = self.settings.model == "gp"
         chosen = process if is_gp else machine
-        for name in self.settings.keys() & {*MACHINE_SETTINGS, "coding", "ard", "n_inducing"}:
+        for name in self.settings.given(*MACHINE_SETTINGS, "coding", "ard", "n_inducing"):
             if name not in chosen.get_params() or (is_gp and name == "kernel"):
                 raise InputError(
                     f"The setting {name} {'does not apply to' if is_gp else 'needs'} --model gp. Drop one."
@@ -201,12 +187,12 @@ class Job(ABC):
 
     def configure(self, machine: Any) -> Any:
         names = [name for name in machine.get_params() if name in self.accepts and name != "order"]
-        return machine.set_params(**{name: self.settings[name] for name in names if name in self.settings})
+        return machine.set_params(**self.settings.given(*names))
 
     def fit(self, encoder: TableEncoder, machine: Any, X: Matrix, y: Any, **options: Any) -> Pipeline:
         """Fit with the user's settings, tuning C unless it is one of them."""
         self.configure(machine)
-        if "C" in machine.get_params() and "C" not in self.settings:
+        if "C" in machine.get_params() and self.settings.C is None:
             try:
                 return Pipeline([("encoder", encoder), ("model", tune(machine, X, y, **options))])
             except NoPreferenceError:
@@ -215,52 +201,6 @@ class Job(ABC):
         else:
             machine.fit(X, y, **options)
         return Pipeline([("encoder", encoder), ("model", machine)])
-
-
-def last_step(model: Any) -> Any:
-    return model[-1] if isinstance(model, Pipeline) else model
-
-
-def feature_names(model: Any) -> Array | None:
-    if isinstance(model, Pipeline) and isinstance(model[0], TableEncoder):
-        return model[0].get_feature_names_out()
-    return getattr(last_step(model), "feature_names_in_", None)
-
-
-def confusion_of(true: Array, predicted: Array, names: Sequence[Any]) -> tuple[Floats, list[str]] | None:
-    """Count the rows at [true, predicted], unless there are too many values to show."""
-    if len(names) > 20:
-        return None
-    rows, columns = ([np.ravel(values) == name for name in names] for values in (true, predicted))
-    return np.array(rows, dtype=float) @ np.transpose(columns), list(map(str, names))
-
-
-def features_for(model: Any, table: Table) -> Any:
-    """Return what the model's last step takes, also for a model that was saved from Python."""
-    first = model[0] if isinstance(model, Pipeline) else model
-    if isinstance(first, TableEncoder):
-        return first.transform(table)
-    X = _plain_features(first, table)
-    return model[:-1].transform(X) if isinstance(model, Pipeline) and len(model) > 1 else X
-
-
-def _plain_features(estimator: Any, table: Table) -> Any:
-    if table.matrix is not None:
-        matrix = table.matrix.copy()
-        if (
-            table.sources[0].options.index_base is None
-            and table.index_base
-            and matrix.shape[1] < estimator.n_features_in_
-        ):
-            warnings.warn("The file does not show where its indices start; taking 1. Pass --index-base.", stacklevel=2)
-        matrix.resize(len(table), estimator.n_features_in_)
-        return matrix.toarray() if estimator.n_features_in_ <= 1000 else matrix
-    if hasattr(estimator, "feature_names_in_"):
-        return pl.DataFrame({name: table.numbers(name) for name in estimator.feature_names_in_})
-    raise FileError(
-        table.path,
-        "the model was fitted on an array, so it knows no column names. Fit it on a data frame, or pass SVMlight data.",
-    )
 
 
 def ranked_results(scores: Floats, groups: Array | None, top: int | None) -> Results:

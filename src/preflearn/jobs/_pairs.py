@@ -1,10 +1,9 @@
 """The task `pairs`: comparisons in one table, and the compared items in another."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
-from sklearn.pipeline import Pipeline
 
 from preflearn import metrics
 from preflearn._utils.errors import InputError
@@ -12,14 +11,15 @@ from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.estimators import ObjectRanker
 from preflearn.gp import GPObjectRanker
 from preflearn.io import FileError, Table, read_comparisons
+from preflearn.jobs._evaluation import Evaluation, Metrics, shuffled
+from preflearn.jobs._features import features_for, last_step
 from preflearn.jobs._job import (
     ENCODER_SETTINGS,
     GP_SETTINGS,
     MACHINE_SETTINGS,
     Job,
-    Report,
     Results,
-    last_step,
+    TrainingSet,
     ranked_results,
 )
 from preflearn.jobs._text_pairs import TEXT, answers_of, has_text_pairs, single_answers
@@ -28,16 +28,14 @@ from preflearn.jobs._text_pairs import TEXT, answers_of, has_text_pairs, single_
 class PairsJob(Job):
     accepts = ("items", "id", "first", "second", "target", "weight", *GP_SETTINGS, *ENCODER_SETTINGS, *MACHINE_SETTINGS)
 
-    def train(self, table: Table) -> Pipeline:
+    def training_set(self, table: Table) -> TrainingSet:
         items, pairs, outcome = self._comparisons(table)
-        encoder, X = self.encode(items, None if self.items is None else self.settings.get("id"))
-        weight = table.weights(self.optional_column(table, "weight"))
-        return self.fit(
-            encoder, self.choose(ObjectRanker(), GPObjectRanker()), X, pairs, outcome=outcome, pair_weight=weight
-        )
+        options = {"outcome": outcome, "pair_weight": table.weights(self.optional_column(table, "weight"))}
+        reserved = [] if self.items is None else [self.settings.id]
+        return TrainingSet(items, self.choose(ObjectRanker(), GPObjectRanker()), pairs, options, reserved)
 
     def predict(self, model: Any, table: Table, top: int | None, n_reasons: int | None) -> pl.DataFrame:
-        if not self.settings.get("has_text_pairs"):
+        if not self.learned.has_text_pairs:
             return super().predict(model, table, top, n_reasons)
         if not has_text_pairs(table):
             return super().predict(model, single_answers(table), top, n_reasons)
@@ -55,15 +53,22 @@ class PairsJob(Job):
         found.columns.update(deviation=deviations[rows], relative_deviation=machine._relative_deviations(X[rows]))
         return found
 
-    def evaluate(self, model: Any, table: Table) -> Report:
+    def evaluate(self, model: Any, table: Table) -> Evaluation:
         items, pairs, outcome = self._comparisons(table)
-        scores = last_step(model).predict(self.features(model, items))
+        scores = last_step(model).predict(features_for(model, items))
         counts = {"items": len(items), "comparisons": len(pairs), "ties": int(np.sum(outcome == 0.5))}
-        return Report(counts, {"accuracy": metrics.comparison_accuracy(pairs, scores, outcome=outcome)})
+
+        def measure(scores: Floats) -> Metrics:
+            def accuracy(rows: Ints) -> float:
+                return metrics.comparison_accuracy(pairs[rows], scores, outcome=outcome[rows])
+
+            return {"accuracy": accuracy}
+
+        return Evaluation(counts, len(pairs), measure(scores), lambda: measure(shuffled(scores)))
 
     def _comparisons(self, table: Table) -> tuple[Table, Ints, Floats]:
         if self.items is None and has_text_pairs(table):
-            self.settings |= {"text": [TEXT], "has_text_pairs": True}
+            self.settings.text, self.learned.has_text_pairs = [TEXT], True
             return answers_of(table), np.arange(2 * len(table)).reshape(-1, 2), np.ones(len(table))
         if self.items is None and table.find("completion") and table.find("label"):
             raise FileError(
@@ -71,7 +76,8 @@ class PairsJob(Job):
             )
         if self.items is None:
             raise FileError(table.path, "comparisons name their items by id. Pass the table of items with --items.")
-        comparisons = read_comparisons(table, *map(self.settings.get, ("first", "second", "target")))
+        winner = cast(str | None, self.settings.target)
+        comparisons = read_comparisons(table, self.settings.first, self.settings.second, winner)
         return self.items, item_pairs(table, comparisons.pairs, self.item_ids(), self.items.path), comparisons.outcome
 
     def item_ids(self) -> list[str]:
@@ -79,10 +85,11 @@ class PairsJob(Job):
         assert self.items is not None
         items, name = self.items, self.optional_column(self.items, "id", "id", "item", "name")
         if name is None:
-            first = items.text(name := items.columns[0])
+            name = items.columns[0]
+            first = items.text(name)
             if first.n_unique() < len(first) or first.has_nulls() or not items.parse(name, "numbers")[1].all():
                 return [str(row) for row in range(1, len(items) + 1)]
-            self.settings["id"] = name
+            self.settings.id = name
         ids = items.ids(name)
         items.refuse(~pl.Series(ids).is_first_distinct(), "the id {} occurs twice. Give each item one row.", ids)
         return ids.tolist()

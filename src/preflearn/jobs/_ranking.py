@@ -1,6 +1,8 @@
 """The tasks `rank` and `select`: rows with grades, in groups."""
 
 import warnings
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,20 +11,14 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from preflearn import metrics
-from preflearn._utils.errors import InputError
+from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.estimators import Committee, InstanceRanker
 from preflearn.io import FileError, Table
-from preflearn.jobs._job import (
-    ENCODER_SETTINGS,
-    MACHINE_SETTINGS,
-    Job,
-    Lesson,
-    Report,
-    Results,
-    last_step,
-    ranked_results,
-)
+from preflearn.jobs._evaluation import Evaluation, Mean, Metrics, on_rows, shuffled
+from preflearn.jobs._features import features_for, last_step
+from preflearn.jobs._job import ENCODER_SETTINGS, MACHINE_SETTINGS, Job, Results, TrainingSet, ranked_results
+from preflearn.jobs._settings import Role
 from preflearn.model_selection import backtest
 from preflearn.targets import Groups
 
@@ -39,7 +35,7 @@ class RankingJob(Job):
         *MACHINE_SETTINGS,
     )
 
-    def lesson(self, table: Table) -> Lesson:
+    def training_set(self, table: Table) -> TrainingSet:
         table, grades = self._judged(table)
         groups, names = self._groups(table), self._role_columns(table)
         self._warn_if_files_share_groups(table, groups)
@@ -49,16 +45,16 @@ class RankingJob(Job):
             "group_weight": table.weights(names["group_weight"]),
             "positions": None if names["position"] is None else table.numbers(names["position"]),
         }
-        return Lesson(table, self._machine(groups), grades, options, list(names.values()))
+        return TrainingSet(table, self._machine(groups), grades, options, list(names.values()))
 
     def train(self, table: Table) -> Pipeline:
-        if not self.settings.get("committee"):
+        if not self.settings.committee:
             return super().train(table)
-        lesson = self.lesson(table)
-        encoder, X = self.encode(lesson.table, *lesson.reserved)
-        groups, order = lesson.options["groups"], self._in_order_of_time(lesson.table)
-        expert = self.fit(encoder, lesson.machine, X, lesson.y, groups=groups)[-1]
-        committee = self._committee(clone(expert)).fit(X[order], lesson.y[order], groups[order])
+        data = self.training_set(table)
+        encoder, X = self.encode(data.table, *data.reserved)
+        groups, order = data.options["groups"], self._in_order_of_time(data.table)
+        expert = self.fit(encoder, data.machine, X, data.y, groups=groups)[-1]
+        committee = self._committee(clone(expert)).fit(X[order], data.y[order], groups[order])
         return Pipeline([("encoder", encoder), ("model", committee)])
 
     def backtest(self, table: Table) -> pl.DataFrame:
@@ -71,10 +67,7 @@ class RankingJob(Job):
         X = self.encode(early, *self._role_columns(table).values())[0].transform(table)
         machine = self.configure(self._machine(groups))
         return backtest(
-            self._committee(machine) if self.settings.get("committee") else machine,
-            X[order],
-            grades[order],
-            groups[order],
+            self._committee(machine) if self.settings.committee else machine, X[order], grades[order], groups[order]
         )
 
     def describe(self, model: Any) -> str:
@@ -87,74 +80,90 @@ class RankingJob(Job):
         groups = self._groups(table)
         return ranked_results(_scores(machine, X, groups), groups, top)
 
-    def audit(self, table: Table, grades: Floats, scores: Floats, groups: Array | None) -> pl.DataFrame:
+    @staticmethod
+    def audit(table: Table, name: str, grades: Floats, scores: Floats, groups: Array | None) -> pl.DataFrame:
         """Compare who was selected with whom the model would select, given as many places in each pool."""
         pools, was_selected = Groups.of(groups, len(table)), grades > grades.min()
         is_chosen = pools.ranks(scores) <= np.bincount(pools.codes, was_selected)[pools.codes]
-        rows = pl.DataFrame(
-            {"value": table.text(self.settings["audit"]), "rate_in_data": was_selected, "rate_by_model": is_chosen}
-        )
+        rows = pl.DataFrame({"value": table.text(name), "rate_in_data": was_selected, "rate_by_model": is_chosen})
         return rows.group_by("value").agg(pl.len().alias("rows"), pl.all().mean()).sort("value")
 
-    def _role_columns(self, table: Table) -> dict[str, str | None]:
-        roles = ("target", "group", "id", "weight", "group_weight", "time", "position")
-        return {role: self.optional_column(table, role, *["id"] * (role == "id")) for role in roles}
+    def _role_columns(self, table: Table) -> dict[Role, str | None]:
+        roles: tuple[Role, ...] = ("target", "group", "weight", "group_weight", "time", "position")
+        columns = {role: self.optional_column(table, role) for role in roles}
+        columns["id"] = self.optional_column(table, "id", "id")
+        return columns
 
     def _machine(self, groups: Array | None) -> InstanceRanker:
-        needs = dict.fromkeys(_COMMITTEE_SETTINGS, "committee") | dict.fromkeys(
-            ("click_rule", "position_bias"), "position"
-        )
-        for name in self.settings.keys() & needs.keys():
-            if needs[name] not in self.settings:
-                raise InputError(f"The setting {name} needs --{needs[name]}. Add that, or drop the setting.")
-        if self.settings.get("committee") and (
-            groups is None or self.settings.keys() & {"weight", "group_weight", "position"}
-        ):
+        for needed, names in {"committee": _COMMITTEE_SETTINGS, "position": ("click_rule", "position_bias")}.items():
+            if (given := self.settings.given(*names)) and not self.settings.given(needed):
+                raise InputError(f"The setting {min(given)} needs --{needed}. Add that, or drop the setting.")
+        if self.settings.committee and (groups is None or self.settings.given("weight", "group_weight", "position")):
             raise InputError("--committee needs --group, and takes no weights or positions. Drop one of them.")
-        return InstanceRanker(single_group=groups is None, equal_groups="equal_groups" in self.settings)
+        return InstanceRanker(single_group=groups is None, equal_groups=self.settings.equal_groups)
 
     def _committee(self, expert: InstanceRanker) -> Committee:
-        return Committee(expert, **{name: self.settings[name] for name in _COMMITTEE_SETTINGS if name in self.settings})
+        return Committee(expert, **self.settings.given(*_COMMITTEE_SETTINGS))
 
     def _in_order_of_time(self, table: Table) -> Ints:
         """Without --time, the file's own order is taken for that of time."""
-        if "time" not in self.settings:
+        if self.settings.time is None:
             return np.arange(len(table))
-        name = self.settings["time"]
+        name = self.settings.time
         is_number = table.parse(name, "numbers")[1].mean() < 0.5
         return np.argsort(table.numbers(name, kind="numbers" if is_number else "dates"), kind="stable")
 
-    def evaluate(self, model: Any, table: Table) -> Report:
+    def evaluate(self, model: Any, table: Table) -> Evaluation:
         table, grades = self._judged(table)
         groups = self._groups(table)
-        scores = _scores(last_step(model), self.features(model, table), groups)
-        audit = self.audit(table, grades, scores, groups) if "audit" in self.settings else None
-        scored = metrics.pairwise_accuracy(grades, scores, groups=groups, per_group=True)
-        found = {"pairwise_accuracy": metrics.pairwise_accuracy(grades, scores, groups=groups)}
-        counts = {
-            "rows": len(table),
-            "groups": len(Groups.of(groups, len(table))),
-            "groups_with_preferences": len(scored),
-        }
-        # Gains need a zero, and only small whole grades suit the exponential gain of search engines.
-        grades = grades - min(grades.min(), 0)
-        gain: Any = "exponential" if grades.max() <= 10 else "linear"
+        scores = _scores(last_step(model), features_for(model, table), groups)
+        lists = Groups.of(groups, len(table))
+        accuracy = metrics.pairwise_accuracy(grades, scores, groups=groups, per_group=True)
+        if not accuracy:
+            raise NoPreferenceError("No group has two different grades to compare. Check the target and the groups.")
+        counts = {"rows": len(table), "groups": len(lists), "groups_with_preferences": len(accuracy)}
+        audit = self.audit(table, self.settings.audit, grades, scores, groups) if self.settings.audit else None
+        worst = pl.DataFrame({"group": list(accuracy), "pairwise_accuracy": list(accuracy.values())})
+        worst = worst.sort("pairwise_accuracy", maintain_order=True).head(10)
+        grades = grades - min(grades.min(), 0)  # Gains need a zero.
+        functions = self._metric_functions(grades)
+
+        def by_row(scores: Floats) -> Metrics:
+            return {name: on_rows(function, grades, scores) for name, function in functions.items()}
+
+        def by_group(scores: Floats) -> Metrics:
+            return {
+                name: Mean.by_id(function(grades, scores, groups=lists.codes, per_group=True), np.arange(len(lists)))
+                for name, function in functions.items()
+            }
+
+        if len(lists) == 1:  # The top of one list is a single observation, however long the list.
+            of_top = ("ndcg@5", "ndcg@10", "reciprocal_rank")
+            return Evaluation.of(counts, by_row, scores, without_interval=of_top, audit=audit)
+        return Evaluation(
+            counts, len(lists), by_group(scores), lambda: by_group(shuffled(scores)), audit=audit, worst=worst
+        )
+
+    def _metric_functions(self, grades: Floats) -> dict[str, Callable[..., Any]]:
+        functions: dict[str, Callable[..., Any]] = {"pairwise_accuracy": metrics.pairwise_accuracy}
         if self.task == "select":
-            found["top_k_overlap"] = metrics.top_k_overlap(grades, scores, groups=groups)
-        for k in (5, 10):
-            found[f"ndcg@{k}"] = metrics.ndcg(grades, scores, groups=groups, k=k, gain=gain)
-        found["average_precision"] = metrics.average_precision(grades > 0, scores, groups=groups)
-        found["reciprocal_rank"] = metrics.reciprocal_rank(grades > 0, scores, groups=groups)
-        worst = sorted(scored, key=scored.get)[:10] if groups is not None else []
-        rows = pl.DataFrame({"group": worst, "pairwise_accuracy": [scored[group] for group in worst]})
-        return Report(counts, found, audit, rows if worst else None)
+            functions["top_k_overlap"] = metrics.top_k_overlap
+        # Only small grades suit the exponential gain of search engines.
+        gain: Any = "exponential" if grades.max() <= 10 else "linear"
+        relevant = grades[grades > 0].min()
+        return functions | {
+            "ndcg@5": partial(metrics.ndcg, k=5, gain=gain),
+            "ndcg@10": partial(metrics.ndcg, k=10, gain=gain),
+            "average_precision": partial(metrics.average_precision, relevant=relevant),
+            "reciprocal_rank": partial(metrics.reciprocal_rank, relevant=relevant),
+        }
 
     def units(self, table: Table) -> Array:
         groups = self._groups(table)
         return super().units(table) if groups is None else groups
 
     def _groups(self, table: Table) -> Array | None:
-        if self.settings.get("single_group"):
+        if self.settings.single_group:
             return None
         if table.matrix is not None and "group" not in table.roles:
             raise FileError(table.path, "there is no qid: and no .query file. Add one, or train with --single-group.")
@@ -163,9 +172,9 @@ class RankingJob(Job):
     def _judged(self, table: Table) -> tuple[Table, Floats]:
         name = self.column(table, "target", *_TARGET_NAMES)
         grades = table.numbers(name, remedy="Use numbers, higher for better, or yes and no.")
-        if self.settings.get("negative") == "unjudged":
+        if self.settings.negative == "unjudged":
             return table.filter(grades >= 0), grades[grades >= 0]
-        if "negative" not in self.settings and table.roles.get("id") == "docid" and (grades == 0).any():
+        if self.settings.negative is None and table.roles.get("id") == "docid" and (grades == 0).any():
             table.refuse(
                 grades == -1, "LETOR marks unjudged rows with -1. Pass --negative unjudged or --negative grade."
             )

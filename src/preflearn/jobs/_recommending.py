@@ -1,5 +1,6 @@
 """The task `recommend`."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -7,25 +8,29 @@ import polars as pl
 
 from preflearn import metrics
 from preflearn._utils.errors import InputError
-from preflearn._utils.types import Array, Matrix
-from preflearn.io import Table, as_written
-from preflearn.jobs._job import Job, Report, Results
-from preflearn.recommenders import Recommender
+from preflearn._utils.types import Array, Ints, Matrix
+from preflearn.io import Table, as_written, listed
+from preflearn.jobs._evaluation import Evaluation, Mean, Metrics, shuffled
+from preflearn.jobs._job import Job, Results
+from preflearn.recommenders import Recommender, best_unseen, by_popularity, ndcg_and_recall, rows_of
+from preflearn.targets import Groups
 
 _K = 10
+_MODEL_SETTINGS = ("feedback", "n_factors", "loss", "random_state")
+_ITEM_NAMES = ("item", "item_id", "itemid", "movieid", "product")
 
 
 class RecommendJob(Job):
-    accepts = ("user", "item", "target", "feedback", "n_factors", "loss", "random_state")
+    accepts = ("user", "item", "target", *_MODEL_SETTINGS)
 
     def train(self, table: Table) -> Any:
-        settings = {name: self.settings[name] for name in self.accepts[3:] if name in self.settings}
-        return Recommender(**settings).fit(self._users(table), self._items(table), self._ratings(table))
+        model = Recommender(**self.settings.given(*_MODEL_SETTINGS))
+        return model.fit(self._users(table), self._items(table), self._ratings(table))
 
     def describe(self, model: Any) -> str:
-        feedback = (
-            model.feedback if model.feedback != "auto" else "pairwise" if "target" in self.settings else "implicit"
-        )
+        feedback = model.feedback
+        if feedback == "auto":
+            feedback = "pairwise" if self.settings.target else "implicit"
         return f"{len(model.users_):,} users, {len(model.items_):,} items, {feedback} feedback"
 
     def predict(self, model: Any, table: Table, top: int | None, n_reasons: int | None) -> pl.DataFrame:
@@ -36,53 +41,70 @@ class RecommendJob(Job):
 
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
         users = self._users(table)
+        user_name, item_name = self.settings.user or "user", self.settings.item or "item"
         if top is None:
             items = self._items(table)
-            columns = {
-                self.settings["user"]: users,
-                self.settings["item"]: items,
-                "score": machine.predict(users, items),
-            }
-            return Results(
-                columns | ({"prediction": machine.predict_rating(users, items)} if len(machine.grades_) else {})
-            )
+            _warn_of_unknown(users, machine.users_, "user", "They are scored as an average user, not by these rows.")
+            _warn_of_unknown(items, machine.items_, "item", "It is scored as an average item.")
+            columns = {user_name: users, str(self.settings.item): items, "score": machine.predict(users, items)}
+            if len(machine.grades_):
+                columns["prediction"] = machine.predict_rating(users, items)
+            return Results(columns)
+        outcome = "They get the most popular items."
+        if table.find(item_name, *_ITEM_NAMES):
+            outcome += " Their items and ratings in this file are not used: train again with them."
+        _warn_of_unknown(users, machine.users_, "user", outcome)
         distinct = np.array(list(dict.fromkeys(users)), dtype=object)
-        lists = [machine._best_unseen(row, top) for row in machine._rows(distinct, machine.users_)]
+        lists = [best_unseen(machine, row, top) for row in rows_of(distinct, machine.users_)]
         users, items = distinct.repeat(list(map(len, lists))), machine.items_[np.concatenate(lists)]
         ranks = np.concatenate([np.arange(1, len(best) + 1) for best in lists])
-        return Results(
-            {self.settings["user"]: users.tolist(), self.settings.get("item", "item"): items.tolist(), "rank": ranks}
-        )
+        return Results({user_name: users.tolist(), item_name: items.tolist(), "rank": ranks})
 
-    def evaluate(self, model: Any, table: Table) -> Report:
+    def evaluate(self, model: Any, table: Table) -> Evaluation:
         model, users, items = _with_text_ids(model), self._users(table), self._items(table)
-        known = model._rows(np.unique(users), model.users_)
-        found = dict(
-            zip((f"ndcg@{_K}", f"recall@{_K}"), model._ndcg_and_recall(users, items, _K, self.is_blind), strict=True)
-        )
-        users = np.random.default_rng(0).permutation(users) if self.is_blind else users
-        items = np.random.default_rng(1).permutation(items) if self.is_blind else items
-        ratings = self._ratings(table) if table.find(self.settings.get("target", "rating")) else None
-        if ratings is not None and (
-            accuracy := metrics.pairwise_accuracy(ratings, model.predict(users, items), groups=users, per_group=True)
-        ):
-            found["pairwise_accuracy"] = float(np.mean(list(accuracy.values())))
-        if ratings is not None and len(model.grades_):
-            found["mean_absolute_error"] = metrics.mean_absolute_error(ratings, model.predict_rating(users, items))
-        return Report({"rows": len(table), "users": len(known), "unknown_users": int(np.sum(known < 0))}, found)
+        _warn_of_unknown(users, model.users_, "user", "They get the most popular items, and an average user's scores.")
+        _warn_of_unknown(items, model.items_, "item", "It is never recommended, and is scored as an average item.")
+        people = Groups.of(users, len(users))
+        ratings = self._ratings(table) if table.find(str(self.settings.target or "rating")) else None
 
-    def units(self, table: Table) -> Array:
-        return self._users(table)
+        def measure(recommender: Recommender, sources: Ints) -> Metrics:
+            """Lists come from `recommender`, and each row's score from the row that `sources` names."""
+            ndcg, recall = ndcg_and_recall(recommender, users, items, _K)
+            found: Metrics = {f"ndcg@{_K}": Mean(ndcg), f"recall@{_K}": Mean(recall)}
+            if ratings is None:
+                return found
+            scores = model.predict(users, items)[sources]
+            if accuracy := metrics.pairwise_accuracy(ratings, scores, groups=users, per_group=True):
+                found["pairwise_accuracy"] = Mean.by_id(accuracy, people.ids)
+            if len(model.grades_):
+                errors = np.abs(ratings - model.predict_rating(users, items)[sources])
+                found["mean_absolute_error"] = Mean(np.bincount(people.codes, errors) / people.sizes, people.sizes)
+            return found
+
+        n_unknown = int(np.sum(rows_of(people.ids, model.users_) < 0))
+        counts, rows = {"rows": len(table), "users": len(people), "unknown_users": n_unknown}, np.arange(len(table))
+        return Evaluation(
+            counts, len(people), measure(model, rows), lambda: measure(by_popularity(model), shuffled(rows))
+        )
 
     def _users(self, table: Table) -> Array:
         return table.ids(self.column(table, "user", "user", "user_id", "userid"))
 
     def _items(self, table: Table) -> Array:
-        return table.ids(self.column(table, "item", "item", "item_id", "itemid", "movieid", "product"))
+        return table.ids(self.column(table, "item", *_ITEM_NAMES))
 
     def _ratings(self, table: Table) -> Array | None:
         name = self.optional_column(table, "target", "rating")
         return None if name is None else table.numbers(name)
+
+
+def _warn_of_unknown(ids: Array, known: Array, kind: str, outcome: str) -> None:
+    unknown = ids[rows_of(ids, known) < 0]
+    if len(unknown):
+        examples = listed(dict.fromkeys(unknown), 3)
+        warnings.warn(
+            f"{len(unknown):,} of {len(ids):,} rows have an unknown {kind}: {examples}. {outcome}", stacklevel=2
+        )
 
 
 def _with_text_ids(model: Any) -> Any:

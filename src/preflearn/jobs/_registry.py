@@ -4,11 +4,13 @@ from typing import Any
 
 from preflearn.io import FileError, PathLike
 from preflearn.jobs._categories import ClassifyJob, LayeredJob, MultiLabelJob
-from preflearn.jobs._job import Job, last_step
+from preflearn.jobs._features import last_step
+from preflearn.jobs._job import Job
 from preflearn.jobs._label_ranking import LabelRankingJob
 from preflearn.jobs._pairs import PairsJob
 from preflearn.jobs._ranking import RankingJob
 from preflearn.jobs._recommending import RecommendJob
+from preflearn.jobs._settings import from_header
 from preflearn.jobs._values import OrdinalJob, RegressionJob
 from preflearn.persistence import read_model
 
@@ -44,7 +46,7 @@ _TASK_OF_CLASS = {
 }
 
 
-def open_model(path: PathLike, overrides: dict[str, Any]) -> tuple[Any, Job]:
+def open_model(path: PathLike) -> tuple[Any, Job]:
     """Load a model with its job. One saved from Python gets the job that suits its class."""
     model, stored = read_model(path)
     if stored is None:
@@ -56,6 +58,6 @@ def open_model(path: PathLike, overrides: dict[str, Any]) -> tuple[Any, Job]:
         settings = {"group": getattr(estimator, "group_column", None), "single_group": is_one_list}
         stored = {"task": _TASK_OF_CLASS[name], "settings": settings}
     try:
-        return model, JOBS[stored["task"]](stored["task"], stored["settings"] | overrides)
+        return model, JOBS[stored["task"]](stored["task"], *from_header(stored["settings"]))
     except (KeyError, TypeError):
         raise FileError(path, "its task is unknown to this version. Upgrade preflearn, or train it again.") from None

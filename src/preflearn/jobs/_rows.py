@@ -12,7 +12,7 @@ from scipy import sparse
 from preflearn._utils.arrays import offsets_of
 from preflearn._utils.types import Array, Floats, Matrix
 from preflearn.io import MAX_LABELS, FileError, Table, listed
-from preflearn.jobs._job import ENCODER_SETTINGS, MACHINE_SETTINGS, Job, Lesson, Results
+from preflearn.jobs._job import ENCODER_SETTINGS, MACHINE_SETTINGS, Job, Results, TrainingSet
 
 _TARGET_NAMES = ("target", "label", "labels", "class", "grade", "rating", "primary")
 
@@ -23,19 +23,19 @@ class RowJob(Job):
     @abstractmethod
     def machine_and_target(self, table: Table) -> tuple[Any, Any]: ...
 
-    def lesson(self, table: Table) -> Lesson:
+    def training_set(self, table: Table) -> TrainingSet:
         machine, y = self.machine_and_target(table)
         weight = self.optional_column(table, "weight")
         others = (self.optional_column(table, "id", "id"), self.optional_column(table, "secondary"), weight)
-        return Lesson(table, machine, y, {"sample_weight": table.weights(weight)}, [*self.targets(table), *others])
+        return TrainingSet(table, machine, y, {"sample_weight": table.weights(weight)}, [*self.targets(table), *others])
 
     def targets(self, table: Table) -> list[str]:
-        names = table.roles.get("target") or self.settings.get("target") or table.roles.get("labels")
+        names = table.roles.get("target") or self.settings.target or table.roles.get("labels")
         if names is None:
             numbered = [name for name in table.columns if re.fullmatch(r"L\d+", name)]
             names = numbered if len(numbered) > 1 else [self.column(table, "target", *_TARGET_NAMES)]
         names = table.expand(names) if isinstance(names, str) else [table.require(name) for name in names]
-        self.settings["target"] = names
+        self.settings.target = names
         return names
 
     def one_target(self, table: Table) -> str:
@@ -46,18 +46,21 @@ class RowJob(Job):
 
     def label_names(self, n_labels: int) -> list[str]:
         """A model that was saved from Python knows its labels by number alone."""
-        return self.settings.get("labels") or [str(label) for label in range(n_labels)]
+        return self.learned.labels or [str(label) for label in range(n_labels)]
 
     def learn_labels(self, table: Table, sets: Sequence[Sequence[str]]) -> list[str]:
-        if self.is_settled:
-            return self.settings["labels"]
-        labels = sorted({label for row in sets for label in row}, key=natural_key)
-        if len(labels) > MAX_LABELS:
-            raise FileError(
-                table.path, f"there are {len(labels):,} labels, past the limit of {MAX_LABELS:,}. Check --target."
-            )
-        self.settings["labels"] = labels
-        return labels
+        if self.learned.labels is None:
+            self.learned.labels = distinct_labels(table, sets)
+        return self.learned.labels
+
+
+def distinct_labels(table: Table, sets: Sequence[Sequence[str]]) -> list[str]:
+    labels = sorted({label for row in sets for label in row}, key=natural_key)
+    if len(labels) > MAX_LABELS:
+        raise FileError(
+            table.path, f"there are {len(labels):,} labels, past the limit of {MAX_LABELS:,}. Check --target."
+        )
+    return labels
 
 
 def natural_key(name: str) -> list[Any]:

@@ -7,10 +7,12 @@ from sklearn.metrics import r2_score
 
 from preflearn import metrics
 from preflearn._utils.errors import InputError
-from preflearn._utils.types import Array, Floats, Matrix
+from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.estimators import OrdinalRegressor, PreferenceRegressor
 from preflearn.io import Table, as_written, listed, without_missing
-from preflearn.jobs._job import Report, Results, confusion_of, last_step
+from preflearn.jobs._evaluation import Evaluation, Mean, Metrics, confusion_of, on_rows
+from preflearn.jobs._features import features_for, last_step
+from preflearn.jobs._job import Results
 from preflearn.jobs._rows import RowJob, best_labels
 from preflearn.targets import declared_order, read_grades
 
@@ -19,11 +21,11 @@ class OrdinalJob(RowJob):
     accepts = (*RowJob.accepts, "order", "arcs")
 
     def machine_and_target(self, table: Table) -> tuple[Any, Any]:
-        order = None
-        if "order" in self.settings:
-            order = [grade.strip() for grade in self.settings["order"].split(",")]
-        elif (declared := declared_order(table.sources[0].column(self.targets(table)[0]))) is not None:
-            order = declared
+        order: list[Any] | None
+        if self.settings.order is not None:
+            order = [grade.strip() for grade in self.settings.order.split(",")]
+        else:
+            order = declared_order(table.sources[0].column(self.targets(table)[0]))
         return OrdinalRegressor(order), self._grades(table, order)
 
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
@@ -39,24 +41,29 @@ class OrdinalJob(RowJob):
         columns = {"prediction": _tidy(machine.predict(X)), "score": machine.predict_score(X)}
         return Results(columns | {f"p_{grade}": column for grade, column in zip(grades, probabilities.T, strict=True)})
 
-    def evaluate(self, model: Any, table: Table) -> Report:
-        machine, X = last_step(model), self.features(model, table)
+    def evaluate(self, model: Any, table: Table) -> Evaluation:
+        machine, X = last_step(model), features_for(model, table)
         order = None if machine.order is None and machine.order_.dtype.kind in "iuf" else machine.order_.tolist()
         true, predicted = self._grades(table, order), machine.predict(X)
-        steps = read_grades(true, order)[0]
-        is_known = ~np.isnan(steps)
-        found = {
-            "mean_absolute_error": metrics.mean_absolute_error(true, predicted, order=order),
-            "macro_mean_absolute_error": metrics.macro_mean_absolute_error(true, predicted, order=order),
-            "accuracy": float(np.mean((true == predicted)[is_known])),
-        }
-        if np.ptp(steps[is_known]) > 0 and not machine.target_shape_:
-            found["c_index"] = metrics.c_index(steps, machine.predict_score(X))
-        return Report(
-            {"rows": len(table), "grades": len(machine.order_)},
-            found,
-            confusion=confusion_of(true, predicted, _tidy(machine.order_).tolist()),
-        )
+        names = as_written(machine.order_)
+        confusion = confusion_of(_places(true, machine.order_), _places(predicted, machine.order_), names)
+        if order is not None:
+            true, predicted = read_grades(true, order)[0], read_grades(predicted, order)[0]
+        scores = machine.predict_score(X)
+        has_c_index = not machine.target_shape_ and np.ptp(true) > 0
+
+        def measure(sources: Ints) -> Metrics:
+            """Each row takes its answers from the row that `sources` names."""
+            errors = np.abs(true - predicted[sources])
+            found: Metrics = {
+                "mean_absolute_error": Mean(errors),
+                "macro_mean_absolute_error": on_rows(metrics.macro_mean_absolute_error, true, predicted[sources]),
+                "accuracy": Mean(np.where(np.isnan(errors), np.nan, errors == 0)),
+            }
+            return found | {"c_index": on_rows(metrics.c_index, true, scores[sources])} if has_c_index else found
+
+        counts = {"rows": len(table), "grades": len(machine.order_)}
+        return Evaluation.of(counts, measure, np.arange(len(table)), confusion=confusion)
 
     def _grades(self, table: Table, order: list[Any] | None) -> Array:
         names = self.targets(table)
@@ -94,13 +101,18 @@ class RegressionJob(RowJob):
             raise InputError("--top does not apply to the task regress. Leave it out.")
         return _per_target(self, machine.predict(X))
 
-    def evaluate(self, model: Any, table: Table) -> Report:
-        true, predicted = self._values(table), last_step(model).predict(self.features(model, table))
-        found = {
-            "mean_absolute_error": metrics.mean_absolute_error(true, predicted),
-            "root_mean_squared_error": float(np.sqrt(np.mean((true - predicted) ** 2))),
-        }
-        return Report({"rows": len(table)}, found | ({"r2": r2_score(true, predicted)} if len(table) > 1 else {}))
+    def evaluate(self, model: Any, table: Table) -> Evaluation:
+        true, predicted = self._values(table), last_step(model).predict(features_for(model, table))
+
+        def measure(predicted: Floats) -> Metrics:
+            squared_error = Mean((true - predicted) ** 2)
+            found: Metrics = {
+                "mean_absolute_error": Mean(np.abs(true - predicted)),
+                "root_mean_squared_error": lambda rows: squared_error(rows) ** 0.5,
+            }
+            return found | {"r2": on_rows(r2_score, true, predicted)} if len(table) > 1 else found
+
+        return Evaluation.of({"rows": len(table)}, measure, predicted)
 
     def _values(self, table: Table) -> Floats:
         columns = [table.numbers(name) for name in self.targets(table)]
@@ -110,8 +122,13 @@ class RegressionJob(RowJob):
 def _per_target(job: RowJob, predictions: Array) -> Results:
     if predictions.ndim == 1:
         return Results({"prediction": predictions})
-    names = job.settings.get("target") or range(predictions.shape[1])
+    names = job.settings.target or range(predictions.shape[1])
     return Results({f"prediction_{name}": column for name, column in zip(names, predictions.T, strict=True)})
+
+
+def _places(grades: Array, scale: Array) -> Ints:
+    """Return each grade's place on the scale, or -1."""
+    return np.select([grades == grade for grade in scale], range(len(scale)), -1)
 
 
 def _tidy(grades: Array) -> Array:

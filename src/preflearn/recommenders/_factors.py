@@ -66,16 +66,15 @@ def fit_factors(
         raise NoPreferenceError(
             "No user prefers one item to another: all ratings are equal, or all items seen. Check the data."
         )
-    tastes, traits = (
-        rng.normal(0, 0.1 / n_factors**0.5, (size, n_factors)).astype(np.float32) for size in (n_users, n_items)
-    )
+    users = rng.normal(0, 0.1 / n_factors**0.5, (n_users, n_factors)).astype(np.float32)
+    items = rng.normal(0, 0.1 / n_factors**0.5, (n_items, n_factors)).astype(np.float32)
     below = np.cumsum(np.bincount(history.grade))[:-1] / len(history.grade) if mode == ORDINAL else np.empty(0)
-    model, table = Factors(tastes, traits, np.zeros(n_users), np.zeros(n_items), logit(below)), tabulate(loss)
+    model, table = Factors(users, items, np.zeros(n_users), np.zeros(n_items), logit(below)), tabulate(loss)
     for epoch in range(n_epochs):
         rate = learning_rate * (1 - 0.9 * epoch / n_epochs)
         total = _run_epoch(history, rng.permutation(usable), rng.random(len(usable)), mode, table, model, rate, alpha)
         report_progress("Training", epoch / n_epochs, f"mean loss {total / len(usable):.4f}")
-    if not np.isfinite(tastes.sum() + traits.sum()):
+    if not np.isfinite(users.sum() + items.sum()):
         raise FloatingPointError("The factors overflowed. Lower learning_rate, or raise alpha.")
     return model
 

@@ -1,5 +1,6 @@
 """Recommendation with latent factors as the scorer."""
 
+import copy
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -87,25 +88,23 @@ class Recommender(Estimator):
                 raise InputError(f'feedback="{self.feedback}" needs ratings. Pass them, or use "implicit".')
             mode = _MODES.get(self.feedback, IMPLICIT if ratings is None else PAIRWISE)
             values = np.zeros(len(users)) if ratings is None else as_vector(ratings, "ratings", len(users))
-            last = len(values) - 1 - np.unique((people.codes * len(things) + things.codes)[::-1], return_index=True)[1]
+            _, from_end = np.unique((people.codes * len(things) + things.codes)[::-1], return_index=True)
+            last = len(values) - 1 - from_end
             user, item, values = people.codes[last], things.codes[last], values[last]
             self.users_, self.items_, self.popularity_ = people.ids, things.ids, np.bincount(item)
             self.seen_starts_, self.seen_items_ = offsets_of(np.bincount(user)), item
             self.grades_ = read_grades(values, None, "ratings")[1] if mode == ORDINAL else np.empty(0)
-            grade = np.unique(values * (mode != IMPLICIT), return_inverse=True)[1]
+            grade = np.zeros_like(item) if mode == IMPLICIT else np.unique(values, return_inverse=True)[1]
             self._train(History.of(user, item, grade), mode)
         return self
 
     def predict(self, users: Any, items: Any) -> Floats:
         """Return the score of each (user, item). An unknown user or item has zero factors and no bias."""
         check_is_fitted(self)
-        user, item = self._rows(users, self.users_), self._rows(items, self.items_, len(users))
-        tastes, traits = (
-            self.user_factors_[user] * (user >= 0)[:, None],
-            self.item_factors_[item] * (item >= 0)[:, None],
-        )
-        biases = self.user_bias_[user] * (user >= 0) + self.item_bias_[item] * (item >= 0)
-        return np.einsum("ij,ij->i", tastes, traits, dtype=np.float64) + biases
+        user, item = rows_of(users, self.users_), rows_of(items, self.items_, len(users))
+        products = np.einsum("ij,ij->i", self.user_factors_[user], self.item_factors_[item], dtype=np.float64)
+        biases = np.where(user >= 0, self.user_bias_[user], 0) + np.where(item >= 0, self.item_bias_[item], 0)
+        return np.where((user >= 0) & (item >= 0), products, 0) + biases
 
     def predict_rating(self, users: Any, items: Any) -> Array:
         """Return the rating whose interval holds each score. It needs `feedback="ordinal"`."""
@@ -118,40 +117,13 @@ class Recommender(Estimator):
         """Return up to k items that the user has not seen, best first. An unknown user gets the most popular."""
         check_count(k, "k")
         check_is_fitted(self)
-        return self.items_[self._best_unseen(int(self._rows([user], self.users_)[0]), k)]
+        return self.items_[best_unseen(self, rows_of([user], self.users_)[0], k)]
 
     def score(self, users: Any, items: Any, *, k: int = 10) -> float:
         """Return the mean NDCG@k of the users' recommendations, where the relevant items are those listed here."""
         check_count(k, "k")
         check_is_fitted(self)
-        return self._ndcg_and_recall(users, items, k)[0]
-
-    def _ndcg_and_recall(self, users: Any, items: Any, k: int, by_popularity: bool = False) -> tuple[float, float]:
-        people, things = Groups.of(users, len(users)), Groups.of(items, len(users))
-        if not len(people):
-            raise InputError("There is no interaction to score against. Pass at least one.")
-        user_rows, item_rows = self._rows(people.ids, self.users_), self._rows(things.ids, self.items_)
-        discount, results = 1 / np.log2(np.arange(k) + 2), []
-        for rows in people.rows_in_order():
-            wanted = item_rows[np.unique(things.codes[rows])]
-            hits = np.isin(self._best_unseen(user_rows[people.codes[rows[0]]], k, by_popularity), wanted)
-            results.append((hits @ discount[: len(hits)] / discount[: len(wanted)].sum(), hits.sum() / len(wanted)))
-        return tuple(np.mean(results, axis=0).tolist())
-
-    def _best_unseen(self, row: int, k: int, by_popularity: bool = False) -> Ints:
-        scores = self.popularity_.astype(np.float64)
-        if row >= 0:
-            scores = scores if by_popularity else self.item_factors_ @ self.user_factors_[row] + self.item_bias_
-            scores[self.seen_items_[self.seen_starts_[row] : self.seen_starts_[row + 1]]] = -np.inf
-        bar = np.partition(scores, -min(k, len(scores)))[-min(k, len(scores))]
-        best = np.flatnonzero((scores >= bar) & np.isfinite(scores))
-        return best[np.argsort(-scores[best], kind="stable")][:k]
-
-    @staticmethod
-    def _rows(ids: Any, known: Array, size: int | None = None) -> Ints:
-        asked = Groups.of(ids, len(ids) if size is None else size)
-        row_of = {one: row for row, one in enumerate(known.tolist())}
-        return np.array([row_of.get(one, -1) for one in asked.ids.tolist()], dtype=np.int64)[asked.codes]
+        return float(ndcg_and_recall(self, users, items, k)[0].mean())
 
     def _train(self, history: History, mode: int) -> None:
         self.user_factors_, self.item_factors_, self.user_bias_, self.item_bias_, self.thresholds_ = fit_factors(
@@ -164,3 +136,45 @@ class Recommender(Estimator):
             n_epochs=self.n_epochs,
             rng=np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1)),
         )
+
+
+def rows_of(ids: Any, known: Array, size: int | None = None) -> Ints:
+    """Return each id's place among the known ones, or -1."""
+    asked = Groups.of(ids, len(ids) if size is None else size)
+    row_of = {one: row for row, one in enumerate(known.tolist())}
+    return np.array([row_of.get(one, -1) for one in asked.ids.tolist()], dtype=np.int64)[asked.codes]
+
+
+def best_unseen(model: Recommender, user_row: int, k: int) -> Ints:
+    """Return the rows of a user's best unseen items, or for the row -1 those of the most popular."""
+    if user_row < 0:
+        scores = model.popularity_.astype(np.float64)
+    else:
+        scores = model.item_factors_ @ model.user_factors_[user_row] + model.item_bias_
+        scores[model.seen_items_[model.seen_starts_[user_row] : model.seen_starts_[user_row + 1]]] = -np.inf
+    k = min(k, len(scores))
+    best = np.flatnonzero((scores >= np.partition(scores, -k)[-k]) & np.isfinite(scores))
+    return best[np.argsort(-scores[best], kind="stable")][:k]
+
+
+def ndcg_and_recall(model: Recommender, users: Any, items: Any, k: int) -> tuple[Floats, Floats]:
+    """Measure each distinct user's k recommendations against their listed items."""
+    people, things = Groups.of(users, len(users)), Groups.of(items, len(users))
+    if not len(people):
+        raise InputError("There is no interaction to score against. Pass at least one.")
+    user_rows, item_rows = rows_of(people.ids, model.users_), rows_of(things.ids, model.items_)
+    discount = 1 / np.log2(np.arange(k) + 2)
+    ndcg, recall = np.empty((2, len(people)))
+    for rows in people.rows_in_order():
+        user, wanted = people.codes[rows[0]], item_rows[np.unique(things.codes[rows])]
+        hits = np.isin(best_unseen(model, user_rows[user], k), wanted)
+        ndcg[user] = hits @ discount[: len(hits)] / discount[: len(wanted)].sum()
+        recall[user] = hits.sum() / len(wanted)
+    return ndcg, recall
+
+
+def by_popularity(model: Recommender) -> Recommender:
+    """Return a baseline that gives every user the most popular items that they have not seen."""
+    baseline = copy.copy(model)
+    baseline.item_factors_, baseline.item_bias_ = np.zeros_like(model.item_factors_), model.popularity_.astype(float)
+    return baseline

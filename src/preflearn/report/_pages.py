@@ -35,8 +35,8 @@ def evaluation_page(
     weights: Mapping[str, float],
 ) -> str:
     note = (
-        "Intervals are about 95%, from the spread over ten disjoint parts of the data. The baseline knows nothing of "
-        "the row: it is the same model on shuffled features, or for recommendations the most popular items."
+        "Intervals are about 95%, from resampling the groups or users, or else the rows. The baseline knows nothing of "
+        "the row: it is the model's answers shuffled, or for lists of recommendations the most popular items."
     )
     shares = metrics.filter(pl.max_horizontal(pl.col("value", "baseline").abs()) <= 1)
     picture = _picture(lambda ax: plots.plot_metrics(shares, ax), len(shares) + 1) if len(shares) else None
@@ -52,7 +52,7 @@ def evaluation_page(
     if weights:
         picture = _picture(lambda ax: plots.plot_weights(weights, ax), len(weights))
         sections.append(
-            Section("The weightiest features", "Numbers are standardised unless training was told otherwise.", picture)
+            Section("The largest weights", "Numbers are standardised unless training was told otherwise.", picture)
         )
     return _page(title, facts, sections)
 
@@ -98,4 +98,6 @@ def _page(title: str, facts: Mapping[str, Any], sections: list[Section]) -> str:
 def _cell(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.3f}" if abs(value) < 100 else f"{value:,.0f}"
-    return "" if value is None else ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+    if isinstance(value, list):
+        return ", ".join(map(str, value))
+    return "" if value is None else str(value)

@@ -1,0 +1,107 @@
+"""A model's answers beside the true ones, ready to be measured on any resample.
+
+A *unit* is what counts as one independent observation: a group, a user, or else a row.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from scipy import stats
+
+from preflearn._utils.errors import NoPreferenceError
+from preflearn._utils.progress import report_progress
+from preflearn._utils.types import Array, Floats, Ints
+
+Metric = Callable[[Ints], float]
+"""Takes the numbers of some units, with repeats, and measures those."""
+Metrics = dict[str, Metric]
+
+_N_DRAWS, _MAX_DRAWN_UNITS = 400, 5_000
+
+
+@dataclass(frozen=True)
+class Mean:
+    """The mean of a value, or a row of values, per unit. NaN is left out."""
+
+    values: Floats
+    weights: Array | None = None
+
+    @classmethod
+    def by_id(cls, values: Mapping[object, float], ids: Array) -> "Mean":
+        return cls(np.array([values.get(one, np.nan) for one in ids.tolist()]))
+
+    def __call__(self, units: Ints) -> float:
+        values = self.values[units]
+        is_known = ~np.isnan(values)
+        if not is_known.any():
+            raise NoPreferenceError("No row or group has a preference to measure. Check the target and the groups.")
+        return float(np.average(values[is_known], weights=None if self.weights is None else self.weights[units]))
+
+
+def on_rows(measure: Callable[..., float], *arrays: Array) -> Metric:
+    return lambda rows: float(measure(*(array[rows] for array in arrays)))
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    counts: dict[str, int]
+    n_units: int
+    metrics: Metrics
+    baseline: Callable[[], Metrics]
+    """The same metrics, of answers that know nothing of their row."""
+    without_interval: Sequence[str] = ()
+    audit: pl.DataFrame | None = None
+    worst: pl.DataFrame | None = None
+    confusion: tuple[Floats, list[str]] | None = None
+
+    @classmethod
+    def of(cls, counts: dict[str, int], measure: Callable[[Array], Metrics], answers: Array, **details: Any) -> Self:
+        """Evaluate one answer per unit. The baseline gives the same answers to other units."""
+        return cls(counts, len(answers), measure(answers), lambda: measure(shuffled(answers)), **details)
+
+    def values(self) -> dict[str, float]:
+        return {name: metric(np.arange(self.n_units)) for name, metric in self.metrics.items()}
+
+    def table(self) -> pl.DataFrame:
+        """Return each metric's value, 95% interval and baseline."""
+        baseline, rows = self.baseline(), []
+        for done, (name, value) in enumerate(self.values().items()):
+            report_progress("Bootstrap", done / len(self.metrics), name)
+            bounds = None if name in self.without_interval else interval(self.metrics[name], self.n_units, value)
+            rows.append((name, value, *(bounds or (None, None)), baseline[name](np.arange(self.n_units))))
+        schema = {"metric": pl.String} | dict.fromkeys(("value", "lower", "upper", "baseline"), pl.Float64)
+        return pl.DataFrame(rows, schema=schema, orient="row")
+
+
+def interval(metric: Metric, n_units: int, value: float) -> tuple[float, float] | None:
+    """Return Student's 95% interval around the value, with the bootstrap's standard error.
+
+    Of a large file each draw takes only some units, and the error is scaled down by the square root of their share.
+    The draws depend on `n_units` alone, so two models' are paired.
+    """
+    rng, size, draws = np.random.default_rng(0), min(n_units, _MAX_DRAWN_UNITS), []
+    for _ in range(_N_DRAWS):
+        with suppress(NoPreferenceError):  # A draw may miss all the units that have something to measure.
+            draws.append(metric(rng.integers(n_units, size=size)))
+    if n_units < 3 or len(draws) < _N_DRAWS / 2:
+        return None
+    margin = stats.t.ppf(0.975, n_units - 1) * np.std(draws) * np.sqrt(size / (n_units - 1))
+    # Going no further than any draw did keeps a share between 0 and 1.
+    lower, upper = np.clip([value - margin, value + margin], min(value, *draws), max(value, *draws))
+    return float(lower), float(upper)
+
+
+def shuffled(answers: Array) -> Array:
+    return answers[np.random.default_rng(0).permutation(len(answers))]
+
+
+def confusion_of(true: Array, predicted: Array, names: list[str]) -> tuple[Floats, list[str]] | None:
+    """Count the rows at [true, predicted], which number the names, unless there are too many names to show."""
+    if len(names) > 20:
+        return None
+    is_true, is_predicted = (np.reshape(codes, (-1, 1)) == np.arange(len(names)) for codes in (true, predicted))
+    return is_true.T.astype(float) @ is_predicted, names

@@ -1,0 +1,71 @@
+"""A model's features: their values for a table, their names, and their weights."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.pipeline import Pipeline
+
+from preflearn._utils.types import Array
+from preflearn.io import FileError, Table
+from preflearn.preprocessing import TableEncoder
+
+_SHOWN_WEIGHTS = 15
+
+
+def last_step(model: Any) -> Any:
+    return model[-1] if isinstance(model, Pipeline) else model
+
+
+def feature_names(model: Any) -> Array | None:
+    if isinstance(model, Pipeline) and isinstance(model[0], TableEncoder):
+        return model[0].get_feature_names_out()
+    return getattr(last_step(model), "feature_names_in_", None)
+
+
+def features_for(model: Any, table: Table) -> Any:
+    """Return what the model's last step takes, also for a model that was saved from Python."""
+    first = model[0] if isinstance(model, Pipeline) else model
+    if isinstance(first, TableEncoder):
+        return first.transform(table)
+    X = _plain_features(first, table)
+    if first is last_step(model):
+        return X
+    try:
+        return model[:-1].transform(X)
+    except ValueError as error:  # These steps are the user's own, and scikit-learn checks the rows for them.
+        raise FileError(table.path, f"the model's pipeline refuses these rows: {error}") from error
+
+
+def _plain_features(estimator: Any, table: Table) -> Any:
+    if table.matrix is not None:
+        matrix, n_features = table.matrix.copy(), estimator.n_features_in_
+        is_base_guessed = table.sources[0].options.index_base is None and table.index_base == 1
+        if is_base_guessed and matrix.shape[1] < n_features:
+            warnings.warn("The file does not show where its indices start; taking 1. Pass --index-base.", stacklevel=2)
+        matrix.resize(len(table), n_features)
+        return matrix.toarray() if n_features <= 1000 else matrix
+    if hasattr(estimator, "feature_names_in_"):
+        return pl.DataFrame({name: table.numbers(name) for name in estimator.feature_names_in_})
+    raise FileError(
+        table.path,
+        "the model was fitted on an array, so it knows no column names. Fit it on a data frame, or pass SVMlight data.",
+    )
+
+
+def largest_weights(model: Any, labels: Sequence[Any] | None) -> dict[str, float]:
+    machine = last_step(model)
+    if not hasattr(machine, "coef_"):
+        return {}
+    weights, names = np.atleast_2d(machine.coef_), feature_names(model)
+    labels = labels or getattr(machine, "classes_", [])
+    if len(labels) != len(weights):
+        labels = range(len(weights))
+    found = {}
+    for index in np.argsort(-np.abs(weights), axis=None)[:_SHOWN_WEIGHTS]:
+        label, column = divmod(int(index), weights.shape[1])
+        name = f"x{column}" if names is None else str(names[column])
+        found[f"{labels[label]}: {name}" if len(weights) > 1 else name] = float(weights[label, column])
+    return found

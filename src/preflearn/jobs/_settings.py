@@ -1,0 +1,95 @@
+"""What the user told a job, and what it learned from the data. Model files store both by these names."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+Role = Literal["target", "secondary", "group", "id", "weight", "group_weight", "time", "position", "user", "item"]
+
+
+@dataclass
+class Settings:
+    """The command's options. A job fills in each role's column once it has found it."""
+
+    # Columns
+    target: str | list[str] | None = None
+    secondary: str | None = None
+    group: str | None = None
+    id: str | None = None
+    weight: str | None = None
+    group_weight: str | None = None
+    time: str | None = None
+    position: str | None = None
+    user: str | None = None
+    item: str | None = None
+    first: str | None = None
+    second: str | None = None
+    audit: str | None = None
+    # Features
+    text: Sequence[str] = ()
+    category: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    no_scale: bool = False
+    # Tasks
+    order: str | None = None
+    single_group: bool = False
+    equal_groups: bool = False
+    negative: str | None = None
+    arcs: str | None = None
+    scheme: str | None = None
+    coding: str | None = None
+    epsilon: float | None = None
+    click_rule: str | None = None
+    position_bias: float | None = None
+    feedback: str | None = None
+    n_factors: int | None = None
+    # Committees
+    committee: bool = False
+    chunk_size: int | None = None
+    n_experts: int | None = None
+    rule: str | None = None
+    selection: str | None = None
+    # Models and solvers
+    model: str | None = None
+    ard: bool = False
+    n_inducing: int | None = None
+    C: float | None = None
+    loss: str | None = None
+    mapping: str | None = None
+    kernel: str | None = None
+    gamma: float | None = None
+    degree: int | None = None
+    n_components: int | None = None
+    solver: str | None = None
+    tol: float | None = None
+    max_iter: int | None = None
+    n_jobs: int | None = None
+    random_state: int | None = None
+
+    def given(self, *names: str) -> dict[str, Any]:
+        """Return those of the named settings that are set."""
+        return without_unset({name: getattr(self, name) for name in names})
+
+
+@dataclass
+class Learned:
+    """What training found out about the targets. Once known it stays, so that pieces of the data agree."""
+
+    labels: list[str] | None = None
+    has_orderings: bool | None = None
+    has_text_pairs: bool = False
+
+
+def without_unset(options: dict[str, Any]) -> dict[str, Any]:
+    """Drop None, False and empty lists, but not the number 0."""
+    return {name: value for name, value in options.items() if value is not False and value not in (None, (), [])}
+
+
+def to_header(settings: Settings, learned: Learned) -> dict[str, Any]:
+    return without_unset(asdict(settings) | asdict(learned))
+
+
+def from_header(stored: dict[str, Any]) -> tuple[Settings, Learned]:
+    options = dict(stored)
+    learned = {name: options.pop(name) for name in asdict(Learned()) if name in options}
+    return Settings(**options), Learned(**learned)
