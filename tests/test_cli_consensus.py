@@ -2,8 +2,10 @@ import json
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from preflibtools.instances import OrdinalInstance
+from sklearn.linear_model import LogisticRegression
 
 from preflearn import orderings_from_ranks
 from preflearn.io import read_preflib, write_preflib
@@ -121,3 +123,28 @@ def test_real_leaderboards(cli, data):
     assert (len(football.rows), football.rows[0]["item"]) == (337, "Brazil")
     models = cli("leaderboard --cluster worker --elo", data / "pairs" / "llmfao" / "crowd-comparisons.csv.gz")
     assert (len(models.rows), models.rows[0]["item"]) == (59, "GPT 4")
+
+
+def test_a_covariate_has_an_interval_that_follows_the_options(cli, rng):
+    length, noise = rng.normal(size=(2, 300))
+    won = length + rng.logistic(size=300) > 0
+    games = {"first": "a", "second": "b", "outcome": won * 1, "length": length, "noise": noise / 1e4}
+    once = pl.DataFrame(games).with_row_index("prompt")
+    once.write_csv("once.csv")
+    pl.concat([once] * 4).write_csv("copies.csv")
+
+    def widths(flags):
+        found = json.loads(cli(f"leaderboard --covariate length --covariate noise --json {flags}").out)
+        return np.diff(list(found["covariate_intervals"].values())).ravel()
+
+    design = np.column_stack([length, noise, np.ones(300)])
+    chance = LogisticRegression(C=np.inf, fit_intercept=False).fit(design, won).predict_proba(design)[:, 1]
+    errors = np.sqrt(np.linalg.inv(design.T * chance * (1 - chance) @ design).diagonal()[:2]) * [1, 1e4]
+    assert widths("once.csv") == pytest.approx(2 * 1.96 * errors, rel=0.01)
+    assert widths("once.csv --level 0.5") == pytest.approx(2 * 0.6745 * errors, rel=0.01)
+    assert widths("copies.csv") == pytest.approx(1.96 * errors, rel=0.01)
+    for interval in ("hessian", "bootstrap"):
+        assert widths(f"copies.csv --cluster prompt --interval {interval}") == pytest.approx(3.92 * errors, rel=0.15)
+    _, real, doubtful = cli("leaderboard once.csv --covariate length --covariate noise").err.splitlines()
+    assert ("95% interval" in real, "no effect" in real, "no effect" in doubtful) == (True, False, True)
+    assert "interval" not in cli("leaderboard once.csv --covariate length --interval none").err

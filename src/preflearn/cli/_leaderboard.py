@@ -1,6 +1,6 @@
 """`preflearn leaderboard`"""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -48,25 +48,46 @@ def leaderboard(
     Example:
       preflearn leaderboard battles.csv --cluster judge --elo
     """
+    import numpy as np
+
+    from preflearn.consensus import BradleyTerry, board_and_effects
     from preflearn.io import read_comparisons, read_table
-    from preflearn.jobs import fit_games, shares_in_games
+    from preflearn.jobs import covariates_of, shares_in_games
 
     shared.check_output(output, data)
     shared.check_output(report, data)
     with progress_bars():
         table = read_table(data, shared.split_options(context.params)[0])
         games = read_comparisons(table, first, second, winner, table.expand(scores) if scores else None)
-        model, facts, coefficients = fit_games(table, games, context.params)
-        board = model.leaderboard(interval=None if interval == "none" else interval, level=level, elo=elo)
-    tell(
-        ", ".join(
-            [f"{name} {value:,.12g}" for name, value in facts.items()]
-            + [f"{name} {value:+.3f} log-odds" for name, value in coefficients.items()]
+        covariates, weights = covariates_of(table, covariate or (), home), table.weights(weight)
+        model = BradleyTerry("auto" if alpha is None else alpha, ties=ties).fit(
+            games.pairs,
+            games.outcome,
+            weights,
+            np.column_stack(list(covariates.values())) if covariates else None,
+            clusters=table.ids(cluster) if cluster else None,
         )
-    )
+        board, bounds = board_and_effects(model, None if interval == "none" else interval, level, elo)
+    n_ties = int(np.sum(games.outcome == 0.5))
+    facts: dict[str, Any] = {"games": len(table), "ties": n_ties, "items": len(model.items_), "alpha": model.alpha_}
+    effects = dict(zip(covariates, model.coef_.tolist(), strict=True))
+    intervals = dict(zip(covariates, bounds, strict=False))
+    described = {name: _describe_effect(effect, intervals.get(name), level) for name, effect in effects.items()}
+    tell(", ".join(f"{name} {value:,.12g}" for name, value in facts.items()))
+    for name, text in described.items():
+        tell(f"{name} {text}")
     if report is not None:
         from preflearn.report import MATRIX_ITEMS, ranking_page
 
-        shares = shares_in_games(games, table.weights(weight), board["item"].to_list()[:MATRIX_ITEMS])
-        write_page(report, ranking_page(f"Leaderboard of {data[0].name}", facts | coefficients, board, shares))
-    show_results(board.head(top or len(board)), output, facts | {"covariates": coefficients} if as_json else None)
+        shares = shares_in_games(games, weights, board["item"].to_list()[:MATRIX_ITEMS])
+        write_page(report, ranking_page(f"Leaderboard of {data[0].name}", facts | described, board, shares))
+    facts |= {"covariates": effects, "covariate_intervals": intervals}
+    show_results(board.head(top or len(board)), output, facts if as_json else None)
+
+
+def _describe_effect(effect: float, bounds: list[float] | None, level: float) -> str:
+    if bounds is None:
+        return f"{effect:+.3g} log-odds"
+    lower, upper = bounds
+    doubt = ", so it may have no effect" if lower <= 0 <= upper else ""
+    return f"{effect:+.3g} log-odds ({100 * level:g}% interval {lower:+.3g} to {upper:+.3g}{doubt})"

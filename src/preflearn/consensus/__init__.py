@@ -3,7 +3,7 @@
 The functions take `Y`, a table with a ranking per row: 1 is best, equal values tie, NaN is unranked.
 """
 
-from preflearn.consensus._bradley_terry import BradleyTerry
+from preflearn.consensus._bradley_terry import BradleyTerry, board_and_effects as board_and_effects
 from preflearn.consensus._mallows import Mallows
 from preflearn.consensus._ordering import cheapest_order as cheapest_order
 from preflearn.consensus._plackett_luce import Choices as Choices, PlackettLuce

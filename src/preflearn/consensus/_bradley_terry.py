@@ -16,12 +16,13 @@ from preflearn._utils.estimator import Estimator
 from preflearn._utils.private_api import Interval, StrOptions
 from preflearn._utils.types import Array, Floats, Ints
 from preflearn.consensus._games import LOSS, TIE, WIN, Games, outcome_chances
-from preflearn.consensus._intervals import covariance_of, from_bootstrap, from_covariance
+from preflearn.consensus._intervals import Intervals, covariance_of, from_bootstrap, from_covariance
 from preflearn.consensus._profile import shared_ranks
 from preflearn.consensus._worths import choose_penalty, minimise
 from preflearn.targets import Groups, ids_as_series
 
 ELO_PER_UNIT, ELO_MEAN = 400 / np.log(10), 1000.0
+_N_BOOTSTRAP = 1000
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -103,7 +104,7 @@ class BradleyTerry(Estimator):
             self.games_ = {field.name: getattr(games, field.name) for field in fields(games)}
             theta = self._maximise(games)
             self.scores_ = theta[:n_items] - theta[:n_items].mean()
-            self.coef_ = theta[n_items : n_items + games.covariates.shape[1]]
+            self.coef_ = theta[games.effects]
             self.tie_weight_ = float(np.exp(theta[-1])) if games.models_ties else 0.0
             self.log_likelihood_ = games.log_likelihood(theta)
         return self
@@ -127,7 +128,7 @@ class BradleyTerry(Estimator):
         interval: str | None = "hessian",
         level: float = 0.95,
         elo: bool = False,
-        n_bootstrap: int = 1000,
+        n_bootstrap: int = _N_BOOTSTRAP,
         random_state: int | None = 0,
     ) -> pl.DataFrame:
         """Return a Polars frame, best first: rank, item, score, lower, upper, best_rank, worst_rank, games.
@@ -142,26 +143,34 @@ class BradleyTerry(Estimator):
         elo : bool
             Show 1000 + 400 · score / ln 10.
         """
+        return self._board(self._intervals(interval, level, n_bootstrap, random_state), elo)
+
+    def _intervals(self, method: str | None, level: float, n_draws: int, random_state: int | None) -> Intervals | None:
         games, theta = self._fitted_games()
-        played = games.counts.sum(axis=0)
-        played = games.per_item(played, played)
+        if method is None:
+            return None
+        check_option(method, "interval", ("hessian", "bootstrap"))
+        check_count(n_draws - 1, "n_bootstrap less 1")
+        if not 0 < level < 1:
+            raise InputError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")
+        if method == "hessian":
+            return from_covariance(games, theta, self.alpha_, level)
+        return from_bootstrap(games, theta, self._ridge(games), level, n_draws, np.random.default_rng(random_state))
+
+    def _board(self, intervals: Intervals | None, elo: bool) -> pl.DataFrame:
+        games = Games(**self.games_)
+        per_row = games.counts.sum(axis=0)
+        played = games.per_item(per_row, per_row)
         columns: dict[str, Any] = {
             "rank": shared_ranks(self.scores_.round(8)),
             "item": ids_as_series(self.items_),
             "score": self.scores_,
         }
-        if interval is not None:
-            check_option(interval, "interval", ("hessian", "bootstrap"))
-            check_count(n_bootstrap - 1, "n_bootstrap less 1")
-            if not 0 < level < 1:
-                raise InputError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")
-            if interval == "hessian":
-                columns |= from_covariance(games, theta, self.alpha_, level)._asdict()
-            else:
-                rng = np.random.default_rng(random_state)
-                columns |= from_bootstrap(games, theta, self._ridge(games), level, n_bootstrap, rng)._asdict()
-        for name in columns.keys() & {"score", "lower", "upper"} if elo else ():
-            columns[name] = ELO_MEAN + ELO_PER_UNIT * columns[name]
+        if intervals is not None:
+            columns |= {name: values[: games.n_items] for name, values in intervals._asdict().items()}
+        if elo:
+            for name in columns.keys() & {"score", "lower", "upper"}:
+                columns[name] = ELO_MEAN + ELO_PER_UNIT * columns[name]
         columns["games"] = played if (played % 1).any() else played.astype(np.int64)
         return pl.DataFrame(columns).sort("rank", maintain_order=True)
 
@@ -171,12 +180,15 @@ class BradleyTerry(Estimator):
     def _maximise(self, games: Games) -> Floats:
         if games.covariates.shape[1]:
             _check_covariates(games, self._ridge(games))
-        return minimise(games.expander(games.counts), np.zeros(games.n_parameters), self._ridge(games))
+        return minimise(
+            games.expander(games.counts), np.zeros(games.n_parameters), self._ridge(games), scales=games.scales
+        )
 
     def _fitted_games(self) -> tuple[Games, Floats]:
         check_is_fitted(self)
         games = Games(**self.games_)
-        return games, np.concatenate([self.scores_, self.coef_, np.log([self.tie_weight_] * games.models_ties)])
+        log_tie_weight = [np.log(self.tie_weight_)] if games.models_ties else []
+        return games, np.concatenate([self.scores_, self.coef_, log_tie_weight])
 
     def _chances(self, pairs: ArrayLike, covariates: ArrayLike | None) -> tuple[Floats, Floats | float]:
         check_is_fitted(self)
@@ -193,6 +205,15 @@ class BradleyTerry(Estimator):
                 )
             log_odds += values @ self.coef_
         return outcome_chances(log_odds, np.log(self.tie_weight_) if self.tie_weight_ else None)
+
+
+def board_and_effects(
+    model: BradleyTerry, interval: str | None, level: float, elo: bool
+) -> tuple[pl.DataFrame, list[list[float]]]:
+    """Return the leaderboard, and each covariate's lower and upper bound from the same draws, if any."""
+    intervals = model._intervals(interval, level, _N_BOOTSTRAP, 0)
+    bounds = [] if intervals is None else np.column_stack([intervals.lower, intervals.upper]).tolist()
+    return model._board(intervals, elo), bounds[Games(**model.games_).effects]
 
 
 def _number_items(pairs: Any) -> tuple[Array, Ints]:
@@ -217,11 +238,8 @@ def _as_covariates(covariates: ArrayLike | None, size: int) -> Floats:
 
 def _check_covariates(games: Games, ridge: Floats) -> None:
     """Refuse a covariate that the items and the earlier covariates already determine, or that decides games alone."""
-    played, won, lost = (
-        games.counts.sum(axis=0),
-        games.counts[WIN] + games.counts[TIE],
-        games.counts[LOSS] + games.counts[TIE],
-    )
+    played = games.counts.sum(axis=0)
+    won, lost = games.counts[WIN] + games.counts[TIE], games.counts[LOSS] + games.counts[TIE]
     for number, column in enumerate(games.covariates.T):
         signs = np.sign(np.append(column[won > 0], -column[lost > 0]))
         if signs.any() and not signs.min() < 0 < signs.max():
@@ -230,7 +248,8 @@ def _check_covariates(games: Games, ridge: Floats) -> None:
                 "If the winner is always listed first, it must change sign when the winner was the other side."
             )
         # A penalty pins the scores down, but never the covariates.
-        others = games.design[:, games.n_items * bool(ridge.any()) : games.n_items + number] * np.sqrt(played)[:, None]
+        first_free = games.n_items if ridge.any() else 0
+        others = games.design[:, first_free : games.n_items + number] * np.sqrt(played)[:, None]
         left = lsqr(others, column * np.sqrt(played), atol=1e-12, btol=1e-12)[3] if others.shape[1] else np.inf
         if left <= 1e-7 * np.linalg.norm(column * np.sqrt(played)) or not column.any():
             raise InputError(

@@ -63,6 +63,18 @@ class Games:
     def n_parameters(self) -> int:
         return self.n_items + self.covariates.shape[1] + self.models_ties
 
+    @property
+    def effects(self) -> slice:
+        """Where the covariates' coefficients lie among the parameters."""
+        return slice(self.n_items, self.n_items + self.covariates.shape[1])
+
+    @cached_property
+    def scales(self) -> Floats:
+        """The log-odds that a unit of each parameter typically adds."""
+        scales = np.ones(self.n_parameters)
+        scales[self.effects] = np.sqrt(np.mean(self.covariates**2, axis=0))
+        return scales
+
     @cached_property
     def design(self) -> Matrix:
         """Takes the parameters to each row's log-odds."""
@@ -79,13 +91,13 @@ class Games:
     def edges(self, counts: Floats) -> tuple[Ints, Ints]:
         """Return who has beaten, or tied with, whom."""
         forward, backward = counts[WIN] + counts[TIE] > 0, counts[LOSS] + counts[TIE] > 0
-        return np.append(self.first[forward], self.second[backward]), np.append(
-            self.second[forward], self.first[backward]
-        )
+        winners = np.append(self.first[forward], self.second[backward])
+        losers = np.append(self.second[forward], self.first[backward])
+        return winners, losers
 
     def log_odds(self, theta: Floats) -> Floats:
-        leads, n_covariates = theta[self.first] - theta[self.second], self.covariates.shape[1]
-        return leads + self.covariates @ theta[self.n_items :][:n_covariates] if n_covariates else leads
+        leads = theta[self.first] - theta[self.second]
+        return leads + self.covariates @ theta[self.effects] if self.covariates.size else leads
 
     def chances(self, theta: Floats) -> tuple[Floats, Floats | float]:
         return outcome_chances(self.log_odds(theta), theta[-1] if self.models_ties else None)
@@ -127,31 +139,31 @@ class _Expander:
     n_ties: float
 
     def __call__(self, theta: Floats) -> Expansion:
-        games, size, tie_weight = self.games, self.games.n_items, np.exp(theta[-1]) if self.games.models_ties else 0.0
-        covariates, effects = games.covariates, slice(size, size + games.covariates.shape[1])
+        games = self.games
+        size, covariates, effects = games.n_items, games.covariates, games.effects
+        tie_weight = np.exp(theta[-1]) if games.models_ties else 0.0
         # Only a trial step could reach the clipped range, where the products would overflow.
         roots = np.exp(np.clip(theta[:size] - theta[:size].mean(), -300, 300) / 2)
         boosts = np.exp(np.clip(covariates @ theta[effects], -300, 300) / 2) if covariates.size else np.empty(0)
         sums, per_row = np.zeros((3, len(theta))), np.empty((3 if covariates.size else 1, len(self.lead)))
-        tied, corner = _expand(
+        tied, tie_curvature = _expand(
             games.first, games.second, self.played, self.lead, roots, boosts, tie_weight, sums, per_row
         )
-        (gradient, diagonal, cross), bend = sums, per_row[0]
+        (gradient, diagonal, cross), curvature = sums, per_row[0]
         if covariates.size:
-            gradient[effects], diagonal[effects], cross[effects] = (
-                per_row[1] @ covariates,
-                bend @ covariates**2,
-                per_row[2] @ covariates,
-            )
+            gradient[effects] = per_row[1] @ covariates
+            diagonal[effects] = curvature @ covariates**2
+            cross[effects] = per_row[2] @ covariates
         if games.models_ties:
-            gradient[-1], diagonal[-1] = tied - self.n_ties, corner
+            gradient[-1], diagonal[-1] = tied - self.n_ties, tie_curvature
 
         def hessian_times(vector: Floats) -> Floats:
-            product, change = cross * vector[-1], covariates @ vector[effects] if covariates.size else np.empty(0)
-            _bend_differences(games.first, games.second, bend, np.ascontiguousarray(vector), change, product)
+            product = cross * vector[-1]
+            change = covariates @ vector[effects] if covariates.size else np.empty(0)
+            _multiply_hessian(games.first, games.second, curvature, np.ascontiguousarray(vector), change, product)
             if covariates.size:
                 product[effects] += change @ covariates
-            product[-1] += cross @ vector + corner * vector[-1]
+            product[-1] += cross @ vector + tie_curvature * vector[-1]
             return product
 
         return Expansion(gradient, hessian_times, diagonal)
@@ -170,33 +182,36 @@ def _expand(
     per_row: Floats,
 ) -> tuple[float, float]:
     """From the square roots of the worths, sum each item's gradient, curvature and cross term with log ν."""
-    tied = corner = 0.0
+    tied = tie_curvature = 0.0
     for row in range(len(first)):
         a, b = first[row], second[row]
         ours, theirs = roots[a] * (boosts[row] if len(boosts) else 1.0), roots[b]
         scale = 1 / (ours * ours + theirs * theirs + tie_weight * ours * theirs)
         win, loss, tie = ours * ours * scale, theirs * theirs * scale, tie_weight * ours * theirs * scale
         slope = (played[row] * (win - loss) - lead[row]) / 2
-        bend, cross = played[row] * (win * loss + tie * (1 - tie) / 4), -played[row] * (win - loss) * tie / 2
-        per_row[0, row] = bend
+        curvature = played[row] * (win * loss + tie * (1 - tie) / 4)
+        cross = -played[row] * (win - loss) * tie / 2
+        per_row[0, row] = curvature
         if len(boosts):
             per_row[1, row], per_row[2, row] = slope, cross
         sums[0, a] += slope
         sums[0, b] -= slope
-        sums[1, a] += bend
-        sums[1, b] += bend
+        sums[1, a] += curvature
+        sums[1, b] += curvature
         if tie_weight:
             sums[2, a] += cross
             sums[2, b] -= cross
-            tied, corner = tied + played[row] * tie, corner + played[row] * tie * (1 - tie)
-    return tied, corner
+            tied, tie_curvature = tied + played[row] * tie, tie_curvature + played[row] * tie * (1 - tie)
+    return tied, tie_curvature
 
 
 @compiled
-def _bend_differences(first: Ints, second: Ints, bend: Floats, vector: Floats, change: Floats, product: Floats) -> None:
+def _multiply_hessian(
+    first: Ints, second: Ints, curvature: Floats, vector: Floats, change: Floats, product: Floats
+) -> None:
     """Multiply by the items' rows of the Hessian. `change` brings the covariates' part, and takes each row's result."""
     for row in range(len(first)):
-        amount = bend[row] * (vector[first[row]] - vector[second[row]] + (change[row] if len(change) else 0.0))
+        amount = curvature[row] * (vector[first[row]] - vector[second[row]] + (change[row] if len(change) else 0.0))
         product[first[row]] += amount
         product[second[row]] -= amount
         if len(change):

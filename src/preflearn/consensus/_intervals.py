@@ -17,6 +17,8 @@ _DEGENERATE_PULL = 0.25  # A prior of deviation 2 around the fit to all the data
 
 
 class Intervals(NamedTuple):
+    """Bounds on every parameter, and on each item's rank."""
+
     lower: Floats
     upper: Floats
     best_rank: Ints
@@ -50,11 +52,10 @@ def covariance_of(games: Games, theta: Floats, alpha: float) -> Floats:
 
 
 def from_covariance(games: Games, theta: Floats, alpha: float, level: float) -> Intervals:
-    scores, covariance = theta[: games.n_items], covariance_of(games, theta, alpha)[: games.n_items, : games.n_items]
-    tail = (1 + level) / 2
-    reach = stats.norm.ppf(tail) if games.clusters is None else stats.t.ppf(tail, _count_clusters(games) - 1)
-    width = reach * np.sqrt(np.maximum(covariance.diagonal(), 0))
-    return Intervals(scores - width, scores + width, *_rank_ranges(scores, covariance, reach))
+    size, covariance, tail = games.n_items, covariance_of(games, theta, alpha), (1 + level) / 2
+    critical = stats.norm.ppf(tail) if games.clusters is None else stats.t.ppf(tail, _count_clusters(games) - 1)
+    margin = critical * np.sqrt(np.maximum(covariance.diagonal(), 0))
+    return Intervals(theta - margin, theta + margin, *_rank_ranges(theta[:size], covariance[:size, :size], critical))
 
 
 def from_bootstrap(
@@ -67,6 +68,8 @@ def from_bootstrap(
         raise InputError(
             "The bootstrap takes weights as counts of games, but these sum to fewer than the items. Rescale them."
         )
+    # Covariates and ties can vanish from a draw too, so they always get a slight pull.
+    pull = 1e-3 * games.scales**2
     for draw in range(n_draws):
         report_progress("Bootstrap", draw / n_draws)
         if games.clusters is None:
@@ -76,19 +79,18 @@ def from_bootstrap(
             counts = games.counts * np.bincount(rng.integers(count, size=count), minlength=count)[games.clusters]
         is_degenerate = not ridge.any() and strong_components(*games.edges(counts), size).any()
         n_degenerate += int(is_degenerate)
-        # Covariates and ties can vanish from a draw too, so they always get a slight pull.
-        pull = np.where(np.arange(len(theta)) < size, _DEGENERATE_PULL * is_degenerate, 1e-3)
+        pull[:size] = _DEGENERATE_PULL if is_degenerate else 0.0
         center = theta * (ridge == 0)
-        scores = minimise(games.expander(counts), theta, ridge + pull, center, tol=1e-4)[:size]
-        draws.append(scores - scores.mean())
+        found = minimise(games.expander(counts), theta, ridge + pull, center, tol=1e-4, scales=games.scales)
+        draws.append(np.append(found[:size] - found[:size].mean(), found[size:]))
     if n_degenerate:
         warnings.warn(
             f"In {n_degenerate} of {n_draws} bootstrap draws some item had no win, no loss or no game. Those draws "
             "were held near the full fit, so the intervals of rare items may be too narrow. Set alpha above 0.",
-            stacklevel=3,
+            stacklevel=4,
         )
     lower, upper = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0, method="weibull")
-    ranges = _rank_ranges(theta[:size], np.cov(draws, rowvar=False), stats.norm.ppf((1 + level) / 2))
+    ranges = _rank_ranges(theta[:size], np.cov(draws, rowvar=False)[:size, :size], stats.norm.ppf((1 + level) / 2))
     return Intervals(lower, upper, *ranges)
 
 
@@ -100,8 +102,8 @@ def _count_clusters(games: Games) -> int:
     return count
 
 
-def _rank_ranges(scores: Floats, covariance: Floats, reach: float) -> tuple[Ints, Ints]:
+def _rank_ranges(scores: Floats, covariance: Floats, critical: float) -> tuple[Ints, Ints]:
     """An item is surely behind those whose lead over it is significant, pair by pair."""
     own = covariance.diagonal()
-    is_ahead = scores[:, None] - scores > reach * np.sqrt(np.maximum(own[:, None] + own - 2 * covariance, 0)) + 1e-9
+    is_ahead = scores[:, None] - scores > critical * np.sqrt(np.maximum(own[:, None] + own - 2 * covariance, 0)) + 1e-9
     return 1 + is_ahead.sum(axis=0), len(scores) - is_ahead.sum(axis=1)

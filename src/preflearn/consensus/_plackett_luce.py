@@ -32,10 +32,9 @@ class Choices:
         order = np.argsort(profile.ranks, axis=1, kind="stable")
         ranks = np.take_along_axis(profile.ranks, order, axis=1)
         self.item, self.is_ranked = order + np.reshape(first_item, (-1, 1)), ~np.isnan(ranks)
-        self.start, self.stop = (
-            rankdata(np.nan_to_num(ranks, nan=np.inf), method, axis=1).astype(np.int64) - shift
-            for method, shift in (("min", 1), ("max", 0))
-        )
+        filled = np.nan_to_num(ranks, nan=np.inf)
+        self.start = rankdata(filled, "min", axis=1).astype(np.int64) - 1
+        self.stop = rankdata(filled, "max", axis=1).astype(np.int64)
         self._place_in_tier = np.arange(ranks.shape[1]) - self.start
         self._gone = self._place_in_tier / (self.stop - self.start)
         self.is_choice = self.stop < self.is_ranked.sum(axis=1, keepdims=True)
@@ -52,12 +51,12 @@ class Choices:
         worth = np.exp(theta - theta.max())
         offered = self._offered(worth) + ~self.is_choice
         expected = worth * self._shared_out(self._weight / offered, len(theta))
-        bend = self._weight / offered / offered
+        curvature = self._weight / offered / offered
 
         def hessian_times(vector: Floats) -> Floats:
-            return expected * vector - worth * self._shared_out(bend * self._offered(worth * vector), len(theta))
+            return expected * vector - worth * self._shared_out(curvature * self._offered(worth * vector), len(theta))
 
-        diagonal = np.maximum(expected - worth**2 * self._shared_out(bend, len(theta)), 1e-6 * expected)
+        diagonal = np.maximum(expected - worth**2 * self._shared_out(curvature, len(theta)), 1e-6 * expected)
         return Expansion(
             expected - sum_by(self.item.ravel(), self._weight.ravel(), len(theta)), hessian_times, diagonal
         )
@@ -80,9 +79,8 @@ class Choices:
     def _offered(self, per_item: Floats) -> Floats:
         """Sum over the items still there at each choice."""
         later = np.pad(np.cumsum((per_item[self.item] * self.is_ranked)[:, ::-1], axis=1)[:, ::-1], ((0, 0), (0, 1)))
-        return (1 - self._gone) * np.take_along_axis(later, self.start, 1) + self._gone * np.take_along_axis(
-            later, self.stop, 1
-        )
+        with_tier, after_tier = np.take_along_axis(later, self.start, 1), np.take_along_axis(later, self.stop, 1)
+        return (1 - self._gone) * with_tier + self._gone * after_tier
 
     def _shared_out(self, per_choice: Floats, n_items: int) -> Floats:
         """The adjoint of `_offered`."""

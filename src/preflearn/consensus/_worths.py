@@ -27,14 +27,22 @@ class Expansion(NamedTuple):
 
 
 def minimise(
-    expand: Callable[[Floats], Expansion], start: Floats, ridge: Floats, center: Floats | float = 0.0, tol: float = _TOL
+    expand: Callable[[Floats], Expansion],
+    start: Floats,
+    ridge: Floats,
+    center: Floats | float = 0.0,
+    tol: float = _TOL,
+    scales: Floats | float = 1.0,
 ) -> Floats:
-    """Minimise a negative log-likelihood plus Σ ridge/2 · (θ − center)², until the gradient vanishes."""
+    """Minimise a negative log-likelihood plus Σ ridge/2 · (θ − center)², until the gradient vanishes.
+
+    Steps are measured in log-odds, of which a unit of each parameter is worth about `scales`.
+    """
     theta, here = start, expand(start)
     for _ in range(_MAX_STEPS):
         gradient, diagonal = here.gradient + ridge * (theta - center), here.diagonal + ridge
         diagonal = np.maximum(diagonal, 1e-300)
-        size = float(np.abs(gradient / diagonal).max())
+        size = float(np.abs(scales * gradient / diagonal).max())
         if size <= tol:
             return theta
         # The slight damping covers the direction in which all worths shift together.
@@ -44,7 +52,7 @@ def minimise(
         step = cg(
             hessian, -gradient, rtol=min(accuracy, 0.1), maxiter=20 * len(theta), M=sparse.diags_array(1 / diagonal)
         )[0]
-        step *= min(1.0, _MAX_MOVE / np.abs(step).max())
+        step *= min(1.0, _MAX_MOVE / np.abs(scales * step).max())
         slope = gradient @ step
         for _ in range(50):  # Past the minimum along the step, halve it. Slopes stay exact where values would round.
             here = expand(theta + step)
@@ -72,7 +80,8 @@ def strong_components(winners: Ints, losers: Ints, n_nodes: int) -> Ints:
 def _reaches_all(tails: Ints, heads: Ints, n_nodes: int) -> bool:
     """Well-connected data is recognised in a few sweeps, which cost less than building a graph."""
     is_reached = np.arange(n_nodes) == 0
-    for part in (slice(20 * n_nodes),) * 4 + (slice(None),) * 2:
+    for sweep in range(6):
+        part = slice(20 * n_nodes if sweep < 4 else None)  # The first few edges are mostly enough.
         is_reached[heads[part][is_reached[tails[part]]]] = True
         if is_reached.all():
             return True
@@ -112,6 +121,5 @@ def choose_penalty(alpha: float | str, winners: Ints, losers: Ints, items: Array
 
 
 def _names(items: Any, at_most: int = 8) -> str:
-    return ", ".join(map(repr, items[:at_most].tolist())) + (
-        f" and {len(items) - at_most} more" * (len(items) > at_most)
-    )
+    shown = ", ".join(map(repr, items[:at_most].tolist()))
+    return f"{shown} and {len(items) - at_most} more" if len(items) > at_most else shown

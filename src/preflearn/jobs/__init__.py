@@ -4,7 +4,7 @@ A job connects tables to an estimator. Nothing here is public.
 """
 
 from preflearn.jobs._cluster import check_job, train_on_cluster
-from preflearn.jobs._consensus import consensus_table, fit_games, shares_in_games, shares_in_rankings
+from preflearn.jobs._consensus import consensus_table, covariates_of, shares_in_games, shares_in_rankings
 from preflearn.jobs._features import largest_weights
 from preflearn.jobs._interview import Interview
 from preflearn.jobs._job import Job
@@ -20,7 +20,7 @@ __all__ = [
     "Settings",
     "check_job",
     "consensus_table",
-    "fit_games",
+    "covariates_of",
     "largest_weights",
     "open_model",
     "shares_in_games",

@@ -1,5 +1,6 @@
 """The results of `leaderboard` and `aggregate`, and head-to-head records."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,24 +12,11 @@ from preflearn.consensus import Profile, shared_ranks
 from preflearn.io import Comparisons, Rankings, Table
 
 
-def fit_games(
-    table: Table, games: Comparisons, settings: dict[str, Any]
-) -> tuple[consensus.BradleyTerry, dict[str, Any], dict[str, float]]:
-    """Return the model, facts about it, and each covariate's effect."""
-    effects = {name: table.numbers(name) for name in settings["covariate"] or ()}
-    if settings["home"]:
-        effects["home"] = 1 - table.numbers("neutral") if table.find("neutral") else np.ones(len(table))
-    model = consensus.BradleyTerry("auto" if settings["alpha"] is None else settings["alpha"], ties=settings["ties"])
-    model.fit(
-        games.pairs,
-        games.outcome,
-        table.weights(settings["weight"]),
-        np.column_stack(list(effects.values())) if effects else None,
-        clusters=table.ids(settings["cluster"]) if settings["cluster"] else None,
-    )
-    n_ties = int(np.sum(games.outcome == 0.5))
-    facts = {"games": len(table), "ties": n_ties, "items": len(model.items_), "alpha": model.alpha_}
-    return model, facts, dict(zip(effects, model.coef_.tolist(), strict=True))
+def covariates_of(table: Table, names: Sequence[str], home: bool) -> dict[str, Floats]:
+    covariates = {name: table.numbers(name) for name in names}
+    if home:
+        covariates["home"] = 1 - table.numbers("neutral") if table.find("neutral") else np.ones(len(table))
+    return covariates
 
 
 def consensus_table(
@@ -42,9 +30,9 @@ def consensus_table(
         ranks, scores = shared_ranks(model.scores_.round(8)), model.scores_
         facts["log_likelihood"] = _tidy(model.log_likelihood_)
     elif method == "mallows":
-        scatter = consensus.Mallows(unranked=unranked, time_limit=time_limit).fit(Y, weight)
-        ranks = scatter.center_
-        facts |= {"concentration": _tidy(scatter.concentration_), "log_likelihood": _tidy(scatter.log_likelihood_)}
+        mallows = consensus.Mallows(unranked=unranked, time_limit=time_limit).fit(Y, weight)
+        ranks = mallows.center_
+        facts |= {"concentration": _tidy(mallows.concentration_), "log_likelihood": _tidy(mallows.log_likelihood_)}
     elif method in ("borda", "copeland"):
         found = getattr(consensus, method)(Y, weight, unranked=unranked)
         ranks, scores = found.ranks, found.scores
