@@ -1,8 +1,12 @@
 from pathlib import Path
 from unittest import mock
 
+import polars as pl
 import pytest
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
+from preflearn import PreferenceClassifier, save
 from preflearn.cli._app import app, run
 
 
@@ -15,6 +19,15 @@ def test_other_spellings_count_as_repeats_but_lists_and_switches_do_not(cli):
     Path("rows.csv").write_text("x,y,z,label\n0,0,0,a\n1,1,1,b\n")
     cli("train classify rows.csv -o a.plm --output b.plm", fails="--output takes one value")
     assert "1 features" in cli("train classify rows.csv --ignore x --ignore y --no-scale --no-scale -o m.plm").err
+
+
+def test_rows_that_scikit_learn_refuses_are_the_users_to_mend(cli):
+    save(PreferenceClassifier().fit([[0], [1]], [0, 1]), "plain.plm")
+    Path("gap.txt").write_text("1 1:NULL\n")
+    cli("predict plain.plm gap.txt", fails="gap.txt: the model cannot take these rows: Input contains NaN")
+    save(make_pipeline(OneHotEncoder(), PreferenceClassifier()).fit(pl.DataFrame({"x": [0, 1]}), [0, 1]), "codes.plm")
+    Path("new.csv").write_text("x,label\n7,1\n")
+    cli("evaluate codes.plm new.csv", fails="unknown categories")
 
 
 def test_a_bug_is_not_blamed_on_the_user(capsys, monkeypatch):

@@ -34,7 +34,8 @@ def test_an_outlier_or_a_gap_leaves_the_scales_as_they_are(rng, share):
     X[:, 0] = rng.integers(1, 4, 400) * (rng.random(400) < share)
     clean = TableEncoder().fit(sparse.csr_array(X)).scales_
     X[:2, 0] = 1e9, np.nan
-    np.testing.assert_array_equal(TableEncoder().fit(sparse.csr_array(X)).scales_, clean)
+    with pytest.warns(UserWarning, match="in the feature '0'. One such value"):
+        np.testing.assert_array_equal(TableEncoder().fit(sparse.csr_array(X)).scales_, clean)
 
 
 def test_the_weights_of_real_text_keep_their_proportions(data):

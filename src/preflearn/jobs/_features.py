@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 from sklearn.pipeline import Pipeline
+from sklearn.utils import assert_all_finite, get_tags
 
 from preflearn._utils.types import Array
 from preflearn.io import FileError, Table
@@ -31,12 +32,14 @@ def features_for(model: Any, table: Table) -> Any:
     if isinstance(first, TableEncoder):
         return first.transform(table)
     X = _plain_features(first, table)
-    if first is last_step(model):
-        return X
-    try:
-        return model[:-1].transform(X)
-    except ValueError as error:  # These steps are the user's own, and scikit-learn checks the rows for them.
-        raise FileError(table.path, f"the model's pipeline refuses these rows: {error}") from error
+    try:  # scikit-learn checks the rows for the user's own steps, and says what is wrong in a plain ValueError.
+        if first is not last_step(model):
+            X = model[:-1].transform(X)
+        assert_all_finite(X, allow_nan=get_tags(last_step(model)).input_tags.allow_nan)
+    except ValueError as error:
+        remedy = "Correct them, or train on the command line, which fills gaps and takes new categories."
+        raise FileError(table.path, f"the model cannot take these rows: {str(error).rstrip('.')}. {remedy}") from error
+    return X
 
 
 def _plain_features(estimator: Any, table: Table) -> Any:

@@ -1,14 +1,18 @@
 """What to subtract from each column of numbers, and what to divide it by."""
 
+import warnings
+
 import numpy as np
 import polars as pl
 
 from preflearn._utils.types import Array, Floats, Matrix
+from preflearn.io import listed
 
 _SENTINEL = 1e300  # Some data sets mark a gap with the largest float.
 _SPREAD_QUANTILE = 0.9
 # Relative to the typical spread. The range reaches further down, where tf-idf puts common words on purpose.
 _SMALLEST_ORDINARY, _LARGEST_ORDINARY = 0.01, 10.0
+_OUTLIER = 1000
 
 
 def is_gap(values: Floats) -> Array:
@@ -28,12 +32,19 @@ def means_and_scales(numbers: Floats) -> tuple[Floats, Floats]:
     return means, scales
 
 
-def sparse_scales(numbers: Matrix) -> Floats:
+def sparse_scales(numbers: Matrix, names: Array) -> Floats:
     """Give ordinary columns one scale, and bring those of quite another size to the typical one.
 
     Standardising each column would blow up rare features, and undo the weights of tf-idf.
     """
-    spreads = _spreads(numbers)
+    spreads, farthest = _spreads(numbers)
+    if (has_outlier := farthest / _OUTLIER > spreads).any():
+        warnings.warn(
+            f"Some values lie over {_OUTLIER:,} times further out than is usual, "
+            f"in the feature {listed(names[has_outlier], 3)}. One such value can spoil a fit. "
+            "Correct it, or take logarithms.",
+            stacklevel=2,
+        )
     if not spreads.any():
         return np.ones(len(spreads))
     typical = np.quantile(spreads[spreads > 0], 0.5, method="lower")
@@ -42,18 +53,22 @@ def sparse_scales(numbers: Matrix) -> Floats:
     return spreads[is_ordinary].max() * np.where(is_ordinary, 1.0, ratios)
 
 
-def _spreads(numbers: Matrix) -> Floats:
-    """Return a high quantile of each column's non-zero distances from its median. Shifts and outliers leave it be."""
+def _spreads(numbers: Matrix) -> tuple[Floats, Floats]:
+    """Return a high quantile of each column's non-zero distances from its median, and the largest of them."""
     entries = pl.DataFrame({"column": numbers.indices, "distance": np.abs(numbers.data)})
     entries = entries.filter(~is_gap(numbers.data) & (numbers.data != 0))
-    found = entries.group_by("column").agg(pl.col("distance").quantile(_SPREAD_QUANTILE, "lower"), pl.len())
-    spreads = np.zeros(numbers.shape[1])
-    spreads[found["column"]] = found["distance"]
+    distance = pl.col("distance")
+    found = entries.group_by("column").agg(
+        pl.len(), spread=distance.quantile(_SPREAD_QUANTILE, "lower"), farthest=distance.max()
+    )
+    spreads, farthest = np.zeros((2, numbers.shape[1]))
+    spreads[found["column"]], farthest[found["column"]] = found["spread"], found["farthest"]
     # Only a column that is more than half filled can have a median other than 0.
     filled = found.filter(pl.col("len") > numbers.shape[0] / 2)["column"].to_numpy()
     for index, column in zip(filled, numbers[:, filled].toarray().T, strict=True):
         known = column[~is_gap(column)]
         distances = np.abs(known - np.quantile(known, 0.5, method="lower"))
+        farthest[index] = distances.max()
         if distances.any():
             spreads[index] = np.quantile(distances[distances > 0], _SPREAD_QUANTILE, method="lower")
-    return spreads
+    return spreads, farthest

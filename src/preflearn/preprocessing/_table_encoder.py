@@ -173,7 +173,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def _learn_scaling(self, numbers: Matrix) -> None:
         if self.is_sparse_:
             self.gap_columns_ = np.unique(numbers.indices[is_gap(numbers.data)]).astype(np.int64)
-            self.means_, scales = np.zeros(numbers.shape[1]), sparse_scales(numbers)
+            self.means_, scales = np.zeros(numbers.shape[1]), sparse_scales(numbers, np.asarray(self.indices_))
         else:
             self.gap_columns_ = np.flatnonzero(is_gap(numbers).any(axis=0))
             self.means_, scales = means_and_scales(numbers)

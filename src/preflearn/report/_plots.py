@@ -92,8 +92,10 @@ def plot_utility(model: Any, X: ArrayLike, feature: int = 0, ax: Axes | None = N
     mean, covariance = model.predict(
         line if names is None else pl.DataFrame(line, list(names), orient="row"), return_cov=True
     )
-    reach = 2 * np.sqrt(np.maximum(covariance.diagonal() - 2 * covariance.mean(axis=0) + covariance.mean(), 0))
-    ax.fill_between(steps, mean - mean.mean() - reach, mean - mean.mean() + reach, color=_BLUE, alpha=0.2, linewidth=0)
+    margin = 2 * np.sqrt(np.maximum(covariance.diagonal() - 2 * covariance.mean(axis=0) + covariance.mean(), 0))
+    ax.fill_between(
+        steps, mean - mean.mean() - margin, mean - mean.mean() + margin, color=_BLUE, alpha=0.2, linewidth=0
+    )
     ax.plot(steps, mean - mean.mean(), color=_BLUE)
     ax.set_xlabel(f"feature {feature}" if names is None else names[feature], parse_math=False)
     ax.set_ylabel("utility")
@@ -117,25 +119,20 @@ def plot_preferences(preferences: Preferences, ax: Axes | None = None) -> Axes:
         np.maximum.at(depth, cycle[loser[crosses]], depth[cycle[winner[crosses]]] + 1)
     level = depth[cycle]
     # A slight stagger keeps arcs that skip a level from running through the nodes between.
-    places = [
-        ((np.sum(level[:i] == own) + 1) / (np.sum(level == own) + 1) + 0.06 * (own % 2), -own)
-        for i, own in enumerate(level)
-    ]
+    places = []
+    for i, own in enumerate(level):
+        across = (np.sum(level[:i] == own) + 1) / (np.sum(level == own) + 1)
+        places.append((across + 0.06 * (own % 2), -own))
     ax = _axes(ax)
     for a, b in np.argwhere(beats):
-        bend = f"arc3,rad={0.25 * (level[a] == level[b])}"
-        ax.annotate(
-            "",
-            places[b],
-            places[a],
-            arrowprops={"arrowstyle": "-|>", "color": _GREY, "shrinkA": 14, "shrinkB": 14, "connectionstyle": bend},
-        )
+        path = "arc3,rad=0.25" if level[a] == level[b] else "arc3"
+        arrow = {"arrowstyle": "-|>", "color": _GREY, "shrinkA": 14, "shrinkB": 14, "connectionstyle": path}
+        ax.annotate("", places[b], places[a], arrowprops=arrow)
     for node, place in zip(nodes.tolist(), places, strict=True):
-        name = (
-            f"τ{-1 - node}"
-            if node < 0
-            else str(node if preferences.n_labels == 1 else divmod(node, preferences.n_labels))
-        )
+        if node < 0:
+            name = f"τ{-1 - node}"
+        else:
+            name = str(node if preferences.n_labels == 1 else divmod(node, preferences.n_labels))
         ax.text(
             *place,
             name,
