@@ -115,3 +115,16 @@ def test_a_model_from_python_with_float_labels_meets_the_text_of_a_file(cli):
     assert cli("evaluate m.plm rows").column("value")[0] == 1
     assert "--index-base" in cli("predict m.plm short").err
     cli("train classify rows --ignore 1 -o m.plm", fails="not SVMlight features")
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["classify", "classify --model gp", "multilabel", "ordinal", "ordinal --order 1,2,3", "regress", "layered"],
+)
+def test_a_model_no_better_than_a_constant_says_so(cli, rng, command):
+    label = rng.choice([1, 2, 3], 300, p=[0.15, 0.7, 0.15])
+    for name, x in (("noise.csv", rng.normal(size=300)), ("signal.csv", label + 0.1 * rng.normal(size=300))):
+        pl.DataFrame({"x": x, "label": label, "secondary": ""}).write_csv(name)
+    for flags in [""] if "gp" in command else ["", "-C 1"]:
+        assert "than a constant" in cli(f"train {command} noise.csv -o m.plm {flags}").err
+        assert "than a constant" not in cli(f"train {command} signal.csv -o m.plm {flags}").err

@@ -31,6 +31,11 @@ class ClassifyJob(RowJob):
         y = np.array(sets)
         return self.choose(PreferenceClassifier(), GPClassifier()), y if y.shape[1] > 1 else y[:, 0]
 
+    def constant_score(self, machine: Any, y: Any, weight: Floats) -> float:
+        sets = y.reshape(len(y), -1)
+        counts = np.sort(weight @ label_table(sets, []))
+        return counts[-sets.shape[1] :].sum() / counts.sum()
+
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
         scores, labels = self._scores(machine, X), as_written(machine.classes_)
         is_gp = isinstance(machine, GPClassifier)
@@ -85,6 +90,11 @@ class MultiLabelJob(RowJob):
         labels = self.learn_labels(table, [names] if len(names) > 1 else label_lists(table, names[0]))
         return MultiLabelClassifier(), self._label_table(table, labels)
 
+    def constant_score(self, machine: Any, y: Matrix, weight: Floats) -> float:
+        """This is the micro F1 of giving every row the k most frequent labels, for the best k."""
+        hits = np.cumsum(np.sort(weight @ y)[::-1])
+        return np.max(2 * hits / (weight.sum() * np.arange(1, len(hits) + 1) + hits[-1]))
+
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
         scores = machine._label_scores(X)
         labels = self.label_names(scores.shape[1])
@@ -120,6 +130,13 @@ class LayeredJob(RowJob):
     def machine_and_target(self, table: Table) -> tuple[Any, Any]:
         primary, secondary = self._layers(table)
         return LayeredClassifier(), _layer_table(primary, secondary, self.learn_labels(table, primary + secondary))
+
+    def constant_score(self, machine: Any, y: Matrix, weight: Floats) -> float:
+        return np.max(weight @ (y == PRIMARY)) / weight.sum()
+
+    def model_score(self, machine: Any, X: Matrix, y: Matrix, weight: Floats) -> float:
+        """This is the primary category's accuracy. F1³ would reward a constant for naming no secondary ones."""
+        return float(np.average(machine.predict(X).argmax(axis=1) == y.argmax(axis=1), weights=weight))
 
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
         scores, layers = machine.decision_function(X), machine.predict(X)

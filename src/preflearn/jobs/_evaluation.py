@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from scipy import stats
 
-from preflearn._utils.errors import NoPreferenceError
+from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.progress import report_progress
 from preflearn._utils.types import Array, Floats, Ints
 
@@ -85,7 +85,7 @@ def interval(metric: Metric, n_units: int, value: float) -> tuple[float, float] 
     """
     rng, size, draws = np.random.default_rng(0), min(n_units, _MAX_DRAWN_UNITS), []
     for _ in range(_N_DRAWS):
-        with suppress(NoPreferenceError):  # A draw may miss all the units that have something to measure.
+        with suppress(InputError):  # A draw may miss all the units that have something to measure.
             draws.append(metric(rng.integers(n_units, size=size)))
     if n_units < 3 or len(draws) < _N_DRAWS / 2:
         return None

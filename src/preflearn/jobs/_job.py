@@ -194,7 +194,7 @@ class Job(ABC):
         self.configure(machine)
         if "C" in machine.get_params() and self.settings.C is None:
             try:
-                return Pipeline([("encoder", encoder), ("model", tune(machine, X, y, **options))])
+                machine = tune(machine, X, y, **options)
             except NoPreferenceError:
                 machine.fit(X, y, **options)
                 warnings.warn(f"There is too little data to tune C, so it is {machine.C:g}.", stacklevel=2)

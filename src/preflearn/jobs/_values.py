@@ -19,6 +19,7 @@ from preflearn.targets import declared_order, read_grades
 
 class OrdinalJob(RowJob):
     accepts = (*RowJob.accepts, "order", "arcs")
+    perfect_score = 0.0
 
     def machine_and_target(self, table: Table) -> tuple[Any, Any]:
         order: list[Any] | None
@@ -27,6 +28,14 @@ class OrdinalJob(RowJob):
         else:
             order = declared_order(table.sources[0].column(self.targets(table)[0]))
         return OrdinalRegressor(order), self._grades(table, order)
+
+    def constant_score(self, machine: Any, y: Array, weight: Floats) -> float:
+        grades = y if machine.order is None else read_grades(y, machine.order)[0]
+        columns, error = grades.reshape(len(y), -1).T, 0.0
+        for column in columns:
+            distinct = np.unique(column[~np.isnan(column)])
+            error += min((np.nansum(weight * np.abs(column - grade)) for grade in distinct), default=0)
+        return -error / np.sum(weight * ~np.isnan(columns))
 
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
         grades = _tidy(machine.order_)
@@ -95,6 +104,9 @@ class RegressionJob(RowJob):
     def machine_and_target(self, table: Table) -> tuple[Any, Any]:
         values = self._values(table)
         return PreferenceRegressor(epsilon=0.1 * float(values.std(axis=0).min())), values
+
+    def constant_score(self, machine: Any, y: Floats, weight: Floats) -> float:
+        return 0.0  # The mean's R².
 
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
         if top is not None:
