@@ -12,10 +12,10 @@ from sklearn.svm import LinearSVC
 
 from benchmarks.harness import benchmark, data, extra_memory, say, timed
 from preflearn import LabelRanker, LayeredClassifier
-from preflearn.estimators._layered import layers_from_scores
 from preflearn.metrics import layer_pair_f1, layered_f1
 from preflearn.metrics._layers import best_decision_threshold
 from preflearn.model_selection import tune
+from preflearn.tasks._layers import layers_from_scores
 from preflearn.text import TextVectorizer
 
 

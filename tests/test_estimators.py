@@ -149,10 +149,12 @@ def test_tables_of_labels_cross_validate(name):
 def test_the_seed_settles_the_result(name):
     sampled = {"kernel": "rbf", "n_components": 3, "C": 30}, {"n_inducing": 3}, {}
     settings = next(one for one in sampled if one.keys() <= getattr(preflearn, name)().get_params().keys())
-    seeds = (1, 1, np.random.RandomState(1), *range(2, 7))
-    first, again, from_state, *others = (result(name, fitted(name, random_state=seed, **settings)) for seed in seeds)
+    seeds = (1, 1, np.random.RandomState(1), np.random.RandomState(1), *range(2, 7))
+    first, again, by_state, by_twin, *others = (
+        result(name, fitted(name, random_state=seed, **settings)) for seed in seeds
+    )
     np.testing.assert_array_equal(again, first)
-    np.testing.assert_allclose(from_state, first, atol=0.05)
+    np.testing.assert_array_equal(by_twin, by_state)
     assert any(not np.array_equal(other, first) for other in others)
 
 

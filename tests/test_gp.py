@@ -6,7 +6,7 @@ from sklearn.datasets import load_iris
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, DotProduct, Matern, WhiteKernel
 
 from preflearn import GPClassifier, GPLabelRanker, GPObjectRanker, Preferences, load, save
-from preflearn.gp import _process, _questions
+from preflearn.gp import _process, _questions, relative_deviations
 from preflearn.gp._evidence import Evidence
 from preflearn.gp._likelihood import Likelihood, hazard, probit_curvature
 
@@ -212,4 +212,4 @@ def test_relative_deviations_are_those_of_the_lead_over_the_average(rng):
     model = GPObjectRanker(optimizer=None).fit(X[:8], np.arange(8).reshape(4, 2))
     lead = np.eye(12) - (np.arange(12) < 8) / 8
     expected = np.diag(lead @ model.predict(X, return_cov=True)[1] @ lead.T)
-    np.testing.assert_allclose(model._relative_deviations(X) ** 2, expected, atol=1e-9)
+    np.testing.assert_allclose(relative_deviations(model, X) ** 2, expected, atol=1e-9)

@@ -3,8 +3,8 @@ import pytest
 from scipy import sparse, stats
 
 from preflearn import metrics
-from preflearn.estimators._layered import layers_from_scores
 from preflearn.metrics._layers import _WEIGHTS, best_decision_threshold
+from preflearn.tasks._layers import layers_from_scores
 
 
 @pytest.mark.parametrize(

@@ -186,7 +186,7 @@ def test_the_words_behind_a_score():
     model = make_pipeline(TextVectorizer(), PreferenceClassifier()).fit(texts, ["sky", "sky", "life", "life"])
     (reasons,) = explain(model, ["galaxies, galaxies and cells"], k=5)
     assert [(word, term > 0) for word, term in reasons] == [("galaxi", True), ("cell", False)]
-    scores = model[-1]._label_scores(model[0].transform(["galaxies, galaxies and cells"]))
+    scores = model[-1]._scores(model[0].transform(["galaxies, galaxies and cells"]))
     assert sum(term for _, term in reasons) + model[-1].intercept_[1] == pytest.approx(scores[0, 1])
     with pytest.raises(ValueError, match="linear"):
         explain(model.set_params(preferenceclassifier__kernel="rbf").fit(texts, [0, 0, 1, 1]), texts)

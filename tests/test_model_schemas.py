@@ -30,11 +30,11 @@ BUNDLED = {
 FILES = [*CASES, *(f"{bundle}/{name}" for bundle, names in BUNDLED.items() for name in names.split())]
 
 # A model is whole without these.
-MAY_BE_ABSENT = {"feature_names_in_", "coding_", "online_state_", "experience", "cholesky"}
+MAY_BE_ABSENT = {"feature_names_in_", "coding_", "online_state_", "experience", "cholesky", "online", "search_"}
 # These only report on the fit, or mark an unranked label by NaN.
 MAY_BE_NAN = {"objective_", "duality_gap_", "log_likelihood_", "log_evidence_", "accuracies_", "ranks_"}
 # Nothing else in a file tells how long these are.
-MAY_BE_SHORTER = {"waiting_", "recent_", "ranks_", "coding_"}
+MAY_BE_SHORTER = {"waiting_", "recent_", "ranks_", "coding_", "coding"}
 # These hold ids and labels, which may be any value.
 IDS = {"classes_", "order_", "items_", "users_"}
 # Cut short, these are whole models of fewer items or classes.
@@ -61,6 +61,8 @@ def write_members(path, members, header=None):
 
 def attributes_in(node):
     """Yield each fitted attribute and each field of a stored state: its name, its holder and its key there."""
+    if isinstance(node, dict) and node.get("class") in ("FittedLinear", "FittedKernel", "OnlineState"):
+        yield from ((name, node["parameters"], name) for name in list(node["parameters"]))
     if isinstance(node, dict) and "fitted" in node:
         for name, value in list(node["fitted"].items()):
             yield name, node["fitted"], name
@@ -139,15 +141,10 @@ def test_damage_to_any_attribute_is_refused(file, is_saved_again, tmp_path):
     ("file", "name", "change", "message"),
     [
         ("InstanceRanker", "coef_", None, "InstanceRanker.coef_ is missing"),
-        ("InstanceRanker", "coef_", lambda coef: coef * np.nan, "coef_ holds NaN"),
-        (
-            "InstanceRanker",
-            "coef_",
-            lambda coef: coef[:1],
-            r"coef_ has the shape \(1,\), which does not fit 2 features",
-        ),
+        ("InstanceRanker", "coef_", lambda coef: coef * np.nan, "coef holds NaN"),
+        ("InstanceRanker", "coef_", lambda coef: coef[:1], r"coef has the shape \(1,\), which does not fit 2 features"),
         ("Recommender", "seen_items_", lambda items: items + 1, "seen_items_ holds the index 4"),
-        ("library/kernel-precomputed", "support_", lambda rows: rows * 0 + 48, "support_ holds the index 48"),
+        ("library/kernel-precomputed", "support_", lambda rows: rows * 0 + 48, "support holds the index 48"),
     ],
 )
 def test_the_message_names_the_attribute(file, name, change, message, tmp_path):

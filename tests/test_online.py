@@ -60,12 +60,12 @@ def test_a_stream_goes_on_from_a_batch_fit_and_across_a_save(task, settings, tmp
     X, utility = utilities(300)
     Y = TASKS[task](utility)
     model = task(**settings).fit(X[:200], Y[:200])
-    before = model._label_scores(X)
+    before = model._scores(X)
     model.partial_fit(X[200:205], Y[200:205])
-    assert np.abs(model._label_scores(X) - before).mean() < 0.15 * before.std()
+    assert np.abs(model._scores(X) - before).mean() < 0.15 * before.std()
     save(model, tmp_path / "m.plm")
     loaded = load(tmp_path / "m.plm").partial_fit(sparse.csr_array(X[205:]), Y[205:])
-    np.testing.assert_allclose(loaded._label_scores(X), model.partial_fit(X[205:], Y[205:])._label_scores(X), atol=1e-3)
+    np.testing.assert_allclose(loaded._scores(X), model.partial_fit(X[205:], Y[205:])._scores(X), atol=1e-3)
 
 
 def test_the_perceptron_steps_at_margin_zero_and_separates():

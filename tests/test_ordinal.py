@@ -6,6 +6,7 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import cross_val_predict
 
 from preflearn import OrdinalRegressor
+from preflearn.losses import Logistic
 
 ORDER = ["low", "mid", "high"]
 X = np.linspace(-3, 3, 60)[:, None]
@@ -74,3 +75,10 @@ def test_several_targets_with_gaps_and_their_own_thresholds():
     assert OrdinalRegressor().fit(X, with_gaps).thresholds_.shape == (2,)
     assert [part.shape for part in own.predict_proba(X)] == [(60, 3), (60, 3)]
     assert np.mean(own.predict_proba(X)[1].argmax(axis=1) == Y[:, 1]) > 0.95
+
+
+def test_a_loss_object_gives_the_probabilities_of_its_name(rng):
+    X = rng.normal(size=(30, 2))
+    y = (X[:, 0] + rng.normal(size=30)).round().clip(-1, 1)
+    by_name, by_object = (OrdinalRegressor(loss=loss, C=0.1).fit(X, y) for loss in ("logistic", Logistic()))
+    np.testing.assert_array_equal(by_object.predict_proba(X), by_name.predict_proba(X))

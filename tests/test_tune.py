@@ -3,15 +3,18 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import config_context
+from sklearn.metrics import make_scorer
 from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import GroupKFold, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from preflearn import InstanceRanker, ObjectRanker
+from preflearn import InstanceRanker, ObjectRanker, OrdinalRegressor
 from preflearn.datasets import make_queries
 from preflearn.metrics import ndcg, pairwise_accuracy
-from preflearn.model_selection import tune
+from preflearn.model_selection import get_scorer, tune
 
 
 def test_the_result_is_a_refitted_copy():
@@ -71,3 +74,63 @@ def test_what_cannot_be_tuned_is_refused():
         tune(SVC(), [[0], [1]], [0, 1])
     with pytest.raises(ValueError, match="too few"):
         tune(InstanceRanker(), *make_queries(3, 5, 2), cv=5)
+
+
+@pytest.mark.parametrize("scoring", ["ndcg@3", "NDCG@3", make_scorer(ndcg, k=3), get_scorer("ndcg@3")])
+def test_names_and_scorers_get_the_groups(scoring):
+    data = make_queries(30, 10, 5)
+    expected = tune(InstanceRanker(), *data, scoring=partial(ndcg, k=3)).search_
+    assert tune(InstanceRanker(), *data, scoring=scoring).search_.equals(expected)
+
+
+def test_a_splitter_gets_the_groups_and_one_that_cuts_them_is_questioned():
+    data = make_queries(30, 10, 5)
+    splitter = GroupKFold(3, shuffle=True, random_state=0)
+    assert tune(InstanceRanker(), *data, cv=splitter).search_.equals(tune(InstanceRanker(), *data, cv=3).search_)
+    with pytest.warns(UserWarning, match="both sides"):
+        tune(InstanceRanker(), *data, cv=KFold(3, shuffle=True, random_state=0))
+
+
+@pytest.mark.parametrize("is_routed", [False, True])
+def test_a_named_scorer_finds_the_ids_in_cross_validation_or_says_that_it_cannot(is_routed):
+    X, y, groups = make_queries(12, 10, 3)
+    folds, options = list(GroupKFold(3).split(X, y, groups)), {"scoring": get_scorer("ndcg@5"), "error_score": "raise"}
+    expected = [
+        ndcg(y[b], InstanceRanker().fit(X[a], y[a], groups[a]).predict(X[b]), groups=groups[b], k=5) for a, b in folds
+    ]
+    frame = pd.DataFrame(X, columns=list("abc")).assign(q=groups)
+    with config_context(enable_metadata_routing=is_routed):
+        found = cross_val_score(InstanceRanker(group_column="q"), frame, y, cv=folds, **options)
+        assert found == pytest.approx(expected)
+        without_column = partial(
+            cross_val_score, InstanceRanker(), X, y, cv=folds, params={"groups": groups}, **options
+        )
+        if is_routed:
+            assert without_column() == pytest.approx(expected)
+        else:
+            with pytest.raises(ValueError, match="scorer got none"):
+                without_column()
+
+
+@pytest.mark.parametrize(
+    ("scoring", "message"),
+    [("ndgc", "no metric"), ("auc@3", "no cut-off"), ("precision@0", "no metric"), ("mae", "does not apply")],
+)
+def test_a_metric_that_does_not_fit_is_refused(scoring, message):
+    with pytest.raises(ValueError, match=message):
+        tune(InstanceRanker(), *make_queries(6, 5, 2), scoring=scoring)
+
+
+def test_losses_are_compared_and_grades_in_words_are_measured_in_steps():
+    X, steps, _ = make_queries(1, 200, 3, shares=(1, 1, 1))
+    order = ["low", "mid", "high"]
+    best = tune(OrdinalRegressor(order), X, np.array(order)[steps], scoring="mae", losses=["hinge", "logistic"])
+    assert best.search_.equals(tune(OrdinalRegressor(), X, steps, losses=["hinge", "logistic"]).search_)
+    assert (best.loss, best.C) == best.search_.sort("score", descending=True, maintain_order=True).row(0)[:2]
+    assert tune(OrdinalRegressor(), X, steps, scoring="neg_log_loss").search_["score"].max() > -np.log(3)
+
+
+def test_one_huge_column_does_not_drag_the_search_down(rng):
+    X, y, groups = make_queries(40, 10, 5, noise=0.3)
+    X = np.column_stack([X, 1e6 * rng.random(len(X))])
+    assert tune(InstanceRanker(), X[:300], y[:300], groups[:300]).score(X[300:], y[300:], groups[300:]) > 0.9

@@ -7,7 +7,7 @@ from sklearn.utils._param_validation import HasMethods, Interval, InvalidParamet
 
 from preflearn._utils.errors import InputError
 
-__all__ = ["NO_NUMBA_RUNTIME", "HasMethods", "Interval", "StrOptions", "check_parameters", "take_rows"]
+__all__ = ["NO_NUMBA_RUNTIME", "HasMethods", "Interval", "StrOptions", "check_parameters", "metric_of", "take_rows"]
 
 # Without numba's runtime a loop cannot allocate, but no longer counts references at each call.
 NO_NUMBA_RUNTIME = {"_nrt": False}
@@ -23,3 +23,8 @@ def check_parameters(estimator: Any) -> None:
         estimator._validate_params()
     except InvalidParameterError as error:
         raise _ParameterError(str(error)) from None
+
+
+def metric_of(scorer: Any) -> Any:
+    """Return the function inside a scorer from `make_scorer`, or None for any other."""
+    return getattr(scorer, "_score_func", None)

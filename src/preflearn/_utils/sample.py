@@ -56,3 +56,8 @@ def n_bytes_of(table: Any) -> int:
     if sparse.issparse(table):
         return 12 * table.nnz
     return int(getattr(table, "nbytes", 8 * getattr(table, "size", 0)))
+
+
+def sampling_stride(n_rows: int) -> int:
+    """Return the step between evenly spaced rows that leaves at most about 20,000."""
+    return max(1, n_rows // 10_000)

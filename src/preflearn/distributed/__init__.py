@@ -3,21 +3,33 @@
 from preflearn.distributed._client import cluster
 from preflearn.distributed._oracle import ClusterOracle
 from preflearn.distributed._part import Part
-from preflearn.distributed._partitions import Delayed, Partitions, compute, is_partitioned, later, persist, samples_of
+from preflearn.distributed._partitions import (
+    Delayed,
+    Partitions,
+    compute,
+    is_partitioned,
+    later,
+    n_rows_of,
+    persist,
+    samples_of,
+)
 from preflearn.distributed._predicting import by_partition
-from preflearn.distributed._regroup import regroup
+from preflearn.distributed._supervised import Supervised, Supervisor, describe_partitions
 
 __all__ = [
     "ClusterOracle",
     "Delayed",
     "Part",
     "Partitions",
+    "Supervised",
+    "Supervisor",
     "by_partition",
     "cluster",
     "compute",
+    "describe_partitions",
     "is_partitioned",
     "later",
+    "n_rows_of",
     "persist",
-    "regroup",
     "samples_of",
 ]

@@ -14,7 +14,7 @@ class Part:
     features: Matrix
     blocks: Blocks
     row_numbers: Ints | None = None
-    """Where the rows stood in the user's X, for as long as a kernel's support may be drawn from them."""
+    """Where the rows stood in the user's X, by which a kernel's support is numbered."""
 
     def __sizeof__(self) -> int:
         """Dask decides by this what to move and to spill."""

@@ -1,14 +1,14 @@
 """The margin machines: each joins a task to a linear, behind scikit-learn's interface."""
 
 from preflearn.estimators._classifier import PreferenceClassifier
-from preflearn.estimators._cluster import check_cluster_settings
 from preflearn.estimators._committee import Committee
 from preflearn.estimators._explain import explain
-from preflearn.estimators._instance_ranker import InstanceRanker
+from preflearn.estimators._fit_path import FitPath
+from preflearn.estimators._instance_ranker import HOW_TO_PASS_IDS, InstanceRanker, split_ids
 from preflearn.estimators._label_machine import LabelMachine
 from preflearn.estimators._label_ranker import LabelRanker
 from preflearn.estimators._layered import LayeredClassifier
-from preflearn.estimators._margin_machine import MarginMachine
+from preflearn.estimators._margin_machine import MarginMachine, check_cluster_settings, fit_partitions, label_scores
 from preflearn.estimators._multilabel import MultiLabelClassifier
 from preflearn.estimators._object_ranker import ObjectRanker
 from preflearn.estimators._ordinal import OrdinalRegressor
@@ -16,7 +16,9 @@ from preflearn.estimators._preference_machine import PreferenceMachine
 from preflearn.estimators._regressor import PreferenceRegressor
 
 __all__ = [
+    "HOW_TO_PASS_IDS",
     "Committee",
+    "FitPath",
     "InstanceRanker",
     "LabelMachine",
     "LabelRanker",
@@ -30,4 +32,7 @@ __all__ = [
     "PreferenceRegressor",
     "check_cluster_settings",
     "explain",
+    "fit_partitions",
+    "label_scores",
+    "split_ids",
 ]

@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 
-from preflearn._utils.checks import as_floats, as_weights, check_count
+from preflearn._utils.checks import as_weights, check_count
 from preflearn._utils.errors import InputError
-from preflearn._utils.types import Array, Floats, Ints, Matrix, MatrixLike
+from preflearn._utils.types import Array, Floats, MatrixLike
 from preflearn.estimators._label_machine import ClassMachine
-from preflearn.preferences import Preferences
-from preflearn.tasks import as_class_array, class_table
+from preflearn.tasks import Classes, ClassificationTask, as_class_array, class_table
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -58,18 +57,17 @@ class PreferenceClassifier(ClassifierMixin, ClassMachine):
 
     def decision_function(self, X: MatrixLike) -> Floats:
         """Return a score per class; for two classes, as in scikit-learn, the second's lead over the first."""
-        scores = self._label_scores(X)
+        scores = self._scores(X)
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     def predict(self, X: MatrixLike) -> Array:
         """Return the best label of each row, or for q labels a row of them, best first."""
-        best = self._best_first(X)
-        return self.classes_[best[:, 0] if self.q_ == 1 else best[:, : self.q_]]
+        return self._predict(X)
 
     def predict_top(self, X: MatrixLike, q: int) -> Array:
         """Return the q best labels of each row, best first."""
         check_count(q, "q")
-        best = self._best_first(X)
+        best = np.argsort(-self._scores(X), axis=1, kind="stable")
         return self.classes_[best[:, :q]]
 
     def score(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
@@ -82,27 +80,11 @@ class PreferenceClassifier(ClassifierMixin, ClassMachine):
         hits = (true == predicted.reshape(len(predicted), 1, -1)).any(axis=2).mean(axis=1)
         return float(np.average(hits, weights=as_weights(sample_weight, "sample_weight", len(hits))))
 
-    def _best_first(self, X: MatrixLike) -> Ints:
-        return np.argsort(-self._label_scores(X), axis=1, kind="stable")
+    def _task(self) -> ClassificationTask:
+        return ClassificationTask(self.costs, self.classes)
 
-    def _supervise(self, X: MatrixLike, y: Any, **options: Any) -> tuple[Matrix, Preferences]:
-        X = self._check_features(X, reset=True)
-        declared = options.pop("classes", None)
-        declared = getattr(self, "classes_", declared if self.classes is None else self.classes)
-        self.classes_, table = class_table(as_class_array(y), declared)
-        self.q_ = int(table.indptr[1])
-        costs = None
-        if self.costs is not None:
-            costs = as_floats(self.costs, "costs")
-            if costs.shape == (len(self.classes_),) * 2:
-                costs = costs[np.ix_(self._declared_rows, self._declared_rows)]
-        return X, Preferences.from_label_sets(table, costs=costs, **options)
-
-    def _coding_matrix(self, n_labels: int) -> Floats:
-        matrix = super()._coding_matrix(n_labels)
-        return matrix if isinstance(self.coding, str) else matrix[self._declared_rows]
-
-    @property
-    def _declared_rows(self) -> Ints:
-        """Where each sorted class stands in the user's matrices."""
-        return np.unique(self.classes_ if self.classes is None else np.asarray(self.classes), return_index=True)[1]
+    def _scorer_settings(self, targets: Classes) -> dict[str, Any]:
+        settings = super()._scorer_settings(targets)
+        if np.shape(self.coding)[:1] == targets.classes_.shape:
+            settings["coding"] = np.asarray(self.coding)[self._task().declared_rows(targets)]
+        return settings

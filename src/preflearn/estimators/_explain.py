@@ -1,6 +1,7 @@
 """Which features weighed most in a linear model's score."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from preflearn._utils.checks import as_indices, check_count
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Ints, MatrixLike
-from preflearn.estimators._instance_ranker import InstanceRanker
+from preflearn.estimators._margin_machine import MarginMachine
 
 
 def explain(
@@ -43,24 +44,21 @@ def explain(
             feature_names = model[:-1].get_feature_names_out() if feature_names is None else feature_names
         model = model[-1]
     check_is_fitted(model)
-    if not hasattr(model, "coef_"):
-        raise InputError('Only a linear model has a weight per feature. Train with kernel="linear" to explain scores.')
-    if isinstance(model, InstanceRanker):
-        X = model._split_ids(X, None, is_required=False)[0]
-    rows, weights = sparse.csr_array(model._check_features(X, reset=False)), np.atleast_2d(model.coef_)
+    if not isinstance(model, MarginMachine):
+        raise InputError(f"Only a margin machine's scores are explained by feature, not a {type(model).__name__}'s.")
+    rows, scores = model._features(X), model._scores(X)
     if feature_names is None:
         feature_names = getattr(model, "feature_names_in_", [f"x{column}" for column in range(rows.shape[1])])
     if len(feature_names) != rows.shape[1]:
         raise InputError(f"There are {len(feature_names)} names for {rows.shape[1]} features. Pass one per feature.")
-    labels: Ints = (rows @ weights.T + model.intercept_).argmax(axis=1) if label is None else as_indices(label, "label")
-    if labels.shape not in ((), (rows.shape[0],)) or labels.max() >= len(weights):
-        raise InputError(f"label must be a column number below {len(weights)}, or one such per row.")
+    labels: Ints = scores.argmax(axis=1) if label is None else as_indices(label, "label")
+    if labels.shape not in ((), (len(scores),)) or labels.max() >= scores.shape[1]:
+        raise InputError(f"label must be a column number below {scores.shape[1]}, or one such per row.")
+    parts = sparse.csr_array(model.scorer_.contributions(rows, np.broadcast_to(labels, len(scores))))
 
     explanations = []
-    for row, column in enumerate(np.broadcast_to(labels, rows.shape[0])):
-        entries = slice(rows.indptr[row], rows.indptr[row + 1])
-        features = rows.indices[entries]
-        terms = rows.data[entries] * weights[column, features]
+    for start, stop in pairwise(parts.indptr):
+        features, terms = parts.indices[start:stop], parts.data[start:stop]
         largest = np.argsort(-np.abs(terms), kind="stable")[:k]
         explanations.append([(str(feature_names[features[i]]), float(terms[i])) for i in largest if terms[i]])
     return explanations

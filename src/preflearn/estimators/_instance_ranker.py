@@ -9,23 +9,24 @@ import narwhals.stable.v2 as nw
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from preflearn._utils.checks import as_indices, as_vector
+from preflearn._utils.checks import as_indices
 from preflearn._utils.errors import InputError
 from preflearn._utils.private_api import Interval, StrOptions
 from preflearn._utils.sample import Sample
-from preflearn._utils.types import Floats, Ints, Mask, Matrix, MatrixLike
+from preflearn._utils.types import Floats, Ints, Mask, MatrixLike
 from preflearn.distributed import by_partition, is_partitioned
 from preflearn.estimators._margin_machine import MarginMachine
 from preflearn.metrics import pairwise_accuracy
-from preflearn.preferences import CLICK_RULES, GroupValues, Preferences
+from preflearn.preferences import CLICK_RULES, GroupValues
 from preflearn.targets import Groups
+from preflearn.tasks import Lists, RankingTask
 
-_HOW_TO_PASS_IDS = (
+HOW_TO_PASS_IDS = (
     "Pass groups=. Inside GridSearchCV or cross_val_score, which give groups to the splitter alone, set "
     "group_column= or sklearn.set_config(enable_metadata_routing=True)."
 )
 _NO_IDS = (
-    f"No group ids were given, so all rows are treated as one list. {_HOW_TO_PASS_IDS} "
+    f"No group ids were given, so all rows are treated as one list. {HOW_TO_PASS_IDS} "
     "If one list is what you mean, set single_group=True."
 )
 
@@ -77,7 +78,6 @@ class InstanceRanker(MarginMachine):
         "click_rule": [StrOptions(set(CLICK_RULES))],
         "position_bias": [Interval(Real, 0, None, closed="left")],
     }
-    _fits_on_cluster: ClassVar = True
     __metadata_request__fit: ClassVar = {"groups": True}
     __metadata_request__partial_fit: ClassVar = {"groups": True}
     __metadata_request__score: ClassVar = {"groups": True}
@@ -133,7 +133,7 @@ class InstanceRanker(MarginMachine):
     @by_partition
     def predict(self, X: MatrixLike) -> Floats:
         """Return one score per row. Higher is better, and only differences mean anything."""
-        return self._scores(self._split_ids(X, None, is_required=False)[0])
+        return self._predict(X)
 
     def rank(self, X: MatrixLike, groups: ArrayLike | None = None) -> Ints:
         """Return each row's rank in its group, from 1. Of equal scores the earlier row comes first."""
@@ -150,62 +150,50 @@ class InstanceRanker(MarginMachine):
     ) -> float:
         """Return the share of pairs put in the right order, averaged over the groups."""
         check_is_fitted(self)
-        X, groups = self._split_ids(X, groups, is_required=False)
+        X, groups = split_ids(self.group_column, X, groups)
         if groups is None and self.is_grouped_:
-            raise InputError(f"This model was fitted with group ids, but score got none. {_HOW_TO_PASS_IDS}")
-        return pairwise_accuracy(y, self._scores(X), groups=groups, sample_weight=sample_weight)
+            raise InputError(f"This model was fitted with group ids, but score got none. {HOW_TO_PASS_IDS}")
+        return pairwise_accuracy(y, self._predict(X), groups=groups, sample_weight=sample_weight)
 
-    def _supervise(self, X: MatrixLike, y: Any, **options: Any) -> tuple[Matrix, Preferences]:
-        X, groups = self._split_ids(X, options.pop("groups", None), is_required=True)
-        X = self._check_features(X, reset=True)
-        grades = as_vector(y, "y", X.shape[0])
-        self.is_grouped_ = groups is not None
-        if groups is None and not self.single_group and not self._sees_partition:
-            warnings.warn(_NO_IDS, UserWarning, stacklevel=5)
-        if (positions := options.pop("positions", None)) is not None:
-            if self.equal_groups or any(value is not None for value in options.values()):
-                raise InputError(
-                    "Clicks are weighed by position_bias alone. Drop the weights, or use Preferences.from_clicks."
-                )
-            return X, Preferences.from_clicks(
-                grades, positions, groups, rule=self.click_rule, propensity=self.position_bias
-            )
-        return X, Preferences.from_grades(grades, groups, equal_groups=self.equal_groups, **options)
+    def _task(self) -> RankingTask:
+        return RankingTask(self.equal_groups, self.click_rule, self.position_bias)
 
-    def _groups_of(self, sample: Sample) -> Groups:
-        ids = self._split_ids(sample.X, sample.options.get("groups"), is_required=True)[1]
-        return Groups.of(ids, sample.X.shape[0])
+    def _sample(self, sample: Sample) -> Sample:
+        X, groups = split_ids(self.group_column, sample.X, sample.options.get("groups"), is_required=True)
+        return Sample(X, sample.y, sample.options | {"groups": groups})
 
-    def _survey(self, sample: Sample) -> bool:
-        return self.group_column is not None or sample.options.get("groups") is not None
+    def _show_targets(self, targets: Lists) -> None:
+        if not targets.is_grouped_ and not self.single_group:
+            warnings.warn(_NO_IDS, UserWarning, stacklevel=7)
+        super()._show_targets(targets)
 
-    def _settle(self, surveys: list[bool]) -> None:
-        if not any(surveys) and not self.single_group:
-            warnings.warn(_NO_IDS, UserWarning, stacklevel=5)
+    def _features(self, X: MatrixLike) -> Any:
+        return super()._features(split_ids(self.group_column, X)[0])
 
     def _grouped_scores(self, X: MatrixLike, groups: ArrayLike | None) -> tuple[Floats, Groups]:
-        X, groups = self._split_ids(X, groups, is_required=False)
-        scores = self._scores(X)
+        X, groups = split_ids(self.group_column, X, groups)
+        scores = self._predict(X)
         return scores, Groups.of(groups, len(scores))
 
-    def _split_ids(
-        self, X: MatrixLike, groups: ArrayLike | None, *, is_required: bool
-    ) -> tuple[MatrixLike, ArrayLike | None]:
-        """Take the group column out of X. Its ids serve unless others are given."""
-        if self.group_column is None:
-            return X, groups
-        if is_partitioned(X) and self.group_column in getattr(X, "columns", ()):
-            return X.drop(columns=self.group_column), X[self.group_column].compute() if groups is None else groups
-        frame = nw.from_native(X, eager_only=True, pass_through=True)
-        if isinstance(frame, nw.DataFrame) and self.group_column in frame.columns:
-            ids = frame[self.group_column].to_numpy() if groups is None else groups
-            return frame.drop(self.group_column).to_native(), ids
-        if is_required:
-            raise InputError(
-                f"group_column={self.group_column!r} needs a data frame with that column. In a Pipeline, pass "
-                'the column through and call set_output(transform="pandas") or "polars".'
-            )
+
+def split_ids(
+    column: str | None, X: MatrixLike, groups: Any = None, *, is_required: bool = False
+) -> tuple[MatrixLike, Any]:
+    """Take the group column out of X. Its ids serve unless others are given."""
+    if column is None:
         return X, groups
+    if is_partitioned(X) and column in getattr(X, "columns", ()):
+        return X.drop(columns=column), X[column].compute() if groups is None else groups
+    frame = nw.from_native(X, eager_only=True, pass_through=True)
+    if isinstance(frame, nw.DataFrame) and column in frame.columns:
+        ids = frame[column].to_numpy() if groups is None else groups
+        return frame.drop(column).to_native(), ids
+    if is_required:
+        raise InputError(
+            f"group_column={column!r} needs a data frame with that column. In a Pipeline, pass "
+            'the column through and call set_output(transform="pandas") or "polars".'
+        )
+    return X, groups
 
 
 def top_of_groups(scores: Floats, groups: Groups, k: Any) -> Mask:

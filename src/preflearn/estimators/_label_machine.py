@@ -1,21 +1,15 @@
 """What the machines with several scores per row share: intercepts and coding matrices."""
 
-import itertools
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
-from scipy import linalg
-from sklearn.utils import check_random_state
 
-from preflearn._utils.checks import as_floats
-from preflearn._utils.errors import InputError
 from preflearn._utils.private_api import Interval, StrOptions
-from preflearn._utils.types import Floats, MatrixLike
-from preflearn.estimators._margin_machine import SHARED_DOCS, MarginMachine
-from preflearn.solvers import LabelModel
+from preflearn._utils.types import MatrixLike
+from preflearn.estimators._margin_machine import MarginMachine
+from preflearn.estimators._parameters import SHARED_DOCS
 
 LABEL_DOCS = """\
     fit_intercept : bool, default=True
@@ -43,35 +37,6 @@ class LabelMachine(MarginMachine):
         "n_codes": [Interval(Integral, 1, None, closed="left"), None],
     }
 
-    def _label_model(self, n_labels: int) -> LabelModel:
-        if isinstance(self.coding, str) and self.coding == "one_vs_all":
-            return LabelModel(None, self.fit_intercept)
-        self.coding_: Floats = self.coding_ if hasattr(self, "coding_") else self._coding_matrix(n_labels)
-        # Only the products between the labels' codes matter, and n_labels columns suffice to keep those.
-        is_wide = self.coding_.shape[1] > n_labels
-        coding = linalg.qr(self.coding_.T, mode="r")[0][:n_labels].T if is_wide else self.coding_
-        return LabelModel(coding, self.fit_intercept)
-
-    def _coding_matrix(self, n_labels: int) -> Floats:
-        if not isinstance(self.coding, str):
-            matrix = as_floats(self.coding, "coding")
-            if matrix.ndim != 2 or len(matrix) != n_labels or not matrix.any():
-                raise InputError(
-                    f"coding must have a row for each of the {n_labels} labels, not all 0; got shape {matrix.shape}."
-                )
-            return matrix.copy()
-        if n_labels == 1:
-            return np.ones((1, 1))
-        if self.coding == "one_vs_one":
-            first, second = np.array(list(itertools.combinations(range(n_labels), 2))).T
-            labels = np.arange(n_labels)[:, None]
-            return (labels == first) - (labels == second).astype(np.float64)
-        return _random_code(n_labels, self.n_codes or int(np.ceil(10 * np.log2(n_labels))), self.random_state)
-
-    def _label_scores(self, X: Any) -> Floats:
-        scores = self._scores(X)
-        return scores.reshape(len(scores), -1)
-
 
 class ClassMachine(LabelMachine):
     """A machine whose targets name classes or grades, of which a chunk may show only some."""
@@ -83,15 +48,4 @@ class ClassMachine(LabelMachine):
 
         The first chunk settles the labels. If it lacks some classes or grades, name them all with `classes`.
         """
-        return self._partial_fit(X, y, sample_weight=sample_weight, **({} if classes is None else {"classes": classes}))
-
-
-def _random_code(n_labels: int, n_codes: int, random_state: Any) -> Floats:
-    if n_codes < np.log2(n_labels):
-        raise InputError(
-            f"{n_codes} codes cannot tell {n_labels} labels apart. Raise n_codes to {np.ceil(np.log2(n_labels)):g}."
-        )
-    rng, words = check_random_state(random_state), dict[tuple[float, ...], None]()
-    while len(words) < n_labels:
-        words[tuple(rng.choice([-1.0, 1.0], n_codes))] = None
-    return np.array(list(words))
+        return self._partial_fit(X, y, sample_weight=sample_weight, classes=classes)

@@ -1,17 +1,15 @@
 """Ranking a fixed set of labels for each row."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from preflearn._utils.types import Floats, Ints, Matrix, MatrixLike
+from preflearn._utils.types import Floats, Ints, MatrixLike
 from preflearn.distributed import by_partition
 from preflearn.estimators._label_machine import LabelMachine
-from preflearn.preferences import Preferences
-from preflearn.targets import ranks_from_scores
-from preflearn.tasks import label_preferences, label_ranking_score
+from preflearn.tasks import LabelRankingTask, label_ranking_score
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -28,8 +26,6 @@ class LabelRanker(LabelMachine):
     >>> LabelRanker().fit([[-2.0], [2.0]], [[1, 2, 3], [3, 2, 1]]).predict([[3.0]])
     array([[3, 2, 1]])
     """
-
-    _fits_on_cluster: ClassVar = True
 
     def fit(self, X: MatrixLike, Y: Any, *, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to one of these forms of Y.
@@ -48,16 +44,16 @@ class LabelRanker(LabelMachine):
     @by_partition
     def decision_function(self, X: MatrixLike) -> Floats:
         """Return scores of shape (n_rows, n_labels). Higher is better."""
-        return self._label_scores(X)
+        return self._scores(X)
 
     @by_partition
     def predict(self, X: MatrixLike) -> Ints:
         """Return each label's rank, from 1. Of equal scores the earlier label comes first."""
-        return ranks_from_scores(self._label_scores(X))
+        return self._predict(X)
 
     def score(self, X: MatrixLike, Y: Any, *, sample_weight: ArrayLike | None = None) -> float:
         """Return the mean Kendall's τ; for partial orders, right less wrong arcs as a share of all."""
         return label_ranking_score(Y, np.asarray(self.predict(X)), sample_weight)
 
-    def _supervise(self, X: MatrixLike, y: Any, **options: Any) -> tuple[Matrix, Preferences]:
-        return self._check_features(X, reset=True), label_preferences(y, options.get("sample_weight"))
+    def _task(self) -> LabelRankingTask:
+        return LabelRankingTask()

@@ -4,23 +4,15 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any, ClassVar, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_random_state
 
-from preflearn._utils.checks import as_weights
 from preflearn._utils.private_api import Interval, StrOptions
-from preflearn._utils.types import Array, Floats, Matrix, MatrixLike
+from preflearn._utils.types import Array, Floats, MatrixLike
 from preflearn.estimators._label_machine import LabelMachine
-from preflearn.estimators._training import Training
 from preflearn.losses import Loss
-from preflearn.metrics import best_decision_threshold, layered_f1
-from preflearn.preferences import ARCS, SCHEMES, Preferences
-from preflearn.solvers import Solution, start_from_part
-from preflearn.targets import PRIMARY, SECONDARY, check_layers
-
-_MIN_HELD_OUT_SECONDARIES = 5
-_HELD_OUT_TOL = 0.03
+from preflearn.metrics import layered_f1
+from preflearn.preferences import ARCS, SCHEMES
+from preflearn.tasks import LayersTask
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -71,48 +63,15 @@ class LayeredClassifier(LabelMachine):
 
     def decision_function(self, X: MatrixLike) -> Floats:
         """Return scores of shape (n_rows, n_labels), on the scale of `decision_threshold_`."""
-        return self._label_scores(X)
+        return self._scores(X)
 
     def predict(self, X: MatrixLike) -> Array:
         """Return a table of layers like Y."""
-        return layers_from_scores(self._label_scores(X), self.decision_threshold_)
+        return self._predict(X)
 
     def score(self, X: MatrixLike, Y: Any, *, sample_weight: ArrayLike | None = None) -> float:
         """Return F1³."""
         return layered_f1(Y, self.predict(X), sample_weight=sample_weight)
 
-    def _supervise(self, X: MatrixLike, y: Any, **options: Any) -> tuple[Matrix, Preferences]:
-        preferences = Preferences.from_layers(
-            y, scheme=self.scheme, arcs=self.arcs, sample_weight=options.get("sample_weight")
-        )
-        return self._check_features(X, reset=True), preferences
-
-    def _train(self, training: Training, start: Solution | None, X: MatrixLike, y: Any, **options: Any) -> Solution:
-        layers = check_layers(y)
-        weight = as_weights(options.get("sample_weight"), "sample_weight", layers.shape[0])
-        is_held_out = check_random_state(self.random_state).rand(len(weight)) < self.validation_fraction
-        is_held_out &= weight > 0
-        held_out, shift = layers[is_held_out], 0.0
-        if held_out.nnz - held_out.shape[0] >= _MIN_HELD_OUT_SECONDARIES:
-            is_kept = ~is_held_out[training.problem.blocks.supervision]
-            first = self._solve(training.restricted(is_kept), start, tol=max(self.tol, _HELD_OUT_TOL))
-            scores = training.scores(first)[is_held_out] - training.problem.linear.unpack(first.theta).thresholds[0]
-            shift = best_decision_threshold(held_out, scores, weight[is_held_out])
-            start = start_from_part(first, training.problem.blocks, is_kept)
-        solution = self._solve(training, start)
-        self.decision_threshold_ = float(self.thresholds_[0] + shift)
-        return solution
-
-    def _after_chunk(self, before: dict[str, Any]) -> None:
-        shift = before["decision_threshold_"] - before["thresholds_"][0] if "thresholds_" in before else 0.0
-        self.decision_threshold_ = float(self.thresholds_[0] + shift)
-
-    def _prepare_to_score(self, X: MatrixLike, y: Any) -> None:
-        layers = check_layers(y)
-        self.decision_threshold_ = best_decision_threshold(layers, self._label_scores(X), np.ones(layers.shape[0]))
-
-
-def layers_from_scores(scores: Floats, threshold: float | Floats) -> Array:
-    layers = (scores > threshold) * np.int8(SECONDARY)
-    layers[np.arange(len(scores)), scores.argmax(axis=1)] = PRIMARY
-    return layers
+    def _task(self) -> LayersTask:
+        return LayersTask(self.scheme, self.arcs, self.validation_fraction)

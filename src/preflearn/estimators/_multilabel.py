@@ -3,21 +3,15 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score, f1_score
 from sklearn.utils import Tags
 
-from preflearn._utils.checks import as_weights
-from preflearn._utils.errors import InputError, NoPreferenceError
-from preflearn._utils.types import Array, Floats, Matrix, MatrixLike
+from preflearn._utils.types import Array, Floats, MatrixLike
 from preflearn.estimators._label_machine import ClassMachine
-from preflearn.preferences import Preferences, membership_blocks
-from preflearn.solvers import LabelModel
 from preflearn.targets import check_label_sets
-from preflearn.tasks import as_class_array, class_table
+from preflearn.tasks import LabelSetsTask
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -45,13 +39,12 @@ class MultiLabelClassifier(ClassifierMixin, ClassMachine):
 
     def decision_function(self, X: MatrixLike) -> Floats:
         """Return scores in the shape of y. Positive means that the row has the label."""
-        scores = self._label_scores(X)
+        scores = self._scores(X)
         return scores if self.is_multilabel_ else scores[:, 0]
 
     def predict(self, X: MatrixLike) -> Array:
         """Return a 0/1 table, or a vector of classes if the model was fitted to one."""
-        is_member = (self.decision_function(X) > 0).astype(np.int64)
-        return is_member if self.is_multilabel_ else self.classes_[is_member]
+        return self._predict(X)
 
     def score(self, X: MatrixLike, y: Any, sample_weight: ArrayLike | None = None) -> float:
         """Return the micro-averaged F1 of a table of labels, or the accuracy of a vector of classes."""
@@ -62,24 +55,8 @@ class MultiLabelClassifier(ClassifierMixin, ClassMachine):
         true = check_label_sets(y, "y").toarray()
         return float(f1_score(true, predicted, average=average, sample_weight=sample_weight, zero_division=1.0))
 
-    def _supervise(self, X: MatrixLike, y: Any, **options: Any) -> tuple[Matrix, Preferences]:
-        X = self._check_features(X, reset=True)
-        self.is_multilabel_ = sparse.issparse(y) or np.asarray(y).ndim > 1
-        if not self.is_multilabel_:
-            self.classes_, table = class_table(as_class_array(y), getattr(self, "classes_", options.get("classes")))
-            if len(self.classes_) > 2:
-                raise InputError("Only binary classification is supported for a vector y. Use PreferenceClassifier.")
-            y = table.indices[:, None]
-        table = check_label_sets(y, "y")
-        if self.is_multilabel_:
-            self.classes_ = np.arange(table.shape[1])
-        weight = as_weights(options.get("sample_weight"), "sample_weight", table.shape[0])
-        if self._sees_all_rows and table[weight > 0].nnz in (0, np.count_nonzero(weight) * table.shape[1]):
-            raise NoPreferenceError("y holds one class only: every label is absent, or every label present. Check it.")
-        return X, Preferences(membership_blocks(table, weight), table.shape[0])
-
-    def _label_model(self, n_labels: int) -> LabelModel:
-        return super()._label_model(n_labels)._replace(learns_thresholds=False)
+    def _task(self) -> LabelSetsTask:
+        return LabelSetsTask()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,17 +1,16 @@
 """Ranking objects from comparisons of two."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 from numpy.typing import ArrayLike
 from sklearn.utils.metadata_routing import UNUSED
 
-from preflearn._utils.checks import as_weights, check_pairs
-from preflearn._utils.types import Floats, Ints, Matrix, MatrixLike
+from preflearn._utils.types import Floats, Ints, MatrixLike
 from preflearn.estimators._margin_machine import MarginMachine
 from preflearn.metrics import comparison_accuracy
-from preflearn.preferences import Preferences
 from preflearn.targets import Groups
+from preflearn.tasks import PairsTask
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -61,20 +60,18 @@ class ObjectRanker(MarginMachine):
 
     def predict(self, X: MatrixLike) -> Floats:
         """Return one score per row. Higher is better, and only differences mean anything."""
-        return self._scores(X)
+        return self._predict(X)
 
     def rank(self, X: MatrixLike) -> Ints:
         """Return each row's rank, from 1. Of equal scores the earlier row comes first."""
-        scores = self._scores(X)
+        scores = self._predict(X)
         return Groups.of(None, len(scores)).ranks(scores)
 
     def score(
         self, X: MatrixLike, pairs: ArrayLike, outcome: ArrayLike | None = None, *, pair_weight: ArrayLike | None = None
     ) -> float:
         """Return the share of comparisons, ties left out, whose winner has the higher score."""
-        return comparison_accuracy(pairs, self._scores(X), outcome=outcome, pair_weight=pair_weight)
+        return comparison_accuracy(pairs, self._predict(X), outcome=outcome, pair_weight=pair_weight)
 
-    def _supervise(self, X: MatrixLike, y: Any, **options: Any) -> tuple[Matrix, Preferences]:
-        rows, outcome = check_pairs(y, options.get("outcome"))
-        cost = as_weights(options.get("pair_weight"), "pair_weight", len(rows), "pair")
-        return self._check_features(X, reset=True), Preferences.from_pairs(rows, outcome, cost)
+    def _task(self) -> PairsTask:
+        return PairsTask()

@@ -1,27 +1,24 @@
 """Grades as intervals between ordered thresholds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
-from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.private_api import StrOptions
-from preflearn._utils.sample import Sample
-from preflearn._utils.types import Array, Floats, Matrix, MatrixLike
+from preflearn._utils.types import Array, Floats, MatrixLike
 from preflearn.distributed import by_partition
+from preflearn.estimators._attributes import shown
 from preflearn.estimators._label_machine import ClassMachine
-from preflearn.estimators._preference_machine import PreferenceMachine
-from preflearn.estimators._training import Training
+from preflearn.losses import Logistic
 from preflearn.metrics import mean_absolute_error
-from preflearn.preferences import ARCS, Preferences, ordinal_blocks
-from preflearn.solvers import LabelModel, Parameters, Solution
-from preflearn.targets import check_steps, declared_order, read_grades
+from preflearn.preferences import ARCS
+from preflearn.scorers import Fit
+from preflearn.tasks import CumulativeLogit, GradesTask, Scale
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -69,8 +66,6 @@ class OrdinalRegressor(ClassifierMixin, ClassMachine):
         "arcs": [StrOptions(set(ARCS))],
         "shared_thresholds": ["boolean"],
     }
-    _fits_on_cluster: ClassVar = True
-    _calibrates: ClassVar = True
 
     def fit(self, X: MatrixLike, y: ArrayLike, *, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to grades of shape (n_rows,), or (n_rows, n_targets) where NaN or None marks a gap."""
@@ -84,8 +79,7 @@ class OrdinalRegressor(ClassifierMixin, ClassMachine):
     @by_partition
     def predict(self, X: MatrixLike) -> Array:
         """Return the grade whose interval holds each score. It need not be the most probable one."""
-        steps = (self._label_scores(X)[:, :, None] > self.thresholds_).sum(axis=2)
-        return self.order_[steps].reshape(-1, *self.target_shape_)
+        return self._predict(X)
 
     @by_partition
     def predict_proba(self, X: MatrixLike) -> Floats | list[Floats]:
@@ -94,9 +88,8 @@ class OrdinalRegressor(ClassifierMixin, ClassMachine):
         They come from a cumulative logit model of the training scores, so a model that overfits is
         also too sure.
         """
-        scores = self._label_scores(X)
-        above = expit((scores * self.logit_slopes_)[:, :, None] - self.logit_thresholds_)
-        probabilities = np.diff(1 - above, axis=2, prepend=0, append=1)[:, :, np.argsort(self.order_)]
+        scores = self._scores(X)
+        probabilities = shown(self, CumulativeLogit).probabilities(scores)[:, :, np.argsort(self.order_)]
         return list(probabilities.transpose(1, 0, 2)) if self.target_shape_ else probabilities[:, 0]
 
     def score(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
@@ -107,72 +100,22 @@ class OrdinalRegressor(ClassifierMixin, ClassMachine):
             y, predicted, order=None if is_number else self.order_.tolist(), sample_weight=sample_weight
         )
 
-    def _supervise(self, X: MatrixLike, y: Any, **options: Any) -> tuple[Matrix, Preferences]:
-        X = self._check_features(X, reset=True)
-        if self.order is None and "classes" in options:
-            options["classes"] = read_grades(options["classes"], None, "classes")[1]
-        steps, self.order_ = read_grades(
-            y, getattr(self, "order_", options.get("classes") if self.order is None else self.order)
-        )
-        self.classes_, self.target_shape_ = np.sort(self.order_), steps.shape[1:]
-        steps, weight = check_steps(
-            steps, options.get("sample_weight"), 2 if self._sees_all_rows or len(self.order_) < 2 else 0
-        )
-        blocks = ordinal_blocks(steps, len(self.order_), weight, self.arcs, self.shared_thresholds)
-        return X, Preferences(blocks, len(steps))
+    def _task(self) -> GradesTask:
+        is_logistic = self.loss == "logistic" or type(self.loss) is Logistic
+        is_logit = is_logistic and self.arcs == "all" and self.mapping in ("disagreement", None)
+        return GradesTask(self.order, self.arcs, self.shared_thresholds, scores_are_logits=is_logit)
 
-    def _survey(self, sample: Sample) -> tuple[Array, bool, set[Any]]:
-        steps, scale = read_grades(sample.y, self.order)
-        seen = scale[np.unique(steps[~np.isnan(steps)]).astype(np.int64)]
-        return scale, self.order is not None or declared_order(sample.y) is not None, set(seen.tolist())
-
-    def _settle(self, surveys: list[tuple[Array, bool, set[Any]]]) -> None:
-        scales, are_declared, seen = zip(*surveys, strict=True)
-        if len(set().union(*seen)) < 2:
-            raise NoPreferenceError("All partitions together hold one class only, so no order to learn. Check y.")
-        if any(are_declared) and not all(np.array_equal(scale, scales[0]) for scale in scales):
-            raise InputError(
-                "The partitions of y have different ordered categories. Pass order=[lowest, ..., highest]."
-            )
-        self.order_ = scales[0] if any(are_declared) else read_grades(np.concatenate(scales), None)[1]
-
-    def _label_model(self, n_labels: int) -> LabelModel:
+    def _scorer_settings(self, targets: Scale) -> dict[str, Any]:
         # With one target the thresholds already do an intercept's work.
-        return super()._label_model(n_labels)._replace(has_intercepts=self.fit_intercept and n_labels > 1)
+        has_intercepts = self.fit_intercept and np.prod(targets.target_shape_) > 1
+        return super()._scorer_settings(targets) | {"fit_intercept": bool(has_intercepts)}
 
-    def _adjust(self, parameters: Parameters) -> Parameters:
-        weights, intercepts, thresholds = parameters
-        if self.shared_thresholds:
-            return parameters
-        return Parameters(
-            weights, np.zeros_like(intercepts), thresholds.reshape(len(intercepts), -1) - intercepts[:, None]
-        )
-
-    def _train(self, training: Training, start: Solution | None, X: MatrixLike, y: Any, **options: Any) -> Solution:
-        solution = self._solve(training, start)
-        steps, weight = check_steps(read_grades(y, self.order_.tolist())[0], options.get("sample_weight"), 1)
-        self.logit_slopes_ = np.ones(steps.shape[1])
-        self.logit_thresholds_ = self.thresholds_ * self.logit_slopes_[:, None]
-        if (self.loss, self.arcs, self.mapping) != ("logistic", "all", "disagreement"):
-            scores = self._label_scores(X)
-            for target in np.flatnonzero(~np.isnan(steps[weight > 0]).all(axis=0)):
-                fitted = _cumulative_logit(scores[:, target], steps[:, target], len(self.order_), weight)
-                self.logit_slopes_[target], self.logit_thresholds_[target] = fitted
-        return solution
-
-    def _after_chunk(self, before: dict[str, Any]) -> None:
-        self.logit_slopes_ = np.maximum(before.get("logit_slopes_", np.ones(np.size(self.intercept_))), 0)
-        self.logit_thresholds_ = self.thresholds_ * self.logit_slopes_[:, None]
+    def _adopt(self, fit: Fit) -> None:
+        if not self.shared_thresholds:
+            fit = replace(fit, scorer=fit.scorer.with_thresholds_per_label(len(self.order_) - 1))
+        super()._adopt(fit)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = tags.classifier_tags.poor_score = True
         return tags
-
-
-def _cumulative_logit(scores: Floats, steps: Floats, n_grades: int, weight: Floats) -> tuple[float, Floats]:
-    """Fit the logistic loss to one feature, the score. The penalty keeps separable grades finite."""
-    preferences = Preferences(ordinal_blocks(steps[:, None], n_grades, weight, "all", True), len(steps))
-    machine = PreferenceMachine(loss="logistic", tol=1e-5)
-    machine._solve(machine._prepare(scores[:, None], preferences), None)
-    return machine.coef_[0], machine.thresholds_

@@ -1,14 +1,14 @@
 """The general model: scores fitted to any `Preferences`."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 from sklearn.utils.metadata_routing import UNUSED
 
-from preflearn._utils.types import Floats, Matrix, MatrixLike
+from preflearn._utils.types import Floats, MatrixLike
 from preflearn.estimators._margin_machine import MarginMachine
 from preflearn.preferences import Preferences
-from preflearn.solvers import LabelModel
+from preflearn.tasks import PreferencesTask
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -48,15 +48,7 @@ class PreferenceMachine(MarginMachine):
 
     def decision_function(self, X: MatrixLike) -> Floats:
         """Return scores of shape (n_rows,), or (n_rows, n_labels) for several labels."""
-        return self._scores(X)
+        return self._predict(X)
 
-    def _supervise(self, X: MatrixLike, y: Any, **options: Any) -> tuple[Matrix, Preferences]:
-        if not isinstance(y, Preferences):
-            raise TypeError(
-                f"preferences must be a Preferences object, not {type(y).__name__}. "
-                "Build one with Preferences.from_pairs, from_grades or from_arcs."
-            )
-        return self._check_features(X, reset=True), y
-
-    def _label_model(self, n_labels: int) -> LabelModel:
-        return LabelModel(has_intercepts=self.fit_intercept)
+    def _task(self) -> PreferencesTask:
+        return PreferencesTask()

@@ -1,21 +1,17 @@
 """Regression as two preferences per value."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, ClassVar, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
-from preflearn._utils.checks import as_floats, as_weights
-from preflearn._utils.errors import InputError
 from preflearn._utils.private_api import Interval
-from preflearn._utils.types import Floats, Matrix, MatrixLike
+from preflearn._utils.types import Floats, MatrixLike
 from preflearn.estimators._label_machine import LabelMachine
-from preflearn.preferences import Preferences, value_blocks
-from preflearn.solvers import LabelModel, Parameters
+from preflearn.tasks import RegressionTask
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -56,25 +52,23 @@ class PreferenceRegressor(RegressorMixin, LabelMachine):
 
     def predict(self, X: MatrixLike) -> Floats:
         """Return values in the shape of y."""
-        return self._scores(X).reshape(-1, *self.target_shape_)
+        return self._predict(X)
 
-    def _supervise(self, X: MatrixLike, y: Any, **options: Any) -> tuple[Matrix, Preferences]:
-        X, values = self._check_features(X, reset=True), as_floats(y, "y")
-        if values.ndim not in (1, 2) or not values.size:
-            raise InputError(f"y must have shape (n_rows,) or (n_rows, n_targets); got {values.shape}.")
-        self.target_shape_ = values.shape[1:]
-        values = values.reshape(len(values), -1)
-        weight = as_weights(options.get("sample_weight"), "sample_weight", len(values))
-        # The required margins then have the size of the targets' spread, not of their level.
-        if np.size(getattr(self, "level_", ())) != values.shape[1]:
-            self.level_ = np.average(values, axis=0, weights=weight) * self.fit_intercept
-        return X, Preferences(value_blocks(values - self.level_, self.epsilon, weight), len(values))
+    @property
+    def intercept_(self) -> Any:
+        """The scorer's own is measured from the targets' level."""
+        return super().intercept_ + self._level
 
-    def _label_model(self, n_labels: int) -> LabelModel:
-        return super()._label_model(n_labels)._replace(learns_thresholds=False)
+    @intercept_.setter
+    def intercept_(self, value: Any) -> None:
+        self.scorer_ = replace(self.scorer_, intercept=value - self._level)  # type: ignore[call-arg]
 
-    def _adjust(self, parameters: Parameters) -> Parameters:
-        return parameters._replace(intercepts=parameters.intercepts + self.level_)
+    @property
+    def _level(self) -> Any:
+        return self.level_ if len(self.level_) > 1 else float(self.level_[0])
+
+    def _task(self) -> RegressionTask:
+        return RegressionTask(self.epsilon, has_level=self.fit_intercept)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

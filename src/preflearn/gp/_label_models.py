@@ -12,9 +12,8 @@ from sklearn.base import ClassifierMixin
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Floats, Ints, MatrixLike
 from preflearn.gp._process import PreferenceProcess
-from preflearn.preferences import Preferences
 from preflearn.targets import ranks_from_scores
-from preflearn.tasks import as_class_array, class_table, label_preferences, label_ranking_score
+from preflearn.tasks import ClassificationTask, LabelRankingTask, as_class_array, label_ranking_score
 
 _DRAWS = 512
 
@@ -34,7 +33,8 @@ class GPLabelRanker(PreferenceProcess):
         Every arc is one comparison, counted as often as its cost. Graphs and required margins play no part.
         """
         with self._fitting(Y):
-            return self._fit(X, label_preferences(Y, sample_weight))
+            self._fit(X, LabelRankingTask(), Y, sample_weight=sample_weight)
+        return self
 
     def decision_function(self, X: MatrixLike, return_std: bool = False) -> Any:
         """Return mean utilities of shape (n_rows, n_labels), and on request their deviations."""
@@ -73,8 +73,8 @@ class GPClassifier(ClassifierMixin, PreferenceProcess):
                 raise InputError(
                     f"y must hold one class per row; got shape {labels.shape}. Use GPLabelRanker for sets."
                 )
-            self.classes_, table = class_table(labels, None)
-            return self._fit(X, Preferences.from_label_sets(table, sample_weight=sample_weight))
+            self.classes_ = self._fit(X, ClassificationTask(), labels, sample_weight=sample_weight).classes_
+        return self
 
     def predict_proba(self, X: MatrixLike) -> Floats:
         """Return the probability that each class has the highest utility, noise included.

@@ -7,15 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.metadata_routing import UNUSED
 
-from preflearn._utils.checks import as_weights, check_count, check_option, check_pairs, check_rows_exist
+from preflearn._utils.checks import check_count, check_option, check_pairs, check_rows_exist
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Floats, Ints, MatrixLike
 from preflearn.gp._prior import evaluate
 from preflearn.gp._process import PreferenceProcess
 from preflearn.gp._questions import GOALS, MAX_CANDIDATES, candidate_rows, choose_pairs
 from preflearn.metrics import comparison_accuracy
-from preflearn.preferences import Preferences
 from preflearn.targets import ranks_from_scores
+from preflearn.tasks import PairsTask
 
 _PAIRS_AT_ONCE, _REFERENCE_ROWS = 200, 1000
 
@@ -47,9 +47,8 @@ class GPObjectRanker(PreferenceProcess):
     ) -> Self:
         """Fit to comparisons, with the arguments of `ObjectRanker.fit`."""
         with self._fitting(pairs):
-            rows, outcomes = check_pairs(pairs, outcome)
-            weight = as_weights(pair_weight, "pair_weight", len(rows), "pair")
-            return self._fit(X, Preferences.from_pairs(rows, outcomes, weight))
+            self._fit(X, PairsTask(), pairs, outcome=outcome, pair_weight=pair_weight)
+        return self
 
     def predict(self, X: MatrixLike, return_std: bool = False, return_cov: bool = False) -> Any:
         """Return the posterior mean utilities, and on request their deviations or their covariance matrix.
@@ -101,21 +100,20 @@ class GPObjectRanker(PreferenceProcess):
             kept = candidate_rows(mean, deviation, goal)
         return kept[choose_pairs(*self._joint(rows[kept]), self.noise, n, goal)]
 
-    def _relative_deviations(self, X: MatrixLike, reference: MatrixLike = None) -> Floats:
-        """Return the deviation of each row's lead over the average of other rows, by default the compared ones."""
-        rows, others = self._inputs(X), self.support_vectors_ if reference is None else self._inputs(reference)
-        others = others[:: 1 + len(others) // _REFERENCE_ROWS]
-        center = self._features(others).mean(axis=0)
-        shrinkage = self.covariance_ @ center - center
-        parts = np.array_split(rows, 1 + len(rows) // 2000)
-        shared = [
-            evaluate(self.kernel_, part, others).mean(axis=1) + self._features(part) @ shrinkage for part in parts
-        ]
-        variances = self._marginals(rows)[1].ravel() - 2 * np.concatenate(shared) + self._joint(others)[1].mean()
-        return np.sqrt(np.maximum(variances, 0))
-
     def score(
         self, X: MatrixLike, pairs: ArrayLike, outcome: ArrayLike | None = None, *, pair_weight: ArrayLike | None = None
     ) -> float:
         """Return the share of comparisons, ties left out, whose winner has the higher mean."""
         return comparison_accuracy(pairs, self.predict(X), outcome=outcome, pair_weight=pair_weight)
+
+
+def relative_deviations(model: GPObjectRanker, X: MatrixLike, reference: MatrixLike = None) -> Floats:
+    """Return the deviation of each row's lead over the average of other rows, by default the compared ones."""
+    rows, others = model._inputs(X), model.support_vectors_ if reference is None else model._inputs(reference)
+    others = others[:: 1 + len(others) // _REFERENCE_ROWS]
+    center = model._features(others).mean(axis=0)
+    shrinkage = model.covariance_ @ center - center
+    parts = np.array_split(rows, 1 + len(rows) // 2000)
+    shared = [evaluate(model.kernel_, part, others).mean(axis=1) + model._features(part) @ shrinkage for part in parts]
+    variances = model._marginals(rows)[1].ravel() - 2 * np.concatenate(shared) + model._joint(others)[1].mean()
+    return np.sqrt(np.maximum(variances, 0))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -21,7 +21,8 @@ from preflearn.gp._evidence import maximise_evidence
 from preflearn.gp._laplace import Laplace
 from preflearn.gp._likelihood import Likelihood
 from preflearn.gp._prior import Prior, evaluate, whiten
-from preflearn.preferences import Preferences, training_blocks
+from preflearn.preferences import training_blocks
+from preflearn.tasks import Task
 
 EXACT_SCORES = 3000
 _INDUCING, _INDUCING_SCORES, _FEWEST_INDUCING, _MAX_SCORES = 500, 1500, 20, 20_000
@@ -80,7 +81,9 @@ class PreferenceProcess(Estimator):
         "random_state": ["random_state"],
     }
 
-    def _fit(self, X: MatrixLike, preferences: Preferences) -> Self:
+    def _fit(self, X: MatrixLike, task: Task, y: Any, **options: Any) -> Any:
+        targets = task.merge([task.describe(y, **options)])
+        preferences = task.preferences(y, targets, **options)
         if self.ard and self.kernel is not None:
             raise InputError("ard=True applies to the default kernel. Give your own kernel a length scale per feature.")
         rows = self._dense(X, reset=True)
@@ -97,7 +100,7 @@ class PreferenceProcess(Estimator):
         posterior = Laplace.fit(likelihood, prior.features)
         self.support_vectors_, self.cholesky_ = rows if inducing is None else inducing, prior.cholesky
         self.mode_, self.covariance_, self.log_evidence_ = posterior.mode, posterior.covariance, posterior.log_evidence
-        return self
+        return targets
 
     def _inducing_points(self, rows: Floats, n_labels: int, rng: np.random.RandomState) -> Floats | None:
         count = self.n_inducing

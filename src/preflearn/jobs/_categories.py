@@ -8,7 +8,7 @@ from scipy import sparse
 
 from preflearn import metrics
 from preflearn._utils.types import Floats, Ints, Matrix
-from preflearn.estimators import LayeredClassifier, MultiLabelClassifier, PreferenceClassifier
+from preflearn.estimators import LayeredClassifier, MultiLabelClassifier, PreferenceClassifier, label_scores
 from preflearn.gp import GPClassifier
 from preflearn.io import Table, as_written
 from preflearn.jobs._evaluation import Evaluation, Mean, Metrics, confusion_of, on_rows
@@ -49,7 +49,7 @@ class ClassifyJob(RowJob):
 
     @staticmethod
     def _scores(machine: Any, X: Matrix) -> Floats:
-        return machine.predict_proba(X) if isinstance(machine, GPClassifier) else machine._label_scores(X)
+        return machine.predict_proba(X) if isinstance(machine, GPClassifier) else label_scores(machine, X)
 
     def evaluate(self, model: Any, table: Table) -> Evaluation:
         machine, X = last_step(model), features_for(model, table)
@@ -96,14 +96,14 @@ class MultiLabelJob(RowJob):
         return np.max(2 * hits / (weight.sum() * np.arange(1, len(hits) + 1) + hits[-1]))
 
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
-        scores = machine._label_scores(X)
+        scores = label_scores(machine, X)
         labels = self.label_names(scores.shape[1])
         if top is not None:
             return best_labels(scores, labels, top)
         return Results({"prediction": joined(scores > 0, labels, scores)})
 
     def evaluate(self, model: Any, table: Table) -> Evaluation:
-        scores = last_step(model)._label_scores(features_for(model, table))
+        scores = label_scores(last_step(model), features_for(model, table))
         true = self._label_table(table, self.label_names(scores.shape[1])).toarray()
 
         def measure(scores: Floats) -> Metrics:

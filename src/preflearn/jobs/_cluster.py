@@ -13,7 +13,7 @@ from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.progress import report_progress
 from preflearn._utils.sample import Sample
 from preflearn.distributed import Partitions, compute, later
-from preflearn.estimators import check_cluster_settings
+from preflearn.estimators import check_cluster_settings, fit_partitions
 from preflearn.io import Piece, ReadOptions, Source, joined_table
 from preflearn.jobs._job import Job
 from preflearn.preprocessing import TableEncoder
@@ -46,7 +46,7 @@ def train_on_cluster(job: Job, pieces: list[Piece], options: ReadOptions) -> Pip
         except NoPreferenceError:
             warnings.warn(f"The sample has no preference to tune C on, so it is {machine.C:g}.", stacklevel=2)
     samples = [later(_encoded, job, encoder, piece, options)() for piece in pieces]
-    return Pipeline([("encoder", encoder), ("model", machine._fit(Partitions(samples), None))])
+    return Pipeline([("encoder", encoder), ("model", fit_partitions(machine, Partitions(samples)))])
 
 
 def _sampled(job: Job, piece: Piece, options: ReadOptions, share: float) -> Source:

@@ -9,7 +9,7 @@ import polars as pl
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel
 
 from preflearn._utils.types import Floats
-from preflearn.gp import GPObjectRanker
+from preflearn.gp import GPObjectRanker, relative_deviations
 from preflearn.io import FileError, Table, read_answers, write_answers
 from preflearn.jobs._pairs import PairsJob, item_pairs
 from preflearn.jobs._settings import Settings
@@ -74,7 +74,7 @@ class Interview:
             return None
         scores: Floats = self._model.predict(self._X)
         best = np.argsort(-scores, kind="stable")[:count]
-        deviation = self._model._relative_deviations(self._X[best], self._X)
+        deviation = relative_deviations(self._model, self._X[best], self._X)
         ids = [self.ids[row] for row in best]
         return pl.DataFrame(
             {

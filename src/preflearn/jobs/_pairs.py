@@ -9,7 +9,7 @@ from preflearn import metrics
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.estimators import ObjectRanker
-from preflearn.gp import GPObjectRanker
+from preflearn.gp import GPObjectRanker, relative_deviations
 from preflearn.io import FileError, Table, read_comparisons
 from preflearn.jobs._evaluation import Evaluation, Metrics, shuffled
 from preflearn.jobs._features import features_for, last_step
@@ -50,7 +50,7 @@ class PairsJob(Job):
         scores, deviations = machine.predict(X, return_std=True)
         found = ranked_results(scores, None, top)
         rows = slice(None) if found.rows is None else found.rows
-        found.columns.update(deviation=deviations[rows], relative_deviation=machine._relative_deviations(X[rows]))
+        found.columns.update(deviation=deviations[rows], relative_deviation=relative_deviations(machine, X[rows]))
         return found
 
     def evaluate(self, model: Any, table: Table) -> Evaluation:

@@ -1,6 +1,7 @@
 """Choosing a model's settings on held-out groups."""
 
 from preflearn.model_selection._backtest import backtest
+from preflearn.model_selection._scoring import get_scorer
 from preflearn.model_selection._tune import tune
 
-__all__ = ["backtest", "tune"]
+__all__ = ["backtest", "get_scorer", "tune"]

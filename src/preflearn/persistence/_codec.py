@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import polars as pl
 from scipy import sparse
 from sklearn.gaussian_process import kernels
 from sklearn.pipeline import Pipeline
@@ -35,6 +36,8 @@ class Encoder:
             return {"tuple": self.encode(list(value))}
         if type(value) is dict:
             return {"dict": [self.encode(list(item)) for item in value.items()]}
+        if type(value) is pl.DataFrame:
+            return {"table": self.encode(value.to_dict(as_series=False))}
         if isinstance(value, np.ndarray | range) or type(value).__module__.startswith(("pandas.", "polars.")):
             return self._array(np.asarray(value))
         if sparse.issparse(value):
@@ -113,6 +116,8 @@ class Decoder:
                 return tuple(content)
             case "dict":
                 return dict(content)
+            case "table":
+                return pl.DataFrame(content, strict=False)
             case "array":
                 return self._array(content)
             case "objects":

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from preflearn.persistence._checks import SchemaError
 from preflearn.persistence._stored import Stored, replace_stored
 
@@ -28,8 +30,39 @@ def _first_preparation(stored: Stored) -> Stored:
     return stored._replace(fitted=stored.fitted | {"preparation_": 1}) if stored.fitted else stored
 
 
+def _nested_scorer(stored: Stored) -> Stored:
+    """Format 1 kept a margin machine's weights and its stream's state among its own attributes."""
+    if not stored.fitted:
+        return stored
+    fitted, parameters = dict(stored.fitted), stored.parameters
+    stream = fitted.pop("online_state_", {})
+    fields = {name: fitted.pop(f"{name}_") for name in ("intercept", "thresholds", "total_cost")}
+    fields["coding"] = fitted.pop("coding_", None)
+    fields["online"] = Stored("OnlineState", stream["experience"], {}) if "experience" in stream else None
+    if stored.name == "PreferenceRegressor":
+        fields["intercept"] = fields["intercept"] - np.reshape(fitted["level_"], np.shape(fields["intercept"]))
+    if "dual_coef_" not in fitted and "support_" not in fitted:
+        scorer = Stored("FittedLinear", fields | {"coef": fitted.pop("coef_")}, {})
+    else:
+        kernel = {"function": parameters["kernel"], "gamma": fitted.pop("gamma_")}
+        fields["kernel"] = Stored("Kernel", kernel | {name: parameters[name] for name in ("degree", "coef0")}, {})
+        fields |= {name: fitted.pop(f"{name}_") for name in ("dual_coef", "support", "support_vectors")}
+        scorer = Stored("FittedKernel", fields | {"cholesky": stream.get("cholesky")}, {})
+    return stored._replace(fitted=fitted | {"scorer_": scorer})
+
+
+_MARGIN_MACHINES = (
+    "InstanceRanker LabelRanker LayeredClassifier MultiLabelClassifier ObjectRanker OrdinalRegressor "
+    "PreferenceClassifier PreferenceMachine PreferenceRegressor"
+).split()
+
 # By the version that a step starts from.
-MIGRATIONS = {1: Migration({"TableEncoder": _first_preparation, "TextVectorizer": _first_preparation})}
+MIGRATIONS = {
+    1: Migration(
+        dict.fromkeys(("TableEncoder", "TextVectorizer"), _first_preparation)
+        | dict.fromkeys(_MARGIN_MACHINES, _nested_scorer)
+    )
+}
 FORMAT_VERSION = max(MIGRATIONS) + 1
 
 

@@ -46,62 +46,61 @@ _POSITIVE = floats(above=0)
 
 # Margin machines
 
-_LINEAR = record({"coef_": floats("labels?", "features")})
-_KERNEL = record(
+_ONLINE_STATE = record(
     {
-        "dual_coef_": floats("labels?", "support"),
-        # A precomputed kernel keeps no rows, and its support numbers the columns of X.
-        "support_vectors_": when(
-            lambda rows, _: getattr(rows, "shape", None) == (0, 0),
-            floats(0, 0),
-            floats("support", "features", may_be_sparse=True),
-        ),
-        "support_": indices("support", below=lambda n: math.inf if n.support_vectors_.shape[0] else n.features),
-        "gamma_": _POSITIVE,
-        "degree": count(),
-        "coef0": floats(),
+        **dict.fromkeys(("theta", "mean", "squares"), floats("parameters")),
+        **dict.fromkeys(("n_seen", "weight_rate", "offset_rate"), floats()),
     }
 )
-_EXPERIENCE = record(
-    {
-        "theta": floats("parameters"),
-        "mean": floats("parameters"),
-        "squares": floats("parameters"),
-        "n_seen": floats(),
-        "weight_rate": floats(),
-        "offset_rate": floats(),
-    }
-)
-_ONLINE_STATE = record({"experience": optional(_EXPERIENCE), "cholesky": optional(floats("support", "support"))})
+_THRESHOLDS = when(lambda cuts, _: np.ndim(cuts) == 2, floats("labels", "cuts"), floats("cuts"))
+_WEIGHTS: dict[str, Check] = {
+    "intercept": floats("labels?"),
+    "thresholds": _THRESHOLDS,
+    "coding": or_none(floats("labels", "codes")),
+    "total_cost": floats(),
+    "online": or_none(instance({"OnlineState": _ONLINE_STATE})),
+}
+_KERNEL = record({"gamma": _POSITIVE, "degree": count(), "coef0": floats()})
+_SCORERS = {
+    "FittedLinear": record(_WEIGHTS | {"coef": floats("labels?", "features")}),
+    "FittedKernel": record(
+        {
+            **_WEIGHTS,
+            "kernel": instance({"Kernel": _KERNEL}),
+            "dual_coef": floats("labels?", "n_support"),
+            # A precomputed kernel keeps no rows, and its support numbers the columns of X.
+            "support_vectors": when(
+                lambda rows, _: getattr(rows, "shape", None) == (0, 0),
+                floats(0, 0),
+                floats("n_support", "features", may_be_sparse=True),
+            ),
+            "support": indices(
+                "n_support",
+                below=lambda n: math.inf if n.support_vectors.shape[0] else getattr(n, "features", math.inf),
+            ),
+            "cholesky": or_none(floats("n_support", "n_support")),
+        }
+    ),
+}
 _MACHINE: dict[str, Check] = {
     **_INPUT,
-    "intercept_": floats("labels?"),
-    "coding_": optional(floats("labels", "codes")),
+    "scorer_": instance(_SCORERS, "features", "labels", "cuts"),
     "objective_": or_none(figure),
     "duality_gap_": or_none(figure),
     "n_iter_": count(),
-    "total_cost_": floats(),
 }
 
 
-def _machine(**own: Check) -> Check:
-    return all_of(
-        record(_MACHINE | {"thresholds_": floats("thresholds")} | own),
-        when(lambda fields, _: "dual_coef_" in fields or "support_" in fields, _KERNEL, _LINEAR),
-        record({"online_state_": optional(_ONLINE_STATE)}),
-    )
-
-
-def _cuts(n: Scope) -> int:
-    return n.grades - 1
+def _machine(*rules: Check, **own: Check) -> Check:
+    return all_of(record(_MACHINE | own), *rules)
 
 
 _TARGET_SHAPE = all_of(
     list_of(count("labels")),
     rule("the shape of one row of y", lambda shape, n: len(shape) == 1 or (not shape and n.labels == 1)),
 )
-_ONE_SCORE = all_of(floats(), floats("labels?"))
-_INSTANCE_RANKER = _machine(intercept_=_ONE_SCORE, is_grouped_=flag)
+_ONE_SCORE = rule("a model of one score", lambda _, n: n.labels == 1)
+_INSTANCE_RANKER = _machine(_ONE_SCORE, is_grouped_=flag)
 _CLASSIFIER = _machine(classes_=array("labels"), q_=count(least=1))
 _TWO_CLASSES = all_of(
     array("classes"),
@@ -110,17 +109,13 @@ _TWO_CLASSES = all_of(
 )
 _MULTILABEL = _machine(is_multilabel_=flag, classes_=when(lambda _, n: n.is_multilabel_, array("labels"), _TWO_CLASSES))
 _REGRESSOR = _machine(target_shape_=_TARGET_SHAPE, level_=floats("labels"))
-_LAYERED = _machine(
-    thresholds_=all_of(floats("thresholds"), rule("non-empty", lambda cuts, _: len(cuts))), decision_threshold_=floats()
-)
-_ORDINAL = all_of(
-    record({"order_": array("grades"), "classes_": array("grades")}),
-    _machine(
-        thresholds_=when(lambda cuts, _: getattr(cuts, "ndim", 1) == 1, floats(_cuts), floats("labels", _cuts)),
-        target_shape_=_TARGET_SHAPE,
-        logit_slopes_=floats("labels"),
-        logit_thresholds_=floats("labels", _cuts),
-    ),
+_LAYERED = _machine(rule("a model with a threshold", lambda _, n: n.cuts), decision_threshold_=floats())
+_ORDINAL = _machine(
+    order_=array(lambda n: n.cuts + 1),
+    classes_=array(lambda n: n.cuts + 1),
+    target_shape_=_TARGET_SHAPE,
+    logit_slopes_=floats("labels"),
+    logit_thresholds_=floats("labels", "cuts"),
 )
 _POOLS = list_of(tuple_of(floats("rows", "features", may_be_sparse=True), floats("rows")))
 _COMMITTEE = record(
@@ -272,7 +267,7 @@ CLASSES = {
     "Mallows": Storable("preflearn", _MALLOWS),
     "MultiLabelClassifier": Storable("preflearn", _MULTILABEL),
     "NeighborsLabelRanker": Storable("preflearn", _NEIGHBORS),
-    "ObjectRanker": Storable("preflearn", _machine(intercept_=_ONE_SCORE)),
+    "ObjectRanker": Storable("preflearn", _machine(_ONE_SCORE)),
     "OrdinalRegressor": Storable("preflearn", _ORDINAL),
     "PairwiseLabelRanker": Storable("preflearn", _PAIRWISE_LABELS),
     "PairwiseObjectRanker": Storable("preflearn", record({**_INPUT, "estimator_": _RELATION})),
@@ -283,6 +278,9 @@ CLASSES = {
     "Recommender": Storable("preflearn", _RECOMMENDER),
     "TableEncoder": Storable("preflearn.preprocessing", _TABLE_ENCODER),
     "TextVectorizer": Storable("preflearn.preprocessing", _TEXT_VECTORIZER),
+    **{name: Storable("preflearn.scorers", schema) for name, schema in _SCORERS.items()},
+    "Kernel": Storable("preflearn.scorers", _KERNEL),
+    "OnlineState": Storable("preflearn.solvers", _ONLINE_STATE),
     "Threshold": Storable("preflearn", anything),
     "Exponential": Storable("preflearn.losses", anything),
     "Hinge": Storable("preflearn.losses", record({"beta": _POSITIVE})),

@@ -1,6 +1,21 @@
-"""Weights give node values, and the adjoint leads back. Nothing here is public."""
+"""A scorer turns rows into scores, and fits itself to any objective."""
 
-from preflearn.scorers._kernel import Kernel, KernelFactor, KernelFunction, sampling_stride, scale_gamma
-from preflearn.scorers._kernel_on_cluster import gamma_of, through_kernel
+from preflearn.scorers._kernel import FittedKernel, Kernelized
+from preflearn.scorers._kernel_factor import Kernel, KernelFunction, scale_gamma
+from preflearn.scorers._linear import Linear
+from preflearn.scorers._scorer import Fit, FittedScorer, Scorer, check_numbers
+from preflearn.scorers._weights import FittedLinear
 
-__all__ = ["Kernel", "KernelFactor", "KernelFunction", "gamma_of", "sampling_stride", "scale_gamma", "through_kernel"]
+__all__ = [
+    "Fit",
+    "FittedKernel",
+    "FittedLinear",
+    "FittedScorer",
+    "Kernel",
+    "KernelFunction",
+    "Kernelized",
+    "Linear",
+    "Scorer",
+    "check_numbers",
+    "scale_gamma",
+]

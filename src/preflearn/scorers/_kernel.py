@@ -1,160 +1,127 @@
-"""Kernels as features: a pivoted Cholesky factor on all rows, or on a sample of them (Nyström)."""
+"""The kernel scorer: a linear one on the features of a factored kernel."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 import numpy as np
-from scipy import linalg, sparse
-from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
+from scipy import linalg
+from sklearn.utils import check_random_state
 
 from preflearn._utils.errors import InputError
-from preflearn._utils.progress import report_progress
-from preflearn._utils.types import Array, Floats, Ints, Matrix
+from preflearn._utils.types import Floats, Ints, Matrix
+from preflearn.distributed import Supervised
+from preflearn.losses import Loss
+from preflearn.preferences import Blocks
+from preflearn.risk import Objective
+from preflearn.scorers._c_path import CPath, variances
+from preflearn.scorers._kernel_factor import Kernel, KernelFactor, KernelFunction, scale_gamma
+from preflearn.scorers._kernel_on_cluster import gamma_of, through_kernel
+from preflearn.scorers._linear import Linear
+from preflearn.scorers._scorer import Path
+from preflearn.scorers._weights import Basis, FittedWeights, row_per_label
 
-KernelFunction = Callable[[Matrix, Matrix], Array]
-
-EXACT_ROWS = 2500
-LOW_RANK = 1000
-FEATURE_BYTES = 2 << 30
-_CHUNK_VALUES = 1 << 20
-# A row joins the support while the kernel's diagonal, less what the support explains, exceeds this share.
-_EXACT_TOLERANCE, _LOW_RANK_TOLERANCE = 1e-12, 1e-7
-
-
-@dataclass(frozen=True)
-class Kernel:
-    function: str | KernelFunction
-    gamma: float
-    degree: int
-    coef0: float
-
-    def between(self, X: Matrix, support: Ints, support_vectors: Matrix) -> Floats:
-        """Return the kernel between some rows and the support. Precomputed rows hold it already."""
-        if self.function == "precomputed":
-            values = X[:, support]
-        elif callable(self.function):
-            values = self.function(X, support_vectors)
-        else:
-            X, support_vectors = X.astype(np.float64), support_vectors.astype(np.float64)
-            if self.function == "poly":
-                values = polynomial_kernel(X, support_vectors, self.degree, self.gamma, self.coef0)
-            elif sparse.issparse(X) or sparse.issparse(support_vectors):
-                values = rbf_kernel(X, support_vectors, self.gamma)
-            else:  # Distances come from dot products, which a large offset would drown.
-                center = support_vectors.mean(axis=0)
-                values = rbf_kernel(X - center, support_vectors - center, self.gamma)
-        values = np.asarray(values.toarray() if sparse.issparse(values) else values, dtype=np.float64)
-        if values.shape != (X.shape[0], len(support)):
-            raise InputError(f"kernel(A, B) must return an array of shape (len(A), len(B)); got {values.shape}.")
-        if not np.isfinite(values.sum()):
-            raise InputError("The kernel gave NaN or infinity. Scale the features, or lower gamma or degree.")
-        return values
-
-    def scores(self, X: Matrix, support: Ints, support_vectors: Matrix, coefficients: Floats) -> Floats:
-        parts = _row_chunks(X.shape[0], len(support))
-        return np.concatenate([self.between(X[part], support, support_vectors) @ coefficients for part in parts])
+_LABEL_REACH = 6  # Steps of C. Past them, one dual fit with many labels takes minutes.
 
 
-@dataclass(frozen=True)
-class KernelFactor:
-    """Features F with F Fᵀ ≈ K, namely K[:, support] L⁻ᵀ where L Lᵀ = K[support, support]."""
-
-    features: Array
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FittedKernel(FittedWeights):
+    kernel: Kernel
     support: Ints
+    support_vectors: Matrix
+    dual_coef: Floats
+    cholesky: Floats | None = None
+    """Of the kernel on the support. Only a stream needs it again, so only a stream keeps it."""
+
+    @property
+    def gamma(self) -> float:
+        return self.kernel.gamma
+
+    def scores(self, X: Matrix) -> Floats:
+        coefficients = np.atleast_2d(self.dual_coef).T
+        return self.kernel.scores(X, self.support, self.support_vectors, coefficients) + self.intercept
+
+
+@dataclass(frozen=True)
+class _KernelBasis(Basis):
+    """The features are K(X, support) L⁻ᵀ, where L is `cholesky`."""
+
+    kernel: Kernel
+    support: Ints
+    support_vectors: Matrix
     cholesky: Floats
+    is_stream: bool = False
 
-    @classmethod
-    def of(
-        cls, kernel: Kernel, X: Matrix, row_costs: Floats, n_components: int | str, rng: np.random.RandomState
-    ) -> "KernelFactor":
-        """Factor the kernel. Rows whose arcs cost more are likelier to be in a sampled support."""
-        n_rows, n_candidates = X.shape[0], int(np.count_nonzero(row_costs))
-        rank = _automatic_rank(n_candidates, n_rows) if isinstance(n_components, str) else n_components
-        is_exact = rank >= n_candidates
-        candidates = (
-            np.flatnonzero(row_costs)
-            if is_exact
-            else np.sort(np.argpartition(sampling_keys(row_costs, rng), rank)[:rank])
+    def fitted(self, weights: Floats, **fields: Any) -> FittedKernel:
+        coefficients = linalg.solve_triangular(self.cholesky, weights, lower=True, trans="T")  # The paper's β.
+        return FittedKernel(
+            kernel=self.kernel,
+            support=self.support,
+            support_vectors=self.support_vectors,
+            dual_coef=row_per_label(coefficients),
+            cholesky=self.cholesky if self.is_stream else None,
+            **fields,
         )
-        vectors = X[candidates]
-        gram = kernel.between(vectors, candidates, vectors)
-        order, factor = _pivoted_cholesky(gram, _EXACT_TOLERANCE if is_exact else _LOW_RANK_TOLERANCE)
-        rank = factor.shape[1]
-        support, cholesky = candidates[order[:rank]], factor[:rank]
-        if is_exact:
-            features = np.zeros((n_rows, rank))
-            features[candidates[order]] = factor
-            return cls(features, support, cholesky)
-        return cls(cls(np.empty(0), support, cholesky).features_of(kernel, X, X[support]), support, cholesky)
 
-    @classmethod
-    def on_sample(cls, kernel: Kernel, vectors: Matrix) -> "KernelFactor":
-        """Choose a support among sampled rows. The features are left to `features_of`."""
-        gram = kernel.between(vectors, np.arange(vectors.shape[0]), vectors)
-        order, factor = _pivoted_cholesky(gram, _LOW_RANK_TOLERANCE)
-        return cls(np.empty(0), order[: factor.shape[1]], factor[: factor.shape[1]])
-
-    def features_of(self, kernel: Kernel, X: Matrix, support_vectors: Matrix) -> Array:
-        features = np.empty((X.shape[0], len(self.support)), dtype=np.float32)
-        inverse, _ = linalg.lapack.dtrtri(self.cholesky, lower=True)
-        for part in _row_chunks(*features.shape):
-            report_progress("Kernel", part.start / len(features))
-            values = kernel.between(X[part], self.support, support_vectors)
-            features[part] = linalg.blas.dtrmm(1.0, inverse, values.T, lower=True, overwrite_b=True).T
-        return features
-
-    def coefficients(self, weights: Floats) -> Floats:
-        """Turn weights on the features into the paper's β: one coefficient per support row."""
-        return linalg.solve_triangular(self.cholesky, weights, lower=True, trans="T")
+    def weights(self, fitted: FittedKernel) -> Floats:
+        return self.cholesky.T @ np.atleast_2d(fitted.dual_coef).T
 
 
-def sampling_keys(row_costs: Floats, rng: np.random.RandomState) -> Floats:
-    """The rows with the smallest keys are a draw without replacement, weighted by their costs."""
-    keys = np.full(len(row_costs), np.inf)
-    keys[row_costs > 0] = rng.exponential(size=np.count_nonzero(row_costs)) / row_costs[row_costs > 0]
-    return keys
+@dataclass(kw_only=True, repr=False, eq=False)
+class Kernelized(Linear):
+    kernel: str | KernelFunction = "rbf"
+    gamma: float | str = "scale"
+    degree: int = 3
+    coef0: float = 1.0
+    n_components: int | str = "auto"
 
+    name: ClassVar = "kernel"
+    fitted_type: ClassVar = FittedKernel
 
-def scale_gamma(X: Matrix) -> float:
-    """Return 1 / (the sum of the features' variances), from at most about 20,000 rows."""
-    sample = X[:: sampling_stride(X.shape[0])].astype(np.float64)
-    if sparse.issparse(sample):
-        spread = sample.power(2).mean(axis=0).sum() - np.square(sample.mean(axis=0)).sum()
-    else:
-        spread = sample.var(axis=0).sum()
-    return 1 / float(spread) if spread > 1e-200 else 1.0
+    def path(self, X: Matrix, objective: Objective) -> Path:
+        training = self._training(X, objective)
+        linear = training.problem.linear
+        spread = float(variances(linear.features).sum())
+        return CPath(training, self._solver, spread, _LABEL_REACH if linear.n_codes > 1 else 100)
 
+    def check_cluster(self, loss: Loss) -> None:
+        super().check_cluster(loss)
+        if self.kernel == "precomputed":
+            raise InputError(
+                "A precomputed kernel does not run on a cluster. Pass features, and the kernel as a function."
+            )
 
-def sampling_stride(n_rows: int) -> int:
-    return max(1, n_rows // 10_000)
+    def _basis(self, X: Matrix, blocks: Blocks) -> tuple[Matrix, Basis]:
+        if self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
+            raise InputError(f"A precomputed kernel must be a square matrix; got shape {X.shape}.")
+        kernel, factor = self._factor(X, blocks.cost_per_row(X.shape[0]))
+        vectors = np.empty((0, 0)) if self.kernel == "precomputed" else X[factor.support]
+        return factor.features, _KernelBasis(kernel, factor.support, vectors, factor.cholesky)
 
+    def _stream_basis(self, X: Matrix, known: FittedKernel | None) -> tuple[Matrix, Basis]:
+        """The support of the first chunk, or of the batch fit, serves for all later rows."""
+        if self.kernel == "precomputed":
+            raise InputError("partial_fit needs the kernel at new rows. Use a named or callable kernel, or fit.")
+        if known is None:
+            kernel, factor = self._factor(X, np.ones(X.shape[0]))
+            support, vectors, cholesky = factor.support, X[factor.support], None
+        else:
+            kernel, support, vectors, cholesky = known.kernel, known.support, known.support_vectors, known.cholesky
+        if cholesky is None:
+            gram = kernel.between(vectors, support, vectors)
+            cholesky = linalg.cholesky(gram + 1e-9 * gram.diagonal().max() * np.eye(len(gram)), lower=True)
+        features = linalg.solve_triangular(cholesky, kernel.between(X, support, vectors).T, lower=True).T
+        return features, _KernelBasis(kernel, support, vectors, cholesky, is_stream=True)
 
-def _automatic_rank(n_candidates: int, n_rows: int) -> int:
-    wanted = n_candidates if n_candidates <= EXACT_ROWS else LOW_RANK
-    return max(1, min(wanted, FEATURE_BYTES // (4 * n_rows)))
+    def _cluster_basis(self, data: Supervised) -> tuple[Supervised, Basis]:
+        kernel = self._kernel(gamma_of(data.parts, data.n_rows) if isinstance(self.gamma, str) else self.gamma)
+        rng = check_random_state(self.random_state)
+        parts, factor, support, vectors = through_kernel(data.parts, kernel, self.n_components, rng)
+        data = replace(data, parts=parts, n_columns=len(support), dtype=np.dtype(np.float32))
+        return data, _KernelBasis(kernel, support, vectors, factor.cholesky)
 
+    def _factor(self, X: Matrix, row_costs: Floats) -> tuple[Kernel, KernelFactor]:
+        kernel = self._kernel(scale_gamma(X) if isinstance(self.gamma, str) else self.gamma)
+        return kernel, KernelFactor.of(kernel, X, row_costs, self.n_components, check_random_state(self.random_state))
 
-def _pivoted_cholesky(gram: Floats, tolerance: float) -> tuple[Ints, Floats]:
-    """Return an order of the rows, and F with F Fᵀ the kernel matrix in that order."""
-    diagonal = gram.diagonal()
-    scale = np.abs(diagonal).max()
-    if not scale > 0:
-        raise InputError("The kernel of each row with itself is 0. Pass similarities, not distances.")
-    probe = np.cos(np.arange(len(gram)))
-    is_valid = np.abs(gram @ probe - probe @ gram).max() <= 1e-4 * scale * len(gram) ** 0.5
-    # A kernel that the user computed in float32 is indefinite by rounding; its last pivots are noise.
-    for cutoff in (tolerance, 1e-5) if is_valid else ():
-        packed, pivots, rank, _ = linalg.lapack.dpstrf(gram.T, tol=cutoff * scale, lower=True)
-        order, factor = pivots.astype(np.int64) - 1, np.tril(packed[:, :rank])
-        error = factor @ (probe[order] @ factor) - (gram @ probe)[order]
-        if rank and np.abs(error).max() <= 100 * max(cutoff, 1e-9) * scale * len(gram) ** 0.5:
-            return order, factor
-    raise InputError(
-        "The kernel matrix is not symmetric and positive semidefinite. "
-        "Pass similarities from a valid kernel, not distances."
-    )
-
-
-def _row_chunks(n_rows: int, n_columns: int) -> list[slice]:
-    step = max(1, _CHUNK_VALUES // n_columns)
-    return [slice(start, start + step) for start in range(0, n_rows, step)]
+    def _kernel(self, gamma: float) -> Kernel:
+        return Kernel(self.kernel, float(gamma), self.degree, self.coef0)

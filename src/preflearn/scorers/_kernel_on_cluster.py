@@ -4,18 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from preflearn._utils.sample import stacked
+from preflearn._utils.sample import sampling_stride, stacked
 from preflearn._utils.types import Floats, Ints, Matrix
 from preflearn.distributed import Delayed, Part, compute, later, persist
-from preflearn.scorers._kernel import (
-    EXACT_ROWS,
-    LOW_RANK,
-    Kernel,
-    KernelFactor,
-    sampling_keys,
-    sampling_stride,
-    scale_gamma,
-)
+from preflearn.scorers._kernel_factor import EXACT_ROWS, LOW_RANK, Kernel, KernelFactor, sampling_keys, scale_gamma
 
 
 class KernelParts(NamedTuple):

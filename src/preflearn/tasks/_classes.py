@@ -1,7 +1,8 @@
-"""The forms in which estimators take labels: rankings, label sets, partial orders and classes."""
+"""One class for each row, or a fixed number of them."""
 
 import warnings
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,37 +10,49 @@ from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.multiclass import check_classification_targets
 
+from preflearn._utils.checks import as_floats
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Floats, Ints, Matrix
-from preflearn.metrics import kendall_tau
-from preflearn.preferences import Preferences, training_blocks
-from preflearn.targets import check_label_sets, check_ranks, is_missing_value
+from preflearn.preferences import Preferences
+from preflearn.targets import check_label_sets, is_missing_value
+from preflearn.tasks._task import Readout, Targets, Task
 
 
-def is_label_sets(Y: Any) -> bool:
-    return sparse.issparse(Y) or np.asarray(Y).dtype == bool
+@dataclass(frozen=True)
+class Classes(Targets):
+    classes_: Array
+    q_: int
 
 
-def sets_as_ranks(Y: Any) -> Floats:
-    return 2.0 - check_label_sets(Y).toarray()
+@dataclass(frozen=True)
+class ClassificationTask(Task):
+    costs: ArrayLike | None = None
+    classes: ArrayLike | None = None
+    """All of them, in the order of the rows of `costs`, and of the columns of a 0/1 table."""
 
+    targets_type: ClassVar = Classes
 
-def as_ranks(Y: Any, n_rows: int) -> Floats:
-    """Return ranks or label sets as ranks, for the estimators that take no other form."""
-    ranks = sets_as_ranks(Y) if is_label_sets(Y) else check_ranks(Y)
-    training_blocks(Preferences.from_label_ranks(ranks), n_rows)
-    return ranks
+    def describe(self, y: Any, known: Classes | None = None, **options: Any) -> Classes:
+        declared = options.get("classes") if self.classes is None else self.classes
+        classes, table = class_table(as_class_array(y), declared if known is None else known.classes_)
+        return Classes(classes, int(table.indptr[1]))
 
+    def preferences(self, y: Any, targets: Classes, **options: Any) -> Preferences:
+        declared = targets.classes_ if self.classes is None else self.classes
+        with warnings.catch_warnings(action="ignore", category=DataConversionWarning):  # `describe` has said so.
+            table = class_table(as_class_array(y), declared)[1]
+        costs = None if self.costs is None else as_floats(self.costs, "costs")
+        if costs is not None and costs.shape == (len(targets.classes_),) * 2:
+            costs = costs[np.ix_(self.declared_rows(targets), self.declared_rows(targets))]
+        return Preferences.from_label_sets(table, costs=costs, sample_weight=options.get("sample_weight"))
 
-def label_preferences(Y: Any, sample_weight: ArrayLike | None) -> Preferences:
-    if isinstance(Y, Preferences):
-        if sample_weight is not None:
-            raise InputError("sample_weight does not apply to ready-made Preferences. Pass it where they are built.")
-        return Y
-    if not sparse.issparse(Y) and np.asarray(Y).ndim == 3:
-        return Preferences.from_partial_orders(Y, sample_weight=sample_weight)
-    build = Preferences.from_label_sets if is_label_sets(Y) else Preferences.from_label_ranks
-    return build(Y, sample_weight=sample_weight)
+    def predict(self, scores: Floats, thresholds: Floats, targets: Classes, readout: Readout) -> Array:
+        best = np.argsort(-scores, axis=1, kind="stable")
+        return targets.classes_[best[:, 0] if targets.q_ == 1 else best[:, : targets.q_]]
+
+    def declared_rows(self, targets: Classes) -> Ints:
+        """Return where each sorted class stands in the user's matrices."""
+        return np.unique(targets.classes_ if self.classes is None else np.asarray(self.classes), return_index=True)[1]
 
 
 def as_class_array(y: Any) -> Array:
@@ -79,12 +92,3 @@ def class_table(labels: Array, declared: ArrayLike | None) -> tuple[Array, Matri
         raise InputError(f"Row {np.argmax(is_repeated)} of y lists a label twice. List q different labels per row.")
     entries = (np.ones(columns.size, dtype=np.int8), columns.ravel(), columns.shape[1] * np.arange(len(columns) + 1))
     return classes, sparse.csr_array(entries, shape=(len(columns), len(classes)))
-
-
-def label_ranking_score(Y: Any, predicted: Ints, sample_weight: ArrayLike | None) -> float:
-    if isinstance(Y, Preferences):
-        arcs = Y.mapped("disagreement")
-        return 1 - 2 * arcs.cost(-predicted) / arcs.cost(np.zeros(predicted.shape))
-    if np.ndim(Y) == 3:
-        return label_ranking_score(Preferences.from_partial_orders(Y, sample_weight=sample_weight), predicted, None)
-    return kendall_tau(sets_as_ranks(Y) if is_label_sets(Y) else Y, predicted, sample_weight=sample_weight)

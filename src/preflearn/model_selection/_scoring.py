@@ -1,0 +1,164 @@
+"""Scorers by name, which find a ranker's group ids."""
+
+import inspect
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn import config_context, metrics as sklearn_metrics
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import MetadataRequest
+
+from preflearn import metrics
+from preflearn._utils.errors import InputError
+from preflearn._utils.private_api import metric_of
+from preflearn._utils.sample import Sample
+from preflearn._utils.types import MatrixLike
+from preflearn.estimators import HOW_TO_PASS_IDS, Committee, split_ids
+
+Scoring = str | Callable[..., float] | None
+
+
+class _Metric(NamedTuple):
+    function: Callable[..., float]
+    suits: str
+    """The estimators whose predictions it measures, by the ends of their names."""
+    sign: int = 1
+
+
+def _accuracy(y_true: Any, y_pred: Any, sample_weight: Any = None) -> float:
+    """Unlike scikit-learn's, this takes grades with fractions, and several targets."""
+    is_right = (np.asarray(y_true) == y_pred).reshape(len(y_pred), -1)
+    return float(np.average(is_right.mean(axis=1), weights=sample_weight))
+
+
+_LISTS, _RANKS = "InstanceRanker Committee", "LabelRanker"
+_VALUES, _CLASSES = "Regressor", "PreferenceClassifier GPClassifier MultiLabelClassifier OrdinalRegressor"
+_METRICS = {
+    "ndcg": _Metric(metrics.ndcg, _LISTS),
+    "average_precision": _Metric(metrics.average_precision, _LISTS),
+    "reciprocal_rank": _Metric(metrics.reciprocal_rank, _LISTS),
+    "precision": _Metric(metrics.precision_at_k, _LISTS),
+    "recall": _Metric(metrics.recall_at_k, _LISTS),
+    "top_k_overlap": _Metric(metrics.top_k_overlap, _LISTS),
+    "pairwise_accuracy": _Metric(metrics.pairwise_accuracy, _LISTS),
+    "auc": _Metric(metrics.auc, _LISTS),
+    "kendall_tau": _Metric(metrics.kendall_tau, f"{_LISTS} {_RANKS}"),
+    "spearman_rho": _Metric(metrics.spearman_rho, f"{_LISTS} {_RANKS}"),
+    "position_error": _Metric(metrics.position_error, _RANKS, -1),
+    "misordered_labels": _Metric(metrics.misordered_labels, _RANKS, -1),
+    "mean_absolute_error": _Metric(metrics.mean_absolute_error, _VALUES, -1),
+    "macro_mean_absolute_error": _Metric(metrics.macro_mean_absolute_error, "OrdinalRegressor", -1),
+    "root_mean_squared_error": _Metric(sklearn_metrics.root_mean_squared_error, _VALUES, -1),
+    "r2": _Metric(sklearn_metrics.r2_score, _VALUES),
+    "accuracy": _Metric(_accuracy, _CLASSES),
+    "micro_f1": _Metric(partial(sklearn_metrics.f1_score, average="micro", zero_division=0), _CLASSES),
+    "macro_f1": _Metric(partial(sklearn_metrics.f1_score, average="macro", zero_division=0), _CLASSES),
+    "layered_f1": _Metric(metrics.layered_f1, "LayeredClassifier"),
+}
+_SHORT_NAMES = {
+    "map": "average_precision",
+    "mrr": "reciprocal_rank",
+    "mae": "mean_absolute_error",
+    "macro_mae": "macro_mean_absolute_error",
+    "rmse": "root_mean_squared_error",
+}
+
+
+def get_scorer(name: str) -> "NamedScorer":
+    """Return a scorer for `scoring=` in scikit-learn, such as "ndcg@10" or "mae". Errors are negated: higher is better.
+
+    It finds a ranker's group ids in its `group_column`, or through metadata routing, and refuses to go on without
+    them. One from `make_scorer(ndcg)` gets no ids, and so scores all rows as one list.
+
+    Examples
+    --------
+    >>> get_scorer("map@5")
+    NamedScorer(name='average_precision', k=5)
+    """
+    written = re.fullmatch(r"(\w+)(?:@([1-9]\d*))?", name.strip().lower().replace("-", "_"))
+    metric, k = written.groups() if written else ("", None)
+    metric = _SHORT_NAMES.get(metric, metric)
+    if metric not in _METRICS:
+        raise InputError(f"There is no metric {name!r}. Use one of {', '.join([*_METRICS, *_SHORT_NAMES])}.")
+    cutoff = inspect.signature(_METRICS[metric].function).parameters.get("k")
+    if k is not None and cutoff is None:
+        raise InputError(f"The metric {metric} has no cut-off. Leave out @{k}.")
+    if k is None and cutoff is not None and cutoff.default is cutoff.empty:
+        raise InputError(f"The metric {metric} needs a cut-off, as in {metric}@10.")
+    return NamedScorer(metric, None if k is None else int(k))
+
+
+@dataclass(frozen=True)
+class NamedScorer:
+    name: str
+    k: int | None = None
+
+    def __call__(self, estimator: Any, X: MatrixLike, y: Any, groups: Any = None, sample_weight: Any = None) -> float:
+        model, metric = estimator[-1] if isinstance(estimator, Pipeline) else estimator, _METRICS[self.name]
+        self.check(model)
+        groups = split_ids(getattr(model, "group_column", None), X, groups)[1]
+        if groups is None and getattr(model, "is_grouped_", isinstance(model, Committee)):
+            raise InputError(f"This model was fitted with group ids, but the scorer got none. {HOW_TO_PASS_IDS}")
+        predicted = estimator.predict(X, groups=groups) if isinstance(model, Committee) else estimator.predict(X)
+        order = getattr(model, "order_", None)
+        has_steps = order is not None and (model.order is not None or order.dtype.kind not in "iuf")
+        given = {"groups": groups, "k": self.k, "sample_weight": sample_weight, "order": order if has_steps else None}
+        return metric.sign * float(metric.function(y, predicted, **_accepted(metric.function, given)))
+
+    def check(self, model: Any) -> None:
+        """Refuse one of our estimators whose predictions this metric would misread."""
+        ours = [kind.__name__ for kind in type(model).__mro__ if kind.__module__.startswith("preflearn.")]
+        fitting = [name for name, one in _METRICS.items() if ours and ours[0].endswith(tuple(one.suits.split()))]
+        if ours and self.name not in fitting:
+            remedy = f"Use one of {', '.join(fitting)}." if fitting else "Leave the metric out."
+            raise InputError(f"The metric {self.name} does not apply to {ours[0]}. {remedy}")
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        request = MetadataRequest(owner=repr(self))
+        request.score.add_request(param="groups", alias=True)
+        return request
+
+
+class HeldOutScore:
+    """Scores a fitted machine on a held-out sample, by any form of `scoring`."""
+
+    def __init__(self, machine: Any, scoring: Scoring) -> None:
+        if isinstance(scoring, str):
+            is_theirs = scoring in sklearn_metrics.get_scorer_names() and scoring not in _METRICS
+            scoring = sklearn_metrics.get_scorer(scoring) if is_theirs else get_scorer(scoring)
+        if isinstance(scoring, NamedScorer):
+            scoring.check(machine)
+        elif scoring is not None and not callable(scoring):
+            raise InputError(f'scoring must be a name such as "ndcg@10", a function or a scorer; got {scoring!r}.')
+        self._scoring = scoring
+        self.may_use_probabilities = (
+            scoring is not None and not isinstance(scoring, NamedScorer) and _takes_model(scoring)
+        )
+
+    def __call__(self, machine: Any, sample: Sample) -> float:
+        scoring, X, y = self._scoring, sample.X, sample.y
+        groups = {name: value for name, value in sample.options.items() if name == "groups"}
+        if scoring is None:
+            return machine.score(X, y, **_accepted(machine.score, sample.options))
+        if metric_of(scoring) is not None:
+            with config_context(enable_metadata_routing=True):  # Only then does a scorer pass anything on.
+                return scoring(machine, X, y, **_accepted(metric_of(scoring), groups))
+        if _takes_model(scoring):
+            return scoring(machine, X, y, **_accepted(scoring, sample.options))
+        return scoring(y, machine.predict(X), **groups)
+
+
+def _takes_model(scoring: Callable[..., float]) -> bool:
+    """Tell scikit-learn's form, (estimator, X, y), from a metric's, (y, predictions)."""
+    parameters = inspect.signature(scoring).parameters.values()
+    required = [one for one in parameters if one.default is one.empty and one.kind is one.POSITIONAL_OR_KEYWORD]
+    return len([one for one in required if one.name != "groups"]) == 3
+
+
+def _accepted(function: Callable[..., Any], options: dict[str, Any]) -> dict[str, Any]:
+    names = inspect.signature(function).parameters
+    return {name: value for name, value in options.items() if name in names and value is not None}
