@@ -5,6 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import preflearn
 from preflearn import PreferenceClassifier, save
 from preflearn.io import read_svmlight
 
@@ -128,3 +129,15 @@ def test_a_model_no_better_than_a_constant_says_so(cli, rng, command):
     for flags in [""] if "gp" in command else ["", "-C 1"]:
         assert "than a constant" in cli(f"train {command} noise.csv -o m.plm {flags}").err
         assert "than a constant" not in cli(f"train {command} signal.csv -o m.plm {flags}").err
+
+
+def test_noisy_grades_are_tuned_with_a_smooth_loss_too(cli, rng):
+    x = rng.normal(size=600)
+    grade = np.searchsorted([-2, -0.9, 0.9, 2], 0.5 * x + rng.logistic(size=600) * 0.7)
+    pl.DataFrame({"x": x, "grade": grade}).write_csv("survey.csv")
+    cli("train ordinal survey.csv -o both.plm")
+    model = preflearn.load("both.plm")[-1]
+    assert set(model.search_["loss"]) == {"hinge", "logistic"}
+    assert model.loss == model.search_["loss"][model.search_["score"].arg_max()]
+    cli("train ordinal survey.csv --loss hinge -o one.plm")
+    assert set(preflearn.load("one.plm")[-1].search_["loss"]) == {"hinge"}

@@ -9,7 +9,7 @@ import narwhals.stable.v2 as nw
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from preflearn._utils.checks import as_indices
+from preflearn._utils.checks import as_indices, as_vector
 from preflearn._utils.errors import InputError
 from preflearn._utils.private_api import Interval, StrOptions
 from preflearn._utils.sample import Sample
@@ -160,7 +160,8 @@ class InstanceRanker(MarginMachine):
 
     def _sample(self, sample: Sample) -> Sample:
         X, groups = split_ids(self.group_column, sample.X, sample.options.get("groups"), is_required=True)
-        return Sample(X, sample.y, sample.options | {"groups": groups})
+        n_rows = X.shape[0] if len(getattr(X, "shape", ())) == 2 else None
+        return Sample(X, as_vector(sample.y, "y", n_rows), sample.options | {"groups": groups})
 
     def _show_targets(self, targets: Lists) -> None:
         if not targets.is_grouped_ and not self.single_group:

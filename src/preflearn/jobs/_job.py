@@ -75,6 +75,8 @@ class Job(ABC):
 
     accepts: ClassVar[tuple[str, ...]] = ()
     has_label_sets: ClassVar[bool] = False
+    tuned_losses: ClassVar[tuple[str, ...] | None] = None
+    """Those to choose from unless --loss is given. By default the estimator's own serves."""
 
     def header(self) -> dict[str, Any]:
         """Return what the model file keeps of this job."""
@@ -126,6 +128,8 @@ class Job(ABC):
         facts.append(f"{machine.n_features_in_:,} features")
         if hasattr(machine, "log_evidence_"):
             return ", ".join([*facts, f"kernel {machine.kernel_}", f"log evidence {machine.log_evidence_:.2f}"])
+        if self.tuned_losses and self.settings.loss is None:
+            facts.append(f"loss {machine.loss}")
         facts.append(f"C={machine.C:g}")
         if hasattr(machine, "gamma_"):
             facts.append(f"gamma={machine.gamma_:.3g}")
@@ -194,7 +198,7 @@ class Job(ABC):
         self.configure(machine)
         if "C" in machine.get_params() and self.settings.C is None:
             try:
-                machine = tune(machine, X, y, **options)
+                machine = tune(machine, X, y, losses=None if self.settings.loss else self.tuned_losses, **options)
             except NoPreferenceError:
                 machine.fit(X, y, **options)
                 warnings.warn(f"There is too little data to tune C, so it is {machine.C:g}.", stacklevel=2)

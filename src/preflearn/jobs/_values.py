@@ -19,6 +19,7 @@ from preflearn.targets import declared_order, read_grades
 
 class OrdinalJob(RowJob):
     accepts = (*RowJob.accepts, "order", "arcs")
+    tuned_losses = ("hinge", "logistic")  # On noisy grades the hinge can be no better than a constant.
     perfect_score = 0.0
 
     def machine_and_target(self, table: Table) -> tuple[Any, Any]:

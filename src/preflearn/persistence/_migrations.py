@@ -36,6 +36,8 @@ def _nested_scorer(stored: Stored) -> Stored:
         return stored
     fitted, parameters = dict(stored.fitted), stored.parameters
     stream = fitted.pop("online_state_", {})
+    if not isinstance(stream, dict):
+        raise SchemaError("must be a dictionary", f"{stored.name}.online_state_")
     fields = {name: fitted.pop(f"{name}_") for name in ("intercept", "thresholds", "total_cost")}
     fields["coding"] = fitted.pop("coding_", None)
     fields["online"] = Stored("OnlineState", stream["experience"], {}) if "experience" in stream else None
