@@ -60,10 +60,10 @@ def test_a_sketch_is_the_hessian_when_all_arcs_fit_and_on_average_otherwise(loss
 
 
 def test_arcs_listed_anew_in_chunks_give_the_same_risk(monkeypatch):
-    whole, _, scores, rng = graded_problem(1, "disagreement", Logistic())
+    whole, _, scores, rng = graded_problem(1, "disagreement", Sigmoid())
     monkeypatch.setattr(_listed, "_CHUNK_ARCS", 50)
     monkeypatch.setattr(_listed, "_KEPT_ARCS", 0)
-    expected, found = whole.evaluate(scores, 1), graded_problem(1, "disagreement", Logistic())[0].evaluate(scores, 1)
+    expected, found = whole.evaluate(scores, 1), graded_problem(1, "disagreement", Sigmoid())[0].evaluate(scores, 1)
     step = rng.normal(size=len(scores))
     assert found.exact == pytest.approx(expected.exact)
     np.testing.assert_allclose(found.gradient, expected.gradient)

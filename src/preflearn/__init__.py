@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from preflearn.preferences import Preferences, Threshold
     from preflearn.recommenders import Recommender
     from preflearn.relations import NeighborsLabelRanker, PairwiseLabelRanker, PairwiseObjectRanker
+    from preflearn.risk import Objective
     from preflearn.targets import orderings_from_ranks, ranks_from_orderings
 
 __version__ = "0.1.0"
@@ -41,6 +42,7 @@ __all__ = [
     "MultiLabelClassifier",
     "NeighborsLabelRanker",
     "ObjectRanker",
+    "Objective",
     "OrdinalRegressor",
     "PairwiseLabelRanker",
     "PairwiseObjectRanker",
@@ -73,6 +75,7 @@ _NAMES_IN = {
     "consensus": ("BradleyTerry", "Mallows", "PlackettLuce"),
     "relations": ("NeighborsLabelRanker", "PairwiseLabelRanker", "PairwiseObjectRanker"),
     "gp": ("GPClassifier", "GPLabelRanker", "GPObjectRanker"),
+    "risk": ("Objective",),
     "persistence": ("load", "save"),
     "preferences": ("Preferences", "Threshold"),
 }

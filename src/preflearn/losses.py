@@ -2,25 +2,16 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import numpy as np
 from scipy.special import expit
 
+from preflearn._utils.checks import check_option
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Floats
 
 __all__ = ["Exponential", "Hinge", "Logistic", "Loss", "Perceptron", "Sigmoid", "SquaredHinge"]
-
-
-class Smoothed(NamedTuple):
-    """A differentiable stand-in for a loss, at some margins."""
-
-    value: Floats
-    derivative: Floats
-    curvature: Floats
-    minorant: Floats
-    """The height here of a line with slope `derivative` that never rises above the true loss."""
 
 
 class Loss(ABC):
@@ -41,34 +32,13 @@ class Loss(ABC):
     def derivative(self, margin: Floats) -> Floats:
         """Return the loss's derivative at each margin."""
 
-    def _smoothed(self, margin: Floats, width: float) -> Smoothed:
-        """Average the loss over a window, taking it there as the higher of the two end tangents."""
-        half = width / 2
-        left_slope, right_slope = self.derivative(margin - half), self.derivative(margin + half)
-        left_value, right_value = self.value(margin - half), self.value(margin + half)
-        bend = right_slope - left_slope
-        excess = right_slope - (right_value - left_value) / width
-        left_share = np.clip(np.divide(excess, bend, out=np.zeros_like(bend), where=bend != 0), 0, 1)
-        left_tangent, right_tangent = left_value + half * left_slope, right_value - half * right_slope
-        minorant = right_tangent + left_share * (left_tangent - right_tangent)
-        return Smoothed(
-            value=minorant + half * bend * left_share * (1 - left_share),
-            derivative=right_slope - left_share * bend,
-            curvature=np.abs(bend) / width,
-            minorant=minorant,
-        )
 
-
-class _SmoothLoss(Loss):
-    """A loss that needs no smoothing."""
+class SmoothLoss(Loss):
+    """A loss with no kink, which therefore needs no smoothing."""
 
     @abstractmethod
-    def _curvature(self, margin: Floats) -> Floats:
-        """Return the second derivative, or a non-negative stand-in where that is negative."""
-
-    def _smoothed(self, margin: Floats, width: float) -> Smoothed:
-        value = self.value(margin)
-        return Smoothed(value, self.derivative(margin), self._curvature(margin), value)
+    def second_derivative(self, margin: Floats) -> Floats:
+        """Return the loss's second derivative at each margin."""
 
 
 def _check_positive(value: float, name: str) -> None:
@@ -104,7 +74,7 @@ class Perceptron(Loss):
 
 
 @dataclass(frozen=True)
-class SquaredHinge(_SmoothLoss):
+class SquaredHinge(SmoothLoss):
     """max(0, beta − margin)²."""
 
     beta: float = 1.0
@@ -118,12 +88,12 @@ class SquaredHinge(_SmoothLoss):
     def derivative(self, margin: Floats) -> Floats:
         return -2 * np.maximum(self.beta - margin, 0.0)
 
-    def _curvature(self, margin: Floats) -> Floats:
+    def second_derivative(self, margin: Floats) -> Floats:
         return np.where(margin < self.beta, 2.0, 0.0)
 
 
 @dataclass(frozen=True)
-class Logistic(_SmoothLoss):
+class Logistic(SmoothLoss):
     """log(1 + exp(−margin))."""
 
     def value(self, margin: Floats) -> Floats:
@@ -132,13 +102,13 @@ class Logistic(_SmoothLoss):
     def derivative(self, margin: Floats) -> Floats:
         return -expit(-margin)
 
-    def _curvature(self, margin: Floats) -> Floats:
+    def second_derivative(self, margin: Floats) -> Floats:
         tail = np.exp(-np.abs(margin))
         return tail / (1 + tail) ** 2
 
 
 @dataclass(frozen=True)
-class Exponential(_SmoothLoss):
+class Exponential(SmoothLoss):
     """exp(−margin)."""
 
     def value(self, margin: Floats) -> Floats:
@@ -147,12 +117,12 @@ class Exponential(_SmoothLoss):
     def derivative(self, margin: Floats) -> Floats:
         return -np.exp(-margin)
 
-    def _curvature(self, margin: Floats) -> Floats:
+    def second_derivative(self, margin: Floats) -> Floats:
         return np.exp(-margin)
 
 
 @dataclass(frozen=True)
-class Sigmoid(_SmoothLoss):
+class Sigmoid(SmoothLoss):
     """1 / (1 + exp(slope · (margin − center))): close to the 0-1 loss, and not convex."""
 
     slope: float = 1.0
@@ -171,9 +141,9 @@ class Sigmoid(_SmoothLoss):
         value = self.value(margin)
         return -self.slope * value * (1 - value)
 
-    def _curvature(self, margin: Floats) -> Floats:
+    def second_derivative(self, margin: Floats) -> Floats:
         value = self.value(margin)
-        return self.slope**2 * value * (1 - value) * np.maximum(1 - 2 * value, 0.0)
+        return self.slope**2 * value * (1 - value) * (1 - 2 * value)
 
 
 NAMED_LOSSES: dict[str, type[Loss]] = {
@@ -188,7 +158,8 @@ NAMED_LOSSES: dict[str, type[Loss]] = {
 
 def resolve_loss(loss: str | Loss) -> Loss:
     """Look up a loss by name, or check a user's own against what the solvers assume."""
-    if isinstance(loss, str):
+    if not isinstance(loss, Loss):
+        check_option(loss, "loss", tuple(NAMED_LOSSES))
         return NAMED_LOSSES[loss]()
     if type(loss) not in NAMED_LOSSES.values():
         _check_own_loss(loss)

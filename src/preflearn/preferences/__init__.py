@@ -6,7 +6,7 @@ from preflearn.preferences._clicks import CLICK_RULES
 from preflearn.preferences._disjunctions import Disjunctions
 from preflearn.preferences._graphs import Graphs, number_graphs
 from preflearn.preferences._instances import GroupValues
-from preflearn.preferences._preferences import Preferences, blocks_of, training_blocks
+from preflearn.preferences._preferences import Preferences, blocks_of, node_values, raw_blocks, training_blocks
 from preflearn.preferences._thresholds import ARCS, SCHEMES, membership_blocks, ordinal_blocks, value_blocks
 
 __all__ = [
@@ -26,8 +26,10 @@ __all__ = [
     "blocks_of",
     "membership_blocks",
     "node_sets",
+    "node_values",
     "number_graphs",
     "ordinal_blocks",
+    "raw_blocks",
     "training_blocks",
     "value_blocks",
 ]

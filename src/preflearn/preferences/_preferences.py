@@ -22,6 +22,7 @@ from preflearn.preferences._labels import (
     partial_order_blocks,
     rank_blocks,
 )
+from preflearn.preferences._listing import ArcList, list_arcs
 from preflearn.preferences._thresholds import ARCS, SCHEMES, layer_blocks, ordinal_blocks
 from preflearn.targets import Groups, check_label_sets, check_layers, check_ranks, check_steps, read_grades
 
@@ -271,6 +272,20 @@ class Preferences:
         codes = np.where(self._blocks.mapping == CostMapping.ANY, self._blocks.mapping, CostMapping[mapping.upper()])
         return replace(self, _blocks=replace(self._blocks, mapping=codes))
 
+    def arcs(self, max_arcs: int = 10_000_000) -> ArcList:
+        """List the arcs, their costs and their graphs. More than `max_arcs` are refused, as each takes 40 bytes.
+
+        >>> arcs = Preferences.from_grades([2, 1, 0]).mapped("domination").arcs()
+        >>> arcs.winner, arcs.loser, arcs.graph
+        (array([0, 0, 1]), array([1, 2, 2]), array([0, 0, 1]))
+        """
+        if self.n_arcs > max_arcs:
+            raise InputError(
+                f"These preferences have {self.n_arcs:,} arcs, more than max_arcs={max_arcs:,}. "
+                "Raise that, or use Objective, which does not list them."
+            )
+        return list_arcs(blocks_of(self, self.n_rows))
+
     def cost(self, scores: ArrayLike, thresholds: ArrayLike | None = None) -> float:
         """Return the true cost: over the graphs, the sum of the largest cost of a failed arc.
 
@@ -305,16 +320,33 @@ class Preferences:
         )
 
     def _with_values(self, scores: ArrayLike, thresholds: ArrayLike | None) -> tuple[Blocks, Floats]:
-        table = as_floats(scores, "scores")
-        if table.ndim not in (1, 2) or table.size != len(table) * self.n_labels:
-            raise InputError(f"scores must have shape (n_rows, {self.n_labels}); got {table.shape}.")
-        levels = as_floats(() if thresholds is None else thresholds, "thresholds").ravel()
-        if len(levels) != self.n_thresholds:
-            raise InputError(
-                f"These preferences have {self.n_thresholds} thresholds, but {len(levels)} were given. "
-                "Pass thresholds=model.thresholds_."
-            )
-        return blocks_of(self, len(table), "scores"), np.concatenate([table.ravel(), levels])
+        values, shape = node_values(self, scores, thresholds)
+        return blocks_of(self, shape[0], "scores"), values
+
+
+def node_values(
+    preferences: Preferences, scores: ArrayLike, thresholds: ArrayLike | None
+) -> tuple[Floats, tuple[int, ...]]:
+    """Return the scores and then the thresholds as one vector, and the shape that the scores had."""
+    table = as_floats(scores, "scores")
+    if table.ndim not in (1, 2) or table.size != len(table) * preferences.n_labels:
+        raise InputError(f"scores must have shape (n_rows, {preferences.n_labels}); got {table.shape}.")
+    levels = as_floats(() if thresholds is None else thresholds, "thresholds").ravel()
+    if not preferences._blocks.learns_thresholds:
+        if levels.any():
+            raise InputError("The thresholds of these preferences are fixed at 0. Pass none.")
+        levels = np.zeros(preferences.n_thresholds)
+    if len(levels) != preferences.n_thresholds:
+        raise InputError(
+            f"These preferences have {preferences.n_thresholds} thresholds, but {len(levels)} were given. "
+            "Pass one value for each, as in thresholds=model.thresholds_."
+        )
+    return np.concatenate([table.ravel(), levels]), table.shape
+
+
+def raw_blocks(preferences: Preferences) -> Blocks:
+    """Return the blocks as they were built, before the number of rows is known."""
+    return preferences._blocks
 
 
 def blocks_of(preferences: Preferences, n_rows: int, name: str = "X") -> Blocks:

@@ -1,4 +1,4 @@
-"""Node values, preferences and a loss give a value, a gradient and a curvature. Nothing here is public."""
+"""Node values, preferences and a loss give a value, a gradient and a curvature. Only `Objective` is public."""
 
 from preflearn.risk._bands import Bands
 from preflearn.risk._interface import Sketch, Tangents

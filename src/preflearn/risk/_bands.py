@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from preflearn._utils.arrays import expand_ranges, offsets_of, prefix_sums
+from preflearn._utils.arrays import expand_ranges, offsets_of, prefix_sums, sum_by
 from preflearn._utils.compilation import compiled
 from preflearn._utils.types import Floats, Ints, Mask, Matrix
 from preflearn.preferences import Blocks
@@ -76,6 +76,13 @@ class Bands:
         )
         return product
 
+    def diagonal(self) -> Floats:
+        reach = self._tail_sums[self.last] - self._tail_sums[self.first]
+        size = len(self.tails) + 1
+        weight_change = sum_by(self.first, self.head_weight, size) - sum_by(self.last, self.head_weight, size)
+        at_tails = self.tail_weight * np.maximum(np.cumsum(weight_change[:-1]), 0)
+        return sum_by(self.heads, self.head_weight * reach, self.n_nodes) + sum_by(self.tails, at_tails, self.n_nodes)
+
     def mark_nodes(self, is_used: Mask) -> None:
         is_used[self.heads] = is_used[self.tails] = True
 
@@ -90,8 +97,8 @@ class Bands:
         sums = self._tail_sums
         reach = sums[self.last] - sums[self.first]
         head, total = draw_by_weight(self.head_weight * reach, count, rng)
-        spot = sums[self.first[head]] + rng.random(count) * reach[head]
-        tail = np.clip(np.searchsorted(sums, spot) - 1, self.first[head], self.last[head] - 1)
+        point = sums[self.first[head]] + rng.random(count) * reach[head]
+        tail = np.clip(np.searchsorted(sums, point) - 1, self.first[head], self.last[head] - 1)
         return head, tail, np.full(count, total / count)
 
     def sample(self, n_rows: int, rng: np.random.Generator) -> Matrix:
@@ -117,8 +124,8 @@ class BlockArcs(NamedTuple):
 def draw_by_weight(weight: Floats, count: int, rng: np.random.Generator) -> tuple[Ints, float]:
     """Draw indices at even steps along the summed weights, and return them with that sum."""
     sums = np.cumsum(weight)
-    spots = (np.arange(count) + rng.random(count)) * (sums[-1] / count)
-    return np.minimum(np.searchsorted(sums, spots), len(weight) - 1), float(sums[-1])
+    points = (np.arange(count) + rng.random(count)) * (sums[-1] / count)
+    return np.minimum(np.searchsorted(sums, points), len(weight) - 1), float(sums[-1])
 
 
 @compiled

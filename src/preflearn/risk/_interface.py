@@ -17,6 +17,8 @@ class Curvature(Protocol):
 
     def apply(self, direction: Floats) -> Floats: ...
 
+    def diagonal(self) -> Floats: ...
+
     def mark_nodes(self, is_used: Mask) -> None:
         """Flag the nodes whose rows of the Hessian may be non-zero."""
 
@@ -41,6 +43,9 @@ class Evaluation:
             curvature.mark_nodes(is_used)
         return is_used
 
+    def hessian_diagonal(self) -> Floats:
+        return sum((curvature.diagonal() for curvature in self.curvatures), np.zeros(len(self.gradient)))
+
     def __add__(self, other: "Evaluation") -> "Evaluation":
         return Evaluation(
             self.exact + other.exact,
@@ -49,6 +54,14 @@ class Evaluation:
             self.gradient + other.gradient,
             self.curvatures + other.curvatures,
         )
+
+
+class Derivatives(NamedTuple):
+    """A smoothed risk, its gradient by the nodes, and its Hessian's diagonal."""
+
+    value: float
+    gradient: Floats
+    curvature: Floats
 
 
 class Tangents(NamedTuple):

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from preflearn._utils.types import Floats, Ints, Mask
-from preflearn.losses import Loss, Smoothed
 from preflearn.preferences import Blocks
 from preflearn.risk._bands import Bands
 from preflearn.risk._interface import Evaluation, Sketch, Tangents
+from preflearn.risk._smoothing import Smoothed, Smoothing
 
 _CHUNK_ARCS = 1 << 15  # The temporary arrays of a chunk stay in the processor's cache.
 _KEPT_ARCS = 1 << 22  # Past this many, arcs are listed anew at each visit, so that memory stays bounded.
@@ -26,8 +26,8 @@ class _Chunk(NamedTuple):
 class ListedRisk:
     """Takes time linear in the arcs, and memory linear in the nodes."""
 
-    def __init__(self, blocks: Blocks, loss: Loss, n_nodes: int) -> None:
-        self._loss = loss
+    def __init__(self, blocks: Blocks, smoothing: Smoothing, n_nodes: int) -> None:
+        self._smoothing = smoothing
         self._arcs, block = Bands.of_blocks(blocks, n_nodes)
         self._shift = blocks.margin[block] - 1
         self._kept = list(self._list_chunks()) if self._arcs.n_arcs <= _KEPT_ARCS else None
@@ -35,16 +35,16 @@ class ListedRisk:
     def evaluate(self, values: Floats, width: float) -> Evaluation:
         totals = np.zeros(3)
         gradient = np.zeros(len(values))
-        bends = []
+        curvatures = []
         for chunk, margin, loss in self._visit(values, width):
-            exact = loss.value if loss.value is loss.minorant else self._loss.value(margin)
+            exact = loss.value if loss.value is loss.minorant else self._smoothing.loss.value(margin)
             totals += [chunk.cost @ exact, chunk.cost @ loss.value, chunk.cost @ loss.minorant]
             _spread(chunk, chunk.cost * loss.derivative, gradient)
             if self._kept is not None:
-                bends.append((chunk, chunk.cost * loss.curvature))
+                curvatures.append((chunk, chunk.cost * loss.curvature))
 
         def revisit() -> Iterable[tuple[_Chunk, Floats]]:
-            return bends or ((chunk, chunk.cost * loss.curvature) for chunk, _, loss in self._visit(values, width))
+            return curvatures or ((chunk, chunk.cost * loss.curvature) for chunk, _, loss in self._visit(values, width))
 
         curvature = _ListedCurvature(self._arcs, revisit)
         return Evaluation(totals[0], totals[1], totals[2], gradient, (curvature,))
@@ -62,7 +62,7 @@ class ListedRisk:
     def _visit(self, values: Floats, width: float) -> Iterator[tuple[_Chunk, Floats, Smoothed]]:
         for chunk in self._kept or self._list_chunks():
             margin = values[chunk.winner] - values[chunk.loser] - chunk.shift
-            yield chunk, margin, self._loss._smoothed(margin, width)
+            yield chunk, margin, self._smoothing(margin, width)
 
 
 def _spread(chunk: _Chunk, amount: Floats, onto: Floats) -> None:
@@ -73,13 +73,20 @@ def _spread(chunk: _Chunk, amount: Floats, onto: Floats) -> None:
 @dataclass(frozen=True)
 class _ListedCurvature:
     arcs: Bands
-    bends: Callable[[], Iterable[tuple[_Chunk, Floats]]]
+    curvatures: Callable[[], Iterable[tuple[_Chunk, Floats]]]
 
     def apply(self, direction: Floats) -> Floats:
         product = np.zeros(len(direction))
-        for chunk, bend in self.bends():
-            _spread(chunk, bend * (direction[chunk.winner] - direction[chunk.loser]), product)
+        for chunk, curvature in self.curvatures():
+            _spread(chunk, curvature * (direction[chunk.winner] - direction[chunk.loser]), product)
         return product
+
+    def diagonal(self) -> Floats:
+        diagonal = np.zeros(self.arcs.n_nodes)
+        for chunk, curvature in self.curvatures():
+            np.add.at(diagonal, chunk.winner, curvature)
+            np.add.at(diagonal, chunk.loser, curvature)
+        return diagonal
 
     def mark_nodes(self, is_used: Mask) -> None:
         self.arcs.mark_nodes(is_used)
@@ -87,8 +94,8 @@ class _ListedCurvature:
     def sketch(self, n_rows: int, rng: np.random.Generator) -> Sketch:
         share = n_rows / self.arcs.n_arcs
         sketch: Sketch = []
-        for chunk, bend in self.bends():
-            bent = np.flatnonzero(bend)
-            bands = Bands.of_arcs(self.arcs.n_nodes, chunk.winner[bent], chunk.loser[bent], bend[bent])
-            sketch += bands.sketch(int(np.ceil(share * len(bend))), rng)
+        for chunk, curvature in self.curvatures():
+            curved = np.flatnonzero(curvature)
+            bands = Bands.of_arcs(self.arcs.n_nodes, chunk.winner[curved], chunk.loser[curved], curvature[curved])
+            sketch += bands.sketch(int(np.ceil(share * len(curvature))), rng)
         return sketch

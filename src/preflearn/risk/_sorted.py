@@ -4,7 +4,7 @@ import numpy as np
 
 from preflearn._utils.compilation import compiled
 from preflearn._utils.types import Floats, Ints
-from preflearn.losses import Hinge, SquaredHinge
+from preflearn.losses import Hinge, Loss, SquaredHinge
 from preflearn.preferences import Blocks
 from preflearn.risk._bands import Bands
 from preflearn.risk._interface import Evaluation
@@ -17,9 +17,10 @@ _FEW_TAILS = 6
 class SortedRisk:
     """Takes time linear in the nodes of each block, however many arcs there are."""
 
-    def __init__(self, blocks: Blocks, loss: Hinge | SquaredHinge) -> None:
+    def __init__(self, blocks: Blocks, loss: Loss) -> None:
         self._blocks = blocks
-        self._required = blocks.margin + (loss.beta - 1)
+        beta = loss.beta if isinstance(loss, Hinge | SquaredHinge) else 0.0  # The perceptron's kink is at 0.
+        self._required = blocks.margin + (beta - 1)
         self._is_squared = isinstance(loss, SquaredHinge)
         sizes = np.concatenate([blocks.sizes(blocks.winners), blocks.sizes(blocks.losers)])
         self._n_entries = int(sizes.sum())
@@ -29,8 +30,8 @@ class SortedRisk:
 
     def evaluate(self, values: Floats, width: float) -> Evaluation:
         blocks = self._blocks
-        # In terms of an arc's shortfall t, the slope is bend · clip(t − low, 0, high − low).
-        low, high, bend = (0.0, np.inf, 2.0) if self._is_squared else (-width / 2, width / 2, 1 / width)
+        # In terms of an arc's shortfall t, the slope is curvature · clip(t − low, 0, high − low).
+        low, high, curvature = (0.0, np.inf, 2.0) if self._is_squared else (-width / 2, width / 2, 1 / width)
         gradient = np.zeros(len(values))
         band_nodes = np.empty((4, self._n_entries), dtype=np.int64)
         band_weights = np.empty((2, self._n_entries))
@@ -43,7 +44,7 @@ class SortedRisk:
             blocks.cost,
             self._required,
             blocks.n_labels,
-            (low, high, bend),
+            (low, high, curvature),
             self._keys,
             self._items,
             self._sums,
@@ -87,10 +88,10 @@ def _sum_blocks(
     band_nodes: Ints,
     band_weights: Floats,
 ) -> tuple[float, float, float, int, int]:
-    low, high, bend = shape
-    top_slope = bend * (high - low) if high < np.inf else 0.0
+    low, high, curvature = shape
+    top_slope = curvature * (high - low) if high < np.inf else 0.0
     middle = (low + high) / 2 if high < np.inf else 0.0
-    mass, moment, square, slope_change, bend_change = sums[0], sums[1], sums[2], sums[3], sums[4]
+    mass, moment, square, slope_change, curvature_change = sums[0], sums[1], sums[2], sums[3], sums[4]
     winner_keys, loser_keys, spare_keys = keys[0], keys[1], keys[2]
     winner_items, loser_items, spare = items[0], items[1], items[2:]
     hinge = smoothed = minorant = 0.0
@@ -108,7 +109,7 @@ def _sum_blocks(
         n_winners = keep_above(floor - largest(loser_keys, n_losers), winner_keys, winner_items, n_winners)
 
         head_side = 0 if n_winners > n_losers else 1
-        head_sign = 2.0 * head_side - 1.0
+        head_sign = -1.0 if head_side == 0 else 1.0
         n_heads, n_tails = max(n_winners, n_losers), min(n_winners, n_losers)
         head_keys, head_items = keys[head_side], items[head_side]
         tail_keys, tail_items = keys[1 - head_side], items[1 - head_side]
@@ -119,14 +120,14 @@ def _sum_blocks(
 
         # Measuring from the top tail keeps the sums small, whatever offset the scores have.
         origin = tail_keys[n_tails - 1]
-        mass[0] = moment[0] = square[0] = slope_change[0] = bend_change[0] = 0.0
+        mass[0] = moment[0] = square[0] = slope_change[0] = curvature_change[0] = 0.0
         for j in range(n_tails):
             key, weight = tail_keys[j] - origin, repeats_of(tail_items[j], repeats)
             tail_keys[j] = key
             mass[j + 1] = mass[j] + weight
             moment[j + 1] = moment[j] + weight * key
             square[j + 1] = square[j] + weight * key * key
-            slope_change[j + 1] = bend_change[j + 1] = 0.0
+            slope_change[j + 1] = curvature_change[j + 1] = 0.0
 
         start = kink = stop = 0
         heads_before = n_band_heads
@@ -141,34 +142,34 @@ def _sum_blocks(
             straight_mass = mass[n_tails] - mass[stop]
             straight = base * straight_mass + moment[n_tails] - moment[stop]
             depth = base - low
-            bent_mass, bent_moment = mass[stop] - mass[start], moment[stop] - moment[start]
-            bent = depth * bent_mass + bent_moment
-            bent_square = depth * (bent + bent_moment) + square[stop] - square[start]
-            smoothed += weight * (bend * bent_square / 2 + top_slope * (straight - middle * straight_mass))
-            minorant += weight * (bend * (bent_square + low * bent) + top_slope * straight)
-            head_keys[i] = head_sign * weight * (bend * bent + top_slope * straight_mass)
+            curved_mass, curved_moment = mass[stop] - mass[start], moment[stop] - moment[start]
+            curved = depth * curved_mass + curved_moment
+            curved_square = depth * (curved + curved_moment) + square[stop] - square[start]
+            smoothed += weight * (curvature * curved_square / 2 + top_slope * (straight - middle * straight_mass))
+            minorant += weight * (curvature * (curved_square + low * curved) + top_slope * straight)
+            head_keys[i] = head_sign * weight * (curvature * curved + top_slope * straight_mass)
 
             slope_change[stop] += weight * top_slope
             if stop > start:
-                slope_change[start] += weight * bend * depth
-                slope_change[stop] -= weight * bend * depth
-                bend_change[start] += weight * bend
-                bend_change[stop] -= weight * bend
+                slope_change[start] += weight * curvature * depth
+                slope_change[stop] -= weight * curvature * depth
+                curvature_change[start] += weight * curvature
+                curvature_change[stop] -= weight * curvature
                 band_nodes[0, n_band_heads] = node
                 band_nodes[1, n_band_heads] = n_band_tails + start
                 band_nodes[2, n_band_heads] = n_band_tails + stop
-                band_weights[0, n_band_heads] = weight * bend
+                band_weights[0, n_band_heads] = weight * curvature
                 n_band_heads += 1
 
         for i in range(n_heads):  # In a loop of their own, the scattered writes can wait for memory together.
             gradient[node_of(head_items[i], nodes)] += head_keys[i]
 
-        slope = curve = 0.0
+        slope = tail_curvature = 0.0
         for j in range(n_tails):
             slope += slope_change[j]
-            curve += bend_change[j]
+            tail_curvature += curvature_change[j]
             weight, node = repeats_of(tail_items[j], repeats), node_of(tail_items[j], nodes)
-            gradient[node] -= head_sign * weight * (slope + curve * tail_keys[j])
+            gradient[node] -= head_sign * weight * (slope + tail_curvature * tail_keys[j])
             if n_band_heads > heads_before:
                 band_nodes[3, n_band_tails] = node
                 band_weights[1, n_band_tails] = weight

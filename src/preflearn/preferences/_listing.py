@@ -1,0 +1,58 @@
+"""Every arc of some blocks, one by one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from preflearn._utils.arrays import expand_ranges, number_pairs
+from preflearn._utils.types import Floats, Ints, Mask
+from preflearn.preferences._blocks import Blocks, CostMapping
+
+
+@dataclass(frozen=True)
+class ArcList:
+    """Arrays with one entry per arc, graph by graph.
+
+    Attributes
+    ----------
+    winner, loser : arrays of int
+        Positions in `np.append(scores, thresholds)`. So with one label they are rows, with several they are
+        row · n_labels + label, and threshold t is n_rows · n_labels + t.
+    cost : array of float
+        It includes the weights of the arc's rows. Where a graph costs its worst arc, only the weight of the row that
+        owns the graph counts, since repeating any other leaves the maximum as it was.
+    margin : array of float
+        The margin that training asks for.
+    graph : array of int
+        Numbered from 0.
+    is_disjunction : array of bool
+        Whether the arc's graph costs its best arc, in place of its worst.
+    """
+
+    winner: Ints
+    loser: Ints
+    cost: Floats
+    margin: Floats
+    graph: Ints
+    is_disjunction: Mask
+
+    def __len__(self) -> int:
+        return len(self.cost)
+
+
+def list_arcs(blocks: Blocks) -> ArcList:
+    winners, losers = blocks.members(blocks.winners), blocks.members(blocks.losers)
+    head, tail = expand_ranges(losers.offsets[winners.owner], losers.offsets[winners.owner + 1])
+    block, winner, loser = winners.owner[head], winners.node[head], losers.node[tail]
+    mapping = blocks.mapping[block]
+    is_own, by_winner, by_loser = (
+        mapping == kind for kind in (CostMapping.DISAGREEMENT, CostMapping.DOMINATION, CostMapping.DOMINATED)
+    )
+    cost = blocks.cost[block]
+    cost *= np.where(is_own | by_winner, winners.weight[head], 1.0)
+    cost *= np.where(is_own | by_loser, losers.weight[tail], 1.0)
+    anchor = np.select([is_own, by_winner, by_loser], [np.arange(len(block)), winner, loser])
+    graph = number_pairs(blocks.supervision[block], anchor)
+    order = np.argsort(graph, kind="stable")
+    block, is_disjunction = block[order], mapping[order] == CostMapping.ANY
+    return ArcList(winner[order], loser[order], cost[order], blocks.margin[block], graph[order], is_disjunction)
