@@ -96,3 +96,19 @@ def kernel_pools():
     memory, model = extra_memory(lambda: InstanceRanker(kernel="rbf", C=0.01).fit(X, y, groups))
     seconds = time.perf_counter() - start
     say(f"{seconds:.0f} s, {memory / 1000:.2f} GB beyond X, rank {len(model.support_)}, gap {model.duality_gap_:.1e}")
+
+
+@benchmark
+def smooth_losses():
+    """The list of a million rows again, with the logistic and softmax losses"""
+    X, y = long_list(1_000_000)
+
+    def measure(loss, C):
+        seconds, model = timed(lambda: InstanceRanker(loss=loss, C=C, single_group=True).fit(X, y))
+        say(f"{loss}, C={C:g}: {seconds:.2f} s in {model.n_iter_} steps, gap {model.duality_gap_:.1e}")
+        return seconds
+
+    hinge = measure("hinge", 1e-6)
+    # Softmax has a graph per winner, not per arc, so it takes C=0.75 to weigh the data as heavily.
+    for loss, C in (("logistic", 1e-6), ("softmax", 1e-6), ("softmax", 0.75)):
+        say(f"  {measure(loss, C) / hinge:.1f}x the hinge's time")

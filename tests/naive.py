@@ -8,6 +8,7 @@ import cvxpy as cp
 import numpy as np
 
 from preflearn import Preferences, Threshold
+from preflearn.losses import Hinge, Logistic, Loss
 
 MAPPINGS = ["disagreement", "domination", "dominated", "identity"]
 CONVEX_LOSSES = {
@@ -16,6 +17,23 @@ CONVEX_LOSSES = {
     "logistic": lambda margin: cp.logistic(-margin),
     "exponential": lambda margin: cp.exp(-margin),
 }
+
+
+class Huber(Loss):
+    def value(self, margin):
+        shortfall = np.maximum(1 - margin, 0)
+        return np.where(shortfall < 1, shortfall**2 / 2, shortfall - 0.5)
+
+    def derivative(self, margin):
+        return -np.clip(1 - margin, 0, 1)
+
+
+class KinkedCurve(Loss):
+    def value(self, margin):
+        return Logistic().value(margin) + Hinge().value(margin)
+
+    def derivative(self, margin):
+        return Logistic().derivative(margin) + Hinge().derivative(margin)
 
 
 class Arc(NamedTuple):
@@ -100,9 +118,14 @@ def optimum(X, graphs, loss, C, n_labels=1, n_thresholds=0, intercepts=False, co
     arcs = [arc for graph in graphs for arc in graph]
     owner = [number for number, graph in enumerate(graphs) for _ in graph]
     leads = values[[position(arc.winner) for arc in arcs]] - values[[position(arc.loser) for arc in arcs]]
-    losses = CONVEX_LOSSES.get(loss, loss)(leads - np.array([arc.margin for arc in arcs]) + 1)
+    margins, costs = leads - np.array([arc.margin for arc in arcs]) + 1, np.array([arc.cost for arc in arcs])
     slack = cp.Variable(len(graphs))
-    constraints = [slack[owner] >= cp.multiply(np.array([arc.cost for arc in arcs]), losses)]
+    if loss == "softmax":  # slack / c ≥ log(1 + Σ cost / c · exp(−margin)), with both sides exponentiated.
+        scale, in_graph = np.array([max(arc.cost for arc in graph) for graph in graphs]), np.eye(len(graphs))[:, owner]
+        level = cp.multiply(slack, 1 / scale)
+        constraints = [cp.exp(-level) + in_graph * costs / scale[owner] @ cp.exp(-margins - level[owner]) <= 1]
+    else:
+        constraints = [slack[owner] >= cp.multiply(costs, CONVEX_LOSSES.get(loss, loss)(margins))]
     constraints += [thresholds[i] >= thresholds[i - 1] for i in range(n_thresholds) if i % (n_thresholds // scales)]
     problem = cp.Problem(
         cp.Minimize(cp.sum_squares(np.diag(1 / np.maximum(units, 1)) @ weights) / 2 + C * cp.sum(slack)), constraints

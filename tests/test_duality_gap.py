@@ -84,7 +84,7 @@ def fit_and_check(model, X, arguments, best, **options):
 
 
 @pytest.mark.parametrize("mapping", naive.MAPPINGS)
-@pytest.mark.parametrize("loss", naive.CONVEX_LOSSES)
+@pytest.mark.parametrize("loss", [*naive.CONVEX_LOSSES, "softmax"])
 @pytest.mark.parametrize("task", [grades, label_ranks, classes, label_sets, values, layers, queries])
 def test_the_bound_holds_however_the_features_are_shifted_and_scaled(task, loss, mapping, monkeypatch):
     monkeypatch.setattr(_dual, "_MAX_SWEEPS", 20)  # Wild scales would take them all, and any dual point must do.
@@ -93,12 +93,14 @@ def test_the_bound_holds_however_the_features_are_shifted_and_scaled(task, loss,
     latent = plain @ rng.normal(size=(4, N_LABELS)) / 2 + rng.normal(size=(N_ROWS, N_LABELS))
     weight, C = rng.uniform(0.2, 3, N_ROWS), 10 ** rng.uniform(-2, 1)
     estimator, arguments, arcs, shape = task(latent, weight)
+    graphs = naive.graphs_of(arcs, "domination" if (loss, mapping) == ("softmax", "disagreement") else mapping)
+    solvers = ["newton"] if loss == "softmax" else ["newton", "dual"]
     for scale in (np.ones(4), 10 ** rng.uniform(-6, 6, 4)):
         # The offsets absorb a shift, so the oracle gets the same problem in well-scaled variables.
         X = plain * scale + [1e6, 10 ** rng.uniform(0, 4), 0, 0]
         unshifted = (X - X[0]) / scale
-        best, _ = naive.optimum(unshifted, naive.graphs_of(arcs, mapping), loss, C, units=scale, **shape)
-        for as_matrix, solver in product([np.asarray, sparse.csr_array], ["newton", "dual"]):
+        best, _ = naive.optimum(unshifted, graphs, loss, C, units=scale, **shape)
+        for as_matrix, solver in product([np.asarray, sparse.csr_array], solvers):
             model = estimator(loss=loss, mapping=mapping, C=C, solver=solver, max_iter=int(rng.integers(1, 5)))
             fit_and_check(model, as_matrix(X), arguments, best, sample_weight=weight)
         model.set_params(solver="auto", max_iter=100)

@@ -4,28 +4,11 @@ import numpy as np
 import pytest
 
 from preflearn import Objective, Preferences, Threshold
-from preflearn.losses import Hinge, Logistic, Loss, Sigmoid, resolve_loss
+from preflearn.losses import Logistic, Sigmoid, resolve_loss
 from preflearn.preferences import value_blocks
 
 import naive
-
-
-class Huber(Loss):
-    def value(self, margin):
-        shortfall = np.maximum(1 - margin, 0)
-        return np.where(shortfall < 1, shortfall**2 / 2, shortfall - 0.5)
-
-    def derivative(self, margin):
-        return -np.clip(1 - margin, 0, 1)
-
-
-class KinkedCurve(Loss):
-    def value(self, margin):
-        return Logistic().value(margin) + Hinge().value(margin)
-
-    def derivative(self, margin):
-        return Logistic().derivative(margin) + Hinge().derivative(margin)
-
+from naive import Huber, KinkedCurve
 
 LOSSES = ["hinge", "squared_hinge", "logistic", "exponential", "sigmoid", "perceptron", Huber(), KinkedCurve()]
 
@@ -64,7 +47,7 @@ def assert_consistent(objective, scores, thresholds, error=1e-5):
 
 
 @pytest.mark.parametrize("mapping", naive.MAPPINGS)
-@pytest.mark.parametrize("loss", LOSSES, ids=loss_name)
+@pytest.mark.parametrize("loss", [*LOSSES, "softmax"], ids=loss_name)
 def test_value_gradient_and_curvature_agree_by_finite_differences(rng, loss, mapping):
     for preferences in examples(rng):
         error = 2e-3 if isinstance(loss, KinkedCurve) else 1e-5

@@ -11,7 +11,7 @@ from preflearn._utils.checks import check_option
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Floats
 
-__all__ = ["Exponential", "Hinge", "Logistic", "Loss", "Perceptron", "Sigmoid", "SquaredHinge"]
+__all__ = ["Exponential", "Hinge", "Logistic", "Loss", "Perceptron", "Sigmoid", "Softmax", "SquaredHinge"]
 
 
 class Loss(ABC):
@@ -108,6 +108,15 @@ class Logistic(SmoothLoss):
 
 
 @dataclass(frozen=True)
+class Softmax(Logistic):
+    """Charges a graph log(1 + Σ over its arcs of exp(−margin)), a smooth form of its worst arc.
+
+    On one arc that is the logistic loss, so the disagreement mapping is taken as domination. This gives multinomial
+    logistic regression for classes, the conditional logit for choices, and the Plackett-Luce likelihood for rankings.
+    """
+
+
+@dataclass(frozen=True)
 class Exponential(SmoothLoss):
     """exp(−margin)."""
 
@@ -150,6 +159,7 @@ NAMED_LOSSES: dict[str, type[Loss]] = {
     "hinge": Hinge,
     "squared_hinge": SquaredHinge,
     "logistic": Logistic,
+    "softmax": Softmax,
     "exponential": Exponential,
     "sigmoid": Sigmoid,
     "perceptron": Perceptron,
@@ -170,6 +180,8 @@ def _check_own_loss(loss: Loss) -> None:
     margins = np.linspace(-8.0, 8.0, 1601)
     values, slopes = np.asarray(loss.value(margins)), np.asarray(loss.derivative(margins))
     name = type(loss).__name__
+    if isinstance(loss, Softmax):
+        raise InputError(f"Softmax is a loss of whole graphs, which {name} cannot change. Subclass Loss instead.")
     if values.shape != margins.shape or slopes.shape != margins.shape:
         raise InputError(f"{name}.value and .derivative must return one number per margin in the array.")
     if not np.isfinite(values + slopes).all() or (values < 0).any() or (slopes > 0).any():

@@ -13,7 +13,7 @@ from preflearn.cli._options import column_option
 Task = Literal[
     "rank", "select", "pairs", "label-rank", "classify", "multilabel", "ordinal", "regress", "layered", "recommend"
 ]
-LossName = Literal["hinge", "squared_hinge", "logistic", "exponential", "sigmoid", "perceptron"]
+LossName = Literal["hinge", "squared_hinge", "logistic", "softmax", "exponential", "sigmoid", "perceptron"]
 MappingName = Literal["disagreement", "domination", "dominated", "identity"]
 
 

@@ -287,6 +287,7 @@ CLASSES = {
     "Logistic": Storable("preflearn.losses", anything),
     "Perceptron": Storable("preflearn.losses", anything),
     "Sigmoid": Storable("preflearn.losses", record({"slope": _POSITIVE, "center": floats()})),
+    "Softmax": Storable("preflearn.losses", anything),
     "SquaredHinge": Storable("preflearn.losses", record({"beta": _POSITIVE})),
 }
 

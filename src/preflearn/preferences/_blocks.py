@@ -152,6 +152,11 @@ class Blocks:
         is_summed = self.mapping == CostMapping.DISAGREEMENT
         return self.subset(is_summed), self.subset(~is_summed)
 
+    def with_graph_per_winner(self) -> "Blocks":
+        """Take the disagreement mapping as domination."""
+        is_summed = self.mapping == CostMapping.DISAGREEMENT
+        return replace(self, mapping=np.where(is_summed, CostMapping.DOMINATION, self.mapping))
+
     def placed(self, n_rows: int) -> "Blocks":
         """Renumber the thresholds to follow the scores, so that nodes index one vector of values."""
         if not self.n_thresholds:

@@ -60,8 +60,9 @@ class Graphs:
         order = np.argsort(graph, kind="stable")
         # Repeating a node repeats its own graph, and leaves the maximum in any other graph as it was.
         cost = blocks.cost[block] * np.concatenate([np.ones(len(whole)), singles.weight])
+        repeats = np.append(blocks.repeats, np.ones(len(single))) if len(blocks.repeats) else blocks.repeats
         return cls(
-            blocks=replace(blocks, nodes=np.concatenate([blocks.nodes, singles.node]), repeats=np.empty(0)),
+            blocks=replace(blocks, nodes=np.concatenate([blocks.nodes, singles.node]), repeats=repeats),
             sets=sets[used],
             sign=sign[used],
             winner_set=renumbered[0, order],

@@ -10,7 +10,7 @@ from preflearn._utils.compilation import compiled, vectorised
 from preflearn._utils.errors import NoPreferenceError
 from preflearn._utils.progress import report_progress
 from preflearn._utils.types import Array, Floats, Ints
-from preflearn.losses import Loss
+from preflearn.losses import Logistic, Loss, Softmax
 from preflearn.solvers import tabulate, tangent_at
 
 IMPLICIT, PAIRWISE, ORDINAL = range(3)
@@ -69,6 +69,8 @@ def fit_factors(
     users = rng.normal(0, 0.1 / n_factors**0.5, (n_users, n_factors)).astype(np.float32)
     items = rng.normal(0, 0.1 / n_factors**0.5, (n_items, n_factors)).astype(np.float32)
     below = np.cumsum(np.bincount(history.grade))[:-1] / len(history.grade) if mode == ORDINAL else np.empty(0)
+    if isinstance(loss, Softmax):  # A step draws one arc, and on one arc the two are the same.
+        loss = Logistic()
     model, table = Factors(users, items, np.zeros(n_users), np.zeros(n_items), logit(below)), tabulate(loss)
     for epoch in range(n_epochs):
         rate = learning_rate * (1 - 0.9 * epoch / n_epochs)

@@ -4,9 +4,10 @@ import numpy as np
 
 from preflearn._utils.arrays import sum_by
 from preflearn._utils.types import Floats
-from preflearn.preferences import Blocks, Members
+from preflearn.preferences import Blocks
 from preflearn.risk._bands import Bands
 from preflearn.risk._interface import Evaluation
+from preflearn.risk._loops import softmax_of_runs
 
 
 class ExponentialRisk:
@@ -18,8 +19,8 @@ class ExponentialRisk:
 
     def evaluate(self, values: Floats, width: float) -> Evaluation:
         winners, losers = self._winners, self._losers
-        winner_share, log_winners = _softmax(-values[winners.node], winners)
-        loser_share, log_losers = _softmax(values[losers.node], losers)
+        winner_share, log_winners = softmax_of_runs(-values[winners.node], winners.weight, winners.offsets)
+        loser_share, log_losers = softmax_of_runs(values[losers.node], losers.weight, losers.offsets)
         per_block = np.exp(self._log_cost + log_winners + log_losers)
         per_winner = per_block[winners.owner] * winner_share
         gradient = sum_by(losers.node, per_block[losers.owner] * loser_share, len(values))
@@ -28,11 +29,3 @@ class ExponentialRisk:
         bands = Bands(len(values), winners.node, per_winner, first, last, losers.node, loser_share)
         total = float(per_block.sum())
         return Evaluation(total, total, total, gradient, (bands,))
-
-
-def _softmax(exponent: Floats, members: Members) -> tuple[Floats, Floats]:
-    """Return each member's share of its set's sum of exponentials, and the log of each sum."""
-    top = np.maximum.reduceat(exponent, members.offsets[:-1])
-    terms = members.weight * np.exp(exponent - top[members.owner])
-    totals = np.add.reduceat(terms, members.offsets[:-1])
-    return terms / totals[members.owner], top + np.log(totals)

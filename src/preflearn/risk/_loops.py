@@ -1,4 +1,4 @@
-"""Compiled helpers that read and sort the nodes of a set."""
+"""Compiled helpers that read, sort and sum the nodes of a set."""
 
 import numpy as np
 
@@ -124,3 +124,23 @@ def sort_keys(keys: Floats, items: Ints, count: int, spare_keys: Floats, spare: 
 def scratch(largest_set: int) -> tuple[Floats, Ints]:
     """Allocate room for two gathered sets (rows 0 and 1 of each array) and for sorting (the rest)."""
     return np.empty((3, largest_set + 2)), np.empty((5, largest_set + 2), dtype=np.int64)
+
+
+def softmax_of_runs(exponent: Floats, weight: Floats, offsets: Ints) -> tuple[Floats, Floats]:
+    """Return each entry's share of its run's sum of weight · exp(exponent), and the log of each sum."""
+    shares, log_sums = np.empty(len(exponent)), np.empty(len(offsets) - 1)
+    _softmax_of_runs(exponent, weight, offsets, shares, log_sums)
+    return shares, log_sums
+
+
+@compiled
+def _softmax_of_runs(exponent: Floats, weight: Floats, offsets: Ints, shares: Floats, log_sums: Floats) -> None:
+    for run in range(len(log_sums)):
+        start, stop = offsets[run], offsets[run + 1]
+        top, total = largest(exponent[start:stop], stop - start), 0.0
+        for i in range(start, stop):
+            shares[i] = weight[i] * np.exp(exponent[i] - top) if exponent[i] < top else weight[i]
+            total += shares[i]
+        for i in range(start, stop):
+            shares[i] /= total
+        log_sums[run] = top + np.log(total) if total != 1 else top

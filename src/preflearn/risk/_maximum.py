@@ -13,7 +13,7 @@ from preflearn.preferences import Blocks, Graphs, node_sets
 from preflearn.risk._interface import Evaluation, Tangents
 from preflearn.risk._loops import gather, keep_above, largest, node_of, scratch
 from preflearn.risk._smoothing import Smoothing
-from preflearn.risk._terms import Cliques, TermCurvature, arcs_of_terms, sets_to_margins
+from preflearn.risk._terms import Cliques, TermCurvature, arcs_of_terms, sets_to_margins, with_entries
 
 
 class _Maxima(NamedTuple):
@@ -28,9 +28,8 @@ class _Maxima(NamedTuple):
 
     def hessian(self, weight: Floats) -> Cliques:
         """Return that of Σ weight · width · smoothed: each set's support joined to itself."""
-        shares = self.shares
-        support = sparse.csr_array((np.ones(shares.nnz), shares.indices, shares.indptr), shape=shares.shape)
-        return Cliques(support, weight / np.diff(shares.indptr))
+        support = with_entries(self.shares, np.ones(self.shares.nnz))
+        return Cliques(support, weight / np.diff(support.indptr))
 
 
 class _SetMaxima:

@@ -24,6 +24,11 @@ def sets_to_margins(graphs: Graphs) -> Matrix:
     return sparse.csr_array(entries, shape=(len(graphs.cost), len(graphs.sets)))
 
 
+def with_entries(matrix: Matrix, entries: Floats) -> Matrix:
+    """Return a CSR matrix with other entries. SciPy's own functions of the entries sort each row in place."""
+    return sparse.csr_array((entries, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
 def arcs_of_terms(graphs: Graphs, terms: Ints, shares: Matrix) -> Iterator[tuple[Ints, Ints, Ints, Floats]]:
     """List (term, winner, loser, share) in chunks. An arc's share of its term is the product of its ends' shares."""
     starts, nodes = shares.indptr, shares.indices
@@ -72,9 +77,7 @@ class TermCurvature:
 
     @cached_property
     def _to_sets(self) -> Matrix:
-        shares = self.shares
-        signed = np.repeat(self.sign, np.diff(shares.indptr)) * shares.data
-        return sparse.csr_array((signed, shares.indices, shares.indptr), shape=shares.shape)
+        return with_entries(self.shares, np.repeat(self.sign, np.diff(self.shares.indptr)) * self.shares.data)
 
     def apply(self, direction: Floats) -> Floats:
         change = self.to_margins @ (self._to_sets @ direction)
@@ -82,7 +85,7 @@ class TermCurvature:
         return self._to_sets.T @ (self.to_margins.T @ per_term)
 
     def diagonal(self) -> Floats:
-        squared_shares, in_term = self.shares.power(2), -self.to_margins
+        squared_shares, in_term = with_entries(self.shares, self.shares.data**2), -self.to_margins
         own = (self.curvature @ in_term) @ squared_shares
         members, weight = self.rivals
         weight = np.where(np.diff(members.indptr) > 1, weight, 0.0)

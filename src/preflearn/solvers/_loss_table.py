@@ -5,8 +5,9 @@ import functools
 import numpy as np
 
 from preflearn._utils.compilation import compiled
+from preflearn._utils.errors import InputError
 from preflearn._utils.types import Floats
-from preflearn.losses import NAMED_LOSSES, Loss
+from preflearn.losses import NAMED_LOSSES, Loss, Softmax
 
 REACH, DENSITY = 64.0, 1024
 
@@ -16,6 +17,11 @@ def tabulate(loss: Loss) -> Floats:
 
     Any mixture of two of them lies below a convex loss, so a dual bound stays true between grid points.
     """
+    if isinstance(loss, Softmax):
+        raise InputError(
+            'partial_fit and solver="online" step on one arc at a time, so they do not take loss="softmax". '
+            'Use loss="logistic", or fit with solver="auto".'
+        )
     return _remembered(loss) if type(loss) in NAMED_LOSSES.values() else _remembered.__wrapped__(loss)
 
 

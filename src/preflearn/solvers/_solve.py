@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from preflearn._utils.errors import InputError
-from preflearn.losses import Hinge, Perceptron, SquaredHinge
+from preflearn.losses import Hinge, Perceptron, Softmax, SquaredHinge
 from preflearn.preferences import CostMapping
 from preflearn.solvers._direction import MAX_FORMED_PARAMETERS
 from preflearn.solvers._disjunctive import alternate
@@ -49,7 +49,7 @@ class Solver:
             with self.open_oracle(problem) as oracle:
                 return descend(problem, oracle, C, start, self.tol, self.max_iter)
         if self.name == "dual":
-            _check_dual_limit(problem)
+            _check_dual(problem)
             return self._dual(problem, C, start, self.max_iter)
         if self.name == "newton" or not _suits_dual(problem):
             return self._newton(problem, C, start, self.max_iter)
@@ -99,7 +99,9 @@ def _n_arcs(problem: Problem) -> int:
     return int(problem.blocks.arc_counts.sum())
 
 
-def _check_dual_limit(problem: Problem) -> None:
+def _check_dual(problem: Problem) -> None:
+    if isinstance(problem.loss, Softmax):
+        raise InputError('solver="dual" does not take loss="softmax". Use solver="auto" or "newton".')
     if _n_arcs(problem) > MAX_ARCS:
         raise InputError(
             f"The dual solver may store a coefficient per arc, and {_n_arcs(problem):,} arcs exceed its limit of "
