@@ -118,7 +118,6 @@ def test_known_values(compute, expected):
         (lambda: metrics.ndcg([0, 1], [2, np.nan]), "NaN"),
         (lambda: metrics.ndcg([0, 1], [2]), "one value per row"),
         (lambda: metrics.ndcg([0, 1], [2, 1], k=0), "k must be"),
-        (lambda: metrics.ndcg([0, 5000], [2, 1]), "linear"),
         (lambda: metrics.auc([0, 1, 2], [0, 1, 2]), "c_index"),
         (lambda: metrics.pairwise_accuracy([1, 1], [0, 1]), "two different grades"),
     ],
@@ -126,3 +125,9 @@ def test_known_values(compute, expected):
 def test_bad_input_is_named(compute, message):
     with pytest.raises(ValueError, match=message):
         compute()
+
+
+def test_exponential_gains_do_not_overflow():
+    assert metrics.ndcg([1330, 1329, 0], [2, 3, 1], gain="exponential") == pytest.approx(0.8597, abs=5e-5)
+    found = metrics.ndcg([5000, 0, 1, 0], [0, 1, 0, 1], groups=list("aabb"), per_group=True)
+    assert found == pytest.approx({"a": 1 / np.log2(3), "b": 1 / np.log2(3)})

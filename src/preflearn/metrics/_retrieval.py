@@ -11,6 +11,7 @@ from preflearn._utils.checks import check_count, check_option
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Floats
 from preflearn.metrics._lists import Empty, RankedLists, Result, summarise
+from preflearn.targets import dcg, exponential_gains, ideal_dcg
 
 Negative = Literal["raise", "unjudged"]
 _RELEVANT = "a relevant row"
@@ -51,14 +52,9 @@ def ndcg(
     """
     check_option(gain, "gain", ("exponential", "linear"))
     lists = _judged_lists(y_true, y_score, groups, k, negative, doc_ids)
-    if gain == "exponential" and lists.grade.max() > 1000:
-        raise InputError(f'The gain of grade {lists.grade.max():g} overflows. Use gain="linear".')
-    gains = np.exp2(lists.grade) - 1 if gain == "exponential" else lists.grade
-    discount = lists.within(k) / np.log2(lists.position + 2)
-    ideal = lists.total(discount * gains[np.lexsort((-gains, lists.group))])
-    return summarise(
-        lists.groups, lists.total(discount * lists.tie_averaged(gains)), ideal, empty, per_group, _RELEVANT
-    )
+    gains = exponential_gains(lists.grade, lists.group) if gain == "exponential" else lists.grade
+    reached, ideal = dcg(lists.tie_averaged(gains), lists.groups.sizes, k), ideal_dcg(gains, lists.groups.sizes, k)
+    return summarise(lists.groups, reached, ideal, empty, per_group, _RELEVANT)
 
 
 def average_precision(

@@ -7,6 +7,7 @@ import numpy as np
 
 from preflearn._utils.checks import check_count, check_option
 from preflearn._utils.errors import NoPreferenceError
+from preflearn.targets import ndcg_of_retrieved
 
 ByQuery = Mapping[str, Mapping[str, float]]
 
@@ -27,20 +28,16 @@ def trec_measures(
         raise NoPreferenceError("The run has none of the judged queries. Check that their ids are spelled alike.")
     for query in (query for query in qrels if query in run or missing == "zero"):
         grades, scores = qrels[query], run.get(query, {})
-        ranked = [
-            grades.get(document, -1) for _, document in sorted(zip(scores.values(), scores, strict=True), reverse=True)
-        ]
+        best_first = sorted(zip(scores.values(), scores, strict=True), reverse=True)
+        ranked = [grades.get(document, -1) for _, document in best_first]
         places = 1 + np.flatnonzero(np.array(ranked) >= relevant)
         n_relevant, found = max(sum(grade >= relevant for grade in grades.values()), 1), np.sum(places <= k)
         precisions = np.arange(1, len(places) + 1) / places
-        ndcg = _dcg(ranked[:k]) / (_dcg(sorted(grades.values(), reverse=True)[:k]) or 1)
-        rows.append([ndcg, found / k, found / n_relevant, precisions.sum() / n_relevant, precisions[:1].sum()])
+        ndcg = ndcg_of_retrieved(np.maximum(ranked, 0), np.maximum(list(grades.values()), 0), k)
+        reciprocal_rank = 1 / places[0] if len(places) else 0.0
+        rows.append([ndcg, found / k, found / n_relevant, precisions.sum() / n_relevant, reciprocal_rank])
     names = (f"ndcg@{k}", f"precision@{k}", f"recall@{k}", "average_precision", "reciprocal_rank")
     return dict(zip(names, np.mean(rows, axis=0).tolist(), strict=True)) | {
         "queries": len(rows),
         "missing_queries": n_missing,
     }
-
-
-def _dcg(grades: list[float]) -> float:
-    return float(np.maximum(grades, 0) @ (1 / np.log2(np.arange(len(grades)) + 2)))

@@ -18,7 +18,7 @@ from preflearn._utils.private_api import Interval, StrOptions
 from preflearn._utils.types import Array, Floats, Ints
 from preflearn.losses import NAMED_LOSSES, Loss, resolve_loss
 from preflearn.recommenders._factors import IMPLICIT, ORDINAL, PAIRWISE, History, fit_factors
-from preflearn.targets import Groups, read_grades
+from preflearn.targets import Groups, ndcg_of_retrieved, read_grades
 
 _MODES = {"implicit": IMPLICIT, "pairwise": PAIRWISE, "ordinal": ORDINAL}
 _DEFAULT_ALPHA = {IMPLICIT: 0.015, PAIRWISE: 0.1, ORDINAL: 0.1}
@@ -163,12 +163,11 @@ def ndcg_and_recall(model: Recommender, users: Any, items: Any, k: int) -> tuple
     if not len(people):
         raise InputError("There is no interaction to score against. Pass at least one.")
     user_rows, item_rows = rows_of(people.ids, model.users_), rows_of(things.ids, model.items_)
-    discount = 1 / np.log2(np.arange(k) + 2)
     ndcg, recall = np.empty((2, len(people)))
     for rows in people.rows_in_order():
         user, wanted = people.codes[rows[0]], item_rows[np.unique(things.codes[rows])]
         hits = np.isin(best_unseen(model, user_rows[user], k), wanted)
-        ndcg[user] = hits @ discount[: len(hits)] / discount[: len(wanted)].sum()
+        ndcg[user] = ndcg_of_retrieved(hits, np.ones(len(wanted)), k)
         recall[user] = hits.sum() / len(wanted)
     return ndcg, recall
 
