@@ -1,12 +1,20 @@
 """Preferences over scores and thresholds, their builders, and the cost mappings."""
 
 from preflearn.preferences._arcs import Threshold
-from preflearn.preferences._blocks import LISTED, MAPPING_NAMES, Blocks, CostMapping, Members, node_sets
+from preflearn.preferences._blocks import LISTED, MAPPING_NAMES, Blocks, Costing, CostMapping, Members, node_sets
 from preflearn.preferences._clicks import CLICK_RULES
 from preflearn.preferences._disjunctions import Disjunctions
+from preflearn.preferences._gain_costs import TRUNCATION, GradedLists, at_positions
 from preflearn.preferences._graphs import Graphs, number_graphs
 from preflearn.preferences._instances import GroupValues
-from preflearn.preferences._preferences import Preferences, blocks_of, node_values, raw_blocks, training_blocks
+from preflearn.preferences._preferences import (
+    Preferences,
+    blocks_of,
+    node_values,
+    raw_blocks,
+    training_blocks,
+    with_graph_per_winner,
+)
 from preflearn.preferences._thresholds import ARCS, SCHEMES, membership_blocks, ordinal_blocks, value_blocks
 
 __all__ = [
@@ -15,14 +23,18 @@ __all__ = [
     "LISTED",
     "MAPPING_NAMES",
     "SCHEMES",
+    "TRUNCATION",
     "Blocks",
     "CostMapping",
+    "Costing",
     "Disjunctions",
+    "GradedLists",
     "Graphs",
     "GroupValues",
     "Members",
     "Preferences",
     "Threshold",
+    "at_positions",
     "blocks_of",
     "membership_blocks",
     "node_sets",
@@ -32,4 +44,5 @@ __all__ = [
     "raw_blocks",
     "training_blocks",
     "value_blocks",
+    "with_graph_per_winner",
 ]

@@ -1,6 +1,6 @@
 """The arrays behind `Preferences`: blocks in which every node of one set beats every node of another."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from preflearn._utils.arrays import expand_ranges, offsets_of, run_ids, sum_by
 from preflearn._utils.compilation import frozen
+from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Floats, Ints, Mask
 
 LISTED = -1
@@ -28,6 +29,19 @@ class CostMapping(IntEnum):
 
 
 MAPPING_NAMES = tuple(mapping.name.lower() for mapping in CostMapping if mapping != CostMapping.ANY)
+
+
+class Costing(IntEnum):
+    """What the cost of a block's arcs is multiplied by."""
+
+    UNIT = 0
+    GAIN = 1
+    """The winner's gain less the loser's. `blocks_of` turns such blocks into plain ones."""
+    NDCG = 2
+    """That, times the difference of their present positions' discounts."""
+
+
+COSTS = tuple(costing.name.lower() for costing in Costing)
 
 
 class Members(NamedTuple):
@@ -72,6 +86,11 @@ class Blocks:
     margin: Floats
     supervision: Ints
     mapping: Ints
+    costing: Array
+    gains: Floats
+    """The gain of each entry of `nodes`, over its list's ideal DCG; empty when no costing needs them."""
+    splits_arcs: bool = False
+    """Whether an arc's cost may be split between two blocks, which only a plain sum over arcs puts together again."""
     learns_thresholds: bool = True
     """If not, they stay at 0, as the origin that scores are compared with."""
 
@@ -106,6 +125,8 @@ class Blocks:
             margin=np.full(size, margin, dtype=np.float64),
             supervision=np.full(size, supervision, dtype=np.int64),
             mapping=np.full(size, CostMapping.DISAGREEMENT, dtype=np.int64),
+            costing=np.full(size, Costing.UNIT, dtype=np.int8),
+            gains=np.empty(0),
         )
         return blocks.subset((blocks.cost > 0) & (blocks.arc_counts > 0))
 
@@ -147,13 +168,29 @@ class Blocks:
             return self
         return replace(self, **{name: getattr(self, name)[keep] for name in _PER_BLOCK})
 
+    @property
+    def follows_positions(self) -> bool:
+        return bool((self.costing == Costing.NDCG).any())
+
+    def check_costs_are_fixed(self) -> None:
+        if self.follows_positions:
+            raise InputError(
+                'costs="ndcg" follows the positions of all rows as they are fitted, so it cannot serve partial_fit, '
+                'a linear model on a cluster, or a Gaussian process. Use costs="gain".'
+            )
+
     def split_by_mapping(self) -> tuple["Blocks", "Blocks"]:
         """Separate the blocks whose arcs are summed from those whose graphs take a maximum."""
+        self.check_costs_are_fixed()
         is_summed = self.mapping == CostMapping.DISAGREEMENT
         return self.subset(is_summed), self.subset(~is_summed)
 
     def with_graph_per_winner(self) -> "Blocks":
         """Take the disagreement mapping as domination."""
+        if self.splits_arcs:
+            raise InputError(
+                'With gain costs and so many grades, softmax needs mapping="domination". It is the same loss.'
+            )
         is_summed = self.mapping == CostMapping.DISAGREEMENT
         return replace(self, mapping=np.where(is_summed, CostMapping.DOMINATION, self.mapping))
 
@@ -178,7 +215,18 @@ class Blocks:
         return total
 
     def total_cost(self) -> float:
-        return float(self.cost @ (self.total_repeats(self.winners) * self.total_repeats(self.losers)))
+        blocks = self.with_typical_costs()
+        return float(blocks.cost @ (blocks.total_repeats(blocks.winners) * blocks.total_repeats(blocks.losers)))
+
+    def with_typical_costs(self) -> "Blocks":
+        """Fix the costs that follow positions at a rough mean for each block."""
+        if not self.follows_positions:
+            return self
+        follows, cost = self.costing == Costing.NDCG, self.cost.copy()
+        winners, losers = self.winners[follows], self.losers[follows]
+        discount_change = np.minimum(0.15, 10 / (self.sizes(winners) + self.sizes(losers)))
+        cost[follows] *= discount_change * (self.gains[winners[:, 0]] - self.gains[losers[:, 0]])
+        return replace(self, cost=cost, costing=np.where(follows, Costing.UNIT, self.costing)).subset(cost > 0)
 
     def with_thresholds(self, count: int) -> "Blocks":
         return replace(self, follows=np.arange(count) > 0)
@@ -209,14 +257,16 @@ class Blocks:
         arrays: dict[str, Any] = {
             name: np.concatenate([getattr(self, name), getattr(moved, name)]) for name in ("nodes", *_PER_BLOCK)
         }
-        repeats = [part.repeats if len(part.repeats) else np.ones(len(part.nodes)) for part in (self, other)]
-        return replace(
-            self,
-            follows=max(self.follows, other.follows, key=len),
-            repeats=np.concatenate(repeats) if len(self.repeats) or len(other.repeats) else self.repeats,
-            **arrays,
-        )
+        for name, default in (("repeats", 1.0), ("gains", 0.0)):
+            if len(getattr(self, name)) or len(getattr(other, name)):
+                arrays[name] = np.concatenate([part._per_entry(name, default) for part in (self, other)])
+        follows = max(self.follows, other.follows, key=len)
+        return replace(self, follows=follows, splits_arcs=self.splits_arcs or other.splits_arcs, **arrays)
+
+    def _per_entry(self, name: str, default: float) -> Floats:
+        values = getattr(self, name)
+        return values if len(values) else np.full(len(self.nodes), default)
 
 
-_PER_BLOCK = ("winners", "losers", "cost", "margin", "supervision", "mapping")
-_ARRAYS = tuple(field.name for field in fields(Blocks) if field.name not in ("n_labels", "learns_thresholds"))
+_PER_BLOCK = ("winners", "losers", "cost", "margin", "supervision", "mapping", "costing")
+_ARRAYS = ("follows", "nodes", "repeats", "gains", *_PER_BLOCK)

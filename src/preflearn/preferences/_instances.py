@@ -9,11 +9,13 @@ from numpy.typing import ArrayLike
 
 from preflearn._utils.arrays import run_ids, run_offsets, sum_by
 from preflearn._utils.checks import as_broadcast, as_weights
+from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Floats, Ints
-from preflearn.preferences._blocks import Blocks, node_sets
-from preflearn.targets import Groups
+from preflearn.preferences._blocks import Blocks, Costing, node_sets
+from preflearn.targets import Groups, dcg, exponential_gains
 
 GroupValues = Mapping[Any, float] | ArrayLike
+_NEGLIGIBLE_GAIN = 1e-30  # Beside the list's top gain. Smaller costs would underflow in the solvers.
 
 
 def pair_blocks(
@@ -63,6 +65,7 @@ def grade_blocks(
     sample_weight: ArrayLike | None,
     group_weight: GroupValues | None,
     equal_groups: bool,
+    costing: Costing,
 ) -> Blocks:
     rows = groups.best_first(grades)
     repeats = None
@@ -79,4 +82,20 @@ def grade_blocks(
         arcs = blocks.total_repeats(blocks.winners) * blocks.total_repeats(blocks.losers)
         arcs_in_group = sum_by(blocks.supervision, arcs, len(groups))
         blocks = replace(blocks, cost=blocks.cost / arcs_in_group[blocks.supervision])
-    return blocks
+    if costing == Costing.UNIT:
+        return blocks
+    gains = _normalized_gains(grades[rows], groups.codes[rows])
+    return replace(blocks, costing=np.full(len(blocks), costing, dtype=np.int8), gains=gains)
+
+
+def _normalized_gains(grades: Floats, group: Ints) -> Floats:
+    """Return the gains over their lists' ideal DCG, for rows sorted by group and then best first."""
+    if grades.min(initial=0) < 0:
+        raise InputError(
+            f"Costs from gains need grades from 0 up, but y has {grades.min():g}. Shift the grades to start at 0, "
+            'or use costs="unit".'
+        )
+    gains = exponential_gains(grades, group)
+    gains[gains < _NEGLIGIBLE_GAIN] = 0
+    ideal = dcg(gains, np.bincount(group))[group]
+    return np.divide(gains, ideal, out=np.zeros(len(gains)), where=ideal > 0)

@@ -11,9 +11,10 @@ from preflearn._utils.checks import as_floats, as_vector, as_weights, check_opti
 from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.types import Floats, Mask, MatrixLike
 from preflearn.preferences._arcs import Node, arc_blocks
-from preflearn.preferences._blocks import MAPPING_NAMES, Blocks, CostMapping
+from preflearn.preferences._blocks import COSTS, MAPPING_NAMES, Blocks, Costing, CostMapping
 from preflearn.preferences._clicks import check_clicks, click_blocks, inverse_propensities
 from preflearn.preferences._cost import smallest_margin, true_cost
+from preflearn.preferences._gain_costs import at_positions, with_gains_applied
 from preflearn.preferences._instances import GroupValues, grade_blocks, pair_blocks
 from preflearn.preferences._labels import (
     check_partial_orders,
@@ -74,6 +75,7 @@ class Preferences:
         sample_weight: ArrayLike | None = None,
         group_weight: GroupValues | None = None,
         equal_groups: bool = False,
+        costs: str = "unit",
     ) -> "Preferences":
         """Prefer each row to every row of its group with a lower grade. A group is one supervision.
 
@@ -89,9 +91,16 @@ class Preferences:
             Weight 2 is the same as repeating the whole group.
         equal_groups : bool
             Divide each group's costs by its number of arcs, so that long lists do not dominate.
+        costs : "unit", "gain" or "ndcg"
+            With "gain" an arc costs its winner's gain, 2**grade − 1, less its loser's, over the list's ideal DCG.
+            "ndcg" multiplies that by the difference of the two rows' discounts at their present positions, as
+            LambdaMART does, and leaves out arcs with neither row among the first 30. Both need grades from 0 up.
+            Weights multiply these costs, and change neither positions nor the ideal DCG.
         """
+        check_option(costs, "costs", COSTS)
         grades = as_vector(y, "y")
-        blocks = grade_blocks(grades, Groups.of(groups, len(grades)), sample_weight, group_weight, equal_groups)
+        lists, costing = Groups.of(groups, len(grades)), Costing[costs.upper()]
+        blocks = grade_blocks(grades, lists, sample_weight, group_weight, equal_groups, costing)
         return cls(blocks, len(grades))
 
     @classmethod
@@ -272,8 +281,10 @@ class Preferences:
         codes = np.where(self._blocks.mapping == CostMapping.ANY, self._blocks.mapping, CostMapping[mapping.upper()])
         return replace(self, _blocks=replace(self._blocks, mapping=codes))
 
-    def arcs(self, max_arcs: int = 10_000_000) -> ArcList:
+    def arcs(self, max_arcs: int = 10_000_000, *, scores: ArrayLike | None = None) -> ArcList:
         """List the arcs, their costs and their graphs. More than `max_arcs` are refused, as each takes 40 bytes.
+
+        Only `costs="ndcg"` needs `scores`, for the rows' positions.
 
         >>> arcs = Preferences.from_grades([2, 1, 0]).mapped("domination").arcs()
         >>> arcs.winner, arcs.loser, arcs.graph
@@ -284,7 +295,12 @@ class Preferences:
                 f"These preferences have {self.n_arcs:,} arcs, more than max_arcs={max_arcs:,}. "
                 "Raise that, or use Objective, which does not list them."
             )
-        return list_arcs(blocks_of(self, self.n_rows))
+        blocks = with_gains_applied(self._blocks, lists_arcs=True).placed(self.n_rows)
+        if blocks.follows_positions:
+            if scores is None:
+                raise InputError('With costs="ndcg" the arcs depend on the scores. Pass scores=.')
+            blocks = at_positions(blocks, as_vector(scores, "scores", self.n_rows))
+        return list_arcs(blocks)
 
     def cost(self, scores: ArrayLike, thresholds: ArrayLike | None = None) -> float:
         """Return the true cost: over the graphs, the sum of the largest cost of a failed arc.
@@ -292,11 +308,13 @@ class Preferences:
         An arc fails unless its winner is strictly above its loser; required margins shape training
         alone. `scores` has shape (n_rows,) or (n_rows, n_labels).
         """
-        return true_cost(*self._with_values(scores, thresholds))
+        values, shape = node_values(self, scores, thresholds)
+        return true_cost(at_positions(blocks_of(self, shape[0], "scores"), values), values)
 
     def margin(self, scores: ArrayLike, thresholds: ArrayLike | None = None) -> float:
         """Return the smallest lead of a winner over its loser, which is positive when no arc fails."""
-        return smallest_margin(*self._with_values(scores, thresholds))
+        values, shape = node_values(self, scores, thresholds)
+        return smallest_margin(blocks_of(self, shape[0], "scores"), values)
 
     def __add__(self, other: "Preferences") -> "Preferences":
         """Join preferences on the same rows, labels and thresholds. Each keeps its own graphs."""
@@ -318,10 +336,6 @@ class Preferences:
             f"<Preferences: {self.n_arcs:,} arcs, n_rows={self.n_rows}, "
             f"n_labels={self.n_labels}, n_thresholds={self.n_thresholds}>"
         )
-
-    def _with_values(self, scores: ArrayLike, thresholds: ArrayLike | None) -> tuple[Blocks, Floats]:
-        values, shape = node_values(self, scores, thresholds)
-        return blocks_of(self, shape[0], "scores"), values
 
 
 def node_values(
@@ -349,6 +363,11 @@ def raw_blocks(preferences: Preferences) -> Blocks:
     return preferences._blocks
 
 
+def with_graph_per_winner(preferences: Preferences) -> Preferences:
+    """Take the disagreement mapping as domination."""
+    return replace(preferences, _blocks=preferences._blocks.with_graph_per_winner())
+
+
 def blocks_of(preferences: Preferences, n_rows: int, name: str = "X") -> Blocks:
     """Return the blocks for a table of `n_rows` rows, having checked that every index is in range."""
     if preferences._n_rows not in (None, n_rows):
@@ -360,7 +379,7 @@ def blocks_of(preferences: Preferences, n_rows: int, name: str = "X") -> Blocks:
         raise InputError(
             f"Row {preferences.n_rows - 1} is out of range: {name} has {n_rows} rows. Number the rows from 0."
         )
-    return preferences._blocks.placed(n_rows)
+    return with_gains_applied(preferences._blocks).placed(n_rows)
 
 
 def training_blocks(preferences: Preferences, n_rows: int) -> Blocks:

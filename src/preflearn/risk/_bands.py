@@ -38,6 +38,7 @@ class Bands:
     @classmethod
     def of_blocks(cls, blocks: Blocks, n_nodes: int) -> "BlockArcs":
         """Return all arcs of some blocks, weighted by their costs."""
+        blocks.check_costs_are_fixed()
         winners, losers = blocks.members(blocks.winners), blocks.members(blocks.losers)
         cost = blocks.cost[winners.owner] * winners.weight
         first, last = losers.offsets[winners.owner], losers.offsets[winners.owner + 1]

@@ -9,14 +9,24 @@ from numpy.typing import ArrayLike
 
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Floats
-from preflearn.losses import Loss, resolve_loss
-from preflearn.preferences import Blocks, CostMapping, Preferences, blocks_of, node_values, raw_blocks
+from preflearn.losses import Loss, Softmax, resolve_loss
+from preflearn.preferences import (
+    Blocks,
+    Costing,
+    CostMapping,
+    Preferences,
+    blocks_of,
+    node_values,
+    raw_blocks,
+    with_graph_per_winner,
+)
 from preflearn.risk._boosters import BoosterObjective
 from preflearn.risk._disjunctive import DisjunctiveRisk
+from preflearn.risk._positional import PositionalRisk
 from preflearn.risk._smoothing import Smoothing
 from preflearn.risk._total import TotalRisk
 
-_Part = TotalRisk | DisjunctiveRisk
+_Part = TotalRisk | DisjunctiveRisk | PositionalRisk
 _MAX_THRESHOLD_STEPS, _MAX_HALVINGS = 100, 20
 
 
@@ -82,6 +92,8 @@ class Objective:
         if not 0 < width < np.inf:
             raise InputError(f"width must be a finite number above 0; got {width!r}.")
         self.preferences, self.loss, self.width = preferences, resolve_loss(loss), float(width)
+        if isinstance(self.loss, Softmax) and len(raw_blocks(preferences).gains):
+            self.preferences = with_graph_per_winner(preferences)  # How gains become blocks depends on the mapping.
         self._parts: dict[int, list[_Part]] = {}
 
     @property
@@ -162,8 +174,12 @@ class Objective:
         is_choice = blocks.mapping == CostMapping.ANY
         if is_choice.any():
             parts.append(DisjunctiveRisk(blocks, Smoothing(self.loss, is_consistent=True), n_nodes))
-        if not is_choice.all():
-            parts.append(TotalRisk(blocks.subset(~is_choice), self.loss, n_nodes, is_consistent=True))
+        is_positional = blocks.costing == Costing.NDCG
+        if is_positional.any():
+            parts.append(PositionalRisk(blocks.subset(is_positional), self.loss))
+        is_plain = ~(is_choice | is_positional)
+        if is_plain.any():
+            parts.append(TotalRisk(blocks.subset(is_plain), self.loss, n_nodes, is_consistent=True))
         return parts
 
     def _in_order(self, thresholds: Floats, weight: Floats | None = None) -> Floats:

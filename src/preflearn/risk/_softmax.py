@@ -27,6 +27,7 @@ class SoftmaxRisk:
     """Takes time linear in the nodes of each block: a term's sum is one over its winners times one over its losers."""
 
     def __init__(self, blocks: Blocks) -> None:
+        blocks.check_costs_are_fixed()
         self._graphs = graphs = Graphs.of(blocks.with_graph_per_winner())
         self._members = graphs.blocks.members(graphs.sets)
         self._member_sign = graphs.sign[self._members.owner]

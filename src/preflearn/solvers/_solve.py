@@ -16,6 +16,7 @@ from preflearn.solvers._dual import MAX_ARCS, solve_dual
 from preflearn.solvers._newton import descend, solve_newton
 from preflearn.solvers._online import solve_online
 from preflearn.solvers._oracle import Oracle, local_oracle
+from preflearn.solvers._positional import follow_positions
 from preflearn.solvers._problem import Problem, Solution
 
 SOLVERS = ("auto", "newton", "dual", "online")
@@ -40,6 +41,8 @@ class Solver:
         """Minimise the objective, from an earlier solution if it has the right shape."""
         if start is not None and len(start.theta) != problem.linear.n_parameters:
             start = None
+        if problem.blocks.follows_positions:
+            return follow_positions(problem, lambda fixed, start: self.solve(fixed, C, start), self.tol)
         if self.name == "online" or isinstance(problem.loss, Perceptron):
             return solve_online(problem, C, start, self.tol, self.max_iter, self.rng)
         if (problem.blocks.mapping == CostMapping.ANY).any():

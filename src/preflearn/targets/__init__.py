@@ -1,6 +1,6 @@
 """The forms that targets take: grades, groups, rankings and tables of labels."""
 
-from preflearn.targets._gains import dcg, exponential_gains, ideal_dcg, ndcg_of_retrieved
+from preflearn.targets._gains import dcg, discounts, exponential_gains, ideal_dcg, ndcg_of_retrieved
 from preflearn.targets._grades import check_steps, declared_order, read_grades
 from preflearn.targets._groups import Groups, ids_as_series, is_missing_value
 from preflearn.targets._label_tables import PRIMARY, SECONDARY, check_label_sets, check_layers
@@ -16,6 +16,7 @@ __all__ = [
     "check_steps",
     "dcg",
     "declared_order",
+    "discounts",
     "exponential_gains",
     "ideal_dcg",
     "ids_as_series",
