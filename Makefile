@@ -2,13 +2,17 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint docs benchmark
+.PHONY: demo test torch lint docs benchmark
 
 demo: $(VENV)/.base
 	$(BIN)/preflearn demo
 
 test: $(VENV)/.test
 	$(BIN)/pytest -q -n auto --dist loadgroup
+
+# The tests of preflearn.torch skip unless this has run. PyTorch is large, so `make test` does not ask for it.
+torch: $(VENV)/.base
+	$(BIN)/python -m pip install -q torch==2.13.0
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -68,7 +68,8 @@ __all__ = [
     "text",
 ]
 
-_MODULES = {"consensus", "datasets", "io", "losses", "metrics", "model_selection", "report", "text"}
+# `torch` is not in __all__, where `from preflearn import *` would let it hide PyTorch.
+_MODULES = {"consensus", "datasets", "io", "losses", "metrics", "model_selection", "report", "text", "torch"}
 _NAMES_IN = {
     "recommenders": ("Recommender",),
     "targets": ("orderings_from_ranks", "ranks_from_orderings"),
