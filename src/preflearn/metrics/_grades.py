@@ -37,12 +37,16 @@ def _errors(
     y_true: Any, y_pred: Any, order: Sequence[Any] | None, sample_weight: ArrayLike | None
 ) -> tuple[Floats, Floats, Floats]:
     order = declared_order(y_true) if order is None else order
-    if order is None and np.asarray(y_true).dtype.kind in "biuf":
-        true, predicted = as_floats(y_true, "y_true", allow_nan=True), as_floats(y_pred, "y_pred")
-    else:
-        true, scale = read_grades(y_true, order, "y_true")
-        predicted = as_floats(y_pred if order is None else read_grades(y_pred, order, "y_pred")[0], "y_pred")
-        true = true if order is not None else np.append(scale, np.nan)[np.nan_to_num(true, nan=-1).astype(int)]
+    if order is not None:
+        true = read_grades(y_true, order, "y_true")[0]
+        y_pred = read_grades(y_pred, order, "y_pred")[0]
+    elif np.asarray(y_true).dtype.kind in "biuf":
+        true = as_floats(y_true, "y_true", allow_nan=True)
+    else:  # Numbers held as objects, perhaps with gaps.
+        true, scale = read_grades(y_true, None, "y_true")
+        is_known = ~np.isnan(true)
+        true[is_known] = np.asarray(scale)[true[is_known].astype(int)]
+    predicted = as_floats(y_pred, "y_pred")
     if true.shape != predicted.shape or not true.ndim:
         raise InputError(
             f"y_true has shape {true.shape}, but y_pred {predicted.shape}. Pass one grade per row in each."

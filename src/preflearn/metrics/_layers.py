@@ -49,7 +49,7 @@ def layer_confusion(y_true: Any, y_pred: Any, sample_weight: ArrayLike | None = 
     if true.shape != predicted.shape:
         raise InputError(f"y_true has shape {true.shape}, but y_pred {predicted.shape}. Use the same rows and labels.")
     weight = as_weights(sample_weight, "sample_weight", true.shape[0])
-    cells = 3 * true + predicted
+    cells = 3 * true + predicted  # Each cell's place in the flattened table. Those at [0, 0] stay unstored.
     counts = sum_by(cells.data, weight[run_ids(cells.indptr)], 9)
     counts[0] = weight.sum() * true.shape[1] - counts.sum()
     return counts.reshape(3, 3)

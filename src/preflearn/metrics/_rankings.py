@@ -117,15 +117,14 @@ def _paired_lists(y_true: ArrayLike, y_pred: ArrayLike, groups: ArrayLike | None
     _check_same_shape(true, predicted)
     if true.ndim not in (1, 2) or (true.ndim == 2 and groups is not None):
         raise InputError("Pass tables with a ranking per row, or vectors with optional groups.")
-    grouping = Groups.of(np.arange(len(true)).repeat(true.shape[1]) if true.ndim == 2 else groups, true.size)
+    if true.ndim == 2:
+        groups = np.arange(len(true)).repeat(true.shape[1])
+    grouping = Groups.of(groups, true.size)
     both = np.flatnonzero(~np.isnan(true + predicted))
     if not len(both):
         raise InputError("No label is ranked in both y_true and y_pred. Check their NaNs.")
-    grouping, true, predicted = (
-        replace(grouping, codes=grouping.codes[both]),
-        true.ravel()[both],
-        predicted.ravel()[both],
-    )
+    grouping = replace(grouping, codes=grouping.codes[both])
+    true, predicted = true.ravel()[both], predicted.ravel()[both]
     return RankedLists.sorted(true, predicted, grouping), RankedLists.sorted(predicted, true, grouping)
 
 

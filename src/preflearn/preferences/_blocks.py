@@ -141,6 +141,10 @@ class Blocks:
     def arc_counts(self) -> Ints:
         return self.sizes(self.winners) * self.sizes(self.losers)
 
+    @property
+    def member_counts(self) -> Ints:
+        return self.sizes(self.winners) + self.sizes(self.losers)
+
     def sizes(self, sets: Ints) -> Ints:
         listed = sets[:, 1] - sets[:, 0]
         return np.where(sets[:, 2] == LISTED, listed, self.n_labels - listed)
@@ -200,6 +204,14 @@ class Blocks:
             return self
         n_scores = n_rows * self.n_labels
         return replace(self, nodes=np.where(self.nodes < 0, n_scores - 1 - self.nodes, self.nodes))
+
+    def arc_costs(self, block: Ints, winner_repeats: Floats, loser_repeats: Floats) -> Floats:
+        """Return some arcs' costs. Repeating a node leaves a graph's maximum as it was, unless the graph is its own."""
+        mapping = self.mapping[block]
+        is_summed = mapping == CostMapping.DISAGREEMENT
+        from_winner = np.where(is_summed | (mapping == CostMapping.DOMINATION), winner_repeats, 1.0)
+        from_loser = np.where(is_summed | (mapping == CostMapping.DOMINATED), loser_repeats, 1.0)
+        return self.cost[block] * from_winner * from_loser
 
     def cost_per_row(self, n_rows: int) -> Floats:
         """Return the summed cost of the arcs at each row, a measure of its influence on the fit."""

@@ -25,7 +25,7 @@ def pair_blocks(
     # Each pair gives an arc each way; the one that its outcome makes free is dropped.
     share = np.column_stack([outcome, 1 - outcome])
     winner = np.arange(2 * size)
-    loser = winner ^ 1
+    loser = winner.reshape(size, 2)[:, ::-1].ravel()
     return Blocks.build(
         rows.ravel(),
         node_sets(winner, winner + 1),
@@ -50,7 +50,7 @@ def halve_levels(supervision: Array, level: Array) -> tuple[Ints, Ints, Ints]:
     owner = run_ids(first_level)
     depth = np.arange(len(owner)) - first_level[owner]
     split = np.flatnonzero(depth)
-    span = depth[split] & -depth[split]
+    span = depth[split] & -depth[split]  # The lowest set bit.
     last = np.minimum(split + span, first_level[owner[split] + 1])
     return (
         node_sets(level_start[split - span], level_start[split]),

@@ -45,13 +45,11 @@ def list_arcs(blocks: Blocks) -> ArcList:
     head, tail = expand_ranges(losers.offsets[winners.owner], losers.offsets[winners.owner + 1])
     block, winner, loser = winners.owner[head], winners.node[head], losers.node[tail]
     mapping = blocks.mapping[block]
-    is_own, by_winner, by_loser = (
-        mapping == kind for kind in (CostMapping.DISAGREEMENT, CostMapping.DOMINATION, CostMapping.DOMINATED)
+    cost = blocks.arc_costs(block, winners.weight[head], losers.weight[tail])
+    anchor = np.select(
+        [mapping == CostMapping.DISAGREEMENT, mapping == CostMapping.DOMINATION, mapping == CostMapping.DOMINATED],
+        [np.arange(len(block)), winner, loser],
     )
-    cost = blocks.cost[block]
-    cost *= np.where(is_own | by_winner, winners.weight[head], 1.0)
-    cost *= np.where(is_own | by_loser, losers.weight[tail], 1.0)
-    anchor = np.select([is_own, by_winner, by_loser], [np.arange(len(block)), winner, loser])
     graph = number_pairs(blocks.supervision[block], anchor)
     order = np.argsort(graph, kind="stable")
     block, is_disjunction = block[order], mapping[order] == CostMapping.ANY

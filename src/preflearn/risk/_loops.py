@@ -70,7 +70,7 @@ def keep_above(floor: float, keys: Floats, items: Ints, count: int) -> int:
     for i in range(count):
         key = keys[i]
         keys[kept], items[kept] = key, items[i]
-        kept += key > floor
+        kept += key > floor  # A branch here would be mispredicted half the time.
     return kept
 
 

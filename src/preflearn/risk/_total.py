@@ -79,15 +79,16 @@ def _summed_parts(blocks: Blocks, smoothing: Smoothing, n_nodes: int) -> Iterato
         if is_gridded.any():
             yield GriddedRisk(blocks.subset(is_gridded), smoothing)
         if not is_gridded.all():
-            listed = blocks.subset(~is_gridded)
-            yield LogisticRisk(listed) if kind is Logistic else ListedRisk(listed, smoothing, n_nodes)
+            small = blocks.subset(~is_gridded)
+            # With far fewer arcs than nodes, as in single pairs, an exponential per node saves nothing.
+            is_compiled = kind is Logistic and small.arc_counts.sum() > 0.8 * small.member_counts.sum()
+            yield LogisticRisk(small) if is_compiled else ListedRisk(small, smoothing, n_nodes)
 
 
 def _suits_grid(blocks: Blocks, smoothing: Smoothing) -> Mask:
     """Flag the large blocks, unless they join labels: balancing the intercepts needs each arc's exact flow."""
     per_block, per_node = _LOGISTIC_GRID_COST if type(smoothing.loss) is Logistic else _GRID_COST
-    n_members = blocks.sizes(blocks.winners) + blocks.sizes(blocks.losers)
-    is_large = (blocks.arc_counts > per_block + per_node * n_members) & (blocks.n_labels == 1)
+    is_large = (blocks.arc_counts > per_block + per_node * blocks.member_counts) & (blocks.n_labels == 1)
     if not is_large.any() or not smoothing.has_kinks:
         return is_large
     if (n_arcs := blocks.arc_counts.sum()) > _SLOW_ARCS:

@@ -63,10 +63,7 @@ class WorstArcs:
             repeats,
         )
         key, block, winner, loser = found[:, :count]
-        cost, mapping = blocks.cost[block], blocks.mapping[block]
-        for side, owner in enumerate((CostMapping.DOMINATION, CostMapping.DOMINATED)):
-            cost *= np.where((mapping == CostMapping.DISAGREEMENT) | (mapping == owner), repeats[side, :count], 1)
-        return Arcs(key, block, winner, loser, cost)
+        return Arcs(key, block, winner, loser, blocks.arc_costs(block, *repeats[:, :count]))
 
 
 @compiled

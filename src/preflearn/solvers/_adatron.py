@@ -211,7 +211,8 @@ def sweep(
                     continue
                 lead = offsets.value[arcs.offsets[arc, 0]] - offsets.value[arcs.offsets[arc, 1]]
                 for end in range(2):
-                    label, side = arcs.labels[arc, end], end * loser_side
+                    label = arcs.labels[arc, end]
+                    side, sign = (0, 1.0) if end == 0 else (loser_side, -1.0)
                     for entry in range(codes.starts[label], codes.starts[label + 1]):
                         code = codes.columns[entry]
                         slot = side * n_codes + code
@@ -219,7 +220,7 @@ def sweep(
                             score[slot] = read_score(rows, arcs.unit_rows[unit, side], weights, code, n_codes)
                             read_by[slot], slots[n_slots] = unit, slot
                             n_slots += 1
-                        lead += (1 - 2 * end) * codes.data[entry] * score[slot]
+                        lead += sign * codes.data[entry] * score[slot]
 
                 change, slope = _update_arc(arcs, arc, lead, kind, table, graphs, C)
                 if change == 0 and abs(slope) > shrink_above:
@@ -233,8 +234,9 @@ def sweep(
                     is_smooth = kind != HINGE and arcs.graph[arc] == OWN_GRAPH
                     gap += arcs.scale[arc] * (slope * slope if is_smooth else abs(slope))
                 for end in range(2):
-                    label, side = arcs.labels[arc, end], end * loser_side
-                    amount, offset = (1 - 2 * end) * change, arcs.offsets[arc, end]
+                    label = arcs.labels[arc, end]
+                    side, sign = (0, 1.0) if end == 0 else (loser_side, -1.0)
+                    amount, offset = sign * change, arcs.offsets[arc, end]
                     offsets.value[offset] += offsets.step[offset] * amount
                     offsets.excess[offset] += amount
                     for entry in range(codes.starts[label], codes.starts[label + 1]):

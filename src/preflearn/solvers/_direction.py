@@ -16,7 +16,7 @@ _MAX_CG_STEPS = 300
 _FORCING = 0.15
 _TRUSTED_ARCS = 40  # Per parameter. A Hessian from so many is off by about the forcing term.
 _NEGLIGIBLE_FLOPS = 3e7
-_FLOPS_PER_READ = 12  # How many BLAS operations take as long as expansion one number of X.
+_FLOPS_PER_READ = 12  # How many BLAS operations take as long as reading one number of X.
 
 Preconditioner = Callable[[Floats], Floats]
 

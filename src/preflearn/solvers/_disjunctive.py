@@ -24,9 +24,10 @@ def alternate(problem: Problem, solve: Callable[[Problem, Solution | None], Solu
         chosen = replace(blocks, mapping=summed, cost=blocks.cost * share).subset(share > 0)
         solution = solve(replace(problem, blocks=chosen), solution)
         n_iter += solution.n_iter
-        if round_number and solution.objective > previous * (1 - tol):
+        if solution.objective > previous * (1 - tol):
             break
-        previous = solution.objective if round_number else np.inf
+        if round_number > 0:  # The first round's objective is that of the means, and so not comparable.
+            previous = solution.objective
         margins = choices.leads(problem.linear.values(solution.theta)) - blocks.margin[choices.block] + 1
         order = np.lexsort((-margins, blocks.cost[choices.block] * problem.loss.value(margins), owner))
         share[choices.block] = 0

@@ -17,6 +17,7 @@ _NARROWING = 4.0
 _NARROWEST = 1e-11
 _SHORT_STEP, _C_REDUCTION = 0.05, 10.0
 _MAX_IDLE_STEPS = 10
+_CAUTION_WITH_FEW_CURVED = 30
 _THINNINGS = (32, 4, 1)  # A few supervisions mostly suffice to balance the offsets, and then only theirs are listed.
 
 
@@ -65,7 +66,8 @@ def solve_newton(
             break
 
         # Following the optimum to a narrower width needs the right arcs in the band, so solve more fully then.
-        left_to_gain = min(step.foreseen * (30 if newton.has_few_curved(point) else 1), gap.from_gradient)
+        caution = _CAUTION_WITH_FEW_CURVED if newton.has_few_curved(point) else 1
+        left_to_gain = min(caution * step.foreseen, gap.from_gradient)
         is_crawling = step.length < _SHORT_STEP and step.foreseen > 0.01 * point.smoothed_objective
         looks_separable = point.width == widest or C * point.risk.exact < point.penalty / 10
         only_steps_remain = gap.from_low_C + gap.from_smoothing <= tol / 2 * gap.objective

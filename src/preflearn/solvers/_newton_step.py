@@ -12,7 +12,7 @@ from preflearn.solvers._oracle import Expansion, Oracle
 from preflearn.solvers._problem import Problem
 from preflearn.solvers._shard_expansion import Totals
 
-_FLAT_ENOUGH = {False: 0.3, True: 0.1}  # With few curved arcs, each matters and a closer search pays.
+_FLAT_ENOUGH, _FLAT_ENOUGH_WITH_FEW = 0.3, 0.1  # With few curved arcs, each matters and a closer search pays.
 _MAX_TRIALS = 40
 _FEW_CURVED_NODES = 10  # Per parameter.
 _NUDGE = 1e-4
@@ -81,7 +81,9 @@ class Newton:
     def step(self, point: Point) -> Step:
         direction = self._direction(point, point.gradient, point.C)
         slope = float(point.gradient @ direction)
-        step = Step(*self._search(point, direction, slope), -slope / 2) if slope < 0 else Step(point, 1.0, 0.0)
+        if not slope < 0:
+            return Step(point, 1.0, 0.0)
+        step = Step(*self._search(point, direction, slope), foreseen=-slope / 2)
         self._trusts_sample &= step.length >= _TRUSTED_LENGTH
         return step
 
@@ -132,7 +134,7 @@ class Newton:
         room[is_closing] = -point.theta[is_closing] / direction[is_closing]
         longest = float(room.min())
 
-        flat = _FLAT_ENOUGH[self.has_few_curved(point)] * slope
+        flat = slope * (_FLAT_ENOUGH_WITH_FEW if self.has_few_curved(point) else _FLAT_ENOUGH)
         best, length = point, min(1.0, longest)
         low, low_slope, high, high_slope = 0.0, slope, np.inf, np.inf
         for _ in range(_MAX_TRIALS):

@@ -127,16 +127,19 @@ def run_pass(
             _step_offset(learner, ends[0][2], descent)
             _step_offset(learner, ends[1][2], -descent)
         for end in range(2):
-            for entry in range(codes.starts[ends[end][1]], codes.starts[ends[end][1] + 1]):
-                shares[2 * codes.columns[entry] + end] = (1 - 2 * end) * descent * codes.data[entry]
+            label, amount = ends[end][1], descent if end == 0 else -descent
+            for entry in range(codes.starts[label], codes.starts[label + 1]):
+                shares[2 * codes.columns[entry] + end] = amount * codes.data[entry]
         # Both ends are summed first, so that a feature's step is sized by their difference.
         for end in range(2):
-            for entry in range(codes.starts[ends[end][1]], codes.starts[ends[end][1] + 1]):
+            label = ends[end][1]
+            for entry in range(codes.starts[label], codes.starts[label + 1]):
                 code = codes.columns[entry]
-                for side in range(4):
-                    if side < 2 and shares[2 * code + side] != 0:
+                for side in range(2):
+                    if shares[2 * code + side] != 0:
                         _add_row(rows, ends[side][0], shares[2 * code + side], pending)
-                    elif side >= 2 and shares[2 * code + side - 2] != 0:
-                        _step_weights(rows, ends[side - 2][0], code, codes.n_codes, learner, pending)
-                        shares[2 * code + side - 2] = 0.0
+                for side in range(2):
+                    if shares[2 * code + side] != 0:
+                        _step_weights(rows, ends[side][0], code, codes.n_codes, learner, pending)
+                        shares[2 * code + side] = 0.0
     return total, n_steps

@@ -74,7 +74,7 @@ class Layout:
         """
         linear = self._linear
         is_threshold = nodes >= linear.n_scores
-        rows, labels = np.divmod(nodes * ~is_threshold, linear.n_labels)
+        rows, labels = np.divmod(np.where(is_threshold, 0, nodes), linear.n_labels)
         return rows, np.where(is_threshold, linear.n_labels, labels), linear.offset_of(nodes)
 
     def ends(self, arcs: Arcs) -> tuple[Ints, Ints, Ints]:
