@@ -40,8 +40,10 @@ nav:
       - guides/leaderboards.md
       - guides/recommendations.md
       - guides/clusters.md
+      - guides/own-models.md
   - Reference:
       - model.md
+      - solvers.md
       - papers.md
       - metrics.md
       - files.md
