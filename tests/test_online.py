@@ -44,7 +44,7 @@ def test_a_stationary_stream_approaches_the_batch_objective_in_constant_memory(l
     assert len(pickle.dumps(model)) == size
 
 
-@pytest.mark.parametrize("loss", NAMED_LOSSES)
+@pytest.mark.parametrize("loss", [name for name in NAMED_LOSSES if name != "softmax"])  # That one is refused.
 @pytest.mark.parametrize("task", TASKS)
 def test_every_task_learns_from_a_stream_with_every_loss(task, loss):
     X, utility = utilities(1500)
