@@ -37,25 +37,28 @@ class History(NamedTuple):
     """How many of the same user's items have a lower grade."""
 
     @classmethod
-    def of(cls, user: Ints, item: Ints, grade: Ints) -> "History":
+    def of(cls, user: Ints, item: Ints, grade: Ints, n_users: int) -> "History":
         """Take distinct interactions that are sorted by user and then by item."""
-        starts, order = offsets_of(np.bincount(user)), np.lexsort((grade, user))
+        starts, order = offsets_of(np.bincount(user, minlength=n_users)), np.lexsort((grade, user))
         tiers = run_offsets(user, grade[order])
         return cls(starts, user, item[order], grade[order], tiers[run_ids(tiers)] - starts[user])
 
 
 def fit_factors(
     history: History,
+    strength: Floats,
     mode: int,
     loss: Loss,
     *,
+    n_items: int,
     n_factors: int,
     alpha: float,
     learning_rate: float,
     n_epochs: int,
     rng: np.random.Generator,
 ) -> Factors:
-    n_users, n_items = len(history.starts) - 1, int(history.item.max(initial=-1)) + 1
+    """Each of the history's interactions is drawn in proportion to its `strength`."""
+    n_users = len(history.starts) - 1
     has_arcs = {
         IMPLICIT: np.diff(history.starts)[history.user] < n_items,
         PAIRWISE: history.n_lower > 0,
@@ -72,9 +75,11 @@ def fit_factors(
     if isinstance(loss, Softmax):  # A step draws one arc, and on one arc the two are the same.
         loss = Logistic()
     model, table = Factors(users, items, np.zeros(n_users), np.zeros(n_items), logit(below)), tabulate(loss)
+    chances = strength[usable] / strength[usable].sum()
     for epoch in range(n_epochs):
         rate = learning_rate * (1 - 0.9 * epoch / n_epochs)
-        total = _run_epoch(history, rng.permutation(usable), rng.random(len(usable)), mode, table, model, rate, alpha)
+        order = rng.choice(usable, len(usable), p=chances) if np.ptp(chances) else rng.permutation(usable)
+        total = _run_epoch(history, order, rng.random(len(usable)), mode, table, model, rate, alpha)
         report_progress("Training", epoch / n_epochs, f"mean loss {total / len(usable):.4f}")
     if not np.isfinite(users.sum() + items.sum()):
         raise FloatingPointError("The factors overflowed. Lower learning_rate, or raise alpha.")

@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from preflearn._utils.arrays import offsets_of
-from preflearn._utils.checks import as_vector, check_count
+from preflearn._utils.checks import as_vector, as_weights, check_count
 from preflearn._utils.errors import InputError
 from preflearn._utils.estimator import Estimator
 from preflearn._utils.private_api import Interval, StrOptions
@@ -31,7 +31,8 @@ class Recommender(Estimator):
     Parameters
     ----------
     feedback : "auto", "implicit", "pairwise" or "ordinal", default="auto"
-        "implicit" prefers each item that a user has seen to those unseen, and ignores ratings. "pairwise" prefers
+        "implicit" prefers each item that a user has seen to those unseen. Ratings are then counts, such as plays:
+        an item is drawn in proportion to log(1 + count), and 0 or less is unseen. "pairwise" prefers
         a user's higher-rated items to their lower-rated ones. "ordinal" puts scores between ordered thresholds.
         "auto" is "pairwise" with ratings and "implicit" without.
     loss : str or Loss, default="logistic"
@@ -80,22 +81,34 @@ class Recommender(Estimator):
         "random_state": ["random_state"],
     }
 
-    def fit(self, users: Any, items: Any, ratings: ArrayLike | None = None) -> Self:
-        """Fit to one row per interaction, with ids of any type. Of repeated ratings, the last counts."""
+    def fit(
+        self, users: Any, items: Any, ratings: ArrayLike | None = None, *, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Fit to one row per interaction, with ids of any type, drawing each in proportion to its weight.
+
+        Of repeated ratings and weights the last counts, and repeated counts add up.
+        """
         with self._fitting(items):
             people, things = Groups.of(users, len(users)), Groups.of(items, len(users))
             if ratings is None and self.feedback in ("pairwise", "ordinal"):
                 raise InputError(f'feedback="{self.feedback}" needs ratings. Pass them, or use "implicit".')
             mode = _MODES.get(self.feedback, IMPLICIT if ratings is None else PAIRWISE)
             values = np.zeros(len(users)) if ratings is None else as_vector(ratings, "ratings", len(users))
-            _, from_end = np.unique((people.codes * len(things) + things.codes)[::-1], return_index=True)
+            weight = as_weights(sample_weight, "sample_weight", len(users))
+            keys = (people.codes * len(things) + things.codes)[::-1]
+            _, from_end, interaction = np.unique(keys, return_index=True, return_inverse=True)
             last = len(values) - 1 - from_end
+            strength = weight[last]
+            if mode == IMPLICIT and ratings is not None:
+                strength = strength * np.log1p(np.bincount(interaction, np.maximum(values[::-1], 0)))
+            last, strength = last[strength > 0], strength[strength > 0]
             user, item, values = people.codes[last], things.codes[last], values[last]
-            self.users_, self.items_, self.popularity_ = people.ids, things.ids, np.bincount(item)
-            self.seen_starts_, self.seen_items_ = offsets_of(np.bincount(user)), item
+            self.users_, self.items_ = people.ids, things.ids
+            self.popularity_ = np.bincount(item, minlength=len(things))
+            self.seen_starts_, self.seen_items_ = offsets_of(np.bincount(user, minlength=len(people))), item
             self.grades_ = read_grades(values, None, "ratings")[1] if mode == ORDINAL else np.empty(0)
             grade = np.zeros_like(item) if mode == IMPLICIT else np.unique(values, return_inverse=True)[1]
-            self._train(History.of(user, item, grade), mode)
+            self._train(History.of(user, item, grade, len(people)), strength[np.lexsort((grade, user))], mode)
         return self
 
     def predict(self, users: Any, items: Any) -> Floats:
@@ -125,11 +138,13 @@ class Recommender(Estimator):
         check_is_fitted(self)
         return float(ndcg_and_recall(self, users, items, k)[0].mean())
 
-    def _train(self, history: History, mode: int) -> None:
+    def _train(self, history: History, strength: Floats, mode: int) -> None:
         self.user_factors_, self.item_factors_, self.user_bias_, self.item_bias_, self.thresholds_ = fit_factors(
             history,
+            strength,
             mode,
             resolve_loss(self.loss),
+            n_items=len(self.items_),
             n_factors=self.n_factors,
             alpha=_DEFAULT_ALPHA[mode] if self.alpha is None else float(self.alpha),
             learning_rate=self.learning_rate,
