@@ -25,11 +25,15 @@ def aggregate(
     ] = None,
     weight: Annotated[str | None, column_option("--weight", "How many voters each row stands for.")] = None,
     ignore: shared.Ignore = None,
+    columns: shared.Columns = None,
     time_limit: Annotated[float, typer.Option(min=0, help="Seconds to search for an exact order.")] = 60.0,
     separator: shared.Separator = None,
     decimal: shared.Decimal = None,
     encoding: shared.Encoding = None,
     sheet: shared.Sheet = None,
+    na: shared.Na = None,
+    header_rows: shared.HeaderRows = None,
+    joined_by: shared.JoinedBy = None,
 ) -> None:
     """Combine many rankings into one.
 
@@ -43,8 +47,10 @@ def aggregate(
     from preflearn.jobs import consensus_table, shares_in_rankings
 
     shared.check_output(output, [rankings])
-    shared.check_output(report, [rankings])
-    ballots = read_ballots(rankings, shared.split_options(context.params)[0], layout, weight, ignore or ())
+    shared.check_output(report, [rankings], "a page")
+    ballots = read_ballots(
+        rankings, shared.split_options(context.params)[0], layout, weight, ignore or (), columns or ()
+    )
     table, facts = consensus_table(ballots, method, unranked, time_limit)
     tell(", ".join(f"{name.replace('_', ' ')} {value}" for name, value in facts.items()))
     if unranked == "unseen" and np.isnan(ballots.ranks).any():

@@ -24,11 +24,14 @@ def ask(
     top: Annotated[int, typer.Option(min=1, metavar="K", help="How many leaders to show.")] = 5,
     text: shared.Text = None,
     ignore: shared.Ignore = None,
+    columns: shared.Columns = None,
     category: shared.Category = None,
     separator: shared.Separator = None,
     decimal: shared.Decimal = None,
     encoding: shared.Encoding = None,
     sheet: shared.Sheet = None,
+    na: shared.Na = None,
+    header_rows: shared.HeaderRows = None,
     dates: shared.Dates = None,
 ) -> None:
     """Ask which of two items you prefer, and learn your taste.

@@ -18,12 +18,14 @@ def backtest(
     group: shared.Group = None,
     id: shared.Id = None,
     time: shared.Time = None,
+    negative: shared.Negative = None,
     committee: shared.UseCommittee = False,
     chunk_size: shared.ChunkSize = None,
     n_experts: shared.Experts = None,
     rule: shared.Rule = None,
     selection: shared.Selection = None,
     ignore: shared.Ignore = None,
+    columns: shared.Columns = None,
     category: shared.Category = None,
     C: Annotated[float | None, typer.Option("-C", "--C", help="The weight of the loss. By default 1.")] = None,
     kernel: shared.Kernel = None,
@@ -32,6 +34,8 @@ def backtest(
     decimal: shared.Decimal = None,
     encoding: shared.Encoding = None,
     sheet: shared.Sheet = None,
+    na: shared.Na = None,
+    header_rows: shared.HeaderRows = None,
     dates: shared.Dates = None,
 ) -> None:
     """Replay history: test on each pool, then train on it.
@@ -49,7 +53,7 @@ def backtest(
 
     options, settings = shared.split_options(context.params, "data", "output", "as_json", "report")
     shared.check_output(output, data)
-    shared.check_output(report, data)
+    shared.check_output(report, data, "a page")
     with progress_bars():
         results = RankingJob("rank", Settings(**settings)).backtest(read_table(data, options))
     facts = {

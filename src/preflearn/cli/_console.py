@@ -4,7 +4,7 @@ import json
 import re
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -28,19 +28,30 @@ def tell(message: str) -> None:
 
 
 def show_table(frame: "pl.DataFrame", output: Path | None = None) -> None:
+    show_parts([frame], output)
+
+
+def show_parts(frames: Iterable["pl.DataFrame"], output: Path | None) -> None:
     """Write to the file if one is given; otherwise print CSV into a pipe, or aligned columns on a terminal."""
+    import polars as pl
+
     from preflearn.io import as_csv, write_table
 
     if output is not None and str(output) != "-":
-        write_table(frame, output)
+        write_table(frames, output)
     elif not sys.stdout.isatty():
         sys.stdout.flush()
-        sys.stdout.buffer.write(as_csv(frame).encode())
+        sys.stdout.buffer.writelines(as_csv(frames))
         sys.stdout.flush()
     else:
-        print_aligned(frame.head(_SHOWN_ROWS))
-        if len(frame) > _SHOWN_ROWS:
-            tell(f"{len(frame) - _SHOWN_ROWS:,} more rows. Use -o FILE or a pipe to get all.")
+        shown, n_rows = [], 0
+        for frame in frames:
+            if n_rows < _SHOWN_ROWS:
+                shown.append(frame.head(_SHOWN_ROWS - n_rows))
+            n_rows += len(frame)
+        print_aligned(pl.concat(shown))
+        if n_rows > _SHOWN_ROWS:
+            tell(f"{n_rows - _SHOWN_ROWS:,} more rows. Use -o FILE or a pipe to get all.")
 
 
 def show_results(frame: "pl.DataFrame", output: Path | None, facts: dict[str, Any] | None) -> None:

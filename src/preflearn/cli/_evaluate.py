@@ -27,6 +27,7 @@ def evaluate(
     items: shared.Items = None,
     first: shared.First = None,
     second: shared.Second = None,
+    scores: shared.Scores = None,
     audit: Annotated[str | None, shared.column_option("--audit", "Show selection rates by this column.")] = None,
     negative: shared.Negative = None,
     trec: Annotated[bool, typer.Option("--trec", help="MODEL is a TREC run, and DATA its qrels.")] = False,
@@ -37,6 +38,9 @@ def evaluate(
     decimal: shared.Decimal = None,
     encoding: shared.Encoding = None,
     sheet: shared.Sheet = None,
+    na: shared.Na = None,
+    header_rows: shared.HeaderRows = None,
+    joined_by: shared.JoinedBy = None,
     dates: shared.Dates = None,
     index_base: shared.IndexBase = None,
 ) -> None:
@@ -56,10 +60,10 @@ def evaluate(
         if len(data) > 1 or report is not None or settings.keys() - {"missing"}:
             raise InputError("--trec takes a run, one qrels file, --missing and --json. Leave out the rest.")
         return _show("trec", *_evaluate_run(model, data[0], missing or "zero"), None, as_json)
-    shared.check_output(report, [model, items, *data])
+    shared.check_output(report, [model, items, *data], "a page")
     estimator, job = open_model(model)
     with progress_bars():
-        shared.prepare_job(context, job, settings, options)
+        options = shared.prepare_job(context, job, settings, options)
         table = read_table(data, options, multilabel=job.has_label_sets)
         found = job.evaluate(estimator, table)
         intervals = None if report is None else found.table()

@@ -18,7 +18,7 @@ def leaderboard(
     first: shared.First = None,
     second: shared.Second = None,
     winner: Annotated[str | None, column_option("--winner", "Who won: a side, an id, or a tie.")] = None,
-    scores: Annotated[str | None, typer.Option(metavar="COL,COL", help="The two sides' points.")] = None,
+    scores: shared.Scores = None,
     weight: Annotated[str | None, column_option("--weight", "How many games each row stands for.")] = None,
     covariate: Annotated[
         list[str] | None, column_option("--covariate", "Favours the first side. May be repeated.")
@@ -39,6 +39,8 @@ def leaderboard(
     decimal: shared.Decimal = None,
     encoding: shared.Encoding = None,
     sheet: shared.Sheet = None,
+    na: shared.Na = None,
+    header_rows: shared.HeaderRows = None,
 ) -> None:
     """Rank items from games or votes between two, with intervals.
 
@@ -55,7 +57,7 @@ def leaderboard(
     from preflearn.jobs import covariates_of, shares_in_games
 
     shared.check_output(output, data)
-    shared.check_output(report, data)
+    shared.check_output(report, data, "a page")
     with progress_bars():
         table = read_table(data, shared.split_options(context.params)[0])
         games = read_comparisons(table, first, second, winner, table.expand(scores) if scores else None)
@@ -65,7 +67,7 @@ def leaderboard(
             games.outcome,
             weights,
             np.column_stack(list(covariates.values())) if covariates else None,
-            clusters=table.ids(cluster) if cluster else None,
+            clusters=table.names(cluster).to_numpy() if cluster else None,
         )
         board, bounds = board_and_effects(model, None if interval == "none" else interval, level, elo)
     n_ties = int(np.sum(games.outcome == 0.5))

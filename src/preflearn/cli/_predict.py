@@ -1,12 +1,13 @@
 """`preflearn predict`"""
 
+import itertools
 from typing import Annotated
 
 import typer
 
 from preflearn._utils.errors import InputError
 from preflearn.cli import _options as shared
-from preflearn.cli._console import progress_bars, show_table
+from preflearn.cli._console import progress_bars, show_parts
 
 
 def predict(
@@ -27,6 +28,8 @@ def predict(
     decimal: shared.Decimal = None,
     encoding: shared.Encoding = None,
     sheet: shared.Sheet = None,
+    na: shared.Na = None,
+    header_rows: shared.HeaderRows = None,
     dates: shared.Dates = None,
     index_base: shared.IndexBase = None,
 ) -> None:
@@ -38,24 +41,26 @@ def predict(
     Example:
       preflearn predict model.plm new.csv --top 3 -o shortlist.csv
     """
-    from preflearn.io import format_trec_run, read_table, write_bytes
-    from preflearn.jobs import open_model
+    import polars as pl
+
+    from preflearn.io import format_trec_run, write_bytes
+    from preflearn.jobs import open_model, predict_files
 
     options, settings = shared.split_options(context.params, "model", "data", "output", "top", "explain", "trec")
-    shared.check_output(output, [model, *data])
+    shared.check_output(output, [model, *data], "a TREC run" if trec else "a table")
     estimator, job = open_model(model)
     with progress_bars():
-        shared.prepare_job(context, job, settings, options)
-        table = read_table(data, options, multilabel=job.has_label_sets)
-        if id is not None:
-            table.require(id)
-        results = job.predict(estimator, table, top, explain)
+        options = shared.prepare_job(context, job, settings, options)
+        parts = predict_files(job, estimator, data, options, top, explain, id)
+        first = next(parts)
+    parts = itertools.chain([first], parts)
     if not trec:
-        return show_table(results, output)
-    if results.columns[2:4] != ["score", "rank"]:
+        return show_parts(parts, output)
+    if first.columns[2:4] != ["score", "rank"]:
         raise InputError(
             "--trec needs a ranking model, and rows with a query and an id. Name them with --group and --id."
         )
+    results = pl.concat(parts)  # A run is sorted by query.
     run = format_trec_run(results[:, 0].to_numpy(), results[:, 1].to_numpy(), results["score"].to_numpy())
     if output is None or str(output) == "-":
         return print(run, end="")

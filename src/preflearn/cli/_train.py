@@ -30,6 +30,7 @@ def train(
     text: shared.Text = None,
     category: shared.Category = None,
     ignore: shared.Ignore = None,
+    columns: shared.Columns = None,
     no_scale: Annotated[bool, typer.Option("--no-scale", help="Do not standardise numbers.")] = False,
     order: Annotated[str | None, typer.Option(metavar="A,B,C", help="The grades, from lowest to highest.")] = None,
     secondary: shared.Secondary = None,
@@ -39,6 +40,7 @@ def train(
     items: shared.Items = None,
     first: shared.First = None,
     second: shared.Second = None,
+    scores: shared.Scores = None,
     arcs: Annotated[Literal["all", "adjacent"] | None, typer.Option(help="For ordinal and layered.")] = None,
     scheme: Annotated[Literal["one_threshold", "ordinal"] | None, typer.Option(help="For layered.")] = None,
     coding: Annotated[Literal["one_vs_all", "one_vs_one", "random"] | None, typer.Option(help="For labels.")] = None,
@@ -82,6 +84,9 @@ def train(
     decimal: shared.Decimal = None,
     encoding: shared.Encoding = None,
     sheet: shared.Sheet = None,
+    na: shared.Na = None,
+    header_rows: shared.HeaderRows = None,
+    joined_by: shared.JoinedBy = None,
     labels: shared.Labels = None,
     dates: shared.Dates = None,
     index_base: shared.IndexBase = None,
@@ -118,16 +123,17 @@ def train(
 
     own = ("task", "data", "output", "scheduler", "workers", "worker_memory")
     options, settings = shared.split_options(context.params, *own)
-    shared.check_output(output, [*data, items])
+    shared.check_output(output, [*data, items], "a model")
     if scheduler is not None and workers is not None:
         raise InputError("--scheduler uses a running cluster, and --workers starts a new one. Drop one of them.")
     if worker_memory is not None and workers is None:
         raise InputError("--worker-memory needs --workers. Add that, or drop it.")
     job = JOBS[task](task)
     with progress_bars():
-        shared.prepare_job(context, job, settings, options)
+        options = shared.prepare_job(context, job, settings, options)
         if scheduler is None and workers is None:
             table = read_table(data, options, multilabel=job.has_label_sets)
+            job.begin(table)
             fitted, n_rows = job.train(table), len(table)
         else:
             check_job(job)

@@ -1,87 +1,117 @@
 """Rankings from a PrefLib file, or from a table of ranks or orderings."""
 
-import re
+import shlex
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
 
 from preflearn._utils.types import Floats
-from preflearn.io._cells import without_missing
+from preflearn.io._ballot_columns import ballot_columns, is_id, question_of, rank_values
 from preflearn.io._files import FileError, PathLike, read_bytes, to_utf8
+from preflearn.io._lists import joined_by_flag, likely_mark, split_cells, written_orderings
 from preflearn.io._preflib import Rankings, looks_like_preflib, parse_preflib
 from preflearn.io._reading import is_binary_table, table_from_bytes
-from preflearn.io._table import ReadOptions, Table, name_key
+from preflearn.io._table import ReadOptions, Table, listed, name_key, warn_of_case
 from preflearn.targets import ranks_from_orderings
 
-_VOTER_NAMES = ("voter", "judge", "respondent", "id", "timestamp")
-_PLACE = re.compile(
-    r"((rank|place|position|choice|pref|preference) ?)?(\d+(st|nd|rd|th)?|first|second|third)( (choice|place))?"
-)
-
-Ordering = list[list[str]]
+_NON_ANSWERS = {"no opinion", "no preference", "no answer", "don't know", "not sure", "abstain", "blank", "unranked"}
 
 
 def read_ballots(
-    path: PathLike, options: ReadOptions, layout: str | None, weight: str | None, ignore: Sequence[str]
+    path: PathLike,
+    options: ReadOptions,
+    layout: str | None = None,
+    weight: str | None = None,
+    ignore: Sequence[str] = (),
+    chosen: Sequence[str] = (),
 ) -> Rankings:
+    """`ignore` and `chosen` are names or patterns of columns."""
     raw = read_bytes(path)
     if not is_binary_table(raw) and looks_like_preflib(text := to_utf8(raw, path, options.encoding).decode()):
-        return parse_preflib(text, path)
+        if weight or ignore or chosen or options.joined_by or options.header_rows is not None:
+            raise FileError(path, "a PrefLib file has no columns or header rows. Leave out the flags about them.")
+        return _without_items(parse_preflib(text, path), options.na)
     table = table_from_bytes([raw], [path], options)
     weight = table.require(weight) if weight else table.find("weight", "count", "voters")
     counts = np.ones(len(table)) if weight is None else table.weights(weight)
     assert counts is not None
-    if layout is None and (voter := table.find(*_VOTER_NAMES)) and table.find("item") and table.find("rank"):
-        return _from_long_table(table, voter, counts)
-    others = {weight, *map(table.require, ignore), *map(table.find, _VOTER_NAMES)}
-    columns = [name for name in table.columns if name not in others]
+    ids = [name for name in table.columns if is_id(name)]
+    if layout is None and ids and table.find("item") and table.find("rank"):
+        return _from_long_table(table, table.find("voter", "judge", "respondent", "id") or ids[0], counts)
+    others = {weight, *table.expand(*ignore), *table.roles.get("folders", ())}
+    candidates = table.expand(*chosen) or [name for name in table.columns if name not in ids]
+    columns = [name for name in candidates if name not in others]
     if not columns:
         raise FileError(path, "no column is left to hold rankings. Add one per item, or one per place.")
-    if (layout or _layout(table, columns)) == "ranks":
-        return Rankings(rank_columns(table, columns), counts, columns)
-    orderings = written_orderings(table, columns)
+    columns, layout = ballot_columns(table, columns, layout, bool(chosen))
+    if layout == "ranks":
+        return Rankings(rank_columns(table, columns), counts, _item_names(table, columns, bool(chosen)))
+    orderings = written_orderings(table, columns, _mark(table, columns))
     items = sorted({item for ordering in orderings for tier in ordering for item in tier})
+    warn_of_case(items)
+    for item in items:
+        if name_key(item) in _NON_ANSWERS:
+            warnings.warn(f"{item!r} is ranked as an item. If it is none, pass --na {shlex.quote(item)}.", stacklevel=2)
     return Rankings(ranks_from_orderings(orderings, items), counts, items)
 
 
 def rank_columns(table: Table, columns: Sequence[str]) -> Floats:
-    remedy = "Correct it, or leave the column out."
-    ranks = np.column_stack([table.numbers(name, allow_gaps=True, remedy=remedy) for name in columns])
-    table.refuse((ranks < 1).any(axis=1), "a rank is below 1. Use 1 for the best, and leave unranked ones empty.")
-    return ranks
+    found = []
+    for name in columns:
+        ranks, is_stray = rank_values(table, name)
+        if is_stray.any():
+            cells = table.text(name)
+            remedy = f"If it means no answer, pass --na {shlex.quote(cells[int(is_stray.argmax())][:60])}."
+            if np.isnan(ranks).all():
+                remedy += f" If the column is no item, pass --ignore {shlex.quote(name)}."
+            table.refuse(is_stray, f"{{}} in the column {name!r} is not a number. {remedy}", cells)
+        message = f"a rank is below 1 in {name!r}. Use 1 for the best; if {{}} means unranked, pass it to --na."
+        table.refuse(ranks < 1, message, table.text(name))
+        found.append(ranks)
+    return np.column_stack(found)
 
 
-def written_orderings(table: Table, columns: Sequence[str]) -> list[Ordering]:
-    """Read one column such as a>b=c>d, or a column per place."""
-    rows = zip(*(without_missing(table.text(name)).fill_null("") for name in columns), strict=True)
-    orderings = [
-        [list(filter(None, map(str.strip, tier.split("=")))) for tier in ">".join(row).split(">")] for row in rows
-    ]
-    repeats = [len({item for tier in ordering for item in tier}) < sum(map(len, ordering)) for ordering in orderings]
-    table.refuse(np.array(repeats), "an item is listed twice. List each once.")
-    return orderings
+def _item_names(table: Table, columns: list[str], is_chosen: bool) -> list[str]:
+    """Once a form's question is chosen, "Chair [Oak]" is just Oak."""
+    captions = table.sources[0].captions
+    if not captions and not is_chosen:
+        return columns
+    names = [captions.get(name) or name for name in columns]
+    questions, items = zip(*map(question_of, names), strict=True)
+    if len(set(questions)) == 1 and not any(map(str.isdigit, items)):
+        names = list(items)
+    return names if len(set(names)) == len(names) else columns
 
 
-def _layout(table: Table, columns: list[str]) -> str:
-    is_numeric = sum(int(table.parse(name, "numbers")[1].sum()) for name in columns) < len(table) * len(columns) / 3
-    has_places = all(_PLACE.fullmatch(name_key(name)) for name in columns)
-    if is_numeric and has_places:
+def _mark(table: Table, columns: list[str]) -> str | None:
+    """Return what joins the names of a whole ballot in one cell, unless that is >."""
+    given, cells = table.options.joined_by, table.text(columns[0])
+    if len(columns) > 1 and given:
+        raise FileError(table.path, f"--joined-by reads one column, not {listed(columns)}. Name it with --columns.")
+    if len(columns) > 1 or given or cells.str.contains(">").any():
+        return given
+    mark = likely_mark(cells)
+    if mark is None and any(len(row) > 1 for row in split_cells(cells, None)):
+        return "|"
+    if mark is None and cells.str.contains(",").any():
         raise FileError(
-            table.path,
-            "its numbers could be each column's rank, or the item in each place. Pass --layout ranks or orderings.",
+            table.path, f"if commas part the names, pass {joined_by_flag(',')}. If not, pass --joined-by '>'."
         )
-    if not is_numeric and not has_places and len(columns) > 1:
-        raise FileError(
-            table.path, "its columns hold names. If they are the places from best to worst, pass --layout orderings."
-        )
-    return "ranks" if is_numeric else "orderings"
+    return mark
+
+
+def _without_items(ballots: Rankings, words: Sequence[str]) -> Rankings:
+    kept = [at for at, item in enumerate(ballots.items) if item.casefold() not in map(str.casefold, words)]
+    return Rankings(ballots.ranks[:, kept], ballots.weight, [ballots.items[at] for at in kept])
 
 
 def _from_long_table(table: Table, voter: str, counts: Floats) -> Rankings:
     (_, first, row), (items, column) = (
         np.unique(table.ids(voter), return_index=True, return_inverse=True),
-        np.unique(table.ids("item"), return_inverse=True),
+        np.unique(table.names("item").to_numpy(), return_inverse=True),
     )
+    warn_of_case(items)
     is_repeat = np.ones(len(row), dtype=bool)
     is_repeat[np.unique(row * len(items) + column, return_index=True)[1]] = False
     table.refuse(is_repeat, "this voter has already ranked this item. Keep one row.")

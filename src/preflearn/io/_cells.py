@@ -1,9 +1,15 @@
 """What the text in a cell means: nothing, a number, yes or no, or a date."""
 
+import json
+import math
+import re
+from typing import Any
+
 import polars as pl
 
 MISSING_WORDS = ("", *r"na n/a n.a. #n/a <na> nan nat null none nil missing ? - -- — – . \n".split())
 _FLAGS = dict.fromkeys(("true", "t", "yes", "y", "1"), 1.0) | dict.fromkeys(("false", "f", "no", "n", "0"), 0.0)
+_DECIMAL_POINT = re.compile(r"\.(\d{0,2}|\d{4,})$|^-?0\.")  # No thousands mark stands so.
 _MONTH_NAME_FORMATS = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
 _TIME = r"(?:[T ]+(\d{1,2}):(\d{2})(?::(\d{2}(?:\.\d+)?))? ?([AaPp][Mm])? ?(Z|UTC|[+-]\d{2}:?\d{2})?)?$"
 
@@ -13,12 +19,47 @@ def without_missing(cells: pl.Series) -> pl.Series:
     return cells.set(cells.str.to_lowercase().is_in(MISSING_WORDS).fill_null(False), None)
 
 
+def fold_spaces(cells: pl.Series) -> pl.Series:
+    """Any run of spaces, non-breaking ones too, is one space. Zero-width ones are nothing."""
+    return cells.str.replace_all("[\u200b\ufeff]", "").str.replace_all(r"\s+", " ")
+
+
+def nested_text(value: Any) -> str | None:
+    """Return the text of a JSON or Parquet value. Labels are joined by |, and a conversation's messages by lines."""
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return "|".join(value)
+    if isinstance(value, list) and all(map(_is_message, value)):
+        return "\n\n".join(filter(None, map(nested_text, value)))
+    if not _is_message(value):
+        return json.dumps(value, default=str)
+    calls = value.get("tool_calls") or []
+    parts = [nested_text(value.get(key)) for key in ("content", "text", "value")]
+    parts += [nested_text(call.get("function", call)) for call in calls if isinstance(call, dict)]
+    return "\n\n".join(filter(None, parts))
+
+
+def _is_message(value: Any) -> bool:
+    """A message, or one of its parts."""
+    return isinstance(value, dict) and (
+        bool(value.keys() & {"role", "content"})
+        or value.keys() >= {"from", "value"}
+        or value.get("type") in ("text", "input_text", "output_text", "image", "image_url")
+    )
+
+
+def plain_numbers(cells: pl.Series, *, has_points: bool) -> pl.Series | None:
+    """Return a column that needs no cleaning as floats. Unless `has_points`, its cells must show that mark."""
+    numbers = cells.cast(pl.Float64, strict=False)
+    if numbers.null_count() > cells.null_count() or not math.isfinite(numbers.sum()):
+        return None
+    is_settled = has_points or any(_DECIMAL_POINT.search(cell or "") for cell in cells.head(100).to_list())
+    return numbers if is_settled or not cells.str.contains(".", literal=True).any() else None
+
+
 def parse_numbers(cells: pl.Series, decimal: str) -> pl.Series:
     """Return floats, with null where a cell is no finite number under this decimal mark."""
-    if decimal == ".":
-        numbers = cells.cast(pl.Float64, strict=False)
-        if numbers.null_count() == cells.null_count():
-            return _finite(numbers)
     thousands = "," if decimal == "." else r"\."
     tidy = (
         cells.str.replace("−", "-").str.replace(r"^([-+]?)[$€£]\s?|\s?[$€£]$", "$1").str.replace(r"^\((.*)\)$", "-$1")

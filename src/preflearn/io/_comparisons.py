@@ -1,5 +1,7 @@
 """Find who met whom, and who won, in the usual layouts of a table of comparisons."""
 
+import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,7 +10,7 @@ import polars as pl
 
 from preflearn._utils.types import Array, Floats
 from preflearn.io._files import FileError
-from preflearn.io._table import Table, listed, name_key
+from preflearn.io._table import Table, listed, name_key, warn_of_case
 
 _WINNER_FIRST = (("winner", "loser"), ("chosen", "rejected"), ("better", "worse"))
 _SIDES = (
@@ -25,7 +27,12 @@ _SIDES = (
     ("white", "black"),
     ("a", "b"),
 )
+NO_WINNER = (
+    "no column says who won. Name the points with --scores A,B, or the winner with --winner (--target in train). "
+    "If the first always won, call the two sides winner and loser."
+)
 _OUTCOME_NAMES = ("winner", "outcome", "result", "answer")
+_SCORE = r"^(\d+(?:\.\d+)?) ?[-–—−:] ?(\d+(?:\.\d+)?)$"
 _WORDS = {
     1.0: ("left", "first", "a", "model a", "home", "1 0"),
     0.0: ("right", "second", "b", "model b", "away", "0 1"),
@@ -45,29 +52,54 @@ def read_comparisons(
     table: Table, first: str | None, second: str | None, winner: str | None, scores: Sequence[str] | None = None
 ) -> Comparisons:
     first, second = _sides(table, first, second)
-    pairs = np.column_stack([table.ids(first), table.ids(second)])
+    pairs = np.column_stack([table.names(first).to_numpy(), table.names(second).to_numpy()])
     table.refuse(pairs[:, 0] == pairs[:, 1], "{} is compared with itself. Remove the row.", pairs[:, 0])
-    if scores is not None and len(scores) != 2:
-        raise FileError(table.path, f"--scores takes two columns joined by a comma, not {listed(scores)}.")
+    warn_of_case(pairs.ravel())
+    outcome = read_outcomes(table, (first, second), pairs, winner, scores)
+    if outcome is not None:
+        return Comparisons(pairs, outcome)
+    if len(table.columns) == 2 and not _is_neutral(first):
+        return Comparisons(pairs, np.ones(len(pairs)))
+    raise FileError(table.path, NO_WINNER)
+
+
+def read_outcomes(
+    table: Table, sides: tuple[str, str], pairs: Array, winner: str | None, scores: Sequence[str] | None
+) -> Floats | None:
+    """Return None if no column says who won."""
+    first, second = sides
+    if scores is not None and len(scores) > 2:
+        raise FileError(
+            table.path, f"--scores takes one column, or two columns joined by a comma, not {listed(scores)}."
+        )
     if winner is None and scores is None:
         winner = next((name for name in map(table.find, _OUTCOME_NAMES) if name not in (None, first, second)), None)
         if (name_key(first), name_key(second)) in _WINNER_FIRST:
             # Scores cannot overrule the columns' names, as the lower may win. A result can still call a draw.
             results = [""] * len(pairs) if winner is None else table.text(winner).fill_null("")
-            return Comparisons(pairs, np.array([1 - (name_key(cell) in (*_WORDS[0.5], "0.5")) / 2 for cell in results]))
+            return np.array([1 - (name_key(cell) in (*_WORDS[0.5], "0.5")) / 2 for cell in results])
     if winner is not None:
-        return Comparisons(pairs, _named_winners(table, winner, pairs, (first, second)))
+        return _named_winners(table, winner, pairs, sides)
     if scores := scores or _score_columns(table, first, second):
-        return Comparisons(pairs, (np.sign(table.numbers(scores[0]) - table.numbers(scores[1])) + 1) / 2)
+        return (np.sign(_lead(table, scores)) + 1) / 2
     flags = [table.find(f"winner_{name}") for name in (first, second, "tie")]
     if all(flags):
         won, lost, tied = (table.numbers(str(name)) for name in flags)
         is_odd = (np.sort([won, lost, tied], axis=0).T != (0, 0, 1)).any(axis=1)
         table.refuse(is_odd, f"exactly one of {listed(flags)} must be 1, and the others 0. Correct the row.")
-        return Comparisons(pairs, won + tied / 2)
-    if len(table.columns) == 2 and not _is_neutral(first):
-        return Comparisons(pairs, np.ones(len(pairs)))
-    raise FileError(table.path, "no column says who won. Call it winner, or call the two sides winner and loser.")
+        return won + tied / 2
+    return None
+
+
+def _lead(table: Table, scores: Sequence[str]) -> Floats:
+    """Return the first side's points less the second's, from two columns or from one such as 2-0."""
+    if len(scores) == 2:
+        return table.numbers(scores[0]) - table.numbers(scores[1])
+    cells = table.names(scores[0]).str.replace_all(r"\b1/2|^½|\B½", "0.5")
+    ours, theirs = (cells.str.extract(_SCORE, side).cast(pl.Float64, strict=False) for side in (1, 2))
+    message = f"{{}} in {scores[0]!r} is no score such as 2-0. Correct it, or give --scores two columns."
+    table.refuse(ours.is_null() | theirs.is_null(), message, cells)
+    return (ours - theirs).to_numpy()
 
 
 def _is_neutral(name: str) -> bool:
@@ -98,7 +130,7 @@ def _score_columns(table: Table, first: str, second: str) -> tuple[str, str] | N
 
 def _named_winners(table: Table, column: str, pairs: Array, sides: tuple[str, str]) -> Floats:
     """Read a column that names the winning item or side, or holds 1, 0.5 or 0."""
-    cells = table.ids(column)
+    cells = table.names(column).to_numpy()
     is_reversed = any(tuple(map(name_key, sides)) == tuple(map(name_key, usual[::-1])) for usual in _SIDES)
     meanings = {word: 1 - outcome if is_reversed else outcome for outcome, words in _WORDS.items() for word in words}
     meanings |= {name_key(sides[0]): 1.0, name_key(sides[1]): 0.0}
@@ -114,6 +146,8 @@ def _named_winners(table: Table, column: str, pairs: Array, sides: tuple[str, st
     readings = (by_id, by_word, by_number) if name_key(column) == "winner" else (by_number, by_id, by_word)
     outcome = min(readings, key=lambda reading: np.isnan(reading).sum())
     message = f"{{}} in {column!r} is no known winner. Use {sides[0]}, {sides[1]}, tie, an id, or 1, 0.5 or 0."
+    if any(re.match(_SCORE, cell) for cell in cells[np.isnan(outcome)][:1]):
+        message = f"{{}} in {column!r} is no known winner. If it is the score, pass --scores {shlex.quote(column)}."
     table.refuse(np.isnan(outcome), message, cells)
     if outcome is by_number and name_key(column) == "winner" and not (outcome == 0.5).any():
         raise FileError(

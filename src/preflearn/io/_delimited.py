@@ -2,145 +2,139 @@
 
 import csv
 import io
+import itertools
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from preflearn._utils.types import Ints
-from preflearn.io._files import MAX_LINE_BYTES, FileError, PathLike
+from preflearn.io._files import MAX_LINE_BYTES, FileError, PathLike, UnsettledError, count_lines
+from preflearn.io._header import SAMPLE_ROWS, check_last_row, find_header, named_columns, without_empty_rows
+from preflearn.io._table import ReadOptions, Source
 
 _SEPARATORS = ("\t", ";", ",", "|")
-_SAMPLE_BYTES, _SAMPLE_ROWS = 1 << 20, 100
-
-csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
+_SAMPLE_BYTES = 1 << 20
 
 
-def parse_delimited(text: bytes, path: PathLike, separator: str | None) -> tuple[pl.DataFrame, Ints, str]:
-    """Return the cells under their header, each row's line number, and the separator."""
-    if hint := re.match(rb'"?sep=([^\n"])"?[,;\t]*\n', text):  # Excel's own way to name the separator.
-        separator, text = separator or hint[1].decode(errors="replace"), text[hint.end() - 1 :]
+def parse_delimited(blocks: Iterator[bytes], path: PathLike, options: ReadOptions) -> Iterator[Source]:
+    """Yield the rows of each block of lines. The first block holds the header."""
+    text, separator = next(blocks), options.separator
+    hint = re.match(rb'"?sep=([^\n"])"?[,;\t]*\n', text)  # Excel's own way to name the separator.
+    if hint:
+        separator, text = separator or hint[1].decode(errors="replace"), text[hint.end() :]
     sample = text[: text.find(b"\n", _SAMPLE_BYTES) + 1 or None].decode()
     separator = separator or _guess_separator(sample)
-    records = _sample_records(sample, separator)
-    header = find_header([cells for cells, _ in records], path)
-    names, header_line = records[header]
-    start = 0
-    for _ in range(header_line):
-        start = text.find(b"\n", start) + 1 or len(text)
-    body = text[start:]
-    parse = _parse_plain if b'"' not in body and separator.isascii() and separator != " " else _parse_quoted
-    cells, lines = parse(body, path, separator, names, header_line)
-    return *name_columns(cells, lines, names, path, header_line), separator
+    records = _records(sample, path, separator, limit=SAMPLE_ROWS)
+    header = find_header([cells for cells, _ in records], path, options.header_rows)
+    n_lines = max((end for _, end in records[: header.n_rows]), default=0)
+    body = b"".join(text.split(b"\n", n_lines)[n_lines:])
+    options, line = replace(options, separator=separator), n_lines + 1 + bool(hint)
+    cells, lines = pl.DataFrame(), np.zeros(0, dtype=np.int64)
+    for block in _whole_records(itertools.chain([body], blocks)):
+        found = _parse_regular(block, separator, len(header.names))
+        found = found or _parse_irregular(block, path, options, header.names, line)
+        found = without_empty_rows(found[0], line + found[1])
+        line += count_lines(block)
+        if len(found[1]):
+            cells, lines = found
+            columns = {name: cells.to_series(at) for name, at in named_columns(cells, header.names, path).items()}
+            is_fixed = all(header.names)
+            yield Source(
+                str(path), pl.DataFrame(columns), lines, options, captions=header.captions, has_fixed_columns=is_fixed
+            )
+    check_last_row(cells, lines, path)
 
 
-def find_header(rows: Sequence[Sequence[str]], path: PathLike) -> int:
-    """Return the first row that is about as full as the data: titles and notes above it are not."""
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    if not any(filled):
-        raise FileError(path, "the file is empty. It needs a header row and at least one row of data.")
-    usual = Counter(count for count in reversed(filled) if count).most_common(1)[0][0]
-    for index, (row, count) in enumerate(zip(rows, filled, strict=True)):
-        is_note = bool(row) and re.match(r"#\s*\w", row[0]) is not None and count < usual
-        if count >= min(usual, max(2, 0.75 * (usual - 1))) and len(row) >= usual - 1 and not is_note:
-            return index
-    raise AssertionError("A row of the usual fullness passes the test.")
+def _whole_records(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """Join blocks that part inside a quoted cell."""
+    pending, n_quotes = [], 0
+    for block in blocks:
+        pending.append(block)
+        n_quotes += block.count(b'"') if b'"' in block else 0
+        if n_quotes % 2 == 0:
+            yield b"".join(pending)
+            pending = []
+    if pending:
+        yield b"".join(pending)
 
 
-def name_columns(
-    cells: pl.DataFrame, lines: Ints, names: Sequence[str], path: PathLike, header_line: int
-) -> tuple[pl.DataFrame, Ints]:
-    """Trim the cells and name the columns, leaving out empty rows and the unnamed columns that hold nothing."""
-    cells = cells.select(pl.all().str.strip_chars().replace("", None))
-    is_filled = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-    cells, lines = cells.filter(is_filled), lines[is_filled.to_numpy()]
-    if not len(lines):
-        raise FileError(path, "there is a header but no data under it. Add at least one row.", header_line)
-    opening = next(filter(None, cells.row(-1)))
-    if re.fullmatch(r"(?i)(grand )?(totals?|sum|average)\s*:?", opening) and not (cells[:-1, 0] == opening).any():
-        raise FileError(
-            path, f"the last row, {opening!r}, looks like a summary. Remove it, or if it is data move it up.", lines[-1]
+def _parse_regular(body: bytes, separator: str, width: int) -> tuple[pl.DataFrame, Ints] | None:
+    """Return the cells and each row's line from 0, if all rows are whole and quoted as RFC 4180 says."""
+    if not separator.isascii() or separator == " ":
+        return None
+    mark, schema = separator.encode(), {str(position): pl.String for position in range(width)}
+    # A made-up first line keeps Polars from taking the first bytes for a compression or order mark.
+    text = b"".join([mark.join([b"x"] * width), b"\n", body.rstrip(b"\n"), b"\n"])
+    has_quotes, code = b'"' in body, f"\\x{mark.hex()}"
+    well_quoted = rf'\A(?:(?:"(?:[^"]|"")*"|[^"\n{code}]*)[\n{code}])*\z'
+    if has_quotes and not pl.Series([text.decode()]).str.contains(well_quoted).item():
+        return None
+    try:
+        cells = pl.read_csv(text, separator=separator, has_header=False, skip_lines=1, schema=schema)
+    except pl.exceptions.PolarsError:
+        return None
+    lines, n_marks = np.arange(len(cells)), int(np.count_nonzero(np.frombuffer(text, np.uint8) == mark[0]))
+    if has_quotes:
+        marks, breaks = (
+            cells.select(pl.sum_horizontal(pl.all().str.count_matches(sign, literal=True))).to_numpy().ravel()
+            for sign in (separator, "\n")
         )
-    columns: dict[str, pl.Series] = {}
-    for position, (written, column) in enumerate(zip(names, cells.iter_columns(), strict=True)):
-        name = " ".join(written.split())
-        if name in ("", "Unnamed: 0") and (column.is_null().all() or (position == 0 and _is_row_index(column))):
-            continue
-        name = name or f"column_{position + 1}"
-        if name in columns:
-            raise FileError(path, f"two columns are named {name!r}. Rename one, or add a header row.", header_line)
-        columns[name] = column
-    return pl.DataFrame(columns), lines
+        lines, n_marks = lines + breaks.cumsum(dtype=np.int64) - breaks, n_marks - int(marks.sum())
+    # Polars refuses a long row, but pads a short one.
+    return (cells, lines) if n_marks == (len(cells) + 1) * (width - 1) else None
 
 
-def _is_row_index(column: pl.Series) -> bool:
-    return column.cast(pl.UInt64, strict=False).null_count() == 0 and column.n_unique() == len(column)
+def _parse_irregular(
+    body: bytes, path: PathLike, options: ReadOptions, names: list[str], first_line: int
+) -> tuple[pl.DataFrame, Ints]:
+    """Allow for empty lines, spare separators, spaces before quotes and stray quotes, and name any other fault."""
+    separator, width = str(options.separator), len(names)
+    needed = 0 if options.header_rows == 0 else max((at + 1 for at, name in enumerate(names) if name), default=0)
+    records = _records(body.decode(), path, separator, first_line=first_line)
+    lines = np.array([0, *(end for _, end in records)])[:-1]
+    for (cells, _), line in zip(records, lines, strict=True):
+        if "".join(cells if len(cells) < needed else cells[width:]).strip():
+            raise FileError(
+                path,
+                f"this row has {len(cells)} cells, but the header has {width}. Put quotes around cells that "
+                f"contain {separator!r}, remove notes, or name the separator with --separator.",
+                first_line + line,
+            )
+    columns = {str(at): [(row[at] or None) if at < len(row) else None for row, _ in records] for at in range(width)}
+    return pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String)), lines
 
 
-def _reader(text: str, separator: str, *, strict: bool) -> "csv._reader":  # type: ignore[name-defined]
-    return csv.reader(io.StringIO(text, newline="\n"), delimiter=separator, skipinitialspace=True, strict=strict)
-
-
-def _sample_records(sample: str, separator: str) -> list[tuple[list[str], int]]:
-    reader = _reader(sample, separator, strict=False)
-    return [(cells, reader.line_num) for _, cells in zip(range(_SAMPLE_ROWS), reader, strict=False)]
+def _records(
+    text: str, path: PathLike, separator: str, *, limit: int | None = None, first_line: int = 1
+) -> list[tuple[list[str], int]]:
+    """Return each record with the number of lines read up to its end. A sample, with `limit`, may be cut short."""
+    stream = io.StringIO(text, newline="\n")
+    reader = csv.reader(stream, delimiter=separator, skipinitialspace=True, strict=limit is None)
+    records: list[tuple[list[str], int]] = []
+    usual_limit = csv.field_size_limit(max(len(text), MAX_LINE_BYTES))
+    try:
+        for cells in itertools.islice(reader, limit):
+            records.append((cells, reader.line_num))
+    except csv.Error as error:
+        message = f'a quoted cell is not closed properly ({error}). Write a quote inside one as "".'
+        raise UnsettledError(path, message, first_line + (records[-1][1] if records else 0)) from None
+    finally:
+        csv.field_size_limit(usual_limit)
+    return records
 
 
 def _guess_separator(sample: str) -> str:
     """Prefer the separator that cuts the most rows into the same number of cells."""
+    rows = {mark: [cells for cells, _ in _records(sample, "", mark, limit=SAMPLE_ROWS)] for mark in _SEPARATORS}
 
     def evenness(separator: str) -> tuple[int, int]:
-        widths = Counter(len(cells) for cells, _ in _sample_records(sample, separator) if len(cells) > 1)
+        widths = Counter(len(cells) for cells in rows[separator] if len(cells) > 1)
         width, count = widths.most_common(1)[0] if widths else (0, 0)
         return count, width if separator != "," else width - 1
 
     best = max(_SEPARATORS, key=evenness)
-    n_rows = sum(bool(cells) for cells, _ in _sample_records(sample, best))
-    return best if evenness(best)[0] > n_rows / 3 else ","
-
-
-def _ragged(path: PathLike, line: int, found: int, expected: int, separator: str) -> FileError:
-    return FileError(
-        path,
-        f"this row has {found} cells, but the header has {expected}. Put quotes around cells that "
-        f"contain {separator!r}, remove notes, or name the separator with --separator.",
-        line,
-    )
-
-
-def _parse_quoted(
-    body: bytes, path: PathLike, separator: str, names: list[str], header_line: int
-) -> tuple[pl.DataFrame, Ints]:
-    reader, width = _reader(body.decode(), separator, strict=True), len(names)
-    needed = max(position + 1 for position, name in enumerate(names) if name.strip())
-    rows, lines, line = [], [], header_line + 1
-    try:
-        for cells in reader:
-            if "".join(cells if len(cells) < needed else cells[width:]).strip():
-                raise _ragged(path, line, len(cells), width, separator)
-            rows.append(cells if len(cells) == width else (cells + [""] * width)[:width])
-            lines.append(line)
-            line = header_line + reader.line_num + 1
-    except csv.Error as error:
-        raise FileError(
-            path, f'a quoted cell is not closed properly ({error}). Write a quote inside one as "".', line
-        ) from None
-    columns = {str(position): [row[position] for row in rows] for position in range(width)}
-    return pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String)), np.array(lines, dtype=np.int64)
-
-
-def _parse_plain(
-    body: bytes, path: PathLike, separator: str, names: list[str], header_line: int
-) -> tuple[pl.DataFrame, Ints]:
-    """Without quotes a line is a row, and once all are seen to be whole Polars can read them."""
-    mark = separator.encode()
-    counts = np.array([line.count(mark) for line in io.BytesIO(body)], dtype=np.int64)
-    if len(names) == 1 or not len(counts) or (counts != len(names) - 1).any():
-        return _parse_quoted(body, path, separator, names, header_line)
-    schema = {str(position): pl.String for position in range(len(names))}
-    # A made-up first line keeps Polars from taking the first bytes for a compression or order mark.
-    header = mark.join(name.encode() for name in schema) + b"\n"
-    cells = pl.read_csv(header + body, separator=separator, quote_char=None, schema=schema)
-    return cells, header_line + 1 + np.arange(len(counts))
+    return best if evenness(best)[0] > sum(map(bool, rows[best])) / 3 else ","

@@ -1,26 +1,31 @@
-"""Bytes in and out: compression, text encodings, standard input, and writes that are all or nothing."""
+"""Files to bytes and text: compression, encodings and standard input."""
 
 import bz2
 import codecs
 import gzip
 import io
 import lzma
+import math
 import os
-import secrets
-import shutil
+import re
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
+
+import charset_normalizer
+import numpy as np
 
 from preflearn._utils.errors import InputError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
 MAX_LINE_BYTES = 64 << 20
-_BLOCK_BYTES = 16 << 20
+MAX_UNPACKED_BYTES = 4 << 30
+BLOCK_BYTES = 4 << 20
+_ENCODINGS = ["utf_8", "cp1252", "utf_32", "utf_16", "utf_16_le", "utf_16_be"]
+_LONG_LINE = f"a line is longer than the limit of {MAX_LINE_BYTES >> 20} MiB. Check that this is the right file."
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
 _COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz")
 
@@ -36,6 +41,10 @@ class FileError(InputError):
         return InputError, self.args
 
 
+class UnsettledError(FileError):
+    """These rows leave a question open, which the rest of their file might settle."""
+
+
 def display_name(path: PathLike) -> str:
     return "standard input" if str(path) == "-" else str(path)
 
@@ -45,41 +54,62 @@ def without_compression_suffix(path: PathLike) -> Path:
     return path.with_suffix("") if path.suffix.lower() in _COMPRESSED_SUFFIXES else path
 
 
+def refuse_url(path: PathLike) -> None:
+    if re.match(r"[a-z][a-z0-9+]+:[/\\]", str(path)) and not Path(path).parent.exists():
+        raise FileError(path, "only local files and standard input (-) are supported, not URLs. Copy the file first.")
+
+
+def read_blocks(path: PathLike, limit: float = math.inf) -> Iterator[bytes]:
+    """Yield whole lines, unpacked if they are compressed, unless all would exceed `limit` bytes unpacked."""
+    refuse_url(path)
+    stream: BinaryIO
+    if is_regular_file(path):
+        stream = Path(path).open("rb")  # noqa: SIM115
+    else:
+        stream = io.BytesIO(sys.stdin.buffer.read() if str(path) == "-" else Path(path).read_bytes())
+    with stream:
+        head, size = stream.read(8), stream.seek(0, os.SEEK_END)
+        stream.seek(0)
+        opener = next((opener for magic, opener in _OPENERS.items() if head.startswith(magic)), None)
+        unpacked = opener(stream) if opener else stream
+        try:
+            while block := unpacked.read(BLOCK_BYTES):
+                # The share that is unpacked so far foretells the whole, long before memory runs out.
+                if opener and unpacked.tell() > limit / 16 and unpacked.tell() * size / stream.tell() > limit:
+                    raise FileError(
+                        path, f"unpacked, it would exceed the limit of {limit / 2**30:g} GiB. Use fewer rows."
+                    )
+                yield block + unpacked.readline(MAX_LINE_BYTES + 1)
+        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+            raise FileError(path, f"the data is damaged or cut short ({error}). Copy the file again.") from None
+
+
+def is_regular_file(path: PathLike) -> bool:
+    """Standard input and pipes can be read only once."""
+    return str(path) != "-" and Path(path).is_file()
+
+
 def read_bytes(path: PathLike) -> bytes:
-    """Return a file's content, unpacked if it is compressed. "-" is standard input."""
-    raw = sys.stdin.buffer.read() if str(path) == "-" else Path(path).read_bytes()
-    opener = next((opener for magic, opener in _OPENERS.items() if raw.startswith(magic)), None)
-    if opener is None:
-        return raw
-    unpacked, line_length = io.BytesIO(), 0
-    try:
-        with opener(io.BytesIO(raw)) as stream:
-            while block := stream.read(_BLOCK_BYTES):
-                last_break = max(block.rfind(b"\n"), block.rfind(b"\r"))
-                line_length = line_length + len(block) if last_break < 0 else len(block) - last_break
-                if line_length > MAX_LINE_BYTES:
-                    raise FileError(path, _LONG_LINE)
-                unpacked.write(block)
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-        raise FileError(path, f"the compressed data is damaged or cut short ({error}). Copy the file again.") from None
-    return unpacked.getvalue()
+    content = io.BytesIO()
+    content.writelines(read_blocks(path, MAX_UNPACKED_BYTES))
+    return content.getvalue()
 
 
-_LONG_LINE = f"a line is longer than the limit of {MAX_LINE_BYTES >> 20} MiB. Check that this is the right file."
-
-
-def to_utf8(raw: bytes, path: PathLike, encoding: str | None = None) -> bytes:
+def to_utf8(raw: bytes, path: PathLike, encoding: str | None = None, first_line: int = 1) -> bytes:
     """Return text as UTF-8 with plain line feeds and no byte-order mark."""
+    text = raw
     try:
-        encoding = encoding or _guess_encoding(raw, path)
-        text = raw if encoding == "ascii" and raw.isascii() else raw.decode(encoding).encode()
+        if encoding or not raw.isascii() or b"\0" in raw:
+            encoding = encoding or _encoding_of(raw)
+            text = raw.decode(encoding).encode()
     except LookupError:
         raise FileError(path, f"{encoding!r} is not an encoding. Use one such as utf-8 or cp1252.") from None
     except UnicodeError as error:
-        line = raw.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise FileError(path, f"the text is not valid {encoding}. Name its encoding with --encoding.", line) from None
+        line = first_line + raw.count(b"\n", 0, getattr(error, "start", 0))
+        message = f"this is not a text file in {encoding or 'a usual encoding'}. Name its encoding with --encoding."
+        raise FileError(path, message, line) from None
     if b"\0" in text:
-        line = text.count(b"\n", 0, text.index(b"\0")) + 1
+        line = first_line + text.count(b"\n", 0, text.index(b"\0"))
         raise FileError(
             path, "a NUL byte shows that this is not a text file, or is damaged. Export it again as CSV.", line
         )
@@ -94,53 +124,18 @@ def to_utf8(raw: bytes, path: PathLike, encoding: str | None = None) -> bytes:
     return text
 
 
+def count_lines(text: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))  # Much faster than bytes.count.
+
+
 def read_text(path: PathLike, encoding: str | None = None) -> bytes:
     return to_utf8(read_bytes(path), path, encoding)
 
 
-def _guess_encoding(raw: bytes, path: PathLike) -> str:
-    if raw.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    head = raw[:2000]
-    for offset, name in ((1, "utf-16-le"), (0, "utf-16-be")):
-        if head[offset::2].count(0) > len(head) / 4 and not head[1 - offset :: 2].count(0):
-            return name
-    if raw.isascii():
-        return "ascii"
-    try:
-        raw.decode()
-    except UnicodeDecodeError as error:
-        # Valid UTF-8 beyond ASCII before the bad byte means damage, not another encoding.
-        return "cp1252" if raw[: error.start].isascii() else "utf-8"
-    return "utf-8"
-
-
-@contextmanager
-def replacing(path: PathLike) -> Iterator[BinaryIO]:
-    """Write a file that takes the place of `path` only once it is complete and on disk."""
-    if Path(path).exists() and not Path(path).is_file():  # A pipe or device cannot be replaced.
-        with Path(path).open("wb") as stream:
-            yield stream
-        return
-    target = Path(path).resolve()
-    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.part")
-    try:
-        with draft.open("xb") as stream:
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        draft.replace(target)
-    except OSError as error:
-        raise type(error)(error.errno, error.strerror or str(error), str(path)) from None
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def write_bytes(path: PathLike, content: bytes) -> None:
-    """Replace a file's content, gzipped if its name ends in .gz."""
-    with replacing(path) as stream:
-        stream.write(gzip.compress(content, 6, mtime=0) if str(path).lower().endswith(".gz") else content)
+def _encoding_of(raw: bytes) -> str:
+    # The library ranks by likeness to prose, which a table lacks. So take the first encoding that gives rows.
+    matches = charset_normalizer.from_bytes(
+        raw, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    fitting = [match.encoding for match in matches if "\0" not in str(match) and re.search("[\n\r,]", str(match))]
+    return min(fitting, key=_ENCODINGS.index, default="utf-8")

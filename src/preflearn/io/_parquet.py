@@ -1,16 +1,18 @@
 """Parquet files, whole or in pieces that a worker can read by itself."""
 
 import io
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
 
 from preflearn._utils.arrays import even_slices
-from preflearn.io._files import FileError, PathLike
+from preflearn.io._files import FileError, PathLike, refuse_url
 from preflearn.io._table import ReadOptions, Source, Table
 
 MARK = b"PAR1"
@@ -23,7 +25,18 @@ def parse_parquet(raw: bytes, path: PathLike, options: ReadOptions) -> Source:
         frame = pl.read_parquet(io.BytesIO(raw))
     if frame.is_empty():
         raise FileError(path, "the table has no rows. Add at least one.")
-    return Source(str(path), frame.select(_WITHOUT_PANDAS_INDEX), np.arange(1, len(frame) + 1), options, "row")
+    return _source(frame.select(_WITHOUT_PANDAS_INDEX), path, 0, options)
+
+
+def _source(frame: pl.DataFrame, path: PathLike, first_row: int, options: ReadOptions) -> Source:
+    """Hive keeps a column in the names of folders, such as query=1/."""
+    matches = (re.fullmatch(r"([^=]+)=(.*)", folder) for folder in Path(path).parent.parts)
+    folders = {unquote(found[1]): unquote(found[2]) for found in matches if found and found[1] not in frame.columns}
+    frame = frame.with_columns(
+        pl.lit(None if value == "__HIVE_DEFAULT_PARTITION__" else value, pl.String).alias(name)
+        for name, value in folders.items()
+    )
+    return Source(str(path), frame, first_row + 1 + np.arange(len(frame)), options, "row", {"folders": folders})
 
 
 @dataclass(frozen=True)
@@ -39,15 +52,17 @@ class Piece:
             raise FileError(self.path, f"a worker does not find {self.location}. Use a folder that all workers share.")
         with _explaining_damage(self.path):
             frame = _scan(self.location).slice(self.rows.start, len(self.rows)).collect()
-        return Table((Source(self.path, frame, np.arange(self.rows.start, self.rows.stop) + 1, options, "row"),))
+        source = _source(frame, self.path, self.rows.start, options)
+        return Table((source,), roles=source.roles)
 
 
 def pieces_of(paths: Sequence[PathLike]) -> list[Piece]:
     """Cut files into pieces of a few million values, from their footers alone. Empty files give none."""
     pieces = []
     for path in paths:
+        refuse_url(path)
         location = Path(path).resolve()
-        if str(path) == "-" or _first_bytes(location) != MARK:
+        if str(path) == "-" or not is_plain_parquet(location):
             raise FileError(path, "a cluster reads only plain Parquet files. Convert it, or train on one machine.")
         with _explaining_damage(path):
             n_rows, n_columns = _scan(location).select(pl.len()).collect().item(), len(_scan(location).collect_schema())
@@ -58,13 +73,13 @@ def pieces_of(paths: Sequence[PathLike]) -> list[Piece]:
     return pieces
 
 
-def _first_bytes(location: Path) -> bytes:
-    with location.open("rb") as file:
-        return file.read(len(MARK))
+def is_plain_parquet(path: PathLike) -> bool:
+    with Path(path).open("rb") as file:
+        return file.read(len(MARK)) == MARK
 
 
 def _scan(location: Path) -> pl.LazyFrame:
-    return pl.scan_parquet(location, glob=False).select(_WITHOUT_PANDAS_INDEX)
+    return pl.scan_parquet(location, glob=False, hive_partitioning=False).select(_WITHOUT_PANDAS_INDEX)
 
 
 @contextmanager

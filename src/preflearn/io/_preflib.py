@@ -1,6 +1,8 @@
 """PrefLib files of every kind (soc, soi, toc, toi, cat), in the present layout and the older one."""
 
+import datetime
 import re
+import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +14,8 @@ from numpy.typing import ArrayLike
 from preflearn._utils.checks import as_weights
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Floats
-from preflearn.io._files import FileError, PathLike, read_text, write_bytes
+from preflearn.io._files import FileError, PathLike, read_text
+from preflearn.io._writing import write_bytes
 from preflearn.targets import check_ranks, orderings_from_ranks
 
 MAX_ITEMS, MAX_CELLS = 100_000, 1 << 28
@@ -57,20 +60,22 @@ def parse_preflib(text: str, path: PathLike) -> Rankings:
         )
     size, first = int(stated), 0 if "ALTERNATIVE NAME 0" in header else 1
     ranks, weight = np.full((len(body), size), np.nan), np.zeros(len(body))
+    has_repeat = np.zeros(len(body), dtype=bool)
     for row, (number, line) in enumerate(body):
-        count, _, order = re.sub(r"\s*([,:{}])\s*", r"\1", line).partition(":" if is_new else ",")
+        count, _, order = re.sub(r"\s*([,:{}])\s*", r"\1", line).rstrip(",").partition(":" if is_new else ",")
         if not re.fullmatch(_NUMBER, count) or not _ORDER.fullmatch(order):
             raise FileError(path, f"{line[:40]!r} is not a count and an order. Write it like 13: 1,{{4,3}},2", number)
         weight[row], rank = int(count), 1
         for single, tied in _TIER.findall(order):
             tier = [int(item) - first for item in (single or tied).split(",") if item]
-            for item in tier:
-                if not 0 <= item < size or not np.isnan(ranks[row, item]):
-                    raise FileError(
-                        path, f"item {item + first} is listed twice, or is not among the {size}. Correct it.", number
-                    )
-                ranks[row, item] = rank
-            rank += 1 if "NUMBER CATEGORIES" in header else len(tier)
+            if unknown := [item + first for item in tier if not 0 <= item < size]:
+                raise FileError(path, f"item {unknown[0]} is not among the {size}. Correct it.", number)
+            new = [item for item in set(tier) if np.isnan(ranks[row, item])]
+            has_repeat[row] |= len(new) < len(tier)
+            ranks[row, new] = rank
+            rank += 1 if "NUMBER CATEGORIES" in header else len(new)
+    if has_repeat.any():
+        warnings.warn(f"{path}: {has_repeat.sum():,} orders list an item twice. It keeps its best place.", stacklevel=3)
     voters = header.get("NUMBER VOTERS", "")
     if not len(body) or (re.fullmatch(_NUMBER, voters) and int(voters) != weight.sum()):
         raise FileError(
@@ -112,6 +117,8 @@ def write_preflib(
     )
     if (counts % 1).any() or len(names) != size:
         raise InputError("PrefLib needs whole numbers of voters, and one name per column. Check weight and items.")
+    if len(set(names)) < size or "" in names:
+        raise InputError("PrefLib needs a different name for each item. Check items.")
     orders: Counter[str] = Counter()
     for ordering, count in zip(
         orderings_from_ranks(ranks[counts > 0], range(1, size + 1)), counts[counts > 0], strict=True
@@ -120,15 +127,21 @@ def write_preflib(
             ",".join(f"{{{','.join(map(str, tier))}}}" if isinstance(tier, tuple) else str(tier) for tier in ordering)
         ] += int(count)
     kind = ("to" if "{" in "".join(orders) else "so") + ("i" if np.isnan(ranks[counts > 0]).any() else "c")
+    today = datetime.date.today().isoformat()
     header = {
         "FILE NAME": Path(path).name,
+        "TITLE": Path(path).stem,
+        "DESCRIPTION": "",
         "DATA TYPE": kind,
+        "MODIFICATION TYPE": "original",
+        "RELATES TO": "",
+        "RELATED FILES": "",
+        "PUBLICATION DATE": today,
+        "MODIFICATION DATE": today,
         "NUMBER ALTERNATIVES": size,
         "NUMBER VOTERS": orders.total(),
-    }
-    header |= {"NUMBER UNIQUE ORDERS": len(orders)} | {
-        f"ALTERNATIVE NAME {number}": name for number, name in enumerate(names, 1)
-    }
+        "NUMBER UNIQUE ORDERS": len(orders),
+    } | {f"ALTERNATIVE NAME {number}": name for number, name in enumerate(names, 1)}
     lines = [f"# {key}: {value}" for key, value in header.items()] + [
         f"{count}: {order}" for order, count in orders.most_common()
     ]

@@ -1,7 +1,9 @@
 """Read data files of any format into one `Table`. The content says which format it is."""
 
+import itertools
 import re
-from collections.abc import Iterable, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,10 +12,27 @@ import polars as pl
 
 from preflearn.io._arff import looks_like_arff, parse_arff
 from preflearn.io._delimited import parse_delimited
-from preflearn.io._files import FileError, PathLike, read_bytes, to_utf8
-from preflearn.io._parquet import MARK as PARQUET_MARK, parse_parquet
-from preflearn.io._records import parse_json_lines, parse_workbook
-from preflearn.io._svmlight import Parsed, join_svmlight, looks_like_svmlight, parse_svmlight
+from preflearn.io._files import (
+    FileError,
+    PathLike,
+    UnsettledError,
+    count_lines,
+    is_regular_file,
+    read_blocks,
+    read_bytes,
+    to_utf8,
+)
+from preflearn.io._parquet import MARK as PARQUET_MARK, is_plain_parquet, parse_parquet, pieces_of
+from preflearn.io._records import looks_like_json, parse_json_lines, parse_workbook
+from preflearn.io._svmlight import (
+    Parsed,
+    dense_rows,
+    file_beside,
+    join_svmlight,
+    looks_like_svmlight,
+    parse_svmlight,
+    row_positions,
+)
 from preflearn.io._table import ReadOptions, Source, Table, listed
 
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -21,6 +40,37 @@ _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 def read_table(paths: Sequence[PathLike], options: ReadOptions | None = None, *, multilabel: bool = False) -> Table:
     return table_from_bytes(map(read_bytes, paths), paths, options or ReadOptions(), multilabel)
+
+
+def read_in_parts(paths: Sequence[PathLike], options: ReadOptions) -> Iterator[Source]:
+    """Yield a few megabytes of rows at a time. Raise `UnsettledError` if the files must be read whole."""
+    if not all(map(is_regular_file, paths)):
+        raise UnsettledError(paths[0], "it can be read only once.")
+    for path in paths:
+        if is_plain_parquet(path):
+            yield from (piece.read(options).sources[0] for piece in pieces_of([path]))
+            continue
+        blocks = read_blocks(path)
+        raw = next(blocks, b"")
+        if is_binary_table(raw) or b"\0" in raw or not raw.endswith(b"\n"):
+            raise UnsettledError(path, "it is not made of plain lines.")
+        texts = _numbered_texts(itertools.chain([raw], blocks), path, options)
+        first = next(texts)
+        kind, texts = _text_format(first[0], path, options), itertools.chain([first], texts)
+        if kind == "CSV":
+            yield from parse_delimited((text for text, _ in texts), path, options)
+        elif kind == "JSON" and first[0].startswith(b"{"):
+            yield from (parse_json_lines(text, path, options, line) for text, line in texts if text.strip())
+        else:
+            raise UnsettledError(path, f"{kind} is read whole.")
+
+
+def _numbered_texts(blocks: Iterable[bytes], path: PathLike, options: ReadOptions) -> Iterator[tuple[bytes, int]]:
+    line = 1
+    for block in blocks:
+        text = to_utf8(block, path, options.encoding, line)
+        yield text, line
+        line += count_lines(text)
 
 
 def is_binary_table(raw: bytes) -> bool:
@@ -42,7 +92,8 @@ def table_from_bytes(
 
 def joined_table(sources: tuple[Source, ...]) -> Table:
     for source in sources[1:]:
-        if extra := [name for name in source.frame.columns if sources[0].find(name) is None]:
+        own = [name for name in source.frame.columns if name not in source.roles.get("folders", ())]
+        if extra := [name for name in own if sources[0].find(name) is None]:
             raise FileError(
                 source.path, f"it has {listed(extra)}, which {sources[0].path} lacks. Give all files the same columns."
             )
@@ -50,21 +101,42 @@ def joined_table(sources: tuple[Source, ...]) -> Table:
 
 
 def _read_one(raw: bytes, path: PathLike, options: ReadOptions, multilabel: bool) -> Source | Parsed:
-    if raw.startswith(PARQUET_MARK):
-        return parse_parquet(raw, path, options)
-    pointed = replace(options, decimal=options.decimal or ".")  # These formats write numbers one way everywhere.
     if raw.startswith(_WORKBOOK_MARKS):
-        return Source(str(path), *parse_workbook(raw, path, options.sheet), options, "row")
-    text = to_utf8(raw, path, options.encoding)
-    if re.match(rb'\s*(\[\s*)?\{\s*"', text):
-        return Source(str(path), *parse_json_lines(text, path), pointed, "row" if re.match(rb"\s*\[", text) else "line")
+        if raw[30:].startswith(b"header.json"):  # The name of a zip's first member.
+            raise FileError(path, "this is a model file, where data is due. Check the order of the arguments.")
+        return parse_workbook(raw, path, options)
+    text = b"" if raw.startswith(PARQUET_MARK) else to_utf8(raw, path, options.encoding)
+    kind = "Parquet" if raw.startswith(PARQUET_MARK) else _text_format(text, path, options)
+    if options.header_rows is not None and kind not in ("CSV", "LightGBM"):
+        warnings.warn(f"{path} is {kind}, so --header-rows does not apply to it.", stacklevel=2)
+    match kind:
+        case "Parquet":
+            return parse_parquet(raw, path, options)
+        case "JSON":
+            return parse_json_lines(text, path, options)
+        case "ARFF":
+            return parse_arff(text.decode(), path, options)
+        case "SVMlight":
+            if options.na:
+                raise FileError(path, "--na does not apply to SVMlight data, whose gaps are NULL. Leave it out.")
+            return parse_svmlight(text, path, multilabel)
+        case "LightGBM":
+            table = Table(tuple(parse_delimited(iter([text]), path, replace(options, header_rows=0, decimal="."))))
+            columns = [table.numbers(name, allow_gaps=at > 0) for at, name in enumerate(table.columns)]
+            return dense_rows(np.column_stack(columns), table.sources[0].lines, path)
+    (source,) = parse_delimited(iter([text]), path, options)
+    return source
+
+
+def _text_format(text: bytes, path: PathLike, options: ReadOptions) -> str:
+    if looks_like_json(text):
+        return "JSON"
     if looks_like_arff(text):
-        frame, lines, roles = parse_arff(text.decode(), path, options.labels)
-        return Source(str(path), frame, lines, pointed, roles=roles)
+        return "ARFF"
     if options.separator is None and looks_like_svmlight(text):
-        return parse_svmlight(text, path, multilabel)
-    frame, lines, separator = parse_delimited(text, path, options.separator)
-    return Source(str(path), frame, lines, replace(options, separator=separator))
+        return "SVMlight"
+    starts_with_number = re.match(rb"\s*[-+]?[.\d]+[\t, ]", text)
+    return "LightGBM" if starts_with_number and not options.header_rows and file_beside(path, ".query") else "CSV"
 
 
 def _svmlight_table(parts: list[Parsed], paths: Sequence[PathLike], options: ReadOptions) -> Table:
@@ -83,6 +155,9 @@ def _svmlight_table(parts: list[Parsed], paths: Sequence[PathLike], options: Rea
         columns[roles["id"]] = [match[1] if match else text for match, text in zip(named, data.comments, strict=True)]
     if data.weights is not None:
         columns["weight"], roles["weight"] = data.weights, "weight"
+    if any(file_beside(path, ".position") for path in paths):
+        positions = [row_positions(path, len(part.lines)) for part, path in zip(parts, paths, strict=True)]
+        columns["position"], roles["position"] = np.concatenate(positions), "position"
     frame, sources, start = pl.DataFrame(columns), [], 0
     for part, path in zip(parts, paths, strict=True):
         sources.append(Source(str(path), frame.slice(start, len(part.lines)), part.lines, options))

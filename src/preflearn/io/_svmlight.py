@@ -95,9 +95,22 @@ class Parsed:
     lines: Ints
 
 
+def dense_rows(values: Floats, lines: Ints, path: PathLike) -> Parsed:
+    """LightGBM's table without a header: the target, and then the features from index 0."""
+    n_rows, width = len(values), values.shape[1] - 1
+    entries = (values[:, 1:].ravel(), np.tile(np.arange(width), n_rows), width * np.arange(n_rows + 1))
+    X, sizes, weights = (
+        sparse.csr_array(entries, shape=(n_rows, width)),
+        _query_sizes(path, n_rows),
+        _row_weights(path, n_rows),
+    )
+    return Parsed(X, values[:, 0], None, sizes, [""] * n_rows, weights, None, lines)
+
+
 def looks_like_svmlight(text: bytes) -> bool:
     for line in text[: 1 << 20].split(b"\n", 200)[:200]:
-        if content := line.partition(b"#")[0].strip():
+        content = line.partition(b"#")[0].strip()
+        if not re.fullmatch(rb"[-+.,\d]*", content):  # A row may have a target and no feature.
             return bool(re.match(rb"([-+.,\w]+\s+)?(qid:\S+|(cost|sid|\d+):[-+.\w]+)(\s|$)", content))
     return False
 
@@ -294,15 +307,27 @@ def _query_ids(found: dict[int, bytes], lines: list[int], path: PathLike) -> lis
     return [qid.decode() for qid in found.values()]
 
 
+def file_beside(path: PathLike, suffix: str) -> Path | None:
+    return next(
+        filter(Path.is_file, (Path(f"{base}{suffix}") for base in (path, without_compression_suffix(path)))), None
+    )
+
+
 def _side_file(path: PathLike, suffix: str, name: str) -> tuple[Path, Floats] | None:
-    for base in (Path(path), without_compression_suffix(path)):
-        side = Path(f"{base}{suffix}")
-        if side.is_file():
-            numbered = [
-                (text.strip(), line) for line, text in enumerate(read_text(side).split(b"\n"), 1) if text.strip()
-            ]
-            return side, _numbers([text for text, _ in numbered], [line for _, line in numbered], side, name)
-    return None
+    if (side := file_beside(path, suffix)) is None:
+        return None
+    numbered = [(text.strip(), line) for line, text in enumerate(read_text(side).split(b"\n"), 1) if text.strip()]
+    return side, _numbers([text for text, _ in numbered], [line for _, line in numbered], side, name)
+
+
+def row_positions(path: PathLike, n_rows: int) -> Floats:
+    """Return where each row was shown, from 1, even if the file counts from 0."""
+    if (found := _side_file(path, ".position", "position")) is None:
+        raise FileError(path, "it has no .position file, but other files have. Give each one.")
+    side, positions = found
+    if len(positions) != n_rows or (positions < 0).any():
+        raise FileError(side, f"it has {len(positions)} positions for {n_rows} rows. List one of 0 or more per row.")
+    return positions + (positions.min() == 0)
 
 
 def _query_sizes(path: PathLike, n_rows: int) -> Ints | None:

@@ -10,7 +10,8 @@ from sklearn.utils import check_array
 from preflearn._utils.checks import as_vector
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import MatrixLike
-from preflearn.io._files import PathLike, write_bytes
+from preflearn.io._files import PathLike
+from preflearn.io._writing import write_bytes
 from preflearn.targets import Groups
 
 

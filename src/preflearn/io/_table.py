@@ -3,7 +3,9 @@
 import difflib
 import fnmatch
 import re
-from collections.abc import Iterable
+import shlex
+import warnings
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NoReturn
@@ -12,8 +14,19 @@ import numpy as np
 import polars as pl
 
 from preflearn._utils.types import Array, Floats, Ints, Matrix
-from preflearn.io._cells import count_decimal_marks, parse_dates, parse_flags, parse_numbers, without_missing
-from preflearn.io._files import FileError
+from preflearn.io._cells import (
+    count_decimal_marks,
+    fold_spaces,
+    nested_text,
+    parse_dates,
+    parse_flags,
+    parse_numbers,
+    plain_numbers,
+    without_missing,
+)
+from preflearn.io._files import FileError, UnsettledError
+
+_MIXED = pl.Struct({"written": pl.String, "declared number": pl.Float64})
 
 
 @dataclass(frozen=True)
@@ -27,6 +40,16 @@ class ReadOptions:
     sheet: str | None = None
     labels: str | None = None
     index_base: int | None = None
+    na: Sequence[str] = ()
+    joined_by: str | None = None
+    header_rows: int | None = None
+
+
+def mixed_column(written: pl.Series, numbers: pl.Series) -> pl.Series:
+    """Keep the cells that a workbook or JSON declares as numbers beside the text, so that they are never parsed."""
+    if numbers.null_count() == len(numbers):
+        return written
+    return pl.DataFrame([written, numbers], schema=_MIXED.to_schema()).to_struct(written.name)
 
 
 @dataclass(frozen=True)
@@ -39,53 +62,90 @@ class Source:
     options: ReadOptions = field(default_factory=ReadOptions)
     unit: Literal["line", "row"] = "line"
     roles: dict[str, Any] = field(default_factory=dict)
+    captions: dict[str, str] = field(default_factory=dict)
+    """What a second header row calls each column."""
+    has_fixed_columns: bool = True
 
-    def fail(self, row: int, message: str) -> NoReturn:
-        raise FileError(self.path, message, int(self.lines[row]), self.unit)
+    def fail(self, row: int, message: str, error: type[FileError] = FileError) -> NoReturn:
+        raise error(self.path, message, int(self.lines[row]), self.unit)
 
     def find(self, name: str) -> str | None:
-        if name in self.frame.columns:
-            return name
-        alike = [column for column in self.frame.columns if name_key(column) == name_key(name)]
-        return alike[0] if len(alike) == 1 else None
+        alike = self._columns_by_key.get(name_key(name), [])
+        return name if name in alike else alike[0] if len(alike) == 1 else None
 
     def column(self, name: str) -> pl.Series:
         found = self.find(name)
         if found is None:
-            keys = {name_key(column): column for column in self.frame.columns}
+            keys = self._columns_by_key
             close = difflib.get_close_matches(name_key(name), keys, 1)
-            remedy = f"Did you mean {keys[close[0]]!r}?" if close else f"Its columns are {listed(self.frame.columns)}."
-            raise FileError(self.path, f"there is no column {name!r}. {remedy}")
-        return self.frame[found]
+            remedy = (
+                f"Did you mean {keys[close[0]][0]!r}?" if close else f"Its columns are {listed(self.frame.columns)}."
+            )
+            error = FileError if self.has_fixed_columns else UnsettledError
+            raise error(self.path, f"there is no column {name!r}. {remedy}")
+        column = self.frame.get_column(found)
+        if column.dtype == pl.Duration:
+            column = column.dt.total_microseconds() / 1e6
+        elif column.dtype == pl.Array:
+            column = column.arr.to_list()
+        if self.options.na and (column.dtype == _MIXED or not column.dtype.is_nested()):
+            cells, words = self._as_text(column), pl.Series(self.options.na).str.strip_chars()
+            is_word = fold_spaces(cells).str.to_lowercase().is_in(words.str.to_lowercase().to_list())
+            is_code = cells.cast(pl.Float64, strict=False).is_in(words.cast(pl.Float64, strict=False).to_list())
+            column = pl.select(pl.when(~(is_word | is_code.fill_null(False))).then(column)).to_series().alias(found)
+        return column
 
     def text(self, name: str) -> pl.Series:
-        column = self.column(name)
-        if column.dtype == pl.List:
-            return column.cast(pl.List(pl.String)).list.join("|")
-        if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
+        return self._as_text(self.column(name))
+
+    def _as_text(self, column: pl.Series) -> pl.Series:
+        if column.dtype == _MIXED:
+            column = column.struct[0].alias(column.name)
+        elif isinstance(column.dtype, pl.List) and not column.dtype.inner.is_nested():
+            items = column.cast(pl.List(pl.String))
+            if column.dtype.inner.is_float():
+                items = items.list.eval(pl.element().str.strip_suffix(".0"))
+            return items.list.join("|")
+        elif column.dtype.is_nested():
+            column = pl.Series(column.name, [nested_text(value) for value in column.to_list()], pl.String)
+        elif column.dtype in (pl.Binary, pl.Object):
             raise FileError(
-                self.path, f"the column {name!r} holds {column.dtype}, not plain values. Leave it out with --ignore."
+                self.path, f"the column {column.name!r} holds {column.dtype}, not values. Leave it out with --ignore."
             )
         if column.dtype.is_float():  # Whole numbers read the same whether a file stores 7 or 7.0.
             return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-        return column.cast(pl.String).str.strip_chars().str.normalize("NFC").replace("", None)
+        cells = column.cast(pl.String).str.strip_chars()
+        if cells.str.contains(r"[^\x00-\x7f]").any():
+            cells = cells.str.normalize("NFC")
+        return cells.replace("", None)
 
-    def numbers(self, name: str) -> tuple[pl.Series, pl.Series]:
-        """Return numbers, from yes and no too, and a mask of the cells that hold something else."""
+    def numbers(self, name: str) -> tuple[pl.Series, pl.Series | None]:
+        """Return numbers, from yes and no too, and a mask of the cells that hold something else, if any may."""
         column = self.column(name)
         if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
             numbers = column.cast(pl.Float64).fill_nan(None)
             return numbers, numbers.is_infinite().fill_null(False)
-        cells = self.text(name)
+        if column.dtype == pl.String and self.options.decimal != ",":
+            plain = plain_numbers(column, has_points=self.options.decimal == ".")
+            if plain is not None:
+                return plain, None
+        cells, declared = self._as_text(column), column.struct[1] if column.dtype == _MIXED else None
+        if declared is not None:
+            if declared.count() == cells.count():
+                return declared, None
+            cells = cells.set(declared.is_not_null(), None)
         decimal = self.options.decimal or _usual_mark([cells]) or self._decimal
         numbers = parse_numbers(cells, decimal or ".")
         if decimal is None:
             differs = (numbers != parse_numbers(cells, ",")).fill_null(False) & cells.str.contains(self._doubtful_mark)
             if differs.any():
                 row = differs.arg_true()[0]
-                self.fail(row, f"{cells[row]!r} in {name!r} can be read two ways. Pass --decimal . or --decimal ,")
+                message = f"{cells[row]!r} in {name!r} can be read two ways. Pass --decimal . or --decimal ,"
+                self.fail(row, message, UnsettledError)
+        if declared is not None:
+            numbers, cells = declared.fill_null(numbers), self._as_text(column)
         if numbers.null_count() == cells.null_count():
-            return numbers, pl.zeros(len(cells), pl.Boolean, eager=True)
+            return numbers, None
         is_filled, flags = without_missing(cells).is_not_null(), parse_flags(cells)
         # Among measurements "n" is a slip, and beside "m" an "f" is no falsehood.
         if numbers.count() <= flags.count() and (
@@ -105,8 +165,16 @@ class Source:
                 dates = other
             elif other.count() == dates.count() and differs.any():
                 row = differs.arg_true()[0]
-                self.fail(row, f"the date {cells[row]!r} can be read two ways. Pass --dates day-first or month-first.")
+                message = f"the date {cells[row]!r} can be read two ways. Pass --dates day-first or month-first."
+                self.fail(row, message, UnsettledError)
         return dates, dates.is_null() & cells.is_not_null()
+
+    @cached_property
+    def _columns_by_key(self) -> dict[str, list[str]]:
+        columns: dict[str, list[str]] = {}
+        for name in self.frame.columns:
+            columns.setdefault(name_key(name), []).append(name)
+        return columns
 
     @property
     def _doubtful_mark(self) -> str:
@@ -116,7 +184,10 @@ class Source:
     @cached_property
     def _decimal(self) -> str | None:
         """The file's decimal mark, for columns that do not settle their own."""
-        return _usual_mark([column for column in self.frame.head(50_000) if column.dtype == pl.String])
+        head = self.frame.head(50_000)
+        texts = [column for column in head if column.dtype == pl.String]
+        texts += [cells.struct[0].filter(cells.struct[1].is_null()) for cells in head if cells.dtype == _MIXED]
+        return _usual_mark([cells.str.strip_chars() for cells in texts])
 
 
 def _usual_mark(columns: list[pl.Series]) -> str | None:
@@ -137,6 +208,8 @@ class Table:
     roles: dict[str, Any] = field(default_factory=dict)
     """The columns that the format itself marks as the target, the group and so on."""
     is_sample: bool = False
+    first_row: int = 0
+    """How many rows came before, if this is one part of the data."""
 
     @classmethod
     def of_frame(cls, frame: pl.DataFrame, name: str = "the table") -> "Table":
@@ -153,6 +226,10 @@ class Table:
     def columns(self) -> list[str]:
         return self.sources[0].frame.columns
 
+    @property
+    def options(self) -> ReadOptions:
+        return self.sources[0].options
+
     def find(self, *names: str) -> str | None:
         """Return the first of these columns that exists, as the first file spells it."""
         return next(filter(None, map(self.sources[0].find, names)), None)
@@ -160,13 +237,21 @@ class Table:
     def require(self, name: str) -> str:
         return self.sources[0].column(name).name
 
-    def expand(self, names: str) -> list[str]:
-        """Return the columns meant by one name, by several joined with commas, or by a pattern such as L*."""
+    def expand(self, *patterns: str) -> list[str]:
+        """Return the columns meant by names, by several joined with commas, or by patterns such as L*."""
         columns = []
-        for name in [names] if self.find(names) else names.split(","):
-            matches = [] if self.find(name) else fnmatch.filter(self.columns, name.strip())
-            columns += matches or [self.require(name)]
+        for pattern in patterns:
+            for name in [pattern] if self._matching(pattern) else pattern.split(","):
+                columns += self._matching(name.strip()) or [self.require(name)]
         return list(dict.fromkeys(columns))
+
+    def _matching(self, pattern: str) -> list[str]:
+        if found := self.find(pattern):
+            return [found]
+        literal = pattern.replace("[", "[[]").casefold()  # Forms put brackets in their headers.
+        return fnmatch.filter(self.columns, pattern) or [
+            name for name in self.columns if fnmatch.fnmatchcase(name.casefold(), literal)
+        ]
 
     def fail(self, row: int, message: str) -> NoReturn:
         for source in self.sources:
@@ -190,19 +275,31 @@ class Table:
         self.refuse(cells.is_null(), f"{name!r} is empty. Fill it in, or remove the row.")
         return cells.to_numpy()
 
+    def is_categorical(self, name: str) -> bool:
+        """Say whether the file declares a column as names, so that its values count exactly as written."""
+        return self.sources[0].column(name).dtype in (pl.Categorical, pl.Enum)
+
+    def names(self, name: str) -> pl.Series:
+        """Return ids as people type them, whose spacing means nothing."""
+        cells = fold_spaces(self.text(name))
+        self.refuse(cells.is_null(), f"{name!r} is empty. Fill it in, or remove the row.")
+        return cells
+
     def parse(self, name: str, kind: str) -> tuple[Floats, Array]:
         """Read "numbers" or "dates". Return values with NaN for gaps, and a mask of the cells that are neither."""
         parts = [getattr(source, kind)(name) for source in self.sources]
-        return np.concatenate([part[0].to_numpy() for part in parts]), np.concatenate(
-            [part[1].to_numpy() for part in parts]
-        )
+        masks = [np.zeros(len(values), dtype=bool) if is_bad is None else is_bad.to_numpy() for values, is_bad in parts]
+        return np.concatenate([values.to_numpy() for values, _ in parts]), np.concatenate(masks)
 
     def numbers(
         self, name: str, *, allow_gaps: bool = False, kind: str = "numbers", remedy: str = "Correct it."
     ) -> Floats:
         values, is_bad = self.parse(name, kind)
         if is_bad.any():
-            self.refuse(is_bad, f"{{}} in the column {name!r} is not a {kind[:-1]}. {remedy}", self.text(name))
+            cells = self.text(name)
+            if allow_gaps and not np.isnan(values).all():
+                remedy = f"If it means no value, pass --na {shlex.quote(cells[int(is_bad.argmax())][:60])}. {remedy}"
+            self.refuse(is_bad, f"{{}} in the column {name!r} is not a {kind[:-1]}. {remedy}", cells)
         if not allow_gaps:
             self.refuse(np.isnan(values), f"{name!r} has no value. Fill it in, or remove the row.")
         return values
@@ -226,6 +323,17 @@ class Table:
 def name_key(name: str) -> str:
     """Column names match whatever their letter case, and whether words are parted by space, - or _."""
     return re.sub(r"[\s_-]+", " ", name).strip().casefold()
+
+
+def warn_of_case(names: Iterable[str]) -> None:
+    spellings: dict[str, list[str]] = {}
+    for name in sorted(set(names)):
+        spellings.setdefault(name.casefold(), []).append(name)
+    if alike := [name for group in spellings.values() if len(group) > 1 for name in group]:
+        warnings.warn(
+            f"Names that differ only in case count as different: {listed(alike, 6)}. If they are one, respell them.",
+            stacklevel=2,
+        )
 
 
 def as_written(values: Array) -> list[str]:

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from preflearn._utils.checks import as_vector
 from preflearn._utils.errors import InputError
-from preflearn.io._files import FileError, PathLike, read_text, write_bytes
+from preflearn.io._files import FileError, PathLike, read_text
+from preflearn.io._writing import write_bytes
 from preflearn.targets import Groups
 
 ByQuery = dict[str, dict[str, float]]
@@ -34,7 +35,7 @@ def _read(path: PathLike, form: str, place: int) -> ByQuery:
             value = float(words[place]) if len(words) == width or (len(words) > width > 4) else math.nan
         except ValueError:
             value = math.nan
-        if not math.isfinite(value) or "_" in words[place]:
+        if math.isnan(value) or (math.isinf(value) and "grade" in form) or "_" in words[place]:
             raise FileError(path, f"this line is not `{form}`. Correct it, or check the order of the files.", number)
         if words[2] in found.setdefault(words[0], {}):
             raise FileError(path, f"the document {words[2]!r} is listed twice for its query. Keep one line.", number)

@@ -11,6 +11,7 @@ from preflearn.jobs._job import Job
 from preflearn.jobs._ranking import RankingJob
 from preflearn.jobs._registry import JOBS, open_model
 from preflearn.jobs._settings import Settings, without_unset
+from preflearn.jobs._streaming import predict_files
 
 __all__ = [
     "JOBS",
@@ -23,6 +24,7 @@ __all__ = [
     "covariates_of",
     "largest_weights",
     "open_model",
+    "predict_files",
     "shares_in_games",
     "shares_in_rankings",
     "train_on_cluster",

@@ -1,5 +1,6 @@
 """The tasks `classify`, `multilabel` and `layered`."""
 
+import warnings
 from functools import partial
 from typing import Any
 
@@ -13,9 +14,9 @@ from preflearn.gp import GPClassifier
 from preflearn.io import Table, as_written
 from preflearn.jobs._evaluation import Evaluation, Mean, Metrics, confusion_of, on_rows
 from preflearn.jobs._features import features_for, last_step
-from preflearn.jobs._job import GP_SETTINGS, Results
+from preflearn.jobs._job import GP_SETTINGS, Results, TrainingSet
 from preflearn.jobs._label_metrics import f1_metrics, label_ranking_metrics, position_errors
-from preflearn.jobs._rows import RowJob, best_labels, distinct_labels, joined, label_lists, label_table, widened
+from preflearn.jobs._rows import RowJob, best_labels, distinct_labels, joined, label_table, widened
 from preflearn.metrics import layer_confusion
 from preflearn.targets import PRIMARY, SECONDARY, ranks_from_scores
 
@@ -23,7 +24,7 @@ _LAYERS = ("other", "secondary", "primary")
 
 
 class ClassifyJob(RowJob):
-    accepts = (*RowJob.accepts, *GP_SETTINGS)
+    accepts = (*RowJob.accepts, "joined_by", *GP_SETTINGS)
 
     def machine_and_target(self, table: Table) -> tuple[Any, Any]:
         sets = self._label_sets(table)
@@ -72,7 +73,7 @@ class ClassifyJob(RowJob):
 
     def _label_sets(self, table: Table) -> list[list[str]]:
         name = self.one_target(table)
-        sets = label_lists(table, name)
+        sets = self.label_lists(table, name)
         sizes = np.array([len(row) for row in sets])
         table.refuse(sizes == 0, f"{name!r} is empty. Fill it in, or remove the row.")
         message = (
@@ -83,12 +84,31 @@ class ClassifyJob(RowJob):
 
 
 class MultiLabelJob(RowJob):
+    accepts = (*RowJob.accepts, "joined_by")
     has_label_sets = True
 
     def machine_and_target(self, table: Table) -> tuple[Any, Any]:
         names = self.targets(table)
-        labels = self.learn_labels(table, [names] if len(names) > 1 else label_lists(table, names[0]))
+        labels = self.learn_labels(table, [names] if len(names) > 1 else self.label_lists(table, names[0]))
         return MultiLabelClassifier(), self._label_table(table, labels)
+
+    def training_set(self, table: Table) -> TrainingSet:
+        return super().training_set(self._with_known_labels(table))
+
+    def _with_known_labels(self, table: Table) -> Table:
+        """An unknown label is neither present nor absent, and the classifier knows only those two."""
+        names = self.targets(table)
+        if len(names) == 1:
+            return table
+        columns = [table.numbers(name, allow_gaps=True, remedy="Use yes and no, or 1 and 0.") for name in names]
+        is_partial = np.isnan(sum(columns))
+        if is_partial.all():
+            table.fail(0, "every row has an unknown label. Write 0 or no where a label is absent.")
+        if is_partial.any():
+            warnings.warn(
+                f"{is_partial.sum():,} of {len(table):,} rows have an unknown label, and are skipped.", stacklevel=2
+            )
+        return table.filter(~is_partial)
 
     def constant_score(self, machine: Any, y: Matrix, weight: Floats) -> float:
         """This is the micro F1 of giving every row the k most frequent labels, for the best k."""
@@ -103,6 +123,7 @@ class MultiLabelJob(RowJob):
         return Results({"prediction": joined(scores > 0, labels, scores)})
 
     def evaluate(self, model: Any, table: Table) -> Evaluation:
+        table = self._with_known_labels(table)
         scores = label_scores(last_step(model), features_for(model, table))
         true = self._label_table(table, self.label_names(scores.shape[1])).toarray()
 
@@ -116,8 +137,8 @@ class MultiLabelJob(RowJob):
     def _label_table(self, table: Table, labels: list[str]) -> Matrix:
         names = self.targets(table)
         if len(names) == 1:
-            return label_table(label_lists(table, names[0]), labels)
-        columns = {name: table.numbers(name, remedy="Use yes and no, or 1 and 0.") for name in names}
+            return label_table(self.label_lists(table, names[0]), labels)
+        columns = {name: table.numbers(name) for name in names}
         for name, values in columns.items():
             table.refuse(~np.isin(values, (0, 1)), f"{name!r} is {{}}. Use yes and no, or 1 and 0.", table.text(name))
         in_order = map(table.require, labels) if self.learned.labels else names
@@ -125,7 +146,7 @@ class MultiLabelJob(RowJob):
 
 
 class LayeredJob(RowJob):
-    accepts = (*RowJob.accepts, "secondary", "scheme", "arcs")
+    accepts = (*RowJob.accepts, "joined_by", "secondary", "scheme", "arcs")
 
     def machine_and_target(self, table: Table) -> tuple[Any, Any]:
         primary, secondary = self._layers(table)
@@ -165,7 +186,10 @@ class LayeredJob(RowJob):
 
     def _layers(self, table: Table) -> tuple[list[list[str]], list[list[str]]]:
         name = self.one_target(table)
-        primary, secondary = label_lists(table, name), label_lists(table, self.column(table, "secondary", "secondary"))
+        primary, secondary = (
+            self.label_lists(table, name),
+            self.label_lists(table, self.column(table, "secondary", "secondary")),
+        )
         sizes = np.array([len(row) for row in primary])
         table.refuse(sizes == 0, f"this row has no primary category in {name!r}. Give it exactly one.")
         table.refuse(

@@ -3,7 +3,7 @@
 import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, get_args
 
 import numpy as np
 import polars as pl
@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.estimators import explain
-from preflearn.io import FileError, Table, listed
+from preflearn.io import FileError, Table, fold_spaces, listed
 from preflearn.jobs._evaluation import Evaluation
 from preflearn.jobs._features import feature_names, features_for, last_step
 from preflearn.jobs._settings import Learned, Role, Settings, to_header
@@ -35,7 +35,7 @@ MACHINE_SETTINGS = (
     "random_state",
 )
 GP_SETTINGS = ("model", "ard", "n_inducing")
-ENCODER_SETTINGS = ("ignore", "category", "text", "no_scale")
+ENCODER_SETTINGS = ("ignore", "columns", "category", "text", "no_scale")
 
 
 @dataclass(frozen=True)
@@ -85,6 +85,17 @@ class Job(ABC):
     def training_set(self, table: Table) -> TrainingSet:
         raise NotImplementedError
 
+    def begin(self, table: Table) -> None:
+        """Prepare to train anew. Refuse a column's flag for data that has no such column."""
+        self.learned.folds_spaces = True
+        for role, name in self.settings.given(*get_args(Role)).items():
+            if table.matrix is not None and name != table.roles.get(role):
+                raise FileError(
+                    table.path,
+                    f"--{role.replace('_', '-')} names a column, but this format has none. Leave it out: queries, "
+                    "weights and positions come from the lines, or from FILE.query, FILE.weight and FILE.position.",
+                )
+
     def train(self, table: Table) -> Pipeline:
         data = self.training_set(table)
         encoder, X = self.encode(data.table, *data.reserved)
@@ -101,14 +112,26 @@ class Job(ABC):
         rows = np.arange(len(table)) if found.rows is None else found.rows
         carried = self.carried_columns(table, "group", "id")
         if found.rows is not None and not carried:
-            carried = {"row": pl.Series(np.arange(1, len(table) + 1))}
+            carried = {"row": pl.Series(table.first_row + 1 + np.arange(len(table)))}
         columns = dict(found.columns)
         if n_reasons is not None:
             reasons = explain(machine, X[rows], label=found.labels, k=n_reasons, feature_names=feature_names(model))
             columns["because"] = [", ".join(f"{name} {term:+.3f}" for name, term in row) for row in reasons]
         # The input's own columns give way if a name is taken.
-        carried = {f"input_{name}" if name in columns else name: column[rows] for name, column in carried.items()}
+        carried = {f"input_{name}" if name in columns else name: column for name, column in carried.items()}
+        if found.rows is not None:
+            carried = {name: column[rows] for name, column in carried.items()}
         return pl.DataFrame(carried | {name: pl.Series(values) for name, values in columns.items()})
+
+    def predicts_in_parts(self, top: int | None) -> bool:
+        """Say whether a row's result depends on no other rows than those of its `groups`."""
+        return False
+
+    def groups(self, table: Table) -> pl.Series | None:
+        return None
+
+    def names(self, cells: pl.Series) -> pl.Series:
+        return fold_spaces(cells) if self.learned.folds_spaces else cells
 
     @abstractmethod
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results: ...
@@ -166,14 +189,23 @@ class Job(ABC):
 
     def encode(self, table: Table, *reserved: str | None) -> tuple[TableEncoder, Matrix]:
         """Learn features from every column that has no other role."""
-        if table.matrix is not None and (given := self.settings.given("ignore", "category", "text")):
+        if table.matrix is not None and (given := self.settings.given("ignore", "columns", "category", "text")):
             raise FileError(
                 table.path, f"--{min(given)} applies to named columns, not SVMlight features. Leave it out."
             )
+        texts, categories = table.expand(*self.settings.text), table.expand(*self.settings.category)
+        ignored = [*filter(None, reserved), *table.expand(*self.settings.ignore)]
+        if self.settings.columns:
+            chosen = {*table.expand(*self.settings.columns), *texts, *categories}
+            ignored += [name for name in table.columns if name not in chosen]
+        for name in table.roles.get("folders", ()):  # A folder such as run=7 above all the files is no feature.
+            values = {source.roles.get("folders", {}).get(name) for source in table.sources}
+            if len(values) == 1 or None in values:
+                ignored.append(name)
         encoder = TableEncoder(
-            ignore=[*filter(None, reserved), *self.settings.ignore],
-            categories=[*self.settings.category, *table.roles.get("categories", ())],
-            texts=list(self.settings.text),
+            ignore=ignored,
+            categories=[*categories, *table.roles.get("categories", ())],
+            texts=texts,
             scale=not self.settings.no_scale,
         )
         return encoder, encoder.fit_transform(table)

@@ -13,12 +13,12 @@ from preflearn.jobs._evaluation import Evaluation, Mean, Metrics
 from preflearn.jobs._features import features_for, last_step
 from preflearn.jobs._job import GP_SETTINGS, Results
 from preflearn.jobs._label_metrics import label_ranking_metrics, misordered_labels, position_errors
-from preflearn.jobs._rows import RowJob, best_labels, label_lists, label_table, widened
+from preflearn.jobs._rows import RowJob, best_labels, label_table, widened
 from preflearn.targets import ranks_from_orderings, ranks_from_scores
 
 
 class LabelRankingJob(RowJob):
-    accepts = (*RowJob.accepts, *GP_SETTINGS)
+    accepts = (*RowJob.accepts, "joined_by", *GP_SETTINGS)
     has_label_sets = True
 
     def machine_and_target(self, table: Table) -> tuple[Any, Any]:
@@ -29,9 +29,9 @@ class LabelRankingJob(RowJob):
         if self.learned.has_orderings is None:
             self.learned.has_orderings = self._has_orderings(table)
         if not self.learned.has_orderings:
-            sets = label_lists(table, names[0])
+            sets = self.label_lists(table, names[0])
             return machine, label_table(sets, self.learn_labels(table, sets))
-        orderings = written_orderings(table, names)
+        orderings = self._orderings(table)
         return machine, _ranks(orderings, self.learn_labels(table, [tier for row in orderings for tier in row]))
 
     def required_rows(self, table: Table) -> Ints:
@@ -39,7 +39,8 @@ class LabelRankingJob(RowJob):
         names = self.targets(table)
         if len(names) > 1:
             return super().required_rows(table)
-        words = table.text(names[0]).str.extract_all(r"[^>=|]+|>").alias("word").to_frame().with_row_index()
+        cells = table.text(names[0]).str.replace_all(table.options.joined_by or "|", "|", literal=True)
+        words = cells.str.extract_all(r"[^>=|]+|>").alias("word").to_frame().with_row_index()
         return words.explode("word").unique("word", keep="first")["index"].to_numpy()
 
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
@@ -62,9 +63,9 @@ class LabelRankingJob(RowJob):
         names, labels = self.targets(table), self.label_names(scores.shape[1])
         has_sets = len(names) == 1 and not self._has_orderings(table)
         if has_sets:
-            true = 2.0 - label_table(label_lists(table, names[0]), labels).toarray()
+            true = 2.0 - label_table(self.label_lists(table, names[0]), labels).toarray()
         elif len(names) == 1:
-            true = _ranks(written_orderings(table, names), labels)
+            true = _ranks(self._orderings(table), labels)
         else:
             true = rank_columns(table, self.learned.labels or names)
 
@@ -83,7 +84,18 @@ class LabelRankingJob(RowJob):
         return Evaluation.of(counts, measure, scores)
 
     def _has_orderings(self, table: Table) -> bool:
-        return table.text(self.one_target(table)).str.contains(">").any()
+        """Names that another mark joins are in order if every row has them all."""
+        name = self.one_target(table)
+        if table.text(name).str.contains(">").any():
+            return True
+        if table.options.joined_by in (None, "|"):
+            return False
+        if self.learned.has_orderings is not None:
+            return self.learned.has_orderings
+        return len(set(map(frozenset, self.label_lists(table, name)))) == 1
+
+    def _orderings(self, table: Table) -> list[list[list[str]]]:
+        return written_orderings(table, self.targets(table), table.options.joined_by)
 
 
 def _ranks(orderings: list[Any], labels: list[str]) -> Floats:

@@ -10,7 +10,7 @@ from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.estimators import ObjectRanker
 from preflearn.gp import GPObjectRanker, relative_deviations
-from preflearn.io import FileError, Table, read_comparisons
+from preflearn.io import FileError, Table, fold_spaces, read_comparisons
 from preflearn.jobs._evaluation import Evaluation, Metrics, shuffled
 from preflearn.jobs._features import features_for, last_step
 from preflearn.jobs._job import (
@@ -22,11 +22,22 @@ from preflearn.jobs._job import (
     TrainingSet,
     ranked_results,
 )
-from preflearn.jobs._text_pairs import TEXT, answers_of, has_text_pairs, single_answers
+from preflearn.jobs._text_pairs import TEXT, answers_of, holds_prose, single_answers, text_outcomes, text_sides
 
 
 class PairsJob(Job):
-    accepts = ("items", "id", "first", "second", "target", "weight", *GP_SETTINGS, *ENCODER_SETTINGS, *MACHINE_SETTINGS)
+    accepts = (
+        "items",
+        "id",
+        "first",
+        "second",
+        "scores",
+        "target",
+        "weight",
+        *GP_SETTINGS,
+        *ENCODER_SETTINGS,
+        *MACHINE_SETTINGS,
+    )
 
     def training_set(self, table: Table) -> TrainingSet:
         items, pairs, outcome = self._comparisons(table)
@@ -37,12 +48,13 @@ class PairsJob(Job):
     def predict(self, model: Any, table: Table, top: int | None, n_reasons: int | None) -> pl.DataFrame:
         if not self.learned.has_text_pairs:
             return super().predict(model, table, top, n_reasons)
-        if not has_text_pairs(table):
+        sides = text_sides(table, self.settings)
+        if sides is None:
             return super().predict(model, single_answers(table), top, n_reasons)
         if top or n_reasons:
             raise InputError("--top and --explain need one text per row. Give a table with a column text.")
-        chosen, rejected = model.predict(answers_of(table)).reshape(-1, 2).T
-        return pl.DataFrame({"score_chosen": chosen, "score_rejected": rejected})
+        scores = model.predict(answers_of(table, sides)).reshape(-1, 2).T
+        return pl.DataFrame({f"score_{side.lower()}": column for side, column in zip(sides, scores, strict=True)})
 
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
         if not isinstance(machine, GPObjectRanker):
@@ -67,17 +79,24 @@ class PairsJob(Job):
         return Evaluation(counts, len(pairs), measure(scores), lambda: measure(shuffled(scores)))
 
     def _comparisons(self, table: Table) -> tuple[Table, Ints, Floats]:
-        if self.items is None and has_text_pairs(table):
+        sides = text_sides(table, self.settings) if self.items is None else None
+        if sides and (self.settings.text or holds_prose(table, sides)):
             self.settings.text, self.learned.has_text_pairs = [TEXT], True
-            return answers_of(table), np.arange(2 * len(table)).reshape(-1, 2), np.ones(len(table))
+            pairs = np.arange(2 * len(table)).reshape(-1, 2)
+            return answers_of(table, sides), pairs, text_outcomes(table, sides, self.settings)
         if self.items is None and table.find("completion") and table.find("label"):
             raise FileError(
                 table.path, "completions with labels are no comparisons. Use train classify --text completion."
             )
         if self.items is None:
-            raise FileError(table.path, "comparisons name their items by id. Pass the table of items with --items.")
+            raise FileError(
+                table.path,
+                "comparisons name their items by id. Pass the table of items with --items. "
+                "If two columns hold the texts themselves, pass --first A --second B --text A.",
+            )
         winner = cast(str | None, self.settings.target)
-        comparisons = read_comparisons(table, self.settings.first, self.settings.second, winner)
+        scores = table.expand(self.settings.scores) if self.settings.scores else None
+        comparisons = read_comparisons(table, self.settings.first, self.settings.second, winner, scores)
         return self.items, item_pairs(table, comparisons.pairs, self.item_ids(), self.items.path), comparisons.outcome
 
     def item_ids(self) -> list[str]:
@@ -91,14 +110,15 @@ class PairsJob(Job):
                 return [str(row) for row in range(1, len(items) + 1)]
             self.settings.id = name
         ids = items.ids(name)
-        items.refuse(~pl.Series(ids).is_first_distinct(), "the id {} occurs twice. Give each item one row.", ids)
+        items.refuse(~items.names(name).is_first_distinct(), "the id {} occurs twice. Give each item one row.", ids)
         return ids.tolist()
 
 
 def item_pairs(table: Table, named: Array, ids: list[str], items_path: str) -> Ints:
     """Turn ids into row numbers. An id may carry the apostrophe that keeps a spreadsheet from running it."""
+    ids = fold_spaces(pl.Series(ids)).to_list()
     row_of = {f"'{name}": row for row, name in enumerate(ids)} | {name: row for row, name in enumerate(ids)}
-    pairs = np.array([[row_of.get(name, -1) for name in side] for side in named.T]).T
+    pairs = np.array([[row_of.get(name, -1) for name in fold_spaces(pl.Series(side))] for side in named.T]).T
     for side in range(2):
         message = (
             f"the item {{}} is not in {items_path}. Add it there, correct the id, or name the id column with --id."

@@ -58,6 +58,7 @@ class RankingJob(Job):
         return Pipeline([("encoder", encoder), ("model", committee)])
 
     def backtest(self, table: Table) -> pl.DataFrame:
+        self.begin(table)
         table, grades = self._judged(table)
         groups = self._groups(table)
         assert groups is not None
@@ -77,7 +78,8 @@ class RankingJob(Job):
         return f"{len(committee.experts_)} experts, of which the newest has {super().describe(committee.experts_[-1])}"
 
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
-        groups = self._groups(table)
+        named = self.groups(table)
+        groups = None if named is None else named.to_numpy() if isinstance(machine, Committee) else _codes(named)
         return ranked_results(_scores(machine, X, groups), groups, top)
 
     @staticmethod
@@ -162,18 +164,29 @@ class RankingJob(Job):
         groups = self._groups(table)
         return super().units(table) if groups is None else groups
 
+    def predicts_in_parts(self, top: int | None) -> bool:
+        return not self.settings.single_group
+
     def _groups(self, table: Table) -> Array | None:
+        groups = self.groups(table)
+        return None if groups is None else groups.to_numpy()
+
+    def groups(self, table: Table) -> pl.Series | None:
         if self.settings.single_group:
             return None
         if table.matrix is not None and "group" not in table.roles:
             raise FileError(table.path, "there is no qid: and no .query file. Add one, or train with --single-group.")
-        return table.ids(self.column(table, "group", *_GROUP_NAMES, remedy=", or train with --single-group"))
+        return table.names(self.column(table, "group", *_GROUP_NAMES, remedy=", or train with --single-group"))
 
     def _judged(self, table: Table) -> tuple[Table, Floats]:
         name = self.column(table, "target", *_TARGET_NAMES)
-        grades = table.numbers(name, remedy="Use numbers, higher for better, or yes and no.")
+        grades = table.numbers(name, allow_gaps=True, remedy="Use numbers, higher for better, or yes and no.")
         if self.settings.negative == "unjudged":
+            if n_blank := np.isnan(grades).sum():
+                warnings.warn(f"{n_blank:,} of {len(table):,} rows have no grade, and are skipped.", stacklevel=2)
             return table.filter(grades >= 0), grades[grades >= 0]
+        remedy = "Fill it in, or pass --negative unjudged to skip rows whose grade is blank or negative."
+        table.refuse(np.isnan(grades), f"{name!r} has no value. {remedy}")
         if self.settings.negative is None and table.roles.get("id") == "docid" and (grades == 0).any():
             table.refuse(
                 grades == -1, "LETOR marks unjudged rows with -1. Pass --negative unjudged or --negative grade."
@@ -194,6 +207,12 @@ class RankingJob(Job):
             warnings.warn(
                 "Some group ids occur in more than one file. Rows with equal ids form one group.", stacklevel=2
             )
+
+
+def _codes(ids: pl.Series) -> Ints:
+    """Number the ids. Sorting the runs of equal ids is far less work than sorting the rows."""
+    runs = ids.rle().struct.unnest()
+    return runs["value"].rank("dense").to_numpy().astype(np.int64).repeat(runs["len"].to_numpy())
 
 
 def _scores(machine: Any, X: Matrix, groups: Array | None) -> Floats:

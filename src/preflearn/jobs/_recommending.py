@@ -9,9 +9,10 @@ import polars as pl
 from preflearn import metrics
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Ints, Matrix
-from preflearn.io import Table, as_written, listed
+from preflearn.io import Table, as_written, listed, warn_of_case
 from preflearn.jobs._evaluation import Evaluation, Mean, Metrics, shuffled
 from preflearn.jobs._job import Job, Results
+from preflearn.preprocessing import RowsWarning
 from preflearn.recommenders import Recommender, best_unseen, by_popularity, ndcg_and_recall, rows_of
 from preflearn.targets import Groups
 
@@ -21,11 +22,13 @@ _ITEM_NAMES = ("item", "item_id", "itemid", "movieid", "product")
 
 
 class RecommendJob(Job):
-    accepts = ("user", "item", "target", *_MODEL_SETTINGS)
+    accepts = ("user", "item", "target", "weight", *_MODEL_SETTINGS)
 
     def train(self, table: Table) -> Any:
         model = Recommender(**self.settings.given(*_MODEL_SETTINGS))
-        return model.fit(self._users(table), self._items(table), self._ratings(table))
+        items, weights = self._items(table), table.weights(self.optional_column(table, "weight"))
+        warn_of_case(items)
+        return model.fit(self._users(table), items, self._ratings(table), sample_weight=weights)
 
     def describe(self, model: Any) -> str:
         feedback = model.feedback
@@ -38,6 +41,9 @@ class RecommendJob(Job):
         if n_reasons is not None:
             raise InputError("--explain does not apply to latent factors. Leave it out.")
         return pl.DataFrame(self.results(_with_text_ids(model), None, table, top).columns)
+
+    def predicts_in_parts(self, top: int | None) -> bool:
+        return top is None
 
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
         users = self._users(table)
@@ -61,6 +67,8 @@ class RecommendJob(Job):
         return Results({user_name: users.tolist(), item_name: items.tolist(), "rank": ranks})
 
     def evaluate(self, model: Any, table: Table) -> Evaluation:
+        if model.feedback == "implicit" and table.find(str(self.settings.target or "rating")):
+            table = table.filter(np.asarray(self._ratings(table)) > 0)
         model, users, items = _with_text_ids(model), self._users(table), self._items(table)
         _warn_of_unknown(users, model.users_, "user", "They get the most popular items, and an average user's scores.")
         _warn_of_unknown(items, model.items_, "item", "It is never recommended, and is scored as an average item.")
@@ -88,10 +96,13 @@ class RecommendJob(Job):
         )
 
     def _users(self, table: Table) -> Array:
-        return table.ids(self.column(table, "user", "user", "user_id", "userid"))
+        return self._ids(table, self.column(table, "user", "user", "user_id", "userid"))
 
     def _items(self, table: Table) -> Array:
-        return table.ids(self.column(table, "item", *_ITEM_NAMES))
+        return self._ids(table, self.column(table, "item", *_ITEM_NAMES))
+
+    def _ids(self, table: Table, name: str) -> Array:
+        return table.names(name).to_numpy() if self.learned.folds_spaces else table.ids(name)
 
     def _ratings(self, table: Table) -> Array | None:
         name = self.optional_column(table, "target", "rating")
@@ -102,9 +113,8 @@ def _warn_of_unknown(ids: Array, known: Array, kind: str, outcome: str) -> None:
     unknown = ids[rows_of(ids, known) < 0]
     if len(unknown):
         examples = listed(dict.fromkeys(unknown), 3)
-        warnings.warn(
-            f"{len(unknown):,} of {len(ids):,} rows have an unknown {kind}: {examples}. {outcome}", stacklevel=2
-        )
+        problem = f"rows have an unknown {kind}"
+        warnings.warn(RowsWarning(len(unknown), len(ids), problem, f": {examples}. {outcome}"), stacklevel=2)
 
 
 def _with_text_ids(model: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from preflearn.io import FileError, PathLike
+from preflearn.io import FileError, PathLike, refuse_url
 from preflearn.jobs._categories import ClassifyJob, LayeredJob, MultiLabelJob
 from preflearn.jobs._features import last_step
 from preflearn.jobs._job import Job
@@ -48,6 +48,7 @@ _TASK_OF_CLASS = {
 
 def open_model(path: PathLike) -> tuple[Any, Job]:
     """Load a model with its job. One saved from Python gets the job that suits its class."""
+    refuse_url(path)
     model, stored = read_model(path)
     if stored is None:
         estimator = last_step(model)

@@ -14,7 +14,7 @@ from sklearn.pipeline import Pipeline
 from preflearn._utils.arrays import offsets_of
 from preflearn._utils.checks import as_weights
 from preflearn._utils.types import Array, Floats, Matrix
-from preflearn.io import MAX_LABELS, FileError, Table, listed
+from preflearn.io import MAX_LABELS, FileError, Table, joined_by_flag, likely_mark, listed, split_cells, warn_of_case
 from preflearn.jobs._job import ENCODER_SETTINGS, MACHINE_SETTINGS, Job, Results, TrainingSet
 from preflearn.preprocessing import TableEncoder
 
@@ -34,6 +34,27 @@ class RowJob(Job):
         weight = self.optional_column(table, "weight")
         others = (self.optional_column(table, "id", "id"), self.optional_column(table, "secondary"), weight)
         return TrainingSet(table, machine, y, {"sample_weight": table.weights(weight)}, [*self.targets(table), *others])
+
+    def predicts_in_parts(self, top: int | None) -> bool:
+        return True
+
+    def label_lists(self, table: Table, column: str) -> list[list[str]]:
+        """Read a column of labels joined by |, or by the user's mark."""
+        cells, mark = self.names(table.text(column)), table.options.joined_by
+        if mark is None and self.learned.labels is None and not cells.str.contains("|", literal=True).any():
+            self._question_mark(table, column, likely_mark(cells))
+        return [list(dict.fromkeys(row)) for row in split_cells(cells, mark)]
+
+    def _question_mark(self, table: Table, column: str, mark: str | None) -> None:
+        if mark is None:
+            return
+        message = (
+            f"the labels in {column!r} seem to be joined by {mark!r}. Pass {joined_by_flag(mark)}, "
+            "or --joined-by '|' if each cell is one label."
+        )
+        if self.task != "classify":
+            raise FileError(table.path, message)
+        warnings.warn(f"{table.path}: {message}", stacklevel=2)
 
     def constant_score(self, machine: Any, y: Any, weight: Floats) -> float | None:
         """Return the `model_score` of the best answer that is the same for all rows."""
@@ -90,17 +111,13 @@ def distinct_labels(table: Table, sets: Sequence[Sequence[str]]) -> list[str]:
         raise FileError(
             table.path, f"there are {len(labels):,} labels, past the limit of {MAX_LABELS:,}. Check --target."
         )
+    warn_of_case(labels)
     return labels
 
 
 def natural_key(name: str) -> list[Any]:
     """Sort L2 before L10."""
     return [(len(part), part) if position % 2 else part for position, part in enumerate(re.split(r"([0-9]+)", name))]
-
-
-def label_lists(table: Table, column: str) -> list[list[str]]:
-    """Read a column of labels joined by |."""
-    return [list(dict.fromkeys(filter(None, map(str.strip, (cell or "").split("|"))))) for cell in table.text(column)]
 
 
 def label_table(sets: Sequence[Sequence[str]], labels: Sequence[str]) -> Matrix:

@@ -24,11 +24,16 @@ class Settings:
     item: str | None = None
     first: str | None = None
     second: str | None = None
+    scores: str | None = None
     audit: str | None = None
+    # Reading, where it holds for later files too
+    na: Sequence[str] = ()
+    joined_by: str | None = None
     # Features
     text: Sequence[str] = ()
     category: Sequence[str] = ()
     ignore: Sequence[str] = ()
+    columns: Sequence[str] = ()
     no_scale: bool = False
     # Tasks
     order: str | None = None
@@ -78,6 +83,8 @@ class Learned:
     labels: list[str] | None = None
     has_orderings: bool | None = None
     has_text_pairs: bool = False
+    folds_spaces: bool = False
+    """Whether its labels and ids were read with their spaces folded."""
 
 
 def without_unset(options: dict[str, Any]) -> dict[str, Any]:

@@ -1,32 +1,74 @@
-"""Tables of chosen and rejected texts, which are their own items."""
+"""Tables of two compared texts, which are their own items."""
 
 import os
 import re
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 import polars as pl
 
-from preflearn.io import FileError, Table
+from preflearn._utils.types import Floats
+from preflearn.io import NO_WINNER, FileError, Source, Table, name_key, read_outcomes
+from preflearn.jobs._settings import Settings
 
 TEXT = "text"
 
 
-def has_text_pairs(table: Table) -> bool:
-    return bool(table.find("chosen") and table.find("rejected"))
+def text_sides(table: Table, settings: Settings) -> tuple[str, str] | None:
+    """Return the columns of the two texts, if the table has such."""
+    for names in ((settings.first, settings.second), ("chosen", "rejected")):
+        first, second = (table.find(name) if name else None for name in names)
+        if first and second:
+            return first, second
+    return None
 
 
-def answers_of(table: Table) -> Table:
-    """Return each row's chosen answer, then its rejected one. Without a prompt column, both begin with the prompt."""
+def holds_prose(table: Table, sides: tuple[str, str]) -> bool:
+    """Tell texts from the ids of items, whose table the user may have forgotten."""
+    cells = pl.concat([table.text(name).alias(TEXT) for name in sides]).fill_null("")
+    return (
+        name_key(sides[0]).startswith(("chosen", "rejected"))
+        or np.mean(cells.str.count_matches(r"\S+").to_numpy()) >= 3
+    )
+
+
+def text_outcomes(table: Table, sides: tuple[str, str], settings: Settings) -> Floats:
+    """Unless a column says who won, the first text is the better one."""
+    if tuple(map(name_key, sides)) == ("chosen", "rejected") and not settings.given("target", "scores"):
+        return np.ones(len(table))
+    texts = np.column_stack([table.text(name).fill_null("").to_numpy() for name in sides])
+    scores = table.expand(settings.scores) if settings.scores else None
+    outcome = read_outcomes(table, sides, texts, cast(str | None, settings.target), scores)
+    if outcome is not None:
+        return outcome
+    if re.search(r"(\b[ab]|[012]|left|right)$", name_key(sides[0])):
+        raise FileError(table.path, NO_WINNER)
+    return np.full(len(table), 0.0 if re.search("rejected|worse|loser", name_key(sides[0])) else 1.0)
+
+
+def answers_of(table: Table, sides: tuple[str, str]) -> Table:
+    """Return each row's first answer, then its second, without the conversation that leads to both."""
     sources = []
     for source in table.sources:
         texts = []
-        for pair in zip(*(source.text(name).fill_null("") for name in ("chosen", "rejected")), strict=True):
-            shared = "" if source.find("prompt") else os.path.commonprefix(pair)  # noqa: RUF071
-            start = max((match.end() for match in re.finditer(r"\n|[.?!:] ", shared)), default=0)
+        for prompt, *pair in zip(_prompts(source), *(source.text(name).fill_null("") for name in sides), strict=True):
+            start = _answer_start(os.path.commonprefix(pair), prompt)  # noqa: RUF071
             texts += [text[start:] for text in pair]
         sources.append(replace(source, frame=pl.DataFrame({TEXT: texts}), lines=np.repeat(source.lines, 2)))
     return Table(tuple(sources))
+
+
+def _prompts(source: Source) -> list[str | None]:
+    return source.text("prompt").fill_null("").to_list() if source.find("prompt") else [None] * len(source.frame)
+
+
+def _answer_start(shared: str, prompt: str | None) -> int:
+    if prompt is None:
+        return max((match.end() for match in re.finditer(r"\n|[.?!:] ", shared)), default=0)
+    if prompt and f"\n\n{prompt}\n\n" in f"\n\n{shared}":  # The prompt is given again, as a message.
+        return shared.rindex("\n\n") + 2
+    return len(prompt) if shared.startswith((f"{prompt} ", f"{prompt}\n")) else 0
 
 
 def single_answers(table: Table) -> Table:

@@ -91,8 +91,8 @@ class OrdinalJob(RowJob):
         grades = np.array([grade_of.get(cell, grade_of.get((cell or "").casefold())) for cell in cells], dtype=object)
         is_unknown = np.array([grade is None for grade in grades])
         table.refuse(
-            is_unknown & without_missing(cells).is_not_null().to_numpy(),
-            f"the grade {{}} is not among {listed(order)}. Correct it, or add it to --order.",
+            is_unknown & (cells if table.is_categorical(name) else without_missing(cells)).is_not_null().to_numpy(),
+            f"the grade {{}} is not among {listed(order)}. Correct it, or add it to --order or to --na.",
             cells,
         )
         table.refuse(is_unknown & (not allow_gaps), f"{name!r} has no value. Fill it in, or remove the row.")

@@ -1,5 +1,6 @@
 """Raw columns to features: scaled numbers, filled gaps, one-hot categories."""
 
+import shlex
 import warnings
 from collections.abc import Sequence
 from typing import Any, Self
@@ -15,6 +16,7 @@ from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Floats, Matrix
 from preflearn.io import FileError, Table, listed, without_missing
 from preflearn.preprocessing._scaling import is_gap, means_and_scales, sparse_scales
+from preflearn.preprocessing._vectors import spread_vectors
 from preflearn.preprocessing._words import TextVectorizer
 from preflearn.targets import is_missing_value
 
@@ -24,6 +26,16 @@ _MAX_DENSE_VALUES = 1 << 28
 
 class NoFeatureError(FileError):
     """A table has nothing but ids and targets."""
+
+
+class RowsWarning(UserWarning):
+    """Counts the rows that something befell, so that the warnings about a file's parts can be added up."""
+
+    def __init__(self, count: int, total: int, problem: str, outcome: str) -> None:
+        super().__init__(count, total, problem, outcome)
+
+    def __str__(self) -> str:
+        return "{:,} of {:,} {}{}".format(*self.args)
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
@@ -65,6 +77,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if table.matrix is None:
             ignored = {table.require(name) for name in (*self.ignore, *self.texts)}
             categories = {table.require(name) for name in self.categories}
+            table = spread_vectors(table, [name for name in table.columns if name not in ignored | categories])
             columns = [
                 self._learn_column(table, name, name in categories) for name in table.columns if name not in ignored
             ]
@@ -90,21 +103,26 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if self.indices_ is not None:
             numbers = self._numbered_features(table)
             if self.is_sparse_:
-                _warn_of(_is_empty(numbers), "rows have no feature that the model knows. They all get the same answer.")
+                _warn_of(
+                    _is_empty(numbers), "rows have no feature that the model knows", ". They all get the same answer."
+                )
             return self._assemble(table, numbers, [])
+        table = spread_vectors(table, [name for name in table.columns if f"{name}[0]" in self.kinds_], self.kinds_)
         words = [vectorizer.transform(table.text(name)) for name, vectorizer in self.vectorizers_.items()]
         for name, weights in zip(self.vectorizers_, words, strict=True):
             _warn_of(
                 _is_empty(weights),
-                f"texts in {name!r} are empty or have no word that the model knows. Their answers ignore the text.",
+                f"texts in {name!r} are empty or have no word that the model knows",
+                ". Their answers ignore the text.",
             )
         for name, levels in self.levels_.items():
-            keys = _category_keys(table, name)
+            keys = _category_keys(table, name, levels)
             is_unknown = ~keys.is_in(levels).fill_null(True)
             examples = listed(keys.filter(is_unknown).unique(maintain_order=True).head(3))
             _warn_of(
                 is_unknown.to_numpy(),
-                f"rows have a value of {name!r} that the model does not know, such as {examples}. It counts as a gap.",
+                f"rows have a value of {name!r} that the model does not know",
+                f", such as {examples}. It counts as a gap.",
             )
         columns = [table.numbers(name, allow_gaps=True, kind=kind) for name, kind in self.kinds_.items()]
         return self._assemble(table, _side_by_side(columns, len(table)), words)
@@ -134,14 +152,22 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def _learn_column(self, table: Table, name: str, is_category: bool) -> Floats | None:
         """Decide what a column is. Return its values if they are numbers."""
-        for kind in () if is_category else ("numbers", "dates"):
+        is_declared = table.is_categorical(name)
+        if is_declared and not is_category and table.text(name).drop_nulls().n_unique() <= 2:
+            values = table.parse(name, "numbers")[0]
+            if np.count_nonzero(~np.isnan(values)) == table.text(name).count() > 0:  # Such as 0 and 1, or yes and no.
+                self.kinds_[name] = "numbers"
+                return values
+        for kind in () if is_category or is_declared else ("numbers", "dates"):
             values, is_bad = table.parse(name, kind)
             if np.count_nonzero(~np.isnan(values)) > np.count_nonzero(is_bad):
                 if is_bad.any():
-                    table.numbers(name, kind=kind, remedy=f"Correct it, or pass --category {name} or --ignore {name}.")
+                    remedy = "Otherwise correct it, or pass --category {0} or --ignore {0}.".format(shlex.quote(name))
+                    table.numbers(name, allow_gaps=True, kind=kind, remedy=remedy)
                 self.kinds_[name] = kind
                 return values
-        counts = _category_keys(table, name).drop_nulls().alias("level").value_counts(name="count")
+        keys = table.text(name) if is_declared else _category_keys(table, name, [])
+        counts = keys.drop_nulls().alias("level").value_counts(name="count")
         counts = counts.sort(["count", "level"], descending=[True, False]).head(MAX_CATEGORIES)
         levels = sorted((counts if is_category else counts.filter(pl.col("count") > 1))["level"])
         if levels:
@@ -197,7 +223,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
     def _one_hot(self, table: Table, name: str) -> Matrix:
-        keys, levels = _category_keys(table, name), self.levels_[name]
+        levels = self.levels_[name]
+        keys = _category_keys(table, name, levels)
         codes = keys.replace_strict(levels, range(len(levels)), default=-1).to_numpy()
         rows = np.flatnonzero(codes >= 0)
         return sparse.csr_array((np.ones(len(rows)), (rows, codes[rows])), shape=(len(table), len(levels)))
@@ -207,17 +234,20 @@ def _is_empty(rows: Matrix) -> Array:
     return np.diff(rows.indptr) == 0
 
 
-def _warn_of(is_affected: Array, message: str) -> None:
+def _warn_of(is_affected: Array, problem: str, outcome: str) -> None:
     if is_affected.any():
-        warnings.warn(f"{is_affected.sum():,} of {len(is_affected):,} {message}", stacklevel=3)
+        warnings.warn(RowsWarning(int(is_affected.sum()), len(is_affected), problem, outcome), stacklevel=3)
 
 
-def _category_keys(table: Table, name: str) -> pl.Series:
-    return without_missing(table.text(name)).str.to_lowercase().str.replace_all(r"\s+", " ")
+def _category_keys(table: Table, name: str, levels: list[str]) -> pl.Series:
+    """Case, spacing and words for gaps are folded, except in a value that was declared just so."""
+    cells = table.text(name)
+    folded = without_missing(cells).str.to_lowercase().str.replace_all(r"\s+", " ")
+    return cells.zip_with(cells.is_in(levels).fill_null(False), folded) if levels else folded
 
 
 def _side_by_side(columns: list[Floats], n_rows: int) -> Floats:
-    return np.column_stack(columns) if columns else np.empty((n_rows, 0))
+    return np.array(columns).T.copy() if columns else np.empty((n_rows, 0))
 
 
 def _as_series(values: Array) -> pl.Series:

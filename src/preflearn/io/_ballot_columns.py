@@ -1,0 +1,213 @@
+"""Which columns of a form or a cast vote record hold the ranking, and in which layout."""
+
+import os
+import re
+import shlex
+import warnings
+
+import numpy as np
+import polars as pl
+
+from preflearn._utils.types import Array, Floats
+from preflearn.io._cells import fold_spaces, without_missing
+from preflearn.io._files import FileError
+from preflearn.io._lists import BALLOT_MARKERS, likely_mark, split_cells
+from preflearn.io._table import Table, listed, name_key
+
+_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth".split()
+_PLACE = rf"(?:(?:rank|place|position|choice|pref|preference|column) ?#?)?(\d+|{'|'.join(_ORDINALS)})(?:st|nd|rd|th)?"
+_PLACE += r"(?: (?:choice|place|preference|rank))?"
+_ID = re.compile(
+    r"(voter|judge|respondent|response|participant|user|ballot|record|cvr|row)? ?(id|number|no)?|timestamp"
+    r"|(start|end|completion|last modified|recorded) ?(time|date)|e ?mail( address)?|cast vote record"
+)
+_ABOUT_VOTER = re.compile(r"ward|precinct|district|county|region|age|gender|name|date|time|ballot style|comments?")
+
+
+def place_of(text: str) -> int | None:
+    """Read "Rank 2", "2nd choice" or "Second"."""
+    found = re.fullmatch(_PLACE, name_key(text))
+    if found is None:
+        return None
+    return _ORDINALS.index(found[1]) + 1 if found[1] in _ORDINALS else int(found[1][:9])
+
+
+def is_id(name: str) -> bool:
+    return bool(_ID.fullmatch(name_key(name))) and name_key(name) not in ("no", "number")
+
+
+def question_of(name: str) -> tuple[str, str]:
+    """Part "Chair [First]", "Q2_1", "Chair - Oak" or "Chair 1st choice" into the question and the rest."""
+    for form in (
+        r"(.*?) ?\[(.+)\]",
+        r"(Q[\d.]+)_(\d+)",
+        r"(.+) - (.+)",
+        rf"(?i)(.*?)[ _:]*({_PLACE.replace(' ', '[ _]')})",
+    ):
+        if found := re.fullmatch(form, name):
+            return found[1], found[2]
+    return "", name
+
+
+def rank_values(table: Table, name: str) -> tuple[Floats, Array]:
+    """Return the ranks, also from words such as "2nd", and a mask of the cells with neither a rank nor a gap."""
+    ranks, is_bad = table.parse(name, "numbers")
+    if not is_bad.any():
+        return ranks, is_bad
+    cells = table.text(name)
+    places = {word: place_of(word) for word in cells.filter(is_bad).unique()}
+    ranks = np.where(is_bad, cells.replace_strict(places, default=None, return_dtype=pl.Float64).to_numpy(), ranks)
+    is_marker = cells.fill_null("").str.to_lowercase().is_in(BALLOT_MARKERS).to_numpy()
+    return ranks, is_bad & np.isnan(ranks) & ~is_marker
+
+
+def ballot_columns(table: Table, columns: list[str], layout: str | None, is_chosen: bool) -> tuple[list[str], str]:
+    """Return the ranking's columns and their layout. With `is_chosen`, the user has named them all."""
+    values = {name: _values(table, name) for name in columns}
+    numeric = [name for name in columns if _holds_ranks(table, name)]
+    if table.options.header_rows is None:
+        _refuse_row_as_header(table, values)
+    if not is_chosen:
+        kept = _one_question(table, values, numeric, layout)
+        if left_out := [name for name in columns if name not in kept]:
+            warnings.warn(
+                f"These columns are left out, as they seem to be no part of the ranking: {listed(left_out)}. "
+                "To choose for yourself, pass --columns.",
+                stacklevel=2,
+            )
+        columns = kept
+    layout = layout or _layout(table, columns, numeric, values)
+    places = [place_of(question_of(name)[1]) for name in columns]
+    if layout == "orderings" and None not in places:
+        columns = [columns[at] for at in np.argsort(np.array(places), kind="stable")]
+    return columns, layout
+
+
+def _values(table: Table, name: str) -> set[str]:
+    cells = without_missing(fold_spaces(table.text(name))).drop_nulls().unique()
+    return {cell for cell in cells if cell.lower() not in BALLOT_MARKERS}
+
+
+def _holds_ranks(table: Table, name: str) -> bool:
+    """Markers such as "No opinion" may fill many cells, but are few words."""
+    ranks, is_stray = rank_values(table, name)
+    given, strays = ranks[~np.isnan(ranks)], table.text(name).filter(is_stray)
+    return len(given) > len(strays) or 0 < strays.n_unique() <= len(np.unique(given))
+
+
+def _refuse_row_as_header(table: Table, values: dict[str, set[str]]) -> None:
+    def pieces(cell: str) -> set[str]:
+        return {piece.strip() for piece in re.split("[>=;,|]", cell)} - {""}
+
+    below = {piece for cells in values.values() for cell in cells for piece in pieces(cell)}
+    above = [piece for name in values for piece in pieces(name)]
+    is_in_order = all(map(str.isdigit, above)) and above == sorted(above, key=lambda name: (len(name), name))
+    if sum(piece in below for piece in above) > len(above) / 2 and not is_in_order:
+        raise FileError(table.path, "the header looks like a ballot. Pass --header-rows 0 if it is one, or else 1.")
+
+
+def _one_question(table: Table, values: dict[str, set[str]], numeric: list[str], layout: str | None) -> list[str]:
+    """Return the columns that belong to the one ranking. Refuse to choose among several."""
+    parts: dict[str, list[str]] = {}
+    for name in values:
+        question, rest = question_of(name)
+        # A number after a word may be a place, but above ranks it is part of the item's name.
+        is_grid = bool(re.fullmatch(r".*\]|Q[\d.]+_\d+|.+ - .+", name))
+        if is_grid or (place_of(rest) is not None and (name not in numeric or not question)):
+            parts.setdefault(question, []).append(name)
+    questions = {question: names for question, names in parts.items() if len(names) > 1}
+    questions = {
+        question: names
+        for question, names in questions.items()
+        if names[0] not in numeric or _has_firsts(table, names) or not question
+    }
+    if not questions and layout != "ranks":
+        questions = {name: [name] for name in values if _holds_orderings(table, name)}
+    if len(questions) > 1:
+        question, names = next(iter(questions.items()))
+        pattern = f"{question}*" if question else ",".join(names)
+        if set(table.expand(pattern)) != set(names):
+            pattern = os.path.commonprefix(names) + "*" if len(names) > 1 else question  # noqa: RUF071
+        raise FileError(
+            table.path,
+            f"it holds several questions, {listed(questions)}. Choose one, as with --columns {shlex.quote(pattern)}.",
+        )
+    if not questions:
+        return _without_voters_details(table, values, numeric, layout)
+    (names,) = questions.values()
+    if len(names) == 1 or (names[0] in numeric and re.search(r"\]$|^Q\d", names[0])):
+        return names
+    if names[0] in numeric and layout != "orderings":
+        return _without_voters_details(table, values, numeric, layout) if layout or " - " in names[0] else names
+    items = set().union(*(values[name] for name in names))
+    return [name for name in values if name in names or (values[name] & items and not _is_detail(name))]
+
+
+def _has_firsts(table: Table, names: list[str]) -> bool:
+    """In a question of its own, most who answer give a first place."""
+    ranks = np.column_stack([rank_values(table, name)[0] for name in names])
+    return bool((ranks == 1).any(axis=1).sum() > 0.9 * (~np.isnan(ranks)).any(axis=1).sum())
+
+
+def _holds_orderings(table: Table, name: str) -> bool:
+    cells = table.text(name)
+    mark = table.options.joined_by or likely_mark(cells)
+    return sum(len(row) > 1 or ">" in "".join(row) for row in split_cells(cells, mark)) > cells.count() / 2
+
+
+def _is_detail(name: str) -> bool:
+    return bool(_ABOUT_VOTER.fullmatch(name_key(name)))
+
+
+def _without_voters_details(
+    table: Table, values: dict[str, set[str]], numeric: list[str], layout: str | None
+) -> list[str]:
+    """Leave out the odd columns that are named like a voter's details. Warn of other odd ones."""
+    columns = list(values)
+    if (layout or ("ranks" if len(numeric) > len(columns) / 2 else "orderings")) == "ranks":
+        odd = [name for name in columns if name not in numeric and _is_detail(name)] + _odd_ranks(table, numeric)
+    else:
+        odd = [name for name in columns if not any(values[name] & values[other] for other in columns if other != name)]
+        odd = [name for name in odd if len(values[name]) > 1 or _is_detail(name)] if len(odd) < len(columns) else []
+    if doubtful := [name for name in odd if not _is_detail(name)]:
+        warnings.warn(
+            f"The values of {listed(doubtful)} do not fit the other columns, yet count as part of the ranking. "
+            f"If they are not, pass {' '.join(f'--ignore {shlex.quote(name)}' for name in doubtful)}.",
+            stacklevel=2,
+        )
+    return [name for name in columns if name not in odd or name in doubtful]
+
+
+def _odd_ranks(table: Table, columns: list[str]) -> list[str]:
+    """Return the columns that go past the last rank, and the one without which no ballot would have a tie."""
+    if len(columns) < 3:
+        return []
+    ranks = pl.DataFrame({name: rank_values(table, name)[0] for name in columns}).head(1000).to_numpy()
+    is_odd = ((ranks > len(columns)) | (ranks < 1)).any(axis=0)
+    if is_odd.mean() >= 0.5:
+        return []
+    ranks[:, is_odd] = np.nan
+    is_tied = np.array([(row[:, None] == row).sum(axis=1) > 1 for row in ranks])
+    if is_tied.any() and is_tied.sum(axis=1).max() == 2:
+        in_every_tie = is_tied[is_tied.any(axis=1)].all(axis=0)
+        is_named = np.array([_is_detail(name) for name in columns])
+        is_odd |= in_every_tie & (is_named | (in_every_tie.sum() == 1 and is_tied.any(axis=1).mean() > 0.5))
+    return [columns[at] for at in np.flatnonzero(is_odd)]
+
+
+def _layout(table: Table, columns: list[str], numeric: list[str], values: dict[str, set[str]]) -> str:
+    n_numeric, n_filled = len(set(columns) & set(numeric)), sum(bool(values[name]) for name in columns)
+    is_numeric = n_numeric >= n_filled / 2
+    if is_numeric and all(place_of(re.sub(r".*\[(.+)\]", r"\1", name)) is not None for name in columns):
+        raise FileError(
+            table.path,
+            "its numbers could be each column's rank, or the item in each place. Pass --layout ranks or orderings, "
+            "and --header-rows 0 if the first row is a ballot.",
+        )
+    if not is_numeric and len(columns) > 1 and any(place_of(question_of(name)[1]) is None for name in columns):
+        raise FileError(
+            table.path,
+            f"its columns hold names. If {listed(columns)} are the places from best to worst, pass --layout orderings. "
+            "Otherwise name the ranking's columns with --columns.",
+        )
+    return "ranks" if is_numeric else "orderings"

@@ -1,0 +1,73 @@
+"""Several names in one cell: sets of labels, and orderings."""
+
+import re
+import warnings
+from collections.abc import Sequence
+
+import polars as pl
+
+from preflearn.io._cells import fold_spaces, without_missing
+from preflearn.io._table import Table, listed
+
+Ordering = list[list[str]]
+
+BALLOT_MARKERS = ("undervote", "under vote", "overvote", "over vote", "skipped")
+_LISTED_ITEM = re.compile(r"""\s*(?:'([^']*)'|"([^"]*)"|([^,]+))""")
+
+
+def split_cells(cells: pl.Series, mark: str | None) -> list[list[str]]:
+    """Split at | and at `mark`, unless every cell is a list as Python or JSON prints it."""
+    if cells.str.contains(r"""^\[.*\]$""").all() and cells.str.contains("""['",]""").any():
+        rows = [map("".join, _LISTED_ITEM.findall((cell or "")[1:-1])) for cell in cells]
+        return [[name for name in map(str.strip, row) if name] for row in rows]
+    joined = cells.fill_null("").str.replace_all(mark or "|", "|", literal=True)
+    return [[name for name in map(str.strip, cell.split("|")) if name] for cell in joined]
+
+
+def likely_mark(cells: pl.Series) -> str | None:
+    """Return a mark whose pieces turn up in other company, as labels do and parts of one name seldom do."""
+    distinct = cells.drop_nulls().unique(maintain_order=True).head(1000)
+    for mark in ";,/+& ":
+        rows = split_cells(distinct, mark)
+        joined = [row for row in rows if len(row) > 1]
+        if rows == split_cells(distinct, None):
+            continue
+        alone = {row[0] for row in rows if len(row) == 1}
+        has_moved = bool({row[0] for row in joined} & {name for row in joined for name in row[1:]})
+        if mark == ";" or any(alone.issuperset(row) for row in joined) or (mark == "," and has_moved):
+            return mark
+    return None
+
+
+def joined_by_flag(mark: str) -> str:
+    return "--joined-by space" if mark == " " else f"--joined-by '{mark}'"
+
+
+def written_orderings(table: Table, columns: Sequence[str], mark: str | None = None) -> list[Ordering]:
+    """Read a column per place, or one column such as a>b=c>d or with names joined by `mark`."""
+    cells = [_names(table, name) for name in columns]
+    rows = split_cells(cells[0], mark) if mark else zip(*(column.fill_null("") for column in cells), strict=True)
+    orderings, repeated, n_repeating = [], set(), 0
+    for row in rows:
+        seen: set[str] = set()
+        ordering, n_names = [], 0
+        for tier in ">".join(row).split(">"):
+            names = [name for name in map(str.strip, tier.split("=")) if name and name.lower() not in BALLOT_MARKERS]
+            repeated |= seen.intersection(names)
+            ordering.append([name for name in dict.fromkeys(names) if name not in seen])
+            seen.update(names)
+            n_names += len(names)
+        n_repeating += n_names > len(seen)
+        orderings.append([tier for tier in ordering if tier])
+    if n_repeating:
+        warnings.warn(
+            f"{n_repeating:,} of {len(table):,} rankings list a name twice: {listed(sorted(repeated), 3)}. "
+            "It keeps its best place. If it means no answer, pass it to --na.",
+            stacklevel=2,
+        )
+    return orderings
+
+
+def _names(table: Table, column: str) -> pl.Series:
+    cells = fold_spaces(table.text(column))
+    return cells if table.is_categorical(column) else without_missing(cells)
