@@ -93,6 +93,17 @@ def test_without_a_header_every_ballot_counts(cli, capsys):
     assert "--header-rows 0" in aggregate(cli, capsys, ballots("", "{Ash},{Bay},{Yew}"))[2]
 
 
+def test_an_item_may_be_named_like_a_detail_or_hold_a_mark(cli, capsys):
+    assert aggregate(cli, capsys, "Email,Time,Post\n1,2,3\n1,2,3\n1,2,2\n")[1] == ["Email", "Time", "Post"]
+    assert aggregate(cli, capsys, "1st,2nd\nage >60,age <30\n")[1] == ["age >60", "age <30"]
+
+
+def test_slips_and_blanks_are_questioned(cli, capsys):
+    assert "'Yew', 'Yew.'" in aggregate(cli, capsys, "1st,2nd\nYew,Ash\nYew.,Ash\n")[2]
+    err = aggregate(cli, capsys, "id,Ash,Yew,Notes\n1,2,1,\n2,,,\n")[2]
+    assert ("Nobody ranks 'Notes'" in err, "1 of 2 rows rank nothing" in err) == (True, True)
+
+
 def test_old_preflib_files_have_repeats_and_trailing_commas(tmp_path):
     (tmp_path / "old").write_text("3\n1,x\n2,y\n3,z\n5,5,2\n2,3,{3,1},2,\n3,{1,2},\n")
     with pytest.warns(UserWarning, match="1 orders list an item twice"):

@@ -187,6 +187,19 @@ def test_lightgbm_files(cli):
     assert load("m.plm")[-1].coef_ != pytest.approx(load("sparse.plm")[-1].coef_)
 
 
+@pytest.mark.parametrize("padding", ["", "x"])
+def test_a_stray_nul_is_no_utf_16(cli, padding):
+    write("f.csv", f"winner,loser\nOak\0,Elm\nElm,Oak{padding}\n")
+    cli("leaderboard f.csv", fails="line 2: a NUL byte")
+
+
+def test_label_rankings_joined_by_another_mark(cli):
+    write("f.csv", "x,order\n" + "1,a;b;c\n-1,c;b;a\n" * 4)
+    cli("train label-rank f.csv --target order -C 10 -o m.plm", fails="--joined-by ';'")
+    cli("train label-rank f.csv --target order -C 10 -o m.plm --joined-by ;")
+    assert cli("predict m.plm f.csv").column("a", int)[:2] == [1, 3]
+
+
 def test_an_infinite_trec_score():
     write("run", "1 Q0 a 1 -inf t\n")
     assert read_trec_run("run") == {"1": {"a": -np.inf}}

@@ -18,10 +18,14 @@ _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth".s
 _PLACE = rf"(?:(?:rank|place|position|choice|pref|preference|column) ?#?)?(\d+|{'|'.join(_ORDINALS)})(?:st|nd|rd|th)?"
 _PLACE += r"(?: (?:choice|place|preference|rank))?"
 _ID = re.compile(
-    r"(voter|judge|respondent|response|participant|user|ballot|record|cvr|row)? ?(id|number|no)?|timestamp"
-    r"|(start|end|completion|last modified|recorded) ?(time|date)|e ?mail( address)?|cast vote record"
+    r"(voter|judge|respondent|response|participant|user|ballot|record|cvr|row) ?(id|number|no)|voter|judge|respondent"
+    r"|id|timestamp|(start|end|completion|last modified|recorded) ?(time|date)|cast ?vote ?record"
 )
-_ABOUT_VOTER = re.compile(r"ward|precinct|district|county|region|age|gender|name|date|time|ballot style|comments?")
+# An item may be called so too, so these go only if their values fit no ranking.
+_ABOUT_VOTER = re.compile(
+    r"ward|precinct|district|county|region|age|gender|name|date|time|ballot( style)?|comments?|e ?mail( address)?"
+    r"|user|participant|response|record|row"
+)
 
 
 def place_of(text: str) -> int | None:
@@ -33,7 +37,7 @@ def place_of(text: str) -> int | None:
 
 
 def is_id(name: str) -> bool:
-    return bool(_ID.fullmatch(name_key(name))) and name_key(name) not in ("no", "number")
+    return bool(_ID.fullmatch(name_key(name)))
 
 
 def question_of(name: str) -> tuple[str, str]:
@@ -121,7 +125,7 @@ def _one_question(table: Table, values: dict[str, set[str]], numeric: list[str],
         for question, names in questions.items()
         if names[0] not in numeric or _has_firsts(table, names) or not question
     }
-    if not questions and layout != "ranks":
+    if not questions and layout != "ranks" and not (len(numeric) > 1 and _has_firsts(table, numeric)):
         questions = {name: [name] for name in values if _holds_orderings(table, name)}
     if len(questions) > 1:
         question, names = next(iter(questions.items()))
@@ -188,10 +192,10 @@ def _odd_ranks(table: Table, columns: list[str]) -> list[str]:
         return []
     ranks[:, is_odd] = np.nan
     is_tied = np.array([(row[:, None] == row).sum(axis=1) > 1 for row in ranks])
-    if is_tied.any() and is_tied.sum(axis=1).max() == 2:
+    if is_tied.any(axis=1).mean() > 0.5 and is_tied.sum(axis=1).max() == 2:
         in_every_tie = is_tied[is_tied.any(axis=1)].all(axis=0)
         is_named = np.array([_is_detail(name) for name in columns])
-        is_odd |= in_every_tie & (is_named | (in_every_tie.sum() == 1 and is_tied.any(axis=1).mean() > 0.5))
+        is_odd |= in_every_tie & (is_named | (in_every_tie.sum() == 1))
     return [columns[at] for at in np.flatnonzero(is_odd)]
 
 

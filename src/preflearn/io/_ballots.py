@@ -37,8 +37,9 @@ def read_ballots(
     counts = np.ones(len(table)) if weight is None else table.weights(weight)
     assert counts is not None
     ids = [name for name in table.columns if is_id(name)]
-    if layout is None and ids and table.find("item") and table.find("rank"):
-        return _from_long_table(table, table.find("voter", "judge", "respondent", "id") or ids[0], counts)
+    voter = table.find("voter", "judge", "respondent", "id", *ids, "user", "participant", "ballot")
+    if layout is None and voter and table.find("item") and table.find("rank"):
+        return _from_long_table(table, voter, counts)
     others = {weight, *table.expand(*ignore), *table.roles.get("folders", ())}
     candidates = table.expand(*chosen) or [name for name in table.columns if name not in ids]
     columns = [name for name in candidates if name not in others]
@@ -46,14 +47,23 @@ def read_ballots(
         raise FileError(path, "no column is left to hold rankings. Add one per item, or one per place.")
     columns, layout = ballot_columns(table, columns, layout, bool(chosen))
     if layout == "ranks":
-        return Rankings(rank_columns(table, columns), counts, _item_names(table, columns, bool(chosen)))
+        ranks = rank_columns(table, columns)
+        if empty := [name for name, column in zip(columns, ranks.T, strict=True) if np.isnan(column).all()]:
+            warnings.warn(f"Nobody ranks {listed(empty)}. Pass any that is no item to --ignore.", stacklevel=2)
+        return _counted(Rankings(ranks, counts, _item_names(table, columns, bool(chosen))))
     orderings = written_orderings(table, columns, _mark(table, columns))
     items = sorted({item for ordering in orderings for tier in ordering for item in tier})
     warn_of_case(items)
     for item in items:
         if name_key(item) in _NON_ANSWERS:
             warnings.warn(f"{item!r} is ranked as an item. If it is none, pass --na {shlex.quote(item)}.", stacklevel=2)
-    return Rankings(ranks_from_orderings(orderings, items), counts, items)
+    return _counted(Rankings(ranks_from_orderings(orderings, items), counts, items))
+
+
+def _counted(ballots: Rankings) -> Rankings:
+    if n_blank := np.isnan(ballots.ranks).all(axis=1).sum():
+        warnings.warn(f"{n_blank:,} of {len(ballots.ranks):,} rows rank nothing, yet count as voters.", stacklevel=3)
+    return ballots
 
 
 def rank_columns(table: Table, columns: Sequence[str]) -> Floats:
@@ -64,7 +74,7 @@ def rank_columns(table: Table, columns: Sequence[str]) -> Floats:
             cells = table.text(name)
             remedy = f"If it means no answer, pass --na {shlex.quote(cells[int(is_stray.argmax())][:60])}."
             if np.isnan(ranks).all():
-                remedy += f" If the column is no item, pass --ignore {shlex.quote(name)}."
+                remedy = f"The column holds no rank at all, so leave it out with --ignore {shlex.quote(name)}."
             table.refuse(is_stray, f"{{}} in the column {name!r} is not a number. {remedy}", cells)
         message = f"a rank is below 1 in {name!r}. Use 1 for the best; if {{}} means unranked, pass it to --na."
         table.refuse(ranks < 1, message, table.text(name))

@@ -134,8 +134,7 @@ def read_text(path: PathLike, encoding: str | None = None) -> bytes:
 
 def _encoding_of(raw: bytes) -> str:
     # The library ranks by likeness to prose, which a table lacks. So take the first encoding that gives rows.
-    matches = charset_normalizer.from_bytes(
-        raw, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
-    )
+    names = _ENCODINGS if raw.count(0) > len(raw) / 8 else _ENCODINGS[:-2]  # A stray NUL makes no UTF-16.
+    matches = charset_normalizer.from_bytes(raw, cp_isolation=names, threshold=math.inf, preemptive_behaviour=False)
     fitting = [match.encoding for match in matches if "\0" not in str(match) and re.search("[\n\r,]", str(match))]
     return min(fitting, key=_ENCODINGS.index, default="utf-8")

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
@@ -46,12 +46,18 @@ def joined_by_flag(mark: str) -> str:
 def written_orderings(table: Table, columns: Sequence[str], mark: str | None = None) -> list[Ordering]:
     """Read a column per place, or one column such as a>b=c>d or with names joined by `mark`."""
     cells = [_names(table, name) for name in columns]
-    rows = split_cells(cells[0], mark) if mark else zip(*(column.fill_null("") for column in cells), strict=True)
+    rows: Iterable[Sequence[str]]
+    if len(cells) > 1:
+        rows = zip(*(column.fill_null("") for column in cells), strict=True)
+    elif mark in (None, ">"):
+        rows = cells[0].fill_null("").str.split(">").to_list()
+    else:
+        rows = split_cells(cells[0], mark)
     orderings, repeated, n_repeating = [], set(), 0
     for row in rows:
         seen: set[str] = set()
         ordering, n_names = [], 0
-        for tier in ">".join(row).split(">"):
+        for tier in row:
             names = [name for name in map(str.strip, tier.split("=")) if name and name.lower() not in BALLOT_MARKERS]
             repeated |= seen.intersection(names)
             ordering.append([name for name in dict.fromkeys(names) if name not in seen])

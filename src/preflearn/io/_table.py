@@ -4,6 +4,7 @@ import difflib
 import fnmatch
 import re
 import shlex
+import unicodedata
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -328,10 +329,10 @@ def name_key(name: str) -> str:
 def warn_of_case(names: Iterable[str]) -> None:
     spellings: dict[str, list[str]] = {}
     for name in sorted(set(names)):
-        spellings.setdefault(name.casefold(), []).append(name)
+        spellings.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), []).append(name)
     if alike := [name for group in spellings.values() if len(group) > 1 for name in group]:
         warnings.warn(
-            f"Names that differ only in case count as different: {listed(alike, 6)}. If they are one, respell them.",
+            f"Names that differ only in case, width or a final stop stay apart: {listed(alike, 6)}. Respell any slips.",
             stacklevel=2,
         )
 

@@ -95,7 +95,9 @@ class LabelRankingJob(RowJob):
         return len(set(map(frozenset, self.label_lists(table, name)))) == 1
 
     def _orderings(self, table: Table) -> list[list[list[str]]]:
-        return written_orderings(table, self.targets(table), table.options.joined_by)
+        name = self.one_target(table)
+        mark = ">" if table.text(name).str.contains(">").any() else table.options.joined_by
+        return written_orderings(table, [name], mark)
 
 
 def _ranks(orderings: list[Any], labels: list[str]) -> Floats:
