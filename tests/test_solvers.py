@@ -11,7 +11,8 @@ from preflearn import InstanceRanker, PreferenceMachine, Preferences, Threshold
 from preflearn.datasets import make_pools, make_queries
 from preflearn.io import read_svmlight
 from preflearn.losses import Hinge, Loss, Sigmoid, resolve_loss
-from preflearn.solvers import _direction
+from preflearn.preferences import training_blocks
+from preflearn.solvers import Features, LabelModel, LinearMap, Problem, ShardExpansion, _direction
 
 import naive
 from naive import assert_certified
@@ -199,3 +200,13 @@ def test_mq2008_has_its_known_optimum(data):
     assert Preferences.from_grades(fold.y, fold.groups).n_arcs == 52_325
     model = InstanceRanker(loss="squared_hinge", tol=1e-10).fit(fold.X, fold.y, fold.groups)
     assert model.objective_ == pytest.approx(29566.5228, abs=1e-4)
+
+
+@pytest.mark.parametrize("loss", ["hinge", "logistic"])
+def test_the_exact_hessian_of_grades_is_the_one_that_products_give(rng, loss):
+    X, y = rng.normal(size=(20, 3)), np.arange(20) % 4
+    blocks = training_blocks(Preferences.from_ordinal(y, sample_weight=rng.random(20)), 20)
+    problem = Problem(LinearMap(Features(X), 1, blocks.follows, LabelModel()), blocks, resolve_loss(loss))
+    expansion = ShardExpansion.at(problem, rng.random(6), 1.0, 100)
+    assert problem.has_scores_apart
+    np.testing.assert_allclose(expansion.exact_gram(), list(map(expansion.hessian_times, np.eye(6))), atol=1e-12)

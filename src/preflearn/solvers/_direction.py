@@ -8,9 +8,11 @@ from scipy import linalg
 from preflearn._utils.types import Floats, Mask
 from preflearn.solvers._linear_map import LinearMap
 from preflearn.solvers._oracle import Expansion
-from preflearn.solvers._shard_expansion import ShardExpansion
+from preflearn.solvers._problem import Problem
+from preflearn.solvers._shard_expansion import ShardExpansion, arcs_to_sample
 
 MAX_FORMED_PARAMETERS = 3000
+_FEW_PARAMETERS, _EXACT_PARAMETERS = 50, 1100
 _MAX_FORMED_VALUES = 1 << 26
 _MAX_CG_STEPS = 300
 _FORCING = 0.15
@@ -43,7 +45,8 @@ def find_direction(
         step_cost = _FLOPS_PER_READ * (2 * linear.features.n_stored + 30 * linear.n_nodes + 1e5)
         patience = (_forming_cost(n_rows, size) - _NEGLIGIBLE_FLOPS) / step_cost
     if patience > 8:
-        cheap = _diagonal_preconditioner(diagonal + C * risk.sum(ShardExpansion.sketch_diagonal), linear.n_weights)
+        build = _shared_preconditioner if _suits_shared(linear, risk) else _diagonal_preconditioner
+        cheap = build(linear, risk, C, diagonal)
         steps = int(min(patience, _MAX_CG_STEPS))
         if _conjugate_gradients(hessian_times, cheap, is_free, direction, residual, steps) or patience == np.inf:
             return direction
@@ -59,6 +62,20 @@ def find_direction(
     return direction
 
 
+def has_cheap_exact_hessian(problem: Problem) -> bool:
+    """Whether the whole Hessian costs little more than one from sampled arcs, which needs further steps."""
+    linear = problem.linear
+    size, n_rows = linear.n_parameters, linear.features.n_rows
+    is_small = _FEW_PARAMETERS < size <= _EXACT_PARAMETERS and 0 < n_rows <= 2 * arcs_to_sample(size)
+    return is_small and linear.n_offsets <= size / 10 and not linear.features.is_sparse and problem.has_scores_apart
+
+
+def exact_direction(risk: Expansion, C: float, diagonal: Floats, gradient: Floats, is_free: Mask) -> Floats:
+    gram = C * risk.sum(ShardExpansion.exact_gram)
+    gram[~is_free] = gram[:, ~is_free] = 0
+    return is_free * _cholesky_solver(gram, diagonal)(-gradient * is_free)
+
+
 def _forming_cost(n_rows: int, size: int) -> float:
     rank = min(n_rows, size)
     if rank > MAX_FORMED_PARAMETERS or n_rows * size > _MAX_FORMED_VALUES:
@@ -66,7 +83,23 @@ def _forming_cost(n_rows: int, size: int) -> float:
     return n_rows * size * (rank + 4 * _FLOPS_PER_READ) + rank**3 / 3
 
 
-def _diagonal_preconditioner(full: Floats, n_weights: int) -> Preconditioner:
+def _suits_shared(linear: LinearMap, risk: Expansion) -> bool:
+    """It takes the labels' curvatures for alike, which they are not where few nodes have any."""
+    features = linear.features
+    is_formable = not features.is_sparse and features.n_columns <= min(MAX_FORMED_PARAMETERS, features.n_rows)
+    return linear.n_codes > 1 and is_formable and risk.totals.n_curved > linear.n_scores / 2
+
+
+def _shared_preconditioner(linear: LinearMap, risk: Expansion, C: float, diagonal: Floats) -> Preconditioner:
+    """All labels see the same features, so one block of the Hessian serves for each. Kernels need it most."""
+    first = linear.n_weights
+    block = _cholesky_solver(C * risk.sum(ShardExpansion.shared_gram), np.ones(linear.features.n_columns))
+    offsets = diagonal[first:] + C * risk.sum(ShardExpansion.offset_diagonal)
+    return lambda residual: np.append(block(residual[:first].reshape(-1, linear.n_codes)), residual[first:] / offsets)
+
+
+def _diagonal_preconditioner(linear: LinearMap, risk: Expansion, C: float, diagonal: Floats) -> Preconditioner:
+    full, n_weights = diagonal + C * risk.sum(ShardExpansion.sketch_diagonal), linear.n_weights
     # The plain diagonal would spread out the many eigenvalues that the penalty holds at 1.
     full[:n_weights] = 0.99 + 0.01 * full[:n_weights]
     return lambda residual: residual / full

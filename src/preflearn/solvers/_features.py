@@ -69,7 +69,17 @@ class Features:
         """Return (X ∘ X)ᵀ @ amounts."""
         if self.is_sparse:
             return self._squares.T @ amounts
-        return np.sum([np.square(self.matrix[part]).T @ amounts[part] for part in self._chunks()], axis=0)
+        return np.sum(
+            [np.square(self.matrix[part], dtype=np.float64).T @ amounts[part] for part in self._chunks()], axis=0
+        )
+
+    def weighted_gram(self, weight: Floats) -> Floats:
+        """Return Xᵀ diag(weight) X, for a dense X."""
+        used, gram = np.flatnonzero(weight), np.zeros((self.n_columns,) * 2)
+        for part in np.array_split(used, 1 + len(used) * self.n_columns // (4 * _CHUNK_VALUES)):
+            rows = self.matrix[part] * np.sqrt(weight[part, None])
+            gram += rows.T @ rows
+        return gram
 
     def row_products(self, first: Ints, second: Ints) -> Floats:
         """Return the dot product of each pair of rows."""

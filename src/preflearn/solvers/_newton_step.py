@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from preflearn._utils.types import Floats
-from preflearn.solvers._direction import find_direction
+from preflearn.solvers._direction import exact_direction, find_direction, has_cheap_exact_hessian
 from preflearn.solvers._oracle import Expansion, Oracle
 from preflearn.solvers._problem import Problem
 from preflearn.solvers._shard_expansion import Totals
@@ -61,6 +61,7 @@ class Newton:
     def __init__(self, problem: Problem, oracle: Oracle) -> None:
         self._problem, self._linear, self._oracle = problem, problem.linear, oracle
         self._trusts_sample = not problem.linear.features.is_sparse  # A sample misses rare features.
+        self._is_exact = has_cheap_exact_hessian(problem)
 
     def at(self, theta: Floats, C: float, width: float) -> Point:
         return Point(theta, C, width, self._linear.n_weights, self._oracle(theta, width))
@@ -117,9 +118,11 @@ class Newton:
         is_at_bound = self._linear.is_bounded & (point.theta <= 0)
         is_free = ~(is_at_bound & (gradient > 0))
         while True:
-            direction = find_direction(
-                self._linear, point.expansion, stiffness, diagonal, gradient, is_free, may_trust=self._trusts_sample
-            )
+            system = point.expansion, stiffness, diagonal, gradient, is_free
+            if self._is_exact:
+                direction = exact_direction(*system)
+            else:
+                direction = find_direction(self._linear, *system, may_trust=self._trusts_sample)
             is_blocked = is_at_bound & (direction < 0)
             if not is_blocked.any():
                 return direction

@@ -10,8 +10,8 @@ import numpy as np
 from preflearn._utils.arrays import prefix_sums
 from preflearn._utils.progress import report_progress
 from preflearn._utils.types import Floats
-from preflearn.losses import Loss
-from preflearn.preferences import Blocks
+from preflearn.losses import Loss, Softmax
+from preflearn.preferences import Blocks, CostMapping
 from preflearn.risk import TotalRisk
 from preflearn.solvers._linear_map import LinearMap
 from preflearn.solvers._shards import split_into_shards
@@ -48,6 +48,20 @@ class Problem:
         return max(
             float(np.abs(self.blocks.margin).sum()) / max(len(self.blocks), 1), float(getattr(self.loss, "beta", 1.0))
         )
+
+    @cached_property
+    def has_scores_apart(self) -> bool:
+        """Whether each arc joins a row's one score to a threshold and is a graph of its own, as with grades."""
+        blocks, linear = self.blocks, self.linear
+        if linear.n_labels > 1 or linear.n_intercepts or linear.coding is not None or not linear.n_offsets:
+            return False
+        if isinstance(self.loss, Softmax) or (blocks.mapping != CostMapping.DISAGREEMENT).any():
+            return False
+        scores_before = prefix_sums(blocks.nodes < linear.n_scores)
+        winning, losing = (
+            scores_before[sets[:, 1]] - scores_before[sets[:, 0]] for sets in (blocks.winners, blocks.losers)
+        )
+        return not (winning * losing).any()
 
     def penalty(self, theta: Floats) -> float:
         weights = theta[: self.linear.n_weights]

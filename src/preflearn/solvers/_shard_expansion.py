@@ -95,7 +95,7 @@ class ShardExpansion:
     def hessian_times(self, vector: Floats) -> Floats:
         """Return JᵀΛJ times a vector."""
         change = self._linear.values(vector, self._risk.curved_nodes)
-        return self._linear.adjoint(reduce(np.add, (curvature.apply(change) for curvature in self._risk.curvatures)))
+        return self._linear.adjoint(self._curvature_times(change))
 
     def sketch_size(self) -> int:
         return sum(product[0].shape[0] for product in self._sketch)
@@ -122,6 +122,30 @@ class ShardExpansion:
         """Return about JᵀΛJ."""
         grams = [rows.T @ rows for rows in self.sketch_rows()]
         return reduce(np.add, grams) if grams else np.zeros((self._linear.n_parameters,) * 2)
+
+    def exact_gram(self) -> Floats:
+        """Return JᵀΛJ where scores meet only thresholds. Λ is then diagonal among the scores, so no arc is listed."""
+        linear, n_rows = self._linear, self._linear.n_scores
+        curvature, X = self._risk.hessian_diagonal()[:n_rows], linear.features.matrix
+        curved = np.flatnonzero(curvature > 0)
+        rows = X[curved] * np.sqrt(curvature[curved, None])
+        steps, no_row = np.eye(linear.n_offsets, linear.n_parameters, linear.n_weights), np.zeros(linear.n_nodes, bool)
+        by_step = np.array([self._curvature_times(linear.values(step, no_row)) for step in steps])
+        across = (by_step[:, curved] / np.sqrt(curvature[curved])) @ rows
+        return np.block([[rows.T @ rows, across.T], [across, np.array(list(map(linear.offset_adjoint, by_step)))]])
+
+    def shared_gram(self) -> Floats:
+        """Return the mean, over the codes, of the block of about JᵀΛJ that each has with itself."""
+        linear = self._linear
+        curvature = np.maximum(self._risk.hessian_diagonal()[: linear.n_scores], 0).reshape(-1, linear.n_labels)
+        per_row = (curvature if linear.coding is None else curvature @ linear.coding**2).mean(axis=1)
+        return linear.features.weighted_gram(per_row)
+
+    def offset_diagonal(self) -> Floats:
+        return self._linear.offset_adjoint(np.maximum(self._risk.hessian_diagonal(), 0))
+
+    def _curvature_times(self, change: Floats) -> Floats:
+        return reduce(np.add, (curvature.apply(change) for curvature in self._risk.curvatures))
 
     @cached_property
     def _sketch(self) -> Sketch:
