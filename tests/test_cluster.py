@@ -14,7 +14,7 @@ from distributed import Client
 from scipy import sparse
 from sklearn.base import clone
 
-from preflearn import InstanceRanker, LabelRanker, OrdinalRegressor, load, save
+from preflearn import InstanceRanker, LabelRanker, OrdinalRegressor, Trees, load, save
 from preflearn._utils.progress import watching
 from preflearn.datasets import make_queries
 from preflearn.distributed._client import _local_cluster
@@ -39,6 +39,24 @@ def chunked(array):
 
 def frame():
     return pd.DataFrame(X, columns=list("abcd")).assign(qid=[f"q{group}" for group in groups], grade=y)
+
+
+@pytest.mark.parametrize("settings", [{"scorer": Trees(30)}, {"scorer": Trees(learning_rate=0.3), "costs": "ndcg"}])
+def test_trees_rank_as_well_as_in_memory(client, settings):
+    rows, grades, queries = make_queries(90, 20, 4, noise=0.3)
+    known, new = ([column[part] for column in (rows, grades, queries)] for part in (slice(1200), slice(1200, None)))
+    spread = InstanceRanker(**settings).fit(
+        *(da.from_array(column, chunks=(310, *column.shape[1:])) for column in known)
+    )
+    assert spread.score(*new) == pytest.approx(InstanceRanker(**settings).fit(*known).score(*new), abs=0.02)
+
+
+def test_the_gap_is_a_bound_for_shifted_sparse_rows(client):
+    rows = X * (X > 0.5) + [1e6, 0, 0, 0]
+    spread = OrdinalRegressor().fit(chunked(rows).map_blocks(sparse.csr_array), chunked(y))
+    best = OrdinalRegressor(tol=1e-8).fit(rows - [1e6, 0, 0, 0], y).objective_
+    assert spread.duality_gap_ <= spread.tol
+    assert spread.objective_ * (1 - spread.duality_gap_) <= best <= spread.objective_ * (1 + 1e-7)
 
 
 def assert_same_fit(spread, alone):

@@ -30,6 +30,8 @@ def names(name, thing):
                 yield from names(f"{name}.{member}", getattr(thing, member))
         return
     yield from parameters(name, thing)
+    if thing is preflearn.Trees:  # A scorer's methods are for the margin machines alone.
+        return
     owners = [owner for owner in getattr(thing, "__mro__", ()) if owner.__module__.startswith("preflearn")]
     for member in sorted(
         {member for owner in owners for member in vars(owner) if not member.startswith(("_", "set_"))}

@@ -21,7 +21,7 @@ FOLDER = Path(__file__).parent / "models" / "v1"
 
 
 def test_every_model_class_has_a_file():
-    assert {name for name in preflearn.__all__ if hasattr(getattr(preflearn, name), "fit")} <= set(CASES)
+    assert {name for name in preflearn.__all__ if hasattr(getattr(preflearn, name), "fit")} - {"Trees"} <= set(CASES)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")  # For wrapped classifiers.

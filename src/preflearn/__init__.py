@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from preflearn.recommenders import Recommender
     from preflearn.relations import NeighborsLabelRanker, PairwiseLabelRanker, PairwiseObjectRanker
     from preflearn.risk import Objective
+    from preflearn.scorers import Trees
     from preflearn.targets import orderings_from_ranks, ranks_from_orderings
 
 __version__ = "0.1.0"
@@ -53,6 +54,7 @@ __all__ = [
     "Preferences",
     "Recommender",
     "Threshold",
+    "Trees",
     "consensus",
     "datasets",
     "explain",
@@ -71,6 +73,7 @@ __all__ = [
 # `torch` is not in __all__, where `from preflearn import *` would let it hide PyTorch.
 _MODULES = {"consensus", "datasets", "io", "losses", "metrics", "model_selection", "report", "text", "torch"}
 _NAMES_IN = {
+    "scorers": ("Trees",),
     "recommenders": ("Recommender",),
     "targets": ("orderings_from_ranks", "ranks_from_orderings"),
     "consensus": ("BradleyTerry", "Mallows", "PlackettLuce"),

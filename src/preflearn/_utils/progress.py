@@ -1,7 +1,8 @@
 """Let a caller watch long work without passing a callback through every layer."""
 
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 Watcher = Callable[[str, float, str], None]
@@ -23,3 +24,17 @@ def watching(watcher: Watcher) -> Iterator[None]:
 def report_progress(activity: str, done: float, detail: str = "") -> None:
     for watcher in _watchers.get():
         watcher(activity, done, detail)
+
+
+class OutOfTime(Exception):
+    """Work has passed its deadline."""
+
+
+def until(deadline: float) -> AbstractContextManager[None]:
+    """Raise `OutOfTime` at the first report of progress after this `time.monotonic()`."""
+
+    def check(activity: str, done: float, detail: str) -> None:
+        if time.monotonic() > deadline:
+            raise OutOfTime
+
+    return watching(check)

@@ -49,6 +49,8 @@ def stacked(parts: Sequence[Any]) -> Any:
         return sparse.vstack(list(map(sparse.csr_array, parts)), format="csr")
     if nw.dependencies.is_pandas_dataframe(parts[0]) or nw.dependencies.is_pandas_series(parts[0]):
         return nw.dependencies.get_pandas().concat(parts, ignore_index=True)
+    if nw.dependencies.is_polars_dataframe(parts[0]) or nw.dependencies.is_polars_series(parts[0]):
+        return nw.dependencies.get_polars().concat(parts)
     return np.concatenate(parts)
 
 

@@ -2,13 +2,19 @@
 
 from preflearn.estimators._classifier import PreferenceClassifier
 from preflearn.estimators._committee import Committee
+from preflearn.estimators._cross_validation import CrossValidation
 from preflearn.estimators._explain import explain
-from preflearn.estimators._fit_path import FitPath
 from preflearn.estimators._instance_ranker import HOW_TO_PASS_IDS, InstanceRanker, split_ids
 from preflearn.estimators._label_machine import LabelMachine
 from preflearn.estimators._label_ranker import LabelRanker
 from preflearn.estimators._layered import LayeredClassifier
-from preflearn.estimators._margin_machine import MarginMachine, check_cluster_settings, fit_partitions, label_scores
+from preflearn.estimators._margin_machine import (
+    LINEAR_SETTINGS,
+    MarginMachine,
+    check_cluster_settings,
+    fit_partitions,
+    label_scores,
+)
 from preflearn.estimators._multilabel import MultiLabelClassifier
 from preflearn.estimators._object_ranker import ObjectRanker
 from preflearn.estimators._ordinal import OrdinalRegressor
@@ -17,8 +23,9 @@ from preflearn.estimators._regressor import PreferenceRegressor
 
 __all__ = [
     "HOW_TO_PASS_IDS",
+    "LINEAR_SETTINGS",
     "Committee",
-    "FitPath",
+    "CrossValidation",
     "InstanceRanker",
     "LabelMachine",
     "LabelRanker",

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 from sklearn.base import clone
-from sklearn.utils import Tags
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from preflearn._utils.checks import as_vector
@@ -139,7 +139,7 @@ class Committee(Estimator):
 
     def _add(self, X: MatrixLike, y: ArrayLike, groups: ArrayLike | None) -> None:
         is_first = not hasattr(self, "experts_")
-        X = validate_data(self, X, reset=is_first, accept_sparse="csr", dtype=[np.float64, np.float32])
+        X = validate_data(self, X, reset=is_first, **self._input_checks)
         grades = as_vector(y, "y", X.shape[0])
         if is_first:
             self.n_chunks_, self.waiting_, self.recent_ = 0, list[Pool](), list[Pool]()
@@ -157,6 +157,11 @@ class Committee(Estimator):
         latest, grades, pools = _stacked(self.recent_ or [pool])
         self.accuracies_ = [pairwise_accuracy(grades, expert.predict(latest), groups=pools) for expert in self.experts_]
 
+    @property
+    def _input_checks(self) -> dict[str, Any]:
+        finite = "allow-nan" if self.__sklearn_tags__().input_tags.allow_nan else True
+        return {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "ensure_all_finite": finite}
+
     def _train_expert(self) -> None:
         X, grades, pools = _stacked(self.waiting_)
         with suppress(NoPreferenceError):
@@ -170,7 +175,7 @@ class Committee(Estimator):
     def _expert_scores(self, X: MatrixLike, groups: ArrayLike | None) -> tuple[Groups, Floats]:
         check_is_fitted(self)
         check_parameters(self)
-        X = validate_data(self, X, reset=False, accept_sparse="csr", dtype=[np.float64, np.float32])
+        X = validate_data(self, X, reset=False, **self._input_checks)
         scores = [expert.predict(X) - level for expert, level in zip(self.experts_, self.levels_, strict=True)]
         return Groups.of(groups, X.shape[0]), np.reshape(scores, (len(scores), X.shape[0]))
 
@@ -182,6 +187,7 @@ class Committee(Estimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.target_tags.required = True
+        tags.input_tags.allow_nan = self.estimator is not None and get_tags(self.estimator).input_tags.allow_nan
         return tags
 
 

@@ -17,7 +17,7 @@ from preflearn._utils.types import Floats, Ints, Mask, MatrixLike
 from preflearn.distributed import by_partition, is_partitioned
 from preflearn.estimators._margin_machine import MarginMachine
 from preflearn.metrics import pairwise_accuracy
-from preflearn.preferences import CLICK_RULES, GroupValues
+from preflearn.preferences import CLICK_RULES, COSTS, GroupValues
 from preflearn.targets import Groups
 from preflearn.tasks import Lists, RankingTask
 
@@ -47,6 +47,9 @@ class InstanceRanker(MarginMachine):
         State that rows without ids form one list. Otherwise `fit` warns about them.
     equal_groups : bool, default=False
         Give each group the same total cost, so that long lists do not dominate.
+    costs : "unit", "gain" or "ndcg", default="unit"
+        What a pair in the wrong order costs: 1; the difference of its gains over the group's ideal DCG; or, as in
+        LambdaMART, the NDCG that swapping it would change. The last follows the scores, and so has no duality gap.
     click_rule : "unclicked" or "skip_above", default="unclicked"
         With `positions`, a click beats all unclicked rows, or only those shown above it.
     position_bias : float, default=1.0
@@ -69,12 +72,14 @@ class InstanceRanker(MarginMachine):
     equal_groups: bool = False
     click_rule: str = "unclicked"
     position_bias: float = 1.0
+    costs: str = "unit"
 
     _parameter_constraints: ClassVar = {
         **MarginMachine._parameter_constraints,
         "group_column": [str, None],
         "single_group": ["boolean"],
         "equal_groups": ["boolean"],
+        "costs": [StrOptions(set(COSTS))],
         "click_rule": [StrOptions(set(CLICK_RULES))],
         "position_bias": [Interval(Real, 0, None, closed="left")],
     }
@@ -156,7 +161,7 @@ class InstanceRanker(MarginMachine):
         return pairwise_accuracy(y, self._predict(X), groups=groups, sample_weight=sample_weight)
 
     def _task(self) -> RankingTask:
-        return RankingTask(self.equal_groups, self.click_rule, self.position_bias)
+        return RankingTask(self.equal_groups, self.click_rule, self.position_bias, self.costs)
 
     def _sample(self, sample: Sample) -> Sample:
         X, groups = split_ids(self.group_column, sample.X, sample.options.get("groups"), is_required=True)

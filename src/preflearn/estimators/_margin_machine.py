@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from preflearn._utils.errors import InputError
 from preflearn._utils.progress import watching
 from preflearn._utils.sample import Sample
 from preflearn._utils.types import Floats, MatrixLike
@@ -25,10 +26,15 @@ from preflearn.distributed import (
 )
 from preflearn.estimators._attributes import OfScorer, show, shown
 from preflearn.estimators._parameters import MarginParameters
-from preflearn.losses import resolve_loss
+from preflearn.losses import Loss, resolve_loss
+from preflearn.preferences import Preferences
 from preflearn.risk import Objective
-from preflearn.scorers import Fit, FittedScorer, Kernelized, Linear, Scorer
-from preflearn.tasks import Targets, Task
+from preflearn.scorers import Fit, FittedScorer, Kernelized, Linear, Scorer, Trees
+from preflearn.tasks import Readout, Targets, Task
+
+LINEAR_SETTINGS = {field.name for field in fields(Kernelized)} - {"fit_intercept", "n_jobs", "random_state"} | {
+    "warm_start"
+}
 
 
 class MarginMachine(MarginParameters):
@@ -50,9 +56,22 @@ class MarginMachine(MarginParameters):
 
     def _scorer(self, targets: Any) -> Scorer:
         if self.scorer is not None:
-            return self.scorer
+            return self._given_scorer()
         kind, settings = Linear if self.kernel == "linear" else Kernelized, self._scorer_settings(targets)
         return kind(**{field.name: settings[field.name] for field in fields(kind) if field.name in settings})
+
+    def _given_scorer(self) -> Scorer:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if field.name in LINEAR_SETTINGS and (np.ndim(value) or value != field.default):
+                raise InputError(f"{field.name} applies to linear and kernel models, not to this scorer. Drop one.")
+        scorer = self.scorer if isinstance(self.scorer, Scorer) else Trees()
+        return scorer.inheriting(n_jobs=self.n_jobs, random_state=self.random_state)
+
+    def _loss(self, scorer: Scorer) -> Loss:
+        return resolve_loss(
+            self._task().smooth_loss if scorer.needs_smooth_loss and self.loss == "hinge" else self.loss
+        )
 
     def _fit(self, X: MatrixLike, y: Any, **options: Any) -> Self:
         start = self._warm if self.warm_start else None
@@ -70,23 +89,28 @@ class MarginMachine(MarginParameters):
         sample, scorer, objective = self._supervise(sample)
         held_out = self._task().held_out(sample.y, check_random_state(self.random_state), **sample.options)
         fit = scorer.fit(sample.X, objective, start, held_out)
+        self._finish(sample, fit)
+        return fit
+
+    def _finish(self, sample: Sample, fit: Fit) -> None:
+        """Adopt a fit to this sample, and fit the task's readout to it."""
         self._adopt(fit)
-        if fit.held_out is not None:
-            self._fit_readout(sample.take(fit.held_out.rows, sample.X), fit.held_out.scores)
+        if fit.held_out is not None and self._task().readout_type is not Readout:
+            scores = fit.held_out.scores + (self.scorer_.intercept - fit.scorer.intercept)
+            self._fit_readout(sample.take(fit.held_out.rows, sample.X), scores)
         elif self._task().calibrates:
             self._fit_readout(sample, self.scorer_.scores(sample.X))
-        return fit
 
     def _fit_on_cluster(self, sample: Sample, start: Any) -> Fit:
         check_cluster_settings(self)
-        task, loss = self._task(), resolve_loss(self.loss)
+        task = self._task()
         samples = [later(copy.copy(self)._sample)(one) for one in samples_of(sample.X, sample.y, sample.options)]
         samples, targets, n_rows = describe_partitions(samples, task)
         self._show_targets(targets)
         scorer = self._scorer(targets)
         data = Supervisor(task, targets, self.mapping, scorer.check, n_rows).supervise(samples)
         validate_data(self, data.first_row, skip_check_array=True)
-        fit = scorer.fit_on_cluster(data, loss, start)
+        fit = scorer.fit_on_cluster(data, self._loss(scorer), start)
         self._adopt(fit)
         if data.spaced_rows is not None:
             self._fit_readout(data.spaced_rows, self.scorer_.scores(data.spaced_rows.X))
@@ -116,10 +140,13 @@ class MarginMachine(MarginParameters):
         scorer = self._scorer(targets)
         X = scorer.check(sample.X)
         validate_data(self, sample.X, reset=reset, skip_check_array=True)
-        preferences = self._task().preferences(sample.y, targets, **sample.options)
-        objective = Objective(preferences if self.mapping is None else preferences.mapped(self.mapping), self.loss)
+        objective = Objective(self._preferences(sample, targets), self._loss(scorer))
         self._show_targets(targets)
         return replace(sample, X=X), scorer, objective
+
+    def _preferences(self, sample: Sample, targets: Any) -> Preferences:
+        preferences = self._task().preferences(sample.y, targets, **sample.options)
+        return preferences if self.mapping is None else preferences.mapped(self.mapping)
 
     def _show_targets(self, targets: Any) -> None:
         show(self, targets)
@@ -160,6 +187,7 @@ class MarginMachine(MarginParameters):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.scorer == "trees" or isinstance(self.scorer, Trees)
         tags.input_tags.pairwise = self.kernel == "precomputed"
         tags.target_tags.required = True
         return tags
@@ -177,7 +205,7 @@ def fit_partitions(machine: MarginMachine, partitions: Partitions) -> MarginMach
 
 def check_cluster_settings(machine: MarginMachine) -> None:
     """Refuse early what a cluster cannot run."""
-    scorer = machine.scorer or Kernelized(kernel=machine.kernel, solver=machine.solver)
+    scorer = machine._given_scorer() if machine.scorer else Kernelized(kernel=machine.kernel, solver=machine.solver)
     scorer.check_cluster(resolve_loss(machine.loss))
 
 

@@ -15,10 +15,11 @@ from preflearn.solvers import SOLVERS
 
 SHARED_DOCS = """\
     loss : str or Loss
-        "hinge", "squared_hinge", "logistic", "exponential", "sigmoid", "perceptron", or an object from
+        "hinge", "squared_hinge", "logistic", "softmax", "exponential", "sigmoid", "perceptron", or an object from
         `preflearn.losses`, your own subclasses of `Loss` included.
-    scorer : a scorer, optional
-        The kind of model. By default it is linear, or follows `kernel`.
+    scorer : "trees" or Trees, optional
+        The kind of model. By default it is linear, or follows `kernel`; only those take C and the settings of kernels,
+        solvers and codings.
     C : float, default=1.0
         The objective is ½‖w‖² + C · Σ over graphs of the largest cost · loss(margin) in the graph.
     mapping : str
@@ -73,7 +74,7 @@ SHARED_DOCS = """\
 @dataclass(kw_only=True, repr=False, eq=False)
 class MarginParameters(Estimator):
     loss: str | Loss = "hinge"
-    scorer: Scorer | None = None
+    scorer: Scorer | str | None = None
     C: float = 1.0
     mapping: str | None = "disagreement"
     kernel: str | KernelFunction = "linear"
@@ -91,7 +92,7 @@ class MarginParameters(Estimator):
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "loss": [StrOptions(set(NAMED_LOSSES)), Loss],
-        "scorer": [Scorer, None],
+        "scorer": [StrOptions({"trees"}), Scorer, None],
         "C": [Interval(Real, 0, None, closed="neither")],
         "mapping": [StrOptions(set(MAPPING_NAMES)), None],
         "kernel": [StrOptions({"linear", "rbf", "poly", "precomputed"}), callable],

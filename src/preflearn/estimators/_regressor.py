@@ -61,7 +61,7 @@ class PreferenceRegressor(RegressorMixin, LabelMachine):
 
     @intercept_.setter
     def intercept_(self, value: Any) -> None:
-        self.scorer_ = replace(self.scorer_, intercept=value - self._level)  # type: ignore[call-arg]
+        self.scorer_ = replace(self.scorer_, intercept=value - self._level)
 
     @property
     def _level(self) -> Any:

@@ -40,7 +40,7 @@ def backtest(
     check_consistent_length(X, grades)
     pools, is_committee = Groups.of(groups, len(grades)), isinstance(model, Committee)
     if not is_committee:
-        model.set_params(warm_start=model.kernel == "linear")
+        model.set_params(warm_start=model.kernel == "linear" and model.scorer is None)
     history, has_learned = pools.rows_in_order(), False
     accuracy: list[Any] = [None] * len(history)
     experts: list[list[int]] = [[] for _ in history]

@@ -1,70 +1,90 @@
 """Cut the arguments of `fit` into training and held-out parts."""
 
 import warnings
-from collections.abc import Iterator
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from sklearn.model_selection import GroupKFold, check_cv
+from sklearn.pipeline import Pipeline
 from sklearn.utils import check_consistent_length, indexable
 
 from preflearn._utils.checks import check_pairs
 from preflearn._utils.errors import InputError, NoPreferenceError
-from preflearn._utils.private_api import take_rows
+from preflearn._utils.private_api import check_parameters
 from preflearn._utils.sample import Sample
-from preflearn._utils.types import Ints
-from preflearn.distributed import n_rows_of
-from preflearn.estimators import MarginMachine, ObjectRanker
+from preflearn._utils.types import Ints, MatrixLike
+from preflearn.distributed import is_partitioned, n_rows_of
+from preflearn.estimators import InstanceRanker, MarginMachine, ObjectRanker, split_ids
+from preflearn.preferences import Preferences
+from preflearn.scorers import fold_counts
 from preflearn.targets import Groups
 
-Fold = tuple[Sample, Sample]
-"""A training part and a held-out one."""
+Split = tuple[Ints, Ints]
+"""The numbers of the training targets and of the held-out ones."""
 
 
-def split(machine: MarginMachine, sample: Sample, groups: Any, cv: Any) -> Iterator[Fold]:
-    """Yield folds from a number of them, a splitter of scikit-learn's, or pairs of row numbers."""
-    X, y = indexable(sample.X)[0], indexable(sample.y)[0]
-    sample, is_pairs = Sample(X, y, sample.options), isinstance(machine, ObjectRanker)
+def prepare(estimator: Any, X: MatrixLike, y: Any, groups: Any, options: dict[str, Any]) -> tuple[Sample, Ints]:
+    """Check what a search is given. Return the sample, and a number per target that those of one group share."""
+    machine = machine_of(estimator)
+    check_parameters(machine)
+    if isinstance(y, Preferences):
+        raise TypeError(
+            "A search cannot split ready-made Preferences by row. Pass the ranks, sets or grades themselves."
+        )
+    if is_partitioned(X):
+        raise TypeError("A search needs its rows in memory. Tune on a sample of whole groups, then fit on Dask.")
+    options = {name: value for name, value in options.items() if value is not None}
+    if isinstance(machine, InstanceRanker):
+        groups = split_ids(machine.group_column, X, groups)[1]
+        options.update({} if groups is None else {"groups": groups})
+    X, y, is_pairs = indexable(X)[0], indexable(y)[0], isinstance(machine, ObjectRanker)
     if not is_pairs:
         check_consistent_length(X, y)
-    size = n_rows_of(y)
-    units = Groups.of(groups, size, "pair" if is_pairs else "row").codes
+    units = Groups.of(groups, n_rows_of(y), "pair" if is_pairs else "row").codes
     if not units.any():
-        units = _number_matchups(y) if is_pairs else np.arange(size)
-    if cv is None or isinstance(cv, Integral):
-        parts = _by_unit(units, cv, is_slow=machine.kernel != "linear")
-    else:
-        parts = _by_splitter(cv, y, units)
-    for train, test in parts:
-        if is_pairs:
-            yield sample.take(train, X), sample.take(test, X)
-        else:
-            columns = take_rows(X, train, axis=1) if machine.kernel == "precomputed" else X
-            yield sample.take(train, take_rows(columns, train)), sample.take(test, take_rows(columns, test))
+        units = _number_matchups(y) if is_pairs else np.arange(len(units))
+    return Sample(X, y, options), units
 
 
-def _by_unit(units: Ints, n_folds: Any, *, is_slow: bool) -> list[tuple[Ints, Ints]]:
-    """By default small data has five folds, larger data three, and very large data one held-out quarter."""
+def machine_of(estimator: Any) -> Any:
+    machine = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+    if not isinstance(machine, MarginMachine) or not hasattr(machine, "score"):
+        raise TypeError(
+            f"A search needs one of preflearn's margin machines with a score, not {type(machine).__name__}. "
+            "Use GridSearchCV for others."
+        )
+    return machine
+
+
+def steps_of(estimator: Any) -> Pipeline | None:
+    return estimator[:-1] if isinstance(estimator, Pipeline) and len(estimator) > 1 else None
+
+
+def split(units: Ints, y: Any, cv: Any, *, is_slow: bool = False) -> list[Split]:
+    """Take a number of folds, a splitter of scikit-learn's, or splits themselves."""
+    return _by_unit(units, cv, is_slow) if cv is None or isinstance(cv, Integral) else _by_splitter(cv, y, units)
+
+
+def _by_unit(units: Ints, n_folds: Any, is_slow: bool) -> list[Split]:
     n_units = int(units.max(initial=0)) + 1
     if n_folds is not None and n_folds < 2:
         raise InputError(f"cv must be 2 or more folds; got {n_folds}.")
     if n_units < (n_folds or 2):
         raise NoPreferenceError(f"{n_units} group(s) are too few to hold some out. Set C yourself, or lower cv.")
-    is_large, is_small = len(units) > 25_000, len(units) <= (300 if is_slow else 2_000)
-    usual = 4 if is_large else 5 if is_small else 3
-    folds = list(GroupKFold(n_folds or min(n_units, usual), shuffle=True, random_state=0).split(units, groups=units))
-    return folds[:1] if is_large and n_folds is None else folds
+    n_parts, n_used = (3, 3) if is_slow and 300 < len(units) <= 25_000 else fold_counts(len(units))
+    splits = GroupKFold(n_folds or min(n_units, n_parts), shuffle=True, random_state=0).split(units, groups=units)
+    return list(splits)[: n_folds or n_used]
 
 
-def _by_splitter(cv: Any, y: Any, units: Ints) -> list[tuple[Ints, Ints]]:
+def _by_splitter(cv: Any, y: Any, units: Ints) -> list[Split]:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The groups parameter is ignored")
         folds = list(check_cv(cv).split(units, y, units))
     if any(np.isin(units[test], units[train]).any() for train, test in folds):
         warnings.warn(
             "cv puts rows of one group on both sides, so its scores may be too good. Use GroupKFold, or a number.",
-            stacklevel=5,
+            stacklevel=4,
         )
     return folds
 

@@ -13,11 +13,12 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from preflearn import metrics
-from preflearn._utils.errors import InputError
+from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.private_api import metric_of
 from preflearn._utils.sample import Sample
 from preflearn._utils.types import MatrixLike
-from preflearn.estimators import HOW_TO_PASS_IDS, Committee, split_ids
+from preflearn.estimators import HOW_TO_PASS_IDS, Committee, CrossValidation, split_ids
+from preflearn.scorers import FittedScorer
 
 Scoring = str | Callable[..., float] | None
 
@@ -59,6 +60,7 @@ _METRICS = {
     "macro_f1": _Metric(partial(sklearn_metrics.f1_score, average="macro", zero_division=0), _CLASSES),
     "layered_f1": _Metric(metrics.layered_f1, "LayeredClassifier"),
 }
+_OF_THE_TOP = ("ndcg", "average_precision", "reciprocal_rank", "precision", "recall")
 _SHORT_NAMES = {
     "map": "average_precision",
     "mrr": "reciprocal_rank",
@@ -135,11 +137,27 @@ class HeldOutScore:
         elif scoring is not None and not callable(scoring):
             raise InputError(f'scoring must be a name such as "ndcg@10", a function or a scorer; got {scoring!r}.')
         self._scoring = scoring
+        self.weighs_the_top = isinstance(scoring, NamedScorer) and scoring.name in _OF_THE_TOP
         self.may_use_probabilities = (
             scoring is not None and not isinstance(scoring, NamedScorer) and _takes_model(scoring)
         )
 
+    def of_fold(
+        self, validation: CrossValidation, number: int, fitted: FittedScorer, settings: dict[str, Any], sample: Sample
+    ) -> float:
+        return self(validation.of_fold(number, fitted, settings, calibrate=self.may_use_probabilities), sample)
+
     def __call__(self, machine: Any, sample: Sample) -> float:
+        """Return NaN if the sample has nothing to score against."""
+        try:
+            score = float(self._score(machine, sample))
+        except NoPreferenceError:
+            return np.nan
+        if np.isnan(score):
+            raise InputError("scoring returned NaN on a held-out fold. Use a metric that is defined there.")
+        return score
+
+    def _score(self, machine: Any, sample: Sample) -> float:
         scoring, X, y = self._scoring, sample.X, sample.y
         groups = {name: value for name, value in sample.options.items() if name == "groups"}
         if scoring is None:
@@ -150,6 +168,12 @@ class HeldOutScore:
         if _takes_model(scoring):
             return scoring(machine, X, y, **_accepted(scoring, sample.options))
         return scoring(y, machine.predict(X), **groups)
+
+
+def mean_score(scores: list[float]) -> float:
+    if np.isnan(scores).all():
+        raise NoPreferenceError("No held-out fold has a preference to score. Set C yourself, or lower cv.")
+    return float(np.nanmean(scores))
 
 
 def _takes_model(scoring: Callable[..., float]) -> bool:

@@ -1,113 +1,153 @@
 """Climb along a scorer's path, and along a kernel's gamma, by the score on held-out folds."""
 
+import functools
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
 
-from preflearn._utils.errors import InputError, NoPreferenceError
+from preflearn._utils.errors import NoPreferenceError
 from preflearn._utils.progress import report_progress
 from preflearn._utils.sample import Sample
-from preflearn.estimators import FitPath, LabelMachine, MarginMachine, split_ids
-from preflearn.model_selection._folds import Fold
-from preflearn.model_selection._scoring import HeldOutScore
-from preflearn.scorers import check_numbers, scale_gamma
+from preflearn.estimators import CrossValidation, LabelMachine
+from preflearn.model_selection._scoring import HeldOutScore, mean_score
+from preflearn.scorers import FittedScorer, Path, scale_gamma
 
+SEARCH_RANK = 300
 _GAMMA_STEP = 3.0
 _SEARCH_ITERATIONS = 40
 _LABEL_SMOOTHING = 9  # Where few rows make the scores noisy, a search ends near its start, and smooth is safer.
-# The gap to solve to, and the share by which a score must rise. With a kernel, each step up in C costs
-# several times the last, so a gain within the noise is not worth following.
-_LINEAR_EFFORT, _KERNEL_EFFORT = (3e-3, 1e-9), (2e-2, 1e-3)
+
+
+class _Effort(NamedTuple):
+    tol: float
+    min_gain: float
+    """The share by which a score must rise to be followed."""
+    hopeless: float
+    """The share by which it may trail the best on the folds so far, before the other folds are skipped."""
+
+
+# With a kernel, each step up in C costs several times the last, so a gain within the noise is not worth following.
+_LINEAR_EFFORT, _KERNEL_EFFORT = _Effort(3e-3, 1e-9, np.inf), _Effort(2e-2, 1e-3, 0.02)
 
 
 @dataclass(frozen=True)
 class Trial:
     settings: dict[str, Any]
     score: float
+    fold_scores: list[float]
+    per_fold: list[FittedScorer]
+
+
+class _FoldPath(NamedTuple):
+    validation: CrossValidation
+    number: int
+    path: Path
+    held_out: Sample
 
 
 class Search:
-    """Keeps all that it tries in `trials`."""
+    """Searches C, and a kernel's gamma, with the machine's other `settings` fixed."""
 
-    def __init__(self, machine: MarginMachine, folds: list[Fold], score: HeldOutScore) -> None:
-        self._folds, self._score = folds, score
-        tol, self._min_gain = _LINEAR_EFFORT if machine.kernel == "linear" else _KERNEL_EFFORT
-        self._machine = clone(machine).set_params(
-            tol=max(machine.tol, tol), max_iter=min(machine.max_iter, _SEARCH_ITERATIONS)
-        )
-        self.trials: list[Trial] = []
+    def __init__(self, validations: list[CrossValidation], score: HeldOutScore, settings: dict[str, Any]) -> None:
+        self._validations, self._score = validations, score
+        self._given = given = validations[0].machine.get_params() | settings
+        self._effort = _LINEAR_EFFORT if given["kernel"] == "linear" else _KERNEL_EFFORT
+        self._settings: dict[str, Any] = settings | {
+            "tol": max(given["tol"], self._effort.tol),
+            "max_iter": min(given["max_iter"], _SEARCH_ITERATIONS),
+            "n_components": SEARCH_RANK if given["n_components"] == "auto" else given["n_components"],
+        }
+        self._steps = range(0)
+        self.tried: list[dict[str, Any]] = []
+        """The settings and the score of each trial that went through all folds."""
+        self.best: Trial | None = None
 
     def run(self) -> Trial:
-        machine = self._machine
-        if machine.kernel not in ("rbf", "poly") or machine.gamma != "scale":
-            return self._along_path({}, None, patience=3)[1]
-        features = split_ids(getattr(machine, "group_column", None), self._folds[0][0].X)[0]
-        scale = scale_gamma(check_numbers(features)) / (_LABEL_SMOOTHING if isinstance(machine, LabelMachine) else 1)
-        found: dict[int, tuple[int, Trial]] = {}
+        if self._given["kernel"] not in ("rbf", "poly") or self._given["gamma"] != "scale":
+            _climb(*self._line({}), 1, self._effort.min_gain, reach=10, patience=3)
+        else:
+            self._along_gamma()
+        assert self.best is not None
+        return self.best
+
+    def _along_gamma(self) -> None:
+        """Each fit is slow, so C moves by two steps at a time until gamma is settled."""
+        first = self._validations[0]
+        scale = scale_gamma(first.X) / (_LABEL_SMOOTHING if isinstance(first.machine, LabelMachine) else 1)
+        best_steps: dict[int, int] = {}
+        lines: list[tuple[int, Callable[[int], float]]] = []
 
         def score_at(step: int) -> float:
-            start = found[step - np.sign(step)][0] if step else None
-            found[step] = self._along_path({"gamma": float(f"{scale * _GAMMA_STEP**step:.3g}")}, start, patience=2)
-            return found[step][1].score
+            score_of, natural = self._line({"gamma": float(f"{scale * _GAMMA_STEP**step:.3g}")})
+            # A narrower kernel needs a lower C.
+            start, stride = (best_steps[step - np.sign(step)], -2 * np.sign(step)) if step else (natural, 2)
+            before = self.best
+            best_steps[step], score = _climb(score_of, start, stride, self._effort.min_gain, reach=10, patience=1)
+            if self.best is not before:
+                lines[:] = [(best_steps[step], score_of)]
+            return score
 
-        return found[_climb(score_at, 0, reach=5, patience=1, min_gain=self._min_gain)[0]][1]
+        _climb(score_at, 0, 1, self._effort.min_gain, reach=5, patience=1)
+        step, score_of = lines[0]
+        _climb(score_of, step, -1, self._effort.min_gain, reach=1, patience=1)
 
-    def _along_path(self, settings: dict[str, Any], start: int | None, patience: int) -> tuple[int, Trial]:
-        paths, tried = self._paths(settings), dict[int, Trial]()
-        lead = paths[0][0]
-        if start is None:  # A kernel's limit on C holds for every gamma.
-            start, self._steps = lead.first, lead.steps
+    def _line(self, settings: dict[str, Any]) -> tuple[Callable[[int], float], int]:
+        """Return the score as a function of the step along C, and the step to start from."""
+        paths = self._paths(settings)
+        lead = paths[0].path
+        self._steps = self._steps or lead.steps  # A kernel's limit on C holds for every gamma.
 
+        @functools.cache
         def score_at(step: int) -> float:
-            if step not in self._steps:
-                return -np.inf
-            tried[step] = self._trial(paths, step, lead.settings(step) | settings)
-            return tried[step].score
+            return self._try(paths, step, lead.settings(step) | settings) if step in self._steps else -np.inf
 
-        best = _climb(score_at, start, reach=10, patience=patience, min_gain=self._min_gain)[0]
-        return best, tried[best]
+        return score_at, lead.first
 
-    def _paths(self, settings: dict[str, Any]) -> list[tuple[FitPath, Sample]]:
+    def _paths(self, settings: dict[str, Any]) -> list[_FoldPath]:
+        """The folds of one validation share their features, and so a kernel's factor."""
         paths = []
-        for train, test in self._folds:
-            with suppress(NoPreferenceError):
-                paths.append((FitPath(clone(self._machine).set_params(**settings), train), test))
+        for validation in self._validations:
+            scorer, objective = validation.scorer_and_objective(self._settings | settings)
+            whole = scorer.path(validation.X, objective)
+            for number, (fold, index) in enumerate(zip(validation.folds, validation.held_out, strict=True)):
+                paths.append(_FoldPath(validation, number, whole.restricted(fold.train), validation.take(index)))
         if not paths:
-            raise NoPreferenceError("No training fold has a preference to learn from. Check the target and groups.")
+            raise NoPreferenceError("No fold has preferences both to learn from and to score. Set C, or lower cv.")
         return paths
 
-    def _trial(self, paths: list[tuple[FitPath, Sample]], step: int, settings: dict[str, Any]) -> Trial:
+    def _try(self, paths: list[_FoldPath], step: int, settings: dict[str, Any]) -> float:
         detail = ", ".join(f"{name}={value}" for name, value in settings.items())
-        report_progress("Tuning", len(self.trials) / (len(self.trials) + 4), detail)
-        scores = []
-        for path, test in paths:
-            with suppress(NoPreferenceError):
-                scores.append(self._score(path.fit(step, test, calibrate=self._score.may_use_probabilities), test))
-        if not scores:
-            raise NoPreferenceError("No held-out fold has a preference to score. Set C yourself, or lower cv.")
-        if np.isnan(scores).any():
-            raise InputError("scoring returned NaN on a held-out fold. Use a metric that is defined there.")
-        self.trials.append(Trial(settings, float(np.mean(scores))))
-        return self.trials[-1]
+        report_progress("Tuning", len(self.tried) / (len(self.tried) + 4), detail)
+        scores, models, best = list[float](), [], self.best
+        for validation, number, path, held_out in paths:
+            if best is not None and not np.isnan(scores).all():
+                lead = np.nanmean(np.subtract(scores, best.fold_scores[: len(scores)]))
+                if -lead > self._effort.hopeless * abs(best.score):
+                    return best.score + float(lead)
+            models.append(path.fit(step).scorer)
+            scores.append(self._score.of_fold(validation, number, models[-1], self._settings | settings, held_out))
+        score = mean_score(scores)
+        self.tried.append(settings | {"score": score})
+        if best is None or score > best.score + self._effort.min_gain * abs(best.score):
+            self.best = Trial(settings, score, scores, models)
+        return score
 
 
 def _climb(
-    score_at: Callable[[int], float], start: int, reach: int, patience: int, min_gain: float
+    score_at: Callable[[int], float], start: int, stride: int, min_gain: float, *, reach: int, patience: int
 ) -> tuple[int, float]:
-    """Step up, and if that does not help down, until `patience` steps in a row bring nothing better."""
+    """Go by `stride`, and if that does not help the other way, until `patience` moves in a row bring nothing better."""
     best, best_score = start, score_at(start)
-    for direction in (1, -1):
-        step = start
-        while abs(step - best) < patience and abs(step - start) < reach:
-            step += direction
-            score = score_at(step)
+    for move in (int(stride), -int(stride)):
+        n_idle = 0
+        for step in range(start + move, start + np.sign(move) * (reach + 1), move):
+            score, n_idle = score_at(step), n_idle + 1
             if score > best_score + min_gain * abs(best_score):
-                best, best_score = step, score
-            elif score < best_score - 0.01 * abs(best_score) and abs(step - best) > 1:
+                best, best_score, n_idle = step, score, 0
+            is_falling = n_idle > 1 and score < best_score - 0.01 * abs(best_score)
+            if n_idle == patience or is_falling:
                 break
         if best != start:
             break

@@ -2,23 +2,23 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
+import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from preflearn._utils.private_api import check_parameters
-from preflearn._utils.sample import Sample
+from preflearn._utils.private_api import take_rows
+from preflearn._utils.sample import Sample, stacked
 from preflearn._utils.types import MatrixLike
-from preflearn.distributed import is_partitioned
-from preflearn.estimators import InstanceRanker, MarginMachine, split_ids
+from preflearn.estimators import CrossValidation, ObjectRanker
 from preflearn.losses import Loss
-from preflearn.model_selection._folds import split
+from preflearn.model_selection._folds import Split, machine_of, prepare, split, steps_of
 from preflearn.model_selection._scoring import HeldOutScore, Scoring
 from preflearn.model_selection._search import Search
-from preflearn.preferences import Preferences
 
 Estimator = TypeVar("Estimator")
 
@@ -37,8 +37,9 @@ def tune(
     """Return a copy of the estimator with the best C, refitted on all the data.
 
     The search starts from a C that suits the data's scale and moves by half powers of ten while the
-    held-out score improves. A kernel's gamma is searched too, unless it is set to a number. Groups
-    are never cut apart, and no metadata routing is needed. All that was tried is left in `search_`, a Polars frame.
+    held-out score improves. A kernel's gamma is searched too, unless it is set to a number,
+    on 300 support rows. Groups are never cut apart, and no metadata routing is needed.
+    All that was tried is left in `search_`, a Polars frame.
 
     Parameters
     ----------
@@ -58,53 +59,38 @@ def tune(
         Further arguments of `fit`, such as `sample_weight` or `outcome`.
     """
     best = clone(estimator)
-    steps, machine = _steps_and_machine(best)
-    check_parameters(machine)
-    score = HeldOutScore(machine, scoring)
-    if isinstance(y, Preferences):
-        raise TypeError("tune cannot split ready-made Preferences by row. Pass the ranks, sets or grades themselves.")
-    if is_partitioned(X):
-        raise TypeError(
-            "tune needs its rows in memory. Tune on a sample of whole groups, then fit on Dask with that C."
-        )
-    options = {name: value for name, value in fit_options.items() if value is not None}
-    if isinstance(machine, InstanceRanker):
-        groups = split_ids(machine.group_column, X, groups)[1]
-        options.update({} if groups is None else {"groups": groups})
-    folds = [_encode(steps, *parts) for parts in split(machine, Sample(X, y, options), groups, cv)]
+    steps, machine = steps_of(best), machine_of(best)
+    sample, units = prepare(best, X, y, groups, fit_options)
+    score, splits = HeldOutScore(machine, scoring), split(units, sample.y, cv, is_slow=machine.kernel != "linear")
     winners, rows = [], []
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # The last fit gives any warning that matters, once.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # The last fit gives any that matters, once.
+        validations = _validations(steps, machine, sample, splits)
         for loss in losses or [machine.loss]:
-            search = Search(machine.set_params(loss=loss), folds, score)
-            winners.append((search.run(), loss))
-            rows += [{"loss": str(loss), "gamma": None, **one.settings, "score": one.score} for one in search.trials]
-    del folds, search
-    trial, loss = max(winners, key=lambda winner: winner[0].score)
-    machine.set_params(loss=loss, **trial.settings)
+            search = Search(validations, score, {"loss": loss})
+            trial = search.run()
+            winners.append((trial.score, trial.settings | {"loss": loss}))
+            rows += [{"loss": str(loss), **tried} for tried in search.tried]
+    del validations, search, trial
+    machine.set_params(**max(winners, key=lambda winner: winner[0])[1])
     if steps is not None:
         X = steps.fit_transform(X, y)
         best.steps[:-1] = steps.steps
-    machine.fit(X, y, **options)
+    machine.fit(X, y, **sample.options)
     schema = {"loss": pl.String} | dict.fromkeys(("C", "gamma", "score"), pl.Float64)
     best.search_ = machine.search_ = pl.DataFrame(rows, schema=schema)
     return best
 
 
-def _steps_and_machine(estimator: Any) -> tuple[Pipeline | None, Any]:
-    is_pipeline = isinstance(estimator, Pipeline)
-    machine = estimator[-1] if is_pipeline else estimator
-    if not isinstance(machine, MarginMachine) or not hasattr(machine, "score"):
-        raise TypeError(
-            f"tune needs one of preflearn's task estimators with a C, not {type(machine).__name__}. "
-            "Use GridSearchCV for others."
-        )
-    return (estimator[:-1] if is_pipeline and len(estimator) > 1 else None), machine
-
-
-def _encode(steps: Pipeline | None, train: Sample, test: Sample) -> tuple[Sample, Sample]:
+def _validations(steps: Pipeline | None, machine: Any, sample: Sample, splits: list[Split]) -> list[CrossValidation]:
+    """A pipeline's steps are fitted anew for each fold, so then the folds share nothing."""
     if steps is None:
-        return train, test
-    steps = clone(steps)
-    features = steps.fit_transform(train.X, train.y)
-    return Sample(features, train.y, train.options), Sample(steps.transform(test.X), test.y, test.options)
+        return [CrossValidation(machine, sample, splits)]
+    if isinstance(machine, ObjectRanker):  # Every fold has all the objects.
+        return [CrossValidation(machine, replace(sample, X=clone(steps).fit_transform(sample.X)), splits)]
+    validations = []
+    for train, test in splits:
+        own, known = clone(steps), sample.take(train)
+        X = stacked([own.fit_transform(known.X, known.y), own.transform(take_rows(sample.X, test))])
+        parts = np.arange(len(train)), len(train) + np.arange(len(test))
+        validations.append(CrossValidation(machine, sample.take(np.append(train, test), X), [parts]))
+    return validations

@@ -53,9 +53,9 @@ _ONLINE_STATE = record(
     }
 )
 _THRESHOLDS = when(lambda cuts, _: np.ndim(cuts) == 2, floats("labels", "cuts"), floats("cuts"))
+_OFFSETS: dict[str, Check] = {"intercept": floats("labels?"), "thresholds": _THRESHOLDS}
 _WEIGHTS: dict[str, Check] = {
-    "intercept": floats("labels?"),
-    "thresholds": _THRESHOLDS,
+    **_OFFSETS,
     "coding": or_none(floats("labels", "codes")),
     "total_cost": floats(),
     "online": or_none(instance({"OnlineState": _ONLINE_STATE})),
@@ -75,13 +75,60 @@ _SCORERS = {
                 floats("n_support", "features", may_be_sparse=True),
             ),
             "support": indices(
-                "n_support",
-                below=lambda n: math.inf if n.support_vectors.shape[0] else getattr(n, "features", math.inf),
+                "n_support", below=lambda n: math.inf if n.support_vectors.shape[0] else _size("features")(n)
             ),
             "cholesky": or_none(floats("n_support", "n_support")),
         }
     ),
 }
+
+
+def _follows_parent(child: Any, n: Scope) -> bool:
+    """Or a walk down a tree could go round in a circle."""
+    is_leaf = getattr(n, "left", child) == 0
+    return bool(np.where(is_leaf, child == 0, child > np.arange(n.nodes)).all())
+
+
+def _size(name: str) -> Any:
+    """A part is also checked on its own, before its holder has fixed this size."""
+    return lambda n: getattr(n, name, math.inf)
+
+
+_CHILDREN = all_of(indices("nodes", below="nodes"), rule("after their parents", _follows_parent))
+_FOREST = record(
+    {
+        "value": floats("nodes"),
+        "root": indices("trees", below="nodes"),
+        "label": indices("trees", below=_size("labels")),
+        "feature": indices("nodes", below=_size("features")),
+        "threshold": floats("nodes"),
+        "left": _CHILDREN,
+        "right": _CHILDREN,
+        "gap_goes_left": floats("nodes"),
+        "masks": indices("words"),
+        "mask_stop": indices("nodes", below=lambda n: n.words + 1),
+        "mask_start": all_of(
+            indices("nodes"), rule("at most mask_stop", lambda start, n: (start <= n.mask_stop).all())
+        ),
+    }
+)
+_LEVELS = rule(
+    "the categories of some columns",
+    lambda levels, n: (
+        isinstance(levels, dict)
+        and all(
+            isinstance(column, int) and 0 <= column < _size("features")(n) and isinstance(levels[column], list)
+            for column in levels
+        )
+    ),
+)
+_SCORERS["FittedTrees"] = record(
+    _OFFSETS | {"forest": instance({"Forest": _FOREST}, "features", "labels"), "levels": _LEVELS}
+)
+_SCORERS["FittedAverage"] = record(
+    _OFFSETS
+    | {"members": list_of(instance(dict(_SCORERS), "features", "labels"), "n_members"), "weights": floats("n_members")}
+)
 _MACHINE: dict[str, Check] = {
     **_INPUT,
     "scorer_": instance(_SCORERS, "features", "labels", "cuts"),
@@ -117,7 +164,7 @@ _ORDINAL = _machine(
     logit_slopes_=floats("labels"),
     logit_thresholds_=floats("labels", "cuts"),
 )
-_POOLS = list_of(tuple_of(floats("rows", "features", may_be_sparse=True), floats("rows")))
+_POOLS = list_of(tuple_of(floats("rows", "features", gaps=True, may_be_sparse=True), floats("rows")))
 _COMMITTEE = record(
     {
         **_INPUT,
@@ -279,6 +326,8 @@ CLASSES = {
     "TableEncoder": Storable("preflearn.preprocessing", _TABLE_ENCODER),
     "TextVectorizer": Storable("preflearn.preprocessing", _TEXT_VECTORIZER),
     **{name: Storable("preflearn.scorers", schema) for name, schema in _SCORERS.items()},
+    **dict.fromkeys(("Average", "Kernelized", "Linear", "Trees"), Storable("preflearn.scorers", anything)),
+    "Forest": Storable("preflearn.scorers", _FOREST),
     "Kernel": Storable("preflearn.scorers", _KERNEL),
     "OnlineState": Storable("preflearn.solvers", _ONLINE_STATE),
     "Threshold": Storable("preflearn", anything),

@@ -1,21 +1,35 @@
 """A scorer turns rows into scores, and fits itself to any objective."""
 
+from preflearn.scorers._average import Average, FittedAverage, stack
+from preflearn.scorers._folds import Fold, fold_counts
+from preflearn.scorers._forest import Forest
 from preflearn.scorers._kernel import FittedKernel, Kernelized
 from preflearn.scorers._kernel_factor import Kernel, KernelFunction, scale_gamma
 from preflearn.scorers._linear import Linear
-from preflearn.scorers._scorer import Fit, FittedScorer, Scorer, check_numbers
+from preflearn.scorers._scorer import CrossFit, Fit, FittedScorer, Path, Scorer, check_numbers
+from preflearn.scorers._trees import FittedTrees, Trees
 from preflearn.scorers._weights import FittedLinear
 
 __all__ = [
+    "Average",
+    "CrossFit",
     "Fit",
+    "FittedAverage",
     "FittedKernel",
     "FittedLinear",
     "FittedScorer",
+    "FittedTrees",
+    "Fold",
+    "Forest",
     "Kernel",
     "KernelFunction",
     "Kernelized",
     "Linear",
+    "Path",
     "Scorer",
+    "Trees",
     "check_numbers",
+    "fold_counts",
     "scale_gamma",
+    "stack",
 ]

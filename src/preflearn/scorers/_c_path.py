@@ -1,11 +1,14 @@
 """Linear fits along C, each starting from its nearest neighbour."""
 
+import copy
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from preflearn._utils.types import Floats
+from preflearn.preferences import Preferences, training_blocks
 from preflearn.scorers._scorer import Fit, Path
 from preflearn.scorers._training import Training
 from preflearn.solvers import Features, Solution, Solver
@@ -34,6 +37,15 @@ class CPath(Path):
         C, start = self.settings(step)["C"], self._solutions.get(nearest)
         self._solutions[step] = self._solver().solve(self._training.problem, C, start)
         return self._training.fit(self._solutions[step])
+
+    def restricted(self, preferences: Preferences) -> Path:
+        problem, path = self._training.problem, copy.copy(self)
+        blocks = training_blocks(preferences, problem.linear.features.n_rows)
+        path._training = replace(
+            self._training, problem=replace(problem, blocks=blocks), total_cost=blocks.total_cost()
+        )
+        path._solutions = {}
+        return path
 
 
 def variances(features: Features) -> Floats:

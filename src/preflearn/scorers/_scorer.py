@@ -6,14 +6,16 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils import assert_all_finite, check_array
 
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Floats, Ints, Mask, Matrix, MatrixLike
 from preflearn.distributed import Supervised
 from preflearn.losses import Loss
+from preflearn.preferences import Preferences
 from preflearn.risk import Objective
+from preflearn.scorers._folds import Fold, out_of_fold
 from preflearn.solvers import is_surely_finite
 
 
@@ -22,6 +24,8 @@ class FittedScorer(ABC):
     """Turns rows into scores. A model file stores its fields."""
 
     thresholds: Floats
+    intercept: Any
+    """The part of the scores that no feature gives: one number, or for several labels an array."""
 
     def check(self, X: MatrixLike) -> Any:
         """Return X in the form that `scores` takes, or say what is wrong with it."""
@@ -32,11 +36,12 @@ class FittedScorer(ABC):
         """Return an array of shape (n_rows, n_labels), in float64 and without numba."""
 
     def with_thresholds_per_label(self, count: int) -> Self:
-        """Return the same model with a row of `count` thresholds for each label."""
-        return replace(self, thresholds=self.thresholds.reshape(-1, count))
+        """Return the same model with a row of `count` thresholds for each label, which do the intercepts' work."""
+        thresholds = self.thresholds.reshape(-1, count) - np.reshape(self.intercept, (-1, 1))
+        return replace(self, thresholds=thresholds, intercept=self.intercept - self.intercept)
 
     def contributions(self, X: Any, labels: Ints) -> Matrix:
-        """Return each feature's part in each row's score for its label. They sum to it, less a constant per label."""
+        """Return each feature's part in each row's score for its label. They sum to it, less the intercept."""
         raise InputError(
             'A kernel model has no part per feature. Train with kernel="linear" or trees to explain scores.'
         )
@@ -63,6 +68,20 @@ class Fit:
     """What a later fit may begin from."""
 
 
+class CrossFit(NamedTuple):
+    """A fit to all the preferences, and a model of each fold's training part."""
+
+    fit: Fit
+    per_fold: list[FittedScorer]
+
+    def with_held_out(self, X: Any, folds: list[Fold]) -> Fit:
+        def level(model: FittedScorer) -> float:
+            return float(model.thresholds.mean()) if model.thresholds.size else 0.0
+
+        scores = [model.scores(X) - level(model) + level(self.fit.scorer) for model in self.per_fold]
+        return replace(self.fit, held_out=HeldOut(*out_of_fold(folds, scores)))
+
+
 class Path(ABC):
     """Fits to the same rows, from simple to complex as the step rises, which share what work they can."""
 
@@ -77,11 +96,17 @@ class Path(ABC):
     @abstractmethod
     def fit(self, step: int) -> Fit: ...
 
+    @abstractmethod
+    def restricted(self, preferences: Preferences) -> "Path":
+        """Return the path for a part of the preferences, such as a fold's, on the same features."""
+
 
 class Scorer(BaseEstimator, ABC):
     """A kind of model that fits itself to any `Objective`. Only `fit` is required; the rest is refused by name."""
 
     name: ClassVar[str]
+    needs_smooth_loss: ClassVar[bool] = False
+    """Whether the default loss, "hinge", stands for the task's smooth one."""
 
     def check(self, X: MatrixLike) -> Any:
         """Return X in the form that `fit` takes, or say what is wrong with it."""
@@ -91,8 +116,18 @@ class Scorer(BaseEstimator, ABC):
     def fit(self, X: Any, objective: Objective, start: Any = None, held_out: Mask | None = None) -> Fit:
         """Fit scores and thresholds. If it can, also score the `held_out` rows by a fit to the others."""
 
+    def cross_fit(self, X: Any, objective: Objective, folds: list[Fold], deadline: float = np.inf) -> CrossFit:
+        """Fit to all the preferences and to each fold. A scorer that can stop early does so at the `deadline`."""
+        per_fold = [self.fit(X, Objective(fold.train, objective.loss)).scorer for fold in folds]
+        return CrossFit(self.fit(X, objective), per_fold)
+
+    def inheriting(self, **settings: Any) -> Self:
+        """Return a copy that has these settings where its own are None."""
+        own = self.get_params(deep=False)
+        return clone(self).set_params(**{name: settings[name] for name in settings if own.get(name, 0) is None})
+
     def path(self, X: Any, objective: Objective) -> Path:
-        raise InputError(f"The scorer {self.name!r} has nothing to tune. Call fit.")
+        raise InputError(f"The scorer {self.name!r} has no C to tune. Call fit, or autotune.")
 
     def partial_fit(self, X: Any, objective: Objective, previous: Fit | None) -> Fit:
         raise InputError(f"The scorer {self.name!r} cannot learn chunk by chunk. Call fit, or use a linear model.")

@@ -1,8 +1,8 @@
 """Fitted models that are linear in some features: the user's own, or a kernel's."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -14,17 +14,10 @@ from preflearn.solvers import OnlineState
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FittedWeights(FittedScorer):
-    intercept: Any
-    """One number, or for several labels an array."""
     coding: Floats | None
     total_cost: float
     """Of all the arcs seen, by which a stream that goes on from here knows how sure to be."""
     online: OnlineState | None = None
-
-    def with_thresholds_per_label(self, count: int) -> Self:
-        """Those thresholds do the intercepts' work."""
-        thresholds = self.thresholds.reshape(-1, count) - np.reshape(self.intercept, (-1, 1))
-        return replace(self, thresholds=thresholds, intercept=0 * self.intercept + 0.0)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -7,7 +7,7 @@ from preflearn.tasks._label_ranking import LabelRankingTask, as_ranks, label_ran
 from preflearn.tasks._label_sets import LabelSetsTask
 from preflearn.tasks._layers import LayersTask
 from preflearn.tasks._ranking import Lists, RankingTask
-from preflearn.tasks._task import Targets, Task
+from preflearn.tasks._task import Readout, Targets, Task
 from preflearn.tasks._values import RegressionTask
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "PairsTask",
     "PreferencesTask",
     "RankingTask",
+    "Readout",
     "RegressionTask",
     "Scale",
     "Targets",

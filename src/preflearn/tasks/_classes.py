@@ -31,6 +31,7 @@ class ClassificationTask(Task):
     """All of them, in the order of the rows of `costs`, and of the columns of a 0/1 table."""
 
     targets_type: ClassVar = Classes
+    smooth_loss: ClassVar = "softmax"
 
     def describe(self, y: Any, known: Classes | None = None, **options: Any) -> Classes:
         declared = options.get("classes") if self.classes is None else self.classes

@@ -1,6 +1,6 @@
 """Targets that are preferences already: comparisons of two rows, or `Preferences` themselves."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from preflearn._utils.checks import as_weights, check_pairs
 from preflearn.preferences import Preferences
@@ -8,6 +8,8 @@ from preflearn.tasks._task import Targets, Task
 
 
 class PairsTask(Task):
+    has_target_per_row: ClassVar = False
+
     def preferences(self, y: Any, targets: Targets, **options: Any) -> Preferences:
         rows, outcome = check_pairs(y, options.get("outcome"))
         cost = as_weights(options.get("pair_weight"), "pair_weight", len(rows), "pair")

@@ -21,6 +21,7 @@ class RankingTask(Task):
     equal_groups: bool = False
     click_rule: str = "unclicked"
     position_bias: float = 1.0
+    costs: str = "unit"
 
     targets_type: ClassVar = Lists
     can_partition: ClassVar = True
@@ -37,9 +38,9 @@ class RankingTask(Task):
     def preferences(self, y: Any, targets: Lists, **options: Any) -> Preferences:
         grades, groups, positions = as_vector(y, "y"), options.pop("groups", None), options.pop("positions", None)
         if positions is None:
-            return Preferences.from_grades(grades, groups, equal_groups=self.equal_groups, **options)
-        if self.equal_groups or any(weight is not None for weight in options.values()):
+            return Preferences.from_grades(grades, groups, equal_groups=self.equal_groups, costs=self.costs, **options)
+        if self.equal_groups or self.costs != "unit" or any(weight is not None for weight in options.values()):
             raise InputError(
-                "Clicks are weighed by position_bias alone. Drop the weights, or use Preferences.from_clicks."
+                "Clicks are weighed by position_bias alone. Drop the weights and costs, or use Preferences.from_clicks."
             )
         return Preferences.from_clicks(grades, positions, groups, rule=self.click_rule, propensity=self.position_bias)

@@ -34,6 +34,9 @@ class Task(ABC):
 
     targets_type: ClassVar[type[Targets]] = Targets
     readout_type: ClassVar[type[Readout]] = Readout
+    smooth_loss: ClassVar[str] = "logistic"
+    """For scorers that need a curvature, where the user has not chosen."""
+    has_target_per_row: ClassVar[bool] = True
     can_partition: ClassVar[bool] = False
     """Whether parts of the rows can be described and supervised apart, as on a cluster."""
     readout_decides: ClassVar[bool] = False

@@ -25,6 +25,7 @@ class RegressionTask(Task):
     has_level: bool = True
 
     targets_type: ClassVar = Values
+    smooth_loss: ClassVar = "squared_hinge"
 
     def describe(self, y: Any, known: Values | None = None, **options: Any) -> Values:
         values, weight = _weighted_values(y, options.get("sample_weight"))

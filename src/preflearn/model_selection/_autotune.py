@@ -1,0 +1,254 @@
+"""Find the best kind of model on held-out groups."""
+
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from numbers import Real
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+
+from preflearn._utils.errors import InputError, NoPreferenceError
+from preflearn._utils.progress import OutOfTime, report_progress
+from preflearn._utils.sample import Sample
+from preflearn._utils.types import Floats, Ints, MatrixLike
+from preflearn.estimators import CrossValidation, InstanceRanker, split_ids
+from preflearn.model_selection._candidates import (
+    Candidate,
+    averaged,
+    boosted,
+    searched,
+    why_no_kernel,
+    why_no_trees,
+    with_scorer,
+)
+from preflearn.model_selection._folds import Split, machine_of, prepare, split, steps_of
+from preflearn.model_selection._scoring import HeldOutScore, Scoring, mean_score
+from preflearn.scorers import Trees, check_numbers
+
+Estimator = TypeVar("Estimator")
+
+_TIME_SHARES = {"linear": 1.0, "kernel": 2.0, "trees": 3.0}
+_TIME_TO_FIT = 0.85  # Of the limit. Averaging, measuring and the readout get the rest.
+_PARTS = 20  # The held-out groups are measured in about this many, to tell a lead from noise.
+# How many standard errors a simpler kind may trail by. A linear model's weights and gap are worth a little.
+_NOISE = {"linear": 1.0, "kernel": 0.5, "trees": 0.5, "average": 0.0}
+_HOPELESS = 6.0
+_NOISY_ROWS, _SMOOTHER_TREES = 100_000, {"extra_trees": True, "n_leaves": 16}
+
+
+def autotune(
+    estimator: Estimator,
+    X: MatrixLike,
+    y: Any,
+    groups: ArrayLike | None = None,
+    *,
+    scoring: Scoring = None,
+    cv: Any = None,
+    time_limit: float | None = None,
+    **fit_options: Any,
+) -> Estimator:
+    """Return a copy of the estimator with the best kind of model, fitted to all the data.
+
+    It compares linear models under two losses, an RBF kernel, boosted trees and a weighted average of these, all on
+    the same held-out groups, and skips those that cannot suit the data. The simplest kind that is level with the
+    best wins: a linear model within one standard error, the others within half of one. `search_`, a Polars frame,
+    shows them all. Its scores chose the model, and so flatter it.
+
+    A loss, a kernel or `Trees` that the estimator already has are kept: with `scorer=Trees(monotone=...)`, only such
+    trees are tried. The kernel needs scaled features, and only trees take gaps and categories.
+
+    Parameters
+    ----------
+    estimator, X, y, groups, scoring, **fit_options
+        As for `tune`. The earlier steps of a Pipeline are fitted once, to all the rows.
+    cv : int or splitter, optional
+        By default 5 folds up to 2,000 rows, 3 up to 25,000, and then one held-out quarter.
+    time_limit : float, optional
+        In seconds. Searches and trees are cut short to keep it, so the result then depends on the machine.
+
+    Examples
+    --------
+    >>> from preflearn import InstanceRanker
+    >>> from preflearn.datasets import make_queries
+    >>> X, grades, queries = make_queries(40, 10, 3, noise=0.3)
+    >>> autotune(InstanceRanker(), X, grades, queries).search_.filter("chosen")["model"].item()
+    'linear'
+    """
+    if time_limit is not None and not (isinstance(time_limit, Real) and time_limit > 0):
+        raise InputError(f"time_limit must be a number of seconds above 0, or None; got {time_limit!r}.")
+    deadline = time.monotonic() + _TIME_TO_FIT * (time_limit or np.inf)
+    best = clone(estimator)
+    steps, machine = steps_of(best), machine_of(best)
+    sample, units = prepare(best, X, y, groups, fit_options)
+    if steps is not None:
+        sample = replace(sample, X=steps.fit_transform(X, y))
+        best.steps[:-1] = steps.steps
+    contest = _Contest(machine, sample, split(units, sample.y, cv), units, HeldOutScore(machine, scoring))
+    contest.run(deadline)
+    winner, table = contest.outcome()
+    validation, fit = winner.validation, winner.fitted.with_held_out(winner.validation.X, winner.validation.folds)
+    vars(machine).update(vars(validation.of_all(fit, winner.settings)))
+    best.search_ = machine.search_ = table
+    if fit.warning is not None:
+        warnings.warn(fit.warning, stacklevel=2)
+    return best
+
+
+class _Entry(NamedTuple):
+    model: str
+    fit: Callable[[float], Candidate]
+    """Takes a deadline."""
+
+
+class _Result(NamedTuple):
+    candidate: Candidate
+    score: float
+    part_scores: Floats
+
+
+class _Contest:
+    def __init__(self, machine: Any, sample: Sample, splits: list[Split], units: Ints, score: HeldOutScore) -> None:
+        self._sample, self._splits, self._units, self._score = sample, splits, units, score
+        self._results: list[_Result] = []
+        self._skipped: dict[str, str] = {}
+        self._has_only_numbers = _has_only_numbers(split_ids(getattr(machine, "group_column", None), sample.X)[0])
+        if machine.scorer is not None:
+            self._skipped = dict.fromkeys(("linear", "kernel"), "a scorer was given")
+        elif not self._has_only_numbers:
+            self._skipped = dict.fromkeys(("linear", "kernel"), "gaps or categories")
+            machine = clone(machine).set_params(**with_scorer(machine, Trees()))
+        self._validation = CrossValidation(machine, sample, splits)
+        if not self._validation.folds:
+            raise NoPreferenceError("There is too little data to hold any out. Fit one model, or lower cv.")
+
+    def run(self, deadline: float) -> None:
+        entries = self._entries()
+        for number, entry in enumerate(entries):
+            if self._is_hopeless(entry.model):
+                continue
+            report_progress("Comparing", number / (len(entries) + 1), entry.model)
+            share = _TIME_SHARES[entry.model] / sum(_TIME_SHARES[later.model] for later in entries[number:])
+            now = time.monotonic()
+            try:
+                if self._results and now > deadline:
+                    raise OutOfTime
+                self._measure(entry.fit(now + share * (deadline - now)))
+            except OutOfTime:
+                self._skipped[entry.model] = "out of time"
+        report_progress("Comparing", len(entries) / (len(entries) + 1), "average")
+        linear = [result for result in self._results if result.candidate.model == "linear"]
+        worse = sorted(linear, key=lambda result: result.score)[:-1]  # Linear models are too alike to gain from two.
+        members = [one.candidate for one in self._results if not any(one is other for other in worse)]
+        members = [one for one in members if one.validation is self._validation]
+        if self._has_only_numbers and (average := averaged(members)) is not None:
+            self._measure(average)
+
+    def outcome(self) -> tuple[Candidate, pl.DataFrame]:
+        """Return the simplest kind that is level with the best, and the table of all."""
+        if not self._results:
+            raise InputError("No model could be fitted within time_limit. Raise it, or fit one linear model.")
+        best = max(self._results, key=lambda result: result.score)
+        errors = [_standard_error(best.part_scores - result.part_scores) for result in self._results]
+        level = [
+            one
+            for one, error in zip(self._results, errors, strict=True)
+            if best.score - one.score <= _NOISE[one.candidate.model] * error
+        ]
+        winner = max(
+            (one for one in level if one.candidate.model == level[0].candidate.model), key=lambda one: one.score
+        )
+        rows: list[tuple] = [
+            (one.candidate.model, one.candidate.loss, one.candidate.detail, one.score, error, one is winner)
+            for one, error in zip(self._results, errors, strict=True)
+        ]
+        tried = {one.candidate.model for one in self._results}
+        rows += [
+            (model, None, f"skipped: {why}", None, None, False)
+            for model, why in self._skipped.items()
+            if model not in tried
+        ]
+        schema = dict.fromkeys(("model", "loss", "detail"), pl.String) | dict.fromkeys(("score", "noise"), pl.Float64)
+        return winner.candidate, pl.DataFrame(rows, schema=schema | {"chosen": pl.Boolean}, orient="row")
+
+    def _entries(self) -> list[_Entry]:
+        """List what to try, the simplest first."""
+        validation, machine, entries = self._validation, self._validation.machine, []
+        if machine.scorer is None:
+            has_own_loss = machine.loss != type(machine).loss or machine.solver == "dual"
+            losses = [machine.loss] if has_own_loss else [machine.loss, validation.smooth_loss]
+            for loss in losses if machine.kernel != "precomputed" else ():
+                entries.append(
+                    _Entry("linear", partial(searched, validation, self._score, {"kernel": "linear", "loss": loss}))
+                )
+            if machine.kernel == "linear" and (why := why_no_kernel(validation)):
+                self._skipped["kernel"] = why
+            else:
+                settings = {"kernel": "rbf" if machine.kernel == "linear" else machine.kernel, "loss": losses[-1]}
+                entries.append(_Entry("kernel", partial(searched, validation, self._score, settings)))
+            if why := why_no_trees(validation):
+                self._skipped["trees"] = why
+                return entries
+        trees = machine.scorer if isinstance(machine.scorer, Trees) else Trees()
+        entries.append(_Entry("trees", partial(boosted, validation, trees)))
+        if not trees.extra_trees and validation.X.shape[0] <= _NOISY_ROWS:
+            entries.append(_Entry("trees", partial(boosted, validation, clone(trees).set_params(**_SMOOTHER_TREES))))
+        if self._may_gain_from_ndcg_costs():
+            by_ndcg = clone(machine).set_params(costs="ndcg")
+            entries.append(
+                _Entry("trees", partial(boosted, CrossValidation(by_ndcg, self._sample, self._splits), trees))
+            )
+        return entries
+
+    def _is_hopeless(self, model: str) -> bool:
+        """Whether trees have been tried, and trail so far that other trees would too."""
+        tried = [result for result in self._results if result.candidate.model == model == "trees"]
+        if not tried:
+            return False
+        best, own = (max(results, key=lambda result: result.score) for results in (self._results, tried))
+        return best.score - own.score > _HOPELESS * _standard_error(best.part_scores - own.part_scores)
+
+    def _may_gain_from_ndcg_costs(self) -> bool:
+        machine, options = self._validation.machine, self._sample.options
+        if not isinstance(machine, InstanceRanker) or not self._score.weighs_the_top:
+            return False
+        is_plain = (machine.costs, machine.mapping, machine.loss) == ("unit", "disagreement", "hinge")
+        return is_plain and "positions" not in options and np.min(self._sample.y) >= 0
+
+    def _measure(self, candidate: Candidate) -> None:
+        validation, scores, part_scores = candidate.validation, [], []
+        n_parts = -(-_PARTS // len(validation.folds))
+        for number, (fitted, index) in enumerate(zip(candidate.fitted.per_fold, validation.held_out, strict=True)):
+            machine = validation.of_fold(
+                number, fitted, candidate.settings, calibrate=self._score.may_use_probabilities
+            )
+            scores.append(self._score(machine, validation.take(index)))
+            part = np.unique(self._units[index], return_inverse=True)[1] % n_parts
+            part_scores += [self._part_score(machine, validation.take(index[part == one])) for one in np.unique(part)]
+        self._results.append(_Result(candidate, mean_score(scores), np.array(part_scores)))
+
+    def _part_score(self, machine: Any, sample: Sample) -> float:
+        """A metric that is defined on a fold need not be on a few rows of it."""
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return self._score(machine, sample)
+        except ValueError:
+            return np.nan
+
+
+def _has_only_numbers(X: MatrixLike) -> bool:
+    try:
+        check_numbers(X)
+    except (ValueError, TypeError):
+        return False
+    return True
+
+
+def _standard_error(differences: Floats) -> float:
+    known = differences[~np.isnan(differences)]
+    return float(known.std(ddof=1) / np.sqrt(len(known))) if len(known) > 1 else 0.0

@@ -1,0 +1,145 @@
+"""Grow trees on an objective's gradient and curvature, and stop by the value on held-out preferences."""
+
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from preflearn._utils.errors import NoPreferenceError
+from preflearn._utils.progress import report_progress
+from preflearn._utils.types import Floats, Ints, Mask, Matrix
+from preflearn.preferences import raw_blocks
+from preflearn.risk import Objective
+from preflearn.scorers._folds import rows_in
+from preflearn.scorers._forest import Forest
+from preflearn.scorers._lightgbm import import_lightgbm, read_forest
+
+ROUNDS_PER_CHECK = 10
+_MAX_ROUNDS, _PATIENCE = 5000, 40
+_MIN_GAIN = 2e-4  # Of the held-out value, for a check to count as progress.
+_SHRINKING = 0.92
+_INTERCEPT_STEPS = 8
+_FIRST_RATE, _LAST_RATE, _ROUNDS_TO_DOUBLE = 0.05, 0.3, 40
+
+
+class Boosted(NamedTuple):
+    forest: Forest
+    intercept: Floats
+    thresholds: Floats
+
+
+class Booster:
+    """One LightGBM model in training. It sees only the rows that its objective speaks of."""
+
+    def __init__(
+        self,
+        X: Matrix,
+        objective: Objective,
+        held_out: Objective | None,
+        settings: dict[str, Any],
+        mean_curvature: float | None = None,
+    ) -> None:
+        self._objective, self._held_out = objective, held_out
+        self._n_labels, n_rows = objective.preferences.n_labels, X.shape[0]
+        self._rows = np.flatnonzero(rows_in(objective.preferences, n_rows))
+        self._scores = np.zeros((n_rows, self._n_labels))
+        margins = raw_blocks(objective.preferences).margin
+        self._max_step = 4 * max(1.0, float(np.abs(margins).mean()))
+        self._has_own_margins, self._scale = bool((margins != 1).any()), 1.0
+        self._start_from_constants()
+        start = objective(self._scores + self._intercept, self._thresholds).damped(self._max_step)
+        # LightGBM's limits on a leaf are absolute, so costs are scaled to give a row the weight that it has there.
+        self._weight = 0.25 / (mean_curvature or start.curvature[self._rows].mean())
+        self._n_rounds, self._history = 0, {0: self._thresholds}
+
+        lightgbm, settings = import_lightgbm(), settings | {"num_class": self._n_labels}
+        self._learning_rate, settings["learning_rate"] = settings["learning_rate"], 1.0
+        categories = settings.pop("categorical_feature")
+        train = lightgbm.Dataset(_take(X, self._rows), categorical_feature=categories, params=settings)
+        self._model = lightgbm.Booster(settings, train)
+        if not any(map(train.feature_num_bin, range(X.shape[1]))):
+            raise NoPreferenceError("No feature varies among the rows with preferences, so no tree can split. Check X.")
+        if held_out is not None:
+            self._held_out_rows = np.flatnonzero(rows_in(held_out.preferences, n_rows))
+            self._model.add_valid(train.create_valid(_take(X, self._held_out_rows), params=train.params), "held out")
+
+    def boost(self, n_rounds: int) -> float:
+        """Add a tree per label in each round, and return the held-out value."""
+        for _ in range(n_rounds):
+            self._model.update(fobj=self._derivatives)
+            self._n_rounds += 1
+        self._history[self._n_rounds] = self._thresholds
+        return 0.0 if self._held_out is None else self._model.eval_valid(self._held_out_value)[0][2]
+
+    def result(self, n_rounds: int) -> Boosted:
+        forest = read_forest(self._model.model_to_string(num_iteration=n_rounds), self._n_labels)
+        return Boosted(forest, self._intercept + forest.baseline(self._n_labels), self._history[n_rounds])
+
+    def leave_network(self) -> None:
+        self._model.free_network()
+
+    def _start_from_constants(self) -> None:
+        """Fit the thresholds and each label's intercept, which trees would reach only slowly."""
+        objective, self._intercept = self._objective, np.zeros(self._n_labels)
+        self._thresholds = objective.best_thresholds(self._scores)
+        has_intercepts = self._n_labels > 1 or not raw_blocks(objective.preferences).learns_thresholds
+        for _ in range(_INTERCEPT_STEPS if has_intercepts else 0):
+            result = objective(self._scores + self._intercept, self._thresholds)
+            slope, curvature = result.gradient.sum(axis=0), result.curvature.sum(axis=0)
+            self._intercept -= slope / (2 * np.maximum(curvature, np.abs(slope) / self._max_step + 1e-16))
+            self._thresholds = objective.best_thresholds(self._scores + self._intercept, self._thresholds, tol=1e-3)
+
+    def _derivatives(self, scores: Floats, data: Any) -> tuple[Floats, Floats]:
+        self._place(self._rows, scores)
+        result = self._objective(self._scores, self._thresholds).damped(self._max_step)
+        if len(self._thresholds):  # Half a Newton step, as neighbours and scores move at the same time.
+            moved = self._thresholds - result.threshold_gradient / (2 * result.threshold_curvature)
+            self._thresholds = in_order(moved, raw_blocks(self._objective.preferences).follows)
+        gradient, curvature = (self._weight * part[self._rows] for part in (result.gradient, result.curvature))
+        return self._rate * gradient.reshape(scores.shape), curvature.reshape(scores.shape)
+
+    @property
+    def _rate(self) -> float:
+        """Noisy data stops after few rounds, and wants them small. A strong signal goes on, and bears larger ones."""
+        if self._learning_rate != "auto":
+            return self._learning_rate
+        return min(_FIRST_RATE * (1 + self._n_rounds / _ROUNDS_TO_DOUBLE), _LAST_RATE)
+
+    def _held_out_value(self, scores: Floats, data: Any) -> tuple[str, float, bool]:
+        """Trees grow too sure long before their order gets worse. So the scores count at the scale that suits them."""
+        assert self._held_out is not None
+        self._place(self._held_out_rows, scores)
+        scales = [self._scale] if self._has_own_margins else [self._scale, self._scale * _SHRINKING]
+        values = [self._held_out(scale * self._scores, scale * self._thresholds).value for scale in scales]
+        self._scale = scales[np.argmin(values)]
+        return "value", min(values), False
+
+    def _place(self, rows: Ints, scores: Floats) -> None:
+        self._scores[rows] = scores.reshape(len(rows), -1) + self._intercept
+
+
+def best_number_of_rounds(boost: Callable[[int], float], deadline: float = np.inf) -> int:
+    """Call `boost` until the held-out value that it returns has stopped falling."""
+    best_value, best_rounds, last_gain = np.inf, 0, 0
+    for n_rounds in range(ROUNDS_PER_CHECK, _MAX_ROUNDS + 1, ROUNDS_PER_CHECK):
+        value = boost(ROUNDS_PER_CHECK)
+        if value < best_value * (1 - _MIN_GAIN):
+            last_gain = n_rounds
+        if value < best_value:
+            best_value, best_rounds = value, n_rounds
+        report_progress("Trees", n_rounds / (last_gain + 2 * _PATIENCE + 100), f"{n_rounds} rounds")
+        if n_rounds - last_gain >= _PATIENCE or time.monotonic() > deadline:
+            break
+    return best_rounds
+
+
+def _take(X: Matrix, rows: Ints) -> Matrix:
+    part = X if len(rows) == X.shape[0] else X[rows]
+    return sparse.csr_matrix(part) if sparse.issparse(part) else part
+
+
+def in_order(thresholds: Floats, follows: Mask) -> Floats:
+    """Steps are short, so thresholds that cross need only change places."""
+    return thresholds[np.lexsort((thresholds, np.cumsum(~follows)))]

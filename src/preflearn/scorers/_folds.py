@@ -1,0 +1,58 @@
+"""Folds as preferences on the same rows, so that a scorer's features serve them all."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from preflearn._utils.types import Floats, Ints, Mask
+from preflearn.preferences import Preferences, among_rows, linked_rows, matchups, of_blocks, raw_blocks
+
+_LARGEST_GROUP = 0.6  # A share of the rows. Holding out a larger group would leave too little.
+
+
+class Fold(NamedTuple):
+    train: Preferences
+    held_out: Preferences
+
+    @property
+    def is_usable(self) -> bool:
+        return self.train.n_arcs > 0 and self.held_out.n_arcs > 0
+
+
+def fold_counts(n_rows: int) -> tuple[int, int]:
+    """Return into how many parts to cut the data, and how many of them to hold out in turn."""
+    return (5, 5) if n_rows <= 2_000 else (3, 3) if n_rows <= 25_000 else (4, 1)
+
+
+def default_folds(preferences: Preferences, n_rows: int, rng: np.random.RandomState) -> list[Fold]:
+    n_parts, n_used = fold_counts(n_rows)
+    return make_folds(preferences, n_rows, n_parts, rng)[:n_used]
+
+
+def make_folds(preferences: Preferences, n_rows: int, n_folds: int, rng: np.random.RandomState) -> list[Fold]:
+    """Hold out whole groups. Where nearly all rows are linked, hold out comparisons, or else rows of the one list."""
+    is_used = rows_in(preferences, n_rows)
+    groups = linked_rows(preferences, n_rows)
+    if np.bincount(groups[is_used]).max() <= _LARGEST_GROUP * np.count_nonzero(is_used):
+        units, part = np.where(is_used, groups, groups[is_used][0]), among_rows
+    elif raw_blocks(preferences).arc_counts.max() == 1:
+        units, part = matchups(preferences), of_blocks
+    else:
+        units, part = np.arange(n_rows), among_rows
+    distinct, codes = np.unique(units, return_inverse=True)
+    number = rng.permutation(len(distinct))[codes] % n_folds
+    folds = [Fold(part(preferences, number != k), part(preferences, number == k)) for k in np.unique(number)]
+    return [fold for fold in folds if fold.is_usable]
+
+
+def rows_in(preferences: Preferences, n_rows: int) -> Mask:
+    return raw_blocks(preferences).cost_per_row(n_rows) > 0
+
+
+def out_of_fold(folds: list[Fold], scores: list[Floats]) -> tuple[Ints, Floats]:
+    """Return the rows that were held out, each with the scores from its fold's model."""
+    merged, is_known = np.zeros_like(scores[0]), np.zeros(len(scores[0]), dtype=bool)
+    for fold, own in zip(folds, scores, strict=True):
+        is_held_out = rows_in(fold.held_out, len(own))
+        merged[is_held_out], is_known = own[is_held_out], is_known | is_held_out
+    return np.flatnonzero(is_known), merged[is_known]

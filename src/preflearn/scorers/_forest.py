@@ -1,0 +1,141 @@
+"""Decision trees as plain arrays, which need no LightGBM to predict and outlive its versions."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from preflearn._utils.arrays import offsets_of, sum_by
+from preflearn._utils.compilation import compiled, frozen
+from preflearn._utils.types import Floats, Ints, Mask, Matrix
+
+_CHUNK_VALUES = 1 << 20
+_ROWS_AT_ONCE = 256  # They stay in the cache while every tree visits them.
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    """Tree t starts at the node `root[t]`, and adds the value of the leaf that a row reaches to its `label[t]`.
+
+    A split sends a row to `left` if its feature is at most the `threshold`, or is a category whose bit is set in
+    `masks[mask_start:mask_stop]`, 32 to a number. Children follow their parents, and a leaf has 0 for both.
+    """
+
+    root: Ints
+    label: Ints
+    feature: Ints
+    threshold: Floats
+    left: Ints
+    right: Ints
+    gap_goes_left: Mask
+    value: Floats
+    """For a split, what it would add if it were a leaf."""
+    mask_start: Ints
+    mask_stop: Ints
+    masks: Ints
+
+    @classmethod
+    def mean(cls, forests: Sequence["Forest"]) -> "Forest":
+        first_nodes = offsets_of(np.array([len(forest.value) for forest in forests]))
+        first_masks = offsets_of(np.array([len(forest.masks) for forest in forests]))
+        moved = [
+            replace(
+                forest,
+                root=forest.root + node,
+                left=np.where(forest.left, forest.left + node, 0),
+                right=np.where(forest.right, forest.right + node, 0),
+                value=forest.value / len(forests),
+                mask_start=forest.mask_start + mask,
+                mask_stop=forest.mask_stop + mask,
+            )
+            for forest, node, mask in zip(forests, first_nodes, first_masks, strict=False)
+        ]
+        return cls(*(np.concatenate([getattr(forest, field.name) for forest in moved]) for field in fields(cls)))
+
+    def baseline(self, n_labels: int) -> Floats:
+        """Return the scores before any split is made."""
+        return sum_by(self.label, self.value[self.root], n_labels)
+
+    def scores(self, X: Matrix, n_labels: int) -> Floats:
+        """Return what the splits add to the baseline."""
+        scores = np.zeros((X.shape[0], n_labels))
+        for part, rows in self._dense_chunks(X):
+            _add_leaves(rows, self.root, self.label, self._splits, self.value, scores[part])
+        return scores - self.baseline(n_labels)
+
+    def contributions(self, X: Matrix, labels: Ints) -> Matrix:
+        """Credit each split's change in value to its feature (Saabas's method), so that the parts sum to `scores`."""
+        chunks = []
+        for part, rows in self._dense_chunks(X):
+            parts, own = np.zeros(rows.shape), np.array(labels[part], dtype=np.int64)
+            _add_changes(rows, own, self.root, self.label, self._splits, self.value, parts)
+            chunks.append(sparse.csr_array(parts))
+        used = sparse.vstack(chunks, format="csr")
+        return sparse.csr_array((used.data, self._columns[used.indices], used.indptr), shape=X.shape)
+
+    @cached_property
+    def _columns(self) -> Ints:
+        return np.unique(np.append(self.feature, 0))
+
+    @cached_property
+    def _splits(self) -> tuple:
+        column = np.searchsorted(self._columns, self.feature)
+        return (
+            column,
+            self.threshold,
+            self.left,
+            self.right,
+            self.gap_goes_left,
+            self.mask_start,
+            self.mask_stop,
+            self.masks,
+        )
+
+    def _dense_chunks(self, X: Matrix) -> Iterator[tuple[slice, Floats]]:
+        """Yield some rows at a time, with only the columns that a split reads."""
+        step = max(1, _CHUNK_VALUES // len(self._columns))
+        for start in range(0, X.shape[0], step):
+            rows = X[start : start + step][:, self._columns]
+            rows = rows.toarray() if sparse.issparse(rows) else rows
+            yield slice(start, start + step), frozen(np.ascontiguousarray(rows, dtype=np.float64))
+
+
+@compiled
+def _child(X: Floats, row: int, node: int, splits: tuple) -> int:
+    column, threshold, left, right, gap_goes_left, mask_start, mask_stop, masks = splits
+    value, n_words = X[row, column[node]], mask_stop[node] - mask_start[node]
+    if np.isnan(value):
+        goes_left = gap_goes_left[node]
+    elif n_words == 0:
+        goes_left = value <= threshold[node]
+    else:
+        goes_left = (
+            0 <= value < 32 * n_words and (masks[mask_start[node] + int(value) // 32] >> int(value) % 32) & 1 == 1
+        )
+    return left[node] if goes_left else right[node]
+
+
+@compiled
+def _add_leaves(X: Floats, root: Ints, label: Ints, splits: tuple, value: Floats, scores: Floats) -> None:
+    left = splits[2]
+    for start in range(0, len(X), _ROWS_AT_ONCE):
+        for tree in range(len(root)):
+            for row in range(start, min(start + _ROWS_AT_ONCE, len(X))):
+                node = root[tree]
+                while left[node]:
+                    node = _child(X, row, node, splits)
+                scores[row, label[tree]] += value[node]
+
+
+@compiled
+def _add_changes(X: Floats, wanted: Ints, root: Ints, label: Ints, splits: tuple, value: Floats, parts: Floats) -> None:
+    column, left = splits[0], splits[2]
+    for row in range(len(X)):
+        for tree in range(len(root)):
+            node = root[tree]
+            while label[tree] == wanted[row] and left[node]:
+                child = _child(X, row, node, splits)
+                parts[row, column[node]] += value[child] - value[node]
+                node = child
