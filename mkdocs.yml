@@ -30,6 +30,7 @@ plugins:
 nav:
   - index.md
   - Guides:
+      - guides/best-model.md
       - guides/search.md
       - guides/selection.md
       - guides/pairs.md

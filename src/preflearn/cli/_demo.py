@@ -12,7 +12,7 @@ from preflearn._utils.errors import InputError
 from preflearn.cli._console import tell
 
 _COMMANDS = (
-    "train rank train.csv --target grade --group query --id document -o model.plm",
+    "train rank train.csv --target grade --group query --id document --model auto -o model.plm",
     "predict model.plm new.csv --top 3",
     "evaluate model.plm test.csv --report report.html",
 )

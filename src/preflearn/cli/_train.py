@@ -1,14 +1,17 @@
 """`preflearn train`"""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from preflearn._utils.errors import InputError
 from preflearn.cli import _options as shared
-from preflearn.cli._console import progress_bars, tell
+from preflearn.cli._console import print_aligned, progress_bars, tell
 from preflearn.cli._options import column_option
+
+if TYPE_CHECKING:
+    import polars as pl
 
 Task = Literal[
     "rank", "select", "pairs", "label-rank", "classify", "multilabel", "ordinal", "regress", "layered", "recommend"
@@ -36,6 +39,9 @@ def train(
     secondary: shared.Secondary = None,
     single_group: Annotated[bool, typer.Option("--single-group", help="All rows form one list.")] = False,
     equal_groups: Annotated[bool, typer.Option("--equal-groups", help="Give each group the same weight.")] = False,
+    costs: Annotated[
+        Literal["unit", "gain", "ndcg"] | None, typer.Option(help="For rank: what a wrong pair costs.")
+    ] = None,
     negative: shared.Negative = None,
     items: shared.Items = None,
     first: shared.First = None,
@@ -62,7 +68,19 @@ def train(
     item: Annotated[str | None, column_option("--item", "For recommend: the item.")] = None,
     feedback: Annotated[Literal["implicit", "pairwise", "ordinal"] | None, typer.Option(help="For recommend.")] = None,
     n_factors: Annotated[int | None, typer.Option("--factors", help="For recommend. By default 64.")] = None,
-    model: Annotated[Literal["margin", "gp"] | None, typer.Option(help="gp gives deviations or probabilities.")] = None,
+    model: Annotated[
+        Literal["auto", "margin", "trees", "gp"] | None,
+        typer.Option(help="auto finds the best. margin, the default, is linear or a kernel. gp gives deviations."),
+    ] = None,
+    metric: Annotated[str | None, typer.Option(metavar="NAME", help="What to aim at, such as ndcg@10 or mae.")] = None,
+    time_limit: Annotated[float | None, typer.Option(metavar="SECONDS", help="For auto.")] = None,
+    n_trees: Annotated[
+        int | None, typer.Option("--trees", min=1, help="For trees. By default they stop early.")
+    ] = None,
+    increasing: Annotated[
+        list[str] | None, column_option("--increasing", "For trees: more never lowers the score. May be repeated.")
+    ] = None,
+    decreasing: Annotated[list[str] | None, column_option("--decreasing", "The reverse. May be repeated.")] = None,
     ard: Annotated[bool, typer.Option("--ard", help="For gp: one length scale per feature.")] = False,
     n_inducing: Annotated[int | None, typer.Option("--inducing", help="For gp: the inducing points.")] = None,
     C: Annotated[float | None, typer.Option("-C", "--C", help="The weight of the loss. Tuned if not given.")] = None,
@@ -110,7 +128,7 @@ def train(
 
     \b
     Examples:
-      preflearn train rank train.txt -o model.plm
+      preflearn train rank train.txt --model auto --metric ndcg@10 -o model.plm
       preflearn train select hires.csv --target hired --group vacancy --id person -o model.plm
       preflearn train pairs votes.csv --items wines.csv --id name -o model.plm
       preflearn train ordinal reviews.csv --text review --target verdict --order poor,fair,good -o model.plm
@@ -141,4 +159,13 @@ def train(
             with cluster(scheduler, workers, worker_memory):
                 fitted, n_rows = train_on_cluster(job, pieces, options), sum(len(piece.rows) for piece in pieces)
     write_model(fitted, output, job.header())
+    if job.settings.model == "auto" and (search := getattr(fitted[-1], "search_", None)) is not None:
+        _show_search(search, job.settings.metric)
     tell(f"Trained on {n_rows:,} rows: {job.describe(fitted)}. Saved {output}.")
+
+
+def _show_search(search: "pl.DataFrame", metric: str | None) -> None:
+    import polars as pl
+
+    tell(f"Held-out {metric or 'scores'}, higher is better (errors are negated). Noise is that of the gap to the best.")
+    print_aligned(search.with_columns(chosen=pl.when("chosen").then(pl.lit("yes"))), stderr=True)

@@ -25,8 +25,8 @@ _SAMPLE_ROWS, _SAMPLE_VALUES = 100_000, 10_000_000
 def check_job(job: Job) -> None:
     if job.task not in _TASKS:
         raise InputError(f"A cluster trains the tasks {', '.join(_TASKS)}. Train {job.task} on one machine.")
-    if job.settings.committee or job.settings.model == "gp":
-        raise InputError("--committee and --model gp do not run on a cluster. Train them on one machine.")
+    if job.settings.committee or job.settings.model in ("gp", "auto"):
+        raise InputError("--committee, --model gp and --model auto do not run on a cluster. Train them on one machine.")
 
 
 def train_on_cluster(job: Job, pieces: list[Piece], options: ReadOptions) -> Pipeline:
@@ -40,9 +40,9 @@ def train_on_cluster(job: Job, pieces: list[Piece], options: ReadOptions) -> Pip
     job.begin(sample)
     data = job.training_set(sample)
     encoder, X = job.encode(data.table, *data.reserved)
-    machine = job.configure(data.machine)
+    machine = job.configure(data.machine, encoder)
     check_cluster_settings(machine)
-    if job.settings.C is None:
+    if job.settings.C is None and job.settings.model != "trees":
         try:
             machine = clone(job.fit(encoder, machine, X, data.y, **data.options)[-1])
         except NoPreferenceError:

@@ -1,6 +1,5 @@
 """What all jobs share: the settings, the features, and fitting with or without tuning."""
 
-import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, get_args
@@ -9,14 +8,14 @@ import numpy as np
 import polars as pl
 from sklearn.pipeline import Pipeline
 
-from preflearn._utils.errors import InputError, NoPreferenceError
+from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Floats, Ints, Matrix
-from preflearn.estimators import explain
+from preflearn.estimators import MarginMachine, explain
 from preflearn.io import FileError, Table, fold_spaces, listed
 from preflearn.jobs._evaluation import Evaluation
 from preflearn.jobs._features import feature_names, features_for, last_step
+from preflearn.jobs._models import SEARCH_SETTINGS, check_model_settings, fit_model, set_scorer
 from preflearn.jobs._settings import Learned, Role, Settings, to_header
-from preflearn.model_selection import tune
 from preflearn.preprocessing import TableEncoder
 from preflearn.targets import Groups
 
@@ -33,8 +32,9 @@ MACHINE_SETTINGS = (
     "max_iter",
     "n_jobs",
     "random_state",
+    *SEARCH_SETTINGS,
 )
-GP_SETTINGS = ("model", "ard", "n_inducing")
+GP_SETTINGS = ("ard", "n_inducing")
 ENCODER_SETTINGS = ("ignore", "columns", "category", "text", "no_scale")
 
 
@@ -151,6 +151,11 @@ class Job(ABC):
         facts.append(f"{machine.n_features_in_:,} features")
         if hasattr(machine, "log_evidence_"):
             return ", ".join([*facts, f"kernel {machine.kernel_}", f"log evidence {machine.log_evidence_:.2f}"])
+        if self.settings.model == "auto":
+            kind, loss, detail = machine.search_.filter("chosen").row(0)[:3]
+            return ", ".join([*facts, f"{kind} ({detail}) with the {loss} loss"])
+        if self.settings.model == "trees":
+            return ", ".join([*facts, f"{machine.n_iter_} rounds of trees"])
         if self.tuned_losses and self.settings.loss is None:
             facts.append(f"loss {machine.loss}")
         facts.append(f"C={machine.C:g}")
@@ -214,28 +219,25 @@ class Job(ABC):
         """Return the estimator that --model names, unless a setting was given that only the other has."""
         is_gp = self.settings.model == "gp"
         chosen = process if is_gp else machine
-        for name in self.settings.given(*MACHINE_SETTINGS, "coding", "ard", "n_inducing"):
+        for name in self.settings.given(*MACHINE_SETTINGS, "coding", *GP_SETTINGS):
+            if name in SEARCH_SETTINGS:
+                continue
             if name not in chosen.get_params() or (is_gp and name == "kernel"):
                 raise InputError(
                     f"The setting {name} {'does not apply to' if is_gp else 'needs'} --model gp. Drop one."
                 )
         return chosen
 
-    def configure(self, machine: Any) -> Any:
-        names = [name for name in machine.get_params() if name in self.accepts and name != "order"]
+    def configure(self, machine: Any, encoder: TableEncoder) -> Any:
+        if self.settings.model == "gp" and isinstance(machine, MarginMachine):
+            raise InputError(f"--model gp does not apply to the task {self.task}. Leave it out.")
+        check_model_settings(self.settings)
+        set_scorer(machine, self.settings, encoder)
+        names = [name for name in machine.get_params(deep=False) if name in self.accepts and name != "order"]
         return machine.set_params(**self.settings.given(*names))
 
     def fit(self, encoder: TableEncoder, machine: Any, X: Matrix, y: Any, **options: Any) -> Pipeline:
-        """Fit with the user's settings, tuning C unless it is one of them."""
-        self.configure(machine)
-        if "C" in machine.get_params() and self.settings.C is None:
-            try:
-                machine = tune(machine, X, y, losses=None if self.settings.loss else self.tuned_losses, **options)
-            except NoPreferenceError:
-                machine.fit(X, y, **options)
-                warnings.warn(f"There is too little data to tune C, so it is {machine.C:g}.", stacklevel=2)
-        else:
-            machine.fit(X, y, **options)
+        machine = fit_model(self.configure(machine, encoder), self.settings, self.tuned_losses, X, y, options)
         return Pipeline([("encoder", encoder), ("model", machine)])
 
 

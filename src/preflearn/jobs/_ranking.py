@@ -29,7 +29,7 @@ _GROUP_NAMES = ("qid", "query_id", "group", "pool", "query")
 
 class RankingJob(Job):
     accepts = (
-        *("target", "group", "id", "weight", "group_weight", "single_group", "equal_groups", "negative"),
+        *("target", "group", "id", "weight", "group_weight", "single_group", "equal_groups", "costs", "negative"),
         *("time", "committee", "audit", "position", "click_rule", "position_bias", *_COMMITTEE_SETTINGS),
         *ENCODER_SETTINGS,
         *MACHINE_SETTINGS,
@@ -65,8 +65,8 @@ class RankingJob(Job):
         order = self._in_order_of_time(table)
         pools = list(dict.fromkeys(groups[order]))
         early = table.filter(pl.Series(groups).is_in(pools[: 1 + len(pools) // 5]).to_numpy())
-        X = self.encode(early, *self._role_columns(table).values())[0].transform(table)
-        machine = self.configure(self._machine(groups))
+        encoder = self.encode(early, *self._role_columns(table).values())[0]
+        X, machine = encoder.transform(table), self.configure(self._machine(groups), encoder)
         return backtest(
             self._committee(machine) if self.settings.committee else machine, X[order], grades[order], groups[order]
         )
@@ -75,6 +75,8 @@ class RankingJob(Job):
         committee = last_step(model)
         if not isinstance(committee, Committee):
             return super().describe(model)
+        if self.settings.model == "auto":
+            return f"{len(committee.experts_)} experts of the kind that did best on all the pools"
         return f"{len(committee.experts_)} experts, of which the newest has {super().describe(committee.experts_[-1])}"
 
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:

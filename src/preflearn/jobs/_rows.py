@@ -62,7 +62,7 @@ class RowJob(Job):
 
     def model_score(self, machine: Any, X: Matrix, y: Any, weight: Floats) -> float:
         """Return the held-out score of the search, or without one the score on the training rows."""
-        if hasattr(machine, "search_"):
+        if hasattr(machine, "search_") and self.settings.metric is None:
             return machine.search_["score"].max()
         return machine.score(X, y, sample_weight=weight)
 

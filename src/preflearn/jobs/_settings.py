@@ -39,6 +39,7 @@ class Settings:
     order: str | None = None
     single_group: bool = False
     equal_groups: bool = False
+    costs: str | None = None
     negative: str | None = None
     arcs: str | None = None
     scheme: str | None = None
@@ -56,6 +57,11 @@ class Settings:
     selection: str | None = None
     # Models and solvers
     model: str | None = None
+    metric: str | None = None
+    time_limit: float | None = None
+    n_trees: int | None = None
+    increasing: Sequence[str] = ()
+    decreasing: Sequence[str] = ()
     ard: bool = False
     n_inducing: int | None = None
     C: float | None = None

@@ -1,0 +1,194 @@
+"""`autotune` and trees, beside LightGBM and CatBoost."""
+
+import time
+from functools import partial
+
+import numpy as np
+import polars as pl
+from sklearn.model_selection import KFold
+from sklearn.preprocessing import StandardScaler
+
+from benchmarks import label_ranking, ordinal
+from benchmarks.harness import benchmark, data, say, timed
+from benchmarks.ranking_speed import graded_queries, long_list
+from preflearn import InstanceRanker, LabelRanker, OrdinalRegressor, Trees
+from preflearn.io import read_svmlight
+from preflearn.metrics import mean_absolute_error, ndcg, pairwise_accuracy
+from preflearn.model_selection import autotune, tune
+from preflearn.preprocessing import TableEncoder
+
+GRADE_SETS = "california census computer bank winequality-red abalone".split()
+
+
+def catboost_regressor(X, y):
+    from catboost import CatBoostRegressor
+
+    return CatBoostRegressor(thread_count=1, verbose=0, allow_writing_files=False).fit(X, y)
+
+
+def lightgbm_regressor(X, y):
+    from lightgbm import LGBMRegressor
+
+    return LGBMRegressor(verbose=-1, n_jobs=1).fit(X, y).booster_
+
+
+def catboost_ranker(X, y, groups):
+    from catboost import CatBoostRanker
+
+    model = CatBoostRanker(iterations=300, thread_count=1, verbose=0, allow_writing_files=False)
+    return model.fit(X, y, group_id=np.repeat(*np.unique(run_numbers(groups), return_counts=True)))
+
+
+def lightgbm_ranker(X, y, groups, **settings):
+    from lightgbm import LGBMRanker
+
+    return LGBMRanker(verbose=-1, n_jobs=1, **settings).fit(X, y, group=np.bincount(run_numbers(groups))).booster_
+
+
+def run_numbers(groups):
+    return np.cumsum(np.append(0, groups[1:] != groups[:-1]))
+
+
+def letor_folds(name):
+    parts = [data("ltr", name, f"S{part}.txt.gz") for part in range(1, 6)]
+    for test in parts:
+        train = read_svmlight([part for part in parts if part != test])
+        found = train, read_svmlight(test, like=train)
+        scaler = StandardScaler().fit(train.X.toarray())
+        yield [(scaler.transform(rows.X.toarray()), rows.y, rows.groups) for rows in found]
+
+
+def past_and_future(table, is_past, features, target, group):
+    """Everyone gets the features that the command line would make."""
+    X = TableEncoder().fit(features.filter(is_past)).transform(features)
+    columns = X if isinstance(X, np.ndarray) else X.toarray(), table[target].to_numpy(), table[group].to_numpy()
+    return [[[column[rows] for column in columns] for rows in (is_past.to_numpy(), ~is_past.to_numpy())]]
+
+
+def ranking_sets():
+    """Yield each set's name, its folds, the metric's name, and the metric."""
+    for name in ("mq2008", "ohsumed"):
+        yield name, letor_folds(name), "ndcg@10", partial(ndcg, k=10, empty="zero")
+    races = pl.read_csv(data("ltr", "hk_horse_racing", "data.csv.gz"), infer_schema_length=None)
+    folds = past_and_future(races, races["split"] != "test", races[:, -40:], "relevance", "race_id")
+    yield "horse racing", folds, "ndcg@3", partial(ndcg, k=3)
+    stars = pl.read_csv(data("selection", "mlb_allstar", "data.csv.gz")).sort("event", maintain_order=True)
+    features = stars.drop("event", "time", "candidate", "selected")
+    yield (
+        "All-Star",
+        past_and_future(stars, stars["time"] <= 2004, features, "selected", "event"),
+        None,
+        pairwise_accuracy,
+    )
+
+
+def listed(values):
+    return f"{np.mean(values):.4f} ({' '.join(f'{value:.4f}' for value in values)})"
+
+
+@benchmark
+def auto_grades():
+    """Mean MAE of splits 0 to 2; the peers are regressors at their defaults, rounded to the nearest grade"""
+    say(" ".join(GRADE_SETS))
+    for label, fit in (
+        ("autotune", lambda X, y: autotune(OrdinalRegressor(), X, y)),
+        ("CatBoost", catboost_regressor),
+        ("LightGBM", lightgbm_regressor),
+    ):
+
+        def error(train, test, fit=fit):
+            return mean_absolute_error(test[1], fit(*train).predict(test[0]).round().clip(min(train[1]), max(train[1])))
+
+        say(
+            f"{label}: {listed([np.mean([error(*split) for split in ordinal.splits(name, 3)]) for name in GRADE_SETS])}"
+        )
+
+
+@benchmark
+def auto_ranking():
+    """NDCG@10 on MQ2008 and OHSUMED with empty queries as 0, NDCG@3 on horse races, All-Star's pairwise accuracy"""
+    results = []
+    for name, folds, scoring, metric in ranking_sets():
+        fits = partial(autotune, InstanceRanker(), scoring=scoring), catboost_ranker, lightgbm_ranker
+        scores = [[metric(y, fit(*train).predict(X), groups=groups) for fit in fits] for train, (X, y, groups) in folds]
+        results.append(np.mean(scores, axis=0))
+        say("{}: autotune {:.4f}, CatBoost {:.4f}, LightGBM {:.4f}".format(name, *results[-1]))
+    say("mean: autotune {:.4f}, CatBoost {:.4f}, LightGBM {:.4f}".format(*np.mean(results, axis=0)))
+
+
+@benchmark
+def auto_labels():
+    """Mean Kendall's τ over 11 sets, five folds each"""
+    say(" ".join(label_ranking.SETS))
+    label_ranking.report("autotune", lambda X, Y: autotune(LabelRanker(), X, Y))
+
+
+@benchmark
+def auto_labels_peers():
+    """The same with all ranks, by a regressor per label on the ranks"""
+
+    class PerLabel:
+        def __init__(self, fit, X, Y):
+            self.models = [fit(X, column) for column in Y.T]
+
+        def predict(self, X):
+            return np.column_stack([model.predict(X) for model in self.models])
+
+    def catboost_on_ranks(X, Y):
+        from catboost import CatBoostRegressor
+
+        settings = {"thread_count": 1, "verbose": 0, "allow_writing_files": False}
+        return CatBoostRegressor(iterations=300, loss_function="MultiRMSE", **settings).fit(X, Y)
+
+    for label, fit in (
+        ("LightGBM", partial(PerLabel, lightgbm_regressor)),
+        ("CatBoost, all at once", catboost_on_ranks),
+    ):
+        say(f"{label}: {listed([label_ranking.cross_validate(name, fit, 0) for name in label_ranking.SETS])}")
+
+
+@benchmark
+def trees_speed():
+    """100 trees of 31 leaves on all features: the queries beside LGBMRanker, then one list"""
+    trees = Trees(100, learning_rate=0.1, min_leaf_rows=20, feature_fraction=1.0)
+    queries = graded_queries()
+    theirs = timed(lambda: lightgbm_ranker(*queries), warm_up=False)[0]
+    for costs in ("unit", "ndcg"):
+        ours = timed(lambda costs=costs: InstanceRanker(scorer=trees, costs=costs).fit(*queries), warm_up=False)[0]
+        say(f"{costs} costs {ours:.2f} s, LGBMRanker {theirs:.2f} s: {ours / theirs:.2f}x its time")
+    ranker = InstanceRanker(scorer=trees, single_group=True)
+    small, large = (timed(partial(ranker.fit, *long_list(size)), warm_up=False)[0] for size in (10_000, 100_000))
+    say(f"one list: {small:.2f} s for 10,000 rows, {large:.2f} s for 100,000")
+
+
+@benchmark
+def auto_speed():
+    """One run of autotune on the first split of each set, beside CatBoost; then with a third of that as time_limit"""
+    autotune(OrdinalRegressor(), *long_list(300))
+
+    def race(name, ours, theirs, train):
+        own, peer = (timed(partial(fit, *train), runs=1, warm_up=False)[0] for fit in (ours, theirs))
+        limited = timed(partial(ours, *train, time_limit=own / 3), runs=1, warm_up=False)[0]
+        say(f"{name}: {own:.1f} s, CatBoost {peer:.1f} s: {own / peer:.1f}x; {3 * limited / own:.0%} of a limit")
+
+    for name in GRADE_SETS:
+        race(name, partial(autotune, OrdinalRegressor()), catboost_regressor, next(ordinal.splits(name, 1))[0])
+    for name, folds, scoring, _ in ranking_sets():
+        race(name, partial(autotune, InstanceRanker(), scoring=scoring), catboost_ranker, next(iter(folds))[0])
+
+
+@benchmark
+def kernel_tuning():
+    """One run of an RBF tune on California's split 0, and on the first of five folds of segment"""
+    table = pl.read_csv(data("label_ranking", "segment", "data.csv.gz"), infer_schema_length=None)
+    X, Y = (table.select(pl.col(f"^{prefix}.*$")).to_numpy().astype(float) for prefix in "AL")
+    train, test = next(KFold(5, shuffle=True, random_state=0).split(X))
+    X = StandardScaler().fit(X[train]).transform(X)
+    for name, kind, (known, new) in (
+        ("california", OrdinalRegressor, next(ordinal.splits("california", 1))),
+        ("segment", LabelRanker, ((X[train], Y[train]), (X[test], Y[test]))),
+    ):
+        kind(kernel="rbf", n_components=5).fit(*known)
+        start = time.perf_counter()
+        model = tune(kind(kernel="rbf"), *known)
+        say(f"{name}: {time.perf_counter() - start:.1f} s, score {model.score(*new):.4f}")

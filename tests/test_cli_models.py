@@ -1,0 +1,69 @@
+import numpy as np
+import polars as pl
+import pytest
+
+import preflearn
+
+RANK = "train rank rows.csv --target grade --group query --ignore kind"
+
+
+@pytest.fixture
+def rows(cli, rng):
+    years, kind = rng.uniform(-1, 1, 240), rng.choice(["north", "south", "west"], 240)
+    merit = 4 * np.abs(years) + (kind == "west") + 0.2 * rng.normal(size=240)
+    table = {"query": np.arange(240) // 10, "years": years, "region": kind, "grade": merit.round().clip(0)}
+    table = pl.DataFrame(table | {"kind": np.where(merit > 2.5, "high", "low")})
+    table.with_columns(pl.when(pl.int_range(240) % 20 > 0).then("years").alias("years")).write_csv("rows.csv")
+
+
+def test_auto_shows_what_it_tried_and_beats_the_linear_model(cli, rows):
+    told = cli(f"{RANK} --model auto --metric ndcg@3 --time-limit 60 -o auto.plm")
+    assert all(word in told.err for word in ("Held-out ndcg@3", "linear", "kernel", "trees", "ndcg costs", "yes"))
+    assert not told.out
+    cli(f"{RANK} -o linear.plm")
+    auto, linear = (cli(f"evaluate {name}.plm rows.csv").column("value")[0] for name in ("auto", "linear"))
+    assert auto > 0.9 > linear
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        f"{RANK} --costs ndcg",
+        f"{RANK} --committee --chunk-size 12",
+        "train ordinal rows.csv --target grade --ignore kind",
+        "train regress rows.csv --target grade --ignore kind",
+        "train classify rows.csv --target kind --ignore grade",
+        "train multilabel rows.csv --target kind --ignore grade",
+    ],
+)
+def test_trees_train_evaluate_and_explain(cli, rows, command):
+    cli(f"{command} --model trees --trees 30 -o trees.plm")
+    cli("evaluate trees.plm rows.csv --report page.html")
+    if "committee" not in command:
+        reasons = cli("predict trees.plm rows.csv --explain 1").column("because", str)
+        assert np.mean([reason.startswith("years") for reason in reasons]) > 0.5
+
+
+def test_a_column_can_be_made_increasing(cli, rows):
+    cli(f"{RANK} --model trees --increasing Years -o trees.plm")
+    grid = pl.DataFrame({"years": np.linspace(-1, 1, 40), "region": "west"})
+    scores = preflearn.load("trees.plm").predict(grid)
+    assert (np.diff(scores) >= 0).all()
+    assert scores[-1] > scores[0]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--model trees --kernel rbf", "--kernel does not apply"),
+        ("--model auto -C 1", "-C does not apply"),
+        ("--trees 5", "use --model trees"),
+        ("--time-limit 5", "use --model auto"),
+        ("--model gp", "does not apply to the task rank"),
+        ("--model trees --increasing region", "no feature of numbers"),
+        ("--model trees --increasing years --decreasing years", "both"),
+        ("--model auto --metric mae", "does not apply to InstanceRanker"),
+    ],
+)
+def test_flags_that_cannot_work_together_are_refused(cli, rows, flags, message):
+    cli(f"{RANK} {flags} -o model.plm", fails=message)
