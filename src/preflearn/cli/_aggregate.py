@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from preflearn._utils.errors import InputError
 from preflearn.cli import _options as shared
 from preflearn.cli._console import show_results, tell, write_page
 from preflearn.cli._options import column_option
@@ -18,12 +19,15 @@ def aggregate(
     output: shared.Output = None,
     as_json: shared.Json = False,
     report: shared.Report = None,
-    method: Annotated[Method, typer.Option(help="The voting rule or model.")] = "kemeny",
+    method: Annotated[Method | None, typer.Option(help="The voting rule or model. By default kemeny.")] = None,
+    intervals: Annotated[bool, typer.Option("--intervals", help="For plackett-luce: add 95% intervals.")] = False,
     unranked: Annotated[Literal["unseen", "last"], typer.Option(help="What it means to leave an item out.")] = "unseen",
     layout: Annotated[
-        Literal["ranks", "orderings"] | None, typer.Option(help="A column per item, or per place.")
+        Literal["ranks", "orderings", "best-worst"] | None,
+        typer.Option(help="A column per item, per place, or per item shown."),
     ] = None,
     weight: Annotated[str | None, column_option("--weight", "How many voters each row stands for.")] = None,
+    person: Annotated[str | None, column_option("--person", "For best-worst: who answered.")] = None,
     ignore: shared.Ignore = None,
     columns: shared.Columns = None,
     time_limit: Annotated[float, typer.Option(min=0, help="Seconds to search for an exact order.")] = 60.0,
@@ -38,26 +42,36 @@ def aggregate(
     """Combine many rankings into one.
 
     \b
-    Example:
+    Examples:
       preflearn aggregate election.toi --unranked last --method borda
+      preflearn aggregate maxdiff.csv --layout best-worst
     """
     import numpy as np
 
-    from preflearn.io import read_ballots
-    from preflearn.jobs import consensus_table, shares_in_rankings
+    from preflearn.io import read_ballots, read_table
+    from preflearn.jobs import best_worst_table, consensus_table, shares_in_rankings
 
     shared.check_output(output, [rankings])
     shared.check_output(report, [rankings], "a page")
-    ballots = read_ballots(
-        rankings, shared.split_options(context.params)[0], layout, weight, ignore or (), columns or ()
-    )
-    table, facts = consensus_table(ballots, method, unranked, time_limit)
+    options, ballots = shared.split_options(context.params)[0], None
+    if layout == "best-worst":
+        if method is not None or unranked != "unseen" or joined_by is not None:
+            raise InputError("--layout best-worst has a model of its own. Drop --method, --unranked and --joined-by.")
+        table, facts = best_worst_table(read_table([rankings], options), weight, person, ignore or (), columns or ())
+    else:
+        if person is not None:
+            raise InputError("--person needs --layout best-worst. Add that, or drop it.")
+        if intervals and method != "plackett-luce":
+            raise InputError("--intervals needs --method plackett-luce. Add that, or drop it.")
+        ballots = read_ballots(rankings, options, layout, weight, ignore or (), columns or ())
+        table, facts = consensus_table(ballots, method or "kemeny", unranked, time_limit, intervals)
     tell(", ".join(f"{name.replace('_', ' ')} {value}" for name, value in facts.items()))
-    if unranked == "unseen" and np.isnan(ballots.ranks).any():
+    if ballots is not None and unranked == "unseen" and np.isnan(ballots.ranks).any():
         tell("Items that a ranking leaves out count as not seen. If they are its worst, pass --unranked last.")
     if report is not None:
         from preflearn.report import MATRIX_ITEMS, ranking_page
 
-        shares = shares_in_rankings(ballots, table["item"].to_list()[:MATRIX_ITEMS], unranked)
+        best = table["item"].to_list()[:MATRIX_ITEMS]
+        shares = None if ballots is None else shares_in_rankings(ballots, best, unranked)
         write_page(report, ranking_page(f"Consensus of {rankings.name}", facts, table, shares))
     show_results(table, output, facts if as_json else None)

@@ -3,12 +3,24 @@
 The functions take `Y`, a table with a ranking per row: 1 is best, equal values tie, NaN is unranked.
 """
 
+from preflearn.consensus._best_worst import best_worst
 from preflearn.consensus._bradley_terry import BradleyTerry, board_and_effects as board_and_effects
 from preflearn.consensus._mallows import Mallows
 from preflearn.consensus._ordering import cheapest_order as cheapest_order
 from preflearn.consensus._plackett_luce import Choices as Choices, PlackettLuce
 from preflearn.consensus._profile import Profile as Profile, borda_points as borda_points, shared_ranks as shared_ranks
+from preflearn.consensus._score_errors import MAX_SCORED_ITEMS as MAX_SCORED_ITEMS
 from preflearn.consensus._voting import Consensus, borda, bucket_order, copeland, kemeny, reported as reported
 from preflearn.consensus._worths import minimise as minimise
 
-__all__ = ["BradleyTerry", "Consensus", "Mallows", "PlackettLuce", "borda", "bucket_order", "copeland", "kemeny"]
+__all__ = [
+    "BradleyTerry",
+    "Consensus",
+    "Mallows",
+    "PlackettLuce",
+    "best_worst",
+    "borda",
+    "bucket_order",
+    "copeland",
+    "kemeny",
+]

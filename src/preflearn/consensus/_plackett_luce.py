@@ -17,8 +17,11 @@ from preflearn._utils.estimator import Estimator
 from preflearn._utils.private_api import Interval, StrOptions
 from preflearn._utils.types import Floats, Ints
 from preflearn.consensus._profile import UNRANKED, Profile
+from preflearn.consensus._score_errors import score_bounds
 from preflearn.consensus._worths import Expansion, choose_penalty, minimise
 from preflearn.targets import ranks_from_scores
+
+_MAX_INTERVAL_WORK = 2 * 10**9
 
 
 class Choices:
@@ -148,6 +151,20 @@ class PlackettLuce(Estimator):
         check_is_fitted(self)
         profile = Profile.of(Y, weight, self.unranked).over(len(self.scores_))
         return float(profile.weight @ Choices(profile).log_likelihoods(self.scores_))
+
+    def intervals(self, Y: ArrayLike, weight: ArrayLike | None = None, *, level: float = 0.95) -> tuple[Floats, Floats]:
+        """Return the lower and upper bounds of `scores_`, given the rankings that they were fitted to."""
+        check_is_fitted(self)
+        size = len(self.scores_)
+        profile = Profile.of(Y, weight, self.unranked).over(size)
+        if size * profile.ranks.size > _MAX_INTERVAL_WORK:
+            raise InputError(f"Intervals need rankings × items² to be at most {_MAX_INTERVAL_WORK:,}. Ask for none.")
+        here = Choices(profile).expand(self.scores_)
+        if np.abs(here.gradient + self.alpha_ * self.scores_).max() > 1e-4 * here.diagonal.max():
+            raise InputError("These are not the rankings and weights of the fit. Pass the same as to fit.")
+        hessian = np.array([here.hessian_times(unit) for unit in np.eye(size)])
+        bounds = score_bounds(self.scores_, hessian, self.alpha_, level)
+        return bounds["lower"], bounds["upper"]
 
     def sample(self, n: int = 1, random_state: int | None = None) -> Ints:
         """Draw n full rankings, as ranks."""

@@ -33,6 +33,8 @@ def read_ballots(
             raise FileError(path, "a PrefLib file has no columns or header rows. Leave out the flags about them.")
         return _without_items(parse_preflib(text, path), options.na)
     table = table_from_bytes([raw], [path], options)
+    if layout is None and table.find("best") and table.find("worst") and table.find("item1", "item 1"):
+        raise FileError(path, "these look like best-worst answers. Pass --layout best-worst.")
     weight = table.require(weight) if weight else table.find("weight", "count", "voters")
     counts = np.ones(len(table)) if weight is None else table.weights(weight)
     assert counts is not None

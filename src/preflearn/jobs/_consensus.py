@@ -20,15 +20,18 @@ def covariates_of(table: Table, names: Sequence[str], home: bool) -> dict[str, F
 
 
 def consensus_table(
-    ballots: Rankings, method: str, unranked: str, time_limit: float
+    ballots: Rankings, method: str, unranked: str, time_limit: float, intervals: bool = False
 ) -> tuple[pl.DataFrame, dict[str, Any]]:
     """Return the items best first, and facts about the result."""
     Y, weight, scores = ballots.ranks, ballots.weight, None
     facts: dict[str, Any] = {"method": method, "voters": _tidy(weight.sum()), "items": len(ballots.items)}
+    bounds: dict[str, Floats] = {}
     if method == "plackett-luce":
         model = consensus.PlackettLuce(unranked=unranked).fit(Y, weight, items=ballots.items)
         ranks, scores = shared_ranks(model.scores_.round(8)), model.scores_
         facts["log_likelihood"] = _tidy(model.log_likelihood_)
+        if intervals:
+            bounds["lower"], bounds["upper"] = model.intervals(Y, weight)
     elif method == "mallows":
         mallows = consensus.Mallows(unranked=unranked, time_limit=time_limit).fit(Y, weight)
         ranks = mallows.center_
@@ -45,7 +48,7 @@ def consensus_table(
             "is_optimal": found.is_optimal,
         }
     columns: dict[str, Any] = {"rank": ranks, "item": ballots.items} | ({} if scores is None else {"score": scores})
-    return pl.DataFrame(columns).sort("rank", maintain_order=True), facts
+    return pl.DataFrame(columns | bounds).sort("rank", maintain_order=True), facts
 
 
 def _tidy(value: float) -> float:
