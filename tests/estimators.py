@@ -23,6 +23,7 @@ def scores(model):
 # For each class: the arguments of fit, and what to compare.
 CASES = {
     "BradleyTerry": ((GAMES,), lambda model: model.leaderboard()["upper"]),
+    "ChoiceModel": ((X, [1, 0, 0, 0, 1, 1], [0, 1, 2, 0, 1, 2]), predict),
     "Committee": ((X, GRADES, POOLS), predict),
     "GPClassifier": ((X, GRADES), lambda model: model.predict_proba(X)),
     "GPLabelRanker": ((X, RANKS), lambda model: model.predict_pair_proba(X)),
@@ -34,6 +35,7 @@ CASES = {
     "MultiLabelClassifier": ((X, RANKS < 3), scores),
     "NeighborsLabelRanker": ((X, RANKS), scores),
     "ObjectRanker": ((X, PAIRS), predict),
+    "OrderedLogit": ((X, [0, 1, 2, 0, 1, 1]), lambda model: model.predict_proba(X)),
     "OrdinalRegressor": ((X, GRADES), lambda model: model.predict_proba(X)),
     "PairwiseLabelRanker": ((X, RANKS), scores),
     "PairwiseObjectRanker": ((X, PAIRS), predict),

@@ -147,7 +147,12 @@ def test_tables_of_labels_cross_validate(name):
 
 @pytest.mark.parametrize("name", SEEDED)
 def test_the_seed_settles_the_result(name):
-    sampled = {"kernel": "rbf", "n_components": 3, "C": 30}, {"n_inducing": 3}, {}
+    sampled = (
+        {"kernel": "rbf", "n_components": 3, "C": 30},
+        {"n_inducing": 3},
+        {"n_segments": 2, "alpha": 0.1, "n_starts": 1},
+        {},
+    )
     settings = next(one for one in sampled if one.keys() <= getattr(preflearn, name)().get_params().keys())
     seeds = (1, 1, np.random.RandomState(1), np.random.RandomState(1), *range(2, 7))
     first, again, by_state, by_twin, *others = (

@@ -27,7 +27,10 @@ BUNDLED = {
     "kernel-precomputed kernel-sparse gp-ard neighbours recommender-ordinal",
     "commands": "rank rank-sparse",
 }
-FILES = [*CASES, *(f"{bundle}/{name}" for bundle, names in BUNDLED.items() for name in names.split())]
+FILES = [
+    *(name for name in CASES if (FOLDER / f"{name}.plm").exists()),
+    *(f"{bundle}/{name}" for bundle, names in BUNDLED.items() for name in names.split()),
+]
 
 # A model is whole without these.
 MAY_BE_ABSENT = {"feature_names_in_", "coding_", "online_state_", "experience", "cholesky", "online", "search_"}

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from preflearn import consensus, datasets, io, losses, metrics, model_selection, report, text
+    from preflearn.choice import ChoiceModel, OrderedLogit
     from preflearn.consensus import BradleyTerry, Mallows, PlackettLuce
     from preflearn.estimators import (
         Committee,
@@ -32,6 +33,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "BradleyTerry",
+    "ChoiceModel",
     "Committee",
     "GPClassifier",
     "GPLabelRanker",
@@ -44,6 +46,7 @@ __all__ = [
     "NeighborsLabelRanker",
     "ObjectRanker",
     "Objective",
+    "OrderedLogit",
     "OrdinalRegressor",
     "PairwiseLabelRanker",
     "PairwiseObjectRanker",
@@ -74,6 +77,7 @@ __all__ = [
 _MODULES = {"consensus", "datasets", "io", "losses", "metrics", "model_selection", "report", "text", "torch"}
 _NAMES_IN = {
     "scorers": ("Trees",),
+    "choice": ("ChoiceModel", "OrderedLogit"),
     "recommenders": ("Recommender",),
     "targets": ("orderings_from_ranks", "ranks_from_orderings"),
     "consensus": ("BradleyTerry", "Mallows", "PlackettLuce"),

@@ -14,6 +14,7 @@ _SECTIONS = {
     "time": "Changing criteria (select, rank)",
     "position": "Clicks (rank)",
     "user": "Recommendation",
+    "option": "Choices (and --reference and --alpha for ordered-logit)",
     "model": "Model",
     "solver": "Solver",
     "scheduler": "Cluster",

@@ -22,6 +22,7 @@ def predict(
         int | None, typer.Option(min=1, metavar="N", help="Name the N features that weighed most.")
     ] = None,
     trec: Annotated[bool, typer.Option("--trec", help="Write a TREC run.")] = False,
+    shares: Annotated[bool, typer.Option("--shares", help="For choice: each option's share of all the sets.")] = False,
     group: shared.Group = None,
     id: shared.Id = None,
     separator: shared.Separator = None,

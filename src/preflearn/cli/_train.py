@@ -7,14 +7,25 @@ import typer
 
 from preflearn._utils.errors import InputError
 from preflearn.cli import _options as shared
-from preflearn.cli._console import print_aligned, progress_bars, tell
+from preflearn.cli._console import print_aligned, progress_bars, show_table, tell
 from preflearn.cli._options import column_option
 
 if TYPE_CHECKING:
     import polars as pl
 
 Task = Literal[
-    "rank", "select", "pairs", "label-rank", "classify", "multilabel", "ordinal", "regress", "layered", "recommend"
+    "rank",
+    "select",
+    "pairs",
+    "label-rank",
+    "classify",
+    "multilabel",
+    "ordinal",
+    "regress",
+    "layered",
+    "recommend",
+    "choice",
+    "ordered-logit",
 ]
 LossName = Literal["hinge", "squared_hinge", "logistic", "softmax", "exponential", "sigmoid", "perceptron"]
 MappingName = Literal["disagreement", "domination", "dominated", "identity"]
@@ -68,6 +79,22 @@ def train(
     item: Annotated[str | None, column_option("--item", "For recommend: the item.")] = None,
     feedback: Annotated[Literal["implicit", "pairwise", "ordinal"] | None, typer.Option(help="For recommend.")] = None,
     n_factors: Annotated[int | None, typer.Option("--factors", help="For recommend. By default 64.")] = None,
+    option: Annotated[str | None, column_option("--option", "The name of each option, for its constant.")] = None,
+    person: Annotated[str | None, column_option("--person", "Who chose. Errors are clustered by it.")] = None,
+    available: Annotated[str | None, column_option("--available", "Whether the option was on offer.")] = None,
+    answers: Annotated[
+        Literal["chosen", "ranks", "best-worst"] | None, typer.Option(help="What the target holds.")
+    ] = None,
+    by_option: Annotated[
+        list[str] | None, column_option("--by-option", "Give it a coefficient per option. May be repeated.")
+    ] = None,
+    no_constants: Annotated[bool, typer.Option("--no-constants", help="Give the options no constants.")] = False,
+    reference: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="The option, or COL=LEVEL, held at 0. May be repeated.")
+    ] = None,
+    segments: Annotated[str | None, typer.Option(metavar="N|auto", help="Latent classes of people.")] = None,
+    price: Annotated[str | None, column_option("--price", "Also show willingness to pay, in its units.")] = None,
+    alpha: Annotated[float | None, typer.Option(min=0, help="A ridge penalty. By default 0.")] = None,
     model: Annotated[
         Literal["auto", "margin", "trees", "gp"] | None,
         typer.Option(help="auto finds the best. margin, the default, is linear or a kernel. gp gives deviations."),
@@ -125,6 +152,8 @@ def train(
       regress     numbers
       layered     a primary category, and secondary ones joined by |
       recommend   users and the items that they saw or rated
+      choice      options that were chosen from sets; prints part-worths with standard errors
+      ordered-logit  grades on a scale; prints odds ratios with standard errors
 
     \b
     Examples:
@@ -162,6 +191,8 @@ def train(
     if job.settings.model == "auto" and (search := getattr(fitted[-1], "search_", None)) is not None:
         _show_search(search, job.settings.metric)
     tell(f"Trained on {n_rows:,} rows: {job.describe(fitted)}. Saved {output}.")
+    if (summary := job.summary(fitted)) is not None:
+        show_table(summary)
 
 
 def _show_search(search: "pl.DataFrame", metric: str | None) -> None:

@@ -3,6 +3,7 @@
 A job connects tables to an estimator. Nothing here is public.
 """
 
+from preflearn.jobs._best_worst import best_worst_table
 from preflearn.jobs._cluster import check_job, train_on_cluster
 from preflearn.jobs._consensus import consensus_table, covariates_of, shares_in_games, shares_in_rankings
 from preflearn.jobs._features import largest_weights
@@ -19,6 +20,7 @@ __all__ = [
     "Job",
     "RankingJob",
     "Settings",
+    "best_worst_table",
     "check_job",
     "consensus_table",
     "covariates_of",

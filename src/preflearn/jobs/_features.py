@@ -64,6 +64,8 @@ def largest_weights(model: Any, labels: Sequence[Any] | None) -> dict[str, float
         return {}
     weights, names = np.atleast_2d(machine.coef_), feature_names(model)
     labels = labels or getattr(machine, "classes_", [])
+    if hasattr(machine, "terms_"):
+        names, labels = machine.terms_, [f"segment {number + 1}" for number in range(len(weights))]
     if len(labels) != len(weights):
         labels = range(len(weights))
     found = {}

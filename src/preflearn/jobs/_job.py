@@ -165,6 +165,14 @@ class Job(ABC):
             facts.append(f"duality gap {machine.duality_gap_:.1e}")
         return ", ".join(facts)
 
+    def summary(self, model: Any) -> pl.DataFrame | None:
+        """Return the table of estimates, for a model whose estimates are its result."""
+        return None
+
+    def refuse_reasons(self, n_reasons: int | None) -> None:
+        if n_reasons is not None:
+            raise InputError(f"--explain does not apply to the task {self.task}. Leave it out.")
+
     def optional_column(self, table: Table, role: Role, *usual_names: str) -> str | None:
         """Find a role's column: as the format marks it, as the user named it, or by a usual name."""
         named = getattr(self.settings, role)

@@ -4,9 +4,11 @@ from typing import Any
 
 from preflearn.io import FileError, PathLike, refuse_url
 from preflearn.jobs._categories import ClassifyJob, LayeredJob, MultiLabelJob
+from preflearn.jobs._choices import ChoiceJob
 from preflearn.jobs._features import last_step
 from preflearn.jobs._job import Job
 from preflearn.jobs._label_ranking import LabelRankingJob
+from preflearn.jobs._ordered_logit import OrderedLogitJob
 from preflearn.jobs._pairs import PairsJob
 from preflearn.jobs._ranking import RankingJob
 from preflearn.jobs._recommending import RecommendJob
@@ -25,11 +27,15 @@ JOBS: dict[str, type[Job]] = {
     "regress": RegressionJob,
     "layered": LayeredJob,
     "recommend": RecommendJob,
+    "choice": ChoiceJob,
+    "ordered-logit": OrderedLogitJob,
 }
 _TASK_OF_CLASS = {
     "InstanceRanker": "rank",
     "Committee": "rank",
     "Recommender": "recommend",
+    "ChoiceModel": "choice",
+    "OrderedLogit": "ordered-logit",
     "ObjectRanker": "pairs",
     "GPObjectRanker": "pairs",
     "GPLabelRanker": "label-rank",

@@ -4,7 +4,21 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-Role = Literal["target", "secondary", "group", "id", "weight", "group_weight", "time", "position", "user", "item"]
+Role = Literal[
+    "target",
+    "secondary",
+    "group",
+    "id",
+    "weight",
+    "group_weight",
+    "time",
+    "position",
+    "user",
+    "item",
+    "option",
+    "person",
+    "available",
+]
 
 
 @dataclass
@@ -22,6 +36,9 @@ class Settings:
     position: str | None = None
     user: str | None = None
     item: str | None = None
+    option: str | None = None
+    person: str | None = None
+    available: str | None = None
     first: str | None = None
     second: str | None = None
     scores: str | None = None
@@ -49,6 +66,15 @@ class Settings:
     position_bias: float | None = None
     feedback: str | None = None
     n_factors: int | None = None
+    # Choices and ordered logits
+    answers: str | None = None
+    by_option: Sequence[str] = ()
+    no_constants: bool = False
+    reference: Sequence[str] = ()
+    segments: str | None = None
+    price: str | None = None
+    alpha: float | None = None
+    shares: bool = False
     # Committees
     committee: bool = False
     chunk_size: int | None = None
@@ -89,6 +115,11 @@ class Learned:
     labels: list[str] | None = None
     has_orderings: bool | None = None
     has_text_pairs: bool = False
+    is_wide: bool = False
+    """Whether choices came as a row each. `labels` then holds the options."""
+    blanks: dict[str, list[str]] | None = None
+    """For an attribute, the options that never have it."""
+    references: list[str] | None = None
     folds_spaces: bool = False
     """Whether its labels and ids were read with their spaces folded."""
 

@@ -271,6 +271,47 @@ _RECOMMENDER = record(
     }
 )
 
+# Models with standard errors
+
+_EFFECTS: dict[str, Check] = {
+    **_INPUT,
+    "terms_": list_of(text, "terms"),
+    **dict.fromkeys(("log_likelihood_", "aic_", "bic_"), figure),
+}
+_CHOICE_MODEL = record(
+    {
+        **_EFFECTS,
+        "options_": array("options"),
+        "term_sources_": all_of(
+            array("terms", 2),
+            rule(
+                "a feature and an option for each term",
+                lambda rows, n: rows.dtype.kind == "i" and ((rows >= -1) & (rows < [n.features, n.options])).all(),
+            ),
+        ),
+        "segment_shares_": floats("segments", above=0),
+        "coef_": floats("segments?", "terms"),
+        "standard_errors_": floats("segments?", "terms"),
+        "clustered_errors_": or_none(floats("segments?", "terms")),
+        "covariance_": floats(lambda n: n.segments * n.terms, lambda n: n.segments * n.terms),
+        "people_": array("people"),
+        "membership_": floats("people", "segments"),
+        "null_log_likelihood_": figure,
+    }
+)
+_ORDERED_LOGIT = record(
+    {
+        **_EFFECTS,
+        "columns_": indices("terms", below="features"),
+        "coef_": floats("terms"),
+        "standard_errors_": floats("terms"),
+        "thresholds_": floats("cuts"),
+        "covariance_": floats(lambda n: n.terms + n.cuts, lambda n: n.terms + n.cuts),
+        "order_": array(lambda n: n.cuts + 1),
+        "classes_": array(lambda n: n.cuts + 1),
+    }
+)
+
 # Feature preparation
 
 _TEXT_VECTORIZER = record({"preparation_": among(1), "terms_": list_of(text, "terms"), "idf_": floats("terms")})
@@ -304,6 +345,7 @@ class Storable(NamedTuple):
 # Files name a class by its key here, so a class may move without breaking them.
 CLASSES = {
     "BradleyTerry": Storable("preflearn", _BRADLEY_TERRY),
+    "ChoiceModel": Storable("preflearn", _CHOICE_MODEL),
     "Committee": Storable("preflearn", _COMMITTEE),
     "GPClassifier": Storable("preflearn", _process(classes_=array("labels"))),
     "GPLabelRanker": Storable("preflearn", _process()),
@@ -315,6 +357,7 @@ CLASSES = {
     "MultiLabelClassifier": Storable("preflearn", _MULTILABEL),
     "NeighborsLabelRanker": Storable("preflearn", _NEIGHBORS),
     "ObjectRanker": Storable("preflearn", _machine(_ONE_SCORE)),
+    "OrderedLogit": Storable("preflearn", _ORDERED_LOGIT),
     "OrdinalRegressor": Storable("preflearn", _ORDINAL),
     "PairwiseLabelRanker": Storable("preflearn", _PAIRWISE_LABELS),
     "PairwiseObjectRanker": Storable("preflearn", record({**_INPUT, "estimator_": _RELATION})),

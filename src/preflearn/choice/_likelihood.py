@@ -1,0 +1,81 @@
+"""The softmax loss of linear utilities with its whole Hessian, for one population or a mixture of segments."""
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.special import log_softmax, logsumexp
+
+from preflearn._utils.arrays import run_ids
+from preflearn._utils.types import Floats, Ints, Matrix
+from preflearn.choice._newton import Point, gram
+from preflearn.risk import softmax_of_runs
+
+
+class Logit:
+    """A step costs log Σ exp(difference · coef) over its entries. The winner's difference is 0."""
+
+    def __init__(self, differences: Floats, offsets: Ints, weight: Floats, alpha: float) -> None:
+        self.differences, self.offsets, self.weight, self.alpha = differences, offsets, weight, alpha
+        self._step, self._entry, self._ones = run_ids(offsets), np.arange(offsets[-1]), np.ones(offsets[-1])
+
+    def __call__(self, coef: Floats) -> Point:
+        chances, losses, slopes = self.by_step(coef)
+        value = float(self.weight @ losses + self.alpha / 2 * coef @ coef)
+        return Point(value, self.weight @ slopes + self.alpha * coef, self.hessian(chances, slopes, self.weight))
+
+    def by_step(self, coef: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return each entry's chance, and each step's loss and gradient."""
+        chances, losses = softmax_of_runs(self.differences @ coef, self._ones, self.offsets)
+        return chances, losses, sparse.csr_array((chances, self._entry, self.offsets)) @ self.differences
+
+    def hessian(self, chances: Floats, slopes: Floats, weight: Floats) -> Floats:
+        penalty = self.alpha * np.eye(slopes.shape[1])
+        return gram(self.differences, chances * weight[self._step]) - gram(slopes, weight) + penalty
+
+
+class Mixture:
+    """Each person makes all their choices as one segment does.
+
+    The parameters are the segments' coefficients in turn, then the log-odds of each later segment against the first.
+    """
+
+    def __init__(self, logit: Logit, person: Ints, n_segments: int) -> None:
+        self.logit, self.person, self.n_segments = logit, person, n_segments
+        self._by_person: Matrix = sparse.csr_array((np.ones(len(person)), (person, np.arange(len(person)))))
+        self.weight = np.zeros(person.max() + 1)
+        self.weight[person] = logit.weight
+
+    def split(self, theta: Floats) -> tuple[Floats, Floats]:
+        """Return a row of coefficients per segment, and the logs of the segments' shares."""
+        cut = len(theta) - self.n_segments + 1
+        return theta[:cut].reshape(self.n_segments, -1), log_softmax(np.append(0, theta[cut:]))
+
+    def __call__(self, theta: Floats) -> Point:
+        return self.by_person(theta)[0]
+
+    def by_person(self, theta: Floats) -> tuple[Point, Floats, Floats]:
+        """Also return each person's chance of each segment, and their weighted gradient."""
+        coef, log_shares = self.split(theta)
+        shares, size = np.exp(log_shares), coef.shape[1]
+        parts = [self.logit.by_step(row) for row in coef]
+        joint = log_shares - np.column_stack([self._by_person @ losses for _, losses, _ in parts])
+        log_likelihoods = logsumexp(joint, axis=1)
+        membership = np.exp(joint - log_likelihoods[:, None])
+
+        # The Hessian is that with known segments, less the variance of the gradient over them (Louis, 1982).
+        blocks, gradients, squares = [], np.zeros((len(joint), len(theta))), np.zeros((len(theta), len(theta)))
+        for segment, (chances, _, slopes) in enumerate(parts):
+            weight = self.weight * membership[:, segment]
+            blocks.append(self.logit.hessian(chances, slopes, weight[self.person]))
+            own = np.zeros_like(gradients)
+            own[:, segment * size : (segment + 1) * size] = self._by_person @ slopes
+            own[:, coef.size :] = (shares - np.eye(self.n_segments)[segment])[1:]
+            gradients += membership[:, [segment]] * own
+            squares += gram(own, weight)
+        known = linalg.block_diag(*blocks, self.weight.sum() * (np.diag(shares) - np.outer(shares, shares))[1:, 1:])
+        missing = squares - gram(gradients, self.weight)
+
+        value = self.logit.alpha / 2 * np.sum(coef**2) - self.weight @ log_likelihoods
+        gradient = self.weight @ gradients
+        gradient[: coef.size] += self.logit.alpha * coef.ravel()
+        # Stepping as if the segments were known is the EM algorithm.
+        return Point(value, gradient, known - missing, known), membership, self.weight[:, None] * gradients

@@ -1,0 +1,117 @@
+"""Maximum likelihood by Newton's method, and what keeps a maximum from being single and finite."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from preflearn._utils.errors import InputError
+from preflearn._utils.types import Floats, Mask
+
+MAX_TERMS = 2000
+_MAX_STEPS, _MAX_HALVINGS, _BLOCK = 500, 40, 2048
+_TOL = 1e-13  # On the gain that a step promises, as a share of the starting value.
+
+
+class Point(NamedTuple):
+    """A negative log-likelihood with its derivatives."""
+
+    value: float
+    gradient: Floats
+    hessian: Floats
+    bound: Floats | None = None
+    """A positive definite matrix to step by where the Hessian is not."""
+
+
+class Optimum(NamedTuple):
+    theta: Floats
+    point: Point
+    last_step: Floats
+    """It vanishes at a finite optimum. Otherwise it points to where the likelihood keeps rising."""
+
+
+def newton(evaluate: Callable[[Floats], Point], theta: Floats, here: Point | None = None) -> Optimum:
+    here = evaluate(theta) if here is None else here
+    enough, step = _TOL * here.value, np.zeros(len(theta))
+    for _ in range(_MAX_STEPS):
+        direction = _direction(here)
+        if direction is None:
+            break
+        step, gain = direction, -here.gradient @ direction
+        if gain <= enough:
+            break
+        for size in 0.5 ** np.arange(_MAX_HALVINGS):
+            there = evaluate(theta + size * step)
+            if there.value <= here.value - 1e-4 * size * gain + enough:
+                break
+        else:
+            break
+        theta, here = theta + size * step, there
+    return Optimum(theta, here, step)
+
+
+def _direction(here: Point) -> Floats | None:
+    for matrix in (here.hessian, here.bound):
+        if matrix is not None:
+            with suppress(linalg.LinAlgError):
+                return -linalg.cho_solve(linalg.cho_factor(matrix), here.gradient)
+    return None
+
+
+def invert(hessian: Floats) -> Floats:
+    return linalg.cho_solve(linalg.cho_factor(hessian), np.eye(len(hessian)))
+
+
+def gram(rows: Floats, weight: Floats) -> Floats:
+    """Return Σ weight · row rowᵀ, in blocks that fit the processor's cache."""
+    total, root = np.zeros((rows.shape[1], rows.shape[1])), np.sqrt(weight)[:, None]
+    for start in range(0, len(rows), _BLOCK):
+        block = rows[start : start + _BLOCK] * root[start : start + _BLOCK]
+        total += block.T @ block
+    return total
+
+
+def check_size(n_terms: int) -> None:
+    if n_terms > MAX_TERMS:
+        raise InputError(
+            f"There are {n_terms:,} coefficients, past the limit of {MAX_TERMS:,}. Leave out ids and rare categories."
+        )
+
+
+def check_identified(scatter: Floats, terms: Sequence[str], constant: str, alpha: float) -> None:
+    """Name the terms that are constant or collinear. `constant` says what to tell of the first kind."""
+    spread = np.sqrt(np.maximum(scatter.diagonal(), 0))
+    if not spread.all():
+        _object(f"{_named(terms, spread == 0)}: {constant}", alpha)
+        return
+    values, vectors = linalg.eigh(scatter / spread / spread[:, None])
+    if values[0] < 1e-11:
+        _object(
+            f"{_named(terms, np.abs(vectors[:, 0]) > 1e-4)}: these are collinear, so their effects cannot be told "
+            "apart. Leave one out.",
+            alpha,
+        )
+
+
+def check_finite(last_step: Floats, spread: Floats, terms: Sequence[str]) -> None:
+    """Name the terms along which the last step still moved the log-odds. `spread` is each one's largest size."""
+    moves = np.abs(last_step) * spread
+    if moves.max() > 0.05:
+        raise InputError(
+            f"{_named(terms, moves > moves.max() / 100)}: some answers follow from this without exception "
+            "(separation), so no finite coefficient is best. Leave it out, merge rare levels, or set alpha above 0."
+        )
+
+
+def _object(message: str, alpha: float) -> None:
+    if not alpha:
+        raise InputError(message)
+    warnings.warn(f"{message} As it is, the penalty alone settles them.", stacklevel=5)
+
+
+def _named(terms: Sequence[str], is_meant: Mask) -> str:
+    names = [repr(term) for term, meant in zip(terms, is_meant, strict=True) if meant]
+    return ", ".join(names[:12]) + (f" and {len(names) - 12} more" if len(names) > 12 else "")

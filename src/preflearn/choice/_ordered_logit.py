@@ -1,0 +1,180 @@
+"""The proportional-odds model, by maximum likelihood."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import pairwise
+from numbers import Real
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import expit, log_expit, logit
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from preflearn._utils.checks import as_vector, as_weights
+from preflearn._utils.errors import InputError, NoPreferenceError
+from preflearn._utils.estimator import Estimator
+from preflearn._utils.private_api import Interval
+from preflearn._utils.types import Array, Floats, MatrixLike
+from preflearn.choice._newton import Point, check_finite, check_identified, check_size, gram, invert, newton
+from preflearn.choice._tables import wald_table
+from preflearn.choice._terms import among, feature_names
+from preflearn.targets import read_grades
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_CONSTANT = "the same in every row, so the thresholds already do its work. Leave it out."
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class OrderedLogit(Estimator):
+    """P(grade above threshold t) = expit(x · coef − thresholds[t]), with standard errors.
+
+    This is for reporting effects; `OrdinalRegressor` is for predicting. A feature that is constant, collinear or
+    separating is refused by name, unless `alpha` is above 0.
+
+    Parameters
+    ----------
+    order : sequence, optional
+        The grades from lowest to highest. Text needs it, unless y is an ordered categorical.
+    alpha : float, default=0
+        The penalty is alpha / 2 · ‖coef‖², in the features' own units.
+    omit : list of feature names, optional
+        Features that are held at 0, such as one level of each one-hot category.
+
+    Attributes
+    ----------
+    terms_ : list of names
+    coef_, standard_errors_ : arrays of shape (n_terms,)
+    thresholds_ : array
+    covariance_ : array
+        Of the coefficients, then the thresholds.
+    order_, classes_ : arrays
+        The grades from lowest to highest, and as NumPy sorts them, which is the order of `predict_proba`.
+    log_likelihood_, aic_, bic_ : float
+
+    Examples
+    --------
+    >>> from preflearn import OrderedLogit
+    >>> model = OrderedLogit().fit([[0]] * 4 + [[1]] * 4, [1, 1, 2, 2, 1, 2, 2, 2])
+    >>> round(model.summary()["odds_ratio"][0], 3)
+    3.0
+    """
+
+    order: Sequence[Any] | None = field(default=None, kw_only=False)
+    alpha: float = 0.0
+    omit: Sequence[str] | None = None
+
+    target_shape_: ClassVar[tuple[int, ...]] = ()
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "order": ["array-like", None],
+        "alpha": [Interval(Real, 0, None, closed="left")],
+        "omit": ["array-like", None],
+    }
+
+    def fit(
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        *,
+        sample_weight: ArrayLike | None = None,
+        feature_names: Sequence[str] | None = None,
+    ) -> Self:
+        """Fit to a grade per row. A weight counts its row so many times. `feature_names` is for a plain array."""
+        with self._fitting(y):
+            X = validate_data(self, X, dtype=np.float64)
+            places, self.order_ = read_grades(y, self.order)
+            self.classes_ = np.sort(self.order_)
+            grade = as_vector(places, "y", len(X)).astype(np.int64)
+            weight = as_weights(sample_weight, "sample_weight", len(X))
+            self._learn_terms(feature_names)
+            self._estimate(X[weight > 0][:, self.columns_], grade[weight > 0], weight[weight > 0])
+        return self
+
+    def predict_score(self, X: MatrixLike) -> Floats:
+        """Return x · coef."""
+        check_is_fitted(self)
+        return validate_data(self, X, dtype=np.float64, reset=False)[:, self.columns_] @ self.coef_
+
+    def predict(self, X: MatrixLike) -> Array:
+        """Return each row's median grade."""
+        scores = self.predict_score(X)
+        return self.order_[np.searchsorted(self.thresholds_, scores)]
+
+    def predict_proba(self, X: MatrixLike) -> Floats:
+        """Return a column per grade, in the order of `classes_`."""
+        scores = self.predict_score(X)
+        below = expit(self.thresholds_ - scores[:, None])
+        return np.diff(below, prepend=0, append=1)[:, np.argsort(self.order_)]
+
+    def summary(self, level: float = 0.95) -> "pl.DataFrame":
+        """Return the coefficients, then the thresholds. `lower` and `upper` bound the odds ratio of a higher grade."""
+        import polars as pl
+
+        check_is_fitted(self)
+        grades = [str(grade).removesuffix(".0") for grade in self.order_.tolist()]
+        terms = self.terms_ + [f"{low}|{high}" for low, high in pairwise(grades)]
+        values, errors = np.append(self.coef_, self.thresholds_), np.sqrt(self.covariance_.diagonal())
+        is_effect = pl.int_range(pl.len()) < len(self.coef_)
+        return wald_table(terms, "coefficient", values, errors, level).select(
+            "term",
+            "coefficient",
+            "standard_error",
+            pl.when(is_effect).then("p"),
+            pl.when(is_effect).then(pl.col("coefficient").exp()).alias("odds_ratio"),
+            pl.when(is_effect).then(pl.col("lower", "upper").exp()),
+        )
+
+    def _learn_terms(self, given_names: Sequence[str] | None) -> None:
+        names = feature_names(self, given_names)
+        self.columns_ = np.flatnonzero(~among(self.omit, names, "omit"))
+        self.terms_ = [names[column] for column in self.columns_]
+        if not self.terms_:
+            raise InputError("No feature is left to estimate. Omit fewer.")
+        check_size(len(self.terms_) + len(self.order_))
+
+    def _estimate(self, X: Floats, grade: Array, weight: Floats) -> None:
+        counts, size = np.bincount(grade, weight, len(self.order_)), X.shape[1]
+        if len(counts) < 2:
+            raise NoPreferenceError("All rows have the same grade. Check the target.")
+        if not counts.all():
+            unused = self.order_.tolist()[counts.argmin()]
+            raise InputError(f"No row has the grade {unused!r}, so it has no thresholds. Leave it out of the order.")
+        mean = np.where(np.ptp(X, axis=0) > 0, np.average(X, axis=0, weights=weight), X[0])
+        X = X - mean  # Far from 0, a feature would be nearly collinear with the thresholds.
+        check_identified(gram(X, weight), self.terms_, _CONSTANT, self.alpha)
+        cuts = np.eye(len(counts) + 1)[:, 1:-1]
+        upper, lower = np.hstack([-X, cuts[grade + 1]]), np.hstack([-X, cuts[grade]])
+        ridge = np.append(np.full(size, float(self.alpha)), np.zeros(len(counts) - 1))
+        start = np.append(np.zeros(size), logit(np.cumsum(counts)[:-1] / counts.sum()))
+        evaluate = partial(_evaluate, upper, lower, grade == len(counts) - 1, grade == 0, weight, ridge)
+        theta, point, last_step = newton(evaluate, start)
+        if not self.alpha:
+            check_finite(last_step[:size], np.abs(X).max(axis=0), self.terms_)
+        uncenter = np.eye(len(theta))
+        uncenter[size:, :size] = mean
+        self.coef_, self.thresholds_ = np.split(uncenter @ theta, [size])
+        self.covariance_ = uncenter @ invert(point.hessian) @ uncenter.T
+        self.standard_errors_ = np.sqrt(self.covariance_.diagonal()[:size])
+        self.log_likelihood_ = float(ridge @ theta**2 / 2 - point.value)
+        self.aic_ = 2 * len(theta) - 2 * self.log_likelihood_
+        self.bic_ = float(len(theta) * np.log(weight.sum()) - 2 * self.log_likelihood_)
+
+
+def _evaluate(
+    upper: Floats, lower: Floats, is_top: Array, is_bottom: Array, weight: Floats, ridge: Floats, theta: Floats
+) -> Point:
+    """expit(a) − expit(b) = expit(a) · expit(−b) · (1 − exp(b − a)): two logistic losses, and one on the width."""
+    above, below = np.where(is_top, np.inf, upper @ theta), np.where(is_bottom, -np.inf, lower @ theta)
+    width = above - below
+    if (width <= 0).any():
+        return Point(np.inf, theta, np.empty(0))
+    rest = -np.expm1(-width)
+    push, between = np.exp(-width) / rest, upper - lower
+    value = ridge @ theta**2 / 2 - weight @ (log_expit(above) + log_expit(-below) + np.log(rest))
+    gradient = (weight * expit(below)) @ lower - (weight * expit(-above)) @ upper - (weight * push) @ between
+    hessian = gram(upper, weight * expit(above) * expit(-above)) + gram(lower, weight * expit(below) * expit(-below))
+    return Point(value, gradient + ridge * theta, hessian + gram(between, weight * push / rest) + np.diag(ridge))

@@ -1,0 +1,69 @@
+"""The terms of a utility: features, constants per option, and features crossed with the options."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from preflearn._utils.errors import InputError
+from preflearn._utils.types import Array, Floats, Ints, Mask
+from preflearn.targets import Groups
+
+ALL = -1
+"""As a term's feature it stands for the constant 1, and as its option for every option."""
+
+
+def feature_names(estimator: Any, given: Sequence[str] | None) -> list[str]:
+    size = estimator.n_features_in_
+    names = getattr(estimator, "feature_names_in_", [f"x{at}" for at in range(size)]) if given is None else given
+    if len(names) != size:
+        raise InputError(f"feature_names has {len(names)} names, but X has {size} columns. Name each one.")
+    return [str(name) for name in names]
+
+
+def among(wanted: Sequence[str] | None, names: list[str], parameter: str) -> Mask:
+    for name in wanted if wanted is not None else ():
+        if name not in names:
+            raise InputError(f"{parameter} names {name!r}, which is no feature. They are {', '.join(names[:20])}.")
+    return np.isin(names, list(wanted) if wanted is not None else [])
+
+
+def list_terms(is_free: Mask, is_crossed: Mask, varies: Mask, n_options: int, reference: int, constants: bool) -> Ints:
+    """Return a row (feature, option) per term. What is the same throughout a set has no term for the reference."""
+    others = [option for option in range(n_options) if option != reference]
+    terms = [(ALL, option) for option in others] if constants else []
+    for feature in np.flatnonzero(is_free).tolist():
+        if not is_crossed[feature]:
+            terms.append((feature, ALL))
+        else:
+            terms += [(feature, option) for option in (range(n_options) if varies[feature] else others)]
+    if not terms:
+        raise InputError("No term is left to estimate. Add a feature that differs between the options of a set.")
+    return np.array(terms, dtype=np.int64)
+
+
+def term_names(terms: Ints, features: list[str], options: Array) -> list[str]:
+    names = [*features, "constant"]
+    return [names[feature] + ("" if option == ALL else f":{options[option]}") for feature, option in terms]
+
+
+def option_codes(options: Any, known: Array, n_rows: int) -> Ints:
+    if options is None:
+        raise InputError("The model has terms per option. Pass each row's option as options.")
+    asked, code_of = Groups.of(options, n_rows), {str(option): code for code, option in enumerate(known.tolist())}
+    for option in asked.ids.tolist():
+        if str(option) not in code_of:
+            raise InputError(
+                f"The option {option!r} is new, so it has no terms of its own. Give it the name of the known option "
+                f"that it is most like ({', '.join(list(code_of)[:12])}), or fit without terms per option."
+            )
+    return np.array([code_of[str(option)] for option in asked.ids.tolist()])[asked.codes]
+
+
+def design(X: Floats, terms: Ints, options: Any, known: Array) -> Floats:
+    """Return a column per term."""
+    feature, option = terms.T
+    if (option == ALL).all():
+        return X if len(terms) == X.shape[1] else X[:, feature]
+    codes = option_codes(options, known, len(X))
+    return np.column_stack([X, np.ones(len(X))])[:, feature] * ((option == ALL) | (option == codes[:, None]))
