@@ -195,3 +195,14 @@ def test_the_words_behind_a_score():
 def test_the_joint_feature_example():
     names = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "joint_features.py"))
     assert names["joint"].objective_ == pytest.approx(names["coded"].objective_)
+
+
+@pytest.mark.parametrize("as_table", [np.asarray, sparse.csr_array])
+def test_an_unknown_label_gives_no_arc(rng, as_table):
+    rows, Y = rng.normal(size=(40, 3)), 1.0 * (rng.random((40, 3)) < 0.4)
+    Y[rng.random(Y.shape) < 0.3] = np.nan
+    model = MultiLabelClassifier(loss="logistic", tol=1e-9).fit(rows, as_table(Y))
+    for label, is_known in enumerate(~np.isnan(Y.T)):
+        alone = MultiLabelClassifier(loss="logistic", tol=1e-9).fit(rows[is_known], Y[is_known, label])
+        np.testing.assert_allclose(model.coef_[label], alone.coef_, atol=1e-3)
+    assert model.score(rows, as_table(np.where(np.isnan(Y), Y, model.predict(rows)))) == 1

@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 
 from preflearn._utils.types import Array, Floats, MatrixLike
 from preflearn.estimators._label_machine import ClassMachine
-from preflearn.targets import check_label_sets
+from preflearn.targets import check_partial_label_sets
 from preflearn.tasks import LabelSetsTask
 
 
@@ -34,7 +34,10 @@ class MultiLabelClassifier(ClassifierMixin, ClassMachine):
     """
 
     def fit(self, X: MatrixLike, y: Any, *, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit to a 0/1 table of shape (n_rows, n_labels), dense or sparse, or to a vector of two classes."""
+        """Fit to a 0/1 table of shape (n_rows, n_labels), dense or sparse, or to a vector of two classes.
+
+        NaN in a table marks a label that is not known, which gives no preference and is not scored.
+        """
         return self._fit(X, y, sample_weight=sample_weight)
 
     def decision_function(self, X: MatrixLike) -> Floats:
@@ -52,7 +55,8 @@ class MultiLabelClassifier(ClassifierMixin, ClassMachine):
         if not self.is_multilabel_:
             return float(accuracy_score(y, predicted, sample_weight=sample_weight))
         average = "micro" if predicted.shape[1] > 1 else "binary"
-        true = check_label_sets(y, "y").toarray()
+        true, unknown = (table.toarray() for table in check_partial_label_sets(y, "y"))
+        predicted = predicted * (1 - unknown) if unknown.shape == predicted.shape else predicted
         return float(f1_score(true, predicted, average=average, sample_weight=sample_weight, zero_division=1.0))
 
     def _task(self) -> LabelSetsTask:

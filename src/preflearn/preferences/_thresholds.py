@@ -42,9 +42,12 @@ def value_blocks(values: Floats, epsilon: float, weight: Floats) -> Blocks:
     return replace(blocks, learns_thresholds=False)
 
 
-def membership_blocks(table: Matrix, weight: Floats) -> Blocks:
-    """A row's labels lie above 0, and the other labels below it."""
-    nodes, members, others = member_nodes(table)
+def membership_blocks(table: Matrix, unknown: Matrix, weight: Floats) -> Blocks:
+    """A row's labels lie above 0, and the other labels below it, except the unknown ones."""
+    marks = 2 * table + unknown
+    nodes, listed, others = member_nodes(marks)
+    nodes = nodes[np.lexsort((-marks.data, run_ids(marks.indptr)))]  # The members come first in their row.
+    members = node_sets(listed[:, 0], listed[:, 0] + np.diff(table.indptr))
     threshold, rows = _fixed(len(weight), len(nodes)), np.arange(len(weight))
     blocks = _assemble(nodes, [(members, threshold), (threshold, others)], rows, weight, table.shape[1], [False])
     return replace(blocks, learns_thresholds=False)

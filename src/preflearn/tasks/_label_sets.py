@@ -11,7 +11,7 @@ from preflearn._utils.checks import as_weights
 from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.types import Array, Floats, Matrix
 from preflearn.preferences import Preferences, membership_blocks
-from preflearn.targets import check_label_sets
+from preflearn.targets import check_partial_label_sets
 from preflearn.tasks._classes import as_class_array, class_table
 from preflearn.tasks._task import Readout, Targets, Task
 
@@ -21,17 +21,17 @@ class LabelSets(Targets):
     classes_: Array
     is_multilabel_: bool
     share_present: float = 0.5
-    """Of the cells in rows that have a weight."""
+    """Of the known cells in rows that have a weight."""
 
 
 class LabelSetsTask(Task):
     targets_type: ClassVar = LabelSets
 
     def describe(self, y: Any, known: LabelSets | None = None, **options: Any) -> LabelSets:
-        classes, table = _as_table(y, options.get("classes") if known is None else known.classes_)
+        classes, table, unknown = _as_table(y, options.get("classes") if known is None else known.classes_)
         weight = as_weights(options.get("sample_weight"), "sample_weight", table.shape[0])
-        counted = table[weight > 0]
-        return LabelSets(classes, _is_table(y), counted.nnz / np.prod(counted.shape))
+        n_known = np.count_nonzero(weight) * table.shape[1] - unknown[weight > 0].nnz
+        return LabelSets(classes, _is_table(y), table[weight > 0].nnz / max(n_known, 1))
 
     def merge(self, parts: Sequence[LabelSets]) -> LabelSets:
         if {part.share_present for part in parts} in ({0}, {1}):
@@ -39,9 +39,9 @@ class LabelSetsTask(Task):
         return parts[0]
 
     def preferences(self, y: Any, targets: LabelSets, **options: Any) -> Preferences:
-        table = _as_table(y, targets.classes_)[1]
+        _, table, unknown = _as_table(y, targets.classes_)
         weight = as_weights(options.get("sample_weight"), "sample_weight", table.shape[0])
-        return Preferences(membership_blocks(table, weight), table.shape[0])
+        return Preferences(membership_blocks(table, unknown, weight), table.shape[0])
 
     def predict(self, scores: Floats, thresholds: Floats, targets: LabelSets, readout: Readout) -> Array:
         is_member = (scores > 0).astype(np.int64)
@@ -52,12 +52,12 @@ def _is_table(y: Any) -> bool:
     return sparse.issparse(y) or np.asarray(y).ndim > 1
 
 
-def _as_table(y: Any, declared: Any) -> tuple[Array, Matrix]:
-    """Return the classes, and a table with a column per label. Of two classes, the second is the one label."""
+def _as_table(y: Any, declared: Any) -> tuple[Array, Matrix, Matrix]:
+    """Return the classes, and tables of the labels and of the unknown ones. Of two classes, the second is the label."""
     if _is_table(y):
-        table = check_label_sets(y, "y")
-        return np.arange(table.shape[1]), table
+        table, unknown = check_partial_label_sets(y, "y")
+        return np.arange(table.shape[1]), table, unknown
     classes, table = class_table(as_class_array(y), declared)
     if len(classes) > 2:
         raise InputError("Only binary classification is supported for a vector y. Use PreferenceClassifier.")
-    return classes, check_label_sets(table.indices[:, None], "y")
+    return classes, *check_partial_label_sets(table.indices[:, None], "y")
