@@ -77,7 +77,7 @@ Category = Annotated[list[str] | None, column_option("--category", "Codes, not a
 Items = Annotated[Path | None, typer.Option(metavar="FILE", help="For pairs: the table of the compared items.")]
 Negative = Annotated[Literal["grade", "unjudged"] | None, typer.Option(help="What a negative or blank target means.")]
 
-Time = Annotated[str | None, column_option("--time", "When each pool took place. It is no feature.")]
+Time = Annotated[str | None, column_option("--time", "When each pool or row took place. Later ones are held out.")]
 UseCommittee = Annotated[
     bool, typer.Option("--committee", help="One expert per chunk of pools, for changing criteria.")
 ]

@@ -100,6 +100,12 @@ def train(
         typer.Option(help="auto finds the best. margin, the default, is linear or a kernel. gp gives deviations."),
     ] = None,
     metric: Annotated[str | None, typer.Option(metavar="NAME", help="What to aim at, such as ndcg@10 or mae.")] = None,
+    cv: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="The folds to tune and test on; 0 to hold nothing out.")
+    ] = None,
+    valid: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Tune and test on these rows. The last fit takes them too.")
+    ] = None,
     time_limit: Annotated[float | None, typer.Option(metavar="SECONDS", help="For auto.")] = None,
     n_trees: Annotated[
         int | None, typer.Option("--trees", min=1, help="For trees. By default they stop early.")
@@ -170,16 +176,18 @@ def train(
 
     own = ("task", "data", "output", "scheduler", "workers", "worker_memory")
     options, settings = shared.split_options(context.params, *own)
-    shared.check_output(output, [*data, items], "a model")
+    shared.check_output(output, [*data, items, valid], "a model")
     if scheduler is not None and workers is not None:
         raise InputError("--scheduler uses a running cluster, and --workers starts a new one. Drop one of them.")
     if worker_memory is not None and workers is None:
         raise InputError("--worker-memory needs --workers. Add that, or drop it.")
+    if valid is not None:
+        settings["valid"] = valid.name
     job = JOBS[task](task)
     with progress_bars():
         options = shared.prepare_job(context, job, settings, options)
         if scheduler is None and workers is None:
-            table = read_table(data, options, multilabel=job.has_label_sets)
+            table = read_table(data if valid is None else [*data, valid], options, multilabel=job.has_label_sets)
             job.begin(table)
             fitted, n_rows = job.train(table), len(table)
         else:
@@ -191,6 +199,10 @@ def train(
     if job.settings.model == "auto" and (search := getattr(fitted[-1], "search_", None)) is not None:
         _show_search(search, job.settings.metric)
     tell(f"Trained on {n_rows:,} rows: {job.describe(fitted)}. Saved {output}.")
+    for line in job.quality():
+        tell(line)
+    if job.quality() and model is None:
+        tell("--model auto also tries kernels and trees, and may do better.")
     if (summary := job.summary(fitted)) is not None:
         show_table(summary)
 

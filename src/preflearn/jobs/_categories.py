@@ -12,6 +12,7 @@ from preflearn._utils.types import Floats, Ints, Matrix
 from preflearn.estimators import LayeredClassifier, MultiLabelClassifier, PreferenceClassifier, label_scores
 from preflearn.gp import GPClassifier
 from preflearn.io import Table, as_written
+from preflearn.jobs._estimate import Headline
 from preflearn.jobs._evaluation import Evaluation, Mean, Metrics, confusion_of, on_rows
 from preflearn.jobs._features import features_for, last_step
 from preflearn.jobs._job import GP_SETTINGS, Results, TrainingSet
@@ -86,6 +87,7 @@ class ClassifyJob(RowJob):
 class MultiLabelJob(RowJob):
     accepts = (*RowJob.accepts, "joined_by")
     has_label_sets = True
+    own_headline = Headline("micro_f1")
 
     def machine_and_target(self, table: Table) -> tuple[Any, Any]:
         names = self.targets(table)
@@ -145,8 +147,14 @@ class MultiLabelJob(RowJob):
         return sparse.csr_array(np.column_stack([columns[name] for name in in_order]))
 
 
+def _primary_accuracy(machine: Any, X: Matrix, y: Matrix, sample_weight: Floats | None = None) -> float:
+    return float(np.average(label_scores(machine, X).argmax(axis=1) == y.argmax(axis=1), weights=sample_weight))
+
+
 class LayeredJob(RowJob):
     accepts = (*RowJob.accepts, "joined_by", "secondary", "scheme", "arcs")
+    # F1³ would reward a constant for naming no secondary categories.
+    own_headline = Headline("primary_accuracy", _primary_accuracy)
 
     def machine_and_target(self, table: Table) -> tuple[Any, Any]:
         primary, secondary = self._layers(table)
@@ -154,10 +162,6 @@ class LayeredJob(RowJob):
 
     def constant_score(self, machine: Any, y: Matrix, weight: Floats) -> float:
         return np.max(weight @ (y == PRIMARY)) / weight.sum()
-
-    def model_score(self, machine: Any, X: Matrix, y: Matrix, weight: Floats) -> float:
-        """This is the primary category's accuracy. F1³ would reward a constant for naming no secondary ones."""
-        return float(np.average(machine.predict(X).argmax(axis=1) == y.argmax(axis=1), weights=weight))
 
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
         scores, layers = machine.decision_function(X), machine.predict(X)

@@ -16,6 +16,7 @@ from preflearn.distributed import Partitions, compute, later
 from preflearn.estimators import check_cluster_settings, fit_partitions
 from preflearn.io import Piece, ReadOptions, Source, joined_table
 from preflearn.jobs._job import Job
+from preflearn.jobs._models import splits_for
 from preflearn.preprocessing import TableEncoder
 
 _TASKS = ("rank", "select", "ordinal", "label-rank")
@@ -27,6 +28,8 @@ def check_job(job: Job) -> None:
         raise InputError(f"A cluster trains the tasks {', '.join(_TASKS)}. Train {job.task} on one machine.")
     if job.settings.committee or job.settings.model in ("gp", "auto"):
         raise InputError("--committee, --model gp and --model auto do not run on a cluster. Train them on one machine.")
+    if job.settings.given("cv", "valid"):
+        raise InputError("A cluster holds no rows out. Leave out --cv and --valid, and run evaluate afterwards.")
 
 
 def train_on_cluster(job: Job, pieces: list[Piece], options: ReadOptions) -> Pipeline:
@@ -44,7 +47,10 @@ def train_on_cluster(job: Job, pieces: list[Piece], options: ReadOptions) -> Pip
     check_cluster_settings(machine)
     if job.settings.C is None and job.settings.model != "trees":
         try:
-            machine = clone(job.fit(encoder, machine, X, data.y, **data.options)[-1])
+            machine = clone(
+                job.fit(data, encoder, X, splits_for(job.settings, data.table, data.options.get("groups")))[-1]
+            )
+            job.learned.estimate = None  # It is about a model of the sample.
         except NoPreferenceError:
             warnings.warn(f"The sample has no preference to tune C on, so it is {machine.C:g}.", stacklevel=2)
     samples = [later(_encoded, job, encoder, piece, options)() for piece in pieces]

@@ -1,7 +1,8 @@
 """What all jobs share: the settings, the features, and fitting with or without tuning."""
 
+import warnings
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, ClassVar, get_args
 
 import numpy as np
@@ -9,13 +10,16 @@ import polars as pl
 from sklearn.pipeline import Pipeline
 
 from preflearn._utils.errors import InputError
+from preflearn._utils.sample import Sample
 from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.estimators import MarginMachine, explain
 from preflearn.io import FileError, Table, fold_spaces, listed
-from preflearn.jobs._evaluation import Evaluation
+from preflearn.jobs._estimate import Estimate, Headline
+from preflearn.jobs._evaluation import Evaluation, shuffled
 from preflearn.jobs._features import feature_names, features_for, last_step
-from preflearn.jobs._models import SEARCH_SETTINGS, check_model_settings, fit_model, set_scorer
+from preflearn.jobs._models import SEARCH_SETTINGS, check_model_settings, fit_model, set_scorer, splits_for
 from preflearn.jobs._settings import Learned, Role, Settings, to_header
+from preflearn.model_selection import FoldModel, HeldOutScore, compares_pairs, held_out_score, stops_early
 from preflearn.preprocessing import TableEncoder
 from preflearn.targets import Groups
 
@@ -77,6 +81,7 @@ class Job(ABC):
     has_label_sets: ClassVar[bool] = False
     tuned_losses: ClassVar[tuple[str, ...] | None] = None
     """Those to choose from unless --loss is given. By default the estimator's own serves."""
+    own_headline: ClassVar[Headline] = Headline("accuracy")
 
     def header(self) -> dict[str, Any]:
         """Return what the model file keeps of this job."""
@@ -99,7 +104,10 @@ class Job(ABC):
     def train(self, table: Table) -> Pipeline:
         data = self.training_set(table)
         encoder, X = self.encode(data.table, *data.reserved)
-        return self.fit(encoder, data.machine, X, data.y, **data.options)
+        cv = splits_for(
+            self.settings, table if compares_pairs(data.machine) else data.table, data.options.get("groups")
+        )
+        return self.fit(data, encoder, X, cv)
 
     def required_rows(self, table: Table) -> Ints:
         """Return the rows that a sample must include for `training_set` to learn all the labels."""
@@ -244,9 +252,58 @@ class Job(ABC):
         names = [name for name in machine.get_params(deep=False) if name in self.accepts and name != "order"]
         return machine.set_params(**self.settings.given(*names))
 
-    def fit(self, encoder: TableEncoder, machine: Any, X: Matrix, y: Any, **options: Any) -> Pipeline:
-        machine = fit_model(self.configure(machine, encoder), self.settings, self.tuned_losses, X, y, options)
+    def fit(self, data: TrainingSet, encoder: TableEncoder, X: Matrix, cv: Any = None) -> Pipeline:
+        machine, sample = self.configure(data.machine, encoder), Sample(X, data.y, data.options)
+        HeldOutScore(machine, self.settings.metric)  # Refuses an unsuitable metric before the long work.
+        machine, folds = fit_model(machine, self.settings, self.tuned_losses, sample, cv)
+        self.assess(data, machine, folds, chose_the_model=hasattr(machine, "search_") or stops_early(machine))
         return Pipeline([("encoder", encoder), ("model", machine)])
+
+    def headline(self) -> Headline:
+        return self.own_headline if self.settings.metric is None else Headline(*[self.settings.metric] * 2)
+
+    def baselines(self, data: TrainingSet, folds: list[FoldModel]) -> dict[str, float]:
+        """Score rules that need no model, by the `headline`, on the targets that each fold's `rows` number."""
+        if compares_pairs(data.machine) and self.settings.metric is None:
+            return {"a coin toss": 0.5}
+        score, scores = HeldOutScore(data.machine, self.headline().scoring), []
+        for machine, sample, _ in folds:
+            scores.append(score(machine, replace(sample, X=sample.X[shuffled(np.arange(sample.X.shape[0]))])))
+        return {"its own answers shuffled": float(np.nanmean(scores))}
+
+    def assess(self, data: TrainingSet, machine: Any, folds: list[FoldModel], *, chose_the_model: bool) -> None:
+        """Learn from the folds how good the model is."""
+        name, scoring = self.headline()
+        with warnings.catch_warnings(action="ignore"):
+            score, bounds = held_out_score(folds, HeldOutScore(machine, scoring))
+        if np.isnan(score):
+            return
+        baselines = self.baselines(data, folds)
+        estimate = Estimate(name, score, bounds, baselines, self._tested_on(folds), chose_the_model)
+        self.learned.estimate = asdict(estimate)
+        for rule, baseline in baselines.items():
+            if not estimate.beats(baseline):
+                warnings.warn(
+                    f"The model is hardly better than {rule}, if at all. "
+                    "It may need other features, more rows or other settings.",
+                    stacklevel=2,
+                )
+
+    def _tested_on(self, folds: list[FoldModel]) -> str:
+        count, noun = sum(len(fold.rows) for fold in folds), "rows"
+        if compares_pairs(folds[0].machine):
+            noun = "comparisons"
+        elif folds[0].held_out.options.get("groups") is not None:
+            count, noun = sum(len(set(fold.held_out.options["groups"])) for fold in folds), "groups"
+        if self.settings.valid is not None:
+            return f"the {count:,} {noun} of {self.settings.valid}"
+        if self.settings.time is not None or self.settings.committee:
+            return f"the latest {count:,} {noun}, from earlier ones alone"
+        return f"{count:,} held-out {noun}"
+
+    def quality(self) -> list[str]:
+        """Say in plain words what training found on held-out rows."""
+        return [] if self.learned.estimate is None else Estimate(**self.learned.estimate).lines()
 
 
 def ranked_results(scores: Floats, groups: Array | None, top: int | None) -> Results:

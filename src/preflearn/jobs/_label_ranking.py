@@ -9,6 +9,7 @@ from preflearn._utils.types import Floats, Ints, Matrix
 from preflearn.estimators import LabelRanker
 from preflearn.gp import GPLabelRanker
 from preflearn.io import Table, rank_columns, written_orderings
+from preflearn.jobs._estimate import Headline
 from preflearn.jobs._evaluation import Evaluation, Mean, Metrics
 from preflearn.jobs._features import features_for, last_step
 from preflearn.jobs._job import GP_SETTINGS, Results
@@ -20,6 +21,7 @@ from preflearn.targets import ranks_from_orderings, ranks_from_scores
 class LabelRankingJob(RowJob):
     accepts = (*RowJob.accepts, "joined_by", *GP_SETTINGS)
     has_label_sets = True
+    own_headline = Headline("kendall_tau")
 
     def machine_and_target(self, table: Table) -> tuple[Any, Any]:
         names, machine = self.targets(table), self.choose(LabelRanker(), GPLabelRanker())

@@ -3,16 +3,26 @@
 import warnings
 from typing import Any
 
+import numpy as np
+
 from preflearn._utils.errors import InputError, NoPreferenceError
-from preflearn._utils.types import Matrix
+from preflearn._utils.sample import Sample
+from preflearn._utils.types import Array, Floats
 from preflearn.estimators import LINEAR_SETTINGS, MarginMachine
-from preflearn.io import listed, name_key
+from preflearn.io import FileError, Table, listed, name_key
 from preflearn.jobs._settings import Settings
-from preflearn.model_selection import autotune, tune
+from preflearn.model_selection import (
+    FoldModel,
+    autotune_with_folds,
+    fit_with_folds,
+    forward_splits,
+    stops_early,
+    tune_with_folds,
+)
 from preflearn.preprocessing import TableEncoder
 from preflearn.scorers import Trees
 
-SEARCH_SETTINGS = ("model", "metric", "time_limit", "n_trees", "increasing", "decreasing")
+SEARCH_SETTINGS = ("model", "metric", "cv", "valid", "time_limit", "n_trees", "increasing", "decreasing")
 _FLAGS = {"n_trees": "--trees", "n_components": "--components", "C": "-C"}
 
 
@@ -23,16 +33,20 @@ def check_model_settings(settings: Settings) -> None:
     has_constraints = bool(settings.given(*constraints))
     ignored = {
         "margin": ("time_limit", "n_trees", *constraints),
-        "gp": ("time_limit", "n_trees", "metric", *constraints),
-        "trees": ("time_limit", "metric", *linear),
+        "gp": ("time_limit", "n_trees", *constraints),
+        "trees": ("time_limit", *linear),
         "auto": ("n_trees", "C", *(linear if has_constraints else ())),
     }
     for name in settings.given(*ignored[model]):
         flag = _FLAGS.get(name, f"--{name.replace('_', '-')}")
         takers = " or ".join(kind for kind in ignored if name not in ignored[kind] and kind != "gp")
         raise InputError(f"{flag} does not apply to this model. Leave it out, or use --model {takers}.")
-    if settings.metric is not None and settings.C is not None:
-        raise InputError("--metric is what tuning aims at, and with -C nothing is tuned. Drop one of them.")
+    if settings.cv is not None and settings.valid is not None:
+        raise InputError("--cv holds out folds, and --valid a file. Drop one of them.")
+    if settings.cv == 1:
+        raise InputError("--cv takes 2 or more folds, or 0 to hold nothing out.")
+    if settings.cv == 0 and (settings.metric or settings.model == "auto"):
+        raise InputError("--metric and --model auto need held-out rows. Leave out --cv 0.")
 
 
 def set_scorer(machine: Any, settings: Settings, encoder: TableEncoder) -> None:
@@ -40,18 +54,46 @@ def set_scorer(machine: Any, settings: Settings, encoder: TableEncoder) -> None:
         machine.set_params(scorer=Trees(settings.n_trees, monotone=_directions(settings, encoder)))
 
 
-def fit_model(machine: Any, settings: Settings, losses: Any, X: Matrix, y: Any, options: dict[str, Any]) -> Any:
-    """Search as --model says. A linear or kernel model's C is tuned unless it is given."""
+def fit_model(machine: Any, settings: Settings, losses: Any, sample: Sample, cv: Any) -> tuple[Any, list[FoldModel]]:
+    """Search as --model says, and return the model with those of its folds. C is tuned unless it is given."""
+    X, y, options = sample.X, sample.y, sample.options | {"scoring": settings.metric, "cv": cv}
     if settings.model == "auto":
-        return autotune(machine, X, y, scoring=settings.metric, time_limit=settings.time_limit, **options)
-    if not isinstance(machine, MarginMachine) or settings.model == "trees" or settings.C is not None:
-        return machine.fit(X, y, **options)
+        return autotune_with_folds(machine, X, y, time_limit=settings.time_limit, **options)
+    is_tuned = isinstance(machine, MarginMachine) and settings.model != "trees" and settings.C is None
+    if cv == 0:
+        if is_tuned or stops_early(machine):
+            raise InputError("With --cv 0 nothing can be tuned. Pass -C or --trees, or leave it out.")
+        return machine.fit(X, y, **sample.options), []
+    if not is_tuned:
+        return machine, fit_with_folds(machine, sample, cv)
     try:
-        return tune(machine, X, y, scoring=settings.metric, losses=None if settings.loss else losses, **options)
+        return tune_with_folds(machine, X, y, losses=None if settings.loss else losses, **options)
     except NoPreferenceError:
-        machine.fit(X, y, **options)
+        machine.fit(X, y, **sample.options)
+        if settings.cv is not None:
+            raise
         warnings.warn(f"There is too little data to tune C, so it is {machine.C:g}.", stacklevel=2)
-        return machine
+        return machine, []
+
+
+def splits_for(settings: Settings, table: Table, groups: Array | None) -> Any:
+    """Return the `cv` that --valid, --time and --cv mean. The table has a row per target."""
+    if settings.valid is not None:
+        is_held_out = np.arange(len(table)) >= len(table) - len(table.sources[-1].frame)
+        if groups is not None and (shared := set(groups[is_held_out]) & set(groups[~is_held_out])):
+            raise FileError(
+                settings.valid,
+                f"the training data has the groups {listed(sorted(shared), 3)} too. Give each group to one file.",
+            )
+        return [(np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out))]
+    if settings.cv == 0 or settings.time is None:
+        return settings.cv
+    return forward_splits(times_of(table, settings.time), groups, settings.cv)
+
+
+def times_of(table: Table, name: str) -> Floats:
+    is_number = table.parse(name, "numbers")[1].mean() < 0.5
+    return table.numbers(name, kind="numbers" if is_number else "dates")
 
 
 def _directions(settings: Settings, encoder: TableEncoder) -> dict[int, int] | None:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,17 @@ from sklearn.pipeline import Pipeline
 
 from preflearn import metrics
 from preflearn._utils.errors import InputError, NoPreferenceError
+from preflearn._utils.sample import Sample
 from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.estimators import Committee, InstanceRanker
 from preflearn.io import FileError, Table
+from preflearn.jobs._estimate import Headline
 from preflearn.jobs._evaluation import Evaluation, Mean, Metrics, on_rows, shuffled
 from preflearn.jobs._features import features_for, last_step
 from preflearn.jobs._job import ENCODER_SETTINGS, MACHINE_SETTINGS, Job, Results, TrainingSet, ranked_results
+from preflearn.jobs._models import fit_model, splits_for, times_of
 from preflearn.jobs._settings import Role
-from preflearn.model_selection import backtest
+from preflearn.model_selection import FoldModel, HeldOutScore, backtest, fit_with_folds, forward_splits
 from preflearn.targets import Groups
 
 _TARGET_NAMES = ("target", "grade", "relevance", "label", "selected")
@@ -53,9 +57,30 @@ class RankingJob(Job):
         data = self.training_set(table)
         encoder, X = self.encode(data.table, *data.reserved)
         groups, order = data.options["groups"], self._in_order_of_time(data.table)
-        expert = self.fit(encoder, data.machine, X, data.y, groups=groups)[-1]
-        committee = self._committee(clone(expert)).fit(X[order], data.y[order], groups[order])
+        sample = Sample(X, data.y, {"groups": groups})
+        cv = splits_for(self.settings, data.table, groups)
+        expert = fit_model(self.configure(data.machine, encoder), self.settings, None, sample, cv)[0]
+        committee, sample = self._committee(clone(expert)), sample.take(order)
+        if self.settings.valid is not None:
+            cv = [tuple(np.flatnonzero(np.isin(order, rows)) for rows in cv[0])]
+        else:
+            cv = [] if cv == 0 else forward_splits(np.arange(float(len(order))), groups[order], self.settings.cv)
+        folds = fit_with_folds(committee, sample, cv)
+        self.assess(data, committee, folds, chose_the_model=hasattr(expert, "search_"))
         return Pipeline([("encoder", encoder), ("model", committee)])
+
+    def headline(self) -> Headline:
+        if self.settings.metric is not None:
+            return super().headline()
+        if self.task == "select":
+            return Headline("hit_rate", "top_k_overlap")
+        return Headline("pairwise_accuracy", "pairwise_accuracy")
+
+    def baselines(self, data: TrainingSet, folds: list[FoldModel]) -> dict[str, float]:
+        """The metrics average over the orders of equal scores."""
+        score = HeldOutScore(data.machine, self.headline().scoring)
+        indifferent = SimpleNamespace(predict=lambda X: np.zeros(X.shape[0]))
+        return {"a random order": float(np.nanmean([score(indifferent, fold.held_out) for fold in folds]))}
 
     def backtest(self, table: Table) -> pl.DataFrame:
         self.begin(table)
@@ -113,9 +138,7 @@ class RankingJob(Job):
         """Without --time, the file's own order is taken for that of time."""
         if self.settings.time is None:
             return np.arange(len(table))
-        name = self.settings.time
-        is_number = table.parse(name, "numbers")[1].mean() < 0.5
-        return np.argsort(table.numbers(name, kind="numbers" if is_number else "dates"), kind="stable")
+        return np.argsort(times_of(table, self.settings.time), kind="stable")
 
     def evaluate(self, model: Any, table: Table) -> Evaluation:
         table, grades = self._judged(table)

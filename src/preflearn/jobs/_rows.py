@@ -9,22 +9,27 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 from scipy import sparse
-from sklearn.pipeline import Pipeline
 
 from preflearn._utils.arrays import offsets_of
 from preflearn._utils.checks import as_weights
 from preflearn._utils.types import Array, Floats, Matrix
 from preflearn.io import MAX_LABELS, FileError, Table, joined_by_flag, likely_mark, listed, split_cells, warn_of_case
 from preflearn.jobs._job import ENCODER_SETTINGS, MACHINE_SETTINGS, Job, Results, TrainingSet
-from preflearn.preprocessing import TableEncoder
+from preflearn.model_selection import FoldModel
 
-_LEAST_GAIN = 0.01  # The share of a constant's error that a model must remove.
 _TARGET_NAMES = ("target", "label", "labels", "class", "grade", "rating", "primary")
 
 
 class RowJob(Job):
-    accepts: ClassVar[tuple[str, ...]] = ("target", "id", "weight", "coding", *ENCODER_SETTINGS, *MACHINE_SETTINGS)
-    perfect_score: ClassVar[float] = 1.0
+    accepts: ClassVar[tuple[str, ...]] = (
+        "target",
+        "id",
+        "weight",
+        "time",
+        "coding",
+        *ENCODER_SETTINGS,
+        *MACHINE_SETTINGS,
+    )
 
     @abstractmethod
     def machine_and_target(self, table: Table) -> tuple[Any, Any]: ...
@@ -32,7 +37,12 @@ class RowJob(Job):
     def training_set(self, table: Table) -> TrainingSet:
         machine, y = self.machine_and_target(table)
         weight = self.optional_column(table, "weight")
-        others = (self.optional_column(table, "id", "id"), self.optional_column(table, "secondary"), weight)
+        others = (
+            self.optional_column(table, "id", "id"),
+            self.optional_column(table, "secondary"),
+            weight,
+            self.optional_column(table, "time"),
+        )
         return TrainingSet(table, machine, y, {"sample_weight": table.weights(weight)}, [*self.targets(table), *others])
 
     def predicts_in_parts(self, top: int | None) -> bool:
@@ -57,28 +67,16 @@ class RowJob(Job):
         warnings.warn(f"{table.path}: {message}", stacklevel=2)
 
     def constant_score(self, machine: Any, y: Any, weight: Floats) -> float | None:
-        """Return the `model_score` of the best answer that is the same for all rows."""
+        """Return the `own_headline` of the best answer that is the same for all rows."""
         return None
 
-    def model_score(self, machine: Any, X: Matrix, y: Any, weight: Floats) -> float:
-        """Return the held-out score of the search, or without one the score on the training rows."""
-        if hasattr(machine, "search_") and self.settings.metric is None:
-            return machine.search_["score"].max()
-        return machine.score(X, y, sample_weight=weight)
-
-    def fit(self, encoder: TableEncoder, machine: Any, X: Matrix, y: Any, **options: Any) -> Pipeline:
-        model = super().fit(encoder, machine, X, y, **options)
-        weight = as_weights(options["sample_weight"], "sample_weight", X.shape[0])
-        constant = self.constant_score(model[-1], y, weight)
-        if constant is None:
-            return model
-        if self.model_score(model[-1], X, y, weight) - constant <= _LEAST_GAIN * (self.perfect_score - constant):
-            warnings.warn(
-                "The model is hardly better than a constant prediction, if at all. "
-                "It may need other features, more rows or other settings.",
-                stacklevel=2,
-            )
-        return model
+    def baselines(self, data: TrainingSet, folds: list[FoldModel]) -> dict[str, float]:
+        scores = []
+        for machine, sample, rows in folds if self.settings.metric is None else ():
+            weight = as_weights(sample.options.get("sample_weight"), "sample_weight", len(rows))
+            if (score := self.constant_score(machine, sample.y, weight)) is not None:
+                scores.append(score)
+        return {"a constant answer": float(np.nanmean(scores))} if scores else super().baselines(data, folds)
 
     def targets(self, table: Table) -> list[str]:
         names = table.roles.get("target") or self.settings.target or table.roles.get("labels")

@@ -84,6 +84,8 @@ class Settings:
     # Models and solvers
     model: str | None = None
     metric: str | None = None
+    cv: int | None = None
+    valid: str | None = None
     time_limit: float | None = None
     n_trees: int | None = None
     increasing: Sequence[str] = ()
@@ -122,6 +124,8 @@ class Learned:
     references: list[str] | None = None
     folds_spaces: bool = False
     """Whether its labels and ids were read with their spaces folded."""
+    estimate: dict[str, Any] | None = None
+    """The fields of an `Estimate`."""
 
 
 def without_unset(options: dict[str, Any]) -> dict[str, Any]:

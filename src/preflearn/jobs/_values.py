@@ -10,6 +10,7 @@ from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.estimators import OrdinalRegressor, PreferenceRegressor
 from preflearn.io import Table, as_written, listed, without_missing
+from preflearn.jobs._estimate import Headline
 from preflearn.jobs._evaluation import Evaluation, Mean, Metrics, confusion_of, on_rows
 from preflearn.jobs._features import features_for, last_step
 from preflearn.jobs._job import Results
@@ -20,7 +21,7 @@ from preflearn.targets import declared_order, read_grades
 class OrdinalJob(RowJob):
     accepts = (*RowJob.accepts, "order", "arcs")
     tuned_losses = ("hinge", "logistic")  # On noisy grades the hinge can be no better than a constant.
-    perfect_score = 0.0
+    own_headline = Headline("mean_absolute_error")
 
     def machine_and_target(self, table: Table) -> tuple[Any, Any]:
         order: list[Any] | None
@@ -101,6 +102,7 @@ class OrdinalJob(RowJob):
 
 class RegressionJob(RowJob):
     accepts = (*RowJob.accepts, "epsilon")
+    own_headline = Headline("r2")
 
     def machine_and_target(self, table: Table) -> tuple[Any, Any]:
         values = self._values(table)

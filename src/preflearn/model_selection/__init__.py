@@ -1,8 +1,15 @@
 """Choosing a model's settings on held-out groups."""
 
-from preflearn.model_selection._autotune import autotune
+from preflearn.model_selection._autotune import autotune, autotune_with_folds as autotune_with_folds
 from preflearn.model_selection._backtest import backtest
-from preflearn.model_selection._scoring import get_scorer
-from preflearn.model_selection._tune import tune
+from preflearn.model_selection._folds import compares_pairs as compares_pairs, forward_splits as forward_splits
+from preflearn.model_selection._held_out import (
+    FoldModel as FoldModel,
+    fit_with_folds as fit_with_folds,
+    held_out_score as held_out_score,
+    stops_early as stops_early,
+)
+from preflearn.model_selection._scoring import HeldOutScore as HeldOutScore, Scoring as Scoring, get_scorer
+from preflearn.model_selection._tune import tune, tune_with_folds as tune_with_folds
 
 __all__ = ["autotune", "backtest", "get_scorer", "tune"]

@@ -28,6 +28,7 @@ from preflearn.model_selection._candidates import (
     with_scorer,
 )
 from preflearn.model_selection._folds import Split, machine_of, prepare, split, steps_of
+from preflearn.model_selection._held_out import FoldModel, adopt
 from preflearn.model_selection._scoring import HeldOutScore, Scoring, mean_score
 from preflearn.scorers import Trees, check_numbers
 
@@ -80,6 +81,21 @@ def autotune(
     >>> autotune(InstanceRanker(), X, grades, queries).search_.filter("chosen")["model"].item()
     'linear'
     """
+    return autotune_with_folds(estimator, X, y, groups, scoring=scoring, cv=cv, time_limit=time_limit, **fit_options)[0]
+
+
+def autotune_with_folds(
+    estimator: Any,
+    X: MatrixLike,
+    y: Any,
+    groups: Any = None,
+    *,
+    scoring: Scoring,
+    cv: Any,
+    time_limit: float | None,
+    **fit_options: Any,
+) -> tuple[Any, list[FoldModel]]:
+    """Also return the winner's models of the folds."""
     if time_limit is not None and not (isinstance(time_limit, Real) and time_limit > 0):
         raise InputError(f"time_limit must be a number of seconds above 0, or None; got {time_limit!r}.")
     deadline = time.monotonic() + _TIME_TO_FIT * (time_limit or np.inf)
@@ -92,12 +108,9 @@ def autotune(
     contest = _Contest(machine, sample, split(units, sample.y, cv), units, HeldOutScore(machine, scoring))
     contest.run(deadline)
     winner, table = contest.outcome()
-    validation, fit = winner.validation, winner.fitted.with_held_out(winner.validation.X, winner.validation.folds)
-    vars(machine).update(vars(validation.of_all(fit, winner.settings)))
+    folds = adopt(machine, winner.validation, winner.fitted, winner.settings)
     best.search_ = machine.search_ = table
-    if fit.warning is not None:
-        warnings.warn(fit.warning, stacklevel=2)
-    return best
+    return best, folds
 
 
 class _Entry(NamedTuple):

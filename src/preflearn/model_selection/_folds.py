@@ -13,9 +13,10 @@ from preflearn._utils.checks import check_pairs
 from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.private_api import check_parameters
 from preflearn._utils.sample import Sample
-from preflearn._utils.types import Ints, MatrixLike
+from preflearn._utils.types import Floats, Ints, MatrixLike
 from preflearn.distributed import is_partitioned, n_rows_of
 from preflearn.estimators import InstanceRanker, MarginMachine, ObjectRanker, split_ids
+from preflearn.gp import GPObjectRanker
 from preflearn.preferences import Preferences
 from preflearn.scorers import fold_counts
 from preflearn.targets import Groups
@@ -38,13 +39,23 @@ def prepare(estimator: Any, X: MatrixLike, y: Any, groups: Any, options: dict[st
     if isinstance(machine, InstanceRanker):
         groups = split_ids(machine.group_column, X, groups)[1]
         options.update({} if groups is None else {"groups": groups})
-    X, y, is_pairs = indexable(X)[0], indexable(y)[0], isinstance(machine, ObjectRanker)
-    if not is_pairs:
+    X, y = indexable(X)[0], indexable(y)[0]
+    if not compares_pairs(machine):
         check_consistent_length(X, y)
+    return Sample(X, y, options), units_of(machine, y, groups)
+
+
+def compares_pairs(machine: Any) -> bool:
+    """Say whether y holds pairs of rows of X, and not a target for each."""
+    return isinstance(machine, ObjectRanker | GPObjectRanker)
+
+
+def units_of(machine: Any, y: Any, groups: Any) -> Ints:
+    is_pairs = compares_pairs(machine)
     units = Groups.of(groups, n_rows_of(y), "pair" if is_pairs else "row").codes
-    if not units.any():
-        units = _number_matchups(y) if is_pairs else np.arange(len(units))
-    return Sample(X, y, options), units
+    if units.any():
+        return units
+    return _number_matchups(y) if is_pairs else np.arange(len(units))
 
 
 def machine_of(estimator: Any) -> Any:
@@ -64,6 +75,24 @@ def steps_of(estimator: Any) -> Pipeline | None:
 def split(units: Ints, y: Any, cv: Any, *, is_slow: bool = False) -> list[Split]:
     """Take a number of folds, a splitter of scikit-learn's, or splits themselves."""
     return _by_unit(units, cv, is_slow) if cv is None or isinstance(cv, Integral) else _by_splitter(cv, y, units)
+
+
+def forward_splits(times: Floats, groups: Any, n_folds: int | None) -> list[Split]:
+    """Cut the later half of the times into periods, each tested by a model of all that came before it.
+
+    Of many rows, only the last quarter is held out by default. A group has the time of its earliest row.
+    """
+    if groups is not None and len(pools := Groups.of(groups, len(times))) > 1:
+        starts = np.full(len(pools), np.inf)
+        np.minimum.at(starts, pools.codes, times)
+        times = starts[pools.codes]
+    distinct, n_folds = np.unique(times), n_folds or fold_counts(len(times))[1]
+    later = distinct[max(1, len(distinct) * (3 if n_folds == 1 else 2) // 4) :]
+    return [
+        (np.flatnonzero(times < period[0]), np.flatnonzero((times >= period[0]) & (times <= period[-1])))
+        for period in np.array_split(later, n_folds)
+        if len(period)
+    ]
 
 
 def _by_unit(units: Ints, n_folds: Any, is_slow: bool) -> list[Split]:

@@ -17,6 +17,7 @@ from preflearn._utils.types import MatrixLike
 from preflearn.estimators import CrossValidation, ObjectRanker
 from preflearn.losses import Loss
 from preflearn.model_selection._folds import Split, machine_of, prepare, split, steps_of
+from preflearn.model_selection._held_out import FoldModel, fold_models
 from preflearn.model_selection._scoring import HeldOutScore, Scoring
 from preflearn.model_selection._search import Search
 
@@ -58,6 +59,21 @@ def tune(
     **fit_options
         Further arguments of `fit`, such as `sample_weight` or `outcome`.
     """
+    return tune_with_folds(estimator, X, y, groups, scoring=scoring, cv=cv, losses=losses, **fit_options)[0]
+
+
+def tune_with_folds(
+    estimator: Any,
+    X: MatrixLike,
+    y: Any,
+    groups: Any = None,
+    *,
+    scoring: Scoring,
+    cv: Any,
+    losses: Any,
+    **fit_options: Any,
+) -> tuple[Any, list[FoldModel]]:
+    """Also return the best settings' models of the folds, unless the estimator is a Pipeline."""
     best = clone(estimator)
     steps, machine = steps_of(best), machine_of(best)
     sample, units = prepare(best, X, y, groups, fit_options)
@@ -68,17 +84,19 @@ def tune(
         for loss in losses or [machine.loss]:
             search = Search(validations, score, {"loss": loss})
             trial = search.run()
-            winners.append((trial.score, trial.settings | {"loss": loss}))
+            winners.append((trial.score, trial.settings | {"loss": loss}, trial.per_fold))
             rows += [{"loss": str(loss), **tried} for tried in search.tried]
+        _, settings, per_fold = max(winners, key=lambda winner: winner[0])
+        folds = fold_models(validations[0], per_fold, settings) if steps is None else []
     del validations, search, trial
-    machine.set_params(**max(winners, key=lambda winner: winner[0])[1])
+    machine.set_params(**settings)
     if steps is not None:
         X = steps.fit_transform(X, y)
         best.steps[:-1] = steps.steps
     machine.fit(X, y, **sample.options)
     schema = {"loss": pl.String} | dict.fromkeys(("C", "gamma", "score"), pl.Float64)
     best.search_ = machine.search_ = pl.DataFrame(rows, schema=schema)
-    return best
+    return best, folds
 
 
 def _validations(steps: Pipeline | None, machine: Any, sample: Sample, splits: list[Split]) -> list[CrossValidation]:

@@ -20,7 +20,7 @@ from preflearn.preferences import raw_blocks, training_blocks
 from preflearn.risk import Objective
 from preflearn.scorers._boosting import ROUNDS_PER_CHECK, Boosted, Booster, best_number_of_rounds
 from preflearn.scorers._categories import Levels, check_rows, column_names, encode, find_levels
-from preflearn.scorers._folds import Fold, default_folds
+from preflearn.scorers._folds import Fold, default_folds, rows_in
 from preflearn.scorers._forest import Forest
 from preflearn.scorers._scorer import CrossFit, Fit, FittedScorer, Scorer
 from preflearn.scorers._trees_on_cluster import boost_on_cluster
@@ -144,12 +144,16 @@ class Trees(Scorer):
         boosters = [
             Booster(rows, Objective(train, loss), Objective(held_out, loss), settings) for train, held_out in folds
         ]
-        if len(folds) == 1:  # The fit to all the rows will take as long again.
+        # Unless the folds take turns, as they do not in a split by time, no fold's model has seen the last rows.
+        refits = (
+            len(folds) == 1 or not rows_in(folds[0].train, X.shape[0])[rows_in(folds[-1].held_out, X.shape[0])].any()
+        )
+        if refits:  # The fit to all the rows will take as long again.
             deadline = time.monotonic() + 0.4 * (deadline - time.monotonic())
         n_rounds = best_number_of_rounds(lambda count: sum(booster.boost(count) for booster in boosters), deadline)
         results, has_origin = [booster.result(n_rounds) for booster in boosters], _has_origin(objective)
         per_fold: list[FittedScorer] = [FittedTrees.of([result], levels, has_origin) for result in results]
-        if len(folds) == 1:
+        if refits:
             return CrossFit(self._fit_all(X, objective, n_rounds), per_fold)
         return CrossFit(_as_fit(FittedTrees.of(results, levels, has_origin), n_rounds), per_fold)
 
