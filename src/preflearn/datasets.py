@@ -76,9 +76,9 @@ def make_promotions(
     rng = np.random.default_rng(random_state)
     X, _, groups = _simulate(n_pools, n_rows, n_features, noise, rng)
     scores = X @ rng.standard_normal((n_features, n_criteria))
-    merit = (scores / scores.std(axis=0))[
-        np.arange(len(X)), groups // tenure % n_criteria
-    ] + noise * rng.standard_normal(len(X))
+    scores /= scores.std(axis=0)
+    criterion = groups // tenure % n_criteria
+    merit = scores[np.arange(len(X)), criterion] + noise * rng.standard_normal(len(X))
     places = np.minimum(rng.geometric(0.75, n_pools), 7)
     return X, (Groups.of(groups, len(X)).ranks(merit) <= places[groups]).astype(np.int64), groups
 

@@ -29,10 +29,13 @@ class Estimator(BaseEstimator):
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         before = dict(vars(self))
         try:
-            for name in before if afresh else ():
-                if name.endswith("_") or name == "_warm":
-                    delattr(self, name)
+            if afresh:
+                self.__dict__ = {name: value for name, value in before.items() if not _is_fitted_state(name)}
             yield
         except BaseException:
             self.__dict__ = before
             raise
+
+
+def _is_fitted_state(name: str) -> bool:
+    return name.endswith("_") or name == "_warm"

@@ -47,13 +47,14 @@ class _ClusterExpansion(Expansion):
 
     def __init__(self, oracle: ClusterOracle, theta: Floats, width: float) -> None:
         self._oracle, self._theta, self._width = oracle, theta, width
-        questions = (
+        questions: list[Callable[..., Any]] = [
             ShardExpansion.totals,
             ShardExpansion.gradient,
             ShardExpansion.sketch_size,
-            *[ShardExpansion.sketch_gram] * (len(theta) <= _EAGER_PARAMETERS),
-        )
-        self._known: dict[Any, Any] = dict(zip(questions, oracle.ask(theta, width, questions), strict=True))
+        ]
+        if len(theta) <= _EAGER_PARAMETERS:
+            questions.append(ShardExpansion.sketch_gram)
+        self._known: dict[Any, Any] = dict(zip(questions, oracle.ask(theta, width, tuple(questions)), strict=True))
         self.totals = self._known[ShardExpansion.totals]
 
     def sum(self, question: Callable[..., Summand], *arguments: Any) -> Summand:

@@ -1,6 +1,5 @@
 """Selection under drift: one expert per chunk of pools, and a vote of the most suitable ones."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -114,7 +113,9 @@ class Committee(Estimator):
         """Return scores that compare within each pool. By default the rows are one pool."""
         pools, scores = self._expert_scores(X, groups)
         combined = np.zeros(scores.shape[1])
-        for rows in pools.rows_in_order() if len(scores) else ():
+        if not self.experts_:
+            return combined
+        for rows in pools.rows_in_order():
             combined[rows] = combine(scores[:, rows][self._choose(scores[:, rows])], self.rule)
         return combined
 
@@ -152,7 +153,8 @@ class Committee(Estimator):
             if len(self.waiting_) >= self.chunk_size:
                 self._train_expert()
                 self.n_chunks_, self.waiting_ = self.n_chunks_ + 1, []
-        if self.waiting_ and self.numbers_ in ([], [self.n_chunks_]):
+        has_full_expert = any(number < self.n_chunks_ for number in self.numbers_)
+        if self.waiting_ and not has_full_expert:
             self._train_expert()
         latest, grades, pools = _stacked(self.recent_ or [pool])
         self.accuracies_ = [pairwise_accuracy(grades, expert.predict(latest), groups=pools) for expert in self.experts_]
@@ -164,13 +166,17 @@ class Committee(Estimator):
 
     def _train_expert(self) -> None:
         X, grades, pools = _stacked(self.waiting_)
-        with suppress(NoPreferenceError):
+        try:
             expert = (InstanceRanker() if self.estimator is None else clone(self.estimator)).fit(X, grades, pools)
-            done = slice(len(self.numbers_) - (self.n_chunks_ in self.numbers_))  # Without a stand-in for this chunk.
-            kept = slice(-self.max_experts if self.max_experts else None, None)
-            self.experts_ = [*self.experts_[done], expert][kept]
-            self.levels_ = [*self.levels_[done], float(expert.predict(X).mean())][kept]
-            self.numbers_ = [*self.numbers_[done], self.n_chunks_][kept]
+        except NoPreferenceError:
+            return
+        experts = list(zip(self.experts_, self.levels_, self.numbers_, strict=True))
+        if self.n_chunks_ in self.numbers_:  # The newest only stood in for this chunk.
+            experts.pop()
+        experts.append((expert, float(expert.predict(X).mean()), self.n_chunks_))
+        if self.max_experts is not None:
+            experts = experts[-self.max_experts :]
+        self.experts_, self.levels_, self.numbers_ = map(list, zip(*experts, strict=True))
 
     def _expert_scores(self, X: MatrixLike, groups: ArrayLike | None) -> tuple[Groups, Floats]:
         check_is_fitted(self)

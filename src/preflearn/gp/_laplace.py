@@ -14,7 +14,7 @@ from preflearn._utils.types import Floats, Ints, Matrix
 from preflearn.gp._likelihood import Likelihood, hazard, probit_curvature
 
 _MAX_STEPS = 300
-_STIFF = 1e11
+_STIFF, _ROUNDING = 1e11, 1 + 1e-14
 _CHUNK_VALUES = 1 << 18
 _MAX_STACKED_VALUES = 1 << 26
 
@@ -44,8 +44,9 @@ class Laplace:
             curvature = probit_curvature(guess)[0]
             pull = likelihood.to_nodes(hazard(guess) + curvature * guess) @ features
             trial = _solve(_precision_root(likelihood, features, curvature)[1], pull)
-            if (found := loss_at(trial))[0] < loss:
-                mode, (loss, margins) = trial, found
+            new_loss, new_margins = loss_at(trial)
+            if new_loss < loss:
+                mode, loss, margins = trial, new_loss, new_margins
         for _ in range(_MAX_STEPS):
             laplacian, root = _precision_root(likelihood, features, probit_curvature(margins)[0])
             # A factor serves for further steps while they keep shrinking fast, as it costs far more than they do.
@@ -57,13 +58,13 @@ class Laplace:
                 if not decrement < previous / 4 or decrement <= 1e-18 * loss:
                     break
                 length = 1.0
-                while (found := loss_at(mode + length * step))[0] > loss * (
-                    1 + 1e-14
-                ) - length * decrement / 10 and length > 1e-9:
+                new_loss, new_margins = loss_at(mode + step)
+                while new_loss > loss * _ROUNDING - length * decrement / 10 and length > 1e-9:
                     length /= 2
-                if found[0] > loss * (1 + 1e-14):
+                    new_loss, new_margins = loss_at(mode + length * step)
+                if new_loss > loss * _ROUNDING:
                     break
-                mode, (loss, margins) = mode + length * step, found
+                mode, loss, margins = mode + length * step, new_loss, new_margins
                 if previous == np.inf and decrement <= 1e-14 * loss:
                     return cls(likelihood, features, mode, margins, laplacian, root)
                 previous = decrement

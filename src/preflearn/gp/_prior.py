@@ -104,7 +104,7 @@ def _contract(kernel: Kernel, A: Floats, B: Floats | None, weight: Floats) -> Fl
     by_length = (
         weight.sum(axis=1) @ first**2 + weight.sum(axis=0) @ second**2 - 2 * np.sum(first * (weight @ second), axis=0)
     )
-    parts = ([weight.sum()], by_length if kernel.k2.anisotropic else [by_length.sum()])
-    return np.concatenate(
-        [[], *(part for part, factor in zip(parts, (kernel.k1, kernel.k2), strict=True) if factor.n_dims)]
-    )
+    by_amplitude = [weight.sum()] if kernel.k1.n_dims else []
+    if not kernel.k2.n_dims:
+        return np.array(by_amplitude)
+    return np.append(by_amplitude, by_length if kernel.k2.anisotropic else by_length.sum())

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from preflearn._utils.checks import as_floats, as_vector, as_weights, check_option, check_pairs
 from preflearn._utils.errors import InputError, NoPreferenceError
-from preflearn._utils.types import Floats, Mask, MatrixLike
+from preflearn._utils.types import Floats, MatrixLike
 from preflearn.preferences._arcs import Node, arc_blocks
 from preflearn.preferences._blocks import COSTS, MAPPING_NAMES, Blocks, Costing, CostMapping
 from preflearn.preferences._clicks import check_clicks, click_blocks, inverse_propensities
@@ -391,9 +391,3 @@ def training_blocks(preferences: Preferences, n_rows: int) -> Blocks:
             "else in its group (one class or grade only?). Check the target and the groups."
         )
     return blocks
-
-
-def of_supervisions(preferences: Preferences, is_kept: Mask) -> Preferences:
-    """Keep the flagged supervisions alone, on the same rows."""
-    blocks = preferences._blocks
-    return replace(preferences, _blocks=blocks.subset(is_kept[blocks.supervision]))

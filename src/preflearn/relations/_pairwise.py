@@ -56,9 +56,11 @@ class _PairwiseRanker(Estimator):
         """Return a classifier, or a constant where the examples allow no other answer."""
         classifier = LogisticRegression() if self.estimator is None else clone(self.estimator)
         takes_weights = has_fit_parameter(classifier, "sample_weight")
-        if not takes_weights and np.ptp(weight[weight > 0] if weight.any() else 0) > 0:
+        if not takes_weights and len(np.unique(weight[weight > 0])) > 1:
             raise InputError(f"{type(classifier).__name__} takes no sample_weight. Drop the weights, or use another.")
-        share = np.column_stack([1 - outcome, outcome]) * (weight * (takes_weights | (outcome != 0.5)))[:, None]
+        if not takes_weights:  # A tie would need half a weight on each side.
+            weight = np.where(outcome == 0.5, 0.0, weight)
+        share = np.column_stack([1 - outcome, outcome]) * weight[:, None]
         row, has_won = np.nonzero(share > 0)
         if len(set(has_won)) < 2 or (outcome[row] == 0.5).all():
             return float(has_won.mean()) if len(row) else 0.5
@@ -90,11 +92,9 @@ def _chance(classifier: Any, X: Matrix) -> Floats:
         return np.full(X.shape[0], classifier)
     if hasattr(classifier, "predict_proba"):
         return classifier.predict_proba(X)[:, 1].astype(np.float64)
-    return (
-        expit(classifier.decision_function(X))
-        if hasattr(classifier, "decision_function")
-        else 1.0 * classifier.predict(X)
-    )
+    if hasattr(classifier, "decision_function"):
+        return expit(classifier.decision_function(X))
+    return classifier.predict(X).astype(np.float64)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

@@ -17,7 +17,7 @@ from preflearn.solvers._working_set import Layout
 
 _RATE = 1.0
 _ARCS_PER_NODE, _FEWEST_ARCS, _MOST_ARCS = 10, 100_000, 4_000_000
-_PATIENCE = 5
+_PATIENCE, _PERCEPTRON_PATIENCE = 5, 20
 
 
 @dataclass(frozen=True)
@@ -70,12 +70,14 @@ class Online:
             np.append(linear.is_bounded[linear.n_weights :], False),
             0.0 if isinstance(self._problem.loss, Perceptron) else penalty,
             state.weight_rate if learns else 1e-300,
-            state.offset_rate * learns,
+            state.offset_rate if learns else 0.0,
         )
         order = self._rng.permutation(len(self._graphs.is_disjunction))
         work = np.zeros(linear.features.n_columns), np.zeros(2 * linear.n_codes)
         loss, n_steps, mean, n_seen = 0.0, 0, state.mean, state.n_seen
-        for part in np.array_split(order, int(np.clip(len(order) * 10 // linear.n_parameters, 1, min(len(order), 16)))):
+        # Averaging takes a pass over the parameters, so it is done only a few times.
+        n_parts = int(np.clip(len(order) * 10 // linear.n_parameters, 1, min(len(order), 16)))
+        for part in np.array_split(order, n_parts):
             found = run_pass(layout.rows, layout.codes, self._graphs, part, self._table, learner, *work)
             intercepts, thresholds = np.split(learner.offsets[:-1], [linear.n_intercepts])
             theta = linear.pack(Parameters(layout.weight_matrix(learner.weights), intercepts, thresholds))
@@ -140,6 +142,6 @@ def solve_online(
         if figure < best_figure:
             best, best_figure = replace(best, theta=mean, objective=objective), figure
         report_progress("Training", n_iter / (n_iter + 2 * _PATIENCE), f"objective {objective:.8g}")
-        if n_idle == _PATIENCE * (1 + 3 * is_perceptron) or figure == 0:
+        if n_idle == (_PERCEPTRON_PATIENCE if is_perceptron else _PATIENCE) or figure == 0:
             return replace(best, n_iter=n_iter)
     return replace(best, n_iter=max_iter, has_converged=False)
