@@ -77,5 +77,5 @@ def test_unknown_users_and_items_are_counted(cli):
         warnings = cli(f"{command} m.plm new.csv").err
         assert "2 of 3 rows have an unknown user: 'w'" in warnings
         assert "1 of 3 rows have an unknown item: 'fig'" in warnings
-    assert "ratings in this file are not used" in cli("predict m.plm new.csv --top 1").err
+    assert "unknown user" not in cli("predict m.plm new.csv --top 1").err
     assert cli("predict m.plm users.csv --top 1").err.endswith("They get the most popular items.\n")

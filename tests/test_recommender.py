@@ -4,10 +4,13 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from scipy import sparse
+from sklearn.linear_model import Ridge
 
 from preflearn import Recommender, load, save
 from preflearn.metrics import pairwise_accuracy
 from preflearn.recommenders._factors import History, _unseen_item
+from preflearn.recommenders._item_to_item import fit_item_weights
 
 USERS, ITEMS = (grid.ravel() for grid in np.meshgrid(np.arange(60), np.arange(30)))
 LIKES = USERS % 3 == ITEMS % 3
@@ -16,7 +19,7 @@ IS_KNOWN = np.random.default_rng(0).random(len(USERS)) < 0.7
 
 def test_unseen_items_are_drawn_evenly():
     seen = np.array([9, 0, 1, 4, 6])
-    history = History(np.array([0, 1, 5]), seen, seen, seen, seen)
+    history = History(np.array([0, 1, 5]), *[seen] * 6)
     assert [_unseen_item(history, 1, 8, draw) for draw in (0.1, 0.3, 0.6, 0.9)] == [2, 3, 5, 7]
 
 
@@ -67,3 +70,96 @@ def test_the_score_is_ndcg_of_the_recommendations():
     model = Recommender().fit([1, 2, 3, 3, 4, 4], ["a", "a", "a", "b", "b", "c"])
     assert model.recommend("new").tolist() == ["a", "b", "c"]
     assert model.score(["new", "new"], ["b", "unknown"]) == pytest.approx(1 / np.log2(3) / (1 + 1 / np.log2(3)))
+
+
+MODELS = ["factors", "item-to-item"]
+SEEN = USERS[LIKES & IS_KNOWN], ITEMS[LIKES & IS_KNOWN]
+
+
+@pytest.mark.parametrize("n_inputs", [12, 7])
+@pytest.mark.parametrize("n_users", [5, 40])
+def test_item_weights_are_a_ridge_regression_on_the_other_popular_items(n_users, n_inputs, rng, monkeypatch):
+    monkeypatch.setattr("preflearn.recommenders._item_to_item.MAX_INPUTS", n_inputs)
+    monkeypatch.setattr("preflearn.recommenders._item_to_item._BLOCK", 5)
+    X = rng.random((n_users, 12)) * (rng.random((n_users, 12)) < 0.6)
+    popular, expected = np.argsort(-np.count_nonzero(X, axis=0), kind="stable")[:n_inputs], np.zeros((12, 12))
+    for item in range(12):
+        others = popular[popular != item]
+        expected[others, item] = Ridge(2.0, fit_intercept=False).fit(X[:, others], X[:, item]).coef_
+    np.testing.assert_allclose(fit_item_weights(sparse.csr_array(X), 2.0).toarray(), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_by_default_liked_items_beat_unseen_ones_and_disliked_ones(model):
+    is_disliked = (USERS + 1) % 3 == ITEMS % 3
+    rated = IS_KNOWN & (LIKES | is_disliked)
+    fitted = Recommender(model=model).fit(USERS[rated], ITEMS[rated], np.where(LIKES, 5, 1)[rated])
+    assert fitted.score(USERS[LIKES & ~rated], ITEMS[LIKES & ~rated]) > 0.9
+    newcomers = fitted.with_users(["a"] * 4 + ["b"] * 4, [0, 3, 1, 4] * 2, [5, 5, 1, 1, 1, 1, 5, 5])
+    assert set(newcomers.recommend("a", 3) % 3) == {0}
+    assert set(newcomers.recommend("b", 3) % 3) == {1}
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_new_users_change_nothing_else(model, tmp_path):
+    fitted = Recommender(model=model).fit(*SEEN)
+    before = fitted.predict(USERS, ITEMS)
+    save(fitted.with_users(["new", "new", "other", "lost"], [2, 5, 0, 99]), tmp_path / "m.plm")
+    grown = load(tmp_path / "m.plm")
+    assert set(grown.recommend("new", 8)) == set(range(8, 30, 3))
+    assert grown.recommend("lost").tolist() == fitted.recommend("new").tolist()
+    np.testing.assert_array_equal([grown.predict(USERS, ITEMS), fitted.predict(USERS, ITEMS)], [before, before])
+    alone = fitted.with_users(["other"], [0])
+    np.testing.assert_array_equal(alone.predict(["other"], [3]), grown.predict(["other"], [3]))
+    assert fitted.with_users([0], [1]).recommend(0, 1) % 3 == 1
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_lists_similar_items_and_new_items(model, tmp_path):
+    fitted = Recommender(model=model).fit(*SEEN)
+    table = fitted.recommend_many([4, "new"], 5)
+    assert table["item"].to_list() == [*fitted.recommend(4, 5), *fitted.recommend("new", 5)]
+    assert (np.diff(fitted.predict([4] * 5, fitted.recommend(4, 5))) <= 1e-6).all()
+    assert set(fitted.similar(0, 9)) == set(range(3, 30, 3))
+    save(fitted.with_items(np.arange(33)[::-1], np.eye(3)[np.arange(33)[::-1] % 3]), tmp_path / "m.plm")
+    grown = load(tmp_path / "m.plm")
+    assert [grown.predict([user] * 3, [30, 31, 32]).argmax() for user in range(6)] == [0, 1, 2] * 2
+    np.testing.assert_allclose(grown.predict(USERS, ITEMS), fitted.predict(USERS, ITEMS), atol=1e-6)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_the_latest_items_weigh_most(model):
+    fitted = Recommender(model=model, half_life=1).fit(*SEEN)
+    days = np.datetime64("2024-01-01") + np.arange(6)
+    for times, taste in ((days, 1), (days[::-1], 0)):
+        assert fitted.with_users(["new"] * 6, [0, 3, 6, 1, 4, 7], times=times).recommend("new", 1) % 3 == taste
+
+
+def test_auto_refits_the_best_and_heeds_its_time():
+    model = Recommender(model="auto", scoring="recall@3").fit(*SEEN)
+    chosen = model.search_.filter("chosen")
+    assert chosen["model"].to_list() == [model.model_]
+    assert chosen["score"][0] == model.search_["score"].max() > model.search_.filter(model="popularity")["score"][0]
+    assert len(model.seen_items_) == len(SEEN[0])
+    assert len(Recommender(model="auto", time_limit=1e-6).fit(*SEEN).search_) == 2
+
+
+def test_the_commands_take_new_users_and_a_catalogue(cli):
+    dates = [f"2024-03-{1 + item % 28:02}" for item in SEEN[1]]
+    pl.DataFrame({"user": SEEN[0], "item": SEEN[1], "day": dates}).write_csv("seen.csv")
+    genres = ["jazz|live", "folk|live", "punk"] * 11
+    pl.DataFrame({"item": range(33), "title": [f"No. {n}" for n in range(33)], "genres": genres}).write_csv("items.csv")
+    Path("new.csv").write_text("user,item\nnew,1\nnew,4\n")
+    Path("fresh.csv").write_text("item\n32\n")
+    assert "popularity" in cli("train recommend seen.csv --model auto --time day -o m.plm").err
+    found = cli("predict m.plm new.csv --top 9 --items items.csv")
+    assert set(found.column("title", str)) == {f"No. {n}" for n in range(7, 33, 3)}
+    assert cli("predict m.plm fresh.csv --similar --top 1 --items items.csv").column("similar", int)[0] % 3 == 2
+    cli("predict m.plm fresh.csv --similar", fails="'32' is unknown")
+    assert "33 items" in cli("train recommend seen.csv --items items.csv -o m.plm").err
+    assert "By popularity alone: ndcg@10" in cli("evaluate m.plm new.csv").err
+    assert json.loads(cli("evaluate m.plm new.csv --json").out)["popularity"].keys() == {"ndcg@10", "recall@10"}
+    cli("train recommend seen.csv --model trees -o m.plm", fails="Use auto, factors or item-to-item")
+    cli("train recommend seen.csv --ridge 3 -o m.plm", fails="needs --model item-to-item")
+    cli("train recommend seen.csv --model auto --metric mae -o m.plm", fails="ndcg@K or recall@K")
+    cli("train rank seen.csv --model factors -o m.plm", fails="for the task recommend")

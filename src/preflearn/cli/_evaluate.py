@@ -59,7 +59,7 @@ def evaluate(
     if trec:
         if len(data) > 1 or report is not None or settings.keys() - {"missing"}:
             raise InputError("--trec takes a run, one qrels file, --missing and --json. Leave out the rest.")
-        return _show("trec", *_evaluate_run(model, data[0], missing or "zero"), None, as_json)
+        return _show("trec", *_evaluate_run(model, data[0], missing or "zero"), None, as_json, {})
     shared.check_output(report, [model, items, *data], "a page")
     estimator, job = open_model(model)
     with progress_bars():
@@ -80,7 +80,7 @@ def evaluate(
             largest_weights(estimator, job.learned.labels),
         )
         write_page(report, page)
-    return _show(job.task, found.counts, found.values(), found.audit, as_json)
+    return _show(job.task, found.counts, found.values(), found.audit, as_json, found.rival_values())
 
 
 def _evaluate_run(run: Path, qrels: Path, missing: Literal["zero", "skip"]) -> tuple[dict[str, int], dict[str, float]]:
@@ -92,16 +92,23 @@ def _evaluate_run(run: Path, qrels: Path, missing: Literal["zero", "skip"]) -> t
 
 
 def _show(
-    task: str, counts: dict[str, int], metrics: dict[str, float], audit: "pl.DataFrame | None", as_json: bool
+    task: str,
+    counts: dict[str, int],
+    metrics: dict[str, float],
+    audit: "pl.DataFrame | None",
+    as_json: bool,
+    rivals: dict[str, dict[str, float]],
 ) -> None:
     import polars as pl
 
     if as_json:
         audited = {} if audit is None else {"audit": audit.to_dicts()}
-        print(json.dumps({"task": task, "counts": counts, "metrics": metrics} | audited, indent=2))
+        print(json.dumps({"task": task, "counts": counts, "metrics": metrics} | audited | rivals, indent=2))
         return
     tell(", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items()))
     show_table(pl.DataFrame({"metric": list(metrics), "value": list(metrics.values())}))
+    for rival, values in rivals.items():
+        tell(f"By {rival} alone: " + ", ".join(f"{name} {value:.4f}" for name, value in values.items()))
     if audit is not None:
         print()
         show_table(audit)

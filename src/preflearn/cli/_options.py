@@ -74,10 +74,10 @@ Scores = Annotated[
     str | None, typer.Option(metavar="COL,COL", help="The two sides' points, or one column such as 2-0.")
 ]
 Category = Annotated[list[str] | None, column_option("--category", "Codes, not amounts. May be repeated.")]
-Items = Annotated[Path | None, typer.Option(metavar="FILE", help="For pairs: the table of the compared items.")]
+Items = Annotated[Path | None, typer.Option(metavar="FILE", help="For pairs and recommend: a table of the items.")]
 Negative = Annotated[Literal["grade", "unjudged"] | None, typer.Option(help="What a negative or blank target means.")]
 
-Time = Annotated[str | None, column_option("--time", "When each pool or row took place. Later ones are held out.")]
+Time = Annotated[str | None, column_option("--time", "When a row took place. Later ones are held out, or weigh more.")]
 UseCommittee = Annotated[
     bool, typer.Option("--committee", help="One expert per chunk of pools, for changing criteria.")
 ]

@@ -23,6 +23,8 @@ def predict(
     ] = None,
     trec: Annotated[bool, typer.Option("--trec", help="Write a TREC run.")] = False,
     shares: Annotated[bool, typer.Option("--shares", help="For choice: each option's share of all the sets.")] = False,
+    similar: Annotated[bool, typer.Option("--similar", help="For recommend: items like the listed ones.")] = False,
+    items: shared.Items = None,
     group: shared.Group = None,
     id: shared.Id = None,
     separator: shared.Separator = None,
@@ -48,8 +50,10 @@ def predict(
     from preflearn.jobs import open_model, predict_files
 
     options, settings = shared.split_options(context.params, "model", "data", "output", "top", "explain", "trec")
-    shared.check_output(output, [model, *data], "a TREC run" if trec else "a table")
+    shared.check_output(output, [model, items, *data], "a TREC run" if trec else "a table")
     estimator, job = open_model(model)
+    if items is not None and job.task != "recommend":
+        raise InputError(f"--items does not apply to predicting for the task {job.task}. Pass the items as DATA.")
     with progress_bars():
         options = shared.prepare_job(context, job, settings, options)
         parts = predict_files(job, estimator, data, options, top, explain, id)

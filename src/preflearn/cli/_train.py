@@ -77,8 +77,14 @@ def train(
     ] = None,
     user: Annotated[str | None, column_option("--user", "For recommend: the user.")] = None,
     item: Annotated[str | None, column_option("--item", "For recommend: the item.")] = None,
-    feedback: Annotated[Literal["implicit", "pairwise", "ordinal"] | None, typer.Option(help="For recommend.")] = None,
+    feedback: Annotated[
+        Literal["implicit", "graded", "pairwise", "ordinal"] | None, typer.Option(help="For recommend.")
+    ] = None,
     n_factors: Annotated[int | None, typer.Option("--factors", help="For recommend. By default 64.")] = None,
+    ridge: Annotated[float | None, typer.Option(help="For item-to-item. By default 300.")] = None,
+    half_life: Annotated[
+        float | None, typer.Option(metavar="ITEMS", help="With --time: how fast old items fade. By default 5.")
+    ] = None,
     option: Annotated[str | None, column_option("--option", "The name of each option, for its constant.")] = None,
     person: Annotated[str | None, column_option("--person", "Who chose. Errors are clustered by it.")] = None,
     available: Annotated[str | None, column_option("--available", "Whether the option was on offer.")] = None,
@@ -96,8 +102,11 @@ def train(
     price: Annotated[str | None, column_option("--price", "Also show willingness to pay, in its units.")] = None,
     alpha: Annotated[float | None, typer.Option(min=0, help="A ridge penalty. By default 0.")] = None,
     model: Annotated[
-        Literal["auto", "margin", "trees", "gp"] | None,
-        typer.Option(help="auto finds the best. margin, the default, is linear or a kernel. gp gives deviations."),
+        Literal["auto", "margin", "trees", "gp", "factors", "item-to-item"] | None,
+        typer.Option(
+            help="auto finds the best. margin, the default, is linear or a kernel. gp gives deviations. "
+            "The last two are for recommend."
+        ),
     ] = None,
     metric: Annotated[str | None, typer.Option(metavar="NAME", help="What to aim at, such as ndcg@10 or mae.")] = None,
     cv: Annotated[
@@ -171,7 +180,7 @@ def train(
     """
     from preflearn.distributed import cluster
     from preflearn.io import pieces_of, read_table
-    from preflearn.jobs import JOBS, check_job, train_on_cluster
+    from preflearn.jobs import JOBS, check_job, last_step, train_on_cluster
     from preflearn.persistence import write_model
 
     own = ("task", "data", "output", "scheduler", "workers", "worker_memory")
@@ -183,6 +192,8 @@ def train(
         raise InputError("--worker-memory needs --workers. Add that, or drop it.")
     if valid is not None:
         settings["valid"] = valid.name
+    if model in ("factors", "item-to-item") and task != "recommend":
+        raise InputError(f"--model {model} is for the task recommend. Leave it out.")
     job = JOBS[task](task)
     with progress_bars():
         options = shared.prepare_job(context, job, settings, options)
@@ -196,7 +207,7 @@ def train(
             with cluster(scheduler, workers, worker_memory):
                 fitted, n_rows = train_on_cluster(job, pieces, options), sum(len(piece.rows) for piece in pieces)
     write_model(fitted, output, job.header())
-    if job.settings.model == "auto" and (search := getattr(fitted[-1], "search_", None)) is not None:
+    if job.settings.model == "auto" and (search := getattr(last_step(fitted), "search_", None)) is not None:
         _show_search(search, job.settings.metric)
     tell(f"Trained on {n_rows:,} rows: {job.describe(fitted)}. Saved {output}.")
     for line in job.quality():

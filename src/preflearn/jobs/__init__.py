@@ -6,7 +6,7 @@ A job connects tables to an estimator. Nothing here is public.
 from preflearn.jobs._best_worst import best_worst_table
 from preflearn.jobs._cluster import check_job, train_on_cluster
 from preflearn.jobs._consensus import consensus_table, covariates_of, shares_in_games, shares_in_rankings
-from preflearn.jobs._features import largest_weights
+from preflearn.jobs._features import largest_weights, last_step
 from preflearn.jobs._interview import Interview
 from preflearn.jobs._job import Job
 from preflearn.jobs._ranking import RankingJob
@@ -25,6 +25,7 @@ __all__ = [
     "consensus_table",
     "covariates_of",
     "largest_weights",
+    "last_step",
     "open_model",
     "predict_files",
     "shares_in_games",

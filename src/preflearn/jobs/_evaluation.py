@@ -5,7 +5,7 @@ A *unit* is what counts as one independent observation: a group, a user, or else
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -57,6 +57,8 @@ class Evaluation:
     audit: pl.DataFrame | None = None
     worst: pl.DataFrame | None = None
     confusion: tuple[Floats, list[str]] | None = None
+    rivals: Mapping[str, Metrics] = field(default_factory=dict)
+    """Simple methods that are shown beside the model."""
 
     @classmethod
     def of(cls, counts: dict[str, int], measure: Callable[[Array], Metrics], answers: Array, **details: Any) -> Self:
@@ -65,6 +67,9 @@ class Evaluation:
 
     def values(self) -> dict[str, float]:
         return {name: metric(np.arange(self.n_units)) for name, metric in self.metrics.items()}
+
+    def rival_values(self) -> dict[str, dict[str, float]]:
+        return {name: replace(self, metrics=metrics).values() for name, metrics in self.rivals.items()}
 
     def table(self) -> pl.DataFrame:
         """Return each metric's value, 95% interval and baseline."""

@@ -10,40 +10,54 @@ from preflearn import metrics
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Ints, Matrix
 from preflearn.io import Table, as_written, listed, warn_of_case
+from preflearn.jobs._catalogue import ITEM_NAMES, Catalogue
 from preflearn.jobs._evaluation import Evaluation, Mean, Metrics, shuffled
 from preflearn.jobs._job import Job, Results
 from preflearn.preprocessing import RowsWarning
-from preflearn.recommenders import Recommender, best_unseen, by_popularity, ndcg_and_recall, rows_of
+from preflearn.recommenders import Index, Recommender, by_popularity, ndcg_and_recall
 from preflearn.targets import Groups
 
 _K = 10
-_MODEL_SETTINGS = ("feedback", "n_factors", "loss", "random_state")
-_ITEM_NAMES = ("item", "item_id", "itemid", "movieid", "product")
+_MODEL_SETTINGS = ("model", "feedback", "half_life", "ridge", "n_factors", "loss", "time_limit", "random_state")
+_NEEDS = {"ridge": "item-to-item", "n_factors": "factors", "loss": "factors", "metric": "auto", "time_limit": "auto"}
 
 
 class RecommendJob(Job):
-    accepts = ("user", "item", "target", "weight", *_MODEL_SETTINGS)
+    accepts = (
+        *("user", "item", "target", "weight", "time", "items", "text", "category", "ignore", "metric", "similar"),
+        *_MODEL_SETTINGS,
+    )
 
     def train(self, table: Table) -> Any:
-        model = Recommender(**self.settings.given(*_MODEL_SETTINGS))
+        self._check_settings()
+        model = Recommender(**self.settings.given(*_MODEL_SETTINGS), scoring=self.settings.metric or f"ndcg@{_K}")
         items, weights = self._items(table), table.weights(self.optional_column(table, "weight"))
         warn_of_case(items)
-        return model.fit(self._users(table), items, self._ratings(table), sample_weight=weights)
+        times = self._times(table, self.optional_column(table, "time"))
+        model.fit(self._users(table), items, self._ratings(table), sample_weight=weights, times=times)
+        return model if self.items is None else Catalogue(self, self.items).place(model)
 
     def describe(self, model: Any) -> str:
-        feedback = model.feedback
-        if feedback == "auto":
-            feedback = "pairwise" if self.settings.target else "implicit"
-        return f"{len(model.users_):,} users, {len(model.items_):,} items, {feedback} feedback"
+        facts = f"{len(model.users_):,} users, {len(model.items_):,} items, {model.feedback_} feedback"
+        if model.feedback_ == "graded":
+            facts += f" (liked from {model.rating_scale_[0]:.3g})"
+        return f"{facts}, {model.model_}"
 
     def predict(self, model: Any, table: Table, top: int | None, n_reasons: int | None) -> pl.DataFrame:
-        """Score the listed (user, item), or with --top list each user's best unseen items."""
-        if n_reasons is not None:
-            raise InputError("--explain does not apply to latent factors. Leave it out.")
-        return pl.DataFrame(self.results(_with_text_ids(model), None, table, top).columns)
+        """Score the listed (user, item). With --top list each user's best unseen items, or each item's likes."""
+        self.refuse_reasons(n_reasons)
+        model, item_name = _with_text_ids(model), self.settings.item or "item"
+        catalogue = None if self.items is None else Catalogue(self, self.items)
+        model = model if catalogue is None else catalogue.place(model)
+        if self.settings.similar:
+            found, named = self._similar(model, table, top or _K), "similar"
+        else:
+            found = pl.DataFrame(self.results(model, None, table, top).columns)
+            named = item_name if top is not None else str(self.settings.item)
+        return found if catalogue is None else found.with_columns(**catalogue.titles(found[named]))
 
     def predicts_in_parts(self, top: int | None) -> bool:
-        return top is None
+        return top is None and self.items is None and not self.settings.similar
 
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
         users = self._users(table)
@@ -57,19 +71,68 @@ class RecommendJob(Job):
                 columns["prediction"] = machine.predict_rating(users, items)
             return Results(columns)
         outcome = "They get the most popular items."
-        if table.find(item_name, *_ITEM_NAMES):
-            outcome += " Their items and ratings in this file are not used: train again with them."
+        if column := table.find(item_name, *ITEM_NAMES):
+            if machine.feedback_ is None:
+                outcome += " Their items and ratings in this file are not used: train again with them."
+            else:
+                machine = self._with_new_users(machine, table, users, column)
         _warn_of_unknown(users, machine.users_, "user", outcome)
-        distinct = np.array(list(dict.fromkeys(users)), dtype=object)
-        lists = [best_unseen(machine, row, top) for row in rows_of(distinct, machine.users_)]
-        users, items = distinct.repeat(list(map(len, lists))), machine.items_[np.concatenate(lists)]
-        ranks = np.concatenate([np.arange(1, len(best) + 1) for best in lists])
-        return Results({user_name: users.tolist(), item_name: items.tolist(), "rank": ranks})
+        lists = machine.recommend_many(list(dict.fromkeys(users)), top)
+        return Results({user_name: lists["user"], item_name: lists["item"], "rank": lists["rank"]})
+
+    def _with_new_users(self, model: Recommender, table: Table, users: Array, column: str) -> Recommender:
+        is_used = (Index(model.users_).rows(users) < 0) & table.text(column).is_not_null().to_numpy()
+        if not is_used.any():
+            return model
+        table = table.filter(is_used)
+        items = self._ids(table, column)
+        _warn_of_unknown(items, model.items_, "item", "It says nothing of its new user.")
+        names = (self.settings.target or "rating", self.settings.weight, self.settings.time)
+        rating, weight, time = (table.find(str(name or "")) for name in names)
+        ratings = None if rating is None else table.numbers(rating)
+        roles = {"sample_weight": table.weights(weight), "times": self._times(table, time)}
+        return model.with_users(users[is_used], items, ratings, **roles)
+
+    def _similar(self, model: Recommender, table: Table, top: int) -> pl.DataFrame:
+        items = self._items(table)
+        message = "the item {} is unknown. Correct it, or describe it in a table for --items."
+        table.refuse(Index(model.items_).rows(items) < 0, message, items)
+        rows = [
+            (item, other, rank)
+            for item in dict.fromkeys(items)
+            for rank, other in enumerate(model.similar(item, top), 1)
+        ]
+        schema = {str(self.settings.item): pl.String, "similar": pl.String, "rank": pl.Int64}
+        return pl.DataFrame(rows, schema=schema, orient="row")
+
+    def _check_settings(self) -> None:
+        settings, model = self.settings, self.settings.model or "factors"
+        if model not in ("auto", "factors", "item-to-item"):
+            raise InputError(
+                f"--model {model} does not apply to the task recommend. Use auto, factors or item-to-item."
+            )
+        for name in settings.given(*_NEEDS):
+            if model not in (_NEEDS[name], "auto"):
+                flag = name.removeprefix("n_").replace("_", "-")
+                raise InputError(f"--{flag} needs --model {_NEEDS[name]}. Add that, or drop it.")
+        if model == "auto" and settings.given("ridge", "half_life"):
+            raise InputError("--model auto chooses --ridge and --half-life. Drop them, or name the model.")
+        if settings.half_life is not None and settings.time is None:
+            raise InputError("--half-life needs --time. Add that, or drop it.")
+        if self.items is None and (given := settings.given("text", "category", "ignore")):
+            raise InputError(f"--{min(given)} names a column of the table for --items. Add that, or drop it.")
+
+    @staticmethod
+    def _times(table: Table, name: str | None) -> Array | None:
+        if name is None:
+            return None
+        return table.numbers(name, kind="dates" if table.parse(name, "numbers")[1].any() else "numbers")
 
     def evaluate(self, model: Any, table: Table) -> Evaluation:
         if model.feedback == "implicit" and table.find(str(self.settings.target or "rating")):
             table = table.filter(np.asarray(self._ratings(table)) > 0)
         model, users, items = _with_text_ids(model), self._users(table), self._items(table)
+        model = model if self.items is None else Catalogue(self, self.items).place(model)
         _warn_of_unknown(users, model.users_, "user", "They get the most popular items, and an average user's scores.")
         _warn_of_unknown(items, model.items_, "item", "It is never recommended, and is scored as an average item.")
         people = Groups.of(users, len(users))
@@ -89,17 +152,22 @@ class RecommendJob(Job):
                 found["mean_absolute_error"] = Mean(np.bincount(people.codes, errors) / people.sizes, people.sizes)
             return found
 
-        n_unknown = int(np.sum(rows_of(people.ids, model.users_) < 0))
+        n_unknown = int(np.sum(Index(model.users_).rows(people.ids) < 0))
         counts, rows = {"rows": len(table), "users": len(people), "unknown_users": n_unknown}, np.arange(len(table))
+        popular = measure(by_popularity(model), shuffled(rows))
         return Evaluation(
-            counts, len(people), measure(model, rows), lambda: measure(by_popularity(model), shuffled(rows))
+            counts,
+            len(people),
+            measure(model, rows),
+            lambda: popular,
+            rivals={"popularity": {name: metric for name, metric in popular.items() if "@" in name}},
         )
 
     def _users(self, table: Table) -> Array:
         return self._ids(table, self.column(table, "user", "user", "user_id", "userid"))
 
     def _items(self, table: Table) -> Array:
-        return self._ids(table, self.column(table, "item", *_ITEM_NAMES))
+        return self._ids(table, self.column(table, "item", *ITEM_NAMES))
 
     def _ids(self, table: Table, name: str) -> Array:
         return table.names(name).to_numpy() if self.learned.folds_spaces else table.ids(name)
@@ -110,7 +178,7 @@ class RecommendJob(Job):
 
 
 def _warn_of_unknown(ids: Array, known: Array, kind: str, outcome: str) -> None:
-    unknown = ids[rows_of(ids, known) < 0]
+    unknown = ids[Index(known).rows(ids) < 0]
     if len(unknown):
         examples = listed(dict.fromkeys(unknown), 3)
         problem = f"rows have an unknown {kind}"

@@ -66,6 +66,9 @@ class Settings:
     position_bias: float | None = None
     feedback: str | None = None
     n_factors: int | None = None
+    ridge: float | None = None
+    half_life: float | None = None
+    similar: bool = False
     # Choices and ordered logits
     answers: str | None = None
     by_option: Sequence[str] = ()

@@ -53,6 +53,16 @@ def _nested_scorer(stored: Stored) -> Stored:
     return stored._replace(fitted=fitted | {"scorer_": scorer})
 
 
+def _factors_alone(stored: Stored) -> Stored:
+    """Format 1 had one model, and did not say which feedback it was trained on."""
+    if not stored.fitted:
+        return stored
+    added: dict[str, Any] = {"model_": "factors", "feedback_": None, "item_weights_": None}
+    added |= {"half_life_": np.inf, "mean_weight_": 1.0}
+    added |= {"rating_scale_": np.zeros(2), "seen_weights_": np.ones(np.size(stored.fitted["seen_items_"]))}
+    return stored._replace(fitted=stored.fitted | added)
+
+
 _MARGIN_MACHINES = (
     "InstanceRanker LabelRanker LayeredClassifier MultiLabelClassifier ObjectRanker OrdinalRegressor "
     "PreferenceClassifier PreferenceMachine PreferenceRegressor"
@@ -63,6 +73,7 @@ MIGRATIONS = {
     1: Migration(
         dict.fromkeys(("TableEncoder", "TextVectorizer"), _first_preparation)
         | dict.fromkeys(_MARGIN_MACHINES, _nested_scorer)
+        | {"Recommender": _factors_alone}
     )
 }
 FORMAT_VERSION = max(MIGRATIONS) + 1

@@ -266,6 +266,17 @@ _RECOMMENDER = record(
                 lambda starts, n: starts[0] == 0 and starts[-1] == n.interactions and (starts[1:] >= starts[:-1]).all(),
             ),
         ),
+        "seen_weights_": floats("interactions"),
+        "item_weights_": or_none(
+            all_of(
+                floats("items", "items", may_be_sparse=True), rule("sparse", lambda rows, _: hasattr(rows, "indptr"))
+            )
+        ),
+        "model_": among("factors", "item-to-item"),
+        "feedback_": or_none(among("implicit", "graded", "pairwise", "ordinal")),
+        "half_life_": all_of(figure, rule("above 0", lambda half_life, _: half_life > 0)),
+        "mean_weight_": _POSITIVE,
+        "rating_scale_": floats(2),
         "grades_": floats("grades"),
         "thresholds_": floats(lambda n: max(n.grades - 1, 0)),
     }

@@ -1,5 +1,6 @@
 """Recommending items to users."""
 
-from preflearn.recommenders._recommender import Recommender, best_unseen, by_popularity, ndcg_and_recall, rows_of
+from preflearn.recommenders._lists import Index, by_popularity, ndcg_and_recall
+from preflearn.recommenders._recommender import Recommender
 
-__all__ = ["Recommender", "best_unseen", "by_popularity", "ndcg_and_recall", "rows_of"]
+__all__ = ["Index", "Recommender", "by_popularity", "ndcg_and_recall"]

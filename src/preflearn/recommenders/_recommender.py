@@ -1,59 +1,94 @@
-"""Recommendation with latent factors as the scorer."""
+"""Recommendation with latent factors, or with weights from item to item."""
 
 import copy
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_random_state
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from preflearn._utils.arrays import offsets_of
-from preflearn._utils.checks import as_vector, as_weights, check_count
-from preflearn._utils.errors import InputError
+from preflearn._utils.checks import check_count
+from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.estimator import Estimator
 from preflearn._utils.private_api import Interval, StrOptions
-from preflearn._utils.types import Array, Floats, Ints
+from preflearn._utils.types import Array, Floats, Ints, Matrix, MatrixLike
 from preflearn.losses import NAMED_LOSSES, Loss, resolve_loss
-from preflearn.recommenders._factors import IMPLICIT, ORDINAL, PAIRWISE, History, fit_factors
-from preflearn.targets import Groups, ndcg_of_retrieved, read_grades
+from preflearn.recommenders import _factors as factors
+from preflearn.recommenders._interactions import Interactions
+from preflearn.recommenders._item_to_item import fit_item_weights
+from preflearn.recommenders._lists import Index, best_of, best_unseen, from_seen_items, ndcg_and_recall, similarities
+from preflearn.recommenders._new_items import nearest_items
+from preflearn.recommenders._search import Candidate, search
+from preflearn.targets import Groups, ids_as_series, read_grades
 
-_MODES = {"implicit": IMPLICIT, "pairwise": PAIRWISE, "ordinal": ORDINAL}
-_DEFAULT_ALPHA = {IMPLICIT: 0.015, PAIRWISE: 0.1, ORDINAL: 0.1}
+if TYPE_CHECKING:
+    import polars as pl
+
+_MODES = {
+    "implicit": factors.IMPLICIT,
+    "graded": factors.GRADED,
+    "pairwise": factors.PAIRWISE,
+    "ordinal": factors.ORDINAL,
+}
+_DEFAULT_ALPHA = {"implicit": 0.015, "graded": 0.015, "pairwise": 0.1, "ordinal": 0.1}
+_TIE_BREAK = 1e-9
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Recommender(Estimator):
-    """Score (user, item) by the product of their latent factors plus biases, trained on preferences. Higher is better.
+    """Score items for users, from the items that they saw or rated. Higher is better.
 
     Parameters
     ----------
-    feedback : "auto", "implicit", "pairwise" or "ordinal", default="auto"
+    model : "factors", "item-to-item" or "auto", default="factors"
+        "factors" multiplies latent factors of the user and the item, trained on preferences. "item-to-item" sums
+        weights from the user's items, found by ridge regression; only the 10,000 most popular items have weights to
+        others. "auto" chooses the model, `ridge` and `half_life` on held-out interactions.
+    feedback : "auto", "implicit", "graded", "pairwise" or "ordinal", default="auto"
         "implicit" prefers each item that a user has seen to those unseen. Ratings are then counts, such as plays:
-        an item is drawn in proportion to log(1 + count), and 0 or less is unseen. "pairwise" prefers
-        a user's higher-rated items to their lower-rated ones. "ordinal" puts scores between ordered thresholds.
-        "auto" is "pairwise" with ratings and "implicit" without.
+        an item weighs log(1 + count), and 0 or less is unseen. "graded" prefers a user's higher ratings to their
+        lower ones, and liked items to unseen ones. "pairwise" has only the first of these. "ordinal" puts scores
+        between ordered thresholds. The last two need factors. "auto" is "graded" with ratings, else "implicit".
+    half_life : float, default=5
+        With `times`, an item's weight falls by half, towards 0.05, each time its user takes so many more.
+    ridge : float, default=300
+        The penalty of "item-to-item".
     loss : str or Loss, default="logistic"
         Any loss of the margin machines. The logistic one on implicit feedback is Bayesian personalised ranking.
+        This and the next four are for factors.
     n_factors : int, default=64
     alpha : float, optional
-        Each step pulls its factors towards 0 by this penalty. By default 0.015 for implicit feedback, else 0.1.
+        Each step pulls its factors towards 0 by this penalty. By default 0.015, or 0.1 for "pairwise" and "ordinal".
     learning_rate : float, default=0.05
         It falls linearly to a tenth over the passes.
     n_epochs : int, default=60
         A pass draws one arc for each interaction.
+    scoring : str, default="ndcg@10"
+        What "auto" aims at: ndcg@K or recall@K.
+    time_limit : float, optional
+        "auto" starts no further candidate that would likely end past so many seconds.
     random_state : int, RandomState or None, default=0
 
     Attributes
     ----------
     users_, items_ : arrays of ids
+    model_, feedback_ : str
     user_factors_, item_factors_, user_bias_, item_bias_ : arrays
+    item_weights_ : sparse array or None
+        For "item-to-item": at [a, b], what having a adds to the score of b.
     grades_, thresholds_ : arrays
         For ordinal feedback: the ratings from lowest to highest, and the cuts between them.
+    rating_scale_ : array
+        The least rating that counts as liked, and the highest. The first is the scale's middle, or the mean if lower.
     popularity_ : array
         Each item's number of users.
+    search_ : DataFrame
+        For "auto": what was tried, beside popularity.
 
     Examples
     --------
@@ -63,59 +98,133 @@ class Recommender(Estimator):
     ['tea']
     """
 
+    model: str = "factors"
     feedback: str = "auto"
+    half_life: float = 5.0
+    ridge: float = 300.0
     loss: str | Loss = "logistic"
     n_factors: int = 64
     alpha: float | None = None
     learning_rate: float = 0.05
     n_epochs: int = 60
+    scoring: str = "ndcg@10"
+    time_limit: float | None = None
     random_state: int | np.random.RandomState | None = 0
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "model": [StrOptions({"auto", "factors", "item-to-item"})],
         "feedback": [StrOptions({"auto", *_MODES})],
+        "half_life": [Interval(Real, 0, np.inf, closed="right")],
+        "ridge": [Interval(Real, 0.01, None, closed="left")],
         "loss": [StrOptions(set(NAMED_LOSSES)), Loss],
         "n_factors": [Interval(Integral, 1, None, closed="left")],
         "alpha": [Interval(Real, 0, 1, closed="both"), None],
         "learning_rate": [Interval(Real, 0, 1, closed="neither")],
         "n_epochs": [Interval(Integral, 1, None, closed="left")],
+        "scoring": [str],
+        "time_limit": [Interval(Real, 0, None, closed="neither"), None],
         "random_state": ["random_state"],
     }
 
     def fit(
-        self, users: Any, items: Any, ratings: ArrayLike | None = None, *, sample_weight: ArrayLike | None = None
+        self,
+        users: Any,
+        items: Any,
+        ratings: ArrayLike | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+        times: ArrayLike | None = None,
     ) -> Self:
-        """Fit to one row per interaction, with ids of any type, drawing each in proportion to its weight.
+        """Fit to one row per interaction, with ids of any type. With `times`, a user's latest items weigh most.
 
         Of repeated ratings and weights the last counts, and repeated counts add up.
         """
         with self._fitting(items):
             people, things = Groups.of(users, len(users)), Groups.of(items, len(users))
-            if ratings is None and self.feedback in ("pairwise", "ordinal"):
-                raise InputError(f'feedback="{self.feedback}" needs ratings. Pass them, or use "implicit".')
-            mode = _MODES.get(self.feedback, IMPLICIT if ratings is None else PAIRWISE)
-            values = np.zeros(len(users)) if ratings is None else as_vector(ratings, "ratings", len(users))
-            weight = as_weights(sample_weight, "sample_weight", len(users))
-            keys = (people.codes * len(things) + things.codes)[::-1]
-            _, from_end, interaction = np.unique(keys, return_index=True, return_inverse=True)
-            last = len(values) - 1 - from_end
-            strength = weight[last]
-            if mode == IMPLICIT and ratings is not None:
-                strength = strength * np.log1p(np.bincount(interaction, np.maximum(values[::-1], 0)))
-            last, strength = last[strength > 0], strength[strength > 0]
-            user, item, values = people.codes[last], things.codes[last], values[last]
             self.users_, self.items_ = people.ids, things.ids
-            self.popularity_ = np.bincount(item, minlength=len(things))
-            self.seen_starts_, self.seen_items_ = offsets_of(np.bincount(user, minlength=len(people))), item
-            self.grades_ = read_grades(values, None, "ratings")[1] if mode == ORDINAL else np.empty(0)
-            grade = np.zeros_like(item) if mode == IMPLICIT else np.unique(values, return_inverse=True)[1]
-            self._train(History.of(user, item, grade, len(people)), strength[np.lexsort((grade, user))], mode)
+            self.feedback_: str | None = self._feedback(ratings is not None)
+            rows = self._interactions(people, things.codes, ratings, sample_weight, times)
+            if not len(rows.user):
+                raise NoPreferenceError("No user has seen an item. Check the data.")
+            self.rating_scale_ = rows.rating_scale() if self.feedback_ != "implicit" else np.zeros(2)
+            self.grades_ = read_grades(rows.rating, None, "ratings")[1] if self.feedback == "ordinal" else np.empty(0)
+            chosen = Candidate(self.model, self.ridge, self.half_life)
+            if self.model == "auto":
+                default, is_liked = chosen._replace(model="item-to-item"), self._liking(rows) > 0
+                rng = np.random.default_rng(self._seed())
+                chosen, self.search_ = search(self._trial, rows, is_liked, default, self.scoring, self.time_limit, rng)
+            self._train(rows, chosen)
         return self
+
+    def with_users(
+        self,
+        users: Any,
+        items: Any,
+        ratings: ArrayLike | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+        times: ArrayLike | None = None,
+    ) -> Self:
+        """Return a copy that knows these users by these rows alone, without training again.
+
+        Unknown items are left out. A row without a rating counts as the highest.
+        """
+        check_is_fitted(self)
+        if self.feedback_ is None:
+            raise InputError("This model is from release 0.1.0, and cannot take new users. Fit it again.")
+        people = Groups.of(users, len(users))
+        if ratings is None and self.feedback_ != "implicit":
+            self._feedback(has_ratings=self.feedback == "graded")
+            ratings = np.full(len(users), self.rating_scale_[1])
+        rows = self._interactions(people, self._rows("items_", items, len(users)), ratings, sample_weight, times)
+        new = np.zeros((len(people), 0), dtype=np.float32), np.zeros(len(people))
+        if self.item_weights_ is None:
+            fixed = factors.Factors(new[0], self.item_factors_, new[1], self.item_bias_, self.thresholds_)
+            found = factors.fold_in(fixed, *self._history(rows), self._schedule(), self._seed())
+            new = found.users, found.user_bias
+        is_new = np.diff(rows.starts) > 0
+        is_old, sizes = Index(people.ids[is_new]).rows(self.users_) < 0, np.diff(self.seen_starts_)
+        model = copy.copy(self)
+        model.users_ = _joined(self.users_[is_old], people.ids[is_new])
+        model.user_factors_ = np.vstack([self.user_factors_[is_old], new[0][is_new]])
+        model.user_bias_ = np.append(self.user_bias_[is_old], new[1][is_new])
+        model.seen_starts_ = np.cumsum(np.concatenate([[0], sizes[is_old], np.diff(rows.starts)[is_new]]))
+        model.seen_items_ = np.append(self.seen_items_[is_old.repeat(sizes)], rows.item)
+        model.seen_weights_ = np.append(self.seen_weights_[is_old.repeat(sizes)], self._input_weights(rows))
+        return model
+
+    def with_items(self, items: Any, features: MatrixLike) -> Self:
+        """Return a copy that can recommend new items too, as it does the ten known ones with the nearest features.
+
+        `features` has a row for each of `items`, which lists known items as well as the new. Nearness is the cosine.
+        """
+        check_is_fitted(self)
+        table = check_array(features, accept_sparse="csr", dtype=np.float64)
+        rows, listed = self._rows("items_", items, table.shape[0]), Groups.of(items, table.shape[0])
+        if len(listed) < len(rows):
+            raise InputError(f"The item {listed.ids.tolist()[listed.sizes.argmax()]!r} is listed twice. Keep one row.")
+        if (rows < 0).all():
+            raise InputError("The model knows none of these items. List the known ones too, with the same ids.")
+        model = copy.copy(self)
+        if (rows < 0).any():
+            shares = nearest_items(table, rows, self.popularity_)
+            extend = sparse.vstack([sparse.eye_array(len(self.items_), dtype=np.float32), shares], format="csr")
+            model.items_ = _joined(self.items_, listed.ids[listed.codes[rows < 0]])
+            model.item_factors_, model.item_bias_ = extend @ self.item_factors_, extend @ self.item_bias_
+            model.popularity_ = np.pad(self.popularity_, (0, shares.shape[0]))
+            if self.item_weights_ is not None:
+                model.item_weights_ = sparse.csr_array(extend @ self.item_weights_ @ extend.T)
+        return model
 
     def predict(self, users: Any, items: Any) -> Floats:
         """Return the score of each (user, item). An unknown user or item has zero factors and no bias."""
         check_is_fitted(self)
-        user, item = rows_of(users, self.users_), rows_of(items, self.items_, len(users))
+        user, item = self._rows("users_", users), self._rows("items_", items, len(users))
         products = np.einsum("ij,ij->i", self.user_factors_[user], self.item_factors_[item], dtype=np.float64)
+        if self.item_weights_ is not None and len(user):
+            for rows in Groups.of(user, len(user)).rows_in_order():
+                if user[rows[0]] >= 0:
+                    products[rows] = from_seen_items(self, user[rows[0]])[item[rows]]
         biases = np.where(user >= 0, self.user_bias_[user], 0) + np.where(item >= 0, self.item_bias_[item], 0)
         return np.where((user >= 0) & (item >= 0), products, 0) + biases
 
@@ -130,7 +239,32 @@ class Recommender(Estimator):
         """Return up to k items that the user has not seen, best first. An unknown user gets the most popular."""
         check_count(k, "k")
         check_is_fitted(self)
-        return self.items_[best_unseen(self, rows_of([user], self.users_)[0], k)]
+        return self.items_[best_unseen(self, self._rows("users_", [user])[0], k)]
+
+    def recommend_many(self, users: Any = None, k: int = 10) -> "pl.DataFrame":
+        """Return a table of `user`, `item` and `rank` for these users in turn, or for all."""
+        import polars as pl
+
+        check_count(k, "k")
+        check_is_fitted(self)
+        users = self.users_ if users is None else users
+        if not len(users):
+            raise InputError("There is no user to recommend for. Pass at least one.")
+        people, lists = Groups.of(users, len(users)), [best_unseen(self, row, k) for row in self._rows("users_", users)]
+        user = ids_as_series(people.ids)[people.codes.repeat([len(best) for best in lists])]
+        ranks = np.concatenate([np.arange(1, len(best) + 1) for best in lists])
+        return pl.DataFrame({"user": user, "item": ids_as_series(self.items_)[np.concatenate(lists)], "rank": ranks})
+
+    def similar(self, item: Any, k: int = 10) -> Array:
+        """Return up to k other items that appeal to the same users, the most alike first."""
+        check_count(k, "k")
+        check_is_fitted(self)
+        row = self._rows("items_", [item])[0]
+        if row < 0:
+            raise InputError(f"The item {item!r} is unknown. Check its id, or place it by its features first.")
+        scores = similarities(self, row)
+        scores[row] = 0
+        return self.items_[best_of(np.where(scores > 0, scores, -np.inf), k)]
 
     def score(self, users: Any, items: Any, *, k: int = 10) -> float:
         """Return the mean NDCG@k of the users' recommendations, where the relevant items are those listed here."""
@@ -138,57 +272,73 @@ class Recommender(Estimator):
         check_is_fitted(self)
         return float(ndcg_and_recall(self, users, items, k)[0].mean())
 
-    def _train(self, history: History, strength: Floats, mode: int) -> None:
-        self.user_factors_, self.item_factors_, self.user_bias_, self.item_bias_, self.thresholds_ = fit_factors(
-            history,
-            strength,
-            mode,
-            resolve_loss(self.loss),
-            n_items=len(self.items_),
-            n_factors=self.n_factors,
-            alpha=_DEFAULT_ALPHA[mode] if self.alpha is None else float(self.alpha),
-            learning_rate=self.learning_rate,
-            n_epochs=self.n_epochs,
-            rng=np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1)),
+    def _feedback(self, has_ratings: bool) -> str:
+        if not has_ratings and self.feedback not in ("auto", "implicit"):
+            raise InputError(f'feedback="{self.feedback}" needs ratings. Pass them, or use "implicit".')
+        if self.feedback in ("pairwise", "ordinal") and self.model != "factors":
+            raise InputError(f'feedback="{self.feedback}" needs the model "factors". Drop one of the two.')
+        return self.feedback if self.feedback != "auto" else "graded" if has_ratings else "implicit"
+
+    def _interactions(self, people: Groups, item: Ints, ratings: Any, weights: Any, times: Any) -> Interactions:
+        shape = len(people), len(self.items_)
+        return Interactions.of(
+            people.codes, item, shape, ratings, weights, times, are_counts=self.feedback_ == "implicit"
         )
 
+    def _trial(self, rows: Interactions, candidate: Candidate) -> "Recommender":
+        model = clone(self)
+        model.users_, model.items_ = np.arange(rows.n_users), np.arange(rows.n_items)
+        model.feedback_, model.rating_scale_, model.grades_ = self.feedback_, self.rating_scale_, self.grades_
+        model._train(rows, candidate)
+        return model
 
-def rows_of(ids: Any, known: Array, size: int | None = None) -> Ints:
-    """Return each id's place among the known ones, or -1."""
-    asked = Groups.of(ids, len(ids) if size is None else size)
-    row_of = {one: row for row, one in enumerate(known.tolist())}
-    return np.array([row_of.get(one, -1) for one in asked.ids.tolist()], dtype=np.int64)[asked.codes]
+    def _train(self, rows: Interactions, chosen: Candidate) -> None:
+        self.model_, self.half_life_ = chosen.model, float(chosen.half_life)
+        self.mean_weight_ = float(rows.weight.mean())
+        self.popularity_ = np.bincount(rows.item, minlength=rows.n_items)
+        self.seen_starts_, self.seen_items_, self.seen_weights_ = rows.starts, rows.item, self._input_weights(rows)
+        self.item_weights_: Matrix = None
+        if chosen.model == "factors":
+            shape, rng = (rows.n_items, self.n_factors), np.random.default_rng(self._seed())
+            found = factors.fit_factors(*self._history(rows), self._schedule(), shape, rng)
+        else:
+            values = self._liking(rows) * rows.weight / self.mean_weight_
+            table = sparse.csr_array((values, rows.item, rows.starts), shape=(rows.n_users, rows.n_items))
+            self.item_weights_ = fit_item_weights(table, chosen.ridge)
+            users, items = (np.zeros((size, 0), dtype=np.float32) for size in table.shape)
+            bias = _TIE_BREAK * self.popularity_ / self.popularity_.max()
+            found = factors.Factors(users, items, np.zeros(rows.n_users), bias, np.empty(0))
+        self.user_factors_, self.item_factors_, self.user_bias_, self.item_bias_, self.thresholds_ = found
+
+    def _liking(self, rows: Interactions) -> Floats:
+        return np.ones(len(rows.user)) if self.feedback_ == "implicit" else rows.liking(self.rating_scale_)
+
+    def _input_weights(self, rows: Interactions) -> Array:
+        return (self._liking(rows) * rows.weight / self.mean_weight_ * rows.recency(self.half_life_)).astype(np.float32)
+
+    def _history(self, rows: Interactions) -> tuple[factors.History, Floats, int]:
+        mode, grade = _MODES[str(self.feedback_)], np.unique(rows.rating, return_inverse=True)[1]
+        if mode == factors.ORDINAL:
+            grade = np.searchsorted(self.grades_, rows.rating)
+        history, order = factors.history_of(rows, grade * (mode != factors.IMPLICIT), self._liking(rows) > 0, mode)
+        return history, (rows.weight * rows.recency(self.half_life_))[order], mode
+
+    def _schedule(self) -> factors.Schedule:
+        alpha = _DEFAULT_ALPHA[str(self.feedback_)] if self.alpha is None else float(self.alpha)
+        return factors.Schedule(resolve_loss(self.loss), alpha, self.learning_rate, self.n_epochs)
+
+    def _seed(self) -> int:
+        return check_random_state(self.random_state).randint(2**31 - 1)
+
+    def _rows(self, name: str, ids: Any, size: int | None = None) -> Ints:
+        """Look ids up in `users_` or `items_`, through an index that is kept while that array is."""
+        known, index = getattr(self, name), getattr(self, f"_{name}index", None)
+        if index is None or index.known is not known:
+            index = Index(known)
+            setattr(self, f"_{name}index", index)
+        return index.rows(ids, size)
 
 
-def best_unseen(model: Recommender, user_row: int, k: int) -> Ints:
-    """Return the rows of a user's best unseen items, or for the row -1 those of the most popular."""
-    if user_row < 0:
-        scores = model.popularity_.astype(np.float64)
-    else:
-        scores = model.item_factors_ @ model.user_factors_[user_row] + model.item_bias_
-        scores[model.seen_items_[model.seen_starts_[user_row] : model.seen_starts_[user_row + 1]]] = -np.inf
-    k = min(k, len(scores))
-    best = np.flatnonzero((scores >= np.partition(scores, -k)[-k]) & np.isfinite(scores))
-    return best[np.argsort(-scores[best], kind="stable")][:k]
-
-
-def ndcg_and_recall(model: Recommender, users: Any, items: Any, k: int) -> tuple[Floats, Floats]:
-    """Measure each distinct user's k recommendations against their listed items."""
-    people, things = Groups.of(users, len(users)), Groups.of(items, len(users))
-    if not len(people):
-        raise InputError("There is no interaction to score against. Pass at least one.")
-    user_rows, item_rows = rows_of(people.ids, model.users_), rows_of(things.ids, model.items_)
-    ndcg, recall = np.empty((2, len(people)))
-    for rows in people.rows_in_order():
-        user, wanted = people.codes[rows[0]], item_rows[np.unique(things.codes[rows])]
-        hits = np.isin(best_unseen(model, user_rows[user], k), wanted)
-        ndcg[user] = ndcg_of_retrieved(hits, np.ones(len(wanted)), k)
-        recall[user] = hits.sum() / len(wanted)
-    return ndcg, recall
-
-
-def by_popularity(model: Recommender) -> Recommender:
-    """Return a baseline that gives every user the most popular items that they have not seen."""
-    baseline = copy.copy(model)
-    baseline.item_factors_, baseline.item_bias_ = np.zeros_like(model.item_factors_), model.popularity_.astype(float)
-    return baseline
+def _joined(ids: Array, more: Array) -> Array:
+    """NumPy would turn numbers into text to join them with it."""
+    return np.concatenate([ids, more], dtype=None if ids.dtype.kind == more.dtype.kind else object)

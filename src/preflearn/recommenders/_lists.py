@@ -1,0 +1,86 @@
+"""A fitted recommender's scores and best items, by row number."""
+
+import copy
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from preflearn._utils.arrays import expand_ranges, sum_by
+from preflearn._utils.errors import InputError
+from preflearn._utils.types import Array, Floats, Ints
+from preflearn.targets import Groups, ndcg_of_retrieved
+
+if TYPE_CHECKING:
+    from preflearn.recommenders._recommender import Recommender
+
+
+class Index:
+    """Finds ids among the known ones, in a time that does not depend on how many those are."""
+
+    def __init__(self, known: Array) -> None:
+        self.known, self._row_of = known, {one: row for row, one in enumerate(known.tolist())}
+
+    def rows(self, ids: Any, size: int | None = None) -> Ints:
+        """Return each id's place, or −1."""
+        asked = Groups.of(ids, len(ids) if size is None else size)
+        return np.array([self._row_of.get(one, -1) for one in asked.ids.tolist()], dtype=np.int64)[asked.codes]
+
+
+def scores_of(model: "Recommender", user: int) -> Floats:
+    """Return a known user's score for every item, without the user's bias."""
+    scores = model.item_factors_ @ model.user_factors_[user] + model.item_bias_
+    return scores if model.item_weights_ is None else scores + from_seen_items(model, user)
+
+
+def from_seen_items(model: "Recommender", user: int) -> Floats:
+    own, weights = slice(model.seen_starts_[user], model.seen_starts_[user + 1]), model.item_weights_
+    seen = model.seen_items_[own]
+    owner, entries = expand_ranges(weights.indptr[seen], weights.indptr[seen + 1])
+    return sum_by(weights.indices[entries], weights.data[entries] * model.seen_weights_[own][owner], len(model.items_))
+
+
+def best_unseen(model: "Recommender", user: int, k: int) -> Ints:
+    """Return the rows of a user's best unseen items, or for the row -1 those of the most popular."""
+    if user < 0:
+        return best_of(model.popularity_.astype(np.float64), k)
+    scores = scores_of(model, user)
+    scores[model.seen_items_[model.seen_starts_[user] : model.seen_starts_[user + 1]]] = -np.inf
+    return best_of(scores, k)
+
+
+def best_of(scores: Floats, k: int) -> Ints:
+    k = min(k, len(scores))
+    best = np.flatnonzero((scores >= np.partition(scores, -k)[-k]) & np.isfinite(scores))
+    return best[np.argsort(-scores[best], kind="stable")][:k]
+
+
+def similarities(model: "Recommender", item: int) -> Floats:
+    """Return the cosines of the factors, or the mean of the weights from the item and to it."""
+    if model.item_weights_ is None:
+        norms = np.linalg.norm(model.item_factors_, axis=1).astype(np.float64)
+        return model.item_factors_ @ model.item_factors_[item] / np.maximum(norms * norms[item], 1e-300)
+    unit = np.arange(len(model.items_)) == item
+    return (model.item_weights_[[item]].toarray()[0] + model.item_weights_ @ unit) / 2
+
+
+def ndcg_and_recall(model: "Recommender", users: Any, items: Any, k: int) -> tuple[Floats, Floats]:
+    """Measure each distinct user's k recommendations against their listed items."""
+    people, things = Groups.of(users, len(users)), Groups.of(items, len(users))
+    if not len(people):
+        raise InputError("There is no interaction to score against. Pass at least one.")
+    user_rows, item_rows = Index(model.users_).rows(people.ids), Index(model.items_).rows(things.ids)
+    ndcg, recall = np.empty((2, len(people)))
+    for rows in people.rows_in_order():
+        user, wanted = people.codes[rows[0]], item_rows[np.unique(things.codes[rows])]
+        hits = np.isin(best_unseen(model, user_rows[user], k), wanted)
+        ndcg[user] = ndcg_of_retrieved(hits, np.ones(len(wanted)), k)
+        recall[user] = hits.sum() / len(wanted)
+    return ndcg, recall
+
+
+def by_popularity(model: "Recommender") -> "Recommender":
+    """Return a baseline that gives every user the most popular items that they have not seen."""
+    baseline = copy.copy(model)
+    baseline.item_factors_, baseline.item_bias_ = np.zeros_like(model.item_factors_), model.popularity_.astype(float)
+    baseline.item_weights_ = None
+    return baseline

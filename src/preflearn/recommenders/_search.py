@@ -1,0 +1,98 @@
+"""Choose a recommender's model and settings on held-out interactions."""
+
+import math
+import re
+import time
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from preflearn._utils.errors import InputError, NoPreferenceError
+from preflearn._utils.progress import report_progress
+from preflearn._utils.types import Floats, Mask
+from preflearn.recommenders._interactions import Interactions
+from preflearn.recommenders._lists import by_popularity, ndcg_and_recall
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_HELD_SHARE, _MAX_USERS = 0.2, 2000
+
+
+class Candidate(NamedTuple):
+    model: str
+    ridge: float
+    half_life: float
+
+    def detail(self, has_times: bool) -> str:
+        facts = [f"ridge {self.ridge:g}"] if self.model == "item-to-item" else []
+        return ", ".join([*facts, f"half-life {self.half_life:g}"] if has_times else facts)
+
+
+def read_metric(scoring: str) -> tuple[int, int]:
+    """Return which result of `ndcg_and_recall` is meant, and k."""
+    match = re.fullmatch(r"(ndcg|recall)@([1-9][0-9]*)", scoring)
+    if match is None:
+        raise InputError(f"A recommender's scoring is ndcg@K or recall@K, such as ndcg@10; got {scoring!r}.")
+    return ("ndcg", "recall").index(match[1]), int(match[2])
+
+
+def search(
+    fit: Callable[[Interactions, Candidate], Any],
+    rows: Interactions,
+    is_liked: Mask,
+    default: Candidate,
+    scoring: str,
+    time_limit: float | None,
+    rng: np.random.Generator,
+) -> tuple[Candidate, "pl.DataFrame"]:
+    """Hold out a fifth of some users' items, the latest if there are times. `fit` takes row numbers as ids."""
+    import polars as pl
+
+    (which, k), deadline = read_metric(scoring), time.monotonic() + (math.inf if time_limit is None else time_limit)
+    is_held = _held_out(rows, rng)
+    known, wanted = rows.subset(~is_held), rows.subset(is_held & is_liked)
+    if not len(wanted.user):
+        raise NoPreferenceError("No user has two items, so none can be held out. Name a model, not auto.")
+
+    def measure(model: Any) -> Floats:
+        return ndcg_and_recall(model, wanted.user, wanted.item, k)[which]
+
+    results: dict[Candidate, Floats] = {}
+
+    def best() -> Candidate:
+        return max(results, key=lambda candidate: results[candidate].mean())
+
+    for candidate in _candidates(default, best, rows.time is not None):
+        started = time.monotonic()
+        report_progress("Searching", len(results) / 8, candidate.model)
+        model = fit(known, candidate)
+        results[candidate] = measure(model)
+        if 3 * time.monotonic() - 2 * started > deadline:  # There must be time for one more, and for the final fit.
+            break
+    winner = best()
+    listed = [(one.model, one.detail(rows.time is not None), found) for one, found in results.items()]
+    table = [
+        (name, detail, found.mean(), np.std(found - results[winner]) / len(found) ** 0.5, found is results[winner])
+        for name, detail, found in [*listed, ("popularity", "", measure(by_popularity(model)))]
+    ]
+    return winner, pl.DataFrame(table, schema=["model", "settings", "score", "noise", "chosen"], orient="row")
+
+
+def _candidates(default: Candidate, best: Callable[[], Candidate], has_times: bool) -> Iterator[Candidate]:
+    """Vary one setting at a time around the best so far."""
+    yield default
+    for factor in (4, 1 / 4, 1 / 16):
+        yield default._replace(ridge=factor * default.ridge)
+    for half_life in (default.half_life / 4, default.half_life * 4, math.inf) if has_times else ():
+        yield best()._replace(half_life=half_life)
+    yield best()._replace(model="factors")
+
+
+def _held_out(rows: Interactions, rng: np.random.Generator) -> Mask:
+    sizes, order = np.diff(rows.starts), rng.permutation(len(rows.user)).astype(np.float64)
+    if rows.time is not None:
+        order[np.lexsort((order, rows.time))] = np.arange(len(order))
+    is_asked = np.isin(rows.user, rng.permutation(np.flatnonzero(sizes > 1))[:_MAX_USERS])
+    return is_asked & (rows.n_later(order) < _HELD_SHARE * sizes[rows.user])
