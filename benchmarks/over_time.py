@@ -1,16 +1,15 @@
-"""Committees under drift, online ordinal regression, clicks and recommendations."""
+"""Committees under drift, online ordinal regression, and clicks."""
 
 import itertools
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.harness import benchmark, data, say, timed
+from benchmarks.harness import benchmark, data, say
 from benchmarks.ordinal import splits
 from benchmarks.ranking_accuracy import mq2008
-from preflearn import Committee, InstanceRanker, OrdinalRegressor, Recommender
+from preflearn import Committee, InstanceRanker, OrdinalRegressor
 from preflearn.datasets import make_promotions
 from preflearn.losses import Sigmoid
 from preflearn.metrics import mean_absolute_error, ndcg, pairwise_accuracy
@@ -97,52 +96,3 @@ def clicks():
         say(f"{name}: {np.mean(values):.4f}")
     best, naive, corrected = (np.mean(values) for values in list(results.values())[:3])
     say(f"the correction recovers {(corrected - naive) / (best - naive):.0%} of the gap")
-
-
-@benchmark
-def recommendation():
-    """MovieLens small as implicit feedback, each user's last 20% held out; NDCG@10"""
-    from implicit.bpr import BayesianPersonalizedRanking
-
-    table = pl.read_csv(data("ratings", "movielens_small", "ratings.csv.gz")).sort("timestamp", maintain_order=True)
-    users, items = (np.unique(table[name], return_inverse=True)[1] for name in ("userId", "movieId"))
-    age = table.select(pl.int_range(pl.len()).over("userId") / pl.len().over("userId")).to_series().to_numpy()
-    discount = 1 / np.log2(np.arange(10) + 2)
-
-    def quality(recommend, is_held):
-        wanted = {user: items[is_held & (users == user)] for user in np.unique(users)}
-        return np.mean(
-            [np.isin(recommend(user), own) @ discount / discount[: len(own)].sum() for user, own in wanted.items()]
-        )
-
-    def seen(is_known):
-        return sparse.csr_matrix((np.ones(is_known.sum(), dtype=np.float32), (users[is_known], items[is_known])))
-
-    def bpr(is_known, **settings):
-        matrix, model = seen(is_known), BayesianPersonalizedRanking(num_threads=1, random_state=0, **settings)
-        model.fit(matrix, show_progress=False)
-        return lambda user: model.recommend(user, matrix[user])[0]
-
-    is_past, is_early = age < 0.8, age < 0.64
-    grid = [
-        {"factors": 64, "iterations": 60, "learning_rate": rate, "regularization": alpha}
-        for rate in (0.01, 0.05)
-        for alpha in (0.003, 0.01, 0.03)
-    ]
-    tuned = max(grid, key=lambda settings: quality(bpr(is_early, **settings), is_past & ~is_early))
-
-    def ours(is_known, **settings):
-        return Recommender(**settings).fit(users[is_known], items[is_known]).recommend
-
-    own_grid = [{"learning_rate": one["learning_rate"], "alpha": one["regularization"]} for one in grid]
-    own = max(own_grid, key=lambda settings: quality(ours(is_early, **settings), is_past & ~is_early))
-    known = seen(is_past).toarray()
-    say(f"popularity: {quality(lambda user: np.argsort(-known.sum(axis=0) * (1 - known[user]))[:10], ~is_past):.4f}")
-    for name, fit in (
-        ("preflearn, default", lambda: ours(is_past)),
-        (f"preflearn, {own}", lambda: ours(is_past, **own)),
-        ("implicit BPR, default", lambda: bpr(is_past)),
-        (f"implicit BPR, {tuned}", lambda: bpr(is_past, **tuned)),
-    ):
-        seconds, recommend = timed(fit)
-        say(f"{name}: {quality(recommend, ~is_past):.4f} in {seconds:.2f} s")
