@@ -25,6 +25,7 @@ CASES = {
     "BradleyTerry": ((GAMES,), lambda model: model.leaderboard()["upper"]),
     "ChoiceModel": ((X, [1, 0, 0, 0, 1, 1], [0, 1, 2, 0, 1, 2]), predict),
     "Committee": ((X, GRADES, POOLS), predict),
+    "DynamicRatings": ((GAMES,), lambda model: model.leaderboard()["upper"]),
     "GPClassifier": ((X, GRADES), lambda model: model.predict_proba(X)),
     "GPLabelRanker": ((X, RANKS), lambda model: model.predict_pair_proba(X)),
     "GPObjectRanker": ((X, PAIRS), lambda model: model.predict(X, return_std=True)),
@@ -47,3 +48,5 @@ CASES = {
     "TextVectorizer": ((TEXTS,), lambda model: model.transform(TEXTS).toarray()),
     "command_line": ((), lambda model: model.predict_proba(TABLE)),
 }
+# What else a fit cannot do without.
+KEYWORDS = {"DynamicRatings": {"times": [1, 2, 2, 5]}}

@@ -55,6 +55,23 @@ def test_a_plain_list_of_names_and_many_answers(reply):
     assert reply("l", "ask items.csv --answers drinks.csv").column("item", str) == ["tea", "coffee", "juice"]
 
 
+def test_skip_a_budget_and_single_keys(reply, cli, monkeypatch):
+    asked = reply("s l s l l", f"{ASK} --budget 2")
+    assert (answers()[1], len(answers()), asked.err.count("Question 2 of 2")) == ("'=a,d,left", 3, 2)
+    assert "skipped every pair" in reply("s " * 11).err
+    keys = iter(["x", "\x1b[C", "T", "q"])
+    monkeypatch.setattr("sys.stdin.isatty", lambda: True)
+    monkeypatch.setattr("typer.getchar", lambda: next(keys))
+    cli(ASK)
+    assert [line.split(",")[2] for line in answers()[3:]] == ["right", "tie"]
+
+
+def test_the_terminal_keeps_the_answers_of_named_judges(reply):
+    Path("answers.csv").write_text("left,right,winner,judge\nc,d,tie,Ann\n")
+    assert "nothing to undo" in reply("u l").err
+    assert [line.split(",")[3] for line in answers()] == ["judge", "Ann", "anonymous"]
+
+
 def test_other_files_are_never_overwritten(reply):
     reply("l", "ask items.csv --answers items.csv", fails="also an input")
     Path("answers.csv").write_text("my,notes\n1,2\n")

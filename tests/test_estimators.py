@@ -18,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 
 import preflearn
 
-from estimators import CASES, RANKS, X
+from estimators import CASES, KEYWORDS, RANKS, X
 
 NAMES = [name for name in CASES if hasattr(preflearn, name)]
 WITH_FEATURES = [name for name in NAMES if CASES[name][0][0] is X]
@@ -32,7 +32,7 @@ def _routing(request):
 
 
 def fitted(name, **settings):
-    return getattr(preflearn, name)(**settings).fit(*CASES[name][0])
+    return getattr(preflearn, name)(**settings).fit(*CASES[name][0], **KEYWORDS.get(name, {}))
 
 
 def result(name, model):
@@ -65,7 +65,7 @@ def test_input_may_be_read_only_and_is_not_kept(name):
     arrays = [argument for argument in arguments if isinstance(argument, np.ndarray)]
     for array in arrays:
         array.flags.writeable = False
-    model = getattr(preflearn, name)().fit(*arguments)
+    model = getattr(preflearn, name)().fit(*arguments, **KEYWORDS.get(name, {}))
     for array in arrays:
         array.flags.writeable = True
         array[...] = 0
@@ -76,11 +76,11 @@ def test_input_may_be_read_only_and_is_not_kept(name):
 def test_a_refit_forgets_the_last_fit_and_a_refused_one_keeps_it(name):
     first, *others = arguments = CASES[name][0]
     model = getattr(preflearn, name)().fit(
-        pd.DataFrame(X[::-1, :1], columns=["a"]) if first is X else first[::-1], *others
+        pd.DataFrame(X[::-1, :1], columns=["a"]) if first is X else first[::-1], *others, **KEYWORDS.get(name, {})
     )
-    assert vars(model.fit(*arguments)).keys() == vars(fitted(name)).keys()
+    assert vars(model.fit(*arguments, **KEYWORDS.get(name, {}))).keys() == vars(fitted(name)).keys()
     with pytest.raises(ValueError):  # noqa: PT011
-        model.fit(first[:0], *others)
+        model.fit(first[:0], *others, **KEYWORDS.get(name, {}))
     np.testing.assert_array_equal(result(name, model), result(name, fitted(name)))
 
 

@@ -14,7 +14,7 @@ import preflearn
 from preflearn.cli._app import run
 from preflearn.text import TextVectorizer
 
-from estimators import CASES, TABLE
+from estimators import CASES, KEYWORDS, TABLE
 from models import command_cases, library_cases
 
 FOLDER = Path(__file__).parent / "models" / "v1"
@@ -120,5 +120,5 @@ if __name__ == "__main__":
             run(["train", "ordinal", str(FOLDER / "table.csv"), "--text", "note", "--kernel", "rbf", "-o", str(path)])
             (FOLDER / "table.csv").unlink()
         else:
-            preflearn.save(getattr(preflearn, name, TextVectorizer)().fit(*arguments), path)
+            preflearn.save(getattr(preflearn, name, TextVectorizer)().fit(*arguments, **KEYWORDS.get(name, {})), path)
         path.with_suffix(".json").write_text(json.dumps(np.asarray(read(preflearn.load(path))).tolist()) + "\n")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from preflearn import consensus, datasets, io, losses, metrics, model_selection, report, text
     from preflearn.choice import ChoiceModel, OrderedLogit
-    from preflearn.consensus import BradleyTerry, Mallows, PlackettLuce
+    from preflearn.consensus import BradleyTerry, DynamicRatings, Mallows, PlackettLuce
     from preflearn.estimators import (
         Committee,
         InstanceRanker,
@@ -35,6 +35,7 @@ __all__ = [
     "BradleyTerry",
     "ChoiceModel",
     "Committee",
+    "DynamicRatings",
     "GPClassifier",
     "GPLabelRanker",
     "GPObjectRanker",
@@ -80,7 +81,7 @@ _NAMES_IN = {
     "choice": ("ChoiceModel", "OrderedLogit"),
     "recommenders": ("Recommender",),
     "targets": ("orderings_from_ranks", "ranks_from_orderings"),
-    "consensus": ("BradleyTerry", "Mallows", "PlackettLuce"),
+    "consensus": ("BradleyTerry", "DynamicRatings", "Mallows", "PlackettLuce"),
     "relations": ("NeighborsLabelRanker", "PairwiseLabelRanker", "PairwiseObjectRanker"),
     "gp": ("GPClassifier", "GPLabelRanker", "GPObjectRanker"),
     "risk": ("Objective",),

@@ -1,12 +1,28 @@
 """`preflearn leaderboard`"""
 
-from typing import Annotated, Any, Literal
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from preflearn._utils.errors import InputError
 from preflearn.cli import _options as shared
-from preflearn.cli._console import progress_bars, show_results, tell, write_page
+from preflearn.cli._console import print_aligned, progress_bars, show_results, tell, write_page
+from preflearn.cli._flags import given_flags
 from preflearn.cli._options import column_option
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from preflearn.jobs import ForecastJob
+
+# Under each option, those that would be ignored or would change what the model means.
+_EXCLUDED = {
+    "--time": ("--weight", "--cluster", "--judge", "--ties", "--alpha", "--interval"),
+    "--update": ("--judge", "--cluster", "--by", "--time", "--home", "--covariate", "--ties", "--alpha"),
+}
+_SHOWN_JUDGES = 10
 
 
 def leaderboard(
@@ -27,6 +43,17 @@ def leaderboard(
         bool, typer.Option("--home", help="The first side has an advantage, unless a column neutral is true.")
     ] = False,
     cluster: Annotated[str | None, column_option("--cluster", "The judge or prompt, for honest intervals.")] = None,
+    judge: Annotated[str | None, column_option("--judge", "Who voted. Unreliable judges weigh less.")] = None,
+    by: Annotated[str | None, column_option("--by", "A board per prompt, category or surface.")] = None,
+    time: Annotated[str | None, column_option("--time", "When each game took place. Ratings then drift.")] = None,
+    at: Annotated[str | None, typer.Option(metavar="TIME", help="With --time: the board as it stood then.")] = None,
+    inactive: Annotated[bool, typer.Option("--inactive", help="With --time: list those who have stopped too.")] = False,
+    save: Annotated[
+        Path | None, typer.Option(metavar="MODEL", help="Keep the model, for predict and evaluate.")
+    ] = None,
+    update: Annotated[
+        Path | None, typer.Option(metavar="MODEL", help="Add the games to this model, in place unless --save is given.")
+    ] = None,
     ties: Annotated[Literal["half", "davidson"], typer.Option(help="How ties count.")] = "half",
     alpha: Annotated[float | None, typer.Option(help="The penalty. By default 0, or 1 if the data needs one.")] = None,
     interval: Annotated[
@@ -49,42 +76,104 @@ def leaderboard(
     \b
     Example:
       preflearn leaderboard battles.csv --cluster judge --elo
+      preflearn leaderboard results.csv --time date --home --save ratings.plm
     """
-    import numpy as np
+    import polars as pl
 
-    from preflearn.consensus import BradleyTerry, board_and_effects
-    from preflearn.io import read_comparisons, read_table
-    from preflearn.jobs import covariates_of, shares_in_games
+    from preflearn.consensus import BradleyTerry, DynamicRatings
+    from preflearn.io import read_table
+    from preflearn.jobs import ForecastJob, Settings, fixed_standings, moving_standings, shares_in_games
+    from preflearn.persistence import write_model
 
-    shared.check_output(output, data)
-    shared.check_output(report, data, "a page")
+    shared.check_output(output, [*data, update])
+    shared.check_output(report, [*data, update], "a page")
+    shared.check_output(save, data, "a model")
+    if save is not None and save.resolve() in [path.resolve() for path in (output, report) if path is not None]:
+        raise InputError(f"{save}: this is named for two outputs. Choose another name for one.")
+    options = shared.split_options(context.params)[0]
+    if update is None:
+        settings = Settings(time=time, group=by, home=home, covariates=covariate or ())
+        model = DynamicRatings() if time else BradleyTerry("auto" if alpha is None else alpha, ties=ties)
+        job = ForecastJob("leaderboard", settings)
+    else:
+        model, job = _open_leaderboard(update)
+    _check_combination(given_flags(context), isinstance(model, DynamicRatings))
+    columns: dict[str, Any] = {"first": first, "second": second, "target": winner, "scores": scores, "weight": weight}
+    options = shared.prepare_job(context, job, {}, options)
+    job.settings = replace(job.settings, **{role: name for role, name in columns.items() if name is not None})
     with progress_bars():
-        table = read_table(data, shared.split_options(context.params)[0])
-        games = read_comparisons(table, first, second, winner, table.expand(scores) if scores else None)
-        covariates, weights = covariates_of(table, covariate or (), home), table.weights(weight)
-        model = BradleyTerry("auto" if alpha is None else alpha, ties=ties).fit(
-            games.pairs,
-            games.outcome,
-            weights,
-            np.column_stack(list(covariates.values())) if covariates else None,
-            clusters=table.names(cluster).to_numpy() if cluster else None,
-        )
-        board, bounds = board_and_effects(model, None if interval == "none" else interval, level, elo)
-    n_ties = int(np.sum(games.outcome == 0.5))
-    facts: dict[str, Any] = {"games": len(table), "ties": n_ties, "items": len(model.items_), "alpha": model.alpha_}
-    effects = dict(zip(covariates, model.coef_.tolist(), strict=True))
-    intervals = dict(zip(covariates, bounds, strict=False))
-    described = {name: _describe_effect(effect, intervals.get(name), level) for name, effect in effects.items()}
-    tell(", ".join(f"{name} {value:,.12g}" for name, value in facts.items()))
+        table = read_table(data, options)
+        if isinstance(model, DynamicRatings):
+            found = moving_standings(job, model, table, at=at, level=level, elo=elo, inactive=inactive)
+        else:
+            method = None if interval == "none" else interval
+            found = fixed_standings(
+                job, model, table, cluster=cluster, judge=judge, interval=method, level=level, elo=elo
+            )
+    described = {
+        name: _describe_effect(effect, found.effect_bounds.get(name), level) for name, effect in found.effects.items()
+    }
+    tell(", ".join(f"{name.replace('_', ' ')} {value:,.12g}" for name, value in found.facts.items()))
     for name, text in described.items():
         tell(f"{name} {text}")
+    if found.judges is not None:
+        _show_judges(found.judges)
+    if (kept := save or update) is not None:
+        write_model(model, kept, job.header())
+        tell(f"Wrote the model {kept.resolve()}")
+    has_categories = "category" in found.board.columns
     if report is not None:
-        from preflearn.report import MATRIX_ITEMS, ranking_page
+        from preflearn.report import MATRIX_ITEMS, leaderboard_page
 
-        shares = shares_in_games(games, weights, board["item"].to_list()[:MATRIX_ITEMS])
-        write_page(report, ranking_page(f"Leaderboard of {data[0].name}", facts | described, board, shares))
-    facts |= {"covariates": effects, "covariate_intervals": intervals}
-    show_results(board.head(top or len(board)), output, facts if as_json else None)
+        leaders = found.overall["item"].to_list()[:MATRIX_ITEMS]
+        page = leaderboard_page(
+            f"Leaderboard of {data[0].name}",
+            found.facts | described,
+            found.overall,
+            shares_in_games(job.games(table), table.weights(job.settings.weight), leaders),
+            by_category=found.board if has_categories else None,
+            judges=found.judges,
+            ratings=model if isinstance(model, DynamicRatings) else None,
+            level=level,
+            elo=elo,
+        )
+        write_page(report, page)
+    facts = found.facts | {"covariates": found.effects, "covariate_intervals": found.effect_bounds}
+    if found.judges is not None:
+        facts["judges"] = found.judges.to_dicts()
+    place = pl.int_range(pl.len()).over("category") if has_categories else pl.int_range(pl.len())
+    board = found.board.filter(place < top) if top else found.board
+    if as_json:
+        board = board.with_columns(pl.selectors.temporal().cast(pl.String))
+    show_results(board, output, facts if as_json else None)
+
+
+def _open_leaderboard(path: Path) -> tuple[Any, "ForecastJob"]:
+    from preflearn.jobs import ForecastJob, open_model
+
+    model, job = open_model(path)
+    if not isinstance(job, ForecastJob) or (hasattr(model, "forecasts_") and job.settings.time is None):
+        raise InputError(f"{path}: this model was not written by leaderboard --save. Name one that was.")
+    return model, job
+
+
+def _check_combination(flags: dict[str, Any], follows_time: bool) -> None:
+    for flag, applies in (("--time", follows_time), ("--update", "--update" in flags)):
+        if applies and (others := flags.keys() & _EXCLUDED[flag]):
+            raise InputError(f"{min(others)} does not combine with {flag}. Leave it out.")
+    if follows_time:
+        return
+    for flag in flags.keys() & {"--at", "--inactive"}:
+        raise InputError(f"{flag} is for ratings that follow time. Add --time COL.")
+    if "--by" in flags and ("--cluster" in flags or "--save" in flags or flags.get("--interval") == "bootstrap"):
+        raise InputError("Without --time, --by does not combine with --cluster, --save or the bootstrap. Drop one.")
+
+
+def _show_judges(judges: "pl.DataFrame") -> None:
+    print_aligned(judges.select("judge", "votes", "reliability", "lean", "weight").head(_SHOWN_JUDGES), stderr=True)
+    if len(judges) > _SHOWN_JUDGES:
+        tell(f"These are the least reliable of {len(judges):,} judges. --json and --report list all.")
+    tell("")
 
 
 def _describe_effect(effect: float, bounds: list[float] | None, level: float) -> str:

@@ -1,5 +1,6 @@
 """Scores for items from who beat whom."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from numbers import Real
 from typing import Any, ClassVar, Self
@@ -10,18 +11,18 @@ from numpy.typing import ArrayLike
 from scipy.sparse.linalg import lsqr
 from sklearn.utils.validation import check_is_fitted
 
-from preflearn._utils.checks import as_floats, as_weights, check_count, check_option, check_outcomes
+from preflearn._utils.checks import as_weights, check_count, check_option, check_outcomes
 from preflearn._utils.errors import InputError
 from preflearn._utils.estimator import Estimator
 from preflearn._utils.private_api import Interval, StrOptions
-from preflearn._utils.types import Array, Floats, Ints
+from preflearn._utils.types import Floats
+from preflearn.consensus._boards import as_covariates, board_of, check_level, number_items, refuse_deciding_covariate
 from preflearn.consensus._games import LOSS, TIE, WIN, Games, outcome_chances
 from preflearn.consensus._intervals import Intervals, covariance_of, from_bootstrap, from_covariance
-from preflearn.consensus._profile import shared_ranks
-from preflearn.consensus._worths import choose_penalty, minimise
-from preflearn.targets import Groups, ids_as_series
+from preflearn.consensus._questions import informative_pairs
+from preflearn.consensus._worths import AUTOMATIC_ALPHA, choose_penalty, minimise
+from preflearn.targets import Groups
 
-ELO_PER_UNIT, ELO_MEAN = 400 / np.log(10), 1000.0
 _N_BOOTSTRAP = 1000
 
 
@@ -92,14 +93,14 @@ class BradleyTerry(Estimator):
             The judge or prompt of each game. Intervals then allow for games of a cluster being alike.
         """
         with self._fitting(pairs):
-            self.items_, ends = _number_items(pairs)
+            self.items_, ends = number_items(pairs)
             size, n_items = len(ends), len(self.items_)
             outcomes, weights = check_outcomes(outcome, size), as_weights(weight, "weight", size, "pair")
             tied = weights @ (outcomes == 0.5) if self.ties == "davidson" else 0
             if tied == weights.sum():
                 raise InputError('Every game is a tie, so Davidson\'s model has no finite fit. Use ties="half".')
             groups = None if clusters is None else Groups.of(clusters, size, "pair").codes
-            games = Games.count(n_items, ends, outcomes, weights, _as_covariates(covariates, size), groups, bool(tied))
+            games = Games.count(n_items, ends, outcomes, weights, as_covariates(covariates, size), groups, bool(tied))
             self.alpha_ = choose_penalty(self.alpha, *games.edges(games.counts), self.items_)
             self.games_ = {field.name: getattr(games, field.name) for field in fields(games)}
             theta = self._maximise(games)
@@ -137,6 +138,7 @@ class BradleyTerry(Estimator):
         ----------
         interval : "hessian", "bootstrap" or None
             Both respect the `clusters` given to `fit`. The score is always the fit to all the games.
+            Past 3,000 items the Hessian's inverse is estimated from random draws, to within a few percent.
         level : float
             The intervals' coverage. An item's range of ranks leaves out those of items that are ahead of it,
             or behind it, at this level, pair by pair.
@@ -145,14 +147,26 @@ class BradleyTerry(Estimator):
         """
         return self._board(self._intervals(interval, level, n_bootstrap, random_state), elo)
 
+    def suggest_pairs(self, n: int = 1, *, items: Iterable[Any] = ()) -> list[tuple[Any, Any]]:
+        """Return up to n different pairs of ids to compare next, the most informative first, each favourite first.
+
+        No item comes twice before all have come once. `items` may name further ones, which have no games yet.
+        Of over 500 items, the 500 least known are considered.
+        """
+        games, theta = self._fitted_games()
+        check_count(n, "n")
+        ids, size = list(dict.fromkeys([*self.items_.tolist(), *items])), games.n_items
+        information = games.sparse_hessian(theta)[:size, :size]
+        pairs = informative_pairs(self.scores_, information, len(ids) - size, self.alpha_ or AUTOMATIC_ALPHA, n)
+        return [(ids[first], ids[second]) for first, second in pairs]
+
     def _intervals(self, method: str | None, level: float, n_draws: int, random_state: int | None) -> Intervals | None:
         games, theta = self._fitted_games()
         if method is None:
             return None
         check_option(method, "interval", ("hessian", "bootstrap"))
         check_count(n_draws - 1, "n_bootstrap less 1")
-        if not 0 < level < 1:
-            raise InputError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")
+        check_level(level)
         if method == "hessian":
             return from_covariance(games, theta, self.alpha_, level)
         return from_bootstrap(games, theta, self._ridge(games), level, n_draws, np.random.default_rng(random_state))
@@ -160,19 +174,7 @@ class BradleyTerry(Estimator):
     def _board(self, intervals: Intervals | None, elo: bool) -> pl.DataFrame:
         games = Games(**self.games_)
         per_row = games.counts.sum(axis=0)
-        played = games.per_item(per_row, per_row)
-        columns: dict[str, Any] = {
-            "rank": shared_ranks(self.scores_.round(8)),
-            "item": ids_as_series(self.items_),
-            "score": self.scores_,
-        }
-        if intervals is not None:
-            columns |= {name: values[: games.n_items] for name, values in intervals._asdict().items()}
-        if elo:
-            for name in columns.keys() & {"score", "lower", "upper"}:
-                columns[name] = ELO_MEAN + ELO_PER_UNIT * columns[name]
-        columns["games"] = played if (played % 1).any() else played.astype(np.int64)
-        return pl.DataFrame(columns).sort("rank", maintain_order=True)
+        return board_of(self.items_, self.scores_, intervals, games.per_item(per_row, per_row), elo)
 
     def _ridge(self, games: Games) -> Floats:
         return np.where(np.arange(games.n_parameters) < games.n_items, self.alpha_, 0.0)
@@ -192,13 +194,13 @@ class BradleyTerry(Estimator):
 
     def _chances(self, pairs: ArrayLike, covariates: ArrayLike | None) -> tuple[Floats, Floats | float]:
         check_is_fitted(self)
-        names, ends = _number_items(pairs)
+        names, ends = number_items(pairs)
         score_of = dict(zip(self.items_.tolist(), self.scores_, strict=True))
         if unknown := [name for name in names.tolist() if name not in score_of]:
             raise InputError(f"The item {unknown[0]!r} was in no game of the fit. Use ids from items_.")
         log_odds = -np.diff(np.array([score_of[name] for name in names.tolist()])[ends])[:, 0]
         if covariates is not None:
-            values = _as_covariates(covariates, len(ends))
+            values = as_covariates(covariates, len(ends))
             if values.shape[1] != len(self.coef_):
                 raise InputError(
                     f"There are {values.shape[1]} covariates, but the fit had {len(self.coef_)}. Pass the same."
@@ -216,37 +218,12 @@ def board_and_effects(
     return model._board(intervals, elo), bounds[Games(**model.games_).effects]
 
 
-def _number_items(pairs: Any) -> tuple[Array, Ints]:
-    ids = np.array(pairs, dtype=object) if isinstance(pairs, list | tuple) else np.asarray(pairs)
-    if ids.ndim == 3:  # The ids are tuples.
-        ids = np.fromiter((tuple(one) for pair in pairs for one in pair), dtype=object).reshape(len(ids), -1)
-    if ids.ndim != 2 or ids.shape[1] != 2 or not len(ids):
-        raise InputError(f"pairs must have shape (m, 2), winner first, with at least one row; got {ids.shape}.")
-    items = Groups.of(ids.ravel(), ids.size, "place of pairs")
-    ends = items.codes.reshape(-1, 2)
-    if (is_self := ends[:, 0] == ends[:, 1]).any():
-        raise InputError(f"Pair {np.argmax(is_self)} has {ids[is_self].tolist()[0][0]!r} play itself. Drop such pairs.")
-    return items.ids, ends
-
-
-def _as_covariates(covariates: ArrayLike | None, size: int) -> Floats:
-    values = np.empty((size, 0)) if covariates is None else as_floats(covariates, "covariates")
-    if values.ndim not in (1, 2) or len(values) != size:
-        raise InputError(f"covariates must have a row for each of the {size} pairs; got shape {values.shape}.")
-    return values[:, None] if values.ndim == 1 else values
-
-
 def _check_covariates(games: Games, ridge: Floats) -> None:
     """Refuse a covariate that the items and the earlier covariates already determine, or that decides games alone."""
     played = games.counts.sum(axis=0)
     won, lost = games.counts[WIN] + games.counts[TIE], games.counts[LOSS] + games.counts[TIE]
     for number, column in enumerate(games.covariates.T):
-        signs = np.sign(np.append(column[won > 0], -column[lost > 0]))
-        if signs.any() and not signs.min() < 0 < signs.max():
-            raise InputError(
-                f"Covariate {number} tells the winner of every game where it is not 0, so its effect is infinite. "
-                "If the winner is always listed first, it must change sign when the winner was the other side."
-            )
+        refuse_deciding_covariate(number, column[won > 0], column[lost > 0])
         # A penalty pins the scores down, but never the covariates.
         first_free = games.n_items if ridge.any() else 0
         others = games.design[:, first_free : games.n_items + number] * np.sqrt(played)[:, None]

@@ -76,6 +76,13 @@ class Games:
         return scales
 
     @cached_property
+    def ends(self) -> Array:
+        """The two items of each row, compact and unsigned, which spares compiled loops a check for negative indices."""
+        ends = np.empty((len(self.first), 2), dtype=np.uint32)
+        ends[:, 0], ends[:, 1] = self.first, self.second
+        return ends
+
+    @cached_property
     def design(self) -> Matrix:
         """Takes the parameters to each row's log-odds."""
         size, n_covariates = self.covariates.shape
@@ -104,7 +111,8 @@ class Games:
 
     def log_likelihood(self, theta: Floats) -> float:
         half = self.log_odds(theta) / 2
-        normaliser = np.abs(half) + np.log(1 + np.exp(-2 * np.abs(half)))
+        size = np.abs(half)
+        normaliser = size + np.log(1 + np.exp(-2 * size))
         if self.models_ties:
             normaliser = np.logaddexp(normaliser, theta[-1])
         wins, ties, losses = self.counts
@@ -119,13 +127,24 @@ class Games:
         rows = (self.design * ((games * balance - wins + losses) / 2)[:, None]).tocsr()
         return sparse.hstack([rows[:, :-1], (games * tie - ties)[:, None]], format="csr") if self.models_ties else rows
 
-    def hessian(self, theta: Floats) -> Floats:
+    def hessian_root(self, theta: Floats) -> Matrix:
+        """Return R such that RᵀR is the Hessian of the negative log-likelihood."""
         (balance, tie), games = self.chances(theta), self.counts.sum(axis=0)
-        hessian = (self.design.T @ (self.design * (games * (1 - tie - balance**2) / 4)[:, None])).toarray()
-        if self.models_ties:
-            hessian[-1] = hessian[:, -1] = self.design.T @ (-games * tie * balance / 2)
-            hessian[-1, -1] = np.sum(games * tie * (1 - tie))
-        return hessian
+        curvature = np.maximum(games * (1 - tie - balance**2) / 4, 0)
+        design = self.design
+        values = design.data.reshape(len(games), -1) * np.sqrt(curvature)[:, None]
+        root = sparse.csr_array((values.ravel(), design.indices, design.indptr), shape=design.shape)
+        if not self.models_ties:
+            return root
+        # The Cholesky factor of each row's Hessian in its log-odds and log ν. Parts that add to log ν alone are merged.
+        cross = -games * tie * balance / 2 / np.sqrt(np.maximum(curvature, 1e-300))
+        rest = np.sqrt(max(np.sum(games * tie * (1 - tie) - cross**2), 0))
+        blocks = [[root[:, :-1], sparse.csr_array(cross[:, None])], [None, sparse.csr_array([[rest]])]]
+        return sparse.block_array(blocks, format="csr")
+
+    def sparse_hessian(self, theta: Floats) -> Matrix:
+        root = self.hessian_root(theta)
+        return root.T.tocsr() @ root
 
     def expander(self, counts: Floats) -> "_Expander":
         return _Expander(self, counts.sum(axis=0), counts[WIN] - counts[LOSS], float(counts[TIE].sum()))
@@ -146,9 +165,7 @@ class _Expander:
         roots = np.exp(np.clip(theta[:size] - theta[:size].mean(), -300, 300) / 2)
         boosts = np.exp(np.clip(covariates @ theta[effects], -300, 300) / 2) if covariates.size else np.empty(0)
         sums, per_row = np.zeros((3, len(theta))), np.empty((3 if covariates.size else 1, len(self.lead)))
-        tied, tie_curvature = _expand(
-            games.first, games.second, self.played, self.lead, roots, boosts, tie_weight, sums, per_row
-        )
+        tied, tie_curvature = _expand(games.ends, self.played, self.lead, roots, boosts, tie_weight, sums, per_row)
         (gradient, diagonal, cross), curvature = sums, per_row[0]
         if covariates.size:
             gradient[effects] = per_row[1] @ covariates
@@ -160,7 +177,7 @@ class _Expander:
         def hessian_times(vector: Floats) -> Floats:
             product = cross * vector[-1]
             change = covariates @ vector[effects] if covariates.size else np.empty(0)
-            _multiply_hessian(games.first, games.second, curvature, np.ascontiguousarray(vector), change, product)
+            _multiply_hessian(games.ends, curvature, np.ascontiguousarray(vector), change, product)
             if covariates.size:
                 product[effects] += change @ covariates
             product[-1] += cross @ vector + tie_curvature * vector[-1]
@@ -171,8 +188,7 @@ class _Expander:
 
 @compiled
 def _expand(
-    first: Ints,
-    second: Ints,
+    ends: Array,
     played: Floats,
     lead: Floats,
     roots: Floats,
@@ -183,8 +199,8 @@ def _expand(
 ) -> tuple[float, float]:
     """From the square roots of the worths, sum each item's gradient, curvature and cross term with log ν."""
     tied = tie_curvature = 0.0
-    for row in range(len(first)):
-        a, b = first[row], second[row]
+    for row in range(len(ends)):
+        a, b = ends[row, 0], ends[row, 1]
         ours, theirs = roots[a] * (boosts[row] if len(boosts) else 1.0), roots[b]
         scale = 1 / (ours * ours + theirs * theirs + tie_weight * ours * theirs)
         win, loss, tie = ours * ours * scale, theirs * theirs * scale, tie_weight * ours * theirs * scale
@@ -206,14 +222,13 @@ def _expand(
 
 
 @compiled
-def _multiply_hessian(
-    first: Ints, second: Ints, curvature: Floats, vector: Floats, change: Floats, product: Floats
-) -> None:
+def _multiply_hessian(ends: Array, curvature: Floats, vector: Floats, change: Floats, product: Floats) -> None:
     """Multiply by the items' rows of the Hessian. `change` brings the covariates' part, and takes each row's result."""
-    for row in range(len(first)):
-        amount = curvature[row] * (vector[first[row]] - vector[second[row]] + (change[row] if len(change) else 0.0))
-        product[first[row]] += amount
-        product[second[row]] -= amount
+    for row in range(len(ends)):
+        a, b = ends[row, 0], ends[row, 1]
+        amount = curvature[row] * (vector[a] - vector[b] + (change[row] if len(change) else 0.0))
+        product[a] += amount
+        product[b] -= amount
         if len(change):
             change[row] = amount
 

@@ -6,13 +6,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, sparse, stats
 
+from preflearn._utils.compilation import vectorised
 from preflearn._utils.errors import InputError
 from preflearn._utils.progress import report_progress
-from preflearn._utils.types import Floats, Ints
+from preflearn._utils.types import Floats, Ints, Matrix
 from preflearn.consensus._games import TIE, Games
+from preflearn.consensus._sampled import sampled_variances
 from preflearn.consensus._worths import minimise, strong_components
 
-MAX_ITEMS = 15_000
+MAX_ITEMS, MAX_EXACT_ITEMS = 15_000, 3_000
 _DEGENERATE_PULL = 0.25  # A prior of deviation 2 around the fit to all the data.
 
 
@@ -29,8 +31,8 @@ def covariance_of(games: Games, theta: Floats, alpha: float) -> Floats:
     """Return the covariance of the parameters, for scores that sum to 0."""
     size = games.n_items
     if size > MAX_ITEMS:
-        raise InputError(f"Intervals need a matrix between all items, at most {MAX_ITEMS:,}. Ask for no interval.")
-    information = games.hessian(theta)
+        raise InputError(f"A matrix between all items is limited to {MAX_ITEMS:,}. Use the leaderboard's intervals.")
+    information = games.sparse_hessian(theta).toarray()
     precision = information.copy()
     precision[np.diag_indices(size)] += alpha
     level = precision.diagonal()[:size].mean() / size
@@ -40,22 +42,55 @@ def covariance_of(games: Games, theta: Floats, alpha: float) -> Floats:
     inverse[:, :size] -= inverse[:, :size].mean(axis=1, keepdims=True)
     from_penalty = alpha * inverse[:, :size] @ inverse[:size] if alpha else 0.0
     if games.clusters is not None:
-        count = _count_clusters(games)
-        rows = np.arange(len(games.clusters))
-        per_cluster = sparse.csr_array((np.ones(len(rows)), (games.clusters, rows))) @ games.residuals(theta)
-        return count / (count - 1) * inverse @ ((per_cluster.T @ per_cluster) @ inverse) + from_penalty
-    if games.models_ties or not games.counts[TIE].any():
-        return inverse
-    # Half a win varies less than a coin toss does, by a quarter for each tie.
-    share = max(1 - games.counts[TIE].sum() / 4 / (information.diagonal()[:size].sum() / 2), 0.25)
+        per_cluster = _cluster_gradients(games, theta)
+        return inverse @ ((per_cluster.T @ per_cluster) @ inverse) + from_penalty
+    share = _variance_share(games, information.diagonal())
     return share * inverse + (1 - share) * from_penalty
 
 
 def from_covariance(games: Games, theta: Floats, alpha: float, level: float) -> Intervals:
-    size, covariance, tail = games.n_items, covariance_of(games, theta, alpha), (1 + level) / 2
+    size, tail = games.n_items, (1 + level) / 2
     critical = stats.norm.ppf(tail) if games.clusters is None else stats.t.ppf(tail, _count_clusters(games) - 1)
-    margin = critical * np.sqrt(np.maximum(covariance.diagonal(), 0))
-    return Intervals(theta - margin, theta + margin, *_rank_ranges(theta[:size], covariance[:size, :size], critical))
+    if size > MAX_EXACT_ITEMS:
+        variances, shared = _variances_from_draws(games, theta, alpha)
+        ranges = _rank_bounds(theta[:size], variances[:size], shared[:size], critical)
+    else:
+        covariance = covariance_of(games, theta, alpha)
+        variances, ranges = covariance.diagonal(), rank_ranges(theta[:size], covariance[:size, :size], critical)
+    margin = critical * np.sqrt(np.maximum(variances, 0))
+    return Intervals(theta - margin, theta + margin, *ranges)
+
+
+def from_variances(scores: Floats, variances: Floats, critical: float) -> Intervals:
+    """For scores whose errors are independent."""
+    margin = critical * np.sqrt(variances)
+    return Intervals(scores - margin, scores + margin, *_rank_bounds(scores, variances, 0 * variances, critical))
+
+
+def _variances_from_draws(games: Games, theta: Floats, alpha: float) -> tuple[Floats, Floats]:
+    root = games.hessian_root(theta)
+    precision = root.T.tocsr() @ root
+    share = _variance_share(games, precision.diagonal())
+    root = root * np.sqrt(share) if games.clusters is None else _cluster_gradients(games, theta)
+    if alpha:
+        prior = np.sqrt(alpha) * sparse.eye_array(games.n_items, len(theta), format="csr")
+        precision, root = precision + prior.T @ prior, sparse.vstack([root, prior], format="csr")
+    is_inverse = games.clusters is None and (share == 1 or not alpha)
+    return sampled_variances(precision, root, games.n_items, is_inverse)
+
+
+def _variance_share(games: Games, information: Floats) -> float:
+    """Half a win varies less than a coin toss does, by a quarter for each tie."""
+    if games.models_ties or not games.counts[TIE].any():
+        return 1.0
+    return max(1 - games.counts[TIE].sum() / 4 / (information[: games.n_items].sum() / 2), 0.25)
+
+
+def _cluster_gradients(games: Games, theta: Floats) -> Matrix:
+    """Return a row per cluster, scaled so that their outer products sum to the gradient's covariance."""
+    count, rows = _count_clusters(games), np.arange(len(games.first))
+    membership = sparse.csr_array((np.full(len(rows), np.sqrt(count / (count - 1))), (games.clusters, rows)))
+    return membership @ games.residuals(theta)
 
 
 def from_bootstrap(
@@ -90,7 +125,7 @@ def from_bootstrap(
             stacklevel=4,
         )
     lower, upper = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0, method="weibull")
-    ranges = _rank_ranges(theta[:size], np.cov(draws, rowvar=False)[:size, :size], stats.norm.ppf((1 + level) / 2))
+    ranges = rank_ranges(theta[:size], np.cov(draws, rowvar=False)[:size, :size], stats.norm.ppf((1 + level) / 2))
     return Intervals(lower, upper, *ranges)
 
 
@@ -102,8 +137,29 @@ def _count_clusters(games: Games) -> int:
     return count
 
 
-def _rank_ranges(scores: Floats, covariance: Floats, critical: float) -> tuple[Ints, Ints]:
+def rank_ranges(scores: Floats, covariance: Floats, critical: float) -> tuple[Ints, Ints]:
     """An item is surely behind those whose lead over it is significant, pair by pair."""
     own = covariance.diagonal()
     is_ahead = scores[:, None] - scores > critical * np.sqrt(np.maximum(own[:, None] + own - 2 * covariance, 0)) + 1e-9
     return 1 + is_ahead.sum(axis=0), len(scores) - is_ahead.sum(axis=1)
+
+
+def _rank_bounds(scores: Floats, variances: Floats, shared: Floats, critical: float) -> tuple[Ints, Ints]:
+    """Like `rank_ranges` without a matrix. The `shared` parts of two variances are taken at their worst, as opposed."""
+    order = np.argsort(-scores, kind="stable")
+    n_ahead, n_behind = np.zeros((2, len(scores)))
+    _count_leads(scores[order] / critical, variances[order], np.sqrt(2 * shared[order]), n_ahead, n_behind)
+    places = np.argsort(order)
+    return 1 + n_ahead[places].astype(np.int64), len(scores) - n_behind[places].astype(np.int64)
+
+
+@vectorised
+def _count_leads(scores: Floats, variances: Floats, links: Floats, n_ahead: Floats, n_behind: Floats) -> None:
+    """`scores` fall, and are in units of the critical value."""
+    for i in range(len(scores)):
+        score, variance, link, count = scores[i], variances[i], links[i], 0.0
+        for j in range(np.uint64(i + 1), np.uint64(len(scores))):  # Unsigned indices let the loop use SIMD.
+            is_ahead = 1.0 if (score - scores[j]) ** 2 > variance + variances[j] + link * links[j] else 0.0
+            n_ahead[j] += is_ahead
+            count += is_ahead
+        n_behind[i] = count

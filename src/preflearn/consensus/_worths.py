@@ -82,7 +82,9 @@ def _reaches_all(tails: Ints, heads: Ints, n_nodes: int) -> bool:
     is_reached = np.arange(n_nodes) == 0
     for sweep in range(6):
         part = slice(20 * n_nodes if sweep < 4 else None)  # The first few edges are mostly enough.
-        is_reached[heads[part][is_reached[tails[part]]]] = True
+        # In pieces, so that an edge can start from a node that this same sweep has reached.
+        for starts, ends in zip(np.array_split(tails[part], 8), np.array_split(heads[part], 8), strict=True):
+            is_reached[ends[is_reached[starts]]] = True
         if is_reached.all():
             return True
     return False
@@ -103,7 +105,7 @@ def choose_penalty(alpha: float | str, winners: Ints, losers: Ints, items: Array
     has_won, has_lost = (np.isin(strong[:n_items], strong[side[crosses]]) for side in (winners, losers))
     is_outside = (strong[:n_items] != main) | (np.count_nonzero(strong[:n_items] == main) == 1)
     facts = [
-        f"{what}: {_names(items[chosen])}"
+        f"{what}: {some_names(items[chosen])}"
         for what, chosen in (
             ("Never beaten by the rest", has_won & ~has_lost & is_outside),
             ("Never beating the rest", has_lost & ~has_won & is_outside),
@@ -112,7 +114,7 @@ def choose_penalty(alpha: float | str, winners: Ints, losers: Ints, items: Array
     ]
     if weak.any():
         groups = sorted((items[weak == number] for number in np.unique(weak)), key=len, reverse=True)
-        facts.append(f"{len(groups)} groups never meet: " + "; ".join(_names(group, 4) for group in groups[:5]))
+        facts.append(f"{len(groups)} groups never meet: " + "; ".join(some_names(group, 4) for group in groups[:5]))
     if alpha == 0:
         raise InputError(f"{'. '.join(facts)}. So the scores have no single finite best value. Set alpha above 0.")
     alpha = AUTOMATIC_ALPHA if isinstance(alpha, str) else float(alpha)
@@ -120,6 +122,6 @@ def choose_penalty(alpha: float | str, winners: Ints, losers: Ints, items: Array
     return alpha
 
 
-def _names(items: Any, at_most: int = 8) -> str:
+def some_names(items: Any, at_most: int = 8) -> str:
     shown = ", ".join(map(repr, items[:at_most].tolist()))
     return f"{shown} and {len(items) - at_most} more" if len(items) > at_most else shown

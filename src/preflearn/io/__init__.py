@@ -3,13 +3,21 @@
 from typing import TYPE_CHECKING, Any
 
 import preflearn
-from preflearn.io._answers import read_answers as read_answers, write_answers as write_answers
+from preflearn.io._answers import (
+    ANONYMOUS as ANONYMOUS,
+    WINNERS as WINNERS,
+    judge_name as judge_name,
+    read_answers as read_answers,
+    write_answers as write_answers,
+)
 from preflearn.io._ballots import rank_columns as rank_columns, read_ballots as read_ballots
 from preflearn.io._cells import fold_spaces as fold_spaces, without_missing as without_missing
 from preflearn.io._comparisons import (
     NO_WINNER as NO_WINNER,
     Comparisons as Comparisons,
+    comparison_sides as comparison_sides,
     read_comparisons as read_comparisons,
+    read_margins as read_margins,
     read_outcomes as read_outcomes,
 )
 from preflearn.io._files import (

@@ -51,7 +51,7 @@ class Comparisons:
 def read_comparisons(
     table: Table, first: str | None, second: str | None, winner: str | None, scores: Sequence[str] | None = None
 ) -> Comparisons:
-    first, second = _sides(table, first, second)
+    first, second = comparison_sides(table, first, second)
     pairs = np.column_stack([table.names(first).to_numpy(), table.names(second).to_numpy()])
     table.refuse(pairs[:, 0] == pairs[:, 1], "{} is compared with itself. Remove the row.", pairs[:, 0])
     warn_of_case(pairs.ravel())
@@ -91,6 +91,17 @@ def read_outcomes(
     return None
 
 
+def read_margins(table: Table, sides: tuple[str, str], outcome: Floats, scores: Sequence[str] | None) -> Floats | None:
+    """Return the first side's points less the second's, if there are any. NaN where they do not give the outcome."""
+    if scores and len(scores) == 1:
+        leads = _lead(table, scores)
+    elif scores := scores or _score_columns(table, *sides):
+        leads = table.parse(scores[0], "numbers")[0] - table.parse(scores[1], "numbers")[0]
+    else:
+        return None
+    return np.where(np.sign(leads) == 2 * outcome - 1, leads, np.nan)
+
+
 def _lead(table: Table, scores: Sequence[str]) -> Floats:
     """Return the first side's points less the second's, from two columns or from one such as 2-0."""
     if len(scores) == 2:
@@ -106,7 +117,7 @@ def _is_neutral(name: str) -> bool:
     return any(name_key(name) == name_key(side) for sides in _SIDES for side in sides)
 
 
-def _sides(table: Table, first: str | None, second: str | None) -> tuple[str, str]:
+def comparison_sides(table: Table, first: str | None, second: str | None) -> tuple[str, str]:
     if first is not None and second is not None:
         return table.require(first), table.require(second)
     for names in (*_SIDES, *_WINNER_FIRST) if first is None and second is None else ():

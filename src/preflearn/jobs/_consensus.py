@@ -1,6 +1,5 @@
-"""The results of `leaderboard` and `aggregate`, and head-to-head records."""
+"""The results of `aggregate`, and head-to-head records."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,14 +8,7 @@ import polars as pl
 from preflearn import consensus
 from preflearn._utils.types import Floats
 from preflearn.consensus import Profile, shared_ranks
-from preflearn.io import Comparisons, Rankings, Table
-
-
-def covariates_of(table: Table, names: Sequence[str], home: bool) -> dict[str, Floats]:
-    covariates = {name: table.numbers(name) for name in names}
-    if home:
-        covariates["home"] = 1 - table.numbers("neutral") if table.find("neutral") else np.ones(len(table))
-    return covariates
+from preflearn.io import Rankings
 
 
 def consensus_table(
@@ -60,16 +52,9 @@ def shares_in_rankings(ballots: Rankings, names: list[str], unranked: str) -> Fl
     whole, columns = Profile.of(ballots.ranks, ballots.weight, unranked), [ballots.items.index(name) for name in names]
     profile = Profile(whole.ranks[:, columns], whole.weight)
     wins = profile.wins()
-    return _shares((profile.meetings() + wins - wins.T) / 2)
+    return win_shares((profile.meetings() + wins - wins.T) / 2)
 
 
-def shares_in_games(games: Comparisons, weight: Floats | None, names: list[str]) -> Floats:
-    """Return how often each of these items beat each other, ties counting half."""
-    first, second = (np.array([side == name for name in names], dtype=float) for side in games.pairs.T)
-    first *= 1 if weight is None else weight
-    return _shares((first * games.outcome) @ second.T + (second * (1 - games.outcome)) @ first.T)
-
-
-def _shares(points: Floats) -> Floats:
+def win_shares(points: Floats) -> Floats:
     has_met = (points + points.T > 0) & ~np.eye(len(points), dtype=bool)
     return np.divide(points, points + points.T, out=np.full(points.shape, np.nan), where=has_met)

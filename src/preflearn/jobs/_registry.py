@@ -6,6 +6,7 @@ from preflearn.io import FileError, PathLike, refuse_url
 from preflearn.jobs._categories import ClassifyJob, LayeredJob, MultiLabelJob
 from preflearn.jobs._choices import ChoiceJob
 from preflearn.jobs._features import last_step
+from preflearn.jobs._forecasting import ForecastJob
 from preflearn.jobs._job import Job
 from preflearn.jobs._label_ranking import LabelRankingJob
 from preflearn.jobs._ordered_logit import OrderedLogitJob
@@ -27,10 +28,13 @@ JOBS: dict[str, type[Job]] = {
     "regress": RegressionJob,
     "layered": LayeredJob,
     "recommend": RecommendJob,
+    "leaderboard": ForecastJob,
     "choice": ChoiceJob,
     "ordered-logit": OrderedLogitJob,
 }
 _TASK_OF_CLASS = {
+    "BradleyTerry": "leaderboard",
+    "DynamicRatings": "leaderboard",
     "InstanceRanker": "rank",
     "Committee": "rank",
     "Recommender": "recommend",

@@ -43,6 +43,8 @@ class Settings:
     second: str | None = None
     scores: str | None = None
     audit: str | None = None
+    covariates: Sequence[str] = ()
+    home: bool = False
     # Reading, where it holds for later files too
     na: Sequence[str] = ()
     joined_by: str | None = None

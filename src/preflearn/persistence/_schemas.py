@@ -244,6 +244,38 @@ _BRADLEY_TERRY = record(
         "games_": _GAMES,
     }
 )
+_DYNAMICS = (
+    "level_variance drift_variance form_variance fading_rate context_variance tie_width margin_scale margin_variance"
+).split()
+_DYNAMIC_RATINGS = record(
+    {
+        "items_": array("players"),
+        "contexts_": array("places"),
+        "has_dates_": flag,
+        "coef_": floats("effects"),
+        "dynamics_": record(dict.fromkeys(_DYNAMICS, all_of(floats(), rule("0 or more", lambda value, _: value >= 0)))),
+        "stages_": floats("stages", len(_DYNAMICS)),
+        "forecasts_": floats("games"),
+        "tie_forecasts_": floats("games"),
+        "games_": record(
+            {
+                "first": indices("games", below="players"),
+                "second": indices("games", below="players"),
+                "times": floats("games"),
+                "outcome": floats("games"),
+                "margins": floats("games", gaps=True),
+                "contexts": all_of(
+                    array("games"),
+                    rule(
+                        "numbers of contexts, or -1",
+                        lambda codes, n: np.isin(codes, np.arange(-1, n.contexts_.size)).all(),
+                    ),
+                ),
+                "covariates": floats("games", "effects"),
+            }
+        ),
+    }
+)
 _PLACKETT_LUCE = record(
     {"scores_": floats("items"), "worths_": floats("items"), "alpha_": floats(), "log_likelihood_": figure}
 )
@@ -358,6 +390,7 @@ CLASSES = {
     "BradleyTerry": Storable("preflearn", _BRADLEY_TERRY),
     "ChoiceModel": Storable("preflearn", _CHOICE_MODEL),
     "Committee": Storable("preflearn", _COMMITTEE),
+    "DynamicRatings": Storable("preflearn", _DYNAMIC_RATINGS),
     "GPClassifier": Storable("preflearn", _process(classes_=array("labels"))),
     "GPLabelRanker": Storable("preflearn", _process()),
     "GPObjectRanker": Storable("preflearn", all_of(_process(), record({"mode_": array(1, "support")}))),

@@ -1,5 +1,7 @@
 """Plots. Each draws on a Matplotlib `ax`, by default a new one, and returns it."""
 
+from preflearn.report._history import plot_history
+from preflearn.report._leaderboard_page import leaderboard_page as leaderboard_page
 from preflearn.report._pages import (
     MATRIX_ITEMS as MATRIX_ITEMS,
     backtest_page as backtest_page,
@@ -20,6 +22,7 @@ from preflearn.report._plots import (
 __all__ = [
     "plot_backtest",
     "plot_experts",
+    "plot_history",
     "plot_matrix",
     "plot_metrics",
     "plot_preferences",

@@ -57,12 +57,15 @@ def evaluation_page(
     return _page(title, facts, sections)
 
 
-def ranking_page(title: str, facts: Mapping[str, Any], board: pl.DataFrame, win_shares: Floats | None) -> str:
+def ranking_page(
+    title: str, facts: Mapping[str, Any], board: pl.DataFrame, win_shares: Floats | None, more: Sequence[Section] = ()
+) -> str:
     """`win_shares` is between the first items of the board."""
     best, sections = board.head(PLOTTED_ITEMS), []
     if "score" in board.columns:
         note = f"The best {len(best)}" + (", with their intervals." if "lower" in board.columns else ".")
         sections.append(Section("Scores", note, _picture(lambda ax: plots.plot_scores(best, ax), len(best))))
+    sections += more
     if win_shares is None:
         return _page(title, facts, [*sections, Section("All items", table=board)])
     names = board["item"].to_list()[: len(win_shares)]

@@ -1,0 +1,134 @@
+"""How far each judge agrees with the others, and leans to one side."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+from scipy.special import expit
+
+from preflearn._utils.arrays import sum_by
+from preflearn._utils.checks import as_weights, check_outcomes
+from preflearn._utils.errors import InputError
+from preflearn._utils.types import Floats, Ints
+from preflearn.consensus._boards import as_covariates, critical_value, number_items
+from preflearn.consensus._games import Games
+from preflearn.consensus._worths import minimise
+from preflearn.targets import Groups, ids_as_series
+
+_FOLDS, _ROUNDS = 5, 4
+_RELIABILITY_DEVIATION, _LEAN_DEVIATION = 0.5, 1.0  # Of the priors.
+_MIN_TYPICAL_SLOPE = 0.5  # Where judges hardly agree, a ratio to their common slope would be noise.
+_MIN_WEIGHT = 0.02  # An item that only careless judges saw keeps a place.
+_UNRELIABLE = 0.5
+
+
+class JudgeWeights(NamedTuple):
+    """The result of `weigh_judges`.
+
+    Attributes
+    ----------
+    table : Polars frame
+        A row per judge, least reliable first: judge, votes, reliability, lower, upper, lean, lean_lower, lean_upper,
+        weight, unreliable. A typical judge's reliability is 1, a coin's is 0 and a contrarian's is negative. The lean
+        is the log-odds that the judge adds to the first side; it is null if the winner is always listed first.
+        A judge is `unreliable` if the whole interval lies below 0.5.
+    weight : array of shape (m,)
+        Each vote's weight, for `BradleyTerry.fit`.
+    """
+
+    table: pl.DataFrame
+    weight: Floats
+
+
+def weigh_judges(
+    pairs: ArrayLike,
+    outcome: ArrayLike | None = None,
+    weight: ArrayLike | None = None,
+    covariates: ArrayLike | None = None,
+    *,
+    judges: ArrayLike,
+    level: float = 0.95,
+) -> JudgeWeights:
+    """Regress each judge's votes on scores from other judges: log-odds = slope · lead + lean.
+
+    The reliability is the slope times 4p(1 − p), where p is the judge's chance to pick the first of two equals.
+    A vote then weighs its judge's reliability, kept between 0.02 and 1. A judge with few votes stays near 1.
+    The other arguments are those of `BradleyTerry.fit`.
+    """
+    items, ends = number_items(pairs)
+    size, critical = len(ends), critical_value(level)
+    outcomes, weights = check_outcomes(outcome, size), as_weights(weight, "weight", size, "pair")
+    panel = Groups.of(judges, size, "pair")
+    if len(panel) < 2:
+        raise InputError("All votes are by one judge, who has nobody to be compared with. Leave the judges out.")
+    counts = np.array([outcomes == 1, outcomes == 0.5, outcomes == 0]) * weights
+    games = Games(
+        len(items), ends[:, 0].copy(), ends[:, 1].copy(), as_covariates(covariates, size), None, counts, False
+    )
+    has_sides = bool((outcomes == 0).any())
+    lean_deviation = _LEAN_DEVIATION if has_sides else 1e-9
+    trust = np.ones(len(panel))
+    for _ in range(_ROUNDS):
+        leads = _held_out_leads(replace(games, counts=counts * trust[panel.codes]), panel.codes % _FOLDS)
+        everyone = np.zeros(size, dtype=np.int64)
+        typical = _regress(leads, outcomes, weights * trust[panel.codes], everyone, lean_deviation)[0][0, 0]
+        leads *= max(typical, _MIN_TYPICAL_SLOPE)
+        estimates, deviations = _regress(leads, outcomes, weights, panel.codes, lean_deviation)
+        # A judge who nearly always takes one side tells little, however steep the slope.
+        flattening = 4 * expit(estimates[1]) * expit(-estimates[1])
+        estimates[0] *= flattening
+        deviations[0] *= flattening
+        trust = np.clip(estimates[0], _MIN_WEIGHT, 1)
+        trust /= trust.max()
+    lower, upper = estimates - critical * deviations, estimates + critical * deviations
+    is_unreliable, votes = upper[0] < _UNRELIABLE, sum_by(panel.codes, weights, len(panel))
+    if is_unreliable.all():  # They disagree, and nothing tells who is right.
+        is_unreliable[:], trust[:] = False, 1
+    leans = {"lean": estimates[1], "lean_lower": lower[1], "lean_upper": upper[1]}
+    table = pl.DataFrame(
+        {
+            "judge": ids_as_series(panel.ids),
+            "votes": votes if (votes % 1).any() else votes.astype(np.int64),
+            "reliability": estimates[0],
+            "lower": lower[0],
+            "upper": upper[0],
+            **(leans if has_sides else dict.fromkeys(leans)),
+            "weight": trust,
+            "unreliable": is_unreliable,
+        }
+    )
+    return JudgeWeights(table.sort("reliability", maintain_order=True), weights * trust[panel.codes])
+
+
+def _held_out_leads(games: Games, folds: Ints) -> Floats:
+    """Return each vote's log-odds under a fit to the other folds. A fit to its own judge would flatter it."""
+    leads, theta = np.zeros(len(folds)), np.zeros(games.n_parameters)
+    scales = np.where(games.scales > 0, games.scales, 1)
+    for fold in np.unique(folds):
+        is_held_out = folds == fold
+        theta = minimise(games.expander(games.counts * ~is_held_out), theta, scales**2, tol=1e-4, scales=scales)
+        leads[is_held_out] = games.log_odds(theta)[is_held_out]
+    return leads
+
+
+def _regress(
+    leads: Floats, outcomes: Floats, weights: Floats, judges: Ints, lean_deviation: float
+) -> tuple[Floats, Floats]:
+    """Return the most probable slope and intercept of each judge, and their deviations, both of shape (2, judges)."""
+    size, design = int(judges.max()) + 1, np.array([leads, np.ones(len(leads))])
+    prior_mean, prior_precision = np.array([[1.0], [0.0]]), np.array([[_RELIABILITY_DEVIATION], [lean_deviation]]) ** -2
+    estimates = np.zeros((2, size))  # From 0, where the curvature is largest, Newton's steps do not overshoot.
+    for _ in range(50):
+        chance = expit(estimates[0, judges] * leads + estimates[1, judges])
+        residual, curvature = weights * (outcomes - chance), weights * chance * (1 - chance)
+        gradient = [sum_by(judges, residual * row, size) for row in design] - prior_precision * (estimates - prior_mean)
+        diagonal = [sum_by(judges, curvature * row**2, size) for row in design] + prior_precision
+        cross = sum_by(judges, curvature * leads, size)
+        determinant = diagonal[0] * diagonal[1] - cross**2
+        step = (diagonal[::-1] * gradient - cross * gradient[::-1]) / determinant
+        estimates += step
+        if np.abs(step).max() < 1e-6:
+            break
+    return estimates, np.sqrt(diagonal[::-1] / determinant)

@@ -1,0 +1,136 @@
+"""The results of `leaderboard`."""
+
+import warnings
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy.special import xlogy
+
+from preflearn._utils.errors import InputError
+from preflearn._utils.types import Floats
+from preflearn.consensus import (
+    BradleyTerry,
+    DynamicRatings,
+    board_and_effects,
+    leaderboards_by,
+    refuse_deciding_covariate,
+    weigh_judges,
+    with_games,
+)
+from preflearn.io import Comparisons, Table, listed
+from preflearn.jobs._consensus import win_shares
+from preflearn.jobs._forecasting import ForecastJob
+
+
+@dataclass
+class Standings:
+    board: pl.DataFrame
+    """With a board per category, its first column is `category`."""
+    overall: pl.DataFrame
+    facts: dict[str, Any]
+    effects: dict[str, float]
+    effect_bounds: dict[str, list[float]] = field(default_factory=dict)
+    judges: pl.DataFrame | None = None
+
+
+def fixed_standings(
+    job: ForecastJob,
+    model: BradleyTerry,
+    table: Table,
+    *,
+    cluster: str | None,
+    judge: str | None,
+    interval: str | None,
+    level: float,
+    elo: bool,
+) -> Standings:
+    """Fit scores that do not move. A model that is fitted already keeps its games."""
+    games, covariates, weights = job.games(table), job.covariate_matrix(table), table.weights(job.settings.weight)
+    counted, judges = weights, None
+    if judge is not None:
+        named = table.names(judge).to_numpy()
+        judges, counted = weigh_judges(games.pairs, games.outcome, weights, covariates, judges=named, level=level)
+        if len(unreliable := judges.filter("unreliable")["judge"]):
+            warnings.warn(
+                f"These judges agree little with the rest, and weigh less: {listed(unreliable)}.", stacklevel=2
+            )
+    arguments = (games.pairs, games.outcome, counted, covariates)
+    if is_update := hasattr(model, "games_"):
+        model.fit(*with_games(model, *arguments))
+    else:
+        model.fit(*arguments, clusters=table.names(cluster).to_numpy() if cluster else None)
+    overall, bounds = board_and_effects(model, interval, level, elo)
+    board, facts = overall, _counts(games) | {"items": len(model.items_), "alpha": model.alpha_}
+    if is_update:
+        facts = {f"new_{name}" if name in ("games", "ties") else name: value for name, value in facts.items()}
+    categories = table.names(job.settings.group).to_numpy() if job.settings.group else None
+    if categories is not None:
+        board, spread = leaderboards_by(*arguments, categories=categories, overall=model, level=level, elo=elo)
+        facts |= {"categories": board["category"].n_unique(), "spread": round(spread, 3)}
+        board = board.select("category", *overall.columns)
+    if judges is not None:
+        facts["judges"] = len(judges)
+        board, overall = (_with_plain_counts(rows, games, weights, categories) for rows in (board, overall))
+    names = list(job.covariates(table))
+    effects = dict(zip(names, model.coef_.tolist(), strict=True))
+    return Standings(board, overall, facts, effects, dict(zip(names, bounds, strict=False)), judges)
+
+
+def moving_standings(
+    job: ForecastJob, model: DynamicRatings, table: Table, *, at: str | None, level: float, elo: bool, inactive: bool
+) -> Standings:
+    """Add the games to ratings that follow time."""
+    games, covariates, n_before = job.games(table), job.covariates(table), len(getattr(model, "forecasts_", ()))
+    for number, column in enumerate(covariates.values() if not n_before else ()):
+        refuse_deciding_covariate(number, column[games.outcome > 0], column[games.outcome < 1])
+    time = None if at is None else _time_of(at, job.times(table).dtype.kind == "M")
+    if n_known := np.count_nonzero(job.learn(model, table) < n_before):
+        warnings.warn(f"The model holds {n_known:,} of these games already, so they are not added again.", stacklevel=2)
+    board = overall = model.leaderboard(time, level=level, elo=elo, inactive=inactive)
+    if job.settings.group:
+        boards = [
+            model.leaderboard(time, context=name, level=level, elo=elo, inactive=inactive).select(
+                pl.lit(name).alias("category"), pl.all()
+            )
+            for name in sorted(model.contexts_)
+        ]
+        board = pl.concat(boards)
+    outcome, forecasts = model.games_["outcome"], model.forecasts_
+    log_loss = -np.mean(xlogy(outcome, forecasts) + xlogy(1 - outcome, 1 - forecasts))
+    facts = {"games": len(outcome), "ties": int(np.sum(outcome == 0.5)), "items": len(model.items_)}
+    more = {"listed": len(overall), "forecast_log_loss": round(float(log_loss), 4)}
+    return Standings(board, overall, facts | more, dict(zip(covariates, model.coef_.tolist(), strict=True)))
+
+
+def shares_in_games(games: Comparisons, weight: Floats | None, names: list[str]) -> Floats:
+    """Return how often each of these items beat each other, ties counting half."""
+    first, second = (np.array([side == name for name in names], dtype=float) for side in games.pairs.T)
+    first *= 1 if weight is None else weight
+    return win_shares((first * games.outcome) @ second.T + (second * (1 - games.outcome)) @ first.T)
+
+
+def _counts(games: Comparisons) -> dict[str, Any]:
+    return {"games": len(games.outcome), "ties": int(np.sum(games.outcome == 0.5))}
+
+
+def _with_plain_counts(
+    board: pl.DataFrame, games: Comparisons, weights: Floats | None, categories: Any
+) -> pl.DataFrame:
+    """Count each item's games without the judges' weights."""
+    sides = {"item": games.pairs.T.ravel().tolist(), "games": 1 if weights is None else np.tile(weights, 2)}
+    if "category" in board.columns:
+        sides["category"] = np.tile(categories, 2).tolist()
+    keys = [name for name in sides if name != "games"]
+    played = pl.DataFrame(sides).group_by(keys).sum()
+    return board.drop("games").join(played, on=keys, maintain_order="left")
+
+
+def _time_of(text: str, is_date: bool) -> Any:
+    try:
+        return datetime.fromisoformat(text) if is_date else float(text)
+    except ValueError:
+        kind = "a date such as 2024-05-31" if is_date else "a number"
+        raise InputError(f"--at must be {kind}, like the games' times; got {text!r}.") from None

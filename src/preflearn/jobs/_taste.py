@@ -1,0 +1,95 @@
+"""What the answers so far say about the items."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy.special import ndtr
+from sklearn.gaussian_process.kernels import RBF, ConstantKernel
+
+from preflearn._utils.types import Floats, Ints
+from preflearn.gp import GPObjectRanker, relative_deviations
+from preflearn.io import FileError, Table
+from preflearn.jobs._answer_sheet import Answer
+from preflearn.jobs._pairs import PairsJob
+from preflearn.jobs._settings import Settings
+from preflearn.preprocessing import NoFeatureError
+
+_ANSWERS_TO_LEARN_KERNEL = 20
+_RELEARN_EVERY = 10
+_SAMPLED_ITEMS, _DRAWS = 300, 2000
+
+
+class Taste:
+    """A Gaussian process over the items of a table. The same answers always give the same model."""
+
+    def __init__(self, items: Table, settings: Settings, goal: str, picture_column: str | None = None) -> None:
+        if len(items) < 2:
+            raise FileError(items.path, "there is only one item, and nothing to compare it with. Add more rows.")
+        job = PairsJob("pairs", settings, items=items)
+        self.ids, self.goal = job.item_ids(), goal
+        self._has_features = True
+        try:
+            with warnings.catch_warnings(action="ignore"):  # Names and notes are for the person, not the model.
+                self._X = job.encode(items, job.settings.id, picture_column)[1]
+        except NoFeatureError:
+            self._X = 10.0 * np.arange(len(items))[:, None]  # So far apart that each item stands for itself.
+            self._has_features = False
+        self._kernel: Any = ConstantKernel(4.0) * RBF(np.sqrt(self._X.shape[1]))
+        self._learned: tuple[Sequence[Answer], Any] = ((), self._kernel)
+
+    def fit(self, answers: Sequence[Answer]) -> GPObjectRanker | None:
+        if not answers:
+            return None
+        rows, kernel = np.array([answer[:3] for answer in answers]), self._kernel
+        # A handful of answers cannot tell a length scale, and learning one at every answer would be slow.
+        count = len(answers) // _RELEARN_EVERY * _RELEARN_EVERY
+        if self._has_features and count >= _ANSWERS_TO_LEARN_KERNEL:
+            if self._learned[0] != answers[:count]:
+                self._learned = (
+                    answers[:count],
+                    GPObjectRanker().fit(self._X, rows[:count, :2], rows[:count, 2]).kernel_,
+                )
+            kernel = self._learned[1]
+        # Inducing points stand in for their neighbours, which items without features do not have.
+        n_inducing = "auto" if self._has_features else len(self.ids)
+        model = GPObjectRanker(kernel, optimizer=None, standardize=self._has_features, n_inducing=n_inducing)
+        return model.fit(self._X, rows[:, :2], rows[:, 2])
+
+    def suggest(self, model: GPObjectRanker, count: int, rows: Ints | None = None) -> list[list[int]]:
+        """Return the most useful pairs among these rows, by default all, each with its favourite first."""
+        rows = np.arange(len(self.ids)) if rows is None else rows
+        return rows[model.suggest_pairs(self._X[rows], count, goal=self.goal)].tolist()
+
+    def sample(self, model: GPObjectRanker, rng: np.random.Generator) -> Ints:
+        """Return few enough rows to work on quickly: the most promising if the goal is the best, or else any."""
+        if self.goal == "best":
+            mean, deviation = model.predict(self._X, return_std=True)
+            return np.argsort(-mean - 2 * deviation, kind="stable")[:_SAMPLED_ITEMS]
+        return rng.permutation(len(self.ids))[:_SAMPLED_ITEMS]
+
+    def leaders(self, model: GPObjectRanker, count: int) -> pl.DataFrame:
+        """Return the best items. Scores and deviations are relative to the average item."""
+        scores: Floats = model.predict(self._X)
+        best = np.argsort(-scores, kind="stable")[:count]
+        return pl.DataFrame(
+            {
+                "rank": np.arange(1, len(best) + 1),
+                "item": [self.ids[row] for row in best],
+                "score": scores[best] - scores.mean(),
+                "deviation": relative_deviations(model, self._X[best], self._X),
+            }
+        )
+
+    def certainty(self, model: GPObjectRanker) -> float:
+        """Return the chance that the leader is the best, or the expected share of pairs that are ordered rightly."""
+        rng = np.random.default_rng(0)
+        mean, covariance = model.predict(self._X[self.sample(model, rng)], return_cov=True)
+        if self.goal == "best":
+            draws = rng.multivariate_normal(mean, covariance, _DRAWS, check_valid="ignore", method="eigh")
+            return float(np.mean(draws.argmax(axis=1) == mean.argmax()))
+        first, second = np.triu_indices(len(mean), 1)
+        variance = covariance[first, first] + covariance[second, second] - 2 * covariance[first, second]
+        return float(ndtr(np.abs(mean[first] - mean[second]) / np.sqrt(np.maximum(variance, 1e-12))).mean())
