@@ -21,6 +21,13 @@ def predict(
     explain: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Name the N features that weighed most.")
     ] = None,
+    probabilities: Annotated[bool, typer.Option("--probabilities", help="Add each answer's chance.")] = False,
+    places: Annotated[
+        int | None, typer.Option(min=1, metavar="K", help="Each pool has K places, so its chances sum to K.")
+    ] = None,
+    accept: Annotated[
+        float | None, typer.Option(metavar="P", help="Mark the answers that can be taken at this precision.")
+    ] = None,
     trec: Annotated[bool, typer.Option("--trec", help="Write a TREC run.")] = False,
     shares: Annotated[bool, typer.Option("--shares", help="For choice: each option's share of all the sets.")] = False,
     similar: Annotated[bool, typer.Option("--similar", help="For recommend: items like the listed ones.")] = False,
@@ -50,6 +57,8 @@ def predict(
     from preflearn.jobs import open_model, predict_files
 
     options, settings = shared.split_options(context.params, "model", "data", "output", "top", "explain", "trec")
+    if trec and settings.keys() & {"probabilities", "places", "accept"}:
+        raise InputError("A TREC run has no room for chances. Leave out --trec, or the flags that ask for them.")
     shared.check_output(output, [model, items, *data], "a TREC run" if trec else "a table")
     estimator, job = open_model(model)
     if items is not None and job.task != "recommend":

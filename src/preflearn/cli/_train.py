@@ -210,9 +210,9 @@ def train(
     if job.settings.model == "auto" and (search := getattr(last_step(fitted), "search_", None)) is not None:
         _show_search(search, job.settings.metric)
     tell(f"Trained on {n_rows:,} rows: {job.describe(fitted)}. Saved {output}.")
-    for line in job.quality():
+    for line in (quality := job.quality(fitted)):
         tell(line)
-    if job.quality() and model is None:
+    if quality and model is None:
         tell("--model auto also tries kernels and trees, and may do better.")
     if (summary := job.summary(fitted)) is not None:
         show_table(summary)

@@ -1,5 +1,6 @@
 """The margin machines: each joins a task to a linear, behind scikit-learn's interface."""
 
+from preflearn.estimators._calibration import chance_of_prediction, fit_calibration, refit_readout
 from preflearn.estimators._classifier import PreferenceClassifier
 from preflearn.estimators._committee import Committee
 from preflearn.estimators._cross_validation import CrossValidation
@@ -37,9 +38,12 @@ __all__ = [
     "PreferenceClassifier",
     "PreferenceMachine",
     "PreferenceRegressor",
+    "chance_of_prediction",
     "check_cluster_settings",
     "explain",
+    "fit_calibration",
     "fit_partitions",
     "label_scores",
+    "refit_readout",
     "split_ids",
 ]

@@ -11,11 +11,12 @@ from preflearn._utils.checks import as_weights, check_count
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Floats, MatrixLike
 from preflearn.estimators._label_machine import ClassMachine
+from preflearn.estimators._probabilities import LabelProbabilities
 from preflearn.tasks import Classes, ClassificationTask, as_class_array, class_table
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class PreferenceClassifier(ClassifierMixin, ClassMachine):
+class PreferenceClassifier(ClassifierMixin, LabelProbabilities, ClassMachine):
     """Choose one label, or a fixed number q of them, for each row.
 
     The default mapping gives Weston and Watkins' multiclass SVM; `mapping="identity"` with

@@ -18,6 +18,7 @@ from preflearn._utils.private_api import Interval, StrOptions, check_parameters
 from preflearn._utils.sample import stacked
 from preflearn._utils.types import Floats, Ints, Mask, Matrix, MatrixLike
 from preflearn.estimators._instance_ranker import InstanceRanker, top_of_groups
+from preflearn.estimators._probabilities import chances_in_pools, if_calibrated
 from preflearn.metrics import pairwise_accuracy
 from preflearn.preferences import GroupValues
 from preflearn.targets import Groups
@@ -133,6 +134,12 @@ class Committee(Estimator):
         """Flag the k best rows of each pool. k is one number, or maps each pool's id to its own."""
         scores = self.predict(X, groups)
         return top_of_groups(scores, Groups.of(groups, len(scores)), k)
+
+    @if_calibrated
+    def predict_proba(self, X: MatrixLike, groups: ArrayLike | None = None, *, k: Any = None) -> Floats:
+        """After `calibrate`, return each row's chance to be selected, as `InstanceRanker` does."""
+        scores = self.predict(X, groups)
+        return chances_in_pools(self, scores, Groups.of(groups, len(scores)), k)
 
     def score(self, X: MatrixLike, y: ArrayLike, groups: ArrayLike, *, sample_weight: ArrayLike | None = None) -> float:
         """Return the share of pairs put in the right order, averaged over the pools."""

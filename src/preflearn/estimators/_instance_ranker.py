@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import narwhals.stable.v2 as nw
 from numpy.typing import ArrayLike
+from scipy.special import expit
 from sklearn.utils.validation import check_is_fitted
 
 from preflearn._utils.checks import as_indices, as_vector
@@ -16,6 +17,8 @@ from preflearn._utils.sample import Sample
 from preflearn._utils.types import Floats, Ints, Mask, MatrixLike
 from preflearn.distributed import by_partition, is_partitioned
 from preflearn.estimators._margin_machine import MarginMachine
+from preflearn.estimators._object_ranker import leads_of
+from preflearn.estimators._probabilities import chances_in_pools, if_calibrated
 from preflearn.metrics import pairwise_accuracy
 from preflearn.preferences import CLICK_RULES, COSTS, GroupValues
 from preflearn.targets import Groups
@@ -149,6 +152,19 @@ class InstanceRanker(MarginMachine):
         """Flag the k best rows of each group. k is one number, or maps each group's id to its own."""
         scores, grouping = self._grouped_scores(X, groups)
         return top_of_groups(scores, grouping, k)
+
+    @if_calibrated
+    def predict_proba(self, X: MatrixLike, groups: ArrayLike | None = None, *, k: Any = None) -> Floats:
+        """After `calibrate`, return each row's chance to be selected, or to have more than the lowest grade.
+
+        By default the rows are one pool. Given its number of places k, as in `select`, a pool's chances sum to k.
+        """
+        return chances_in_pools(self, *self._grouped_scores(X, groups), k)
+
+    @if_calibrated
+    def predict_pair_proba(self, X: MatrixLike, pairs: ArrayLike) -> Floats:
+        """After `calibrate`, return the chance that of two rows of a pool it is the first, if just one is selected."""
+        return expit(self.calibration_.weights[0] * leads_of(self._predict(X), pairs))
 
     def score(
         self, X: MatrixLike, y: ArrayLike, groups: ArrayLike | None = None, *, sample_weight: ArrayLike | None = None

@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike
 from preflearn._utils.types import Floats, Ints, MatrixLike
 from preflearn.distributed import by_partition
 from preflearn.estimators._label_machine import LabelMachine
+from preflearn.estimators._probabilities import LabelProbabilities
 from preflearn.tasks import LabelRankingTask, label_ranking_score
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class LabelRanker(LabelMachine):
+class LabelRanker(LabelProbabilities, LabelMachine):
     """Learn a score per label, so that each row's labels come out in their preferred order.
 
     Parameters

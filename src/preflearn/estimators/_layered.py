@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from preflearn._utils.private_api import Interval, StrOptions
 from preflearn._utils.types import Array, Floats, MatrixLike
 from preflearn.estimators._label_machine import LabelMachine
+from preflearn.estimators._probabilities import LabelProbabilities
 from preflearn.losses import Loss
 from preflearn.metrics import layered_f1
 from preflearn.preferences import ARCS, SCHEMES
@@ -16,7 +17,7 @@ from preflearn.tasks import LayersTask
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class LayeredClassifier(LabelMachine):
+class LayeredClassifier(LabelProbabilities, LabelMachine):
     """Take the best category as primary, and the others above a threshold as secondary.
 
     The default loss is the squared hinge, which here is both faster and more accurate than the hinge.

@@ -10,12 +10,13 @@ from sklearn.utils import Tags
 
 from preflearn._utils.types import Array, Floats, MatrixLike
 from preflearn.estimators._label_machine import ClassMachine
+from preflearn.estimators._probabilities import LabelProbabilities
 from preflearn.targets import check_partial_label_sets
 from preflearn.tasks import LabelSetsTask
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class MultiLabelClassifier(ClassifierMixin, ClassMachine):
+class MultiLabelClassifier(ClassifierMixin, LabelProbabilities, ClassMachine):
     """Put the scores of each row's labels above 0, and all others below. With one label this is a binary SVM.
 
     Parameters

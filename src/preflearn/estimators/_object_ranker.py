@@ -6,8 +6,10 @@ from typing import ClassVar, Self
 from numpy.typing import ArrayLike
 from sklearn.utils.metadata_routing import UNUSED
 
+from preflearn._utils.checks import check_pairs, check_rows_exist
 from preflearn._utils.types import Floats, Ints, MatrixLike
 from preflearn.estimators._margin_machine import MarginMachine
+from preflearn.estimators._probabilities import if_calibrated
 from preflearn.metrics import comparison_accuracy
 from preflearn.targets import Groups
 from preflearn.tasks import PairsTask
@@ -67,6 +69,11 @@ class ObjectRanker(MarginMachine):
         scores = self._predict(X)
         return Groups.of(None, len(scores)).ranks(scores)
 
+    @if_calibrated
+    def predict_pair_proba(self, X: MatrixLike, pairs: ArrayLike) -> Floats:
+        """After `calibrate`, return the chance that the first row of each pair beats the second."""
+        return self.calibration_.of(leads_of(self._predict(X), pairs))
+
     def score(
         self, X: MatrixLike, pairs: ArrayLike, outcome: ArrayLike | None = None, *, pair_weight: ArrayLike | None = None
     ) -> float:
@@ -75,3 +82,9 @@ class ObjectRanker(MarginMachine):
 
     def _task(self) -> PairsTask:
         return PairsTask()
+
+
+def leads_of(scores: Floats, pairs: ArrayLike) -> Floats:
+    rows = check_pairs(pairs, None, allow_self=True)[0]
+    check_rows_exist(rows, len(scores))
+    return scores[rows[:, 0]] - scores[rows[:, 1]]

@@ -2,6 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, ClassVar, get_args
 
@@ -12,8 +13,9 @@ from sklearn.pipeline import Pipeline
 from preflearn._utils.errors import InputError
 from preflearn._utils.sample import Sample
 from preflearn._utils.types import Array, Floats, Ints, Matrix
-from preflearn.estimators import MarginMachine, explain
+from preflearn.estimators import MarginMachine, explain, fit_calibration
 from preflearn.io import FileError, Table, fold_spaces, listed
+from preflearn.jobs._chances import CHANCE_SETTINGS, acceptance_line, require_chances
 from preflearn.jobs._estimate import Estimate, Headline
 from preflearn.jobs._evaluation import Evaluation, shuffled
 from preflearn.jobs._features import feature_names, features_for, last_step
@@ -37,6 +39,7 @@ MACHINE_SETTINGS = (
     "n_jobs",
     "random_state",
     *SEARCH_SETTINGS,
+    *CHANCE_SETTINGS,
 )
 GP_SETTINGS = ("ard", "n_inducing")
 ENCODER_SETTINGS = ("ignore", "columns", "category", "text", "no_scale")
@@ -122,6 +125,8 @@ class Job(ABC):
         if found.rows is not None and not carried:
             carried = {"row": pl.Series(table.first_row + 1 + np.arange(len(table)))}
         columns = dict(found.columns)
+        if self.settings.given(*CHANCE_SETTINGS, "places"):
+            columns |= self.chance_columns(machine, X, table, found)
         if n_reasons is not None:
             reasons = explain(machine, X[rows], label=found.labels, k=n_reasons, feature_names=feature_names(model))
             columns["because"] = [", ".join(f"{name} {term:+.3f}" for name, term in row) for row in reasons]
@@ -130,6 +135,15 @@ class Job(ABC):
         if found.rows is not None:
             carried = {name: column[rows] for name, column in carried.items()}
         return pl.DataFrame(carried | {name: pl.Series(values) for name, values in columns.items()})
+
+    def chance_columns(self, machine: Any, X: Matrix, table: Table, found: Results) -> dict[str, Any]:
+        """Return what --probabilities and --accept add. For items, that is the chance to beat the middle one."""
+        require_chances(machine)
+        if self.settings.accept is not None:
+            raise InputError("--accept needs answers that are right or wrong, and these rows are no comparisons.")
+        rows = np.arange(X.shape[0]) if found.rows is None else found.rows
+        middle = np.argsort(machine.predict(X), kind="stable")[X.shape[0] // 2]
+        return {"probability": machine.predict_pair_proba(X, np.column_stack([rows, np.full(len(rows), middle)]))}
 
     def predicts_in_parts(self, top: int | None) -> bool:
         """Say whether a row's result depends on no other rows than those of its `groups`."""
@@ -272,12 +286,14 @@ class Job(ABC):
         return {"its own answers shuffled": float(np.nanmean(scores))}
 
     def assess(self, data: TrainingSet, machine: Any, folds: list[FoldModel], *, chose_the_model: bool) -> None:
-        """Learn from the folds how good the model is."""
+        """Learn from the folds how good the model is, and how sure it may be."""
         name, scoring = self.headline()
         with warnings.catch_warnings(action="ignore"):
             score, bounds = held_out_score(folds, HeldOutScore(machine, scoring))
         if np.isnan(score):
             return
+        with suppress(InputError):  # Not every model's answers have a chance, and `predict` says so when asked.
+            fit_calibration(machine, [fold[:2] for fold in folds])
         baselines = self.baselines(data, folds)
         estimate = Estimate(name, score, bounds, baselines, self._tested_on(folds), chose_the_model)
         self.learned.estimate = asdict(estimate)
@@ -301,9 +317,13 @@ class Job(ABC):
             return f"the latest {count:,} {noun}, from earlier ones alone"
         return f"{count:,} held-out {noun}"
 
-    def quality(self) -> list[str]:
+    def quality(self, model: Any) -> list[str]:
         """Say in plain words what training found on held-out rows."""
-        return [] if self.learned.estimate is None else Estimate(**self.learned.estimate).lines()
+        lines = [] if self.learned.estimate is None else Estimate(**self.learned.estimate).lines()
+        machine = last_step(model)
+        if hasattr(machine, "acceptance_") and (self.learned.has_text_pairs or not compares_pairs(machine)):
+            lines.append(acceptance_line(machine))
+        return lines
 
 
 def ranked_results(scores: Floats, groups: Array | None, top: int | None) -> Results:

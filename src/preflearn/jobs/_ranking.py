@@ -17,6 +17,7 @@ from preflearn._utils.sample import Sample
 from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.estimators import Committee, InstanceRanker
 from preflearn.io import FileError, Table
+from preflearn.jobs._chances import chance_columns, require_chances
 from preflearn.jobs._estimate import Headline
 from preflearn.jobs._evaluation import Evaluation, Mean, Metrics, on_rows, shuffled
 from preflearn.jobs._features import features_for, last_step
@@ -34,7 +35,7 @@ _GROUP_NAMES = ("qid", "query_id", "group", "pool", "query")
 class RankingJob(Job):
     accepts = (
         *("target", "group", "id", "weight", "group_weight", "single_group", "equal_groups", "costs", "negative"),
-        *("time", "committee", "audit", "position", "click_rule", "position_bias", *_COMMITTEE_SETTINGS),
+        *("time", "committee", "audit", "places", "position", "click_rule", "position_bias", *_COMMITTEE_SETTINGS),
         *ENCODER_SETTINGS,
         *MACHINE_SETTINGS,
     )
@@ -108,6 +109,15 @@ class RankingJob(Job):
         named = self.groups(table)
         groups = None if named is None else named.to_numpy() if isinstance(machine, Committee) else _codes(named)
         return ranked_results(_scores(machine, X, groups), groups, top)
+
+    def chance_columns(self, machine: Any, X: Matrix, table: Table, found: Results) -> dict[str, Any]:
+        require_chances(machine)
+        groups, rows = self._groups(table), slice(None) if found.rows is None else found.rows
+        # What may be accepted was learned without knowing the number of places.
+        columns = chance_columns(machine, self.settings, machine.predict_proba(X, groups)[rows])
+        if self.settings.places is not None:
+            columns["probability"] = machine.predict_proba(X, groups, k=self.settings.places)[rows]
+        return columns
 
     @staticmethod
     def audit(table: Table, name: str, grades: Floats, scores: Floats, groups: Array | None) -> pl.DataFrame:

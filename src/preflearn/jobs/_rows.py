@@ -12,8 +12,20 @@ from scipy import sparse
 
 from preflearn._utils.arrays import offsets_of
 from preflearn._utils.checks import as_weights
+from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Floats, Matrix
-from preflearn.io import MAX_LABELS, FileError, Table, joined_by_flag, likely_mark, listed, split_cells, warn_of_case
+from preflearn.io import (
+    MAX_LABELS,
+    FileError,
+    Table,
+    as_written,
+    joined_by_flag,
+    likely_mark,
+    listed,
+    split_cells,
+    warn_of_case,
+)
+from preflearn.jobs._chances import chance_columns, judges_each_label, require_chances
 from preflearn.jobs._job import ENCODER_SETTINGS, MACHINE_SETTINGS, Job, Results, TrainingSet
 from preflearn.model_selection import FoldModel
 
@@ -47,6 +59,21 @@ class RowJob(Job):
 
     def predicts_in_parts(self, top: int | None) -> bool:
         return True
+
+    def chance_columns(self, machine: Any, X: Matrix, table: Table, found: Results) -> dict[str, Any]:
+        require_chances(machine)
+        if not hasattr(machine, "predict_proba"):
+            raise InputError("This model gives deviations, not chances. Train it without --model gp.")
+        chances, is_each = machine.predict_proba(X), judges_each_label(machine)
+        if found.labels is not None:
+            may_accept = is_each or found.columns["rank"] == 1
+            return chance_columns(machine, self.settings, chances[found.rows, found.labels], may_accept)
+        if not is_each:
+            return chance_columns(machine, self.settings, chances.max(axis=1))
+        if self.settings.accept is not None:
+            raise InputError("Several labels of a row can be right, so --accept needs a line for each. Add --top 5.")
+        labels = self.learned.labels or as_written(getattr(machine, "classes_", np.arange(chances.shape[1])))
+        return {f"p_{label}": column for label, column in zip(labels, chances.T, strict=True)}
 
     def label_lists(self, table: Table, column: str) -> list[list[str]]:
         """Read a column of labels joined by |, or by the user's mark."""

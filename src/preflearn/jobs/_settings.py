@@ -80,6 +80,10 @@ class Settings:
     price: str | None = None
     alpha: float | None = None
     shares: bool = False
+    # Predicting
+    probabilities: bool = False
+    accept: float | None = None
+    places: int | None = None
     # Committees
     committee: bool = False
     chunk_size: int | None = None

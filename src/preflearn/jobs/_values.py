@@ -8,8 +8,9 @@ from sklearn.metrics import r2_score
 from preflearn import metrics
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Floats, Ints, Matrix
-from preflearn.estimators import OrdinalRegressor, PreferenceRegressor
+from preflearn.estimators import OrdinalRegressor, PreferenceRegressor, chance_of_prediction
 from preflearn.io import Table, as_written, listed, without_missing
+from preflearn.jobs._chances import CHANCE_SETTINGS, chance_columns
 from preflearn.jobs._estimate import Headline
 from preflearn.jobs._evaluation import Evaluation, Mean, Metrics, confusion_of, on_rows
 from preflearn.jobs._features import features_for, last_step
@@ -51,6 +52,14 @@ class OrdinalJob(RowJob):
             return Results(best.columns, best.rows)
         columns = {"prediction": _tidy(machine.predict(X)), "score": machine.predict_score(X)}
         return Results(columns | {f"p_{grade}": column for grade, column in zip(grades, probabilities.T, strict=True)})
+
+    def chance_columns(self, machine: Any, X: Matrix, table: Table, found: Results) -> dict[str, Any]:
+        if machine.target_shape_:
+            raise InputError("--probabilities and --accept need a model with one target. Leave them out.")
+        if found.rows is None:
+            return chance_columns(machine, self.settings, chance_of_prediction(machine, X))
+        is_predicted = found.columns["label"].to_numpy() == machine.predict(X)[found.rows]
+        return chance_columns(machine, self.settings, found.columns["probability"], is_predicted)
 
     def evaluate(self, model: Any, table: Table) -> Evaluation:
         machine, X = last_step(model), features_for(model, table)
@@ -101,7 +110,7 @@ class OrdinalJob(RowJob):
 
 
 class RegressionJob(RowJob):
-    accepts = (*RowJob.accepts, "epsilon")
+    accepts = (*(name for name in RowJob.accepts if name not in CHANCE_SETTINGS), "epsilon")
     own_headline = Headline("r2")
 
     def machine_and_target(self, table: Table) -> tuple[Any, Any]:

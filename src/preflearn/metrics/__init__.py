@@ -1,5 +1,6 @@
 """Measures of a ranking's quality. Scores and grades are higher for better."""
 
+from preflearn.metrics._answers import Acceptance as Acceptance, Answers as Answers
 from preflearn.metrics._grades import macro_mean_absolute_error, mean_absolute_error
 from preflearn.metrics._layers import (
     best_decision_threshold as best_decision_threshold,

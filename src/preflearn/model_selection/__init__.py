@@ -2,6 +2,7 @@
 
 from preflearn.model_selection._autotune import autotune, autotune_with_folds as autotune_with_folds
 from preflearn.model_selection._backtest import backtest
+from preflearn.model_selection._calibrate import calibrate
 from preflearn.model_selection._folds import compares_pairs as compares_pairs, forward_splits as forward_splits
 from preflearn.model_selection._held_out import (
     FoldModel as FoldModel,
@@ -12,4 +13,4 @@ from preflearn.model_selection._held_out import (
 from preflearn.model_selection._scoring import HeldOutScore as HeldOutScore, Scoring as Scoring, get_scorer
 from preflearn.model_selection._tune import tune, tune_with_folds as tune_with_folds
 
-__all__ = ["autotune", "backtest", "get_scorer", "tune"]
+__all__ = ["autotune", "backtest", "calibrate", "get_scorer", "tune"]

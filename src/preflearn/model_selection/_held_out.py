@@ -49,14 +49,14 @@ def stops_early(machine: Any) -> bool:
     return scorer == "trees" or (isinstance(scorer, Trees) and scorer.n_trees is None)
 
 
-def fit_with_folds(machine: Any, sample: Sample, cv: Any = None) -> list[FoldModel]:
+def fit_with_folds(machine: Any, sample: Sample, cv: Any = None, groups: Any = None) -> list[FoldModel]:
     """Fit the machine as it is set. Return models of the folds, or none if there is too little to hold out.
 
     Trees that stop early have such models anyway. Others are fitted anew: unless `cv` is given, to one fold only
     where fits are slow.
     """
     try:
-        splits = split(units_of(machine, sample.y, sample.options.get("groups")), sample.y, cv)
+        splits = split(units_of(machine, sample.y, sample.options.get("groups", groups)), sample.y, cv)
     except NoPreferenceError:
         if cv is not None:
             raise

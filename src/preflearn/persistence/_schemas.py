@@ -44,6 +44,25 @@ _INPUT: dict[str, Check] = {
 }
 _POSITIVE = floats(above=0)
 
+# Calibration
+
+_CHANCES = {
+    "SelectionChances": record({"weights": floats(4), "sizes": floats(2, above=0), "lowest_grade": floats()}),
+    "SigmoidChances": record({"slope": floats(), "intercept": floats()}),
+    "SoftmaxChances": record({"slope": _POSITIVE}),
+}
+_ACCEPTANCE = record(
+    dict.fromkeys(("cuts", "precisions", "coverages"), floats("points")) | {"counts": floats("points", above=0)}
+)
+_ACCEPTS: dict[str, Check] = {"acceptance_": optional(instance({"Acceptance": _ACCEPTANCE}))}
+
+
+def _chances(*names: str) -> Check:
+    return optional(instance({name: _CHANCES[name] for name in names}))
+
+
+_OF_ROWS, _OF_LABELS = _chances("SelectionChances"), _chances("SigmoidChances", "SoftmaxChances")
+
 # Margin machines
 
 _ONLINE_STATE = record(
@@ -131,6 +150,8 @@ _SCORERS["FittedAverage"] = record(
 )
 _MACHINE: dict[str, Check] = {
     **_INPUT,
+    **_ACCEPTS,
+    "calibration_": _OF_LABELS,
     "scorer_": instance(_SCORERS, "features", "labels", "cuts"),
     "objective_": or_none(figure),
     "duality_gap_": or_none(figure),
@@ -147,7 +168,7 @@ _TARGET_SHAPE = all_of(
     rule("the shape of one row of y", lambda shape, n: len(shape) == 1 or (not shape and n.labels == 1)),
 )
 _ONE_SCORE = rule("a model of one score", lambda _, n: n.labels == 1)
-_INSTANCE_RANKER = _machine(_ONE_SCORE, is_grouped_=flag)
+_INSTANCE_RANKER = _machine(_ONE_SCORE, is_grouped_=flag, calibration_=_OF_ROWS)
 _CLASSIFIER = _machine(classes_=array("labels"), q_=count(least=1))
 _TWO_CLASSES = all_of(
     array("classes"),
@@ -168,6 +189,8 @@ _POOLS = list_of(tuple_of(floats("rows", "features", gaps=True, may_be_sparse=Tr
 _COMMITTEE = record(
     {
         **_INPUT,
+        **_ACCEPTS,
+        "calibration_": _OF_ROWS,
         "experts_": list_of(instance({"InstanceRanker": _INSTANCE_RANKER}, "features"), "experts"),
         "levels_": list_of(floats(), "experts"),
         "numbers_": list_of(count(), "experts"),
@@ -192,6 +215,7 @@ def _process(**own: Check) -> Check:
     return record(
         {
             **_INPUT,
+            **_ACCEPTS,
             "noise": _POSITIVE,
             "kernel_": rule("a kernel", lambda kernel, _: isinstance(kernel, Kernel)),
             "mean_": per_feature(-math.inf),
@@ -400,7 +424,7 @@ CLASSES = {
     "Mallows": Storable("preflearn", _MALLOWS),
     "MultiLabelClassifier": Storable("preflearn", _MULTILABEL),
     "NeighborsLabelRanker": Storable("preflearn", _NEIGHBORS),
-    "ObjectRanker": Storable("preflearn", _machine(_ONE_SCORE)),
+    "ObjectRanker": Storable("preflearn", _machine(_ONE_SCORE, calibration_=_chances("SigmoidChances"))),
     "OrderedLogit": Storable("preflearn", _ORDERED_LOGIT),
     "OrdinalRegressor": Storable("preflearn", _ORDINAL),
     "PairwiseLabelRanker": Storable("preflearn", _PAIRWISE_LABELS),
@@ -414,6 +438,8 @@ CLASSES = {
     "TextVectorizer": Storable("preflearn.preprocessing", _TEXT_VECTORIZER),
     **{name: Storable("preflearn.scorers", schema) for name, schema in _SCORERS.items()},
     **dict.fromkeys(("Average", "Kernelized", "Linear", "Trees"), Storable("preflearn.scorers", anything)),
+    **{name: Storable("preflearn.tasks", schema) for name, schema in _CHANCES.items()},
+    "Acceptance": Storable("preflearn.metrics", _ACCEPTANCE),
     "Forest": Storable("preflearn.scorers", _FOREST),
     "Kernel": Storable("preflearn.scorers", _KERNEL),
     "OnlineState": Storable("preflearn.solvers", _ONLINE_STATE),

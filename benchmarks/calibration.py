@@ -1,0 +1,68 @@
+"""Whether stated chances come true, and whether the intervals of `compare` cover the truth."""
+
+import gzip
+import io
+import tempfile
+from contextlib import chdir, redirect_stderr
+
+import numpy as np
+import polars as pl
+
+from benchmarks.harness import benchmark, data, say
+from preflearn.cli._app import run
+
+
+def command(text, *paths):
+    with redirect_stderr(io.StringIO()) as told:
+        assert run([*text.split(), *map(str, paths)]) == 0, told.getvalue()
+    return told.getvalue()
+
+
+def calibration_error(chances, is_right):
+    """The mean gap between stated and found, over ten bins of equal width."""
+    number = np.minimum(10 * chances, 9).astype(int)
+    return np.abs(np.bincount(number, chances - is_right)).sum() / len(chances)
+
+
+def predicted(flags, path):
+    command(f"predict model.plm {flags} -o out.parquet", path)
+    return pl.read_parquet("out.parquet")
+
+
+@benchmark
+def calibration_arxiv():
+    """The chance of the primary category, and --accept 0.9, on the test year"""
+    folder = data("layered", "arxiv")
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        told = command("train layered --text text --target primary -o model.plm", folder / "train.csv.gz")
+        found = predicted("--probabilities --accept 0.9", folder / "test.csv.gz")
+    is_right = (found["primary"] == pl.read_csv(folder / "test.csv.gz", infer_schema=False)["primary"]).to_numpy()
+    taken, error = found["accepted"].to_numpy(), calibration_error(found["probability"].to_numpy(), is_right)
+    say("\n  ".join(told.splitlines()))
+    say(f"accuracy {is_right.mean():.3f}, calibration error {error:.4f}")
+    say(f"--accept 0.9 takes {taken.mean():.1%}, of which {is_right[taken].mean():.1%} are right")
+
+
+@benchmark
+def calibration_pools():
+    """The chance to be selected after 2004, and to be relevant in MQ2008's first fold"""
+    queries = data("ltr", "mq2008")
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        for name in ("mlb_allstar", "mlb_hall_of_fame"):
+            rows = pl.read_csv(data("selection", name, "data.csv.gz"), infer_schema_length=None)
+            rows.filter(pl.col("time") <= 2004).write_parquet("train.parquet")
+            (test := rows.filter(pl.col("time") > 2004)).write_parquet("test.parquet")
+            for model in ("margin", "trees"):
+                flags = f"--group event --id candidate --time time --model {model}"
+                told = command(f"train select train.parquet {flags} -o model.plm")
+                found = predicted("--probabilities", "test.parquet").with_columns(test["selected"])
+                error = calibration_error(found["probability"].to_numpy(), test["selected"].to_numpy())
+                hits = pl.col("selected").filter(pl.col("rank") <= pl.col("selected").sum()).mean()
+                rate = found.group_by("event").agg(hits)["selected"].mean()
+                say(f"{name}, {model}: calibration error {error:.4f}, hit rate {rate:.3f}. {told.splitlines()[1]}")
+        with gzip.open(queries / "S5.txt.gz", "rt") as lines:
+            is_relevant = np.array([int(line.split()[0]) > 0 for line in lines])
+        for model in ("margin", "trees"):
+            command(f"train rank --model {model} -o model.plm", *(queries / f"S{part}.txt.gz" for part in (1, 2, 3)))
+            chances = predicted("--probabilities", queries / "S5.txt.gz")["probability"].to_numpy()
+            say(f"mq2008, {model}: calibration error {calibration_error(chances, is_relevant):.4f}")
