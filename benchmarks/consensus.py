@@ -11,6 +11,10 @@ from preflearn import BradleyTerry, orderings_from_ranks
 from preflearn.consensus import kemeny
 
 
+def preflearn_scores(pairs, n_items):
+    return BradleyTerry(0).fit(pairs).scores_
+
+
 def logistic_regression(pairs, n_items):
     sign = np.resize([1.0, -1.0], len(pairs))
     entries = np.column_stack([sign, -sign]).ravel(), pairs.ravel(), 2 * np.arange(len(pairs) + 1)
@@ -42,23 +46,15 @@ def choix_on_counts(pairs, n_items):
 
 @benchmark
 def bradley_terry():
-    """1,000,000 comparisons: time and log-likelihood. Peers with a matrix between all items run on the 200 only."""
-    for n_items, peers in (
-        (200, (logistic_regression, evalica_scores, choix_scores, choix_on_counts)),
-        (10_000, (logistic_regression,)),
-    ):
-        rng = np.random.default_rng(0)
-        pairs, truth = random_pairs(n_items, 1_000_000, rng), rng.normal(size=n_items)
-        pairs = np.where(rng.random((len(pairs), 1)) < expit(-np.diff(truth[pairs])), pairs, pairs[:, ::-1])
-        seconds = []
-        for name, fit in (
-            ("preflearn", lambda pairs, _: BradleyTerry(0).fit(pairs).scores_),
-            *((p.__name__, p) for p in peers),
-        ):
-            elapsed, scores = timed(lambda fit=fit, pairs=pairs, n_items=n_items: fit(pairs, n_items))
-            likelihood = log_expit(-np.diff(scores[pairs])).sum()
-            seconds.append(elapsed)
-            say(f"{n_items:,} items, {name}: {elapsed:.3f} s ({elapsed / seconds[0]:.1f}x ours), {likelihood:.2f}")
+    """1,000,000 comparisons of 200 items: time and log-likelihood"""
+    rng, n_items, seconds = np.random.default_rng(0), 200, []
+    pairs, truth = random_pairs(n_items, 1_000_000, rng), rng.normal(size=n_items)
+    pairs = np.where(rng.random((len(pairs), 1)) < expit(-np.diff(truth[pairs])), pairs, pairs[:, ::-1])
+    for fit in (preflearn_scores, logistic_regression, evalica_scores, choix_scores, choix_on_counts):
+        elapsed, scores = timed(lambda fit=fit: fit(pairs, n_items))
+        likelihood = log_expit(-np.diff(scores[pairs])).sum()
+        seconds.append(elapsed)
+        say(f"{fit.__name__}: {elapsed:.3f} s ({elapsed / seconds[0]:.1f}x ours), {likelihood:.2f}")
 
 
 @benchmark

@@ -5,11 +5,22 @@ import pytest
 from scipy.special import expit
 
 from preflearn.consensus import BradleyTerry, _intervals, leaderboards_by, weigh_judges
+from preflearn.consensus._games import Games
+from preflearn.consensus._worths import strong_components
 
 
 def random_pairs(rng, n_items, size):
     first = rng.integers(n_items, size=size)
     return np.column_stack([first, (first + rng.integers(1, n_items, size)) % n_items])
+
+
+def test_the_quick_check_of_connection_agrees_with_the_graph(rng):
+    verdicts = []
+    for _ in range(200):
+        pairs, outcome = random_pairs(rng, 4, 7), rng.choice([0, 0.5, 1], 7, p=[0.45, 0.1, 0.45])
+        games = Games.count(4, pairs, outcome, rng.integers(3, size=7) / 2, np.empty((7, 0)), None, False)
+        verdicts.append((games.is_plainly_connected(), not strong_components(*games.edges(games.counts), 4).any()))
+    assert set(verdicts) == {(True, True), (False, False)}
 
 
 def test_careless_judges_are_named_and_weigh_less(rng):

@@ -101,7 +101,10 @@ class BradleyTerry(Estimator):
                 raise InputError('Every game is a tie, so Davidson\'s model has no finite fit. Use ties="half".')
             groups = None if clusters is None else Groups.of(clusters, size, "pair").codes
             games = Games.count(n_items, ends, outcomes, weights, as_covariates(covariates, size), groups, bool(tied))
-            self.alpha_ = choose_penalty(self.alpha, *games.edges(games.counts), self.items_)
+            if games.is_plainly_connected():
+                self.alpha_ = 0.0 if isinstance(self.alpha, str) else float(self.alpha)
+            else:
+                self.alpha_ = choose_penalty(self.alpha, *games.edges(games.counts), self.items_)
             self.games_ = {field.name: getattr(games, field.name) for field in fields(games)}
             theta = self._maximise(games)
             self.scores_ = theta[:n_items] - theta[:n_items].mean()
@@ -182,9 +185,14 @@ class BradleyTerry(Estimator):
     def _maximise(self, games: Games) -> Floats:
         if games.covariates.shape[1]:
             _check_covariates(games, self._ridge(games))
-        return minimise(
-            games.expander(games.counts), np.zeros(games.n_parameters), self._ridge(games), scales=games.scales
-        )
+        expand, start, size = games.expander(games.counts), np.zeros(games.n_parameters), games.n_items
+        # Each item's log of wins over losses, smoothed, is a start that saves Newton steps. At 0 the slope is half
+        # the losses less the wins, and the curvature a quarter of the games, or a sixth if ties are modelled.
+        level = expand(start)
+        played = level.diagonal[:size] * (6 if games.models_ties else 4)
+        start[:size] = 2 * np.arctanh(-2 * level.gradient[:size] / (1.01 * played + 1 + 4 * self.alpha_))
+        start[:size] -= start[:size].mean()
+        return minimise(expand, start, self._ridge(games), scales=games.scales)
 
     def _fitted_games(self) -> tuple[Games, Floats]:
         check_is_fitted(self)

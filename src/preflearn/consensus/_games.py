@@ -6,12 +6,14 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from preflearn._utils.arrays import sum_by
+from preflearn._utils.arrays import even_slices, sum_by
 from preflearn._utils.compilation import compiled
 from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.consensus._worths import Expansion
 
 WIN, TIE, LOSS = range(3)
+_BEATS, _IS_BEATEN = 1, 2
+_ROWS_IN_CACHE = 16_000
 
 
 @dataclass(frozen=True)
@@ -102,23 +104,33 @@ class Games:
         losers = np.append(self.second[forward], self.first[backward])
         return winners, losers
 
-    def log_odds(self, theta: Floats) -> Floats:
-        leads = theta[self.first] - theta[self.second]
-        return leads + self.covariates @ theta[self.effects] if self.covariates.size else leads
+    def is_plainly_connected(self) -> bool:
+        """Say whether a few sweeps show that every item beats every other through some chain."""
+        links = np.zeros(self.n_items, dtype=np.uint8)
+        links[0] = _BEATS | _IS_BEATEN
+        for _ in range(3):
+            _spread_links(self.ends, self.counts, links)
+            if (links == links[0]).all():
+                return True
+        return False
+
+    def log_odds(self, theta: Floats, rows: slice = slice(None)) -> Floats:
+        leads = theta[self.first[rows]] - theta[self.second[rows]]
+        return leads + self.covariates[rows] @ theta[self.effects] if self.covariates.size else leads
 
     def chances(self, theta: Floats) -> tuple[Floats, Floats | float]:
         return outcome_chances(self.log_odds(theta), theta[-1] if self.models_ties else None)
 
     def log_likelihood(self, theta: Floats) -> float:
-        half = self.log_odds(theta) / 2
-        size = np.abs(half)
-        normaliser = size + np.log(1 + np.exp(-2 * size))
-        if self.models_ties:
-            normaliser = np.logaddexp(normaliser, theta[-1])
-        wins, ties, losses = self.counts
-        return float(
-            (wins - losses) @ half - (wins + ties + losses) @ normaliser + self.models_ties * theta[-1] * ties.sum()
-        )
+        total = self.models_ties * theta[-1] * self.counts[TIE].sum()
+        for rows in even_slices(len(self.first), 1 + len(self.first) // _ROWS_IN_CACHE):
+            half = self.log_odds(theta, rows) / 2
+            normaliser = np.abs(half) + np.log(1 + np.exp(-2 * np.abs(half)))
+            if self.models_ties:
+                normaliser = np.logaddexp(normaliser, theta[-1])
+            wins, ties, losses = self.counts[:, rows]
+            total += (wins - losses) @ half - (wins + ties + losses) @ normaliser
+        return float(total)
 
     def residuals(self, theta: Floats) -> Matrix:
         """Return each row's part of the gradient."""
@@ -184,6 +196,21 @@ class _Expander:
             return product
 
         return Expansion(gradient, hessian_times, diagonal)
+
+
+@compiled
+def _spread_links(ends: Array, counts: Floats, links: Array) -> None:
+    """Pass on each item's two flags: that it beats item 0 through some chain, and that it is beaten by it."""
+    for row in range(len(ends)):
+        a, b = ends[row, 0], ends[row, 1]
+        if links[a] == links[b]:
+            continue
+        if counts[WIN, row] + counts[TIE, row] > 0:
+            links[a] |= links[b] & _BEATS
+            links[b] |= links[a] & _IS_BEATEN
+        if counts[LOSS, row] + counts[TIE, row] > 0:
+            links[b] |= links[a] & _BEATS
+            links[a] |= links[b] & _IS_BEATEN
 
 
 @compiled

@@ -82,9 +82,7 @@ def _reaches_all(tails: Ints, heads: Ints, n_nodes: int) -> bool:
     is_reached = np.arange(n_nodes) == 0
     for sweep in range(6):
         part = slice(20 * n_nodes if sweep < 4 else None)  # The first few edges are mostly enough.
-        # In pieces, so that an edge can start from a node that this same sweep has reached.
-        for starts, ends in zip(np.array_split(tails[part], 8), np.array_split(heads[part], 8), strict=True):
-            is_reached[ends[is_reached[starts]]] = True
+        is_reached[heads[part][is_reached[tails[part]]]] = True
         if is_reached.all():
             return True
     return False
