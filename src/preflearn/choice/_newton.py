@@ -54,10 +54,11 @@ def newton(evaluate: Callable[[Floats], Point], theta: Floats, here: Point | Non
 
 
 def _direction(here: Point) -> Floats | None:
-    for matrix in (here.hessian, here.bound):
-        if matrix is not None:
-            with suppress(linalg.LinAlgError):
-                return -linalg.cho_solve(linalg.cho_factor(matrix), here.gradient)
+    """Mix in as little of the bound as makes the Hessian positive definite, since the bound's steps are short."""
+    for share in (0, 0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.75, 1):
+        matrix = here.hessian if here.bound is None else (1 - share) * here.hessian + share * here.bound
+        with suppress(linalg.LinAlgError):
+            return -linalg.cho_solve(linalg.cho_factor(matrix), here.gradient)
     return None
 
 

@@ -63,7 +63,7 @@ class ChoiceJob(Job):
             self._begin_wide(table, target)
         else:
             self.optional_column(table, "option", "option", "alt", "alternative")
-        offers = self._offers(table, with_answers=True, is_training=True)
+        offers = self._offers(table, with_answers=True)
         encoder = plain_encoder(self, offers.table, *self._roles(), offers.table.find("id"))
         self._learn_blanks(encoder, offers)
         X, names = self._features(encoder, offers), encoder.get_feature_names_out().tolist()
@@ -166,7 +166,7 @@ class ChoiceJob(Job):
         self.learned.is_wide, self.settings.option = True, OPTION
         self.learned.labels = wide_options(table, columns, table.names(target))
 
-    def _offers(self, table: Table, *, with_answers: bool, is_training: bool = False) -> _Offers:
+    def _offers(self, table: Table, *, with_answers: bool) -> _Offers:
         settings, answers = self.settings, None
         group = table.find(settings.group or "")
         if self.learned.is_wide:
@@ -181,7 +181,6 @@ class ChoiceJob(Job):
         options = None if settings.option is None else table.names(settings.option).to_numpy()
         if with_answers:
             answers = self._answers(table, options)
-        if is_training:
             self.optional_column(table, "available", "available")
         keep = self._available(table)
         if answers is not None:

@@ -1,6 +1,7 @@
 """A row per choice, with columns such as price_bus and price_car, as a row per option."""
 
 import re
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -23,6 +24,10 @@ def wide_options(table: Table, columns: Sequence[str], chosen: Iterable[str]) ->
             table.path,
             f"no column is named for the options {listed(bare, 4)}, as 'price_{bare[0]}' would be. Rename the columns; "
             "or if there is a row per option, name the column of the sets with --group.",
+        )
+    if bare:
+        warnings.warn(
+            f"No column is named for {bare[0]!r}, so it counts as an option without attributes.", stacklevel=2
         )
     stems = {name_key(stem) for stem, _ in places.values()}
     others = [name for name in columns if name not in places]
