@@ -33,6 +33,7 @@ nav:
       - guides/best-model.md
       - guides/search.md
       - guides/selection.md
+      - guides/choices.md
       - guides/pairs.md
       - guides/asking.md
       - guides/label-ranking.md

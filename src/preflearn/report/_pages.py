@@ -52,7 +52,7 @@ def evaluation_page(
     if weights:
         picture = _picture(lambda ax: plots.plot_weights(weights, ax), len(weights))
         sections.append(
-            Section("The largest weights", "Numbers are standardised unless training was told otherwise.", picture)
+            Section("The largest weights", "Numbers are standardised, except in logits and with --no-scale.", picture)
         )
     return _page(title, facts, sections)
 
