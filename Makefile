@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test torch lint docs benchmark
+.PHONY: demo test torch embed lint docs benchmark
 
 demo: $(VENV)/.base
 	$(BIN)/preflearn demo
@@ -14,6 +14,9 @@ test: $(VENV)/.test
 torch: $(VENV)/.base
 	$(BIN)/python -m pip install -q torch==2.13.0
 
+# Likewise for the tests of embeddings, which also download an encoder of 90 MB once.
+embed: $(VENV)/.embed
+
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -23,7 +26,7 @@ lint: $(VENV)/.lint
 docs: $(VENV)/.docs
 	$(BIN)/mkdocs build --strict
 
-benchmark: $(VENV)/.benchmark
+benchmark: $(VENV)/.benchmark $(VENV)/.embed
 	$(BIN)/python -m benchmarks $(ONLY)
 
 $(VENV)/.base: pyproject.toml
@@ -32,6 +35,6 @@ $(VENV)/.base: pyproject.toml
 	$(BIN)/python -m pip install -q -e .
 	@touch $@
 
-$(VENV)/.test $(VENV)/.lint $(VENV)/.docs $(VENV)/.benchmark: $(VENV)/.%: $(VENV)/.base
+$(VENV)/.test $(VENV)/.embed $(VENV)/.lint $(VENV)/.docs $(VENV)/.benchmark: $(VENV)/.%: $(VENV)/.base
 	$(BIN)/python -m pip install -q -e '.[$*]'
 	@touch $@

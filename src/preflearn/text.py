@@ -1,5 +1,5 @@
 """Text to features."""
 
-from preflearn.preprocessing import TextVectorizer
+from preflearn.preprocessing import TextEmbedder, TextVectorizer
 
-__all__ = ["TextVectorizer"]
+__all__ = ["TextEmbedder", "TextVectorizer"]

@@ -22,6 +22,8 @@ from preflearn.model_selection._candidates import (
     Candidate,
     averaged,
     boosted,
+    dense_columns,
+    on_columns,
     searched,
     why_no_kernel,
     why_no_trees,
@@ -30,7 +32,7 @@ from preflearn.model_selection._candidates import (
 from preflearn.model_selection._folds import Split, machine_of, prepare, split, steps_of
 from preflearn.model_selection._held_out import FoldModel, adopt
 from preflearn.model_selection._scoring import HeldOutScore, Scoring, mean_score
-from preflearn.scorers import Trees, check_numbers
+from preflearn.scorers import Trees, check_numbers, dense_part
 
 Estimator = TypeVar("Estimator")
 
@@ -62,7 +64,8 @@ def autotune(
     shows them all. Its scores chose the model, and so flatter it.
 
     A loss, a kernel or `Trees` that the estimator already has are kept: with `scorer=Trees(monotone=...)`, only such
-    trees are tried. The kernel needs scaled features, and only trees take gaps and categories.
+    trees are tried. The kernel needs scaled features, and only trees take gaps and categories. Of over 1,000 sparse
+    features, such as words beside an embedding, the kernel and the trees see only those that most rows have.
 
     Parameters
     ----------
@@ -193,16 +196,29 @@ class _Contest:
         """List what to try, the simplest first."""
         validation, machine, entries = self._validation, self._validation.machine, []
         if machine.scorer is None:
-            has_own_loss = machine.loss != type(machine).loss or machine.solver == "dual"
-            losses = [machine.loss] if has_own_loss else [machine.loss, validation.smooth_loss]
-            for loss in losses if machine.kernel != "precomputed" else ():
+            for loss in self._losses() if machine.kernel != "precomputed" else ():
                 entries.append(
                     _Entry("linear", partial(searched, validation, self._score, {"kernel": "linear", "loss": loss}))
                 )
+        columns = dense_columns(validation.X) if machine.scorer is None and machine.kernel == "linear" else None
+        if columns is None:
+            return entries + self._nonlinear_entries(validation)
+        dense = CrossValidation(machine, replace(self._sample, X=dense_part(validation.X, columns)), self._splits)
+        return entries + [
+            _Entry(model, partial(on_columns, validation, columns, fit))
+            for model, fit in self._nonlinear_entries(dense)
+        ]
+
+    def _nonlinear_entries(self, validation: CrossValidation) -> list[_Entry]:
+        machine, entries = validation.machine, []
+        if machine.scorer is None:
             if machine.kernel == "linear" and (why := why_no_kernel(validation)):
                 self._skipped["kernel"] = why
             else:
-                settings = {"kernel": "rbf" if machine.kernel == "linear" else machine.kernel, "loss": losses[-1]}
+                settings = {
+                    "kernel": "rbf" if machine.kernel == "linear" else machine.kernel,
+                    "loss": self._losses()[-1],
+                }
                 entries.append(_Entry("kernel", partial(searched, validation, self._score, settings)))
             if why := why_no_trees(validation):
                 self._skipped["trees"] = why
@@ -211,12 +227,17 @@ class _Contest:
         entries.append(_Entry("trees", partial(boosted, validation, trees)))
         if not trees.extra_trees and validation.X.shape[0] <= _NOISY_ROWS:
             entries.append(_Entry("trees", partial(boosted, validation, clone(trees).set_params(**_SMOOTHER_TREES))))
-        if self._may_gain_from_ndcg_costs():
+        if validation is self._validation and self._may_gain_from_ndcg_costs():
             by_ndcg = clone(machine).set_params(costs="ndcg")
             entries.append(
                 _Entry("trees", partial(boosted, CrossValidation(by_ndcg, self._sample, self._splits), trees))
             )
         return entries
+
+    def _losses(self) -> list[Any]:
+        machine = self._validation.machine
+        has_own_loss = machine.loss != type(machine).loss or machine.solver == "dual"
+        return [machine.loss] if has_own_loss else [machine.loss, self._validation.smooth_loss]
 
     def _is_hopeless(self, model: str) -> bool:
         """Whether trees have been tried, and trail so far that other trees would too."""

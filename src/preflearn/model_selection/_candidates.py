@@ -1,6 +1,7 @@
 """The models that `autotune` tries, each fitted to the folds and to all the rows."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from itertools import compress
 from typing import Any
@@ -9,15 +10,17 @@ import numpy as np
 from scipy import sparse
 
 from preflearn._utils.progress import OutOfTime, until
+from preflearn._utils.types import Ints, Matrix
 from preflearn.estimators import LINEAR_SETTINGS, CrossValidation
 from preflearn.model_selection._scoring import HeldOutScore
 from preflearn.model_selection._search import SEARCH_RANK, Search
 from preflearn.preferences import raw_blocks
-from preflearn.scorers import Average, CrossFit, Trees, stack
+from preflearn.scorers import Average, CrossFit, OnColumns, Trees, stack
 
 _SEARCH_SHARE = 0.7  # Of a candidate's time. The fit to all the rows gets the rest.
 _MAX_KERNEL_SCORES, _MAX_DENSE_FEATURES, _MAX_TREE_LABELS, _FEWEST_TREE_ROWS = 300_000, 1000, 30, 40
 _LEAST_SHARE = 0.05
+_DENSE_SHARE = 0.75  # Of the rows. Hardly a word is in so many.
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,25 @@ def boosted(validation: CrossValidation, trees: Trees, deadline: float) -> Candi
     details += ["extra trees"] if trees.extra_trees else []
     details += ["ndcg costs"] if raw_blocks(objective.preferences).follows_positions else []
     return Candidate("trees", validation, settings, fitted, ", ".join(details))
+
+
+def dense_columns(X: Matrix) -> Ints | None:
+    """Of sparse features too many for a kernel, return those that most rows have: numbers and embeddings."""
+    if not sparse.issparse(X) or X.shape[1] <= _MAX_DENSE_FEATURES:
+        return None
+    columns = np.flatnonzero(np.bincount(X.indices, minlength=X.shape[1]) > _DENSE_SHARE * X.shape[0])
+    return columns if len(columns) > 1 else None
+
+
+def on_columns(
+    validation: CrossValidation, columns: Ints, fit: Callable[[float], Candidate], deadline: float
+) -> Candidate:
+    """Fit a candidate to some columns, and return it as a model of all."""
+    narrow = fit(deadline)
+    scorer = OnColumns(narrow.validation.scorer_and_objective(narrow.settings)[0], columns)
+    settings = with_scorer(validation.machine, scorer) | {"loss": narrow.settings.get("loss", validation.machine.loss)}
+    detail = f"{narrow.detail}, {len(columns)} dense features"
+    return Candidate(narrow.model, validation, settings, scorer.widened(narrow.fitted), detail)
 
 
 def averaged(members: list[Candidate]) -> Candidate | None:

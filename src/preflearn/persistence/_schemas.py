@@ -37,6 +37,7 @@ from preflearn.persistence._checks import (
     tuple_of,
     when,
 )
+from preflearn.preprocessing import TextFeatures, WordMatcher
 
 _INPUT: dict[str, Check] = {
     "n_features_in_": count("features", least=1),
@@ -143,6 +144,18 @@ _LEVELS = rule(
 )
 _SCORERS["FittedTrees"] = record(
     _OFFSETS | {"forest": instance({"Forest": _FOREST}, "features", "labels"), "levels": _LEVELS}
+)
+
+
+def _takes_its_columns(member: Any, n: Scope) -> None:
+    inner = Scope(features=len(n.columns), labels=n.labels)
+    instance({name: _SCORERS[name] for name in ("FittedLinear", "FittedKernel", "FittedTrees")}, *vars(inner))(
+        member, inner
+    )
+
+
+_SCORERS["FittedOnColumns"] = record(
+    _OFFSETS | {"columns": indices("n_columns", below=_size("features")), "member": _takes_its_columns}
 )
 _SCORERS["FittedAverage"] = record(
     _OFFSETS
@@ -382,6 +395,40 @@ _ORDERED_LOGIT = record(
 # Feature preparation
 
 _TEXT_VECTORIZER = record({"preparation_": among(1), "terms_": list_of(text, "terms"), "idf_": floats("terms")})
+_TEXT_EMBEDDER = record(
+    {
+        "model": text,
+        "max_tokens": count(least=8),
+        "revision_": or_none(text),
+        "checksum_": text,
+        "n_dimensions_": count(least=1),
+    }
+)
+_WORD_MATCHER = record(
+    {
+        "preparation_": among(1),
+        "n_texts_": count("n_texts"),
+        "terms_": list_of(text, "terms"),
+        "frequencies_": indices("terms", below=lambda n: n.n_texts + 1),
+        "mean_length_": _POSITIVE,
+    }
+)
+
+
+def _measures(n: Scope) -> int:
+    return len(n.texts) + len(n.matches) * (2 if n.embedder_ is None else 3)
+
+
+_TEXT_FEATURES = record(
+    {
+        "texts": list_of(text),
+        "matches": list_of(list_of(text, 2), "n_matches"),
+        "matchers_": list_of(instance({"WordMatcher": _WORD_MATCHER}), "n_matches"),
+        "embedder_": or_none(instance({"TextEmbedder": _TEXT_EMBEDDER})),
+        "means_": floats(_measures),
+        "scales_": floats(_measures, above=0),
+    }
+)
 
 
 def _numbers(n: Scope) -> int:
@@ -394,6 +441,7 @@ _TABLE_ENCODER = record(
         "kinds_": dict_of(among("numbers", "dates")),
         "levels_": dict_of(list_of(text)),
         "vectorizers_": dict_of(instance({"TextVectorizer": _TEXT_VECTORIZER})),
+        "text_features_": optional(or_none(instance({"TextFeatures": _TEXT_FEATURES}))),
         "index_base_": among(0, 1),
         "indices_": or_none(indices("indices")),
         "is_sparse_": flag,
@@ -435,9 +483,12 @@ CLASSES = {
     "PreferenceRegressor": Storable("preflearn", _REGRESSOR),
     "Recommender": Storable("preflearn", _RECOMMENDER),
     "TableEncoder": Storable("preflearn.preprocessing", _TABLE_ENCODER),
+    "TextEmbedder": Storable("preflearn.preprocessing", _TEXT_EMBEDDER),
+    TextFeatures.__name__: Storable("preflearn.preprocessing", _TEXT_FEATURES),
+    WordMatcher.__name__: Storable("preflearn.preprocessing", _WORD_MATCHER),
     "TextVectorizer": Storable("preflearn.preprocessing", _TEXT_VECTORIZER),
     **{name: Storable("preflearn.scorers", schema) for name, schema in _SCORERS.items()},
-    **dict.fromkeys(("Average", "Kernelized", "Linear", "Trees"), Storable("preflearn.scorers", anything)),
+    **dict.fromkeys(("Average", "Kernelized", "Linear", "OnColumns", "Trees"), Storable("preflearn.scorers", anything)),
     **{name: Storable("preflearn.tasks", schema) for name, schema in _CHANCES.items()},
     "Acceptance": Storable("preflearn.metrics", _ACCEPTANCE),
     "Forest": Storable("preflearn.scorers", _FOREST),

@@ -1,6 +1,19 @@
 """Tables and text to features."""
 
-from preflearn.preprocessing._table_encoder import MAX_CATEGORIES, NoFeatureError, RowsWarning, TableEncoder
+from preflearn.preprocessing._embeddings import TextEmbedder
+from preflearn.preprocessing._matching import WordMatcher
+from preflearn.preprocessing._table_encoder import MAX_CATEGORIES, NoFeatureError, TableEncoder
+from preflearn.preprocessing._text_features import TextFeatures
+from preflearn.preprocessing._warnings import RowsWarning
 from preflearn.preprocessing._words import TextVectorizer
 
-__all__ = ["MAX_CATEGORIES", "NoFeatureError", "RowsWarning", "TableEncoder", "TextVectorizer"]
+__all__ = [
+    "MAX_CATEGORIES",
+    "NoFeatureError",
+    "RowsWarning",
+    "TableEncoder",
+    "TextEmbedder",
+    "TextFeatures",
+    "TextVectorizer",
+    "WordMatcher",
+]

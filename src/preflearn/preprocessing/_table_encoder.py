@@ -15,9 +15,12 @@ from sklearn.utils.validation import check_is_fitted
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Floats, Matrix
 from preflearn.io import FileError, Table, listed, without_missing
+from preflearn.preprocessing._embeddings import TextEmbedder
 from preflearn.preprocessing._scaling import is_gap, means_and_scales, sparse_scales
-from preflearn.preprocessing._vectors import spread_vectors
-from preflearn.preprocessing._words import TextVectorizer
+from preflearn.preprocessing._text_features import TextFeatures
+from preflearn.preprocessing._vectors import spread_vectors, vector_columns
+from preflearn.preprocessing._warnings import is_empty, warn_of
+from preflearn.preprocessing._words import TextVectorizer, distinct
 from preflearn.targets import is_missing_value
 
 MAX_CATEGORIES = 1000
@@ -26,16 +29,6 @@ _MAX_DENSE_VALUES = 1 << 28
 
 class NoFeatureError(FileError):
     """A table has nothing but ids and targets."""
-
-
-class RowsWarning(UserWarning):
-    """Counts the rows that something befell, so that the warnings about a file's parts can be added up."""
-
-    def __init__(self, count: int, total: int, problem: str, outcome: str) -> None:
-        super().__init__(count, total, problem, outcome)
-
-    def __str__(self) -> str:
-        return "{:,} of {:,} {}{}".format(*self.args)
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
@@ -47,7 +40,15 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         Columns that are no features, that are categories even if they look like numbers, and that are prose.
     scale : bool
         Standardise numbers.
+    phrases : bool
+        Keep every word of `texts`, with numbers and word pairs, and add their lengths.
+    matches : list of (query, text) column names
+        Add how well each such text matches its query. The two are no features of their own, unless in `texts`.
+    embedder : TextEmbedder, optional
+        Add the embeddings and lengths of `texts`, and the embeddings' cosine to `matches`.
     """
+
+    text_features_: TextFeatures | None = None  # Models of release 0.1.0 have none.
 
     def __init__(
         self,
@@ -56,11 +57,17 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         categories: Sequence[str] = (),
         texts: Sequence[str] = (),
         scale: bool = True,
+        phrases: bool = False,
+        matches: Sequence[Sequence[str]] = (),
+        embedder: TextEmbedder | None = None,
     ) -> None:
         self.ignore = ignore
         self.categories = categories
         self.texts = texts
         self.scale = scale
+        self.phrases = phrases
+        self.matches = matches
+        self.embedder = embedder
 
     def fit(self, X: Any, y: Any = None) -> Self:
         self.fit_transform(X)
@@ -74,8 +81,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.vectorizers_: dict[str, TextVectorizer] = {}
         words = [self._learn_text(table, table.require(name)) for name in self.texts]
         self.index_base_, self.indices_, self.is_sparse_ = table.index_base, None, False
+        self.text_features_ = self._text_features(table)
         if table.matrix is None:
-            ignored = {table.require(name) for name in (*self.ignore, *self.texts)}
+            matched = [name for match in self.matches for name in match]
+            ignored = {table.require(name) for name in (*self.ignore, *self.texts, *matched)}
             categories = {table.require(name) for name in self.categories}
             table = spread_vectors(table, [name for name in table.columns if name not in ignored | categories])
             columns = [
@@ -89,10 +98,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 table.matrix.nnz < size / 5 and (len(self.indices_) > 200 or size > _MAX_DENSE_VALUES)
             )
             numbers = self._numbered_features(table)
-        if not numbers.shape[1] and not self.levels_ and not words:
+        if not numbers.shape[1] and not self.levels_ and not words and not self.matches:
             raise NoFeatureError(table.path, "no column is left to learn from. Add feature columns, or ignore fewer.")
         self._learn_scaling(numbers)
-        return self._assemble(table, numbers, words)
+        dense = [] if self.text_features_ is None else [self.text_features_.fit_transform(table)]
+        return self._assemble(table, numbers, words + dense)
 
     def transform(self, X: Any) -> Matrix:
         check_is_fitted(self)
@@ -103,29 +113,28 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if self.indices_ is not None:
             numbers = self._numbered_features(table)
             if self.is_sparse_:
-                _warn_of(
-                    _is_empty(numbers), "rows have no feature that the model knows", ". They all get the same answer."
+                warn_of(
+                    is_empty(numbers), "rows have no feature that the model knows", ". They all get the same answer."
                 )
             return self._assemble(table, numbers, [])
         table = spread_vectors(table, [name for name in table.columns if f"{name}[0]" in self.kinds_], self.kinds_)
         words = [vectorizer.transform(table.text(name)) for name, vectorizer in self.vectorizers_.items()]
         for name, weights in zip(self.vectorizers_, words, strict=True):
-            _warn_of(
-                _is_empty(weights),
-                f"texts in {name!r} are empty or have no word that the model knows",
-                ". Their answers ignore the text.",
-            )
+            is_unread = is_empty(weights) if self.embedder is None else table.text(name).is_null().to_numpy()
+            outcome = ". Only their length counts." if self.phrases else ". Their answers ignore the text."
+            warn_of(is_unread, f"texts in {name!r} are empty or have no word that the model knows", outcome)
         for name, levels in self.levels_.items():
             keys = _category_keys(table, name, levels)
             is_unknown = ~keys.is_in(levels).fill_null(True)
             examples = listed(keys.filter(is_unknown).unique(maintain_order=True).head(3))
-            _warn_of(
+            warn_of(
                 is_unknown.to_numpy(),
                 f"rows have a value of {name!r} that the model does not know",
                 f", such as {examples}. It counts as a gap.",
             )
         columns = [table.numbers(name, allow_gaps=True, kind=kind) for name, kind in self.kinds_.items()]
-        return self._assemble(table, _side_by_side(columns, len(table)), words)
+        dense = [] if self.text_features_ is None else [self.text_features_.transform(table)]
+        return self._assemble(table, _side_by_side(columns, len(table)), words + dense)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         names = list(self.kinds_) if self.indices_ is None else [str(index) for index in self.indices_]
@@ -133,6 +142,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         names += [f"{name}={level}" for name, levels in self.levels_.items() for level in levels]
         for name, vectorizer in self.vectorizers_.items():
             names += [term if len(self.vectorizers_) == 1 else f"{name}:{term}" for term in vectorizer.terms_]
+        names += [] if self.text_features_ is None else self.text_features_.names()
         return np.array(names, dtype=object)
 
     @staticmethod
@@ -181,11 +191,22 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def _learn_text(self, table: Table, name: str) -> Matrix:
         # In a large collection, words that occur once are half the vocabulary and teach next to nothing.
-        self.vectorizers_[name] = TextVectorizer(min_df=2 if len(table) > 1000 else 1)
+        texts, rows = table.text(name).fill_null("").to_list(), None
+        if self.phrases:  # The paper's preparation counts a text as often as it occurs.
+            texts, rows = distinct(texts)
+        self.vectorizers_[name] = TextVectorizer(
+            min_df=2 if len(texts) > 1000 else 1, stop_words=None if self.phrases else "english", phrases=self.phrases
+        )
         try:
-            return self.vectorizers_[name].fit_transform(table.text(name))
+            weights = self.vectorizers_[name].fit_transform(texts)
         except InputError:
             raise FileError(table.path, f"the column {name!r} has no words to learn from. Leave out --text.") from None
+        return weights if rows is None else weights[rows]
+
+    def _text_features(self, table: Table) -> TextFeatures | None:
+        texts = list(self.vectorizers_) if self.phrases or self.embedder is not None else []
+        matches = [[table.require(name) for name in match] for match in self.matches]
+        return TextFeatures(texts, matches, self.embedder) if texts or matches else None
 
     def _numbered_features(self, table: Table) -> Matrix:
         """Pick the features by their written number, so that the files' index bases need not agree."""
@@ -203,9 +224,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         else:
             self.gap_columns_ = np.flatnonzero(is_gap(numbers).any(axis=0))
             self.means_, scales = means_and_scales(numbers)
+            for columns in vector_columns(list(self.kinds_)) if self.texts else ():
+                scales[columns] = np.linalg.norm(scales[columns])  # A vector weighs as much as a text's words.
         self.scales_ = scales if self.scale else np.ones(len(scales))
 
-    def _assemble(self, table: Table, numbers: Matrix, words: list[Matrix]) -> Matrix:
+    def _assemble(self, table: Table, numbers: Matrix, of_texts: list[Matrix]) -> Matrix:
         if self.is_sparse_:
             gaps = sparse.csr_array((is_gap(numbers.data), numbers.indices, numbers.indptr), shape=numbers.shape)
             numbers.data = np.where(gaps.data, 0.0, numbers.data / self.scales_[numbers.indices])
@@ -216,8 +239,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 numbers -= self.means_
                 numbers /= self.scales_
         parts = [numbers, gaps[:, self.gap_columns_] * 1.0, *(self._one_hot(table, name) for name in self.levels_)]
-        parts = [part for part in parts + words if part.shape[1]]
-        if self.is_sparse_ or words or sum(map(len, self.levels_.values())) > 200:
+        parts = [part for part in parts + of_texts if part.shape[1]]
+        if self.is_sparse_ or self.vectorizers_ or sum(map(len, self.levels_.values())) > 200:
             return sparse.hstack([sparse.csr_array(part) for part in parts], format="csr")
         parts = [part.toarray() if sparse.issparse(part) else part for part in parts]
         return parts[0] if len(parts) == 1 else np.hstack(parts)
@@ -228,15 +251,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         codes = keys.replace_strict(levels, range(len(levels)), default=-1).to_numpy()
         rows = np.flatnonzero(codes >= 0)
         return sparse.csr_array((np.ones(len(rows)), (rows, codes[rows])), shape=(len(table), len(levels)))
-
-
-def _is_empty(rows: Matrix) -> Array:
-    return np.diff(rows.indptr) == 0
-
-
-def _warn_of(is_affected: Array, problem: str, outcome: str) -> None:
-    if is_affected.any():
-        warnings.warn(RowsWarning(int(is_affected.sum()), len(is_affected), problem, outcome), stacklevel=3)
 
 
 def _category_keys(table: Table, name: str, levels: list[str]) -> pl.Series:

@@ -1,6 +1,7 @@
-"""Text to features, prepared as in Aiolli and Sperduti's patent experiment."""
+"""Text to weighted terms. By default it is prepared as in Aiolli and Sperduti's patent experiment."""
 
 import functools
+import itertools
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
@@ -18,12 +19,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from preflearn._utils.errors import InputError
 from preflearn._utils.private_api import Interval, StrOptions, check_parameters
-from preflearn._utils.types import Array, Matrix
+from preflearn._utils.types import Array, Ints, Matrix
 from preflearn.targets import is_missing_value
 
 # Scripts that put no spaces between words: Thai and Lao, Burmese, Khmer, kana, and Chinese characters.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 _ASCII_WORD = re.compile("[a-z]{2,}")
+_NEGATIONS = frozenset("neither never no nobody none nor not nothing nowhere without".split())
+_CONTRACTED_NOT = re.compile(r"n't\b|(?<=\bcan)not\b")
+_NUMBER_OR_MARK = re.compile(r"(\d+(?:[.,]\d+)*|[?!])")
 
 
 class TextVectorizer(TransformerMixin, BaseEstimator):
@@ -41,6 +45,9 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
         Keep terms that occur in at least this many texts.
     max_features : int, optional
         Keep at most this many terms, the most frequent.
+    phrases : bool
+        For how a text says something, beside what it is about: also keep negations, numbers, ? and !, and each pair
+        of neighbouring terms. To keep every word, add `stop_words=None`.
 
     Attributes
     ----------
@@ -51,6 +58,8 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
     --------
     >>> TextVectorizer().fit(["The 3 rankings were ranked.", "Learning to rank!"]).terms_
     ['learn', 'rank']
+    >>> TextVectorizer(phrases=True).fit(["It isn't safe"]).terms_
+    ['not', 'not safe', 'safe']
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -58,6 +67,7 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
         "stem": ["boolean"],
         "min_df": [Interval(Integral, 1, None, closed="left")],
         "max_features": [Interval(Integral, 1, None, closed="left"), None],
+        "phrases": ["boolean"],
     }
 
     def __init__(
@@ -67,11 +77,13 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
         stem: bool = True,
         min_df: int = 1,
         max_features: int | None = None,
+        phrases: bool = False,
     ) -> None:
         self.stop_words = stop_words
         self.stem = stem
         self.min_df = min_df
         self.max_features = max_features
+        self.phrases = phrases
 
     def fit(self, X: Iterable[str], y: Any = None) -> Self:
         self.fit_transform(X)
@@ -80,7 +92,7 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
     def fit_transform(self, X: Iterable[str], y: Any = None) -> Matrix:
         """Learn the terms of some texts, and return their CSR matrix."""
         check_parameters(self)
-        texts = _as_texts(X)
+        texts = as_texts(X)
         counter = CountVectorizer(analyzer=self._analyzer(), min_df=self.min_df, max_features=self.max_features)
         try:
             counts = counter.fit_transform(texts)
@@ -97,9 +109,9 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
     def transform(self, X: Iterable[str]) -> Matrix:
         """Return a CSR matrix. A text with no known term, or a missing one, is a row of zeros."""
         check_is_fitted(self)
-        return self._weighted(
-            CountVectorizer(analyzer=self._analyzer(), vocabulary=self.terms_).transform(_as_texts(X))
-        )
+        texts, rows = distinct(as_texts(X))
+        weights = self._weighted(CountVectorizer(analyzer=self._analyzer(), vocabulary=self.terms_).transform(texts))
+        return weights if len(texts) == len(rows) else weights[rows]
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         check_is_fitted(self)
@@ -112,21 +124,48 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
         return normalize(weights, copy=False)
 
     def _analyzer(self) -> Callable[[str], list[str]]:
-        stop_words = ENGLISH_STOP_WORDS if self.stop_words == "english" else set(map(_folded, self.stop_words or ()))
-        stemmer = Stemmer.Stemmer("porter")
-
-        @functools.cache
-        def term_of(word: str) -> str:
-            if word in stop_words:
-                return ""
-            return stemmer.stemWord(word) if self.stem and word.isascii() else word
-
-        return lambda text: list(filter(None, map(term_of, _words(_folded(text)))))
+        return analyzer(self.stop_words, stem=self.stem, phrases=self.phrases)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         return tags
+
+
+def analyzer(
+    stop_words: str | list[str] | None = "english", *, stem: bool = True, phrases: bool = False
+) -> Callable[[str], list[str]]:
+    """Return the function from a text to its terms."""
+    dropped = ENGLISH_STOP_WORDS if stop_words == "english" else set(map(_folded, stop_words or ()))
+    if phrases:
+        dropped = dropped - _NEGATIONS
+    stemmer = Stemmer.Stemmer("porter")
+
+    @functools.cache
+    def term_of(word: str) -> str:
+        if word in dropped:
+            return ""
+        return stemmer.stemWord(word) if stem and word.isascii() else word
+
+    def terms_of(text: str) -> list[str]:
+        words = _words_and_numbers(_folded(text)) if phrases else _words(_folded(text))
+        terms = list(filter(None, map(term_of, words)))
+        return [*terms, *map(" ".join, itertools.pairwise(terms))] if phrases else terms
+
+    return terms_of
+
+
+def distinct(texts: Iterable[str]) -> tuple[list[str], Ints]:
+    """Return the different texts in the order of their first use, and each text's number among them."""
+    row_of: dict[str, int] = {}
+    rows = [row_of.setdefault(text, len(row_of)) for text in texts]
+    return list(row_of), np.array(rows, dtype=np.int64)
+
+
+def _words_and_numbers(text: str) -> list[str]:
+    text = text.replace("’", "'").replace("can't", "cannot").replace("won't", "will not")
+    parts = _NUMBER_OR_MARK.split(_CONTRACTED_NOT.sub(" not", text))  # Every second part is a match.
+    return [word for index, part in enumerate(parts) for word in ([part] if index % 2 else _words(part))]
 
 
 def _folded(text: str) -> str:
@@ -153,11 +192,9 @@ def _word_pattern() -> re.Pattern[str]:
     return re.compile(rf"((?:(?=[{_UNSPACED}])(?:[^\W\d]|[{marks}]))+)|({letter}(?:{letter}|[{marks}])*)")
 
 
-def _as_texts(X: Any) -> list[str]:
+def as_texts(X: Any, taker: str = "TextVectorizer") -> list[str]:
     if isinstance(X, str | bytes) or len(getattr(X, "shape", (0,))) != 1:
-        raise InputError(
-            "TextVectorizer takes one text per row. Pass a list of strings, or one column as frame['text']."
-        )
+        raise InputError(f"{taker} takes one text per row. Pass a list of strings, or one column as frame['text'].")
     texts = ["" if is_missing_value(text) else text for text in X]
     for row, text in enumerate(texts):
         if not isinstance(text, str):

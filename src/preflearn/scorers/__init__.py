@@ -1,6 +1,7 @@
 """A scorer turns rows into scores, and fits itself to any objective."""
 
 from preflearn.scorers._average import Average, FittedAverage, stack
+from preflearn.scorers._columns import FittedOnColumns, OnColumns, dense_part
 from preflearn.scorers._folds import Fold, fold_counts
 from preflearn.scorers._forest import Forest
 from preflearn.scorers._kernel import FittedKernel, Kernelized
@@ -17,6 +18,7 @@ __all__ = [
     "FittedAverage",
     "FittedKernel",
     "FittedLinear",
+    "FittedOnColumns",
     "FittedScorer",
     "FittedTrees",
     "Fold",
@@ -25,10 +27,12 @@ __all__ = [
     "KernelFunction",
     "Kernelized",
     "Linear",
+    "OnColumns",
     "Path",
     "Scorer",
     "Trees",
     "check_numbers",
+    "dense_part",
     "fold_counts",
     "scale_gamma",
     "stack",
