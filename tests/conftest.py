@@ -1,6 +1,7 @@
 import csv
 import io
 import os
+import warnings
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,7 +9,9 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
+from preflearn._utils.errors import InputError
 from preflearn.cli._app import run
+from preflearn.text import TextEmbedder
 
 pytest.register_assert_rewrite("naive")
 
@@ -61,3 +64,15 @@ def cli(tmp_path, monkeypatch, capsys):
         return outcome
 
     return call
+
+
+@pytest.fixture(scope="session")
+def default_encoder():
+    """It takes the extra embed, and the network once. CI has both, so there a failure is not skipped."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return TextEmbedder().fit()
+    except InputError as error:
+        if os.environ.get("PREFLEARN_NEEDS_ENCODER"):
+            raise
+        pytest.skip(str(error))

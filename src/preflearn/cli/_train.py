@@ -42,6 +42,18 @@ def train(
     weight: Annotated[str | None, column_option("--weight", "The weight of each row or comparison.")] = None,
     group_weight: Annotated[str | None, column_option("--group-weight", "The weight of each row's group.")] = None,
     text: shared.Text = None,
+    words: Annotated[
+        Literal["stems", "phrases"] | None,
+        typer.Option(help="phrases keeps negations, numbers, word pairs and length. The default for pairs."),
+    ] = None,
+    match: Annotated[
+        list[str] | None,
+        typer.Option(metavar="QUERY_COL,TEXT_COL", help="Add how well a text matches a query. May be repeated."),
+    ] = None,
+    embed: Annotated[bool, typer.Option("--embed", help="Also read texts with a pretrained encoder.")] = False,
+    embedding_model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Embed with this Hugging Face model, or folder.")
+    ] = None,
     category: shared.Category = None,
     ignore: shared.Ignore = None,
     columns: shared.Columns = None,

@@ -68,6 +68,8 @@ def largest_weights(model: Any, labels: Sequence[Any] | None) -> dict[str, float
         names, labels = machine.terms_, [f"segment {number + 1}" for number in range(len(weights))]
     if len(labels) != len(weights):
         labels = range(len(weights))
+    if names is not None:  # One element of an embedding means nothing to a reader.
+        weights = weights * [":embedding[" not in str(name) for name in names]
     found = {}
     for index in np.argsort(-np.abs(weights), axis=None)[:_SHOWN_WEIGHTS]:
         label, column = divmod(int(index), weights.shape[1])

@@ -21,6 +21,7 @@ from preflearn.jobs._evaluation import Evaluation, shuffled
 from preflearn.jobs._features import feature_names, features_for, last_step
 from preflearn.jobs._models import SEARCH_SETTINGS, check_model_settings, fit_model, set_scorer, splits_for
 from preflearn.jobs._settings import Learned, Role, Settings, to_header
+from preflearn.jobs._text_settings import TEXT_SETTINGS, text_parameters
 from preflearn.model_selection import FoldModel, HeldOutScore, compares_pairs, held_out_score, stops_early
 from preflearn.preprocessing import TableEncoder
 from preflearn.targets import Groups
@@ -42,7 +43,7 @@ MACHINE_SETTINGS = (
     *CHANCE_SETTINGS,
 )
 GP_SETTINGS = ("ard", "n_inducing")
-ENCODER_SETTINGS = ("ignore", "columns", "category", "text", "no_scale")
+ENCODER_SETTINGS = ("ignore", "columns", "category", "no_scale", *TEXT_SETTINGS)
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,8 @@ class TrainingSet:
     """Further arguments of `fit`."""
     reserved: list[str | None]
     """The columns that are no features."""
+    groups: Array | None = None
+    """An id per target, where targets belong together although `fit` takes no groups."""
 
 
 @dataclass
@@ -107,10 +110,11 @@ class Job(ABC):
     def train(self, table: Table) -> Pipeline:
         data = self.training_set(table)
         encoder, X = self.encode(data.table, *data.reserved)
-        cv = splits_for(
-            self.settings, table if compares_pairs(data.machine) else data.table, data.options.get("groups")
-        )
-        return self.fit(data, encoder, X, cv)
+        return self.fit(data, encoder, X, self.splits(data, table))
+
+    def splits(self, data: TrainingSet, table: Table) -> Any:
+        """Return the `cv` to tune and test on."""
+        return splits_for(self.settings, data.table, data.options.get("groups"))
 
     def required_rows(self, table: Table) -> Ints:
         """Return the rows that a sample must include for `training_set` to learn all the labels."""
@@ -224,14 +228,16 @@ class Job(ABC):
 
     def encode(self, table: Table, *reserved: str | None) -> tuple[TableEncoder, Matrix]:
         """Learn features from every column that has no other role."""
-        if table.matrix is not None and (given := self.settings.given("ignore", "columns", "category", "text")):
+        if table.matrix is not None and (
+            given := self.settings.given("ignore", "columns", "category", "text", "match")
+        ):
             raise FileError(
                 table.path, f"--{min(given)} applies to named columns, not SVMlight features. Leave it out."
             )
-        texts, categories = table.expand(*self.settings.text), table.expand(*self.settings.category)
+        of_texts, categories = text_parameters(self.settings, table), table.expand(*self.settings.category)
         ignored = [*filter(None, reserved), *table.expand(*self.settings.ignore)]
         if self.settings.columns:
-            chosen = {*table.expand(*self.settings.columns), *texts, *categories}
+            chosen = {*table.expand(*self.settings.columns), *of_texts["texts"], *categories}
             ignored += [name for name in table.columns if name not in chosen]
         for name in table.roles.get("folders", ()):  # A folder such as run=7 above all the files is no feature.
             values = {source.roles.get("folders", {}).get(name) for source in table.sources}
@@ -240,8 +246,8 @@ class Job(ABC):
         encoder = TableEncoder(
             ignore=ignored,
             categories=[*categories, *table.roles.get("categories", ())],
-            texts=texts,
             scale=not self.settings.no_scale,
+            **of_texts,
         )
         return encoder, encoder.fit_transform(table)
 
@@ -289,7 +295,7 @@ class Job(ABC):
         """Learn from the folds how good the model is, and how sure it may be."""
         name, scoring = self.headline()
         with warnings.catch_warnings(action="ignore"):
-            score, bounds = held_out_score(folds, HeldOutScore(machine, scoring))
+            score, bounds = held_out_score(folds, HeldOutScore(machine, scoring), data.groups)
         if np.isnan(score):
             return
         with suppress(InputError):  # Not every model's answers have a chance, and `predict` says so when asked.

@@ -1,12 +1,14 @@
 """The task `pairs`: comparisons in one table, and the compared items in another."""
 
+import warnings
+from contextlib import suppress
 from typing import Any, cast
 
 import numpy as np
 import polars as pl
 
 from preflearn import metrics
-from preflearn._utils.errors import InputError
+from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.estimators import ObjectRanker
 from preflearn.gp import GPObjectRanker, relative_deviations
@@ -22,13 +24,28 @@ from preflearn.jobs._job import (
     TrainingSet,
     ranked_results,
 )
-from preflearn.jobs._text_pairs import TEXT, answers_of, holds_prose, single_answers, text_outcomes, text_sides
+from preflearn.jobs._models import splits_for
+from preflearn.jobs._text_folds import linked_groups, splits_by_text
+from preflearn.jobs._text_pairs import (
+    PROMPT,
+    TEXT,
+    answers_of,
+    distinct_answers,
+    holds_prose,
+    named_prompt,
+    single_answers,
+    text_outcomes,
+    text_sides,
+)
+from preflearn.model_selection import FoldModel, split
+from preflearn.targets import Groups
 
 
 class PairsJob(Job):
     accepts = (
         "items",
         "id",
+        "group",
         "first",
         "second",
         "scores",
@@ -40,27 +57,67 @@ class PairsJob(Job):
     )
 
     def training_set(self, table: Table) -> TrainingSet:
+        if self.settings.match and not self.learned.has_text_pairs and (sides := self._text_sides(table)):
+            self.learned.prompt_column = named_prompt(table, sides, list(self.settings.match))
         items, pairs, outcome = self._comparisons(table)
+        if self.settings.text:
+            self.settings.words = self.settings.words or "phrases"
+        if self.learned.has_text_pairs:
+            # Without a column of prompts, two answers may begin alike by chance.
+            has_prompts = self.learned.prompt_column or items.text(PROMPT).count() > len(items) / 2
+            self.settings.match = [f"{PROMPT},{TEXT}"] if has_prompts else []
         options = {"outcome": outcome, "pair_weight": table.weights(self.optional_column(table, "weight"))}
-        reserved = [] if self.items is None else [self.settings.id]
-        return TrainingSet(items, self.choose(ObjectRanker(), GPObjectRanker()), pairs, options, reserved)
+        reserved = [PROMPT if self.items is None else self.settings.id]
+        machine = self.choose(ObjectRanker(), GPObjectRanker())
+        return TrainingSet(items, machine, pairs, options, reserved, self._groups(table, items, pairs))
+
+    def splits(self, data: TrainingSet, table: Table) -> Any:
+        cv = splits_for(
+            self.settings, table, table.names(self.settings.group).to_numpy() if self.settings.group else None
+        )
+        if cv == 0 or isinstance(cv, list):
+            return cv
+        if data.groups is None:
+            return (self.settings.text and splits_by_text(data.y, cv)) or cv
+        if not data.groups.any():
+            raise FileError(
+                table.path, f"{self.settings.group!r} has one value, so none can be held out. Drop --group."
+            )
+        return split(data.groups, data.y, cv)
+
+    def baselines(self, data: TrainingSet, folds: list[FoldModel]) -> dict[str, float]:
+        lengths = self._lengths(data.table)
+        if lengths is None or self.settings.metric is not None:
+            return super().baselines(data, folds)
+        scores = []
+        for _, sample, _ in folds:
+            with suppress(NoPreferenceError):  # A fold may hold nothing but ties.
+                scores.append(metrics.comparison_accuracy(sample.y, lengths, **sample.options))
+        score = float(np.mean(scores))
+        return {'"longer wins"': score} if score >= 0.5 else {'"shorter wins"': 1 - score}
 
     def predict(self, model: Any, table: Table, top: int | None, n_reasons: int | None) -> pl.DataFrame:
         if not self.learned.has_text_pairs:
             return super().predict(model, table, top, n_reasons)
         sides = text_sides(table, self.settings)
         if sides is None:
-            return super().predict(model, single_answers(table), top, n_reasons)
+            return super().predict(model, single_answers(table, self._prompt_column), top, n_reasons)
         if top or n_reasons:
             raise InputError("--top and --explain need one text per row. Give a table with a column text.")
-        scores = model.predict(answers_of(table, sides)).reshape(-1, 2).T
+        scores = model.predict(answers_of(table, sides, self._prompt_column)).reshape(-1, 2).T
         return pl.DataFrame({f"score_{side.lower()}": column for side, column in zip(sides, scores, strict=True)})
 
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
+        name = self.settings.group and table.find(self.settings.group)
+        groups = table.names(name).to_numpy() if name else None
+        if self.settings.group and not name and self.learned.has_text_pairs:
+            warnings.warn(
+                f"There is no column {self.settings.group!r}, so all texts are ranked together.", stacklevel=2
+            )
         if not isinstance(machine, GPObjectRanker):
-            return ranked_results(machine.predict(X), None, top)
+            return ranked_results(machine.predict(X), groups, top)
         scores, deviations = machine.predict(X, return_std=True)
-        found = ranked_results(scores, None, top)
+        found = ranked_results(scores, groups, top)
         rows = slice(None) if found.rows is None else found.rows
         found.columns.update(deviation=deviations[rows], relative_deviation=relative_deviations(machine, X[rows]))
         return found
@@ -70,20 +127,51 @@ class PairsJob(Job):
         scores = last_step(model).predict(features_for(model, items))
         counts = {"items": len(items), "comparisons": len(pairs), "ties": int(np.sum(outcome == 0.5))}
 
+        groups = self._groups(table, items, pairs)
+        units = np.arange(len(pairs)) if groups is None else groups
+        n_decided = np.bincount(units, outcome != 0.5)
+
         def measure(scores: Floats) -> Metrics:
-            def accuracy(rows: Ints) -> float:
-                return metrics.comparison_accuracy(pairs[rows], scores, outcome=outcome[rows])
+            """Pool the comparisons of the units, which are resampled whole."""
+            agreement = np.sign(scores[pairs[:, 0]] - scores[pairs[:, 1]]) * np.sign(outcome - 0.5)
+            n_right = (np.bincount(units, agreement) + n_decided) / 2
+            return {"accuracy": lambda drawn: _share(n_right[drawn].sum(), n_decided[drawn].sum())}
 
-            return {"accuracy": accuracy}
+        lengths = self._lengths(items)
+        rivals = {} if lengths is None else {"longer wins": measure(lengths)}
+        if len(n_decided) < len(pairs):
+            counts["groups"] = len(n_decided)
+        return Evaluation(counts, len(n_decided), measure(scores), lambda: measure(shuffled(scores)), rivals=rivals)
 
-        return Evaluation(counts, len(pairs), measure(scores), lambda: measure(shuffled(scores)))
+    def _groups(self, table: Table, items: Table, pairs: Ints) -> Ints | None:
+        """Number each comparison's group: as --group says, or for texts by what links them."""
+        if (name := self.optional_column(table, "group")) is not None:
+            return Groups.of(table.names(name).to_numpy(), len(table)).codes
+        if not self.settings.text:
+            return None
+        groups = linked_groups(pairs, items.text(PROMPT) if self.learned.has_text_pairs else None)
+        return None if groups is None else Groups.of(groups, len(pairs)).codes
+
+    def _lengths(self, items: Table) -> Floats | None:
+        if not self.settings.text:
+            return None
+        lengths = [items.text(name).str.len_chars().fill_null(0) for name in items.expand(*self.settings.text)]
+        return np.sum(lengths, axis=0, dtype=float)
+
+    @property
+    def _prompt_column(self) -> str:
+        return self.learned.prompt_column or PROMPT
+
+    def _text_sides(self, table: Table) -> tuple[str, str] | None:
+        """Return the two compared columns, if they hold the texts themselves."""
+        sides = text_sides(table, self.settings) if self.items is None else None
+        return sides if sides and (self.settings.text or holds_prose(table, sides)) else None
 
     def _comparisons(self, table: Table) -> tuple[Table, Ints, Floats]:
-        sides = text_sides(table, self.settings) if self.items is None else None
-        if sides and (self.settings.text or holds_prose(table, sides)):
+        if sides := self._text_sides(table):
             self.settings.text, self.learned.has_text_pairs = [TEXT], True
-            pairs = np.arange(2 * len(table)).reshape(-1, 2)
-            return answers_of(table, sides), pairs, text_outcomes(table, sides, self.settings)
+            answers, pairs = distinct_answers(answers_of(table, sides, self._prompt_column))
+            return answers, pairs, text_outcomes(table, sides, self.settings)
         if self.items is None and table.find("completion") and table.find("label"):
             raise FileError(
                 table.path, "completions with labels are no comparisons. Use train classify --text completion."
@@ -112,6 +200,12 @@ class PairsJob(Job):
         ids = items.ids(name)
         items.refuse(~items.names(name).is_first_distinct(), "the id {} occurs twice. Give each item one row.", ids)
         return ids.tolist()
+
+
+def _share(n_right: float, n_decided: float) -> float:
+    if not n_decided:
+        raise NoPreferenceError("Every comparison is a tie, so there is nothing to measure. Add some with a winner.")
+    return float(n_right / n_decided)
 
 
 def item_pairs(table: Table, named: Array, ids: list[str], items_path: str) -> Ints:

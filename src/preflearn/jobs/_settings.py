@@ -50,6 +50,10 @@ class Settings:
     joined_by: str | None = None
     # Features
     text: Sequence[str] = ()
+    words: str | None = None
+    match: Sequence[str] = ()
+    embed: bool = False
+    embedding_model: str | None = None
     category: Sequence[str] = ()
     ignore: Sequence[str] = ()
     columns: Sequence[str] = ()
@@ -126,6 +130,8 @@ class Learned:
     labels: list[str] | None = None
     has_orderings: bool | None = None
     has_text_pairs: bool = False
+    prompt_column: str | None = None
+    """Of compared texts, if --match named it."""
     is_wide: bool = False
     """Whether choices came as a row each. `labels` then holds the options."""
     blanks: dict[str, list[str]] | None = None

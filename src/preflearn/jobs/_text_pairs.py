@@ -8,11 +8,11 @@ from typing import cast
 import numpy as np
 import polars as pl
 
-from preflearn._utils.types import Floats
+from preflearn._utils.types import Floats, Ints
 from preflearn.io import NO_WINNER, FileError, Source, Table, name_key, read_outcomes
 from preflearn.jobs._settings import Settings
 
-TEXT = "text"
+TEXT, PROMPT = "text", "prompt"
 
 
 def text_sides(table: Table, settings: Settings) -> tuple[str, str] | None:
@@ -47,20 +47,38 @@ def text_outcomes(table: Table, sides: tuple[str, str], settings: Settings) -> F
     return np.full(len(table), 0.0 if re.search("rejected|worse|loser", name_key(sides[0])) else 1.0)
 
 
-def answers_of(table: Table, sides: tuple[str, str]) -> Table:
-    """Return each row's first answer, then its second, without the conversation that leads to both."""
+def answers_of(table: Table, sides: tuple[str, str], prompt_column: str = PROMPT) -> Table:
+    """Return each row's first answer, then its second, apart from the conversation that leads to both."""
     sources = []
     for source in table.sources:
-        texts = []
-        for prompt, *pair in zip(_prompts(source), *(source.text(name).fill_null("") for name in sides), strict=True):
+        rows = []
+        pairs = zip(*(source.text(name).fill_null("") for name in sides), strict=True)
+        for prompt, pair in zip(_prompts(source, prompt_column), pairs, strict=True):
             start = _answer_start(os.path.commonprefix(pair), prompt)  # noqa: RUF071
-            texts += [text[start:] for text in pair]
-        sources.append(replace(source, frame=pl.DataFrame({TEXT: texts}), lines=np.repeat(source.lines, 2)))
+            rows += [(prompt or pair[0][:start].strip(), text[start:]) for text in pair]
+        frame = pl.DataFrame(rows, dict.fromkeys((PROMPT, TEXT), pl.String), orient="row")
+        sources.append(replace(source, frame=frame, lines=np.repeat(source.lines, 2)))
     return Table(tuple(sources))
 
 
-def _prompts(source: Source) -> list[str | None]:
-    return source.text("prompt").fill_null("").to_list() if source.find("prompt") else [None] * len(source.frame)
+def distinct_answers(answers: Table) -> tuple[Table, Ints]:
+    """Keep each answer to a prompt once, and return the pairs as row numbers among those."""
+    keys = pl.DataFrame([answers.text(PROMPT), answers.text(TEXT)]).with_row_index("row")
+    first_use = keys.select(pl.col("row").first().over(PROMPT, TEXT)).to_series().to_numpy()
+    pairs = np.unique(first_use, return_inverse=True)[1].reshape(-1, 2)
+    return answers.filter(first_use == np.arange(len(answers))), pairs
+
+
+def named_prompt(table: Table, sides: tuple[str, str], matches: list[str]) -> str:
+    """Return the column that --match names as the query."""
+    names = table.expand(matches[0].removesuffix(f",{TEXT}"))
+    if len(matches) > 1 or names[0] in sides or not set(names[1:]) <= set(sides):
+        raise FileError(table.path, f"compared texts match one prompt. Write --match PROMPT_COL,{sides[0]}.")
+    return names[0]
+
+
+def _prompts(source: Source, name: str) -> list[str | None]:
+    return source.text(name).fill_null("").to_list() if source.find(name) else [None] * len(source.frame)
 
 
 def _answer_start(shared: str, prompt: str | None) -> int:
@@ -71,13 +89,13 @@ def _answer_start(shared: str, prompt: str | None) -> int:
     return len(prompt) if shared.startswith((f"{prompt} ", f"{prompt}\n")) else 0
 
 
-def single_answers(table: Table) -> Table:
-    """Return the texts to score, from whichever usual column holds them."""
+def single_answers(table: Table, prompt_column: str) -> Table:
+    """Return the texts to score, from whichever usual column holds them, beside their prompts."""
     name = table.find(TEXT, "completion", "response", "answer")
     if name is None:
         raise FileError(table.path, "the model scores texts. Give a column text, or the columns chosen and rejected.")
-    return Table(
-        tuple(
-            replace(source, frame=source.frame.with_columns(source.text(name).alias(TEXT))) for source in table.sources
-        )
-    )
+    sources = []
+    for source in table.sources:
+        prompts = pl.Series(PROMPT, _prompts(source, prompt_column), pl.String)
+        sources.append(replace(source, frame=source.frame.with_columns(prompts, source.text(name).alias(TEXT))))
+    return Table(tuple(sources))

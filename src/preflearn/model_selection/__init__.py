@@ -3,7 +3,12 @@
 from preflearn.model_selection._autotune import autotune, autotune_with_folds as autotune_with_folds
 from preflearn.model_selection._backtest import backtest
 from preflearn.model_selection._calibrate import calibrate
-from preflearn.model_selection._folds import compares_pairs as compares_pairs, forward_splits as forward_splits
+from preflearn.model_selection._folds import (
+    Split as Split,
+    compares_pairs as compares_pairs,
+    forward_splits as forward_splits,
+    split as split,
+)
 from preflearn.model_selection._held_out import (
     FoldModel as FoldModel,
     fit_with_folds as fit_with_folds,

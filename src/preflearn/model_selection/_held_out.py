@@ -81,13 +81,16 @@ def _refitted(machine: Any, sample: Sample, splits: list[Split]) -> list[FoldMod
 
 
 def held_out_score(
-    folds: list[FoldModel], score: Callable[[Any, Sample], float]
+    folds: list[FoldModel], score: Callable[[Any, Sample], float], groups: Any = None
 ) -> tuple[float, tuple[float, float] | None]:
-    """Return the folds' mean score, NaN if there is none, and a 95% interval from the spread of about 20 parts."""
+    """Return the folds' mean score, NaN if there is none, and a 95% interval from the spread of about 20 parts.
+
+    No part cuts a group. `groups` has an id per target, for a machine whose samples have none.
+    """
     scores, part_scores, n_parts = [], [], -(-_PARTS // max(len(folds), 1))
-    for machine, sample, _ in folds:
+    for machine, sample, index in folds:
         scores.append(score(machine, sample))
-        part = units_of(machine, sample.y, sample.options.get("groups")) % n_parts
+        part = units_of(machine, sample.y, sample.options.get("groups") if groups is None else groups[index]) % n_parts
         for one in np.unique(part):
             rows = sample.take(np.flatnonzero(part == one), sample.X if compares_pairs(machine) else None)
             with suppress(ValueError), warnings.catch_warnings(action="ignore"):  # A few rows may have no such score.
