@@ -35,6 +35,7 @@ nav:
       - guides/selection.md
       - guides/choices.md
       - guides/pairs.md
+      - guides/text.md
       - guides/asking.md
       - guides/label-ranking.md
       - guides/grades.md

@@ -93,7 +93,9 @@ def test_figures_agree_within_a_tolerance_and_words_exactly(printed, shown, expe
 
 
 @pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
-def test_the_examples_run_and_print_what_the_page_shows(page):
+def test_the_examples_run_and_print_what_the_page_shows(page, request):
+    if page.name == "text.md":
+        request.getfixturevalue("default_encoder")
     lines = zip_longest(with_real_output(page).splitlines(), page.read_text("utf-8").splitlines(), fillvalue="")
     assert [(printed, shown) for printed, shown in lines if not agree(printed, shown)] == []
 
