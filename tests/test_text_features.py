@@ -11,6 +11,8 @@ from scipy import sparse
 from sklearn.base import clone
 
 from preflearn import InstanceRanker, PreferenceRegressor, load, save
+from preflearn.io import read_table
+from preflearn.jobs._text_pairs import answers_of, distinct_answers
 from preflearn.model_selection import autotune
 from preflearn.preprocessing import TableEncoder, WordMatcher
 from preflearn.text import TextVectorizer
@@ -134,8 +136,9 @@ def test_compared_texts_are_featurised_once_and_measured_by_prompt_beside_their_
     frame.with_columns(half=pl.col("prompt") > "On f").write_csv("f.csv")
     said = cli("train pairs f.csv --first a --second b -o m.plm").err
     assert '0.867 for "longer wins"' in said
+    assert len(distinct_answers(answers_of(read_table(["f.csv"]), ("a", "b")))[0]) == 30
     found = json.loads(cli("evaluate m.plm f.csv --json").out)
-    assert found["counts"] == {"items": 30, "comparisons": 40, "ties": 10, "groups": 10}
+    assert found["counts"] == {"items": 80, "comparisons": 40, "ties": 10, "groups": 10}
     assert found["metrics"] == found["longer wins"] == pytest.approx({"accuracy": 26 / 30})
     assert "2 groups" in cli("evaluate m.plm f.csv --group half").err
 

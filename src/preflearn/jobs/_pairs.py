@@ -125,7 +125,8 @@ class PairsJob(Job):
     def evaluate(self, model: Any, table: Table) -> Evaluation:
         items, pairs, outcome = self._comparisons(table)
         scores = last_step(model).predict(features_for(model, items))
-        counts = {"items": len(items), "comparisons": len(pairs), "ties": int(np.sum(outcome == 0.5))}
+        n_items = pairs.size if self.learned.has_text_pairs and self.items is None else len(items)  # Repeats count.
+        counts = {"items": n_items, "comparisons": len(pairs), "ties": int(np.sum(outcome == 0.5))}
 
         groups = self._groups(table, items, pairs)
         units = np.arange(len(pairs)) if groups is None else groups
