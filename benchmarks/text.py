@@ -125,11 +125,12 @@ def text_cranfield():
 
 
 def categories(task, flags, folder, columns, sizes=(None, None)):
+    """C stays at its default, since with hundreds of labels each fit is slow."""
     train, test = (
         read(*folder, part).select("text", *columns)[:n] for part, n in zip(("train", "test"), sizes, strict=True)
     )
     for embed in ("--embed", ""):
-        found = evaluation(task, f"--text text {flags} {embed}", train, test)["metrics"]
+        found = evaluation(task, f"--text text -C 1 --cv 0 {flags} {embed}", train, test)["metrics"]
         say(f"{embed or 'no flags'}: " + ", ".join(f"{name} {value:.4f}" for name, value in found.items()))
 
 
