@@ -154,3 +154,16 @@ def test_the_default_encoder(default_encoder):
     assert (vectors.shape, len(default_encoder.revision_)) == ((4, 384), 40)
     assert vectors[0] @ vectors[1] > vectors[0] @ vectors[2] + 0.3
     assert np.vstack([default_encoder.transform([text]) for text in texts]) == pytest.approx(vectors, abs=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_new_item_goes_to_those_who_liked_its_synonym(cli, words):
+    seen = [
+        (f"{kind} lover {user}", f"{kind}{item}") for kind in ("cat", "dog") for user in range(4) for item in range(3)
+    ]
+    pl.DataFrame(seen, ["user", "item"], orient="row").write_csv("seen.csv")
+    items = sorted({(item, item[:3]) for _, item in seen} | {("new1", "puppy"), ("new2", "kitten")})
+    pl.DataFrame(items, ["item", "about"], orient="row").write_csv("items.csv")
+    Path("users.csv").write_text("user\ncat lover 0\ndog lover 0\n")
+    cli("train recommend seen.csv --items items.csv --text about --embedding-model tiny -o m.plm")
+    assert cli("predict m.plm users.csv --items items.csv --top 1").column("item", str) == ["new2", "new1"]

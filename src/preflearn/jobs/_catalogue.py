@@ -5,6 +5,7 @@ import polars as pl
 from preflearn._utils.types import Array
 from preflearn.io import FileError, Table, listed
 from preflearn.jobs._job import Job
+from preflearn.jobs._text_settings import embedder_for
 from preflearn.preprocessing import TableEncoder
 from preflearn.recommenders import Index, Recommender
 
@@ -34,7 +35,9 @@ class Catalogue:
         if not (others or texts) or (Index(model.items_).rows(self._ids) >= 0).all():
             return model
         unused = [name for name in table.columns if name not in (*others, *texts)]
-        encoder = TableEncoder(ignore=unused, categories=table.expand(*settings.category), texts=texts)
+        encoder = TableEncoder(
+            ignore=unused, categories=table.expand(*settings.category), texts=texts, embedder=embedder_for(settings)
+        )
         return model.with_items(self._ids, encoder.fit_transform(table))
 
     def titles(self, items: pl.Series) -> dict[str, pl.Series]:

@@ -25,6 +25,7 @@ _NEEDS = {"ridge": "item-to-item", "n_factors": "factors", "loss": "factors", "m
 class RecommendJob(Job):
     accepts = (
         *("user", "item", "target", "weight", "time", "items", "text", "category", "ignore", "metric", "similar"),
+        *("embed", "embedding_model"),
         *_MODEL_SETTINGS,
     )
 
@@ -121,6 +122,8 @@ class RecommendJob(Job):
             raise InputError("--half-life needs --time. Add that, or drop it.")
         if self.items is None and (given := settings.given("text", "category", "ignore")):
             raise InputError(f"--{min(given)} names a column of the table for --items. Add that, or drop it.")
+        if settings.given("embed", "embedding_model") and not settings.text:
+            raise InputError("There is no text to embed. Name a column of the table for --items with --text.")
 
     @staticmethod
     def _times(table: Table, name: str | None) -> Array | None:

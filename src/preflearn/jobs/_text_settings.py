@@ -20,7 +20,7 @@ def text_parameters(settings: Settings, table: Table) -> dict[str, Any]:
         "texts": table.expand(*settings.text),
         "phrases": settings.words == "phrases",
         "matches": [matched_columns(table, match) for match in settings.match],
-        "embedder": _embedder(settings),
+        "embedder": embedder_for(settings),
     }
 
 
@@ -31,7 +31,7 @@ def matched_columns(table: Table, match: str) -> list[str]:
     return names
 
 
-def _embedder(settings: Settings) -> TextEmbedder | None:
+def embedder_for(settings: Settings) -> TextEmbedder | None:
     model = settings.embedding_model
     if model is None:
         return TextEmbedder() if settings.embed else None
