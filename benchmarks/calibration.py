@@ -10,6 +10,8 @@ import polars as pl
 
 from benchmarks.harness import benchmark, data, say
 from preflearn.cli._app import run
+from preflearn.metrics import ndcg
+from preflearn.model_selection import compare
 
 
 def command(text, *paths):
@@ -66,3 +68,38 @@ def calibration_pools():
             command(f"train rank --model {model} -o model.plm", *(queries / f"S{part}.txt.gz" for part in (1, 2, 3)))
             chances = predicted("--probabilities", queries / "S5.txt.gz")["probability"].to_numpy()
             say(f"mq2008, {model}: calibration error {calibration_error(chances, is_relevant):.4f}")
+
+
+def two_rankers(rng, n_queries):
+    """Lists of ten with few relevant rows, of differing difficulty, and two models that share some of their noise."""
+    merit, shared, first, second = rng.normal(size=(4, n_queries, 10))
+    difficulty = rng.uniform(0.2, 2, (n_queries, 1))
+    scores = [(merit + difficulty * (shared + own)).ravel() for own in (first, 0.7 * second)]
+    return np.digitize(merit, [1, 1.8]).ravel(), scores, np.arange(n_queries).repeat(10)
+
+
+def two_classifiers(rng, n_rows):
+    x, first, second = rng.normal(size=(3, n_rows))
+    return x > 0.5, [x + first > 0.5, x + 0.7 * second > 0.5], None
+
+
+def f1(y, predicted):
+    return 2 * np.sum(y & predicted) / (y.sum() + predicted.sum())
+
+
+def ndcg_at_10(y, scores, groups):
+    return ndcg(y, scores, groups=groups, k=10)
+
+
+@benchmark
+def compare_coverage():
+    """How often the 95% interval of `compare` holds the true difference, in 1,000 simulated test sets"""
+    rng = np.random.default_rng(0)
+    cases = [("ndcg@10", two_rankers, ndcg_at_10, (20, 50, 200)), (f1, two_classifiers, f1, (200,))]
+    for scoring, simulate, metric, sizes in cases:
+        y, predictions, groups = simulate(rng, 300_000)
+        first, second = (metric(y, one) if groups is None else metric(y, one, groups) for one in predictions)
+        for size in sizes:
+            rows = [compare(*simulate(rng, size), scoring).row(1, named=True) for _ in range(1000)]
+            covered = [row["lower"] is not None and row["lower"] <= second - first <= row["upper"] for row in rows]
+            say(f"{metric.__name__}, {size} {'rows' if groups is None else 'queries'}: {np.mean(covered):.1%}")

@@ -15,9 +15,11 @@ from preflearn.cli._aggregate import aggregate
 from preflearn.cli._ask import ask
 from preflearn.cli._backtest import backtest
 from preflearn.cli._command import SectionedCommand, StrictCommand
+from preflearn.cli._compare import compare
 from preflearn.cli._console import tell
 from preflearn.cli._demo import demo
 from preflearn.cli._evaluate import evaluate
+from preflearn.cli._inspect import inspect
 from preflearn.cli._leaderboard import leaderboard
 from preflearn.cli._predict import predict
 from preflearn.cli._train import train
@@ -28,7 +30,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (train, predict, evaluate, backtest, leaderboard, aggregate, ask, demo):
+for command in (train, predict, evaluate, compare, inspect, backtest, leaderboard, aggregate, ask, demo):
     app.command(cls=SectionedCommand if command is train else StrictCommand)(command)
 
 

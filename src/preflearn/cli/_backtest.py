@@ -49,7 +49,7 @@ def backtest(
     import polars as pl
 
     from preflearn.io import read_table
-    from preflearn.jobs import RankingJob, Settings
+    from preflearn.jobs import SHORTLIST_METRICS, RankingJob, Settings
 
     options, settings = shared.split_options(context.params, "data", "output", "as_json", "report")
     shared.check_output(output, data)
@@ -60,12 +60,19 @@ def backtest(
         "pools": len(results),
         "tested": results["pairwise_accuracy"].count(),
         "cumulative": results["cumulative"][-1],
+        **{name: results[name].mean() for name in SHORTLIST_METRICS},
     }
-    tell("{pools} pools, {tested} tested, mean pairwise accuracy {cumulative:.4f}".format(**facts))
+    tell(
+        "{pools} pools, {tested} tested, mean pairwise accuracy {cumulative:.4f}, hit rate {top_k_overlap:.4f}".format(
+            **facts
+        )
+    )
     if report is not None:
         from preflearn.report import backtest_page
 
         write_page(report, backtest_page(f"Backtest on {data[0].name}", facts, results))
+    if not as_json or output is not None:  # The table keeps its columns.
+        results = results.drop("time", *SHORTLIST_METRICS, strict=False)
     if committee and not as_json:
         results = results.with_columns(pl.col("experts").cast(pl.List(pl.String)).list.join("|"))
     show_results(results, output, facts if as_json else None)

@@ -1,8 +1,9 @@
 """`preflearn evaluate`"""
 
 import json
+import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -11,7 +12,18 @@ from preflearn.cli import _options as shared
 from preflearn.cli._console import progress_bars, show_table, tell, write_page
 
 if TYPE_CHECKING:
-    import polars as pl
+    from preflearn.io import ReadOptions
+    from preflearn.jobs import Evaluation, Job
+
+Metric = Annotated[str | None, typer.Option(metavar="NAME", help="Only this one, such as ndcg@20 or map.")]
+K = Annotated[int | None, typer.Option("-k", "--k", min=1, help="For lists: how many places count.")]
+Empty = Annotated[
+    Literal["skip", "zero", "one"] | None,
+    typer.Option(help="What a query with nothing relevant counts as. By default skip; for --trec, zero."),
+]
+Gain = Annotated[Literal["exponential", "linear"] | None, typer.Option(help="What a grade is worth in NDCG.")]
+Relevant = Annotated[float | None, typer.Option(metavar="GRADE", help="The lowest grade that is relevant.")]
+Missing = Annotated[Literal["zero", "skip"] | None, typer.Option(help="For --trec: judged queries not in the run.")]
 
 
 def evaluate(
@@ -20,6 +32,12 @@ def evaluate(
     data: shared.Data,
     as_json: shared.Json = False,
     report: shared.Report = None,
+    per_query: shared.PerQuery = None,
+    metric: Metric = None,
+    k: K = None,
+    empty: Empty = None,
+    gain: Gain = None,
+    relevant: Relevant = None,
     target: shared.Target = None,
     secondary: shared.Secondary = None,
     group: shared.Group = None,
@@ -31,9 +49,7 @@ def evaluate(
     audit: Annotated[str | None, shared.column_option("--audit", "Show selection rates by this column.")] = None,
     negative: shared.Negative = None,
     trec: Annotated[bool, typer.Option("--trec", help="MODEL is a TREC run, and DATA its qrels.")] = False,
-    missing: Annotated[
-        Literal["zero", "skip"] | None, typer.Option(help="For --trec: judged queries not in the run.")
-    ] = None,
+    missing: Missing = None,
     separator: shared.Separator = None,
     decimal: shared.Decimal = None,
     encoding: shared.Encoding = None,
@@ -52,63 +68,116 @@ def evaluate(
     Example:
       preflearn evaluate model.plm test.txt --json
     """
-    from preflearn.io import read_table
-    from preflearn.jobs import largest_weights, open_model
-
-    options, settings = shared.split_options(context.params, "model", "data", "as_json", "report", "trec")
-    if trec:
-        if len(data) > 1 or report is not None or settings.keys() - {"missing"}:
-            raise InputError("--trec takes a run, one qrels file, --missing and --json. Leave out the rest.")
-        return _show("trec", *_evaluate_run(model, data[0], missing or "zero"), None, as_json, {})
+    own = ("model", "data", "as_json", "report", "trec", "per_query", "metric")
+    options, settings = shared.split_options(context.params, *own)
     shared.check_output(report, [model, items, *data], "a page")
-    estimator, job = open_model(model)
+    shared.check_output(per_query, [model, items, *data])
+    if trec:
+        if len(data) > 1 or report is not None:
+            raise InputError("--trec takes a run and one qrels file, and writes no report. Leave out the rest.")
+        return _show("trec", measured_run(model, data[0], settings, metric), per_query, as_json)
     with progress_bars():
-        options = shared.prepare_job(context, job, settings, options)
-        table = read_table(data, options, multilabel=job.has_label_sets)
-        found = job.evaluate(estimator, table)
-        intervals = None if report is None else found.table()
-    if report is not None and intervals is not None:
-        from preflearn.report import evaluation_page
-
-        tables = {"The worst groups": found.worst, f"Selection rates by {audit}": found.audit}
-        page = evaluation_page(
-            f"{model.name} on {data[0].name}",
-            {"task": job.task} | found.counts,
-            intervals,
-            {title: rows for title, rows in tables.items() if rows is not None},
-            found.confusion,
-            largest_weights(estimator, job.learned.labels),
-        )
+        estimator, job, found = measured(context, model, data, options, settings, metric)
+        page = None if report is None else _page(f"{model.name} on {data[0].name}", estimator, job, found, data)
+    if report is not None and page is not None:
         write_page(report, page)
-    return _show(job.task, found.counts, found.values(), found.audit, as_json, found.rival_values())
+    return _show(job.task, found, per_query, as_json)
 
 
-def _evaluate_run(run: Path, qrels: Path, missing: Literal["zero", "skip"]) -> tuple[dict[str, int], dict[str, float]]:
-    from preflearn.io import read_qrels, read_trec_run
-    from preflearn.metrics import trec_measures
+def measured(
+    context: typer.Context,
+    model: Path,
+    data: list[Path],
+    options: "ReadOptions",
+    settings: dict[str, Any],
+    metric: str | None,
+) -> tuple[Any, "Job", "Evaluation"]:
+    from preflearn.io import read_table
+    from preflearn.jobs import open_model
 
-    measures = trec_measures(read_qrels(qrels), read_trec_run(run), missing=missing)
-    return {name: int(measures.pop(name)) for name in ("queries", "missing_queries")}, measures
+    estimator, job = open_model(model)
+    options = shared.prepare_job(context, job, settings, options)
+    job.settings.measure = _metric_name(metric, settings.get("k"))
+    found = job.measure(estimator, read_table(data, options, multilabel=job.has_label_sets))
+    for caution in _cautions(job, data):
+        warnings.warn(f"{model}: {caution}", stacklevel=2)
+    return estimator, job, found
 
 
-def _show(
-    task: str,
-    counts: dict[str, int],
-    metrics: dict[str, float],
-    audit: "pl.DataFrame | None",
-    as_json: bool,
-    rivals: dict[str, dict[str, float]],
-) -> None:
+def measured_run(run: Path, qrels: Path, settings: dict[str, Any], metric: str | None) -> "Evaluation":
+    from preflearn.jobs import evaluate_run
+
+    if settings.keys() - {"missing", "k", "empty", "relevant"}:
+        raise InputError("--trec takes --metric, --k, --empty, --relevant and --missing. Leave out the rest.")
+    name = _metric_name(metric, settings.get("k"))
+    if name is not None and (k := name.partition("@")[2]).isdecimal():
+        settings = settings | {"k": int(k)}
+    found = evaluate_run(run, qrels, **settings)
+    return found if name is None else found.only(name)
+
+
+def _metric_name(metric: str | None, k: int | None) -> str | None:
+    from preflearn.model_selection import full_name
+
+    if metric is not None and k is not None and "@" in metric:
+        raise InputError(f"{metric} has its cut-off already. Leave out --k.")
+    return metric and full_name(metric) + (f"@{k}" if k else "")
+
+
+def _cautions(job: "Job", data: list[Path]) -> list[str]:
+    from preflearn.jobs import seen_in_training
+
+    names = seen_in_training(job, data)
+    return (
+        [f"The model was trained on {names[0]}, so these figures are too good. Use rows that it has not seen."]
+        if names
+        else []
+    )
+
+
+def _page(title: str, estimator: Any, job: "Job", found: "Evaluation", data: list[Path]) -> str:
+    from preflearn.jobs import audit_lines, largest_weights, with_impact_ratios
+    from preflearn.report import evaluation_page
+
+    audit = None if found.audit is None else with_impact_ratios(found.audit)
+    tables = {f"Selection rates by {job.settings.audit}": audit, "The worst groups": found.worst} | found.errors()
+    return evaluation_page(
+        title,
+        {"task": job.task} | found.counts,
+        found.table(),
+        main=found.main_metric,
+        cautions=_cautions(job, data) + ([] if audit is None else audit_lines(audit)),
+        answers=found.answers,
+        tables={name: rows for name, rows in tables.items() if rows is not None},
+        confusion=found.confusion,
+        weights=largest_weights(estimator, job.learned.labels),
+    )
+
+
+def _show(task: str, found: "Evaluation", per_query: Path | None, as_json: bool) -> None:
     import polars as pl
 
+    from preflearn.jobs import audit_lines, with_impact_ratios
+
+    metrics, rivals, audit = found.values(), found.rival_values(), found.audit
+    if per_query is not None:
+        if (units := found.by_unit()).width == 1:
+            raise InputError("None of these metrics has a value per query or row. Use predict for the answers.")
+        show_table(units, per_query)
+        if str(per_query) == "-":
+            return
     if as_json:
-        audited = {} if audit is None else {"audit": audit.to_dicts()}
-        print(json.dumps({"task": task, "counts": counts, "metrics": metrics} | audited | rivals, indent=2))
+        more: dict[str, Any] = {} if audit is None else {"audit": with_impact_ratios(audit).to_dicts()}
+        if found.answers is not None:
+            more["calibration_error"] = found.answers.calibration_error()
+        print(json.dumps({"task": task, "counts": found.counts, "metrics": metrics} | more | rivals, indent=2))
         return
-    tell(", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items()))
+    tell(", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in found.counts.items()))
     show_table(pl.DataFrame({"metric": list(metrics), "value": list(metrics.values())}))
     for rival, values in rivals.items():
         tell(f"By {rival} alone: " + ", ".join(f"{name} {value:.4f}" for name, value in values.items()))
     if audit is not None:
         print()
         show_table(audit)
+        for line in audit_lines(with_impact_ratios(audit)):
+            tell(line)

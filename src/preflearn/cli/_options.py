@@ -32,7 +32,7 @@ def column_option(flag: str, help: str) -> Any:
     return typer.Option(flag, metavar="COL", help=help, show_default=False)
 
 
-def _expand_patterns(paths: list[Path]) -> list[Path]:
+def expand_patterns(paths: list[Path]) -> list[Path]:
     found = []
     for path in paths:
         is_pattern = not path.exists() and any(mark in str(path) for mark in "*?[")
@@ -51,12 +51,16 @@ def _parquet_files(folder: Path) -> list[Path]:
 Data = Annotated[
     list[Path],
     typer.Argument(
-        metavar="DATA...", callback=_expand_patterns, help="Files, patterns, Parquet folders, or - for standard input."
+        metavar="DATA...", callback=expand_patterns, help="Files, patterns, Parquet folders, or - for standard input."
     ),
 ]
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
 Output = Annotated[Path | None, typer.Option("-o", "--output", metavar="FILE", help="Write CSV, TSV or Parquet here.")]
 Report = Annotated[Path | None, typer.Option(metavar="FILE.html", help="Also write a page with plots.")]
+PerQuery = Annotated[
+    Path | None,
+    typer.Option("--per-query", "--per-row", metavar="FILE", help="Write the results of each query or row."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 Target = Annotated[str | None, column_option("--target", "What to learn. Several columns: a,b,c or L*.")]

@@ -1,13 +1,14 @@
 """`preflearn predict`"""
 
 import itertools
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from preflearn._utils.errors import InputError
 from preflearn.cli import _options as shared
-from preflearn.cli._console import progress_bars, show_parts
+from preflearn.cli._console import progress_bars, show_parts, write_page
 
 
 def predict(
@@ -15,6 +16,10 @@ def predict(
     model: shared.Model,
     data: shared.Data,
     output: shared.Output = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Also write a shortlist with reasons.")
+    ] = None,
+    sort: Annotated[bool, typer.Option("--sort", help="Put each list best first.")] = False,
     top: Annotated[
         int | None, typer.Option(min=1, metavar="K", help="Keep the K best rows of each group, or labels of each row.")
     ] = None,
@@ -45,29 +50,43 @@ def predict(
 ) -> None:
     """Apply a model to new rows.
 
-    Columns are matched by name. Results keep the input's order and ids.
+    Columns are matched by name. Results keep the input's ids, and without --sort its order.
 
     \b
     Example:
-      preflearn predict model.plm new.csv --top 3 -o shortlist.csv
+      preflearn predict model.plm new.csv --top 3 --probabilities --sort -o shortlist.csv
     """
     import polars as pl
 
     from preflearn.io import format_trec_run, write_bytes
-    from preflearn.jobs import open_model, predict_files
+    from preflearn.jobs import best_first, list_column, open_model, predict_files, prepare_shortlist
 
-    options, settings = shared.split_options(context.params, "model", "data", "output", "top", "explain", "trec")
+    options, settings = shared.split_options(
+        context.params, "model", "data", "output", "report", "sort", "top", "explain", "trec"
+    )
     if trec and settings.keys() & {"probabilities", "places", "accept"}:
         raise InputError("A TREC run has no room for chances. Leave out --trec, or the flags that ask for them.")
     shared.check_output(output, [model, items, *data], "a TREC run" if trec else "a table")
+    shared.check_output(report, [model, items, *data], "a page")
     estimator, job = open_model(model)
     if items is not None and job.task != "recommend":
         raise InputError(f"--items does not apply to predicting for the task {job.task}. Pass the items as DATA.")
     with progress_bars():
         options = shared.prepare_job(context, job, settings, options)
+        if report is not None and not trec:
+            explain = prepare_shortlist(job, estimator, explain)
         parts = predict_files(job, estimator, data, options, top, explain, id)
         first = next(parts)
     parts = itertools.chain([first], parts)
+    if sort or report is not None:
+        results = pl.concat(parts)
+        ordered = best_first(job, results)
+        if report is not None:
+            from preflearn.report import shortlist_page
+
+            title, lists = f"Shortlist from {data[0].name}", list_column(job, ordered)
+            write_page(report, shortlist_page(title, ordered, lists, job.quality(estimator)))
+        parts = iter([ordered if sort else results])
     if not trec:
         return show_parts(parts, output)
     if first.columns[2:4] != ["score", "rank"]:

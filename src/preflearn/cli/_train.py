@@ -192,7 +192,7 @@ def train(
     """
     from preflearn.distributed import cluster
     from preflearn.io import pieces_of, read_table
-    from preflearn.jobs import JOBS, check_job, last_step, train_on_cluster
+    from preflearn.jobs import JOBS, check_job, last_step, note_training, train_on_cluster
     from preflearn.persistence import write_model
 
     own = ("task", "data", "output", "scheduler", "workers", "worker_memory")
@@ -206,7 +206,7 @@ def train(
         settings["valid"] = valid.name
     if model in ("factors", "item-to-item") and task != "recommend":
         raise InputError(f"--model {model} is for the task recommend. Leave it out.")
-    job = JOBS[task](task)
+    job, table = JOBS[task](task), None
     with progress_bars():
         options = shared.prepare_job(context, job, settings, options)
         if scheduler is None and workers is None:
@@ -218,6 +218,7 @@ def train(
             pieces = pieces_of(data)
             with cluster(scheduler, workers, worker_memory):
                 fitted, n_rows = train_on_cluster(job, pieces, options), sum(len(piece.rows) for piece in pieces)
+    note_training(job, fitted, [*data, valid] if valid else data, n_rows, table if job.items is None else job.items)
     write_model(fitted, output, job.header())
     if job.settings.model == "auto" and (search := getattr(last_step(fitted), "search_", None)) is not None:
         _show_search(search, job.settings.metric)

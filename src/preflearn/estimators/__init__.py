@@ -4,7 +4,7 @@ from preflearn.estimators._calibration import chance_of_prediction, fit_calibrat
 from preflearn.estimators._classifier import PreferenceClassifier
 from preflearn.estimators._committee import Committee
 from preflearn.estimators._cross_validation import CrossValidation
-from preflearn.estimators._explain import explain
+from preflearn.estimators._explain import explain, importances, is_explainable
 from preflearn.estimators._instance_ranker import HOW_TO_PASS_IDS, InstanceRanker, split_ids
 from preflearn.estimators._label_machine import LabelMachine
 from preflearn.estimators._label_ranker import LabelRanker
@@ -43,6 +43,8 @@ __all__ = [
     "explain",
     "fit_calibration",
     "fit_partitions",
+    "importances",
+    "is_explainable",
     "label_scores",
     "refit_readout",
     "split_ids",

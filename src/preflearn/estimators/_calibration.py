@@ -122,7 +122,7 @@ def _observed_labels(model: Any, sample: Sample) -> Observed:
         rows = ~np.isnan(truth).all(axis=1)
         ranks = truth[rows]
         is_first = ranks == np.nanmin(ranks, axis=1, keepdims=True)
-        return Observed(np.where(np.isnan(ranks), -np.inf, scores[rows]), is_first, weight[rows])
+        return Observed(scores[rows], np.where(np.isnan(ranks), np.nan, is_first), weight[rows])
     return Observed(scores, truth.astype(np.float32), weight)
 
 

@@ -12,8 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from preflearn._utils.checks import as_indices, check_count
 from preflearn._utils.errors import InputError
-from preflearn._utils.types import Array, Ints, MatrixLike
+from preflearn._utils.types import Array, Floats, Ints, MatrixLike
 from preflearn.estimators._margin_machine import MarginMachine
+from preflearn.scorers import FittedKernel
 
 
 def explain(
@@ -21,6 +22,7 @@ def explain(
     X: MatrixLike,
     *,
     label: ArrayLike | None = None,
+    against: MatrixLike | None = None,
     k: int = 5,
     feature_names: Sequence[str] | Array | None = None,
 ) -> list[list[tuple[str, float]]]:
@@ -34,13 +36,15 @@ def explain(
     X : what the model's `predict` takes
     label : int or array of shape (n_rows,), optional
         The column of the score to explain. By default each row's best.
+    against : rows like X, optional
+        Explain why each row of X is above the same row of these: the terms then sum to the gap between their scores.
     feature_names : sequence of str, optional
         By default those of the pipeline, such as its words, or of the data frame.
     """
     check_count(k, "k")
     if isinstance(model, Pipeline):
         if len(model) > 1:
-            X = model[:-1].transform(X)
+            X, against = model[:-1].transform(X), None if against is None else model[:-1].transform(against)
             feature_names = model[:-1].get_feature_names_out() if feature_names is None else feature_names
         model = model[-1]
     check_is_fitted(model)
@@ -55,6 +59,11 @@ def explain(
     if labels.shape not in ((), (len(scores),)) or labels.max() >= scores.shape[1]:
         raise InputError(f"label must be a column number below {scores.shape[1]}, or one such per row.")
     parts = sparse.csr_array(model.scorer_.contributions(rows, np.broadcast_to(labels, len(scores))))
+    if against is not None:
+        others = model._features(against)
+        if others.shape[0] != len(scores):
+            raise InputError(f"against has {others.shape[0]} rows, but X has {len(scores)}. Pass one per row.")
+        parts = parts - sparse.csr_array(model.scorer_.contributions(others, np.broadcast_to(labels, len(scores))))
 
     explanations = []
     for start, stop in pairwise(parts.indptr):
@@ -62,3 +71,16 @@ def explain(
         largest = np.argsort(-np.abs(terms), kind="stable")[:k]
         explanations.append([(str(feature_names[features[i]]), float(terms[i])) for i in largest if terms[i]])
     return explanations
+
+
+def is_explainable(model: Any) -> bool:
+    if not isinstance(model, MarginMachine):
+        return False
+    return not any(isinstance(one, FittedKernel) for one in getattr(model.scorer_, "members", [model.scorer_]))
+
+
+def importances(model: MarginMachine, X: MatrixLike) -> Floats:
+    """Return each feature's share in the summed sizes of these rows' terms, for each row's best label."""
+    terms = model.scorer_.contributions(model._features(X), model._scores(X).argmax(axis=1))
+    sizes = abs(sparse.csr_array(terms)).sum(axis=0)
+    return sizes / (sizes.sum() or 1.0)

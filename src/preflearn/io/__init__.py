@@ -24,6 +24,7 @@ from preflearn.io._files import (
     FileError as FileError,
     PathLike as PathLike,
     UnsettledError as UnsettledError,
+    read_text as read_text,
     refuse_url as refuse_url,
 )
 from preflearn.io._lists import (

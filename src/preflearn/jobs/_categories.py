@@ -12,13 +12,14 @@ from preflearn._utils.types import Floats, Ints, Matrix
 from preflearn.estimators import LayeredClassifier, MultiLabelClassifier, PreferenceClassifier, label_scores
 from preflearn.gp import GPClassifier
 from preflearn.io import Table, as_written
+from preflearn.jobs._chances import label_answers
 from preflearn.jobs._estimate import Headline
 from preflearn.jobs._evaluation import Evaluation, Mean, Metrics, confusion_of, on_rows
 from preflearn.jobs._features import features_for, last_step
 from preflearn.jobs._job import GP_SETTINGS, Results, TrainingSet
 from preflearn.jobs._label_metrics import f1_metrics, label_ranking_metrics, position_errors
 from preflearn.jobs._rows import RowJob, best_labels, distinct_labels, joined, label_table, widened
-from preflearn.metrics import layer_confusion
+from preflearn.metrics import Answers, layer_confusion
 from preflearn.targets import PRIMARY, SECONDARY, ranks_from_scores
 
 _LAYERS = ("other", "secondary", "primary")
@@ -67,10 +68,15 @@ class ClassifyJob(RowJob):
                 "position_error": position_errors(true > 0, ranks),
             }
 
-        confusion = None
+        answers = (
+            Answers.of_best(scores, true) if isinstance(machine, GPClassifier) else label_answers(machine, scores, true)
+        )
+        details: dict[str, Any] = {"answers": answers}
         if true.sum() == len(true):
-            confusion = confusion_of(true.argmax(axis=1), scores.argmax(axis=1), as_written(machine.classes_))
-        return Evaluation.of(_counts(true, scores), measure, scores, confusion=confusion)
+            labels = as_written(machine.classes_)
+            details["confusion"] = confusion_of(true.argmax(axis=1), scores.argmax(axis=1), labels)
+            details["errors"] = lambda: self.errors(table, [row[0] for row in self._label_sets(table)], labels, scores)
+        return Evaluation.of(_counts(true, scores), measure, scores, **details)
 
     def _label_sets(self, table: Table) -> list[list[str]]:
         name = self.one_target(table)
@@ -134,7 +140,8 @@ class MultiLabelJob(RowJob):
             is_true = widened(true, wide.shape[1], 0)
             return f1_metrics(is_true, wide > 0) | label_ranking_metrics(is_true, wide)
 
-        return Evaluation.of(_counts(true, scores), measure, scores)
+        answers = label_answers(last_step(model), scores, true)
+        return Evaluation.of(_counts(true, scores), measure, scores, answers=answers)
 
     def _label_table(self, table: Table, labels: list[str]) -> Matrix:
         names = self.targets(table)
@@ -174,8 +181,10 @@ class LayeredJob(RowJob):
         return best
 
     def evaluate(self, model: Any, table: Table) -> Evaluation:
-        layers = last_step(model).predict(features_for(model, table))
-        true = _layer_table(*self._layers(table), self.label_names(layers.shape[1]))
+        machine, X = last_step(model), features_for(model, table)
+        layers, scores = machine.predict(X), machine.decision_function(X)
+        labels, (primary, secondary) = self.label_names(layers.shape[1]), self._layers(table)
+        true = _layer_table(primary, secondary, labels)
         predicted = widened(layers, true.shape[1], 0)
 
         def measure(predicted: Ints) -> Metrics:
@@ -186,7 +195,15 @@ class LayeredJob(RowJob):
             return found | {"primary_accuracy": Mean(true.argmax(axis=1) == predicted.argmax(axis=1))}
 
         confusion = layer_confusion(true, predicted), list(_LAYERS)
-        return Evaluation.of(_counts(true, layers), measure, predicted, confusion=confusion)
+        return Evaluation.of(
+            _counts(true, layers),
+            measure,
+            predicted,
+            confusion=confusion,
+            main="primary_accuracy",
+            answers=label_answers(machine, scores, (true == PRIMARY).toarray()),
+            errors=lambda: self.errors(table, [row[0] for row in primary], labels, scores),
+        )
 
     def _layers(self, table: Table) -> tuple[list[list[str]], list[list[str]]]:
         name = self.one_target(table)

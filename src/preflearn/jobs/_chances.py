@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from preflearn._utils.errors import InputError
-from preflearn._utils.types import Floats
+from preflearn._utils.types import Array, Floats
 from preflearn.jobs._settings import Settings
-from preflearn.metrics import Acceptance
+from preflearn.metrics import Acceptance, Answers
 from preflearn.tasks import SelectionChances, SigmoidChances, SoftmaxChances
 
 CHANCE_SETTINGS = ("probabilities", "accept")
@@ -62,3 +62,12 @@ def acceptance_line(machine: Any) -> str:
     elif judges_each_label(machine):
         what = "the true labels"
     return f"At {_USUAL_PRECISION:.0%} precision, predict --accept {_USUAL_PRECISION} takes {coverage:.0%} of {what}."
+
+
+def label_answers(machine: Any, scores: Floats, true: Array) -> Answers | None:
+    """`true` marks each row's right labels. It may have further columns, for labels that the model lacks."""
+    if picks_one_label(machine):
+        return Answers.of_best(machine.calibration_.of(scores), true)
+    if judges_each_label(machine):
+        return Answers.of_each(machine.calibration_.of(scores), true[:, : scores.shape[1]])
+    return None

@@ -4,7 +4,6 @@ A *unit* is what counts as one independent observation: a group, a user, or else
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -15,12 +14,12 @@ from scipy import stats
 from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.progress import report_progress
 from preflearn._utils.types import Array, Floats, Ints
+from preflearn.metrics import Answers
+from preflearn.model_selection import bootstrap
 
 Metric = Callable[[Ints], float]
 """Takes the numbers of some units, with repeats, and measures those."""
 Metrics = dict[str, Metric]
-
-_N_DRAWS, _MAX_DRAWN_UNITS = 400, 5_000
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,11 @@ class Mean:
     @classmethod
     def by_id(cls, values: Mapping[object, float], ids: Array) -> "Mean":
         return cls(np.array([values.get(one, np.nan) for one in ids.tolist()]))
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether each unit has one value, and counts the same."""
+        return self.weights is None and self.values.ndim == 1
 
     def __call__(self, units: Ints) -> float:
         values = self.values[units]
@@ -54,6 +58,13 @@ class Evaluation:
     baseline: Callable[[], Metrics]
     """The same metrics, of answers that know nothing of their row."""
     without_interval: Sequence[str] = ()
+    main: str | None = None
+    """The metric that a verdict goes by. By default the first."""
+    ids: pl.Series | None = None
+    """A name for each unit."""
+    answers: Answers | None = None
+    errors: Callable[[], dict[str, pl.DataFrame]] = dict
+    """Tables of where the model goes wrong, by their titles."""
     audit: pl.DataFrame | None = None
     worst: pl.DataFrame | None = None
     confusion: tuple[Floats, list[str]] | None = None
@@ -61,7 +72,7 @@ class Evaluation:
     """Simple methods that are shown beside the model."""
 
     @classmethod
-    def of(cls, counts: dict[str, int], measure: Callable[[Array], Metrics], answers: Array, **details: Any) -> Self:
+    def of(cls, counts: dict[str, int], measure: Callable[[Array], Metrics], answers: Array, /, **details: Any) -> Self:
         """Evaluate one answer per unit. The baseline gives the same answers to other units."""
         return cls(counts, len(answers), measure(answers), lambda: measure(shuffled(answers)), **details)
 
@@ -70,6 +81,26 @@ class Evaluation:
 
     def rival_values(self) -> dict[str, dict[str, float]]:
         return {name: replace(self, metrics=metrics).values() for name, metrics in self.rivals.items()}
+
+    @property
+    def main_metric(self) -> str:
+        return self.main if self.main in self.metrics else next(iter(self.metrics))
+
+    def only(self, metric: str) -> Self:
+        kept = {name: one for name, one in self.metrics.items() if metric in (name, name.split("@")[0])}
+        if not kept:
+            raise InputError(f"The metric {metric} does not apply here. Use one of {', '.join(self.metrics)}.")
+        rivals = {rival: {name: own[name] for name in kept if name in own} for rival, own in self.rivals.items()}
+        return replace(self, metrics=kept, rivals={rival: own for rival, own in rivals.items() if own})
+
+    def unit_names(self) -> pl.Series:
+        return pl.Series("unit", np.arange(1, self.n_units + 1)) if self.ids is None else self.ids
+
+    def by_unit(self) -> pl.DataFrame:
+        """Return the metrics that have a value for each query or row, beside its name."""
+        means = {name: one for name, one in self.metrics.items() if isinstance(one, Mean) and one.values.ndim == 1}
+        columns = [pl.Series(name, one.values * 1.0, nan_to_null=True) for name, one in means.items()]
+        return pl.DataFrame([self.unit_names(), *columns])
 
     def table(self) -> pl.DataFrame:
         """Return each metric's value, 95% interval and baseline."""
@@ -83,18 +114,11 @@ class Evaluation:
 
 
 def interval(metric: Metric, n_units: int, value: float) -> tuple[float, float] | None:
-    """Return Student's 95% interval around the value, with the bootstrap's standard error.
-
-    Of a large file each draw takes only some units, and the error is scaled down by the square root of their share.
-    The draws depend on `n_units` alone, so two models' are paired.
-    """
-    rng, size, draws = np.random.default_rng(0), min(n_units, _MAX_DRAWN_UNITS), []
-    for _ in range(_N_DRAWS):
-        with suppress(InputError):  # A draw may miss all the units that have something to measure.
-            draws.append(metric(rng.integers(n_units, size=size)))
-    if n_units < 3 or len(draws) < _N_DRAWS / 2:
+    """Return Student's 95% interval around the value, with the bootstrap's standard error."""
+    if (drawn := bootstrap(metric, n_units)) is None:
         return None
-    margin = stats.t.ppf(0.975, n_units - 1) * np.std(draws) * np.sqrt(size / (n_units - 1))
+    error, draws = drawn
+    margin = stats.t.ppf(0.975, n_units - 1) * error
     # Going no further than any draw did keeps a share between 0 and 1.
     lower, upper = np.clip([value - margin, value + margin], min(value, *draws), max(value, *draws))
     return float(lower), float(upper)

@@ -165,6 +165,17 @@ class Job(ABC):
     @abstractmethod
     def evaluate(self, model: Any, table: Table) -> Evaluation: ...
 
+    def row_names(self, table: Table) -> pl.Series:
+        """Return each row's id, or else its number from 1."""
+        return next(iter(self.carried_columns(table, "id").values()), pl.Series("row", np.arange(1, len(table) + 1)))
+
+    def measure(self, model: Any, table: Table) -> Evaluation:
+        """Evaluate, and name the units if they are the rows."""
+        found = self.evaluate(model, table)
+        if found.ids is None and found.n_units == len(table):
+            found = replace(found, ids=self.row_names(table))
+        return found if self.settings.measure is None else found.only(self.settings.measure)
+
     def units(self, table: Table) -> Array:
         """Return an id per row, shared by the rows that a sample must keep together."""
         return np.arange(len(table))

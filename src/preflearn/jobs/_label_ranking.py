@@ -9,6 +9,7 @@ from preflearn._utils.types import Floats, Ints, Matrix
 from preflearn.estimators import LabelRanker
 from preflearn.gp import GPLabelRanker
 from preflearn.io import Table, rank_columns, written_orderings
+from preflearn.jobs._chances import label_answers
 from preflearn.jobs._estimate import Headline
 from preflearn.jobs._evaluation import Evaluation, Mean, Metrics
 from preflearn.jobs._features import features_for, last_step
@@ -83,7 +84,9 @@ class LabelRankingJob(RowJob):
             return found | label_ranking_metrics(true == 1, wide) if has_sets else found
 
         counts = {"rows": len(table), "labels": len(labels), "unseen_labels": true.shape[1] - len(labels)}
-        return Evaluation.of(counts, measure, scores)
+        is_first = true == (1 if has_sets else np.fmin.reduce(true, axis=1, keepdims=True))
+        answers = None if np.isnan(true).any() else label_answers(last_step(model), scores, is_first)
+        return Evaluation.of(counts, measure, scores, answers=answers)
 
     def _has_orderings(self, table: Table) -> bool:
         """Names that another mark joins are in order if every row has them all."""

@@ -1,5 +1,6 @@
 """The tasks `rank` and `select`: rows with grades, in groups."""
 
+import inspect
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -24,18 +25,39 @@ from preflearn.jobs._features import features_for, last_step
 from preflearn.jobs._job import ENCODER_SETTINGS, MACHINE_SETTINGS, Job, Results, TrainingSet, ranked_results
 from preflearn.jobs._models import fit_model, splits_for, times_of
 from preflearn.jobs._settings import Role
-from preflearn.model_selection import FoldModel, HeldOutScore, backtest, fit_with_folds, forward_splits
-from preflearn.targets import Groups
+from preflearn.metrics import Answers
+from preflearn.model_selection import (
+    FoldModel,
+    HeldOutScore,
+    backtest,
+    fit_with_folds,
+    forward_splits,
+    get_scorer,
+    metric_function,
+)
+from preflearn.targets import Groups, ids_as_series
 
+SHORTLIST_METRICS = ("top_k_overlap", "ndcg@10")
 _TARGET_NAMES = ("target", "grade", "relevance", "label", "selected")
 _COMMITTEE_SETTINGS = ("chunk_size", "n_experts", "rule", "selection")
+_METRIC_SETTINGS = ("k", "empty", "gain", "relevant")
 _GROUP_NAMES = ("qid", "query_id", "group", "pool", "query")
 
 
 class RankingJob(Job):
     accepts = (
         *("target", "group", "id", "weight", "group_weight", "single_group", "equal_groups", "costs", "negative"),
-        *("time", "committee", "audit", "places", "position", "click_rule", "position_bias", *_COMMITTEE_SETTINGS),
+        *(
+            "time",
+            "committee",
+            "audit",
+            "places",
+            *_METRIC_SETTINGS,
+            "position",
+            "click_rule",
+            "position_bias",
+            *_COMMITTEE_SETTINGS,
+        ),
         *ENCODER_SETTINGS,
         *MACHINE_SETTINGS,
     )
@@ -93,9 +115,12 @@ class RankingJob(Job):
         early = table.filter(pl.Series(groups).is_in(pools[: 1 + len(pools) // 5]).to_numpy())
         encoder = self.encode(early, *self._role_columns(table).values())[0]
         X, machine = encoder.transform(table), self.configure(self._machine(groups), encoder)
-        return backtest(
-            self._committee(machine) if self.settings.committee else machine, X[order], grades[order], groups[order]
-        )
+        model = self._committee(machine) if self.settings.committee else machine
+        results = backtest(model, X[order], grades[order], groups[order], metrics=SHORTLIST_METRICS)
+        if self.settings.time is None:
+            return results
+        first_rows = order[pl.Series(groups[order]).is_first_distinct().to_numpy()]
+        return results.insert_column(1, table.text(self.settings.time)[first_rows].alias("time"))
 
     def describe(self, model: Any) -> str:
         committee = last_step(model)
@@ -162,6 +187,12 @@ class RankingJob(Job):
         audit = self.audit(table, self.settings.audit, grades, scores, groups) if self.settings.audit else None
         worst = pl.DataFrame({"group": list(accuracy), "pairwise_accuracy": list(accuracy.values())})
         worst = worst.sort("pairwise_accuracy", maintain_order=True).head(10)
+        answers, machine = None, last_step(model)
+        if hasattr(machine, "calibration_"):
+            chances = machine.calibration_.of(scores, lists)
+            answers = Answers.of_each(chances, grades > machine.calibration_.lowest_grade)
+        main = "top_k_overlap" if self.task == "select" else f"ndcg@{self.settings.k or 10}"
+        details: dict[str, Any] = {"audit": audit, "answers": answers}
         grades = grades - min(grades.min(), 0)  # Gains need a zero.
         functions = self._metric_functions(grades)
 
@@ -175,25 +206,35 @@ class RankingJob(Job):
             }
 
         if len(lists) == 1:  # The top of one list is a single observation, however long the list.
-            of_top = ("ndcg@5", "ndcg@10", "reciprocal_rank")
-            return Evaluation.of(counts, by_row, scores, without_interval=of_top, audit=audit)
-        return Evaluation(
-            counts, len(lists), by_group(scores), lambda: by_group(shuffled(scores)), audit=audit, worst=worst
-        )
+            of_top = [name for name in functions if "@" in name or name == "reciprocal_rank"]
+            return Evaluation.of(counts, by_row, scores, without_interval=of_top, **details)
+        details |= {"worst": worst, "main": main, "ids": ids_as_series(lists.ids).alias(self.settings.group or "group")}
+        return Evaluation(counts, len(lists), by_group(scores), lambda: by_group(shuffled(scores)), **details)
 
     def _metric_functions(self, grades: Floats) -> dict[str, Callable[..., Any]]:
-        functions: dict[str, Callable[..., Any]] = {"pairwise_accuracy": metrics.pairwise_accuracy}
-        if self.task == "select":
-            functions["top_k_overlap"] = metrics.top_k_overlap
+        k, wanted = self.settings.k, self.settings.measure
+        names = ["pairwise_accuracy", "top_k_overlap"] if self.task == "select" else ["pairwise_accuracy"]
+        names += ["ndcg@5", "ndcg@10"] if k is None else [f"ndcg@{k}", f"precision@{k}", f"recall@{k}"]
+        names += ["average_precision", "reciprocal_rank"]
+        if wanted is not None:
+            get_scorer(wanted).check(InstanceRanker())
+            names = [wanted]
         # Only small grades suit the exponential gain of search engines.
-        gain: Any = "exponential" if grades.max() <= 10 else "linear"
-        relevant = grades[grades > 0].min()
-        return functions | {
-            "ndcg@5": partial(metrics.ndcg, k=5, gain=gain),
-            "ndcg@10": partial(metrics.ndcg, k=10, gain=gain),
-            "average_precision": partial(metrics.average_precision, relevant=relevant),
-            "reciprocal_rank": partial(metrics.reciprocal_rank, relevant=relevant),
-        }
+        options = {"gain": "exponential" if grades.max() <= 10 else "linear", "relevant": grades[grades > 0].min()}
+        options |= self.settings.given("empty", "gain", "relevant")
+        functions: dict[str, Callable[..., Any]] = {}
+        unused = set(self.settings.given("empty", "gain", "relevant"))
+        for name in names:
+            function = metric_function(name)[0]
+            # A group without a pair has no share of pairs to count as 0 or 1.
+            taken = (
+                () if name == "pairwise_accuracy" else options.keys() & inspect.signature(function).parameters.keys()
+            )
+            functions[name] = partial(function, **{option: options[option] for option in taken})
+            unused -= set(taken)
+        if unused:
+            raise InputError(f"--{min(unused)} does not apply to the metric {wanted}. Leave it out.")
+        return functions
 
     def units(self, table: Table) -> Array:
         groups = self._groups(table)

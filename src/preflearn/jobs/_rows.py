@@ -26,6 +26,7 @@ from preflearn.io import (
     warn_of_case,
 )
 from preflearn.jobs._chances import chance_columns, judges_each_label, require_chances
+from preflearn.jobs._errors import errors_by_category
 from preflearn.jobs._job import ENCODER_SETTINGS, MACHINE_SETTINGS, Job, Results, TrainingSet
 from preflearn.model_selection import FoldModel
 
@@ -74,6 +75,13 @@ class RowJob(Job):
             raise InputError("Several labels of a row can be right, so --accept needs a line for each. Add --top 5.")
         labels = self.learned.labels or as_written(getattr(machine, "classes_", np.arange(chances.shape[1])))
         return {f"p_{label}": column for label, column in zip(labels, chances.T, strict=True)}
+
+    def errors(self, table: Table, true: list[str], labels: list[str], scores: Floats) -> dict[str, pl.DataFrame]:
+        """Show where the best label is not the true one. A mistake is the surer the larger its lead over the next."""
+        leaders = np.sort(scores, axis=1)[:, -2:]
+        shown = [self.row_names(table), *map(table.text, table.expand(*self.settings.text)[:1])]
+        rows = pl.DataFrame({column.name: column for column in shown})
+        return errors_by_category(true, [labels[j] for j in scores.argmax(axis=1)], np.ptp(leaders, axis=1), rows)
 
     def label_lists(self, table: Table, column: str) -> list[list[str]]:
         """Read a column of labels joined by |, or by the user's mark."""

@@ -84,6 +84,12 @@ class Settings:
     price: str | None = None
     alpha: float | None = None
     shares: bool = False
+    # Measuring
+    measure: str | None = None
+    k: int | None = None
+    empty: str | None = None
+    gain: str | None = None
+    relevant: float | None = None
     # Predicting
     probabilities: bool = False
     accept: float | None = None
@@ -141,6 +147,13 @@ class Learned:
     """Whether its labels and ids were read with their spaces folded."""
     estimate: dict[str, Any] | None = None
     """The fields of an `Estimate`."""
+    n_rows: int | None = None
+    files: dict[str, str] | None = None
+    """The names of the training files, by their fingerprints."""
+    correlated: list[list[Any]] | None = None
+    """Pairs of features that move together, by number, each with its correlation."""
+    importances: list[list[Any]] | None = None
+    """Features by number, each with its share."""
 
 
 def without_unset(options: dict[str, Any]) -> dict[str, Any]:

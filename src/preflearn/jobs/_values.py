@@ -16,6 +16,7 @@ from preflearn.jobs._evaluation import Evaluation, Mean, Metrics, confusion_of, 
 from preflearn.jobs._features import features_for, last_step
 from preflearn.jobs._job import Results
 from preflearn.jobs._rows import RowJob, best_labels
+from preflearn.metrics import Answers
 from preflearn.targets import declared_order, read_grades
 
 
@@ -83,7 +84,8 @@ class OrdinalJob(RowJob):
             return found | {"c_index": on_rows(metrics.c_index, true, scores[sources])} if has_c_index else found
 
         counts = {"rows": len(table), "grades": len(machine.order_)}
-        return Evaluation.of(counts, measure, np.arange(len(table)), confusion=confusion)
+        answers = None if machine.target_shape_ else Answers(chance_of_prediction(machine, X), true == predicted, True)
+        return Evaluation.of(counts, measure, np.arange(len(table)), confusion=confusion, answers=answers)
 
     def _grades(self, table: Table, order: list[Any] | None) -> Array:
         names = self.targets(table)

@@ -19,7 +19,7 @@ from preflearn.metrics._retrieval import (
     reciprocal_rank,
     top_k_overlap,
 )
-from preflearn.metrics._trec import trec_measures
+from preflearn.metrics._trec import trec_measures, trec_measures_by_query as trec_measures_by_query
 
 __all__ = [
     "auc",

@@ -38,7 +38,12 @@ class Answers:
 
     @classmethod
     def of_best(cls, chances: Floats, truth: Array) -> Self:
-        """Each row claims its likeliest label. `truth` may have further columns, for labels that the model lacks."""
+        """Each row claims its likeliest label. `truth` may have further columns, for labels that the model lacks.
+
+        A label whose truth is NaN was not on offer.
+        """
+        chances = np.where(np.isnan(truth[:, : chances.shape[1]]), 0, np.maximum(chances, 1e-300))
+        chances /= chances.sum(axis=1, keepdims=True)
         rows, best = np.arange(len(chances)), chances.argmax(axis=1)
         return cls(chances[rows, best], truth[rows, best] > 0, True)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from preflearn._utils.checks import check_count, check_option
 from preflearn._utils.errors import NoPreferenceError
+from preflearn._utils.types import Floats
 from preflearn.targets import ndcg_of_retrieved
 
 ByQuery = Mapping[str, Mapping[str, float]]
@@ -21,12 +22,26 @@ def trec_measures(
     average precision and the ideal DCG. A judged query that the run lacks scores 0, or with `missing="skip"` is
     left out; "queries" and "missing_queries" count those averaged and those lacking.
     """
+    queries, values = trec_measures_by_query(qrels, run, k=k, relevant=relevant, missing=missing)
+    counts = {"queries": len(queries), "missing_queries": len(qrels.keys() - run.keys())}
+    return {name: float(column.mean()) for name, column in values.items()} | counts
+
+
+def trec_measures_by_query(
+    qrels: ByQuery, run: ByQuery, *, k: int = 10, relevant: float = 1, missing: str = "zero", empty: str = "zero"
+) -> tuple[list[str], dict[str, Floats]]:
+    """Return the queries that count, and each measure's values. `empty` is for queries with nothing relevant."""
     check_count(k, "k")
     check_option(missing, "missing", ("zero", "skip"))
     n_missing, rows = len(qrels.keys() - run.keys()), []
     if n_missing == len(qrels):
         raise NoPreferenceError("The run has none of the judged queries. Check that their ids are spelled alike.")
-    for query in (query for query in qrels if query in run or missing == "zero"):
+    is_empty = {query: max(grades.values(), default=0) < relevant for query, grades in qrels.items()}
+    queries = [query for query in qrels if query in run or missing == "zero"]
+    queries = [query for query in queries if empty != "skip" or not is_empty[query]]
+    if not queries:
+        raise NoPreferenceError("No query has a relevant document. Check the qrels, and which grade is relevant.")
+    for query in queries:
         grades, scores = qrels[query], run.get(query, {})
         best_first = sorted(zip(scores.values(), scores, strict=True), reverse=True)
         ranked = [grades.get(document, -1) for _, document in best_first]
@@ -37,7 +52,7 @@ def trec_measures(
         reciprocal_rank = 1 / places[0] if len(places) else 0.0
         rows.append([ndcg, found / k, found / n_relevant, precisions.sum() / n_relevant, reciprocal_rank])
     names = (f"ndcg@{k}", f"precision@{k}", f"recall@{k}", "average_precision", "reciprocal_rank")
-    return dict(zip(names, np.mean(rows, axis=0).tolist(), strict=True)) | {
-        "queries": len(rows),
-        "missing_queries": n_missing,
-    }
+    values = np.array(rows)
+    if empty == "one":
+        values[[is_empty[query] for query in queries]] = 1
+    return queries, dict(zip(names, values.T, strict=True))

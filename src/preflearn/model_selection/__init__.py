@@ -3,6 +3,7 @@
 from preflearn.model_selection._autotune import autotune, autotune_with_folds as autotune_with_folds
 from preflearn.model_selection._backtest import backtest
 from preflearn.model_selection._calibrate import calibrate
+from preflearn.model_selection._compare import comparison_table as comparison_table
 from preflearn.model_selection._folds import (
     Split as Split,
     compares_pairs as compares_pairs,
@@ -15,7 +16,14 @@ from preflearn.model_selection._held_out import (
     held_out_score as held_out_score,
     stops_early as stops_early,
 )
-from preflearn.model_selection._scoring import HeldOutScore as HeldOutScore, Scoring as Scoring, get_scorer
+from preflearn.model_selection._resampling import Difference as Difference, bootstrap as bootstrap
+from preflearn.model_selection._scoring import (
+    HeldOutScore as HeldOutScore,
+    Scoring as Scoring,
+    full_name as full_name,
+    get_scorer,
+    metric_function as metric_function,
+)
 from preflearn.model_selection._tune import tune, tune_with_folds as tune_with_folds
 
 __all__ = ["autotune", "backtest", "calibrate", "get_scorer", "tune"]

@@ -62,6 +62,7 @@ _METRICS = {
 }
 _OF_THE_TOP = ("ndcg", "average_precision", "reciprocal_rank", "precision", "recall")
 _SHORT_NAMES = {
+    "hit_rate": "top_k_overlap",
     "map": "average_precision",
     "mrr": "reciprocal_rank",
     "mae": "mean_absolute_error",
@@ -81,9 +82,8 @@ def get_scorer(name: str) -> "NamedScorer":
     >>> get_scorer("map@5")
     NamedScorer(name='average_precision', k=5)
     """
-    written = re.fullmatch(r"(\w+)(?:@([1-9]\d*))?", name.strip().lower().replace("-", "_"))
+    written = re.fullmatch(r"(\w+)(?:@([1-9]\d*))?", full_name(name))
     metric, k = written.groups() if written else ("", None)
-    metric = _SHORT_NAMES.get(metric, metric)
     if metric not in _METRICS:
         raise InputError(f"There is no metric {name!r}. Use one of {', '.join([*_METRICS, *_SHORT_NAMES])}.")
     cutoff = inspect.signature(_METRICS[metric].function).parameters.get("k")
@@ -92,6 +92,19 @@ def get_scorer(name: str) -> "NamedScorer":
     if k is None and cutoff is not None and cutoff.default is cutoff.empty:
         raise InputError(f"The metric {metric} needs a cut-off, as in {metric}@10.")
     return NamedScorer(metric, None if k is None else int(k))
+
+
+def metric_function(name: str) -> tuple[Callable[..., Any], int]:
+    """Return the function of (y, predictions) that a name means, and −1 if less is better, else 1."""
+    scorer = get_scorer(name)
+    function, _, sign = _METRICS[scorer.name]
+    return function if scorer.k is None else partial(function, k=scorer.k), sign
+
+
+def full_name(name: str) -> str:
+    """Spell "MAP@5" as "average_precision@5"."""
+    metric, at, k = name.strip().lower().replace("-", "_").partition("@")
+    return _SHORT_NAMES.get(metric, metric) + at + k
 
 
 @dataclass(frozen=True)

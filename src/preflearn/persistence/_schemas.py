@@ -50,7 +50,7 @@ _POSITIVE = floats(above=0)
 _CHANCES = {
     "SelectionChances": record({"weights": floats(4), "sizes": floats(2, above=0), "lowest_grade": floats()}),
     "SigmoidChances": record({"slope": floats(), "intercept": floats()}),
-    "SoftmaxChances": record({"slope": _POSITIVE}),
+    "SoftmaxChances": record({"slope": _POSITIVE, "width": _POSITIVE}),
 }
 _ACCEPTANCE = record(
     dict.fromkeys(("cuts", "precisions", "coverages"), floats("points")) | {"counts": floats("points", above=0)}

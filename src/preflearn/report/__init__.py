@@ -10,6 +10,7 @@ from preflearn.report._pages import (
 )
 from preflearn.report._plots import (
     plot_backtest,
+    plot_calibration,
     plot_experts,
     plot_matrix,
     plot_metrics,
@@ -18,9 +19,11 @@ from preflearn.report._plots import (
     plot_utility,
     plot_weights,
 )
+from preflearn.report._shortlist import shortlist_page as shortlist_page
 
 __all__ = [
     "plot_backtest",
+    "plot_calibration",
     "plot_experts",
     "plot_history",
     "plot_matrix",

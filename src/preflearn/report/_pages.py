@@ -14,9 +14,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from preflearn._utils.types import Floats
+from preflearn.metrics import Answers
 from preflearn.report import _plots as plots
+from preflearn.report._glossary import is_less_better, meanings_of, spoken
 
 PLOTTED_ITEMS, MATRIX_ITEMS = 30, 12
+_AUDIT_NOTE = (
+    "The model gets as many places in each pool as were filled. An impact ratio is a group's rate over the highest "
+    "rate of a group that is not small. Below 0.8 is a usual sign of adverse impact. A higher one proves no fairness."
+)
 
 
 class Section(NamedTuple):
@@ -24,12 +30,19 @@ class Section(NamedTuple):
     note: str = ""
     picture: str | None = None
     table: pl.DataFrame | None = None
+    scrolls: bool = True
+    terms: Mapping[str, str] | None = None
+    """Words of the section, with what they mean."""
 
 
 def evaluation_page(
     title: str,
     facts: Mapping[str, Any],
     metrics: pl.DataFrame,
+    *,
+    main: str,
+    cautions: Sequence[str],
+    answers: Answers | None,
     tables: Mapping[str, pl.DataFrame],
     confusion: tuple[Floats, Sequence[str]] | None,
     weights: Mapping[str, float],
@@ -41,8 +54,12 @@ def evaluation_page(
     shares = metrics.filter(pl.max_horizontal(pl.col("value", "baseline").abs()) <= 1)
     picture = _picture(lambda ax: plots.plot_metrics(shares, ax), len(shares) + 1) if len(shares) else None
     sections = [
-        Section("Metrics", note, picture, metrics),
-        *(Section(name, table=rows) for name, rows in tables.items()),
+        Section("Metrics", note, picture, metrics, terms=meanings_of(metrics["metric"])),
+        *([] if answers is None else _sureness(answers)),
+        *(
+            Section(name, _AUDIT_NOTE if "is_small" in rows.columns else "", table=rows)
+            for name, rows in tables.items()
+        ),
     ]
     if confusion is not None:
         picture = _picture(
@@ -54,7 +71,39 @@ def evaluation_page(
         sections.append(
             Section("The largest weights", "Numbers are standardised, except in logits and with --no-scale.", picture)
         )
-    return _page(title, facts, sections)
+    return _page(
+        title, facts, sections, [_verdict(metrics.filter(pl.col("metric") == main).row(0, named=True)), *cautions]
+    )
+
+
+def _verdict(row: dict[str, Any]) -> str:
+    name, value, lower, upper, baseline = (row[key] for key in ("metric", "value", "lower", "upper", "baseline"))
+    figure = f"{spoken(name)} is {value:.3f}"
+    if lower is None:
+        return (
+            f"The model's {figure}, against {baseline:.3f} for the baseline. There is too little data for an interval."
+        )
+    opening = "These rows cannot tell the model from the baseline"
+    if not lower <= baseline <= upper:
+        is_better = (value < baseline) == is_less_better(name)
+        opening = "The model beats the baseline" if is_better else "The model is worse than the baseline"
+    return f"{opening}: its {figure} (95%: {lower:.3f} to {upper:.3f}), against {baseline:.3f}."
+
+
+def _sureness(answers: Answers) -> list[Section]:
+    calibration = (
+        "Answers are sorted into tenths by their stated chance. On the line, chances can be taken "
+        f"at their word. The mean gap, or expected calibration error, is {answers.calibration_error():.3f}."
+    )
+    coverage = "The surest answers are taken first. Precision is the share of those taken that are right."
+    return [
+        Section(
+            "Do the chances come true?",
+            calibration,
+            _picture(lambda ax: plots.plot_calibration(answers.chances, answers.is_right, ax), 10),
+        ),
+        Section("Coverage against precision", coverage, _picture(lambda ax: plots.plot_coverage(answers, ax), 8)),
+    ]
 
 
 def ranking_page(
@@ -75,13 +124,24 @@ def ranking_page(
 
 
 def backtest_page(title: str, facts: Mapping[str, Any], results: pl.DataFrame) -> str:
-    note = "Each pool is ranked by a model of the pools before it."
-    sections = [Section("Accuracy over time", note, _picture(lambda ax: plots.plot_backtest(results, ax), 10))]
+    note, terms = "Each pool is ranked by a model of the pools before it.", meanings_of(results.columns)
+    hits = _picture(lambda ax: plots.plot_backtest(results, ax, metric="top_k_overlap").set(ylabel="hit rate"), 10)
+    sections = [
+        Section("Accuracy over time", note, _picture(lambda ax: plots.plot_backtest(results, ax), 10)),
+        Section("The shortlist over time", picture=hits, terms=terms),
+    ]
+    tested = results.drop_nulls("pairwise_accuracy")
+    latest = tested.tail(max(1, len(tested) // 4))
+    verdict = (
+        f"From the past alone, the model ordered {facts['cumulative']:.0%} of the pairs rightly, where chance gives 50%, "
+        f"and its hit rate was {facts['top_k_overlap']:.0%}. On the latest {len(latest)} tested pools these were "
+        f"{latest['pairwise_accuracy'].to_numpy().mean():.0%} and {latest['top_k_overlap'].to_numpy().mean():.0%}."
+    )
     if "experts" in results.columns:
         sections.append(
             Section("Which experts voted", picture=_picture(lambda ax: plots.plot_experts(results, ax), 10))
         )
-    return _page(title, facts, [*sections, Section("All pools", table=results)])
+    return _page(title, facts, [*sections, Section("All pools", table=results)], [verdict])
 
 
 def _picture(draw: Callable[[Axes], Any], n_rows: int) -> str:
@@ -94,14 +154,17 @@ def _picture(draw: Callable[[Axes], Any], n_rows: int) -> str:
     return base64.b64encode(buffer.getvalue()).decode()
 
 
-def _page(title: str, facts: Mapping[str, Any], sections: list[Section]) -> str:
+def _page(title: str, facts: Mapping[str, Any], sections: list[Section], verdict: Sequence[str] = ()) -> str:
+    """The first line of the verdict is the main one."""
     template = jinja2.Environment(autoescape=True).from_string(
         resources.files(__package__).joinpath("page.html").read_text("utf-8")
     )
-    return template.render(title=title, facts=facts, sections=sections, cell=_cell)
+    return template.render(title=title, facts=facts, sections=sections, verdict=verdict, cell=_cell)
 
 
 def _cell(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
     if isinstance(value, float):
         return f"{value:.3f}" if abs(value) < 100 else f"{value:,.0f}"
     if isinstance(value, list):

@@ -8,9 +8,12 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
+from scipy import stats
 from scipy.sparse.csgraph import connected_components
 
+from preflearn._utils.checks import as_vector
 from preflearn._utils.errors import InputError
+from preflearn.metrics import Answers
 from preflearn.preferences import Preferences
 from preflearn.risk import Bands
 
@@ -46,8 +49,18 @@ def plot_weights(weights: Mapping[str, float], ax: Axes | None = None) -> Axes:
     return ax
 
 
-def plot_matrix(values: ArrayLike, names: Sequence[Any], ax: Axes | None = None, *, shares: bool = False) -> Axes:
-    """Draw a confusion table, shaded within each row, or with `shares` a matrix of win rates. NaN stays blank."""
+def plot_matrix(
+    values: ArrayLike,
+    names: Sequence[Any],
+    ax: Axes | None = None,
+    *,
+    shares: bool = False,
+    counts: ArrayLike | None = None,
+) -> Axes:
+    """Draw a confusion table, shaded within each row, or with `shares` a matrix of win rates. NaN stays blank.
+
+    `counts` are the games behind each rate.
+    """
     matrix, ax = np.asarray(values, dtype=float), _with_rows(ax, names)
     shade = matrix if shares else matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1e-300)
     ax.imshow(shade, cmap="RdBu" if shares else "Blues", vmin=0, vmax=1, aspect="auto", interpolation="none")
@@ -56,26 +69,69 @@ def plot_matrix(values: ArrayLike, names: Sequence[Any], ax: Axes | None = None,
     for row, column in np.argwhere(~np.isnan(matrix)):
         is_dark = abs(shade[row, column] - 0.5) > 0.3 if shares else shade[row, column] > 0.55
         text = f"{matrix[row, column]:.0%}" if shares else f"{matrix[row, column]:,.0f}"
+        if counts is not None:
+            text += f"\nof {np.asarray(counts)[row, column]:,.0f}"
         ax.text(column, row, text, ha="center", va="center", fontsize=7.5, color="white" if is_dark else "black")
     return ax
 
 
-def plot_backtest(results: pl.DataFrame, ax: Axes | None = None) -> Axes:
-    """Draw the accuracy on each pool of a `backtest`, and its running mean."""
-    ax = _axes(ax)
-    ax.plot(results["pairwise_accuracy"].to_numpy(), ".", color=_GREY, label="each pool")
-    ax.plot(results["cumulative"].to_numpy(), color=_BLUE, label="so far")
-    ax.axhline(0.5, color=_GREY, linestyle=":", label="chance")
-    ax.set(xlabel="pool, in order of time", ylabel="pairwise accuracy")
+def plot_calibration(chances: ArrayLike, is_right: ArrayLike, ax: Axes | None = None) -> Axes:
+    """Draw how often answers came true against their stated chance, by tenths, with 95% intervals."""
+    stated, found, counts = _answers(chances, is_right).bins()
+    hits, ax = np.round(found * counts), _axes(ax)
+    ax.plot([0, 1], [0, 1], ":", color=_GREY, label="as stated")
+    ax.vlines(stated, *stats.beta.interval(0.95, hits + 0.5, counts - hits + 0.5), color=_BLUE, alpha=0.45, linewidth=3)
+    ax.plot(stated, found, "o", color=_BLUE, label="model")
+    ax.set(xlabel="stated chance", ylabel="came true", xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    ax.legend(frameon=False, ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
+    return ax
+
+
+def _answers(chances: ArrayLike, is_right: ArrayLike) -> Answers:
+    stated = as_vector(chances, "chances")
+    if not len(stated) or stated.min() < 0 or stated.max() > 1:
+        raise InputError("chances must be probabilities, from 0 to 1. Pass what predict_proba gives.")
+    return Answers(stated, as_vector(is_right, "is_right", len(stated)) > 0, True)
+
+
+def plot_coverage(answers: Answers, ax: Axes | None = None) -> Axes:
+    """Draw the precision of the surest answers, as more and more are taken."""
+    curve, ax = answers.acceptance(), _axes(ax)
+    is_steady = curve.counts >= min(10, curve.counts.max())
+    ax.plot(curve.coverages[is_steady], curve.precisions[is_steady], color=_BLUE)
+    ax.set(xlim=(0, 1.01), ylim=(0, 1.02), ylabel="precision")
+    ax.set_xlabel("share of the answers taken" if answers.is_one_per_row else "share of the true ones found")
+    ax.grid(alpha=0.25)
+    return ax
+
+
+def plot_backtest(results: pl.DataFrame, ax: Axes | None = None, *, metric: str = "pairwise_accuracy") -> Axes:
+    """Draw a metric on each pool of a `backtest`, and its running mean. A column `time` labels the pools."""
+    ax, values = _over_time(ax, results), results[metric]
+    ax.plot(values.to_numpy(), ".", color=_GREY, label="each pool")
+    ax.plot((values.cum_sum() / values.cum_count()).forward_fill().to_numpy(), color=_BLUE, label="so far")
+    if metric == "pairwise_accuracy":
+        ax.axhline(0.5, color=_GREY, linestyle=":", label="chance")
+    ax.set_ylabel(metric.replace("_", " "))
     ax.legend(frameon=False, ncols=3, loc="lower left", bbox_to_anchor=(0, 1))
+    return ax
+
+
+def _over_time(ax: Axes | None, results: pl.DataFrame) -> Axes:
+    ax = _axes(ax)
+    ax.set_xlabel("pool, in order of time")
+    if "time" in results.columns:
+        places = np.unique(np.linspace(0, len(results) - 1, 7).round().astype(int))
+        ax.set_xticks(places, [str(time)[:16] for time in results["time"][places]], parse_math=False)
     return ax
 
 
 def plot_experts(results: pl.DataFrame, ax: Axes | None = None) -> Axes:
     """Draw which experts voted on each pool of a committee's `backtest`."""
-    ax, votes = _axes(ax), [(time, expert) for time, experts in enumerate(results["experts"]) for expert in experts]
+    ax = _over_time(ax, results)
+    votes = [(time, expert) for time, experts in enumerate(results["experts"]) for expert in experts]
     ax.plot(*zip(*votes, strict=True), "s", color=_BLUE, markersize=3)
-    ax.set(xlabel="pool, in order of time", ylabel="expert, by chunk")
+    ax.set_ylabel("expert, by chunk")
     ax.yaxis.set_major_locator(MaxNLocator(integer=True))
     return ax
 

@@ -47,30 +47,45 @@ class SigmoidChances:
 
 @dataclass(frozen=True, eq=False)
 class SoftmaxChances:
-    """Temperature scaling, for labels of which one is right. A score of −∞ marks a label that was not on offer."""
+    """For labels of which one is right: the softmax of slope · width · asinh((score − the row's mean) / width).
+
+    With a large width this is temperature scaling. A small one tempers the few large scores of a margin loss, which
+    a single temperature leaves too sure.
+    """
 
     slope: float
+    width: float
 
     @classmethod
     def fit(cls, parts: list[Observed]) -> Self:
-        total = sum(part.weight.sum() for part in parts)
-        spread = float(np.concatenate([part.scores[np.isfinite(part.scores)] for part in parts]).std()) or 1.0
+        """A truth of NaN marks a label that was not on offer."""
         doubt = 1 / (sum(len(part.scores) for part in parts) + 1)  # Keeps the slope finite where no answer is wrong.
         step, tables = 1 + sum(part.scores.size for part in parts) // _MAX_CELLS, []
         for scores, truth, weight, _ in parts:
-            rows = np.flatnonzero(truth.any(axis=1))[::step]
-            wanted = (1 - doubt) * _shares(truth[rows]) + doubt * _shares(np.isfinite(scores[rows]))
-            tables.append((scores[rows] / spread, wanted * weight[rows, None] / total))
+            rows = np.flatnonzero((truth > 0).any(axis=1))[::step]
+            wanted = (1 - doubt) * _shares(truth[rows] > 0) + doubt * _shares(~np.isnan(truth[rows]))
+            tables.append((_centred(scores[rows]), wanted * weight[rows, None], ~np.isnan(truth[rows])))
+        if not (total := sum(wanted.sum() for _, wanted, _ in tables)):
+            raise NoPreferenceError("None of these rows has a label that the model knows. Check y.")
+        spread = float(np.concatenate([scores.ravel() for scores, _, _ in tables]).std()) or 1.0
 
-        def loss(log_slope: float) -> float:
-            logs = (log_softmax(np.exp(log_slope) * scores, axis=1) for scores, _ in tables)
-            return -sum(log[wanted > 0] @ wanted[wanted > 0] for log, (_, wanted) in zip(logs, tables, strict=True))
+        def loss(point: Floats) -> tuple[float, Floats]:
+            (slope, width), value, gradient = np.exp(point), 0.0, np.zeros(2)
+            for scores, wanted, is_offered in tables:
+                scaled = scores / (spread * width)
+                logits = slope * width * np.arcsinh(scaled)
+                logs = log_softmax(np.where(is_offered, logits, -np.inf), axis=1)
+                excess = np.exp(logs) * wanted.sum(axis=1, keepdims=True) - wanted
+                value -= logs[is_offered] @ wanted[is_offered]
+                by_width = logits - slope * width * scaled / np.hypot(1, scaled)
+                gradient += np.vdot(excess, logits), np.vdot(excess, by_width)
+            return value / total, gradient / total
 
-        best = optimize.minimize_scalar(loss, bounds=(-8, 8), options={"xatol": 1e-3}).x
-        return cls(float(np.exp(best) / spread))
+        found = optimize.minimize(loss, np.zeros(2), jac=True, bounds=[(-8, 8), (-3, 5)]).x
+        return cls(float(np.exp(found[0]) / spread), float(np.exp(found[1]) * spread))
 
     def of(self, scores: Floats) -> Floats:
-        return softmax(self.slope * scores, axis=1)
+        return softmax(self.slope * self.width * np.arcsinh(_centred(scores) / self.width), axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,6 +129,10 @@ class SelectionChances:
 def _in_pool(scores: Floats, pools: Groups, limits: Floats) -> Floats:
     means = sum_by(pools.codes, scores, len(pools)) / pools.sizes
     return np.column_stack([scores, means[pools.codes], np.log(np.clip(pools.sizes, *limits))[pools.codes]])
+
+
+def _centred(scores: Floats) -> Floats:
+    return scores - scores.mean(axis=1, keepdims=True)
 
 
 def _shares(marks: Array) -> Floats:

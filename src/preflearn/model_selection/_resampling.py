@@ -1,0 +1,67 @@
+"""Standard errors and paired tests, over units that are independent of each other: groups, users, or else rows."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+from scipy import stats
+
+from preflearn._utils.errors import InputError
+from preflearn._utils.types import Floats, Ints
+
+_N_DRAWS, _MAX_DRAWN_UNITS = 400, 5_000
+
+
+def bootstrap(metric: Callable[[Ints], float], n_units: int) -> tuple[float, list[float]] | None:
+    """Return the standard error of a metric of units, and its draws; or None if there are too few units.
+
+    Of a large file each draw takes only some units, and the error is scaled down by the square root of their share.
+    """
+    rng, size, draws = np.random.default_rng(0), min(n_units, _MAX_DRAWN_UNITS), []
+    for _ in range(_N_DRAWS):
+        with suppress(InputError):  # A draw may miss all the units that have something to measure.
+            draws.append(metric(rng.integers(n_units, size=size)))
+    if n_units < 3 or len(draws) < _N_DRAWS / 2:
+        return None
+    return float(np.std(draws) * np.sqrt(size / (n_units - 1))), draws
+
+
+class Difference(NamedTuple):
+    """One model's metric less another's, with Student's 95% interval and two-sided p-value."""
+
+    difference: float
+    lower: float | None = None
+    upper: float | None = None
+    p_value: float | None = None
+    wins: int | None = None
+    losses: int | None = None
+    ties: int | None = None
+
+    @classmethod
+    def of_means(cls, own: Floats, other: Floats, sign: int) -> "Difference":
+        """Take a value per unit, or NaN. `sign` is −1 if less is better."""
+        leads = (own - other)[~np.isnan(own - other)]
+        leads[np.abs(leads) < 1e-12] = 0
+        found = cls._tested(float(leads.mean()), stats.sem(leads) if len(leads) > 2 else None, len(leads))
+        wins, losses = int(np.sum(sign * leads > 0)), int(np.sum(sign * leads < 0))
+        return found._replace(wins=wins, losses=losses, ties=len(leads) - wins - losses)
+
+    @classmethod
+    def of_metrics(cls, own: Callable[[Ints], float], other: Callable[[Ints], float], n_units: int) -> "Difference":
+        """Take metrics that are no means, such as F1. Both are measured on the same draws."""
+
+        def lead(units: Ints) -> float:
+            return own(units) - other(units)
+
+        drawn = bootstrap(lead, n_units)
+        return cls._tested(lead(np.arange(n_units)), None if drawn is None else drawn[0], n_units)
+
+    @classmethod
+    def _tested(cls, lead: float, error: float | None, n_units: int) -> "Difference":
+        if error is None:
+            return cls(lead)
+        if error < 1e-12:  # All units agree, so only their number speaks: this is the sign test.
+            return cls(lead, p_value=0.5 ** (n_units - 1)) if lead else cls(0.0, 0.0, 0.0, 1.0)
+        margin = float(stats.t.ppf(0.975, n_units - 1) * error)
+        return cls(lead, lead - margin, lead + margin, float(2 * stats.t.sf(abs(lead) / error, n_units - 1)))
