@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from preflearn import GPObjectRanker, Preferences
 from preflearn.cli._app import app
 from preflearn.datasets import make_promotions
+from preflearn.jobs._errors import audit_lines, errors_by_category, with_impact_ratios
 from preflearn.report import plot_preferences, plot_utility
 
 ODD = "=<script>$\\x$[b]語"
@@ -26,10 +27,10 @@ def pictures_and_text():
 @pytest.mark.parametrize(
     ("task", "n_pictures", "heading"),
     [
-        ("select --target selected", 2, "The worst groups"),
-        ("ordinal --target selected", 3, "Confusion"),
-        ("classify --target kind", 3, "Confusion"),
-        ("layered --target kind", 3, "Confusion"),
+        ("select --target selected", 4, "The worst groups"),
+        ("ordinal --target selected", 5, "Confusion"),
+        ("classify --target kind", 5, "Confusion"),
+        ("layered --target kind", 5, "Confusion"),
         ("recommend --user pool --item kind", 1, "baseline"),
     ],
 )
@@ -51,6 +52,7 @@ def test_users_text_stays_text(cli):
     assert cli("leaderboard games.csv --report r.html").column("item", str) == [f"'{ODD}", "b"]
     pictures, page = pictures_and_text()
     assert (ODD in pictures[0], "67%" in pictures[1], "=&lt;script&gt;" in page) == (True, True, True)
+    assert ("of 3" in pictures[1], "comes first" in page) == (True, True)
     Path("votes.csv").write_text("a,b\n1,2\n1,1\n")
     cli("aggregate votes.csv --report r.html")
     assert "75%" in pictures_and_text()[0][0]
@@ -60,9 +62,11 @@ def test_users_text_stays_text(cli):
 
 def test_a_backtest_shows_accuracy_and_experts(cli):
     X, y, pools = make_promotions(12, 10, 2)
-    pl.DataFrame(X).with_columns(pool=pools, selected=y).write_csv("rows.csv")
-    cli("backtest rows.csv --committee --report r.html")
-    assert ["expert" in picture for picture in pictures_and_text()[0]] == [False, True]
+    pl.DataFrame(X).with_columns(pool=pools, selected=y, day=pl.Series([f"2024-03-{20 - pool:02}" for pool in pools])).write_csv("rows.csv")
+    found = cli("backtest rows.csv --committee --time day --report r.html")
+    assert list(found.rows[0]) == ["pool", "rows", "pairwise_accuracy", "cumulative", "experts"]
+    assert re.search("2024-03-09.*2024-03-20", pictures_and_text()[0][0], re.DOTALL)
+    assert ["expert" in picture for picture in pictures_and_text()[0]] == [False, False, True]
 
 
 def test_a_utility_band_and_a_preference_graph():
@@ -81,3 +85,19 @@ def test_a_utility_band_and_a_preference_graph():
 @pytest.mark.parametrize("name", [command.callback.__name__ for command in app.registered_commands])
 def test_each_command_has_an_example(cli, name):
     assert re.search(rf"Examples?:\n +preflearn {name} ", cli(f"{name} --help").out)
+
+
+def test_errors_by_category_are_counted():
+    true, predicted = list("aaabbc"), list("abbbac")
+    tables = errors_by_category(true, predicted, np.arange(6.0), pl.DataFrame({"id": list("uvwxyz")}))
+    categories, pairs, mistakes = tables.values()
+    assert categories.rows() == [("a", 3, 2, 1 / 3, 1 / 2), ("b", 2, 1, 1 / 2, 1 / 3), ("c", 1, 0, 1, 1)]
+    assert (pairs.rows(), mistakes["id"].to_list()) == ([("a", "b", 2), ("b", "a", 1)], ["y", "w", "v"])
+
+
+def test_a_small_group_does_not_set_the_bar_of_an_audit():
+    rates = {"rate_in_data": [0.2, 0.1, 1.0], "rate_by_model": [0.3, 0.06, 1.0]}
+    audit = with_impact_ratios(pl.DataFrame({"value": ["a", "b", "c"], "rows": [100, 100, 2]} | rates))
+    assert audit["impact_ratio_by_model"].to_list()[:2] == pytest.approx([1, 0.2])
+    ratio, caution = audit_lines(audit)
+    assert ("0.200, for 'b' (0.500 in the data): below" in ratio, "'c'" in caution) == (True, True)
