@@ -31,6 +31,7 @@ nav:
   - index.md
   - Guides:
       - guides/best-model.md
+      - guides/quality.md
       - guides/search.md
       - guides/selection.md
       - guides/choices.md

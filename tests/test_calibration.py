@@ -156,3 +156,16 @@ def test_a_model_without_calibration_is_told_to_train_again(cli):
     Path("rows.txt").write_text("1 qid:1 1:1 2:1\n")
     old = Path(__file__).parent / "models" / "v1" / "InstanceRanker.plm"
     cli("predict --probabilities --index-base 1", old, "rows.txt", fails="Train it again")
+
+
+def test_two_texts_in_a_row_get_the_chance_that_the_first_wins(cli, rng):
+    is_first = rng.random(200) < 0.5
+    good, bad = (
+        [f"this is a {word} answer, number {n}, to the question" for n in range(200)] for word in ("fine", "rude")
+    )
+    texts = {"a": np.where(is_first, good, bad), "b": np.where(is_first, bad, good)}
+    pl.DataFrame(texts | {"winner": np.where(is_first, "a", "b")}).write_csv("votes.csv")
+    cli("train pairs votes.csv --first a --second b --text a -C 1 -o m.plm")
+    found = cli("predict m.plm votes.csv --probabilities --accept 0.9")
+    assert found.column("probability") == pytest.approx(is_first * 1.0, abs=0.05)
+    assert set(found.column("accepted", str)) == {"true"}

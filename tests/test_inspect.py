@@ -25,7 +25,9 @@ def test_a_weight_is_the_change_in_score_per_unit_or_against_the_reference(cli, 
     told, model, row = cli("inspect m.plm"), preflearn.load("m.plm"), rows.head(1).with_columns(town=pl.lit("ayr"))
     found = {row["feature"]: row for row in told.rows}
     for name, change in (("metres", pl.col("metres") + 1), ("town=cork", pl.lit("cork").alias("town"))):
-        assert float(found[name]["weight"]) == pytest.approx(model.predict(row.with_columns(change))[0] - model.predict(row)[0])
+        assert float(found[name]["weight"]) == pytest.approx(
+            model.predict(row.with_columns(change))[0] - model.predict(row)[0]
+        )
     assert (found["town=cork"]["reference"], float(found["town=ayr"]["weight"])) == ("ayr", 0)
     assert all(words in told.err for words in ("400 rows of 'rows.csv'", "metres and feet (+1.00)", "held-out"))
 
@@ -37,7 +39,7 @@ def test_the_reasons_for_a_lead_sum_to_it(cli, rows, flags):
     assert sum(told.column("term")) == pytest.approx(scores[3] - scores[7])
     assert {row["feature"]: row["first"] for row in told.rows}["metres"] == str(rows["metres"][3])
     for command in ("inspect m.plm", "inspect m.plm rows.csv"):
-        assert cli(f"{command} --top 1").column("feature", str) == ["metres"]
+        assert sorted(cli(f"{command} --top 2").column("feature", str)) == ["metres", "town=cork"]
     cli("inspect m.plm rows.csv --why p3 nobody", fails="0 rows have the id 'nobody'")
 
 

@@ -62,7 +62,9 @@ def test_users_text_stays_text(cli):
 
 def test_a_backtest_shows_accuracy_and_experts(cli):
     X, y, pools = make_promotions(12, 10, 2)
-    pl.DataFrame(X).with_columns(pool=pools, selected=y, day=pl.Series([f"2024-03-{20 - pool:02}" for pool in pools])).write_csv("rows.csv")
+    pl.DataFrame(X).with_columns(
+        pool=pools, selected=y, day=pl.Series([f"2024-03-{20 - pool:02}" for pool in pools])
+    ).write_csv("rows.csv")
     found = cli("backtest rows.csv --committee --time day --report r.html")
     assert list(found.rows[0]) == ["pool", "rows", "pairwise_accuracy", "cumulative", "experts"]
     assert re.search("2024-03-09.*2024-03-20", pictures_and_text()[0][0], re.DOTALL)

@@ -49,7 +49,7 @@ def aggregate(
     import numpy as np
 
     from preflearn.io import read_ballots, read_table
-    from preflearn.jobs import best_worst_table, consensus_table, shares_in_rankings
+    from preflearn.jobs import best_worst_table, consensus_table, points_in_rankings
 
     shared.check_output(output, [rankings])
     shared.check_output(report, [rankings], "a page")
@@ -72,6 +72,6 @@ def aggregate(
         from preflearn.report import MATRIX_ITEMS, ranking_page
 
         best = table["item"].to_list()[:MATRIX_ITEMS]
-        shares = None if ballots is None else shares_in_rankings(ballots, best, unranked)
-        write_page(report, ranking_page(f"Consensus of {rankings.name}", facts, table, shares))
+        points = None if ballots is None else points_in_rankings(ballots, best, unranked)
+        write_page(report, ranking_page(f"Consensus of {rankings.name}", facts, table, points))
     show_results(table, output, facts if as_json else None)

@@ -82,7 +82,7 @@ def leaderboard(
 
     from preflearn.consensus import BradleyTerry, DynamicRatings
     from preflearn.io import read_table
-    from preflearn.jobs import ForecastJob, Settings, fixed_standings, moving_standings, shares_in_games
+    from preflearn.jobs import ForecastJob, Settings, fixed_standings, moving_standings, points_in_games
     from preflearn.persistence import write_model
 
     shared.check_output(output, [*data, update])
@@ -130,7 +130,7 @@ def leaderboard(
             f"Leaderboard of {data[0].name}",
             found.facts | described,
             found.overall,
-            shares_in_games(job.games(table), table.weights(job.settings.weight), leaders),
+            points_in_games(job.games(table), table.weights(job.settings.weight), leaders),
             by_category=found.board if has_categories else None,
             judges=found.judges,
             ratings=model if isinstance(model, DynamicRatings) else None,

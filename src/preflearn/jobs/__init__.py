@@ -7,7 +7,7 @@ from preflearn.jobs._answer_sheet import Answer
 from preflearn.jobs._best_worst import best_worst_table
 from preflearn.jobs._cluster import check_job, train_on_cluster
 from preflearn.jobs._comparison import compare_evaluations, evaluate_run, side_by_side, verdicts
-from preflearn.jobs._consensus import consensus_table, shares_in_rankings
+from preflearn.jobs._consensus import consensus_table, points_in_rankings
 from preflearn.jobs._errors import audit_lines, with_impact_ratios
 from preflearn.jobs._evaluation import Evaluation
 from preflearn.jobs._features import largest_weights, last_step
@@ -15,7 +15,7 @@ from preflearn.jobs._forecasting import ForecastJob
 from preflearn.jobs._inspection import facts_of, learned_table, names_of, note_training, seen_in_training, why_above
 from preflearn.jobs._interview import Interview
 from preflearn.jobs._job import Job
-from preflearn.jobs._leaderboard import fixed_standings, moving_standings, shares_in_games
+from preflearn.jobs._leaderboard import fixed_standings, moving_standings, points_in_games
 from preflearn.jobs._panel import Panel
 from preflearn.jobs._ranking import SHORTLIST_METRICS, RankingJob
 from preflearn.jobs._registry import JOBS, open_model
@@ -51,11 +51,11 @@ __all__ = [
     "names_of",
     "note_training",
     "open_model",
+    "points_in_games",
+    "points_in_rankings",
     "predict_files",
     "prepare_shortlist",
     "seen_in_training",
-    "shares_in_games",
-    "shares_in_rankings",
     "side_by_side",
     "train_on_cluster",
     "verdicts",

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from preflearn._utils.errors import InputError
-from preflearn._utils.types import Array, Floats
+from preflearn._utils.types import Array, Floats, Matrix
 from preflearn.jobs._settings import Settings
 from preflearn.metrics import Acceptance, Answers
 from preflearn.tasks import SelectionChances, SigmoidChances, SoftmaxChances
@@ -71,3 +71,11 @@ def label_answers(machine: Any, scores: Floats, true: Array) -> Answers | None:
     if judges_each_label(machine):
         return Answers.of_each(machine.calibration_.of(scores), true[:, : scores.shape[1]])
     return None
+
+
+def side_columns(machine: Any, settings: Settings, X: Matrix) -> dict[str, Any]:
+    """X holds the two sides of each comparison in turn. The chance is the first's; the likelier side is accepted."""
+    require_chances(machine)
+    chances = machine.predict_pair_proba(X, np.arange(X.shape[0]).reshape(-1, 2))
+    columns = chance_columns(machine, settings, np.maximum(chances, 1 - chances))
+    return columns | {"probability": chances} if settings.probabilities else columns

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from preflearn import consensus
@@ -47,14 +46,9 @@ def _tidy(value: float) -> float:
     return int(value) if value % 1 == 0 else round(float(value), 6)
 
 
-def shares_in_rankings(ballots: Rankings, names: list[str], unranked: str) -> Floats:
+def points_in_rankings(ballots: Rankings, names: list[str], unranked: str) -> Floats:
     """Return how often each of these items is ranked above each other, ties counting half."""
     whole, columns = Profile.of(ballots.ranks, ballots.weight, unranked), [ballots.items.index(name) for name in names]
     profile = Profile(whole.ranks[:, columns], whole.weight)
     wins = profile.wins()
-    return win_shares((profile.meetings() + wins - wins.T) / 2)
-
-
-def win_shares(points: Floats) -> Floats:
-    has_met = (points + points.T > 0) & ~np.eye(len(points), dtype=bool)
-    return np.divide(points, points + points.T, out=np.full(points.shape, np.nan), where=has_met)
+    return (profile.meetings() + wins - wins.T) / 2

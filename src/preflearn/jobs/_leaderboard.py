@@ -21,7 +21,6 @@ from preflearn.consensus import (
     with_games,
 )
 from preflearn.io import Comparisons, Table, listed
-from preflearn.jobs._consensus import win_shares
 from preflearn.jobs._forecasting import ForecastJob
 
 
@@ -105,11 +104,11 @@ def moving_standings(
     return Standings(board, overall, facts | more, dict(zip(covariates, model.coef_.tolist(), strict=True)))
 
 
-def shares_in_games(games: Comparisons, weight: Floats | None, names: list[str]) -> Floats:
+def points_in_games(games: Comparisons, weight: Floats | None, names: list[str]) -> Floats:
     """Return how often each of these items beat each other, ties counting half."""
     first, second = (np.array([side == name for name in names], dtype=float) for side in games.pairs.T)
     first *= 1 if weight is None else weight
-    return win_shares((first * games.outcome) @ second.T + (second * (1 - games.outcome)) @ first.T)
+    return (first * games.outcome) @ second.T + (second * (1 - games.outcome)) @ first.T
 
 
 def _counts(games: Comparisons) -> dict[str, Any]:

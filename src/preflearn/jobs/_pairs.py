@@ -13,6 +13,7 @@ from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.estimators import ObjectRanker
 from preflearn.gp import GPObjectRanker, relative_deviations
 from preflearn.io import FileError, Table, fold_spaces, read_comparisons
+from preflearn.jobs._chances import CHANCE_SETTINGS, side_columns
 from preflearn.jobs._evaluation import Evaluation, Metrics, shuffled
 from preflearn.jobs._features import features_for, last_step
 from preflearn.jobs._job import (
@@ -104,8 +105,13 @@ class PairsJob(Job):
             return super().predict(model, single_answers(table, self._prompt_column), top, n_reasons)
         if top or n_reasons:
             raise InputError("--top and --explain need one text per row. Give a table with a column text.")
-        scores = model.predict(answers_of(table, sides, self._prompt_column)).reshape(-1, 2).T
-        return pl.DataFrame({f"score_{side.lower()}": column for side, column in zip(sides, scores, strict=True)})
+        machine, X = last_step(model), features_for(model, answers_of(table, sides, self._prompt_column))
+        scores = machine.predict(X).reshape(-1, 2).T
+        columns = {f"score_{side.lower()}": column for side, column in zip(sides, scores, strict=True)}
+        if self.settings.given(*CHANCE_SETTINGS):
+            columns |= side_columns(machine, self.settings, X)
+        return pl.DataFrame(columns)
+
 
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
         name = self.settings.group and table.find(self.settings.group)

@@ -60,6 +60,7 @@ def compare(
     y, *tables = indexable(y, *named.values())
     check_consistent_length(y, *tables)
     scoring = _default_scoring(tables[0], groups) if scoring is None else scoring
+    function: Callable[..., Any]
     function, sign = metric_function(scoring) if isinstance(scoring, str) else (scoring, 1)
     units = Groups.of(np.arange(n_rows_of(y)) if groups is None else groups, n_rows_of(y))
     parameters = inspect.signature(function).parameters

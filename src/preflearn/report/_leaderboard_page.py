@@ -17,7 +17,7 @@ def leaderboard_page(
     title: str,
     facts: Mapping[str, Any],
     overall: pl.DataFrame,
-    win_shares: Floats,
+    points: Floats,
     *,
     by_category: pl.DataFrame | None,
     judges: pl.DataFrame | None,
@@ -36,4 +36,4 @@ def leaderboard_page(
     if judges is not None:
         note = "A typical judge's reliability is 1, and a coin's is 0. A positive lean favours the first side."
         sections.append(Section("Judges", note, table=judges))
-    return ranking_page(title, facts, overall, win_shares, sections)
+    return ranking_page(title, facts, overall, points, sections)

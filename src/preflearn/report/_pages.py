@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import jinja2
 import matplotlib
+import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -107,20 +108,38 @@ def _sureness(answers: Answers) -> list[Section]:
 
 
 def ranking_page(
-    title: str, facts: Mapping[str, Any], board: pl.DataFrame, win_shares: Floats | None, more: Sequence[Section] = ()
+    title: str, facts: Mapping[str, Any], board: pl.DataFrame, points: Floats | None, more: Sequence[Section] = ()
 ) -> str:
-    """`win_shares` is between the first items of the board."""
+    """`points` counts how often each of the first items of the board beat each other, a tie counting half."""
     best, sections = board.head(PLOTTED_ITEMS), []
     if "score" in board.columns:
         note = f"The best {len(best)}" + (", with their intervals." if "lower" in board.columns else ".")
         sections.append(Section("Scores", note, _picture(lambda ax: plots.plot_scores(best, ax), len(best))))
     sections += more
-    if win_shares is None:
-        return _page(title, facts, [*sections, Section("All items", table=board)])
-    names = board["item"].to_list()[: len(win_shares)]
-    picture = _picture(lambda ax: plots.plot_matrix(win_shares, names, ax, shares=True), len(names) + 6)
-    note = "How often the row beat the column, a tie counting half. Blank where they never met."
-    return _page(title, facts, [*sections, Section("Head to head", note, picture), Section("All items", table=board)])
+    if points is not None:
+        names, meetings = board["item"].to_list()[: len(points)], points + points.T
+        has_met = (meetings > 0) & ~np.eye(len(points), dtype=bool)
+        shares = np.divide(points, meetings, out=np.full(points.shape, np.nan), where=has_met)
+        picture = _picture(
+            lambda ax: plots.plot_matrix(shares, names, ax, shares=True, counts=meetings), 1.4 * len(names) + 6
+        )
+        note = "How often the row beat the column, of their meetings, a tie counting half. Blank where they never met."
+        sections.append(Section("Head to head", note, picture))
+    return _page(title, facts, [*sections, Section("All items", table=board)], _leader(board))
+
+
+def _leader(board: pl.DataFrame) -> list[str]:
+    if len(board) < 2:
+        return []
+    first, second = board.head(2).to_dicts()
+    if "rank" in first and first["rank"] == second["rank"]:
+        return [f"{first['item']} and {second['item']} share the first place."]
+    verdict = f"{first['item']} comes first, ahead of {second['item']}."
+    if first.get("lower") is None or second.get("upper") is None:
+        return [verdict]
+    if first["lower"] > board["upper"][1:].max():
+        return [f"{verdict} Its interval lies above all the others."]
+    return [f"{verdict} Its interval overlaps others, so the order may change with more data."]
 
 
 def backtest_page(title: str, facts: Mapping[str, Any], results: pl.DataFrame) -> str:
@@ -133,7 +152,7 @@ def backtest_page(title: str, facts: Mapping[str, Any], results: pl.DataFrame) -
     tested = results.drop_nulls("pairwise_accuracy")
     latest = tested.tail(max(1, len(tested) // 4))
     verdict = (
-        f"From the past alone, the model ordered {facts['cumulative']:.0%} of the pairs rightly, where chance gives 50%, "
+        f"From the past alone, the model ordered {facts['cumulative']:.0%} of the pairs rightly (chance gives 50%), "
         f"and its hit rate was {facts['top_k_overlap']:.0%}. On the latest {len(latest)} tested pools these were "
         f"{latest['pairwise_accuracy'].to_numpy().mean():.0%} and {latest['top_k_overlap'].to_numpy().mean():.0%}."
     )
@@ -144,7 +163,7 @@ def backtest_page(title: str, facts: Mapping[str, Any], results: pl.DataFrame) -
     return _page(title, facts, [*sections, Section("All pools", table=results)], [verdict])
 
 
-def _picture(draw: Callable[[Axes], Any], n_rows: int) -> str:
+def _picture(draw: Callable[[Axes], Any], n_rows: float) -> str:
     figure, buffer = Figure(figsize=(8, 0.9 + 0.26 * n_rows), layout="constrained"), io.BytesIO()
     # Text stays text, so the browser's fonts cover the scripts that Matplotlib's lack.
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": ""}), warnings.catch_warnings():

@@ -119,7 +119,7 @@ def plot_backtest(results: pl.DataFrame, ax: Axes | None = None, *, metric: str 
 
 def _over_time(ax: Axes | None, results: pl.DataFrame) -> Axes:
     ax = _axes(ax)
-    ax.set_xlabel("pool, in order of time")
+    ax.set(xlabel="pool, in order of time", xlim=(-1, len(results)))
     if "time" in results.columns:
         places = np.unique(np.linspace(0, len(results) - 1, 7).round().astype(int))
         ax.set_xticks(places, [str(time)[:16] for time in results["time"][places]], parse_math=False)
