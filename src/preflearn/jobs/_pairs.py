@@ -38,6 +38,7 @@ from preflearn.jobs._text_pairs import (
     text_outcomes,
     text_sides,
 )
+from preflearn.metrics import Answers
 from preflearn.model_selection import FoldModel, split
 from preflearn.targets import Groups
 
@@ -112,7 +113,6 @@ class PairsJob(Job):
             columns |= side_columns(machine, self.settings, X)
         return pl.DataFrame(columns)
 
-
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
         name = self.settings.group and table.find(self.settings.group)
         groups = table.names(name).to_numpy() if name else None
@@ -130,7 +130,8 @@ class PairsJob(Job):
 
     def evaluate(self, model: Any, table: Table) -> Evaluation:
         items, pairs, outcome = self._comparisons(table)
-        scores = last_step(model).predict(features_for(model, items))
+        machine, X = last_step(model), features_for(model, items)
+        scores = machine.predict(X)
         n_items = pairs.size if self.learned.has_text_pairs and self.items is None else len(items)  # Repeats count.
         counts = {"items": n_items, "comparisons": len(pairs), "ties": int(np.sum(outcome == 0.5))}
 
@@ -148,7 +149,12 @@ class PairsJob(Job):
         rivals = {} if lengths is None else {"longer wins": measure(lengths)}
         if len(n_decided) < len(pairs):
             counts["groups"] = len(n_decided)
-        return Evaluation(counts, len(n_decided), measure(scores), lambda: measure(shuffled(scores)), rivals=rivals)
+        answers = None
+        if hasattr(machine, "calibration_") and n_decided.any():
+            answers = Answers.of_pairs(machine.predict_pair_proba(X, pairs), outcome)
+        return Evaluation(
+            counts, len(n_decided), measure(scores), lambda: measure(shuffled(scores)), rivals=rivals, answers=answers
+        )
 
     def _groups(self, table: Table, items: Table, pairs: Ints) -> Ints | None:
         """Number each comparison's group: as --group says, or for texts by what links them."""
