@@ -94,9 +94,9 @@ def ndcg_at_10(y, scores, groups):
 @benchmark
 def compare_coverage():
     """How often the 95% interval of `compare` holds the true difference, in 1,000 simulated test sets"""
-    rng = np.random.default_rng(0)
     cases = [("ndcg@10", two_rankers, ndcg_at_10, (20, 50, 200)), (f1, two_classifiers, f1, (200,))]
     for scoring, simulate, metric, sizes in cases:
+        rng = np.random.default_rng(0)
         y, predictions, groups = simulate(rng, 300_000)
         first, second = (metric(y, one) if groups is None else metric(y, one, groups) for one in predictions)
         for size in sizes:

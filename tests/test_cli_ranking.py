@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from sklearn.datasets import dump_svmlight_file
 
+import preflearn
 from preflearn import InstanceRanker, load, save
 from preflearn.datasets import make_queries
 
@@ -52,7 +53,8 @@ def test_every_format_gives_the_same_model(cli, rows):
     models = set()
     for files in ("rows.csv", "rows.csv", "rows.parquet", "rows.csv.gz", "a.csv b.parquet"):
         cli(f"{TRAIN} {files}")
-        models.add(Path("m.plm").read_bytes())
+        preflearn.save(preflearn.load("m.plm"), "bare.plm")  # Without the names of the training files.
+        models.add(Path("bare.plm").read_bytes())
     assert len(models) == 1
     cli("predict m.plm rows.csv -o out.parquet")
     assert pl.read_parquet("out.parquet")["score"].to_list() == cli("predict m.plm rows.parquet").column("score")

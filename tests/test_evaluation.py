@@ -73,7 +73,7 @@ def test_unknown_users_and_items_are_counted(cli):
     Path("users.csv").write_text("user\nw\nu\n")
     cli("train recommend rows.csv -o m.plm")
     for command in ("predict", "evaluate"):
-        assert "warning" not in cli(f"{command} m.plm rows.csv").err
+        assert "have an unknown" not in cli(f"{command} m.plm rows.csv").err
         warnings = cli(f"{command} m.plm new.csv").err
         assert "2 of 3 rows have an unknown user: 'w'" in warnings
         assert "1 of 3 rows have an unknown item: 'fig'" in warnings

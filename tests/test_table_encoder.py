@@ -48,7 +48,8 @@ def test_rows_that_the_model_knows_nothing_of_are_counted(cli, command):
     Path("train.csv").write_text("note,shop,label\n" + "sweet pear,north,a\nsour lime,south,b\n" * 3)
     Path("new.csv").write_text("note,shop,label\n,North,a\nquince,east,b\nsweet,,a\nlime,south,b\n")
     cli("train classify train.csv --text note -C 1 -o m.plm")
-    assert "warning" not in cli(f"{command} m.plm train.csv").err
+    told = cli(f"{command} m.plm train.csv").err
+    assert told.count("warning") == told.count("was trained on")
     warnings = cli(f"{command} m.plm new.csv").err
     assert "2 of 4 texts in 'note' are empty or have no word" in warnings
     assert "1 of 4 rows have a value of 'shop' that the model does not know, such as 'east'" in warnings

@@ -3,7 +3,7 @@
 from preflearn.model_selection._autotune import autotune, autotune_with_folds as autotune_with_folds
 from preflearn.model_selection._backtest import backtest
 from preflearn.model_selection._calibrate import calibrate
-from preflearn.model_selection._compare import comparison_table as comparison_table
+from preflearn.model_selection._compare import compare, comparison_table as comparison_table
 from preflearn.model_selection._folds import (
     Split as Split,
     compares_pairs as compares_pairs,
@@ -26,4 +26,4 @@ from preflearn.model_selection._scoring import (
 )
 from preflearn.model_selection._tune import tune, tune_with_folds as tune_with_folds
 
-__all__ = ["autotune", "backtest", "calibrate", "get_scorer", "tune"]
+__all__ = ["autotune", "backtest", "calibrate", "compare", "get_scorer", "tune"]

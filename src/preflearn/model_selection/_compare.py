@@ -107,9 +107,14 @@ def _on_units(
     function: Callable[..., float], y: Any, predicted: Any, members: list[Ints] | None, takes_groups: bool, units: Ints
 ) -> float:
     if members is None:
-        return float(function(take_rows(y, units), take_rows(predicted, units)))
+        return float(function(_rows(y, units), _rows(predicted, units)))
     drawn = [members[unit] for unit in units]
     rows = np.concatenate(drawn)
     # A group that is drawn twice counts as two groups.
     ids = {"groups": np.arange(len(drawn)).repeat(list(map(len, drawn)))} if takes_groups else {}
-    return float(function(take_rows(y, rows), take_rows(predicted, rows), **ids))
+    return float(function(_rows(y, rows), _rows(predicted, rows), **ids))
+
+
+def _rows(table: Any, rows: Ints) -> Any:
+    """For a small array, `take_rows` would take longer than the metric."""
+    return table[rows] if isinstance(table, np.ndarray) else take_rows(table, rows)
