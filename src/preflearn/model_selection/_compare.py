@@ -60,7 +60,6 @@ def compare(
     y, *tables = indexable(y, *named.values())
     check_consistent_length(y, *tables)
     scoring = _default_scoring(tables[0], groups) if scoring is None else scoring
-    function: Callable[..., Any]
     function, sign = metric_function(scoring) if isinstance(scoring, str) else (scoring, 1)
     units = Groups.of(np.arange(n_rows_of(y)) if groups is None else groups, n_rows_of(y))
     parameters = inspect.signature(function).parameters
@@ -97,7 +96,7 @@ def _default_scoring(predicted: Any, groups: Any) -> str:
     raise InputError('These predictions suit several metrics. Name one, as in scoring="mae" or "ndcg@10".')
 
 
-def _in_order(by_unit: dict[int, float], n_units: int) -> Floats:
+def _in_order(by_unit: Any, n_units: int) -> Floats:
     if not by_unit:
         raise NoPreferenceError("No group has a preference to measure. Check y and the groups.")
     return np.array([by_unit.get(unit, np.nan) for unit in range(n_units)])
