@@ -75,4 +75,7 @@ def test_a_shortlist_is_best_first_with_chances_and_reasons(cli, rows):
     cli("train classify rows.csv --target grade --ignore query -C 1 -o m.plm")
     chances = cli("predict m.plm new.csv --sort --probabilities").column("probability")
     assert chances == sorted(chances, reverse=True)
-    cli("predict m.plm new.csv --sort", fails="Add --probabilities")
+    cli("predict m.plm new.csv --sort", fails="--probabilities for classes")
+    cli("train regress rows.csv --target grade --ignore query -C 1 -o m.plm")
+    values = cli("predict m.plm new.csv --sort").column("prediction")
+    assert values == sorted(values, reverse=True)

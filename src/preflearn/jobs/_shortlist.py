@@ -39,9 +39,13 @@ def list_column(job: Job, results: pl.DataFrame) -> str | None:
 
 def best_first(job: Job, results: pl.DataFrame) -> pl.DataFrame:
     """Keep the lists in their order. Answers that form no lists go by their chance, or else their score."""
-    key = next((name for name in ("rank", "probability", "score") if name in results.columns), None)
+    keys = ("prediction",) if job.task == "regress" else ("rank", "probability", "score")
+    key = next((name for name in keys if name in results.columns), None)
     if key is None:
-        raise InputError("These results have no rank, chance or score to sort by. Add --probabilities or --top.")
+        raise InputError(
+            "These results have no one rank, chance or score to sort by. Add --top for labels, or --probabilities "
+            "for classes. With several targets, leave out --sort and --report."
+        )
     is_named = name_key(results.columns[0]) in ("row", name_key(job.settings.id or "row"))
     if not is_named and list_column(job, results) is None:
         results = results.with_row_index("row", 1)  # Or nothing would say which row an answer is for.
