@@ -6,6 +6,8 @@ import polars as pl
 import pytest
 
 import preflearn
+from preflearn.estimators import is_explainable
+from preflearn.scorers import Kernelized, Linear, OnColumns
 
 TRAIN = "train rank rows.csv -o m.plm"
 
@@ -79,3 +81,10 @@ def test_a_shortlist_is_best_first_with_chances_and_reasons(cli, rows):
     cli("train regress rows.csv --target grade --ignore query -C 1 -o m.plm")
     values = cli("predict m.plm new.csv --sort").column("prediction")
     assert values == sorted(values, reverse=True)
+
+
+@pytest.mark.parametrize(("member", "expected"), [(Linear(), True), (Kernelized(kernel="rbf"), False)])
+def test_a_kernel_on_some_columns_is_known_to_have_no_reasons(rng, member, expected):
+    X = rng.normal(size=(30, 3))
+    model = preflearn.InstanceRanker(scorer=OnColumns(member, np.arange(2)), single_group=True).fit(X, X[:, 0] > 0)
+    assert is_explainable(model) == expected

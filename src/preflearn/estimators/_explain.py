@@ -14,7 +14,7 @@ from preflearn._utils.checks import as_indices, check_count
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Floats, Ints, MatrixLike
 from preflearn.estimators._margin_machine import MarginMachine
-from preflearn.scorers import FittedKernel
+from preflearn.scorers import FittedKernel, FittedOnColumns
 
 
 def explain(
@@ -74,9 +74,13 @@ def explain(
 
 
 def is_explainable(model: Any) -> bool:
-    if not isinstance(model, MarginMachine):
-        return False
-    return not any(isinstance(one, FittedKernel) for one in getattr(model.scorer_, "members", [model.scorer_]))
+    return isinstance(model, MarginMachine) and not _holds_kernel(model.scorer_)
+
+
+def _holds_kernel(scorer: Any) -> bool:
+    if isinstance(scorer, FittedOnColumns):
+        return _holds_kernel(scorer.member)
+    return isinstance(scorer, FittedKernel) or any(map(_holds_kernel, getattr(scorer, "members", ())))
 
 
 def importances(model: MarginMachine, X: MatrixLike) -> Floats:
