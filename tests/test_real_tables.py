@@ -80,8 +80,19 @@ def test_an_arff_declaration_rules(cli):
 def test_an_unknown_label_is_not_an_absent_one(cli):
     head = "@relation 'r:-c -2'\n@attribute x real\n@attribute p {0,1}\n@attribute q {0,1}\n@data\n"
     write("f", head + "1,1,0\n-1,0,1\n" + "1,?,0\n" * 9)
-    assert "9 of 11 rows have an unknown label" in cli("train multilabel f -C 10 -o m.plm").err
+    assert "11 rows" in cli("train multilabel f -C 10 -o m.plm").err
     assert cli("predict m.plm f").column("prediction", str)[:2] == ["p", "q"]
+    assert "9 of 11 rows have an unknown label" in cli("evaluate m.plm f").err
+
+
+def test_the_known_labels_of_a_row_count_though_another_is_unknown(cli):
+    write("f.csv", "x,p,q\n" + "".join(f"{x},{int(x > 0)},\n{x},,{int(x < 0)}\n" for x in range(-40, 41) if x))
+    cli("train multilabel f.csv --target p,q -o m.plm")
+    write("new.csv", "x\n30\n-30\n")
+    assert cli("predict m.plm new.csv").column("prediction", str) == ["p", "q"]
+    assert cli("predict m.plm new.csv --probabilities").column("p_p") == pytest.approx([1, 0], abs=0.05)
+    write("ticks.csv", "x,p,q\n" + "1,1,\n-1,,1\n" * 9)
+    cli("train multilabel ticks.csv --target p,q -o t.plm", fails="Write 0 or no")
 
 
 def test_parquet_durations_vectors_and_folders(cli):

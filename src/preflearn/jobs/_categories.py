@@ -16,13 +16,14 @@ from preflearn.jobs._chances import label_answers
 from preflearn.jobs._estimate import Headline
 from preflearn.jobs._evaluation import Evaluation, Mean, Metrics, confusion_of, on_rows
 from preflearn.jobs._features import features_for, last_step
-from preflearn.jobs._job import GP_SETTINGS, Results, TrainingSet
+from preflearn.jobs._job import GP_SETTINGS, Results
 from preflearn.jobs._label_metrics import f1_metrics, label_ranking_metrics, position_errors
 from preflearn.jobs._rows import RowJob, best_labels, distinct_labels, joined, label_table, widened
 from preflearn.metrics import Answers, layer_confusion
-from preflearn.targets import PRIMARY, SECONDARY, ranks_from_scores
+from preflearn.targets import PRIMARY, SECONDARY, check_partial_label_sets, ranks_from_scores
 
 _LAYERS = ("other", "secondary", "primary")
+_YES_OR_NO = "Use yes and no, or 1 and 0."
 
 
 class ClassifyJob(RowJob):
@@ -100,15 +101,12 @@ class MultiLabelJob(RowJob):
         labels = self.learn_labels(table, [names] if len(names) > 1 else self.label_lists(table, names[0]))
         return MultiLabelClassifier(), self._label_table(table, labels)
 
-    def training_set(self, table: Table) -> TrainingSet:
-        return super().training_set(self._with_known_labels(table))
-
     def _with_known_labels(self, table: Table) -> Table:
-        """An unknown label is neither present nor absent, and the classifier knows only those two."""
+        """The metrics of a row's ranking need all of its labels."""
         names = self.targets(table)
         if len(names) == 1:
             return table
-        columns = [table.numbers(name, allow_gaps=True, remedy="Use yes and no, or 1 and 0.") for name in names]
+        columns = [table.numbers(name, allow_gaps=True, remedy=_YES_OR_NO) for name in names]
         is_partial = np.isnan(sum(columns))
         if is_partial.all():
             table.fail(0, "every row has an unknown label. Write 0 or no where a label is absent.")
@@ -120,8 +118,10 @@ class MultiLabelJob(RowJob):
 
     def constant_score(self, machine: Any, y: Matrix, weight: Floats) -> float:
         """This is the micro F1 of giving every row the k most frequent labels, for the best k."""
-        hits = np.cumsum(np.sort(weight @ y)[::-1])
-        return np.max(2 * hits / (weight.sum() * np.arange(1, len(hits) + 1) + hits[-1]))
+        true, unknown = check_partial_label_sets(y)
+        order = np.argsort(-(weight @ true))
+        hits, given = np.cumsum((weight @ true)[order]), np.cumsum((weight.sum() - weight @ unknown)[order])
+        return np.max(2 * hits / (given + hits[-1])) if hits[-1] else 0.0
 
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
         scores = label_scores(machine, X)
@@ -147,9 +147,12 @@ class MultiLabelJob(RowJob):
         names = self.targets(table)
         if len(names) == 1:
             return label_table(self.label_lists(table, names[0]), labels)
-        columns = {name: table.numbers(name) for name in names}
+        columns = {name: table.numbers(name, allow_gaps=True, remedy=_YES_OR_NO) for name in names}
         for name, values in columns.items():
-            table.refuse(~np.isin(values, (0, 1)), f"{name!r} is {{}}. Use yes and no, or 1 and 0.", table.text(name))
+            is_odd = ~np.isin(values, (0, 1)) & ~np.isnan(values)
+            table.refuse(is_odd, f"{name!r} is {{}}. {_YES_OR_NO}", table.text(name))
+            if np.isnan(values).any() and np.nansum(1 - values) == 0:
+                table.fail(0, f"{name!r} has gaps, which mean unknown, and is never absent. Write 0 or no where it is.")
         in_order = map(table.require, labels) if self.learned.labels else names
         return sparse.csr_array(np.column_stack([columns[name] for name in in_order]))
 
