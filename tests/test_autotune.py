@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 import preflearn
 from preflearn import InstanceRanker, ObjectRanker, OrdinalRegressor, Trees, explain, load, save
 from preflearn.datasets import make_queries
-from preflearn.model_selection import autotune
+from preflearn.model_selection import autotune, tune
 from preflearn.scorers import Average, Linear
 
 QUICK = Trees(learning_rate=0.5, n_leaves=4)
@@ -90,10 +90,11 @@ def skipped(model):
 
 def test_what_cannot_suit_is_skipped_with_its_reason(rng):
     X, y, groups = make_queries(12, 10, 3)
-    wide = sparse.hstack([X, sparse.random_array((120, 2000), density=0.01, rng=rng)]).tocsr()
-    assert skipped(autotune(InstanceRanker(), wide, y, groups, cv=2)) == dict.fromkeys(
+    words = sparse.random_array((120, 2000), density=0.01, rng=rng).tocsr()
+    assert skipped(autotune(InstanceRanker(), words, y, groups, cv=2)) == dict.fromkeys(
         ("kernel", "trees"), "skipped: sparse features"
     )
+    assert not skipped(autotune(InstanceRanker(), sparse.hstack([X, words]).tocsr(), y, groups, cv=2))
     X[0, 0] = np.nan
     model = autotune(InstanceRanker(tol=0.01), X, y, groups, cv=2)
     assert skipped(model) == dict.fromkeys(("linear", "kernel"), "skipped: gaps or categories")
@@ -126,3 +127,9 @@ def test_too_little_data_and_bad_limits_are_refused():
         autotune(InstanceRanker(), [[0], [1], [2], [3]], [1, 0, 0, 0], [1, 1, 2, 2])
     with pytest.raises(ValueError, match="time_limit must"):
         autotune(InstanceRanker(), *make_queries(5, 5, 2), time_limit=0)
+
+
+def test_tune_sends_trees_to_autotune():
+    X, grades, queries = make_queries()
+    with pytest.raises(ValueError, match="no C to tune"):
+        tune(InstanceRanker(scorer="trees"), X, grades, queries)

@@ -54,11 +54,12 @@ class Search:
         self._validations, self._score = validations, score
         self._given = given = validations[0].machine.get_params() | settings
         self._effort = _LINEAR_EFFORT if given["kernel"] == "linear" else _KERNEL_EFFORT
-        self._settings: dict[str, Any] = settings | {
+        rough = {
             "tol": max(given["tol"], self._effort.tol),
             "max_iter": min(given["max_iter"], _SEARCH_ITERATIONS),
             "n_components": SEARCH_RANK if given["n_components"] == "auto" else given["n_components"],
         }
+        self._settings: dict[str, Any] = settings | rough if given["scorer"] is None else settings
         self._steps = range(0)
         self.tried: list[dict[str, Any]] = []
         """The settings and the score of each trial that went through all folds."""
