@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import connected_components
 from preflearn._utils.checks import as_vector
 from preflearn._utils.errors import InputError
 from preflearn.metrics import Answers
-from preflearn.preferences import Preferences
+from preflearn.preferences import Preferences, raw_blocks
 from preflearn.risk import Bands
 
 _BLUE, _ORANGE, _GREY = "#2a6fb0", "#d9772b", "#8a8f98"
@@ -164,7 +164,7 @@ def plot_preferences(preferences: Preferences, ax: Axes | None = None) -> Axes:
         raise InputError(
             f"A drawing takes 1 to {_MAX_DRAWN_ARCS} arcs, not {preferences.n_arcs:,}. Pass a few rows' worth."
         )
-    arcs = Bands.of_blocks(preferences._blocks, 0).bands
+    arcs = Bands.of_blocks(raw_blocks(preferences), 0).bands
     head, tail, _ = arcs.draw(_MAX_DRAWN_ARCS, np.random.default_rng(0))
     nodes, (winner, loser) = np.unique([arcs.heads[head], arcs.tails[tail]], return_inverse=True)
     beats = np.zeros((len(nodes), len(nodes)), dtype=bool)
