@@ -1,4 +1,4 @@
-"""Files of format version 1 must open in every later release. Never rewrite one; to add a class, run this file."""
+"""Files of format version 1 must open in every later release. Never rewrite one."""
 
 import hashlib
 import io
@@ -11,10 +11,8 @@ import numpy as np
 import pytest
 
 import preflearn
-from preflearn.cli._app import run
-from preflearn.text import TextVectorizer
 
-from estimators import CASES, KEYWORDS, TABLE
+from estimators import CASES
 from models import command_cases, library_cases
 
 FOLDER = Path(__file__).parent / "models" / "v1"
@@ -107,18 +105,3 @@ def test_a_stored_answer_file_resumes(cli, tmp_path, monkeypatch):
     cli(command_cases.ASK)
     *kept, added = answers.read_text().splitlines()
     assert (kept, added.split(",")[-1]) == (before, "tie")
-
-
-if __name__ == "__main__":
-    FOLDER.mkdir(parents=True, exist_ok=True)
-    for name, (arguments, read) in CASES.items():
-        path = FOLDER / f"{name}.plm"
-        if path.exists():
-            continue
-        if name == "command_line":
-            TABLE.write_csv(FOLDER / "table.csv")
-            run(["train", "ordinal", str(FOLDER / "table.csv"), "--text", "note", "--kernel", "rbf", "-o", str(path)])
-            (FOLDER / "table.csv").unlink()
-        else:
-            preflearn.save(getattr(preflearn, name, TextVectorizer)().fit(*arguments, **KEYWORDS.get(name, {})), path)
-        path.with_suffix(".json").write_text(json.dumps(np.asarray(read(preflearn.load(path))).tolist()) + "\n")
