@@ -274,3 +274,12 @@ def test_a_late_fault_has_its_line_and_leaves_no_output(cli, monkeypatch):
     write("f.csv", "x,target\n" + "1,1\n2,2\n" * 50 + "oops,1\n")
     monkeypatch.setattr(_files, "BLOCK_BYTES", 64)
     assert cli("predict m.plm f.csv", fails="line 102").out == ""
+
+
+@pytest.mark.parametrize("n_rows", [2, 3, 6, 11])
+@pytest.mark.parametrize("flags", ["", "-C 1"])
+@pytest.mark.parametrize("task", ["regress", "ordinal", "classify", "rank --single-group"])
+def test_too_few_rows_to_hold_out_still_give_a_model(cli, task, flags, n_rows):
+    write("f.csv", "x,y\n" + "".join(f"{x},{x * 2 // n_rows + 1}\n" for x in range(n_rows)))
+    assert "nan" not in cli(f"train {task} f.csv --target y {flags} -o m.plm").err.lower()
+    assert len(cli("predict m.plm f.csv").rows) == n_rows

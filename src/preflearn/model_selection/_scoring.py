@@ -166,7 +166,7 @@ class HeldOutScore:
             score = float(self._score(machine, sample))
         except NoPreferenceError:
             return np.nan
-        if np.isnan(score):
+        if np.isnan(score) and np.shape(sample.y)[0] > 1:  # One row has no R², through no fault of the metric.
             raise InputError("scoring returned NaN on a held-out fold. Use a metric that is defined there.")
         return score
 
