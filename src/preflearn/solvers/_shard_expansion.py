@@ -1,5 +1,6 @@
 """The risk of some rows at one value of the parameters. Whatever it returns adds up over sets of rows."""
 
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -11,6 +12,8 @@ from preflearn._utils.types import Floats, Matrix
 from preflearn.risk import Sketch, Tangents, list_tangents
 from preflearn.solvers._balance import flows_between_offsets, share_per_arc
 from preflearn.solvers._problem import Problem
+
+_CACHED_VALUES = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -109,19 +112,26 @@ class ShardExpansion:
 
     def sketch_rows(self) -> list[Floats]:
         """Return matrices A whose AᵀA sum to about JᵀΛJ."""
-        plain = [product[0] for product in self._sketch if len(product) == 1]
-        products = [product for product in self._sketch if len(product) > 1]
+        return list(self._sketch_in_parts(sys.maxsize))
+
+    def _sketch_in_parts(self, n_rows: int) -> Iterator[Floats]:
+        jacobian_rows, plain = self._linear.jacobian_rows, []
+        for *mixtures, last in self._sketch:
+            if mixtures:
+                yield reduce(lambda rows, mixture: mixture @ rows, reversed(mixtures), jacobian_rows(last))
+            else:
+                plain.append(last)
         if plain:
-            products.append((plain[0] if len(plain) == 1 else sparse.vstack(plain, format="csr"),))
-        return [
-            reduce(lambda rows, mixture: mixture @ rows, reversed(mixtures), self._linear.jacobian_rows(last))
-            for *mixtures, last in products
-        ]
+            arcs = plain[0] if len(plain) == 1 else sparse.vstack(plain, format="csr")
+            for start in range(0, max(arcs.shape[0], 1), n_rows):
+                yield jacobian_rows(arcs if arcs.shape[0] <= n_rows else arcs[start : start + n_rows])
 
     def sketch_gram(self) -> Floats:
         """Return about JᵀΛJ."""
-        grams = [rows.T @ rows for rows in self.sketch_rows()]
-        return reduce(np.add, grams) if grams else np.zeros((self._linear.n_parameters,) * 2)
+        size = self._linear.n_parameters
+        # Parts that fit the processor's cache are faster than one fresh block of memory.
+        parts = self._sketch_in_parts(max(_CACHED_VALUES // size, 4 * size))
+        return reduce(np.add, (rows.T @ rows for rows in parts), np.zeros((size, size)))
 
     def exact_gram(self) -> Floats:
         """Return JᵀΛJ where scores meet only thresholds. Λ is then diagonal among the scores, so no arc is listed."""
