@@ -1,7 +1,7 @@
 """`preflearn aggregate`"""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import typer
 
@@ -11,6 +11,7 @@ from preflearn.cli._console import show_results, tell, write_page
 from preflearn.cli._options import column_option
 
 Method = Literal["kemeny", "borda", "copeland", "bucket-order", "plackett-luce", "mallows"]
+_METHODS = ", ".join(get_args(Method))
 
 
 def aggregate(
@@ -19,9 +20,13 @@ def aggregate(
     output: shared.Output = None,
     as_json: shared.Json = False,
     report: shared.Report = None,
-    method: Annotated[Method | None, typer.Option(help="The voting rule or model. By default kemeny.")] = None,
+    method: Annotated[
+        Method | None, typer.Option(metavar="NAME", help=f"One of {_METHODS}. By default kemeny.")
+    ] = None,
     intervals: Annotated[bool, typer.Option("--intervals", help="For plackett-luce: add 95% intervals.")] = False,
-    unranked: Annotated[Literal["unseen", "last"], typer.Option(help="What it means to leave an item out.")] = "unseen",
+    unranked: Annotated[
+        Literal["unseen", "last"], typer.Option(help="An item that a ranking leaves out was not seen, or is last.")
+    ] = "unseen",
     layout: Annotated[
         Literal["ranks", "orderings", "best-worst"] | None,
         typer.Option(help="A column per item, per place, or per item shown."),
@@ -30,7 +35,9 @@ def aggregate(
     person: Annotated[str | None, column_option("--person", "For best-worst: who answered.")] = None,
     ignore: shared.Ignore = None,
     columns: shared.Columns = None,
-    time_limit: Annotated[float, typer.Option(min=0, help="Seconds to search for an exact order.")] = 60.0,
+    time_limit: Annotated[
+        float, typer.Option(min=0, metavar="SECONDS", help="For kemeny, bucket-order and mallows: how long to search.")
+    ] = 60.0,
     separator: shared.Separator = None,
     decimal: shared.Decimal = None,
     encoding: shared.Encoding = None,

@@ -14,7 +14,7 @@ from preflearn._utils.errors import InputError
 from preflearn.cli._aggregate import aggregate
 from preflearn.cli._ask import ask
 from preflearn.cli._backtest import backtest
-from preflearn.cli._command import SectionedCommand, StrictCommand
+from preflearn.cli._command import Command
 from preflearn.cli._compare import compare
 from preflearn.cli._console import tell
 from preflearn.cli._demo import demo
@@ -31,7 +31,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for command in (train, predict, evaluate, compare, inspect, backtest, leaderboard, aggregate, ask, demo):
-    app.command(cls=SectionedCommand if command is train else StrictCommand)(command)
+    app.command(cls=Command)(command)
 
 
 @app.callback(invoke_without_command=True)

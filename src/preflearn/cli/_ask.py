@@ -34,9 +34,9 @@ def ask(
     top: Annotated[int, typer.Option(min=1, metavar="K", help="How many leaders to show.")] = 5,
     budget: Annotated[int | None, typer.Option(min=1, metavar="N", help="Stop at N answers in all.")] = None,
     serve: Annotated[bool, typer.Option("--serve", help="Ask in a browser, several judges at once.")] = False,
-    image: Annotated[str | None, shared.column_option("--image", "For --serve: the path of each picture.")] = None,
-    host: Annotated[str, typer.Option(help="For --serve: 0.0.0.0 lets other machines in.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="For --serve. 0 takes any free port.")] = 8765,
+    image: Annotated[str | None, shared.column_option("--image", "The path of each item's picture.")] = None,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="0.0.0.0 lets other machines in.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes any free port.")] = 8765,
     text: shared.Text = None,
     ignore: shared.Ignore = None,
     columns: shared.Columns = None,
@@ -55,9 +55,9 @@ def ask(
     Each answer is on disk before the next question.
 
     \b
-    Example:
+    Examples:
       preflearn ask flats.csv --id address --answers mine.csv
-      preflearn ask logos.csv --image file --answers votes.csv --serve --budget 200
+      preflearn ask logos.csv --image file --answers votes.csv --serve
     """
     from preflearn.io import read_table
     from preflearn.jobs import Interview, Panel, Settings

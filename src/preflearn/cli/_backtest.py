@@ -17,7 +17,9 @@ def backtest(
     target: shared.Target = None,
     group: shared.Group = None,
     id: shared.Id = None,
-    time: shared.Time = None,
+    time: Annotated[
+        str | None, shared.column_option("--time", "The order of the pools. By default that of the file.")
+    ] = None,
     negative: shared.Negative = None,
     committee: shared.UseCommittee = False,
     chunk_size: shared.ChunkSize = None,
@@ -27,7 +29,9 @@ def backtest(
     ignore: shared.Ignore = None,
     columns: shared.Columns = None,
     category: shared.Category = None,
-    C: Annotated[float | None, typer.Option("-C", "--C", help="The weight of the loss. By default 1.")] = None,
+    C: Annotated[
+        float | None, typer.Option("-C", "--C", metavar="X", help="The weight of the loss. By default 1.")
+    ] = None,
     kernel: shared.Kernel = None,
     gamma: shared.Gamma = None,
     separator: shared.Separator = None,
@@ -44,7 +48,7 @@ def backtest(
 
     \b
     Example:
-      preflearn backtest hires.csv --target hired --group vacancy --id person --time year --committee
+      preflearn backtest hires.csv --target hired --group job --committee
     """
     import polars as pl
 

@@ -1,28 +1,16 @@
-"""Commands that refuse a repeated option, and sort a long list of options into sections."""
+"""A command that refuses a repeated option, and shows its options by topic."""
 
 from typing import Any
 
-from typer.core import TyperCommand, TyperOption
+from typer.core import TyperArgument, TyperCommand, TyperOption
 
 from preflearn._utils.errors import InputError
+from preflearn.cli._help import sections_of, tasks_of
 
-# Each section runs from the named option to the next section's.
-_SECTIONS = {
-    "output": "Options",
-    "target": "Columns",
-    "order": "For some tasks",
-    "time": "Changing criteria (select, rank)",
-    "position": "Clicks (rank)",
-    "user": "Recommendation",
-    "option": "Choices (and --reference and --alpha for ordered-logit)",
-    "model": "Model",
-    "solver": "Solver",
-    "scheduler": "Cluster",
-    "separator": "Reading files",
-}
+_FLAG_WIDTH = 22
 
 
-class StrictCommand(TyperCommand):
+class Command(TyperCommand):
     def parse_args(self, context: Any, arguments: list[str]) -> list[str]:
         """Typer would keep the last value of a repeated option, and drop the others without a word."""
         _, _, given = self.make_parser(context).parse_args(list(arguments))
@@ -32,15 +20,26 @@ class StrictCommand(TyperCommand):
                 raise InputError(f"{option.opts[-1]} takes one value, but is given more than once. Keep one.")
         return super().parse_args(context, arguments)
 
+    def collect_usage_pieces(self, context: Any) -> list[str]:
+        return [*self._arguments(), "[OPTIONS]"]
 
-class SectionedCommand(StrictCommand):
     def format_options(self, context: Any, formatter: Any) -> None:
-        title = "Arguments"
-        sections: dict[str, list[tuple[str, str]]] = {}
-        for parameter in self.get_params(context):
-            title = _SECTIONS.get(parameter.name or "", title)
-            if record := parameter.get_help_record(context):
-                sections.setdefault("Options" if parameter.name == "help" else title, []).append(record)
-        for title, records in sections.items():
-            with formatter.section(title):
-                formatter.write_dl(records)
+        if arguments := self._arguments():
+            with formatter.section("Arguments"):
+                formatter.write_dl(list(arguments.items()))
+        command = self.name or ""
+        options = [option for option in self.get_params(context) if isinstance(option, TyperOption)]
+        records = {max(option.opts, key=len): option.get_help_record(context) for option in options}
+        for title, flags in sections_of(command, list(records)).items():
+            tasks = {flag: tasks_of(command, flag) for flag in flags}
+            common = tasks[flags[0]] if len(set(tasks.values())) == 1 else None
+            rows = []
+            for flag in flags:
+                usage, text = records[flag] or ("", "")
+                rows.append((usage, text if tasks[flag] == common else f"{text} ({tasks[flag]})"))
+            with formatter.section(title if common is None else f"{title} ({common})"):
+                formatter.write_dl(rows, col_max=_FLAG_WIDTH)
+
+    def _arguments(self) -> dict[str, str]:
+        """Return each argument's help by its name. Typer would add its Python type."""
+        return {one.metavar or "": one.help or "" for one in self.params if isinstance(one, TyperArgument)}

@@ -20,7 +20,9 @@ _COMMANDS = (
 
 def demo(
     context: typer.Context,
-    folder: Annotated[Path | None, typer.Argument(help="A new or empty folder. By default a temporary one.")] = None,
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="[FOLDER]", help="A new or empty folder. By default a temporary one.")
+    ] = None,
 ) -> None:
     """Train, evaluate and predict on simulated search results.
 

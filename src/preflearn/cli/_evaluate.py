@@ -15,15 +15,20 @@ if TYPE_CHECKING:
     from preflearn.io import ReadOptions
     from preflearn.jobs import Evaluation, Job
 
-Metric = Annotated[str | None, typer.Option(metavar="NAME", help="Only this one, such as ndcg@20 or map.")]
-K = Annotated[int | None, typer.Option("-k", "--k", min=1, help="For lists: how many places count.")]
+Metric = Annotated[str | None, typer.Option(metavar="NAME", help="Only this metric, such as ndcg@20 or map.")]
+K = Annotated[int | None, typer.Option("-k", "--k", min=1, metavar="K", help="How many places count.")]
 Empty = Annotated[
     Literal["skip", "zero", "one"] | None,
     typer.Option(help="What a query with nothing relevant counts as. By default skip; for --trec, zero."),
 ]
-Gain = Annotated[Literal["exponential", "linear"] | None, typer.Option(help="What a grade is worth in NDCG.")]
+Gain = Annotated[
+    Literal["exponential", "linear"] | None, typer.Option(help="What a grade is worth in NDCG. Not for --trec.")
+]
 Relevant = Annotated[float | None, typer.Option(metavar="GRADE", help="The lowest grade that is relevant.")]
-Missing = Annotated[Literal["zero", "skip"] | None, typer.Option(help="For --trec: judged queries not in the run.")]
+Missing = Annotated[
+    Literal["zero", "skip"] | None,
+    typer.Option(help="What a judged query counts as if the run lacks it. By default zero."),
+]
 
 
 def evaluate(
@@ -46,7 +51,9 @@ def evaluate(
     first: shared.First = None,
     second: shared.Second = None,
     scores: shared.Scores = None,
-    audit: Annotated[str | None, shared.column_option("--audit", "Show selection rates by this column.")] = None,
+    audit: Annotated[
+        str | None, shared.column_option("--audit", "For rank and select: show selection rates by this column.")
+    ] = None,
     negative: shared.Negative = None,
     trec: Annotated[bool, typer.Option("--trec", help="MODEL is a TREC run, and DATA its qrels.")] = False,
     missing: Missing = None,

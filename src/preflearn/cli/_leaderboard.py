@@ -37,12 +37,14 @@ def leaderboard(
     scores: shared.Scores = None,
     weight: Annotated[str | None, column_option("--weight", "How many games each row stands for.")] = None,
     covariate: Annotated[
-        list[str] | None, column_option("--covariate", "Favours the first side. May be repeated.")
+        list[str] | None, column_option("--covariate", "A number that may favour the first side. May be repeated.")
     ] = None,
     home: Annotated[
         bool, typer.Option("--home", help="The first side has an advantage, unless a column neutral is true.")
     ] = False,
-    cluster: Annotated[str | None, column_option("--cluster", "The judge or prompt, for honest intervals.")] = None,
+    cluster: Annotated[
+        str | None, column_option("--cluster", "Allow for games of one judge or prompt being alike.")
+    ] = None,
     judge: Annotated[str | None, column_option("--judge", "Who voted. Unreliable judges weigh less.")] = None,
     by: Annotated[str | None, column_option("--by", "A board per prompt, category or surface.")] = None,
     time: Annotated[str | None, column_option("--time", "When each game took place. Ratings then drift.")] = None,
@@ -54,12 +56,16 @@ def leaderboard(
     update: Annotated[
         Path | None, typer.Option(metavar="MODEL", help="Add the games to this model, in place unless --save is given.")
     ] = None,
-    ties: Annotated[Literal["half", "davidson"], typer.Option(help="How ties count.")] = "half",
-    alpha: Annotated[float | None, typer.Option(help="The penalty. By default 0, or 1 if the data needs one.")] = None,
+    ties: Annotated[
+        Literal["half", "davidson"], typer.Option(help="A tie is half a win, or an outcome of its own.")
+    ] = "half",
+    alpha: Annotated[
+        float | None, typer.Option(metavar="X", help="The penalty. By default 0, or 1 if the data needs one.")
+    ] = None,
     interval: Annotated[
         Literal["hessian", "bootstrap", "none"], typer.Option(help="How to compute intervals.")
     ] = "hessian",
-    level: Annotated[float, typer.Option(help="The intervals' coverage.")] = 0.95,
+    level: Annotated[float, typer.Option(metavar="P", help="The intervals' coverage.")] = 0.95,
     elo: Annotated[bool, typer.Option("--elo", help="Show scores on the Elo scale.")] = False,
     top: Annotated[int | None, typer.Option(min=1, metavar="K", help="Show the K best.")] = None,
     separator: shared.Separator = None,
@@ -74,9 +80,9 @@ def leaderboard(
     Reads arena battles, tables with a winner column, and tables with two score columns.
 
     \b
-    Example:
+    Examples:
       preflearn leaderboard battles.csv --cluster judge --elo
-      preflearn leaderboard results.csv --time date --home --save ratings.plm
+      preflearn leaderboard games.csv --time date --home --save ratings.plm
     """
     import polars as pl
 

@@ -63,35 +63,44 @@ PerQuery = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
-Target = Annotated[str | None, column_option("--target", "What to learn. Several columns: a,b,c or L*.")]
-Secondary = Annotated[str | None, column_option("--secondary", "For layered: the secondary categories.")]
-Group = Annotated[str | None, column_option("--group", "The query or pool of each row.")]
+Target = Annotated[str | None, column_option("--target", "The answers to learn. Several columns: a,b,c or 'L*'.")]
+Secondary = Annotated[str | None, column_option("--secondary", "The secondary categories.")]
+Group = Annotated[str | None, column_option("--group", "The query, pool or set of each row.")]
 Id = Annotated[str | None, column_option("--id", "The name of each row. It is no feature.")]
 First = Annotated[str | None, column_option("--first", "The first item of each comparison.")]
 Second = Annotated[str | None, column_option("--second", "The second item of each comparison.")]
 Text = Annotated[list[str] | None, column_option("--text", "Prose, to be read as words. May be repeated.")]
 Ignore = Annotated[list[str] | None, column_option("--ignore", "Leave out a column, or a pattern. May be repeated.")]
 Columns = Annotated[
-    list[str] | None, typer.Option(metavar="PATTERN", help="Use only these, such as 'Chair*'. May be repeated.")
+    list[str] | None, typer.Option(metavar="PATTERN", help="Use only these columns, such as 'Chair*'. May be repeated.")
 ]
 Scores = Annotated[
     str | None, typer.Option(metavar="COL,COL", help="The two sides' points, or one column such as 2-0.")
 ]
-Category = Annotated[list[str] | None, column_option("--category", "Codes, not amounts. May be repeated.")]
-Items = Annotated[Path | None, typer.Option(metavar="FILE", help="For pairs and recommend: a table of the items.")]
-Negative = Annotated[Literal["grade", "unjudged"] | None, typer.Option(help="What a negative or blank target means.")]
-
-Time = Annotated[str | None, column_option("--time", "When a row took place. Later ones are held out, or weigh more.")]
-UseCommittee = Annotated[
-    bool, typer.Option("--committee", help="One expert per chunk of pools, for changing criteria.")
+Category = Annotated[
+    list[str] | None, column_option("--category", "Its numbers are codes, not amounts. May be repeated.")
 ]
-ChunkSize = Annotated[int | None, typer.Option(help="Pools per expert. By default 5.")]
-Experts = Annotated[int | None, typer.Option("--experts", help="How many experts vote. By default 3.")]
-Rule = Annotated[Literal["sum", "max", "min_position", "sum_position"] | None, typer.Option(help="How experts vote.")]
-Selection = Annotated[Literal["accuracy", "closest", "window"] | None, typer.Option(help="Which experts vote.")]
+Items = Annotated[Path | None, typer.Option(metavar="FILE", help="A table with a row per item.")]
+Negative = Annotated[
+    Literal["grade", "unjudged"] | None,
+    typer.Option(help="Take a negative target as a grade, or skip it and blank ones."),
+]
+
+UseCommittee = Annotated[
+    bool, typer.Option("--committee", help="Train an expert per chunk of pools, and let the most suitable vote.")
+]
+ChunkSize = Annotated[int | None, typer.Option(metavar="N", help="Pools per expert. By default 5.")]
+Experts = Annotated[int | None, typer.Option("--experts", metavar="N", help="How many experts vote. By default 3.")]
+Rule = Annotated[
+    Literal["sum", "max", "min_position", "sum_position"] | None, typer.Option(help="How experts vote. By default sum.")
+]
+Selection = Annotated[
+    Literal["accuracy", "closest", "window"] | None,
+    typer.Option(help="Which experts vote. By default those of best accuracy on the latest pools."),
+]
 
 Kernel = Annotated[Literal["linear", "rbf", "poly"] | None, typer.Option(help="By default linear.")]
-Gamma = Annotated[float | None, typer.Option(help="The kernel's gamma. Tuned along with C.")]
+Gamma = Annotated[float | None, typer.Option(metavar="X", help="For rbf and poly: higher is less smooth.")]
 Separator = Annotated[str | None, typer.Option(metavar="CHAR", help="The separator of a table's cells, or tab.")]
 Decimal = Annotated[Literal[".", ","] | None, typer.Option(help="The decimal mark.")]
 Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="The text encoding, such as cp1250.")]

@@ -21,22 +21,30 @@ def predict(
     ] = None,
     sort: Annotated[bool, typer.Option("--sort", help="Put each list best first.")] = False,
     top: Annotated[
-        int | None, typer.Option(min=1, metavar="K", help="Keep the K best rows of each group, or labels of each row.")
+        int | None,
+        typer.Option(
+            min=1, metavar="K", help="Keep the K best rows of each group, labels of each row, or items of each user."
+        ),
     ] = None,
     explain: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Name the N features that weighed most.")
+        int | None,
+        typer.Option(min=1, metavar="N", help="Name the N features that weighed most, in a linear model or trees."),
     ] = None,
     probabilities: Annotated[bool, typer.Option("--probabilities", help="Add each answer's chance.")] = False,
     places: Annotated[
-        int | None, typer.Option(min=1, metavar="K", help="Each pool has K places, so its chances sum to K.")
+        int | None,
+        typer.Option(min=1, metavar="K", help="For rank and select: each pool has K places, so its chances sum to K."),
     ] = None,
     accept: Annotated[
-        float | None, typer.Option(metavar="P", help="Mark the answers that can be taken at this precision.")
+        float | None,
+        typer.Option(metavar="P", help="Mark the surest answers, of which this share should be right, such as 0.9."),
     ] = None,
-    trec: Annotated[bool, typer.Option("--trec", help="Write a TREC run.")] = False,
+    trec: Annotated[bool, typer.Option("--trec", help="For rank and select: write a TREC run.")] = False,
     shares: Annotated[bool, typer.Option("--shares", help="For choice: each option's share of all the sets.")] = False,
     similar: Annotated[bool, typer.Option("--similar", help="For recommend: items like the listed ones.")] = False,
-    items: shared.Items = None,
+    items: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="For recommend: a table with a row per item.")
+    ] = None,
     group: shared.Group = None,
     id: shared.Id = None,
     separator: shared.Separator = None,
@@ -54,7 +62,7 @@ def predict(
 
     \b
     Example:
-      preflearn predict model.plm new.csv --top 3 --probabilities --sort -o shortlist.csv
+      preflearn predict model.plm new.csv --top 3 --sort -o shortlist.csv
     """
     import polars as pl
 
