@@ -24,7 +24,7 @@ lint: $(VENV)/.lint
 	$(BIN)/lint-imports
 
 docs: $(VENV)/.docs
-	$(BIN)/mkdocs build --strict
+	$(BIN)/zensical build --strict --clean
 
 benchmark: $(VENV)/.benchmark $(VENV)/.embed
 	$(BIN)/python -m benchmarks $(ONLY)

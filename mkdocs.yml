@@ -1,13 +1,11 @@
+# Zensical builds the manual from this file.
 site_name: preflearn
 theme:
-  name: material
   font: false
   features: [content.code.copy, navigation.sections]
 markdown_extensions: [tables, pymdownx.superfences, pymdownx.highlight]
 extra_css: [_site/wide.css]
 exclude_docs: _site/*.py
-validation:
-  anchors: warn
 plugins:
   - search
   - mkdocstrings:
