@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from preflearn.scorers import Trees
     from preflearn.targets import orderings_from_ranks, ranks_from_orderings
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "BradleyTerry",
