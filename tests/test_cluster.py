@@ -213,7 +213,7 @@ def test_the_command_says_what_it_cannot_do(cli, write_parts, monkeypatch):
     frame().to_csv("all.csv")
     cli("train rank all.csv --workers 1 -o m.plm", fails="only plain Parquet")
     cli("train rank none*.parquet --workers 1 -o m.plm", fails="No such file")
-    cli("train classify part1.parquet --workers 1 -o m.plm", fails="Train classify on one machine")
+    cli("train choice part1.parquet --workers 1 -o m.plm", fails="Train choice on one machine")
     cli("train rank part1.parquet --workers 1 --worker-memory 4 -o m.plm", fails="such as 4GB")
     cli("train rank part1.parquet --worker-memory 4GB -o m.plm", fails="needs --workers")
     monkeypatch.setitem(sys.modules, "distributed", None)

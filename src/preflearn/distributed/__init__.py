@@ -2,8 +2,10 @@
 
 from preflearn.distributed._client import cluster
 from preflearn.distributed._oracle import ClusterOracle
+from preflearn.distributed._pairs import among_compared
 from preflearn.distributed._part import Part
 from preflearn.distributed._partitions import (
+    ROW_NUMBERS,
     Delayed,
     Partitions,
     compute,
@@ -11,18 +13,19 @@ from preflearn.distributed._partitions import (
     later,
     n_rows_of,
     persist,
-    samples_of,
 )
 from preflearn.distributed._predicting import by_partition
-from preflearn.distributed._supervised import Supervised, Supervisor, describe_partitions
+from preflearn.distributed._supervised import Supervised, Supervisor, describe_partitions, partitions_of
 
 __all__ = [
+    "ROW_NUMBERS",
     "ClusterOracle",
     "Delayed",
     "Part",
     "Partitions",
     "Supervised",
     "Supervisor",
+    "among_compared",
     "by_partition",
     "cluster",
     "compute",
@@ -30,6 +33,6 @@ __all__ = [
     "is_partitioned",
     "later",
     "n_rows_of",
+    "partitions_of",
     "persist",
-    "samples_of",
 ]

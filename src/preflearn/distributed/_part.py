@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from preflearn._utils.sample import n_bytes_of
 from preflearn._utils.types import Floats, Ints, Matrix
 from preflearn.losses import Loss
@@ -26,6 +28,12 @@ class Part:
 
     def row_costs(self) -> Floats:
         return self.blocks.cost_per_row(self.features.shape[0])
+
+    def without(self, row_numbers: Ints) -> "Part":
+        """Drop the preferences of some rows, where each row is one supervision."""
+        assert self.row_numbers is not None
+        is_dropped = np.isin(self.row_numbers, row_numbers)
+        return replace(self, blocks=self.blocks.subset(~is_dropped[self.blocks.supervision]))
 
     def column_totals(self) -> Floats:
         return column_totals(self.features, self.row_costs())

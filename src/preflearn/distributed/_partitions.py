@@ -1,6 +1,7 @@
 """Cut Dask collections, and the arguments that go with them, into matching partitions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -10,13 +11,15 @@ import numpy as np
 from scipy import sparse
 
 from preflearn._utils.arrays import offsets_of
-from preflearn._utils.errors import InputError
+from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.private_api import take_rows
 from preflearn._utils.sample import Sample, is_column
 from preflearn._utils.types import Ints
 
 Delayed = Any
-_SAME_PARTITIONS = "Take all arguments from one Dask collection, or pass those beside X as NumPy arrays."
+ROW_NUMBERS = "row_numbers"
+"""The option of a partition's `Sample` that says where its rows stood in X. By default they follow each other."""
+_SAME_PARTITIONS = "Take all arguments from one Dask collection, or pass the others as NumPy arrays."
 
 
 @dataclass(frozen=True)
@@ -58,10 +61,8 @@ def row_blocks(collection: Any) -> list[Delayed]:
     return whole_rows.to_delayed(optimize_graph=False).ravel().tolist()
 
 
-def samples_of(X: Any, y: Any, options: dict[str, Any]) -> list[Delayed]:
+def samples_of(X: Any, y: Any, options: dict[str, Any], X_name: str = "X") -> list[Delayed]:
     """Return a delayed `Sample` for each partition of X."""
-    if isinstance(X, Partitions):
-        return X.samples
     blocks = row_blocks(X)
     given = {"y": y} | {name: value for name, value in options.items() if value is not None}
     constants = {
@@ -71,16 +72,32 @@ def samples_of(X: Any, y: Any, options: dict[str, Any]) -> list[Delayed]:
     }
     columns = {name: value for name, value in given.items() if name not in constants}
     needs_sizes = any(not is_partitioned(value) or _known_sizes(value) for value in columns.values())
-    sizes = _known_sizes(X) or (compute([later(n_rows_of)(block) for block in blocks]) if needs_sizes else [])
-    cut = [_cut_like(value, name, offsets_of(np.array(sizes)), len(blocks)) for name, value in columns.items()]
+    offsets = row_offsets(X) if needs_sizes else np.zeros(1, dtype=np.int64)
+    cut = [_cut_like(value, name, X_name, offsets, len(blocks)) for name, value in columns.items()]
     return [
-        later(_checked_sample, number, list(columns), constants)(*parts)
+        later(_checked_sample, number, X_name, list(columns), constants)(*parts)
         for number, parts in enumerate(zip(blocks, *cut, strict=True))
     ]
 
 
+def row_offsets(collection: Any) -> Ints:
+    """Return where each partition starts, and where the last ends. For a data frame that takes a pass."""
+    sizes = _known_sizes(collection) or compute([later(n_rows_of)(block) for block in row_blocks(collection)])
+    return offsets_of(np.array(sizes))
+
+
 def n_rows_of(table: Any) -> int:
     return table.shape[0] if hasattr(table, "shape") else len(table)
+
+
+@contextmanager
+def naming_partition(number: int) -> Iterator[None]:
+    try:
+        yield
+    except NoPreferenceError:
+        raise
+    except ValueError as error:
+        raise InputError(f"In partition {number}: {error}") from error
 
 
 def _known_sizes(collection: Any) -> list[int]:
@@ -88,16 +105,18 @@ def _known_sizes(collection: Any) -> list[int]:
     return [] if np.isnan(sizes).any() else list(sizes)
 
 
-def _cut_like(column: Any, name: str, offsets: Ints, count: int) -> list[Any]:
+def _cut_like(column: Any, name: str, X_name: str, offsets: Ints, count: int) -> list[Any]:
     if is_partitioned(column) and not _known_sizes(column):
         blocks = row_blocks(column)
         if len(blocks) != count:
-            raise InputError(f"{name} has {len(blocks)} partitions, but X has {count}. {_SAME_PARTITIONS}")
+            raise InputError(f"{name} has {len(blocks)} partitions, but {X_name} has {count}. {_SAME_PARTITIONS}")
         return blocks
     if not hasattr(column, "shape") and not isinstance(column, list | tuple):
-        raise TypeError(f"With Dask, {name} must have a value per row of X; got a {type(column).__name__}.")
+        raise TypeError(f"With Dask, {name} must have a value per row of {X_name}; got a {type(column).__name__}.")
     if n_rows_of(column) != offsets[-1]:
-        raise InputError(f"{name} has {n_rows_of(column)} rows, but X has {offsets[-1]}. Pass one value per row.")
+        raise InputError(
+            f"{name} has {n_rows_of(column)} rows, but {X_name} has {offsets[-1]}. Pass one value per row."
+        )
     if is_partitioned(column):
         return row_blocks(column.rechunk({0: tuple(np.diff(offsets).tolist())}))
     column = sparse.csr_array(column) if sparse.issparse(column) else column
@@ -105,11 +124,13 @@ def _cut_like(column: Any, name: str, offsets: Ints, count: int) -> list[Any]:
     return [take_rows(column, np.arange(start, stop)) for start, stop in pairwise(offsets)]
 
 
-def _checked_sample(number: int, names: list[str], constants: dict[str, Any], X: Any, *columns: Any) -> Sample:
+def _checked_sample(
+    number: int, X_name: str, names: list[str], constants: dict[str, Any], X: Any, *columns: Any
+) -> Sample:
     for name, column in zip(names, columns, strict=True):
         if n_rows_of(column) != X.shape[0]:
             raise InputError(
-                f"In partition {number}, {name} has {n_rows_of(column)} rows, but X has {X.shape[0]}. "
+                f"In partition {number}, {name} has {n_rows_of(column)} rows, but {X_name} has {X.shape[0]}. "
                 + _SAME_PARTITIONS
             )
     options = dict(zip(names, columns, strict=True)) | constants

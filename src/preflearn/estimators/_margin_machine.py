@@ -22,14 +22,14 @@ from preflearn.distributed import (
     describe_partitions,
     is_partitioned,
     later,
-    samples_of,
+    partitions_of,
 )
 from preflearn.estimators._attributes import OfScorer, show, shown
 from preflearn.estimators._parameters import MarginParameters
 from preflearn.losses import Loss, resolve_loss
 from preflearn.preferences import Preferences
 from preflearn.risk import Objective
-from preflearn.scorers import Fit, FittedScorer, Kernelized, Linear, Scorer, Trees
+from preflearn.scorers import Fit, FittedScorer, Kernelized, Linear, Scorer, Trees, fit_holding_out
 from preflearn.tasks import Readout, Targets, Task
 
 LINEAR_SETTINGS = {field.name for field in fields(Kernelized)} - {"fit_intercept", "n_jobs", "random_state"} | {
@@ -77,8 +77,8 @@ class MarginMachine(MarginParameters):
         start = self._warm if self.warm_start else None
         progress = watching(_print_progress) if self.verbose else nullcontext()
         with self._fitting(X if isinstance(X, Partitions) else y), progress:
-            is_on_cluster = is_partitioned(X) and self._task().can_partition
-            fit = (self._fit_on_cluster if is_on_cluster else self._fit_in_memory)(Sample(X, y, options), start)
+            fit_sample = self._fit_on_cluster if self._stays_on_cluster(X) else self._fit_in_memory
+            fit = fit_sample(Sample(X, y, options), start)
         if self.warm_start:
             self._warm = fit.start
         if fit.warning is not None:
@@ -101,19 +101,33 @@ class MarginMachine(MarginParameters):
         elif self._task().calibrates:
             self._fit_readout(sample, self.scorer_.scores(sample.X))
 
+    def _stays_on_cluster(self, X: MatrixLike) -> bool:
+        if not is_partitioned(X):
+            return False
+        try:
+            check_cluster_settings(self)
+        except InputError as error:
+            if isinstance(X, Partitions) or not self._task().may_gather:
+                raise
+            warnings.warn(f"The rows are gathered into memory. {error}", stacklevel=4)
+            return False
+        return True
+
     def _fit_on_cluster(self, sample: Sample, start: Any) -> Fit:
-        check_cluster_settings(self)
         task = self._task()
-        samples = [later(copy.copy(self)._sample)(one) for one in samples_of(sample.X, sample.y, sample.options)]
+        samples = [later(copy.copy(self)._sample)(one) for one in partitions_of(sample, task)]
         samples, targets, n_rows = describe_partitions(samples, task)
         self._show_targets(targets)
         scorer = self._scorer(targets)
         data = Supervisor(task, targets, self.mapping, scorer.check, n_rows).supervise(samples)
         validate_data(self, data.first_row, skip_check_array=True)
-        fit = scorer.fit_on_cluster(data, self._loss(scorer), start)
-        self._adopt(fit)
-        if data.spaced_rows is not None:
-            self._fit_readout(data.spaced_rows, self.scorer_.scores(data.spaced_rows.X))
+        spaced, rng = data.spaced_rows, check_random_state(self.random_state)
+        held_out = None if spaced is None else task.held_out(spaced.y, rng, **spaced.options)
+        fit = fit_holding_out(scorer, data, self._loss(scorer), start, held_out)
+        if spaced is None:
+            self._adopt(fit)
+        else:
+            self._finish(spaced, fit)
         return fit
 
     def _partial_fit(self, X: MatrixLike, y: Any, **options: Any) -> Self:
@@ -206,7 +220,9 @@ def fit_partitions(machine: MarginMachine, partitions: Partitions) -> MarginMach
 def check_cluster_settings(machine: MarginMachine) -> None:
     """Refuse early what a cluster cannot run."""
     scorer = machine._given_scorer() if machine.scorer else Kernelized(kernel=machine.kernel, solver=machine.solver)
-    scorer.check_cluster(resolve_loss(machine.loss))
+    loss = resolve_loss(machine.loss)
+    machine._task().check_partitions(machine.mapping, loss)
+    scorer.check_cluster(loss)
 
 
 def _print_progress(activity: str, done: float, detail: str) -> None:

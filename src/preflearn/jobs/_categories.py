@@ -2,7 +2,7 @@
 
 import warnings
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +11,7 @@ from preflearn import metrics
 from preflearn._utils.types import Floats, Ints, Matrix
 from preflearn.estimators import LayeredClassifier, MultiLabelClassifier, PreferenceClassifier, label_scores
 from preflearn.gp import GPClassifier
-from preflearn.io import Table, as_written
+from preflearn.io import Table, as_written, split_cells
 from preflearn.jobs._chances import label_answers
 from preflearn.jobs._estimate import Headline
 from preflearn.jobs._evaluation import Evaluation, Mean, Metrics, confusion_of, on_rows
@@ -26,7 +26,22 @@ _LAYERS = ("other", "secondary", "primary")
 _YES_OR_NO = "Use yes and no, or 1 and 0."
 
 
-class ClassifyJob(RowJob):
+class CategoryJob(RowJob):
+    secondary_names: ClassVar[tuple[str, ...]] = ()
+    """The usual names of a column of further labels."""
+
+    def required_rows(self, table: Table) -> Ints:
+        """These are the first rows with each label. In a column per label, those with each of its values."""
+        names = [*self.targets(table), self.optional_column(table, "secondary", *self.secondary_names)]
+        first_rows: dict[tuple[str, str], int] = {}
+        for name in filter(None, names):
+            for row, labels in enumerate(split_cells(table.text(name), table.options.joined_by)):
+                for label in labels or [""]:
+                    first_rows.setdefault((name, label), row)
+        return np.array(list(first_rows.values()), dtype=np.int64)
+
+
+class ClassifyJob(CategoryJob):
     accepts = (*RowJob.accepts, "joined_by", *GP_SETTINGS)
 
     def machine_and_target(self, table: Table) -> tuple[Any, Any]:
@@ -91,15 +106,19 @@ class ClassifyJob(RowJob):
         return sets
 
 
-class MultiLabelJob(RowJob):
+class MultiLabelJob(CategoryJob):
     accepts = (*RowJob.accepts, "joined_by")
     has_label_sets = True
     own_headline = Headline("micro_f1")
 
     def machine_and_target(self, table: Table) -> tuple[Any, Any]:
         names = self.targets(table)
+        is_piece = self.learned.labels is not None  # It may lack what the other pieces have.
         labels = self.learn_labels(table, [names] if len(names) > 1 else self.label_lists(table, names[0]))
-        return MultiLabelClassifier(), self._label_table(table, labels)
+        y = self._label_table(table, labels)
+        if len(names) > 1 and not is_piece:
+            _refuse_gaps_for_absence(table, names)
+        return MultiLabelClassifier(), y
 
     def _with_known_labels(self, table: Table) -> Table:
         """The metrics of a row's ranking need all of its labels."""
@@ -151,18 +170,24 @@ class MultiLabelJob(RowJob):
         for name, values in columns.items():
             is_odd = ~np.isin(values, (0, 1)) & ~np.isnan(values)
             table.refuse(is_odd, f"{name!r} is {{}}. {_YES_OR_NO}", table.text(name))
-            if np.isnan(values).any() and np.nansum(1 - values) == 0:
-                table.fail(0, f"{name!r} has gaps, which mean unknown, and is never absent. Write 0 or no where it is.")
         in_order = map(table.require, labels) if self.learned.labels else names
         return sparse.csr_array(np.column_stack([columns[name] for name in in_order]))
+
+
+def _refuse_gaps_for_absence(table: Table, names: list[str]) -> None:
+    for name in names:
+        values = table.numbers(name, allow_gaps=True, remedy=_YES_OR_NO)
+        if np.isnan(values).any() and np.nansum(1 - values) == 0:
+            table.fail(0, f"{name!r} has gaps, which mean unknown, and is never absent. Write 0 or no where it is.")
 
 
 def _primary_accuracy(machine: Any, X: Matrix, y: Matrix, sample_weight: Floats | None = None) -> float:
     return float(np.average(label_scores(machine, X).argmax(axis=1) == y.argmax(axis=1), weights=sample_weight))
 
 
-class LayeredJob(RowJob):
+class LayeredJob(CategoryJob):
     accepts = (*RowJob.accepts, "joined_by", "secondary", "scheme", "arcs")
+    secondary_names = ("secondary",)
     # F1³ would reward a constant for naming no secondary categories.
     own_headline = Headline("primary_accuracy", _primary_accuracy)
 
@@ -212,7 +237,7 @@ class LayeredJob(RowJob):
         name = self.one_target(table)
         primary, secondary = (
             self.label_lists(table, name),
-            self.label_lists(table, self.column(table, "secondary", "secondary")),
+            self.label_lists(table, self.column(table, "secondary", *self.secondary_names)),
         )
         sizes = np.array([len(row) for row in primary])
         table.refuse(sizes == 0, f"this row has no primary category in {name!r}. Give it exactly one.")

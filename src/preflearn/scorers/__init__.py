@@ -4,6 +4,7 @@ from preflearn.scorers._average import Average, FittedAverage, stack
 from preflearn.scorers._columns import FittedOnColumns, OnColumns, dense_part
 from preflearn.scorers._folds import Fold, fold_counts
 from preflearn.scorers._forest import Forest
+from preflearn.scorers._held_out_on_cluster import fit_holding_out
 from preflearn.scorers._kernel import FittedKernel, Kernelized
 from preflearn.scorers._kernel_factor import Kernel, KernelFunction, scale_gamma
 from preflearn.scorers._linear import Linear
@@ -33,6 +34,7 @@ __all__ = [
     "Trees",
     "check_numbers",
     "dense_part",
+    "fit_holding_out",
     "fold_counts",
     "scale_gamma",
     "stack",

@@ -18,7 +18,10 @@ class KernelParts(NamedTuple):
 
 
 def gamma_of(parts: list[Delayed], n_rows: int) -> float:
-    return scale_gamma(stacked(compute([later(_spaced_rows)(part, sampling_stride(n_rows)) for part in parts])))
+    spaced = compute([later(_spaced_rows)(part, sampling_stride(n_rows)) for part in parts])
+    # A row that is compared in several partitions counts once.
+    distinct = np.unique(_stack_field(0, spaced), return_index=True)[1]
+    return scale_gamma(_stack_field(1, spaced)[distinct])
 
 
 def through_kernel(
@@ -39,9 +42,10 @@ def through_kernel(
     return KernelParts(mapped, factor, numbers[factor.support], candidates[factor.support])
 
 
-def _spaced_rows(part: Part, stride: int) -> Matrix:
+def _spaced_rows(part: Part, stride: int) -> tuple[Ints, Matrix]:
     assert part.row_numbers is not None
-    return part.features[np.flatnonzero(part.row_numbers % stride == 0)]
+    rows = np.flatnonzero(part.row_numbers % stride == 0)
+    return part.row_numbers[rows], part.features[rows]
 
 
 def _smallest_keys(part: Part, count: int, seed: int) -> Floats:

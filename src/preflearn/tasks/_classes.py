@@ -1,6 +1,7 @@
 """One class for each row, or a fixed number of them."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -37,6 +38,14 @@ class ClassificationTask(Task):
         declared = options.get("classes") if self.classes is None else self.classes
         classes, table = class_table(as_class_array(y), declared if known is None else known.classes_)
         return Classes(classes, int(table.indptr[1]))
+
+    def merge(self, parts: Sequence[Classes]) -> Classes:
+        if len(counts := sorted({part.q_ for part in parts})) > 1:
+            raise InputError(
+                f"The rows of one partition have {counts[0]} labels, and those of another {counts[-1]}. "
+                "Use MultiLabelClassifier, or the task multilabel."
+            )
+        return Classes(np.unique(np.concatenate([part.classes_ for part in parts])), counts[0])
 
     def preferences(self, y: Any, targets: Classes, **options: Any) -> Preferences:
         declared = targets.classes_ if self.classes is None else self.classes

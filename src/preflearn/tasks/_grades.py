@@ -53,7 +53,7 @@ class GradesTask(Task):
 
     targets_type: ClassVar = Scale
     readout_type: ClassVar = CumulativeLogit
-    can_partition: ClassVar = True
+    may_gather: ClassVar = False
 
     def describe(self, y: Any, known: Scale | None = None, **options: Any) -> Scale:
         order: Any = self.order if known is None else known.order_

@@ -17,7 +17,7 @@ from preflearn.tasks._task import Readout, Targets, Task
 class LabelRankingTask(Task):
     """y holds ranks, label sets, partial orders or `Preferences`."""
 
-    can_partition: ClassVar = True
+    may_gather: ClassVar = False
 
     def preferences(self, y: Any, targets: Targets, **options: Any) -> Preferences:
         weight = options.get("sample_weight")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,13 +16,15 @@ from preflearn.targets import check_partial_label_sets
 from preflearn.tasks._classes import as_class_array, class_table
 from preflearn.tasks._task import Readout, Targets, Task
 
+_NOT_BINARY = "Only binary classification is supported for a vector y. Use PreferenceClassifier."
+
 
 @dataclass(frozen=True)
 class LabelSets(Targets):
     classes_: Array
     is_multilabel_: bool
-    share_present: float = 0.5
-    """Of the known cells in rows that have a weight."""
+    seen: frozenset[Any] = frozenset()
+    """What the rows that have a weight hold: a vector's classes, or of a table's 0 and 1."""
 
 
 class LabelSetsTask(Task):
@@ -31,12 +34,17 @@ class LabelSetsTask(Task):
         classes, table, unknown = _as_table(y, options.get("classes") if known is None else known.classes_)
         weight = as_weights(options.get("sample_weight"), "sample_weight", table.shape[0])
         n_known = np.count_nonzero(weight) * table.shape[1] - unknown[weight > 0].nnz
-        return LabelSets(classes, _is_table(y), table[weight > 0].nnz / max(n_known, 1))
+        n_present = table[weight > 0].nnz
+        values = [0, 1] if _is_table(y) else classes.tolist()
+        return LabelSets(classes, _is_table(y), frozenset(compress(values, (n_present < n_known, n_present > 0))))
 
     def merge(self, parts: Sequence[LabelSets]) -> LabelSets:
-        if {part.share_present for part in parts} in ({0}, {1}):
+        if len(frozenset().union(*(part.seen for part in parts))) < 2:
             raise NoPreferenceError("y holds one class only: every label is absent, or every label present. Check it.")
-        return parts[0]
+        classes = np.unique(np.concatenate([part.classes_ for part in parts]))
+        if len(classes) > 2 and not parts[0].is_multilabel_:
+            raise InputError(_NOT_BINARY)
+        return LabelSets(classes, parts[0].is_multilabel_)
 
     def preferences(self, y: Any, targets: LabelSets, **options: Any) -> Preferences:
         _, table, unknown = _as_table(y, targets.classes_)
@@ -59,5 +67,5 @@ def _as_table(y: Any, declared: Any) -> tuple[Array, Matrix, Matrix]:
         return np.arange(table.shape[1]), table, unknown
     classes, table = class_table(as_class_array(y), declared)
     if len(classes) > 2:
-        raise InputError("Only binary classification is supported for a vector y. Use PreferenceClassifier.")
+        raise InputError(_NOT_BINARY)
     return classes, *check_partial_label_sets(table.indices[:, None], "y")

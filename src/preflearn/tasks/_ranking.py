@@ -24,7 +24,7 @@ class RankingTask(Task):
     costs: str = "unit"
 
     targets_type: ClassVar = Lists
-    can_partition: ClassVar = True
+    may_gather: ClassVar = False
 
     def describe(self, y: Any, known: Lists | None = None, **options: Any) -> Lists:
         return Lists(options.get("groups") is not None)

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from preflearn._utils.types import Floats, Mask
+from preflearn.losses import Loss
 from preflearn.preferences import Preferences
 from preflearn.targets import Groups
 
@@ -37,8 +38,8 @@ class Task(ABC):
     smooth_loss: ClassVar[str] = "logistic"
     """For scorers that need a curvature, where the user has not chosen."""
     has_target_per_row: ClassVar[bool] = True
-    can_partition: ClassVar[bool] = False
-    """Whether parts of the rows can be described and supervised apart, as on a cluster."""
+    may_gather: ClassVar[bool] = True
+    """Whether Dask's rows are gathered into memory for a fit that a cluster cannot run. If not, it is refused."""
     readout_decides: ClassVar[bool] = False
     """Whether `predict` depends on the readout."""
 
@@ -49,6 +50,10 @@ class Task(ABC):
     def merge(self, parts: Sequence[Any]) -> Any:
         """Return the `Targets` of all the rows from those of their parts, if together they have something to teach."""
         return parts[0]
+
+    def check_partitions(self, mapping: str | None, loss: Loss) -> None:
+        """Refuse, if the risk of all the targets is not the sum of their partitions' risks."""
+        return
 
     def groups(self, n_rows: int, **options: Any) -> Groups | None:
         """Return the groups whose rows are compared with each other, and so must stay together."""

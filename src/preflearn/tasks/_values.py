@@ -1,5 +1,6 @@
 """Numbers, as two preferences each."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -17,6 +18,7 @@ class Values(Targets):
     target_shape_: tuple[int, ...]
     level_: Floats
     """What scores are measured from, so that required margins have the size of the targets' spread."""
+    total_weight: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,14 @@ class RegressionTask(Task):
         if known is not None and len(known.level_) == table.shape[1]:
             return Values(values.shape[1:], known.level_)
         level = np.average(table, axis=0, weights=weight) if self.has_level else np.zeros(table.shape[1])
-        return Values(values.shape[1:], level)
+        return Values(values.shape[1:], level, float(weight.sum()))
+
+    def merge(self, parts: Sequence[Values]) -> Values:
+        if len({part.target_shape_ for part in parts}) > 1:
+            raise InputError("The partitions of y differ in their columns. Give all the same ones, in one order.")
+        weights = np.array([part.total_weight for part in parts])
+        level = (weights / weights.sum()) @ [part.level_ for part in parts]
+        return Values(parts[0].target_shape_, level, float(weights.sum()))
 
     def preferences(self, y: Any, targets: Values, **options: Any) -> Preferences:
         values, weight = _weighted_values(y, options.get("sample_weight"))
