@@ -40,6 +40,7 @@ nav:
       - guides/grades.md
       - guides/layered.md
       - guides/leaderboards.md
+      - guides/consensus.md
       - guides/recommendations.md
       - guides/clusters.md
       - guides/own-models.md
