@@ -1,8 +1,9 @@
-"""The manual's examples run, each page from top to bottom. To write in what they print now, run this file."""
+"""The manual's examples run, each page from top to bottom. To write in what they print: test_docs.py [PAGE...]"""
 
 import io
 import re
 import shlex
+import sys
 import tempfile
 from contextlib import chdir, redirect_stderr, redirect_stdout
 from itertools import zip_longest
@@ -12,6 +13,7 @@ from unittest import mock
 import polars as pl
 import pytest
 
+import preflearn
 from preflearn.cli._app import run
 
 ROOT = Path(__file__).parents[1]
@@ -37,6 +39,14 @@ def printed_by(line):
     return re.sub(r"\x1b\[[\d;]*m", "", screen.getvalue().replace(f"{Path.cwd()}/", ""))
 
 
+def transcript(line, dots):
+    """A line of dots under `train` stands for the table of what it tried."""
+    printed = printed_by(line)
+    if dots:
+        printed = re.sub(r"^Held-out .*?(?=^Trained on)", dots, printed, flags=re.DOTALL | re.MULTILINE)
+    return f"{line}\n{printed}"
+
+
 def first_rows(name):
     table = pl.read_csv(name, infer_schema=False).head(3).fill_null("")
     rows = (table.columns, ["---"] * table.width, *table.rows())
@@ -54,7 +64,7 @@ def with_real_output(page):
             return example[0]
         if kind is None:
             return f"<!-- {name} -->\n{first_rows(name)}"
-        output = "".join(f"{line}\n{printed_by(line)}" for line in code.splitlines() if line.startswith("$ "))
+        output = "".join(transcript(*command) for command in re.findall(r"^(\$ .*)\n(\.\.\.\n)?", code, re.MULTILINE))
         return "```console\n" + re.sub(r" +\n", "\n", output) + "```\n"
 
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
@@ -100,6 +110,17 @@ def test_the_examples_run_and_print_what_the_page_shows(page, request):
     assert [(printed, shown) for printed, shown in lines if not agree(printed, shown)] == []
 
 
+def test_the_api_page_lists_every_public_name():
+    listed = re.findall(r"^::: preflearn\.(\w+)$", (ROOT / "docs/api.md").read_text("utf-8"), re.MULTILINE)
+    in_modules = {name for module in ("consensus", "io") for name in getattr(preflearn, module).__all__}
+    assert set(preflearn.__all__) - in_modules - set(listed) == set()
+
+
+def test_the_menu_lists_every_page():
+    listed = re.findall(r"\S+\.md$", (ROOT / "mkdocs.yml").read_text("utf-8"), re.MULTILINE)
+    assert {ROOT / "docs" / name for name in listed} == set(ROOT.glob("docs/**/*.md"))
+
+
 if __name__ == "__main__":
-    for page in PAGES:
+    for page in [Path(name).resolve() for name in sys.argv[1:]] or PAGES:
         page.write_text(with_real_output(page), "utf-8")
