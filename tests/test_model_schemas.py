@@ -18,6 +18,7 @@ from preflearn.persistence._stored import Stored
 
 from estimators import CASES
 from models import library_cases
+from tiny_encoder import write_encoder
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
@@ -173,7 +174,10 @@ def test_what_could_not_be_loaded_is_not_saved(tmp_path):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("name", library_cases.CASES)
-def test_what_is_fitted_today_meets_its_schema(name, tmp_path):
+def test_what_is_fitted_today_meets_its_schema(name, tmp_path, monkeypatch):
+    if name == "embeddings":
+        monkeypatch.chdir(tmp_path)
+        write_encoder(tmp_path / library_cases.ENCODER)
     model = library_cases.CASES[name][0]()
     save(model, tmp_path / "model.plm")
     np.testing.assert_equal(library_cases.attributes(load(tmp_path / "model.plm")), library_cases.attributes(model))

@@ -1,24 +1,30 @@
-"""Files of format version 1 must open in every later release. Never rewrite one."""
+"""A release's files must open in every later release. Never rewrite one."""
 
 import hashlib
+import inspect
 import io
 import json
 import re
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.base import BaseEstimator
 
 import preflearn
+from preflearn.jobs import JOBS
+from preflearn.persistence._schemas import CLASSES
+from preflearn.scorers import FittedScorer, Scorer
 
 from estimators import CASES
 from models import command_cases, library_cases
+from models.archives import CHECKSUMS, CURRENT, ROOT, recorded, stored_cases
 
-FOLDER = Path(__file__).parent / "models" / "v1"
+FOLDER = ROOT / "v1"
+HOW_TO_ADD = "Add a case to tests/models, and run: cd tests; python -m models.write"
 
 
-def test_every_model_class_has_a_file():
+def test_every_model_class_has_a_case():
     assert {name for name in preflearn.__all__ if hasattr(getattr(preflearn, name), "fit")} - {"Trees"} <= set(CASES)
 
 
@@ -30,16 +36,61 @@ def test_a_stored_model_still_predicts_the_same(name):
 
 
 def test_no_stored_file_has_changed():
-    listed = dict(reversed(line.split()) for line in (FOLDER.parent / "SHA256SUMS").read_text().splitlines())
+    listed = dict(reversed(line.split()) for line in CHECKSUMS.read_text().splitlines())
     for name, digest in listed.items():
-        assert hashlib.sha256((FOLDER.parent / name).read_bytes()).hexdigest() == digest, name
-    assert {f"{path.parent.name}/{path.name}" for path in FOLDER.parent.glob("v*/*")} == set(listed)
+        assert hashlib.sha256((ROOT / name).read_bytes()).hexdigest() == digest, name
+    assert {f"{path.parent.name}/{path.name}" for path in ROOT.glob("v*/*")} == set(listed)
 
 
-def unpacked(kind, folder):
-    with zipfile.ZipFile(FOLDER / f"{kind}.zip") as archive:
-        archive.extractall(folder)
-    return json.loads((folder / "expected.json").read_text())
+def contents(archive):
+    """Yield the name and bytes of each file in an archive, and of those in the model files there."""
+    with zipfile.ZipFile(archive) as opened:
+        for name in opened.namelist():
+            content = opened.read(name)
+            yield from contents(io.BytesIO(content)) if zipfile.is_zipfile(io.BytesIO(content)) else [(name, content)]
+
+
+def current_headers():
+    return [text.decode() for path in CURRENT.glob("*.zip") for name, text in contents(path) if name == "header.json"]
+
+
+def test_every_class_that_a_file_can_hold_is_stored():
+    stored = {name for header in current_headers() for name in re.findall(r'"class": "(\w+)"', header)}
+    assert set(CLASSES) - stored == set(), HOW_TO_ADD
+
+
+def test_every_model_and_scorer_can_be_stored():
+    exported = [getattr(package, name) for package in (preflearn, preflearn.scorers) for name in package.__all__]
+    classes = [kind for kind in exported if inspect.isclass(kind) and not inspect.isabstract(kind)]
+    models = [kind for kind in classes if issubclass(kind, BaseEstimator | Scorer | FittedScorer)]
+    assert {kind.__name__ for kind in models} - set(CLASSES) == set()
+
+
+def test_every_task_and_every_case_is_stored():
+    jobs = [json.loads(header)["job"] for header in current_headers()]
+    assert {job["task"] for job in jobs if job} == set(JOBS), HOW_TO_ADD
+    for kind, cases in (("library", library_cases.CASES), ("commands", command_cases.CASES)):
+        assert set(cases) <= {name for _, name in stored_cases(kind, CURRENT.name)}, HOW_TO_ADD
+
+
+def test_no_stored_file_holds_an_absolute_path():
+    for archive in ROOT.glob("v*/*.zip"):
+        for name, content in contents(archive):
+            if name.endswith(".npy"):
+                content = str(np.load(io.BytesIO(content)).tolist()).encode()
+            if not name.endswith(".onnx"):
+                assert not re.findall(rb"""(?:^|[\s"'=])(?:/\w+/|[A-Z]:\\\\)""", content), (archive, name)
+
+
+def over_stored(kind, keep=lambda name: True):
+    cases = [(archive, name) for archive, name in stored_cases(kind) if keep(name)]
+    return pytest.mark.parametrize(("archive", "name"), cases, ids=[f"{one.parent.name}-{name}" for one, name in cases])
+
+
+def unpacked(archive, folder):
+    with zipfile.ZipFile(archive) as opened:
+        opened.extractall(folder)
+    return recorded(archive)
 
 
 def assert_same(found, expected, where=""):
@@ -69,9 +120,12 @@ def parsed(output):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("is_saved_again", [False, True])
-@pytest.mark.parametrize("name", library_cases.CASES)
-def test_a_program_reads_and_goes_on_training_a_stored_model(name, is_saved_again, tmp_path):
-    expected, path = unpacked("library", tmp_path)[name], tmp_path / f"{name}.plm"
+@over_stored("library")
+def test_a_program_reads_and_goes_on_training_a_stored_model(archive, name, is_saved_again, tmp_path, monkeypatch):
+    expected, path = unpacked(archive, tmp_path)[name], tmp_path / f"{name}.plm"
+    monkeypatch.chdir(tmp_path)
+    for module in ("onnxruntime", "tokenizers", "huggingface_hub") if name == "embeddings" else ():
+        pytest.importorskip(module)
     if is_saved_again:
         preflearn.save(preflearn.load(path), path)
     model = preflearn.load(path)
@@ -82,20 +136,17 @@ def test_a_program_reads_and_goes_on_training_a_stored_model(name, is_saved_agai
     assert_same(library_cases.plain(library_cases.CASES[name][1](model)), expected["results"])
 
 
-def test_every_task_has_a_stored_model():
-    assert len({task_and_data.split()[0] for task_and_data, _, _ in command_cases.CASES.values()}) == 10
-
-
-@pytest.mark.parametrize("name", command_cases.CASES)
-def test_the_commands_print_the_same_for_a_stored_model(name, cli, tmp_path):
-    expected = unpacked("commands", tmp_path)[name]
+@over_stored("commands", lambda name: name != "ask")
+def test_the_commands_print_the_same_for_a_stored_model(archive, name, cli, tmp_path):
+    expected = unpacked(archive, tmp_path)[name]
     assert_same(library_cases.attributes(preflearn.load(f"{name}.plm")), expected["attributes"])
     for command, output in expected["outputs"].items():
         assert_same(parsed(cli(command).out), parsed(output), command)
 
 
-def test_a_stored_answer_file_resumes(cli, tmp_path, monkeypatch):
-    expected, answers = unpacked("commands", tmp_path)["ask"], tmp_path / "answers.csv"
+@over_stored("commands", lambda name: name == "ask")
+def test_a_stored_answer_file_resumes(archive, name, cli, tmp_path, monkeypatch):
+    expected, answers = unpacked(archive, tmp_path)[name], tmp_path / "answers.csv"
     before = answers.read_text().splitlines()
     monkeypatch.setattr("sys.stdin", io.StringIO("q\n"))
     resumed = cli(command_cases.ASK)

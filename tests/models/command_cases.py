@@ -5,7 +5,7 @@ import json
 import numpy as np
 import polars as pl
 
-from models.library_cases import CLASSES, GRADE, GRADES, PAIRS, POOLS, RANKS, ROWS, UTILITY, VALUES, WORDS, X
+from models.library_cases import CLASSES, GAMES, GRADE, GRADES, PAIRS, POOLS, RANKS, ROWS, UTILITY, VALUES, WORDS, X
 
 _SKIP = "--ignore colour --ignore note --ignore day --ignore price"
 _POOLS = "--target merit --group panel --id who"
@@ -56,8 +56,32 @@ CASES = {
         ["--top 2"],
     ),
     "recommend-implicit": ("recommend ratings.csv", "--user who --item film --factors 2 --loss hinge", ["--top 2"]),
+    # Since format 2
+    "rank-auto": ("rank dense.txt", "--model auto --metric ndcg@3 --cv 2", ["--top 1"]),
+    "rank-trees": (
+        "rank rank.csv",
+        f"{_POOLS} --negative grade --model trees --trees 4 --increasing a",
+        ["--explain 1"],
+    ),
+    "rank-match": ("rank search.csv", "--target merit --group query --text note --match query,note -C 1", ["--top 1"]),
+    "select-chances": ("select select.csv", "--target hired --group panel --id who", ["--probabilities"]),
+    "pairs-prompts": ("pairs prompts.jsonl", "--match question,chosen", ["--probabilities"]),
+    "classify-chances": ("classify classes.csv", "--target kind --text note --words phrases", ["--probabilities"]),
+    "recommend-item-to-item": ("recommend ratings.csv", "--user who --item film --model item-to-item", ["--top 2"]),
+    "choice": ("choice trips.csv", "--target taken --group trip --option mode --person who", ["--shares"]),
+    "choice-wide": ("choice wide.csv", "--target taken", []),
+    "ordered-logit": ("ordered-logit grades.csv", "--target verdict --order low,mid,high --columns a,member", []),
+    "leaderboard": ("leaderboard games.csv", "--home --ties davidson", []),
+    "leaderboard-time": ("leaderboard games.csv", "--time day", []),
 }
 ASK = "ask items.csv --id who --ignore note --answers answers.csv"
+
+
+def training(name):
+    task_and_data, options, _ = CASES[name]
+    if task_and_data.startswith("leaderboard"):
+        return f"{task_and_data} {options} --save {name}.plm"
+    return f"train {task_and_data} {options} -o {name}.plm"
 
 
 def commands(name):
@@ -127,6 +151,16 @@ def data_files():
         orient="row",
     )
     tables["ratings"] = pl.DataFrame({"who": _cycle(*"stuvwxy"), "film": ROWS * 5 % 11, "stars": GRADE + 1})
+    tables["search"] = pl.DataFrame(
+        {"query": [f"shining café {pool}" for pool in POOLS], "note": notes, "merit": GRADE}
+    )
+    modes, taken = ["bus", "car", "rail"], UTILITY[:, 1].reshape(-1, 3).argmax(axis=1)
+    trips = {"trip": ROWS // 3, "who": ROWS // 6, "mode": _cycle(*modes), "fare": X[:, 2]}
+    tables["trips"] = pl.DataFrame(trips | {"taken": 1 * (taken.repeat(3) == ROWS % 3)})
+    fares = pl.DataFrame(X[:, 2].reshape(-1, 3), [f"fare_{mode}" for mode in modes])
+    tables["wide"] = fares.with_columns(taken=np.array(modes)[taken])
+    days = [f"2024-05-{1 + row // 2:02}" for row in ROWS]
+    tables["games"] = pl.DataFrame({"home": GAMES[:, 0], "away": GAMES[:, 1], "result": GRADE / 2, "day": days})
     files = {f"{name}.csv": table.write_csv() for name, table in tables.items()}
     files["dense.txt"] = _svmlight([enumerate(row.round(2), 1) for row in X])
     files["sparse.txt"] = _svmlight(
@@ -134,6 +168,10 @@ def data_files():
     )
     texts = [{"chosen": f"Why? {notes[a]} indeed", "rejected": f"Why? {notes[b]}"} for a, b in PAIRS]
     files["texts.jsonl"] = "".join(json.dumps(pair) + "\n" for pair in texts)
+    prompts = [
+        {"question": f"Which café, {a}?", "chosen": f"{notes[a]} indeed", "rejected": notes[b]} for a, b in PAIRS
+    ]
+    files["prompts.jsonl"] = "".join(json.dumps(pair) + "\n" for pair in prompts)
     return files
 
 

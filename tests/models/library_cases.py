@@ -1,6 +1,6 @@
 """Models as a program stores them, and what it then reads from them. All inputs are made up.
 
-This module runs under every release, so it uses public names only.
+A stored case stays here unchanged. New ones may be added.
 """
 
 # ruff: noqa: RUF001
@@ -14,7 +14,10 @@ from sklearn.preprocessing import StandardScaler
 
 import preflearn as pref
 from preflearn import losses
-from preflearn.text import TextVectorizer
+from preflearn.model_selection import calibrate, tune
+from preflearn.preprocessing import TableEncoder
+from preflearn.scorers import Average, Kernelized, Linear, OnColumns
+from preflearn.text import TextEmbedder, TextVectorizer
 
 ROWS = np.arange(48)
 X = np.sin(np.outer(ROWS + 1, [1.3, 2.9, 4.1]) + ROWS[:, None] ** 2).round(2) + np.array([0, 2, 0])
@@ -48,6 +51,7 @@ DOCUMENTED = """
     decision_threshold_ coding_ levels_ numbers_ accuracies_ log_evidence_ mean_ scale_ cholesky_ mode_ covariance_
     items_ scores_ tie_weight_ alpha_ log_likelihood_ worths_ center_ concentration_ users_ user_factors_ item_factors_
     user_bias_ item_bias_ grades_ popularity_ rows_ ranks_ n_labels_ terms_ idf_
+    standard_errors_ clustered_errors_ segment_shares_ forecasts_ n_dimensions_
 """.split()
 
 
@@ -132,6 +136,54 @@ def _recommender(ratings, **settings):
     return lambda: pref.Recommender(n_factors=2, n_epochs=5, **settings).fit(USERS, ITEMS, ratings), read
 
 
+def _calibrated(model, *arguments, method="predict_proba", given=(X[NEW],)):
+    def read(loaded):
+        return [answers(loaded, X[NEW]), getattr(loaded, method)(*given), loaded.acceptance_.at(0.6)]
+
+    return lambda: calibrate(model, *arguments, cv=2), read
+
+
+def _choices(**settings):
+    def read(loaded):
+        return [loaded.predict_proba(X[:6], sets[:6], options=options[:6]), loaded.summary()]
+
+    rows, sets, options = np.tile(X, (4, 1)), np.arange(192) // 3, list("abc") * 64
+    noisy = (rows[:, 0] * np.where(sets < 32, 1, -1) + np.sin(np.arange(192) ** 2)).reshape(-1, 3)
+    chosen = (noisy == noisy.max(axis=1, keepdims=True)).ravel()
+    return lambda: pref.ChoiceModel(**settings).fit(rows, chosen, sets, options=options, people=sets // 8), read
+
+
+def _ratings():
+    def play(learn, rows):
+        return learn(GAMES[rows], GRADE[rows] / 2, times=ROWS[rows] // 2, contexts=ROWS[rows] % 2)
+
+    def read(loaded):
+        before = [loaded.leaderboard(), loaded.predict_outcome_proba(GAMES[:4]), loaded.history("w")]
+        return [*before, play(loaded.partial_fit, NEW).leaderboard()]
+
+    return lambda: play(pref.DynamicRatings().fit, slice(42)), read
+
+
+def _of_rankings(model):
+    return lambda: model.fit(RANKS), lambda loaded: loaded.log_likelihood(RANKS[NEW])
+
+
+def _item_to_item():
+    model = pref.Recommender(model="item-to-item")
+    return lambda: model.fit(USERS, ITEMS, times=ROWS), lambda loaded: [loaded.recommend("u1", 3), loaded.similar(5, 2)]
+
+
+def _with_threshold():
+    """No estimator keeps a `Threshold` itself, but a program may note one on its model."""
+
+    def make():
+        model = pref.OrdinalRegressor().fit(X, GRADE)
+        model.pass_mark_ = pref.Threshold(1)
+        return model
+
+    return make, lambda loaded: loaded.pass_mark_ == pref.Threshold(1)
+
+
 _LOSSES = [
     losses.Hinge(2.0),
     losses.SquaredHinge(0.5),
@@ -143,6 +195,13 @@ _LOSSES = [
 _RBF = {"kernel": "rbf", "n_components": 6}
 _ORDER = ["low", "mid", "high"]
 _OWN_CODING = np.array([[1.0, 0], [1, 1], [0, 1], [-1, 0.5]])
+_TREES = pref.Trees(4, n_leaves=4)
+_AVERAGE = Average([(Linear(), "hinge"), (Kernelized(n_components=6), "logistic"), (_TREES, "logistic")])
+_MIXED = FRAME.with_columns(age=np.where(ROWS % 5, X[:, 0], np.nan), kind=WORDS)
+_PETS = pl.DataFrame({"query": ["cat", "good dog", "tea"] * 4, "text": ["a fine kitten", "poor puppy", "jam", ""] * 3})
+ENCODER = "./encoder"
+"""The folder of a tiny sentence encoder, which is stored beside the models."""
+_EMBEDDING = TableEncoder(texts=["text"], matches=[["query", "text"]], embedder=TextEmbedder(ENCODER))
 
 # For each file: how to make its model, and what to read from the loaded one.
 CASES = {
@@ -189,4 +248,33 @@ CASES = {
     "recommender-ordinal": _recommender(GRADE + 1, feedback="ordinal"),
     "text": _text(),
     "text-unstemmed": _text(stop_words=["The", "STRASSE"], stem=False, max_features=40),
+    # Since format 2
+    "loss-Softmax": fitted(pref.PreferenceClassifier(loss=losses.Softmax()), X, CLASSES),
+    "gain-costs": fitted(pref.InstanceRanker(costs="gain"), X, GRADE, POOLS),
+    "tuned": (lambda: tune(pref.InstanceRanker(), X, GRADE, POOLS, cv=2), lambda loaded: loaded.search_),
+    "trees-ranker": fitted(pref.InstanceRanker(scorer=_TREES, costs="ndcg"), X, GRADE, POOLS),
+    "trees-gaps-and-categories": fitted(pref.OrdinalRegressor(scorer=_TREES), _MIXED, GRADE, rows=_MIXED[NEW]),
+    "trees-labels": fitted(pref.LayeredClassifier(scorer=_TREES), SPARSE, LAYERS, rows=SPARSE[NEW]),
+    "trees-monotone": fitted(pref.PreferenceRegressor(scorer=pref.Trees(4, monotone={0: 1})), X, VALUES[:, 0]),
+    "average": fitted(pref.InstanceRanker(scorer=_AVERAGE), X, GRADE, POOLS),
+    "average-labels": fitted(pref.MultiLabelClassifier(scorer=_AVERAGE), X, UTILITY[:, :2] > 0),
+    "on-columns": fitted(pref.LabelRanker(scorer=OnColumns(_TREES, np.array([0, 2]))), X, RANKS),
+    "calibrated-selection": _calibrated(pref.InstanceRanker(), X, GRADE == 2, POOLS),
+    "calibrated-pairs": _calibrated(pref.ObjectRanker(), X, PAIRS, method="predict_pair_proba", given=(X, PAIRS)),
+    "calibrated-classes": _calibrated(pref.PreferenceClassifier(), X, WORDS),
+    "calibrated-labels": _calibrated(pref.MultiLabelClassifier(**_RBF), X, UTILITY > 0),
+    "gp-labels": fitted(pref.GPLabelRanker(n_inducing=3), X, RANKS),
+    "pairwise-objects": fitted(pref.PairwiseObjectRanker(pref.PreferenceClassifier()), X, PAIRS),
+    "choices": _choices(),
+    "choices-segments": _choices(n_segments=2, alpha=0.5),
+    "ordered-logit": (
+        lambda: pref.OrderedLogit().fit(X[:, :2], GRADE),
+        lambda loaded: loaded.predict_proba(X[NEW, :2]),
+    ),
+    "dynamic-ratings": _ratings(),
+    "threshold": _with_threshold(),
+    "mallows": _of_rankings(pref.Mallows()),
+    "plackett-luce": _of_rankings(pref.PlackettLuce()),
+    "recommender-item-to-item": _item_to_item(),
+    "embeddings": (lambda: _EMBEDDING.fit(_PETS), lambda loaded: loaded.transform(_PETS[:4])),
 }

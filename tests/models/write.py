@@ -1,13 +1,12 @@
-"""Store the cases with the installed release, in a new folder: `cd tests; python -m models.write models/v2`.
+"""Store the cases that the current format lacks, in new archives: `cd tests; python -m models.write`.
 
-Each archive holds the models, their inputs, and `expected.json`. Add the printed lines to `SHA256SUMS`.
+It never overwrites a file, and lists those that it adds in `SHA256SUMS`. It needs the extra embed, and onnx.
 """
 
 import contextlib
 import hashlib
 import io
 import json
-import sys
 import tempfile
 import zipfile
 from pathlib import Path
@@ -17,43 +16,65 @@ import preflearn
 from preflearn.cli._app import run
 
 from models import command_cases, library_cases
+from models.archives import CHECKSUMS, CURRENT, ROOT, stored_cases
+from tiny_encoder import write_encoder
 
 
-def write_library(folder):
+def write_library(names):
+    write_encoder(Path(library_cases.ENCODER))
     expected = {}
-    for name, (make, read) in library_cases.CASES.items():
-        preflearn.save(make(), folder / f"{name}.plm")
-        model = preflearn.load(folder / f"{name}.plm")
+    for name in names:
+        make, read = library_cases.CASES[name]
+        preflearn.save(make(), f"{name}.plm")
+        model = preflearn.load(f"{name}.plm")
         expected[name] = {"attributes": library_cases.attributes(model), "results": library_cases.plain(read(model))}
     return expected
 
 
-def write_commands(folder):
-    def output(command, replies=""):
-        printed = io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True)
-        with contextlib.chdir(folder), contextlib.redirect_stdout(printed), patch("sys.stdin", io.StringIO(replies)):
-            assert run(command.split()) == 0, command
-        return printed.buffer.getvalue().decode()
-
+def write_commands(names):
     for name, text in command_cases.data_files().items():
-        (folder / name).write_text(text, encoding="utf-8")
-    expected = {}
-    for name, (task_and_data, options, _) in command_cases.CASES.items():
-        output(f"train {task_and_data} {options} -o {name}.plm")
-        expected[name] = {
-            "attributes": library_cases.attributes(preflearn.load(folder / f"{name}.plm")),
-            "outputs": {command: output(command) for command in command_cases.commands(name)},
-        }
+        Path(name).write_text(text, encoding="utf-8")
+    return {name: write_answers() if name == "ask" else write_command(name) for name in names}
+
+
+def write_command(name):
+    output(command_cases.training(name))
+    return {
+        "attributes": library_cases.attributes(preflearn.load(f"{name}.plm")),
+        "outputs": {command: output(command) for command in command_cases.commands(name)},
+    }
+
+
+def write_answers():
     output(command_cases.ASK, "l\nr\nt\nr\nu\nl\nr\nq\n")
-    return expected | {"ask": output(command_cases.ASK, "q\n")}
+    return output(command_cases.ASK, "q\n")
+
+
+def output(command, replies=""):
+    printed = io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True)
+    with contextlib.redirect_stdout(printed), patch("sys.stdin", io.StringIO(replies)):
+        assert run(command.split()) == 0, command
+    return printed.buffer.getvalue().decode()
+
+
+def add_archive(kind, write, names):
+    stored = {name for _, name in stored_cases(kind, CURRENT.name)}
+    if not (missing := [name for name in names if name not in stored]):
+        return
+    n_earlier = len(list(CURRENT.glob(f"{kind}*.zip")))
+    path = CURRENT / (f"{kind}-{n_earlier + 1}.zip" if n_earlier else f"{kind}.zip")
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        Path("expected.json").write_text(json.dumps(write(missing)))
+        with zipfile.ZipFile(path, "x", zipfile.ZIP_DEFLATED) as archive:
+            for member in sorted(Path().rglob("*.*")):
+                archive.write(member)
+    name = path.relative_to(ROOT).as_posix()
+    others = [line for line in CHECKSUMS.read_text().splitlines(keepends=True) if line.split()[1] != name]
+    CHECKSUMS.write_text("".join(others) + f"{hashlib.sha256(path.read_bytes()).hexdigest()}  {name}\n")
+    print(f"Added {name}, with {len(missing)} cases.")
 
 
 if __name__ == "__main__":
-    for kind, write in (("library", write_library), ("commands", write_commands)):
-        path = Path(sys.argv[1], f"{kind}.zip")
-        with tempfile.TemporaryDirectory() as scratch:
-            Path(scratch, "expected.json").write_text(json.dumps(write(Path(scratch))))
-            with zipfile.ZipFile(path, "x", zipfile.ZIP_DEFLATED) as archive:
-                for member in sorted(Path(scratch).iterdir()):
-                    archive.write(member, member.name)
-        print(f"{hashlib.sha256(path.read_bytes()).hexdigest()}  {path.parent.name}/{path.name}")
+    CURRENT.mkdir(exist_ok=True)
+    add_archive("library", write_library, library_cases.CASES)
+    add_archive("commands", write_commands, [*command_cases.CASES, "ask"])
