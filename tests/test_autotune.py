@@ -133,3 +133,11 @@ def test_tune_sends_trees_to_autotune():
     X, grades, queries = make_queries()
     with pytest.raises(ValueError, match="no C to tune"):
         tune(InstanceRanker(scorer="trees"), X, grades, queries)
+
+
+def test_a_search_refuses_a_scorer_that_it_would_drop():
+    model, data = InstanceRanker(scorer=Linear(C=5.0)), make_queries(10, 5, 2)
+    with pytest.raises(ValueError, match="Leave scorer at None, which is linear"):
+        tune(model, *data)
+    with pytest.raises(ValueError, match="would drop this Linear"):
+        autotune(model, *data)

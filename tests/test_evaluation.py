@@ -8,8 +8,9 @@ from sklearn import metrics as peer
 from preflearn import metrics
 from preflearn.io import read_table
 from preflearn.jobs import open_model
-from preflearn.jobs._evaluation import Mean, interval
+from preflearn.jobs._evaluation import Mean
 from preflearn.jobs._label_metrics import f1_metrics, label_ranking_metrics, misordered_labels, position_errors
+from preflearn.model_selection import bootstrap_interval
 from preflearn.targets import ranks_from_scores
 
 
@@ -62,9 +63,9 @@ def test_groups_are_resampled_whole_and_one_list_by_row(cli, rng):
 
 
 def test_intervals_cover_the_mean_of_few_units_and_stay_in_range(rng):
-    bounds = np.array([interval(Mean(values), 15, values.mean()) for values in rng.random((150, 15))])
+    bounds = np.array([bootstrap_interval(Mean(values), 15, values.mean()) for values in rng.random((150, 15))])
     assert 0.9 < np.mean((bounds[:, 0] < 0.5) & (bounds[:, 1] > 0.5)) < 0.99
-    assert interval(Mean(np.arange(20) > 0), 20, 0.95)[1] == 1
+    assert bootstrap_interval(Mean(np.arange(20) > 0), 20, 0.95)[1] == 1
 
 
 def test_unknown_users_and_items_are_counted(cli):

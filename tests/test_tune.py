@@ -12,9 +12,10 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from preflearn import InstanceRanker, ObjectRanker, OrdinalRegressor
+from preflearn._utils.sample import Sample
 from preflearn.datasets import make_queries
 from preflearn.metrics import ndcg, pairwise_accuracy
-from preflearn.model_selection import get_scorer, tune
+from preflearn.model_selection import get_scorer, tune, tune_with_folds
 
 
 def test_the_result_is_a_refitted_copy():
@@ -124,8 +125,9 @@ def test_a_metric_that_does_not_fit_is_refused(scoring, message):
 def test_losses_are_compared_and_grades_in_words_are_measured_in_steps():
     X, steps, _ = make_queries(1, 200, 3, shares=(1, 1, 1))
     order = ["low", "mid", "high"]
-    best = tune(OrdinalRegressor(order), X, np.array(order)[steps], scoring="mae", losses=["hinge", "logistic"])
-    assert best.search_.equals(tune(OrdinalRegressor(), X, steps, losses=["hinge", "logistic"]).search_)
+    losses = ["hinge", "logistic"]
+    best = tune_with_folds(OrdinalRegressor(order), Sample(X, np.array(order)[steps], {}), "mae", None, losses)[0]
+    assert best.search_.equals(tune_with_folds(OrdinalRegressor(), Sample(X, steps, {}), None, None, losses)[0].search_)
     assert (best.loss, best.C) == best.search_.sort("score", descending=True, maintain_order=True).row(0)[:2]
     assert tune(OrdinalRegressor(), X, steps, scoring="neg_log_loss").search_["score"].max() > -np.log(3)
 

@@ -9,13 +9,12 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from scipy import stats
 
 from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.progress import report_progress
 from preflearn._utils.types import Array, Floats, Ints
 from preflearn.metrics import Answers
-from preflearn.model_selection import bootstrap
+from preflearn.model_selection import bootstrap_interval
 
 Metric = Callable[[Ints], float]
 """Takes the numbers of some units, with repeats, and measures those."""
@@ -107,21 +106,11 @@ class Evaluation:
         baseline, rows = self.baseline(), []
         for done, (name, value) in enumerate(self.values().items()):
             report_progress("Bootstrap", done / len(self.metrics), name)
-            bounds = None if name in self.without_interval else interval(self.metrics[name], self.n_units, value)
+            has_interval = name not in self.without_interval
+            bounds = bootstrap_interval(self.metrics[name], self.n_units, value) if has_interval else None
             rows.append((name, value, *(bounds or (None, None)), baseline[name](np.arange(self.n_units))))
         schema = {"metric": pl.String} | dict.fromkeys(("value", "lower", "upper", "baseline"), pl.Float64)
         return pl.DataFrame(rows, schema=schema, orient="row")
-
-
-def interval(metric: Metric, n_units: int, value: float) -> tuple[float, float] | None:
-    """Return Student's 95% interval around the value, with the bootstrap's standard error."""
-    if (drawn := bootstrap(metric, n_units)) is None:
-        return None
-    error, draws = drawn
-    margin = stats.t.ppf(0.975, n_units - 1) * error
-    # Going no further than any draw did keeps a share between 0 and 1.
-    lower, upper = np.clip([value - margin, value + margin], min(value, *draws), max(value, *draws))
-    return float(lower), float(upper)
 
 
 def shuffled(answers: Array) -> Array:

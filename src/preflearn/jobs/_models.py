@@ -56,20 +56,20 @@ def set_scorer(machine: Any, settings: Settings, encoder: TableEncoder) -> None:
 
 def fit_model(machine: Any, settings: Settings, losses: Any, sample: Sample, cv: Any) -> tuple[Any, list[FoldModel]]:
     """Search as --model says, and return the model with those of its folds. C is tuned unless it is given."""
-    X, y, options = sample.X, sample.y, sample.options | {"scoring": settings.metric, "cv": cv}
     if settings.model == "auto":
-        return autotune_with_folds(machine, X, y, time_limit=settings.time_limit, **options)
+        machine, folds = autotune_with_folds(machine, sample, settings.metric, cv, settings.time_limit)
+        return machine, list(folds)
     is_tuned = isinstance(machine, MarginMachine) and settings.model != "trees" and settings.C is None
     if cv == 0:
         if is_tuned or stops_early(machine):
             raise InputError("With --cv 0 nothing can be tuned. Pass -C or --trees, or leave it out.")
-        return machine.fit(X, y, **sample.options), []
+        return machine.fit(sample.X, sample.y, **sample.options), []
     if not is_tuned:
         return machine, fit_with_folds(machine, sample, cv)
     try:
-        return tune_with_folds(machine, X, y, losses=None if settings.loss else losses, **options)
+        return tune_with_folds(machine, sample, settings.metric, cv, None if settings.loss else losses)
     except NoPreferenceError:
-        machine.fit(X, y, **sample.options)
+        machine.fit(sample.X, sample.y, **sample.options)
         if settings.cv is not None:
             raise
         warnings.warn(f"There is too little data to tune C, so it is {machine.C:g}.", stacklevel=2)

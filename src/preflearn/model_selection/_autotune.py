@@ -1,8 +1,7 @@
 """Find the best kind of model on held-out groups."""
 
 import time
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from numbers import Real
@@ -29,8 +28,9 @@ from preflearn.model_selection._candidates import (
     why_no_trees,
     with_scorer,
 )
-from preflearn.model_selection._folds import Split, machine_of, prepare, split, steps_of
-from preflearn.model_selection._held_out import FoldModel, adopt
+from preflearn.model_selection._folds import Split, prepare, split
+from preflearn.model_selection._held_out import FoldModel, adopt, part_scores
+from preflearn.model_selection._pipelines import fit_steps, machine_of
 from preflearn.model_selection._scoring import HeldOutScore, Scoring, mean_score
 from preflearn.scorers import Trees, check_numbers, dense_part
 
@@ -38,10 +38,9 @@ Estimator = TypeVar("Estimator")
 
 _TIME_SHARES = {"linear": 1.0, "kernel": 2.0, "trees": 3.0}
 _TIME_TO_FIT = 0.85  # Of the limit. Averaging, measuring and the readout get the rest.
-_PARTS = 20  # The held-out groups are measured in about this many, to tell a lead from noise.
 # How many standard errors a simpler kind may trail by. A linear model's weights and gap are worth a little.
 _NOISE = {"linear": 1.0, "kernel": 0.5, "trees": 0.5, "average": 0.0}
-_HOPELESS = 6.0
+_HOPELESS = 6.0  # Standard errors. Once some trees trail by so many, no others are tried.
 _NOISY_ROWS, _SMOOTHER_TREES = 100_000, {"extra_trees": True, "n_leaves": 16}
 
 
@@ -84,33 +83,28 @@ def autotune(
     >>> autotune(InstanceRanker(), X, grades, queries).search_.filter("chosen")["model"].item()
     'linear'
     """
-    return autotune_with_folds(estimator, X, y, groups, scoring=scoring, cv=cv, time_limit=time_limit, **fit_options)[0]
+    return autotune_with_folds(estimator, Sample(X, y, fit_options | {"groups": groups}), scoring, cv, time_limit)[0]
 
 
 def autotune_with_folds(
-    estimator: Any,
-    X: MatrixLike,
-    y: Any,
-    groups: Any = None,
-    *,
-    scoring: Scoring,
-    cv: Any,
-    time_limit: float | None,
-    **fit_options: Any,
-) -> tuple[Any, list[FoldModel]]:
+    estimator: Any, given: Sample, scoring: Scoring, cv: Any, time_limit: float | None
+) -> tuple[Any, Iterator[FoldModel]]:
     """Also return the winner's models of the folds."""
     if time_limit is not None and not (isinstance(time_limit, Real) and time_limit > 0):
         raise InputError(f"time_limit must be a number of seconds above 0, or None; got {time_limit!r}.")
     deadline = time.monotonic() + _TIME_TO_FIT * (time_limit or np.inf)
     best = clone(estimator)
-    steps, machine = steps_of(best), machine_of(best)
-    sample, units = prepare(best, X, y, groups, fit_options)
-    if steps is not None:
-        sample = replace(sample, X=steps.fit_transform(X, y))
-        best.steps[:-1] = steps.steps
-    contest = _Contest(machine, sample, split(units, sample.y, cv), units, HeldOutScore(machine, scoring))
-    contest.run(deadline)
-    winner, table = contest.outcome()
+    machine = machine_of(best)
+    if not (machine.scorer in (None, "trees") or isinstance(machine.scorer, Trees)):
+        raise InputError(
+            f"autotune chooses the scorer, and would drop this {type(machine.scorer).__name__}. "
+            "Leave scorer at None, or give it Trees."
+        )
+    sample, units = prepare(machine, given)
+    sample = replace(sample, X=fit_steps(best, sample.X, sample.y))
+    comparison = _Comparison(machine, sample, split(units, sample.y, cv), units, HeldOutScore(machine, scoring))
+    comparison.run(deadline)
+    winner, table = comparison.outcome()
     folds = adopt(machine, winner.validation, winner.fitted, winner.settings)
     best.search_ = machine.search_ = table
     return best, folds
@@ -128,7 +122,7 @@ class _Result(NamedTuple):
     part_scores: Floats
 
 
-class _Contest:
+class _Comparison:
     def __init__(self, machine: Any, sample: Sample, splits: list[Split], units: Ints, score: HeldOutScore) -> None:
         self._sample, self._splits, self._units, self._score = sample, splits, units, score
         self._results: list[_Result] = []
@@ -146,7 +140,7 @@ class _Contest:
     def run(self, deadline: float) -> None:
         entries = self._entries()
         for number, entry in enumerate(entries):
-            if self._is_hopeless(entry.model):
+            if entry.model == "trees" and self._are_trees_hopeless():
                 continue
             report_progress("Comparing", number / (len(entries) + 1), entry.model)
             share = _TIME_SHARES[entry.model] / sum(_TIME_SHARES[later.model] for later in entries[number:])
@@ -159,9 +153,9 @@ class _Contest:
                 self._skipped[entry.model] = "out of time"
         report_progress("Comparing", len(entries) / (len(entries) + 1), "average")
         linear = [result for result in self._results if result.candidate.model == "linear"]
-        worse = sorted(linear, key=lambda result: result.score)[:-1]  # Linear models are too alike to gain from two.
-        members = [one.candidate for one in self._results if not any(one is other for other in worse)]
-        members = [one for one in members if one.validation is self._validation]
+        others = [result for result in self._results if result.candidate.model != "linear"]
+        best_linear = sorted(linear, key=lambda result: result.score)[-1:]  # They are too alike to gain from two.
+        members = [one.candidate for one in best_linear + others if one.candidate.validation is self._validation]
         if self._has_only_numbers and (average := averaged(members)) is not None:
             self._measure(average)
 
@@ -195,11 +189,10 @@ class _Contest:
     def _entries(self) -> list[_Entry]:
         """List what to try, the simplest first."""
         validation, machine, entries = self._validation, self._validation.machine, []
-        if machine.scorer is None:
-            for loss in self._losses() if machine.kernel != "precomputed" else ():
-                entries.append(
-                    _Entry("linear", partial(searched, validation, self._score, {"kernel": "linear", "loss": loss}))
-                )
+        if machine.scorer is None and machine.kernel != "precomputed":
+            for loss in self._losses():
+                settings = {"kernel": "linear", "loss": loss}
+                entries.append(_Entry("linear", partial(searched, validation, self._score, settings)))
         columns = dense_columns(validation.X) if machine.scorer is None and machine.kernel == "linear" else None
         if columns is None:
             return entries + self._nonlinear_entries(validation)
@@ -239,9 +232,8 @@ class _Contest:
         has_own_loss = machine.loss != type(machine).loss or machine.solver == "dual"
         return [machine.loss] if has_own_loss else [machine.loss, self._validation.smooth_loss]
 
-    def _is_hopeless(self, model: str) -> bool:
-        """Whether trees have been tried, and trail so far that other trees would too."""
-        tried = [result for result in self._results if result.candidate.model == model == "trees"]
+    def _are_trees_hopeless(self) -> bool:
+        tried = [result for result in self._results if result.candidate.model == "trees"]
         if not tried:
             return False
         best, own = (max(results, key=lambda result: result.score) for results in (self._results, tried))
@@ -255,24 +247,14 @@ class _Contest:
         return is_plain and "positions" not in options and np.min(self._sample.y) >= 0
 
     def _measure(self, candidate: Candidate) -> None:
-        validation, scores, part_scores = candidate.validation, [], []
-        n_parts = -(-_PARTS // len(validation.folds))
+        validation, scores, by_part = candidate.validation, [], []
+        calibrate, n_folds = self._score.may_use_probabilities, len(validation.folds)
         for number, (fitted, index) in enumerate(zip(candidate.fitted.per_fold, validation.held_out, strict=True)):
-            machine = validation.of_fold(
-                number, fitted, candidate.settings, calibrate=self._score.may_use_probabilities
-            )
-            scores.append(self._score(machine, validation.take(index)))
-            part = np.unique(self._units[index], return_inverse=True)[1] % n_parts
-            part_scores += [self._part_score(machine, validation.take(index[part == one])) for one in np.unique(part)]
-        self._results.append(_Result(candidate, mean_score(scores), np.array(part_scores)))
-
-    def _part_score(self, machine: Any, sample: Sample) -> float:
-        """A metric that is defined on a fold need not be on a few rows of it."""
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                return self._score(machine, sample)
-        except ValueError:
-            return np.nan
+            machine = validation.of_fold(number, fitted, candidate.settings, calibrate=calibrate)
+            sample = validation.take(index)
+            scores.append(self._score(machine, sample))
+            by_part += part_scores(self._score, machine, sample, self._units[index], n_folds)
+        self._results.append(_Result(candidate, mean_score(scores), np.array(by_part)))
 
 
 def _has_only_numbers(X: MatrixLike) -> bool:

@@ -4,7 +4,6 @@ from typing import Any, TypeVar
 
 from numpy.typing import ArrayLike
 from sklearn.exceptions import NotFittedError
-from sklearn.pipeline import Pipeline
 from sklearn.utils import indexable
 from sklearn.utils.validation import check_is_fitted
 
@@ -20,8 +19,8 @@ from preflearn.estimators import (
     refit_readout,
     split_ids,
 )
-from preflearn.model_selection._folds import steps_of
 from preflearn.model_selection._held_out import fit_with_folds
+from preflearn.model_selection._pipelines import final_step, fit_steps, steps_of
 
 Estimator = TypeVar("Estimator")
 
@@ -53,19 +52,21 @@ def calibrate(
     >>> round(float(model.predict_proba(X[:10], k=2).sum()), 6)
     2.0
     """
-    machine: Any = model[-1] if isinstance(model, Pipeline) else model
+    machine = final_step(model)
     is_fitted = _is_fitted(machine)
     if is_fitted and cv is not None:
         raise InputError("cv applies to a model that is not yet fitted. Leave it out, or pass clone(model).")
-    if (steps := steps_of(model)) is not None:
-        X = steps.transform(X) if is_fitted else steps.fit_transform(X, y)
-        model.steps[:-1] = steps.steps  # type: ignore[attr-defined]
+    if not is_fitted:
+        X = fit_steps(model, X, y)
+    elif (steps := steps_of(model)) is not None:
+        X = steps.transform(X)
     options = {name: value for name, value in fit_options.items() if value is not None}
     if isinstance(machine, InstanceRanker | Committee):
         groups = split_ids(getattr(machine, "group_column", None), X, groups)[1]
         if groups is None and getattr(machine, "is_grouped_", isinstance(machine, Committee)):
             raise InputError(f"This model goes by group ids, but calibrate got none. {HOW_TO_PASS_IDS}")
-        options |= {} if groups is None else {"groups": groups}
+        if groups is not None:
+            options["groups"] = groups
     sample = Sample(indexable(X)[0], indexable(y)[0], options)
     if is_fitted:
         if isinstance(machine, OrdinalRegressor):

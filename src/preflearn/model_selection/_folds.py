@@ -6,16 +6,15 @@ from typing import Any
 
 import numpy as np
 from sklearn.model_selection import GroupKFold, check_cv
-from sklearn.pipeline import Pipeline
 from sklearn.utils import check_consistent_length, indexable
 
 from preflearn._utils.checks import check_pairs
 from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.private_api import check_parameters
 from preflearn._utils.sample import Sample
-from preflearn._utils.types import Floats, Ints, MatrixLike
+from preflearn._utils.types import Floats, Ints
 from preflearn.distributed import is_partitioned, n_rows_of
-from preflearn.estimators import InstanceRanker, MarginMachine, ObjectRanker, split_ids
+from preflearn.estimators import InstanceRanker, ObjectRanker, split_ids
 from preflearn.gp import GPObjectRanker
 from preflearn.preferences import Preferences
 from preflearn.scorers import fold_counts
@@ -25,21 +24,22 @@ Split = tuple[Ints, Ints]
 """The numbers of the training targets and of the held-out ones."""
 
 
-def prepare(estimator: Any, X: MatrixLike, y: Any, groups: Any, options: dict[str, Any]) -> tuple[Sample, Ints]:
-    """Check what a search is given. Return the sample, and a number per target that those of one group share."""
-    machine = machine_of(estimator)
+def prepare(machine: Any, sample: Sample) -> tuple[Sample, Ints]:
+    """Check what a search is given. Return the arguments of `fit`, and a number per target that one group shares."""
     check_parameters(machine)
-    if isinstance(y, Preferences):
+    if isinstance(sample.y, Preferences):
         raise TypeError(
             "A search cannot split ready-made Preferences by row. Pass the ranks, sets or grades themselves."
         )
-    if is_partitioned(X):
+    if is_partitioned(sample.X):
         raise TypeError("A search needs its rows in memory. Tune on a sample of whole groups, then fit on Dask.")
-    options = {name: value for name, value in options.items() if value is not None}
+    options = {name: value for name, value in sample.options.items() if value is not None}
+    groups = options.pop("groups", None)
     if isinstance(machine, InstanceRanker):
-        groups = split_ids(machine.group_column, X, groups)[1]
-        options.update({} if groups is None else {"groups": groups})
-    X, y = indexable(X)[0], indexable(y)[0]
+        groups = split_ids(machine.group_column, sample.X, groups)[1]
+        if groups is not None:
+            options["groups"] = groups
+    X, y = indexable(sample.X)[0], indexable(sample.y)[0]
     if not compares_pairs(machine):
         check_consistent_length(X, y)
     return Sample(X, y, options), units_of(machine, y, groups)
@@ -58,20 +58,6 @@ def units_of(machine: Any, y: Any, groups: Any) -> Ints:
     return _number_matchups(y) if is_pairs else np.arange(len(units))
 
 
-def machine_of(estimator: Any) -> Any:
-    machine = estimator[-1] if isinstance(estimator, Pipeline) else estimator
-    if not isinstance(machine, MarginMachine) or not hasattr(machine, "score"):
-        raise TypeError(
-            f"A search needs one of preflearn's margin machines with a score, not {type(machine).__name__}. "
-            "Use GridSearchCV for others."
-        )
-    return machine
-
-
-def steps_of(estimator: Any) -> Pipeline | None:
-    return estimator[:-1] if isinstance(estimator, Pipeline) and len(estimator) > 1 else None
-
-
 def split(units: Ints, y: Any, cv: Any, *, is_slow: bool = False) -> list[Split]:
     """Take a number of folds, a splitter of scikit-learn's, or splits themselves."""
     return _by_unit(units, cv, is_slow) if cv is None or isinstance(cv, Integral) else _by_splitter(cv, y, units)
@@ -87,7 +73,8 @@ def forward_splits(times: Floats, groups: Any, n_folds: int | None) -> list[Spli
         np.minimum.at(starts, pools.codes, times)
         times = starts[pools.codes]
     distinct, n_folds = np.unique(times), n_folds or fold_counts(len(times))[1]
-    later = distinct[max(1, len(distinct) * (3 if n_folds == 1 else 2) // 4) :]
+    known_share = 0.75 if n_folds == 1 else 0.5
+    later = distinct[max(1, int(known_share * len(distinct))) :]
     return [
         (np.flatnonzero(times < period[0]), np.flatnonzero((times >= period[0]) & (times <= period[-1])))
         for period in np.array_split(later, n_folds)

@@ -1,7 +1,8 @@
 """The models that a fit leaves behind on its folds. They say how good it is, and how sure."""
 
+import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -15,9 +16,10 @@ from preflearn._utils.sample import Sample, n_bytes_of
 from preflearn._utils.types import Ints
 from preflearn.estimators import CrossValidation, MarginMachine
 from preflearn.model_selection._folds import Split, compares_pairs, split, units_of
+from preflearn.model_selection._resampling import student_interval
 from preflearn.scorers import CrossFit, FittedScorer, Trees
 
-_PARTS = 20
+_PARTS = 20  # The held-out groups are measured in about this many, to tell a lead from noise.
 _CHEAP_BYTES = 2 << 20
 
 
@@ -28,14 +30,15 @@ class FoldModel(NamedTuple):
     """The numbers of the held-out targets."""
 
 
-def fold_models(validation: CrossValidation, fitted: list[FittedScorer], settings: dict[str, Any]) -> list[FoldModel]:
-    return [
-        FoldModel(validation.of_fold(number, scorer, settings, calibrate=True), validation.take(rows), rows)
-        for number, (scorer, rows) in enumerate(zip(fitted, validation.held_out, strict=True))
-    ]
+def fold_models(
+    validation: CrossValidation, fitted: list[FittedScorer], settings: dict[str, Any]
+) -> Iterator[FoldModel]:
+    """Each one's probabilities take a fit, so they are made only if they are asked for."""
+    for number, (scorer, rows) in enumerate(zip(fitted, validation.held_out, strict=True)):
+        yield FoldModel(validation.of_fold(number, scorer, settings, calibrate=True), validation.take(rows), rows)
 
 
-def adopt(machine: Any, validation: CrossValidation, fitted: CrossFit, settings: dict[str, Any]) -> list[FoldModel]:
+def adopt(machine: Any, validation: CrossValidation, fitted: CrossFit, settings: dict[str, Any]) -> Iterator[FoldModel]:
     """Make the machine the fit to all the rows, and return the folds' models."""
     fit = fitted.with_held_out(validation.X, validation.folds)
     vars(machine).update(vars(validation.of_all(fit, settings)))
@@ -63,7 +66,7 @@ def fit_with_folds(machine: Any, sample: Sample, cv: Any = None, groups: Any = N
         splits = []
     if stops_early(machine) and (validation := CrossValidation(machine, sample, splits)).folds:
         scorer, objective = validation.scorer_and_objective({})
-        return adopt(machine, validation, scorer.cross_fit(validation.X, objective, validation.folds), {})
+        return list(adopt(machine, validation, scorer.cross_fit(validation.X, objective, validation.folds), {}))
     machine.fit(sample.X, sample.y, **sample.options)
     is_cheap = isinstance(machine, MarginMachine) and machine.kernel == "linear" and n_bytes_of(sample.X) < _CHEAP_BYTES
     return _refitted(machine, sample, splits if is_cheap or cv is not None else splits[:1])
@@ -87,19 +90,27 @@ def held_out_score(
 
     No part cuts a group. `groups` has an id per target, for a machine whose samples have none.
     """
-    scores, part_scores, n_parts = [], [], -(-_PARTS // max(len(folds), 1))
+    scores, by_part = [], []
     for machine, sample, index in folds:
         scores.append(score(machine, sample))
-        part = units_of(machine, sample.y, sample.options.get("groups") if groups is None else groups[index]) % n_parts
-        for one in np.unique(part):
-            rows = sample.take(np.flatnonzero(part == one), sample.X if compares_pairs(machine) else None)
-            with suppress(ValueError), warnings.catch_warnings(action="ignore"):  # A few rows may have no such score.
-                part_scores.append(score(machine, rows))
+        units = units_of(machine, sample.y, sample.options.get("groups") if groups is None else groups[index])
+        by_part += part_scores(score, machine, sample, units, len(folds))
     if np.isnan(scores).all():
         return np.nan, None
-    value, known = float(np.nanmean(scores)), np.array(part_scores)[np.isfinite(part_scores)]
+    value, known = float(np.nanmean(scores)), list(filter(np.isfinite, by_part))
     if len(known) < 5 or not np.ptp(known):
         return value, None
-    margin = stats.t.ppf(0.975, len(known) - 1) * stats.sem(known)
-    lower, upper = np.clip([value - margin, value + margin], min(value, *known), max(value, *known))
-    return value, (float(lower), float(upper))
+    return value, student_interval(value, stats.sem(known), len(known), known)
+
+
+def part_scores(
+    score: Callable[[Any, Sample], float], machine: Any, sample: Sample, units: Ints, n_folds: int
+) -> list[float]:
+    """Score a fold in parts that cut no unit. A part may be too small to have a score, and then gets NaN."""
+    part = np.unique(units, return_inverse=True)[1] % math.ceil(_PARTS / n_folds)
+    scores = [np.nan] * (part.max() + 1)
+    for number in range(len(scores)):
+        rows = sample.take(np.flatnonzero(part == number), sample.X if compares_pairs(machine) else None)
+        with suppress(ValueError), warnings.catch_warnings(action="ignore"):
+            scores[number] = score(machine, rows)
+    return scores

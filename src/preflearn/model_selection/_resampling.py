@@ -13,7 +13,7 @@ from preflearn._utils.types import Floats, Ints
 _N_DRAWS, _MAX_DRAWN_UNITS = 400, 5_000
 
 
-def bootstrap(metric: Callable[[Ints], float], n_units: int) -> tuple[float, list[float]] | None:
+def _bootstrap(metric: Callable[[Ints], float], n_units: int) -> tuple[float, list[float]] | None:
     """Return the standard error of a metric of units, and its draws; or None if there are too few units.
 
     Of a large file each draw takes only some units, and the error is scaled down by the square root of their share.
@@ -25,6 +25,21 @@ def bootstrap(metric: Callable[[Ints], float], n_units: int) -> tuple[float, lis
     if n_units < 3 or len(draws) < _N_DRAWS / 2:
         return None
     return float(np.std(draws) * np.sqrt(size / (n_units - 1))), draws
+
+
+def bootstrap_interval(metric: Callable[[Ints], float], n_units: int, value: float) -> tuple[float, float] | None:
+    """Return Student's 95% interval around the value, with the bootstrap's standard error."""
+    if (drawn := _bootstrap(metric, n_units)) is None:
+        return None
+    error, draws = drawn
+    return student_interval(value, error, n_units, draws)
+
+
+def student_interval(value: float, error: float, n_units: int, seen: list[float]) -> tuple[float, float]:
+    """Return the 95% interval. Going no further than any value that was `seen` keeps a share between 0 and 1."""
+    margin = stats.t.ppf(0.975, n_units - 1) * error
+    lower, upper = np.clip([value - margin, value + margin], min(value, *seen), max(value, *seen))
+    return float(lower), float(upper)
 
 
 class Difference(NamedTuple):
@@ -54,7 +69,7 @@ class Difference(NamedTuple):
         def lead(units: Ints) -> float:
             return own(units) - other(units)
 
-        drawn = bootstrap(lead, n_units)
+        drawn = _bootstrap(lead, n_units)
         return cls._tested(lead(np.arange(n_units)), None if drawn is None else drawn[0], n_units)
 
     @classmethod

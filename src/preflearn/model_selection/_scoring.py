@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import config_context, metrics as sklearn_metrics
-from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from preflearn import metrics
@@ -17,8 +16,8 @@ from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.private_api import metric_of
 from preflearn._utils.sample import Sample
 from preflearn._utils.types import MatrixLike
-from preflearn.estimators import HOW_TO_PASS_IDS, Committee, CrossValidation, split_ids
-from preflearn.scorers import FittedScorer
+from preflearn.estimators import HOW_TO_PASS_IDS, Committee, split_ids
+from preflearn.model_selection._pipelines import final_step
 
 Scoring = str | Callable[..., float] | None
 
@@ -113,7 +112,7 @@ class NamedScorer:
     k: int | None = None
 
     def __call__(self, estimator: Any, X: MatrixLike, y: Any, groups: Any = None, sample_weight: Any = None) -> float:
-        model, metric = estimator[-1] if isinstance(estimator, Pipeline) else estimator, _METRICS[self.name]
+        model, metric = final_step(estimator), _METRICS[self.name]
         self.check(model)
         groups = split_ids(getattr(model, "group_column", None), X, groups)[1]
         if groups is None and getattr(model, "is_grouped_", isinstance(model, Committee)):
@@ -154,11 +153,6 @@ class HeldOutScore:
         self.may_use_probabilities = (
             scoring is not None and not isinstance(scoring, NamedScorer) and _takes_model(scoring)
         )
-
-    def of_fold(
-        self, validation: CrossValidation, number: int, fitted: FittedScorer, settings: dict[str, Any], sample: Sample
-    ) -> float:
-        return self(validation.of_fold(number, fitted, settings, calibrate=self.may_use_probabilities), sample)
 
     def __call__(self, machine: Any, sample: Sample) -> float:
         """Return NaN if the sample has nothing to score against."""

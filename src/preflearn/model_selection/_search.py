@@ -59,7 +59,7 @@ class Search:
             "max_iter": min(given["max_iter"], _SEARCH_ITERATIONS),
             "n_components": SEARCH_RANK if given["n_components"] == "auto" else given["n_components"],
         }
-        self._settings: dict[str, Any] = settings | rough if given["scorer"] is None else settings
+        self._settings: dict[str, Any] = settings | rough
         self._steps = range(0)
         self.tried: list[dict[str, Any]] = []
         """The settings and the score of each trial that went through all folds."""
@@ -128,7 +128,9 @@ class Search:
                 if -lead > self._effort.hopeless * abs(best.score):
                     return best.score + float(lead)
             models.append(path.fit(step).scorer)
-            scores.append(self._score.of_fold(validation, number, models[-1], self._settings | settings, held_out))
+            calibrate = self._score.may_use_probabilities
+            machine = validation.of_fold(number, models[-1], self._settings | settings, calibrate=calibrate)
+            scores.append(self._score(machine, held_out))
         score = mean_score(scores)
         self.tried.append(settings | {"score": score})
         if best is None or score > best.score + self._effort.min_gain * abs(best.score):

@@ -11,13 +11,14 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from preflearn._utils.errors import InputError
 from preflearn._utils.private_api import take_rows
 from preflearn._utils.sample import Sample, stacked
 from preflearn._utils.types import MatrixLike
-from preflearn.estimators import CrossValidation, ObjectRanker
-from preflearn.losses import Loss
-from preflearn.model_selection._folds import Split, machine_of, prepare, split, steps_of
+from preflearn.estimators import CrossValidation
+from preflearn.model_selection._folds import Split, compares_pairs, prepare, split
 from preflearn.model_selection._held_out import FoldModel, fold_models
+from preflearn.model_selection._pipelines import fit_steps, machine_of, steps_of
 from preflearn.model_selection._scoring import HeldOutScore, Scoring
 from preflearn.model_selection._search import Search
 
@@ -32,7 +33,6 @@ def tune(
     *,
     scoring: Scoring = None,
     cv: Any = None,
-    losses: Sequence[str | Loss] | None = None,
     **fit_options: Any,
 ) -> Estimator:
     """Return a copy of the estimator with the best C, refitted on all the data.
@@ -54,29 +54,27 @@ def tune(
     cv : int or splitter, optional
         The number of folds. By default 5 up to 2,000 rows (300 with a kernel), 3 up to 25,000,
         and then one held-out quarter.
-    losses : sequence, optional
-        Search with each of these, in place of the estimator's own loss. Of equal scores the earlier wins.
     **fit_options
         Further arguments of `fit`, such as `sample_weight` or `outcome`.
     """
-    return tune_with_folds(estimator, X, y, groups, scoring=scoring, cv=cv, losses=losses, **fit_options)[0]
+    return tune_with_folds(estimator, Sample(X, y, fit_options | {"groups": groups}), scoring, cv)[0]
 
 
 def tune_with_folds(
-    estimator: Any,
-    X: MatrixLike,
-    y: Any,
-    groups: Any = None,
-    *,
-    scoring: Scoring,
-    cv: Any,
-    losses: Any,
-    **fit_options: Any,
+    estimator: Any, given: Sample, scoring: Scoring, cv: Any, losses: Sequence[str] | None = None
 ) -> tuple[Any, list[FoldModel]]:
-    """Also return the best settings' models of the folds, unless the estimator is a Pipeline."""
+    """Also return the best settings' models of the folds, unless the estimator is a Pipeline.
+
+    `losses` are searched in place of the estimator's own. Of equal scores the earlier wins.
+    """
     best = clone(estimator)
     steps, machine = steps_of(best), machine_of(best)
-    sample, units = prepare(best, X, y, groups, fit_options)
+    if machine.scorer is not None:
+        raise InputError(
+            "An estimator with a scorer has no C to tune. Leave scorer at None, which is linear or follows kernel. "
+            "For trees, call fit or autotune."
+        )
+    sample, units = prepare(machine, given)
     score, splits = HeldOutScore(machine, scoring), split(units, sample.y, cv, is_slow=machine.kernel != "linear")
     winners, rows = [], []
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # The last fit gives any that matters, once.
@@ -87,13 +85,10 @@ def tune_with_folds(
             winners.append((trial.score, trial.settings | {"loss": loss}, trial.per_fold))
             rows += [{"loss": str(loss), **tried} for tried in search.tried]
         _, settings, per_fold = max(winners, key=lambda winner: winner[0])
-        folds = fold_models(validations[0], per_fold, settings) if steps is None else []
-    del validations, search, trial
+        folds = list(fold_models(validations[0], per_fold, settings)) if steps is None else []
+    del validations, search, trial  # The last fit needs their memory.
     machine.set_params(**settings)
-    if steps is not None:
-        X = steps.fit_transform(X, y)
-        best.steps[:-1] = steps.steps
-    machine.fit(X, y, **sample.options)
+    machine.fit(fit_steps(best, given.X, given.y), given.y, **sample.options)
     schema = {"loss": pl.String} | dict.fromkeys(("C", "gamma", "score"), pl.Float64)
     best.search_ = machine.search_ = pl.DataFrame(rows, schema=schema)
     return best, folds
@@ -103,7 +98,7 @@ def _validations(steps: Pipeline | None, machine: Any, sample: Sample, splits: l
     """A pipeline's steps are fitted anew for each fold, so then the folds share nothing."""
     if steps is None:
         return [CrossValidation(machine, sample, splits)]
-    if isinstance(machine, ObjectRanker):  # Every fold has all the objects.
+    if compares_pairs(machine):  # Every fold has all the objects.
         return [CrossValidation(machine, replace(sample, X=clone(steps).fit_transform(sample.X)), splits)]
     validations = []
     for train, test in splits:
