@@ -56,3 +56,8 @@ def number_pairs(first: Array, second: Array) -> Ints:
 
 def even_slices(size: int, count: int) -> list[slice]:
     return [slice(size * part // count, size * (part + 1) // count) for part in range(count)]
+
+
+def whole_if_possible(values: Array) -> Array:
+    """Turn floats into integers if none has a fraction, so that a count shows as 3 and not as 3.0."""
+    return values.astype(np.int64) if values.dtype.kind == "f" and not (values % 1).any() else values

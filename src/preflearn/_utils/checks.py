@@ -83,6 +83,11 @@ def check_count(value: Any, name: str) -> None:
         raise InputError(f"{name} must be a whole number, 1 or more; got {value!r}.")
 
 
+def check_level(level: float) -> None:
+    if not 0 < level < 1:
+        raise InputError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")
+
+
 def check_pairs(pairs: ArrayLike, outcome: ArrayLike | None, *, allow_self: bool = False) -> tuple[Ints, Floats]:
     """Return row numbers of shape (m, 2), and each pair's outcome."""
     if pairs is None or np.size(pairs) == 0:

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from preflearn._utils.arrays import offsets_of, sum_by
 from preflearn._utils.checks import as_weights
-from preflearn._utils.errors import InputError
+from preflearn._utils.errors import InputError, some_names
 from preflearn._utils.estimator import Estimator
 from preflearn._utils.private_api import Interval, StrOptions
 from preflearn._utils.types import Floats, Ints, MatrixLike
@@ -251,7 +251,7 @@ class ChoiceModel(Estimator):
         self.options_ = np.empty(0) if options is None else Groups.of(options, len(X)).ids
         known = [str(option) for option in self.options_.tolist()]
         if self.reference is not None and str(self.reference) not in known:
-            raise InputError(f"The reference {self.reference!r} is no option. They are {', '.join(known[:12])}.")
+            raise InputError(f"The reference {self.reference!r} is no option. They are {some_names(known, 12)}.")
         reference = 0 if self.reference is None else int(option_codes([self.reference], self.options_, 1)[0])
         varies = np.count_nonzero(steps.differences(X), axis=0) > 0 if is_crossed.any() else is_crossed
         self.term_sources_ = list_terms(is_free, is_crossed, varies, len(known), reference, self.constants)

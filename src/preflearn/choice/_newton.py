@@ -3,12 +3,13 @@
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
 
-from preflearn._utils.errors import InputError
+from preflearn._utils.errors import InputError, some_names
 from preflearn._utils.types import Floats, Mask
 
 MAX_TERMS = 2000
@@ -86,11 +87,11 @@ def check_identified(scatter: Floats, terms: Sequence[str], constant: str, alpha
     """Name the terms that are constant or collinear. `constant` says what to tell of the first kind."""
     spread = np.sqrt(np.maximum(scatter.diagonal(), 0))
     if not spread.all():
-        _object(f"{_named(terms, spread == 0)}: {constant}", alpha)
+        _refuse_or_warn(f"{_named(terms, spread == 0)}: {constant}", alpha)
         return
     values, vectors = linalg.eigh(scatter / spread / spread[:, None])
     if values[0] < 1e-11:
-        _object(
+        _refuse_or_warn(
             f"{_named(terms, np.abs(vectors[:, 0]) > 1e-4)}: these are collinear, so their effects cannot be told "
             "apart. Leave one out.",
             alpha,
@@ -107,12 +108,11 @@ def check_finite(last_step: Floats, spread: Floats, terms: Sequence[str]) -> Non
         )
 
 
-def _object(message: str, alpha: float) -> None:
+def _refuse_or_warn(message: str, alpha: float) -> None:
     if not alpha:
         raise InputError(message)
     warnings.warn(f"{message} As it is, the penalty alone settles them.", stacklevel=5)
 
 
 def _named(terms: Sequence[str], is_meant: Mask) -> str:
-    names = [repr(term) for term, meant in zip(terms, is_meant, strict=True) if meant]
-    return ", ".join(names[:12]) + (f" and {len(names) - 12} more" if len(names) > 12 else "")
+    return some_names(compress(terms, is_meant), 12)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from preflearn._utils.errors import InputError
+from preflearn._utils.checks import check_level
 from preflearn._utils.types import Floats
 
 if TYPE_CHECKING:
@@ -16,8 +16,7 @@ if TYPE_CHECKING:
 def wald_table(terms: Sequence[str], name: str, values: Floats, errors: Floats, level: float) -> "pl.DataFrame":
     import polars as pl
 
-    if not 0 < level < 1:
-        raise InputError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")
+    check_level(level)
     margin = ndtri((1 + level) / 2) * errors
     z = np.divide(values, errors, out=np.zeros(len(values)), where=errors > 0)
     columns = {"standard_error": errors, "p": 2 * ndtr(-np.abs(z)), "lower": values - margin, "upper": values + margin}

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from preflearn._utils.errors import InputError
+from preflearn._utils.errors import InputError, some_names
 from preflearn._utils.types import Array, Floats, Ints, Mask
 from preflearn.targets import Groups
 
@@ -22,10 +22,11 @@ def feature_names(estimator: Any, given: Sequence[str] | None) -> list[str]:
 
 
 def among(wanted: Sequence[str] | None, names: list[str], parameter: str) -> Mask:
-    for name in wanted if wanted is not None else ():
+    wanted = [] if wanted is None else list(wanted)
+    for name in wanted:
         if name not in names:
-            raise InputError(f"{parameter} names {name!r}, which is no feature. They are {', '.join(names[:20])}.")
-    return np.isin(names, list(wanted) if wanted is not None else [])
+            raise InputError(f"{parameter} names {name!r}, which is no feature. They are {some_names(names, 20)}.")
+    return np.isin(names, wanted)
 
 
 def list_terms(is_free: Mask, is_crossed: Mask, varies: Mask, n_options: int, reference: int, constants: bool) -> Ints:
@@ -55,7 +56,7 @@ def option_codes(options: Any, known: Array, n_rows: int) -> Ints:
         if str(option) not in code_of:
             raise InputError(
                 f"The option {option!r} is new, so it has no terms of its own. Give it the name of the known option "
-                f"that it is most like ({', '.join(list(code_of)[:12])}), or fit without terms per option."
+                f"that it is most like ({some_names(code_of, 12)}), or fit without terms per option."
             )
     return np.array([code_of[str(option)] for option in asked.ids.tolist()])[asked.codes]
 

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.special import softmax
 
-from preflearn._utils.arrays import sum_by
+from preflearn._utils.arrays import sum_by, whole_if_possible
 from preflearn._utils.checks import as_weights
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Floats, Ints, Mask, Matrix
@@ -84,7 +84,7 @@ def best_worst(
         columns |= score_bounds(scores, hessian.toarray(), penalty, level, by_person)
     for name, is_counted in {"best": is_best, "worst": is_worst, "shown": is_shown}.items():
         counts = sum_by(item.ravel(), (is_counted * answers.weight[:, None]).ravel(), len(items))
-        columns[name] = counts if (counts % 1).any() else counts.astype(np.int64)
+        columns[name] = whole_if_possible(counts)
     return pl.DataFrame(columns).sort("rank", maintain_order=True)
 
 

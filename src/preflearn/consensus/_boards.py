@@ -7,7 +7,8 @@ import polars as pl
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from preflearn._utils.checks import as_floats
+from preflearn._utils.arrays import whole_if_possible
+from preflearn._utils.checks import as_floats, check_level
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Floats, Ints
 from preflearn.consensus._intervals import Intervals
@@ -23,18 +24,13 @@ def board_of(
     columns: dict[str, Any] = {"rank": shared_ranks(scores.round(8)), "item": ids_as_series(items), "score": scores}
     if intervals is not None:
         columns |= {name: values[: len(items)] for name, values in intervals._asdict().items()}
-    columns["games"] = played if (played % 1).any() else played.astype(np.int64)
+    columns["games"] = whole_if_possible(played)
     board = pl.DataFrame(columns | more).sort("rank", maintain_order=True)
     return on_elo_scale(board) if elo else board
 
 
 def on_elo_scale(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(pl.col("^(score|lower|upper)$") * ELO_PER_UNIT + ELO_MEAN)
-
-
-def check_level(level: float) -> None:
-    if not 0 < level < 1:
-        raise InputError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")
 
 
 def critical_value(level: float) -> float:

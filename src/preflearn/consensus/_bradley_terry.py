@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 from scipy.sparse.linalg import lsqr
 from sklearn.utils.validation import check_is_fitted
 
-from preflearn._utils.checks import as_weights, check_count, check_option, check_outcomes
+from preflearn._utils.checks import as_weights, check_count, check_level, check_option, check_outcomes
 from preflearn._utils.errors import InputError
 from preflearn._utils.estimator import Estimator
 from preflearn._utils.private_api import Interval, StrOptions
 from preflearn._utils.types import Floats
-from preflearn.consensus._boards import as_covariates, board_of, check_level, number_items, refuse_deciding_covariate
+from preflearn.consensus._boards import as_covariates, board_of, number_items, refuse_deciding_covariate
 from preflearn.consensus._games import LOSS, TIE, WIN, Games, outcome_chances
 from preflearn.consensus._intervals import Intervals, covariance_of, from_bootstrap, from_covariance
 from preflearn.consensus._questions import informative_pairs

@@ -10,8 +10,9 @@ import polars as pl
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from preflearn._utils.arrays import whole_if_possible
 from preflearn._utils.checks import as_floats, check_outcomes
-from preflearn._utils.errors import InputError
+from preflearn._utils.errors import InputError, some_names
 from preflearn._utils.estimator import Estimator
 from preflearn._utils.private_api import Interval, StrOptions
 from preflearn._utils.progress import report_progress
@@ -21,7 +22,6 @@ from preflearn.consensus._dynamics import Learner, effect_variances, stages
 from preflearn.consensus._filter import Dynamics, Filtered, Schedule, added_variance, run_filter, skills_at
 from preflearn.consensus._intervals import from_variances
 from preflearn.consensus._times import as_dates, as_times
-from preflearn.consensus._worths import some_names
 from preflearn.targets import Groups
 
 MAX_CONTEXTS = 20
@@ -293,9 +293,7 @@ class DynamicRatings(Estimator):
         return times
 
     def _as_shown(self, times: Floats) -> Array:
-        if self.has_dates_:
-            return as_dates(times)
-        return times if (times % 1).any() else times.astype(np.int64)
+        return as_dates(times) if self.has_dates_ else whole_if_possible(times)
 
 
 def _extended(known: Array, names: Array) -> tuple[Array, Ints]:

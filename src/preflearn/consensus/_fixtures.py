@@ -4,12 +4,11 @@ import warnings
 
 import numpy as np
 
-from preflearn._utils.errors import InputError
+from preflearn._utils.errors import InputError, some_names
 from preflearn._utils.types import Array, Floats
 from preflearn.consensus._boards import as_covariates
 from preflearn.consensus._bradley_terry import BradleyTerry
 from preflearn.consensus._games import TIE, outcome_chances
-from preflearn.consensus._worths import some_names
 
 
 def outcome_proba(model: BradleyTerry, pairs: Array, covariates: Floats | None) -> Floats:
@@ -17,9 +16,7 @@ def outcome_proba(model: BradleyTerry, pairs: Array, covariates: Floats | None) 
     games, theta = model._fitted_games()
     score_of = dict(zip(model.items_.tolist(), model.scores_, strict=True))
     if unknown := [name for name in dict.fromkeys(pairs.flat) if name not in score_of]:
-        warnings.warn(
-            f"In no game so far, and so rated as average: {some_names(np.array(unknown, dtype=object))}.", stacklevel=2
-        )
+        warnings.warn(f"In no game so far, and so rated as average: {some_names(unknown)}.", stacklevel=2)
     scores = np.array([score_of.get(name, 0.0) for name in pairs.flat]).reshape(-1, 2)
     log_odds = scores[:, 0] - scores[:, 1] + (0 if covariates is None else covariates @ model.coef_)
     balance, tie = outcome_chances(log_odds, theta[-1] if games.models_ties else None)

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
-from preflearn._utils.arrays import sum_by
+from preflearn._utils.arrays import sum_by, whole_if_possible
 from preflearn._utils.checks import as_weights, check_outcomes
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Floats, Ints
@@ -90,7 +90,7 @@ def weigh_judges(
     table = pl.DataFrame(
         {
             "judge": ids_as_series(panel.ids),
-            "votes": votes if (votes % 1).any() else votes.astype(np.int64),
+            "votes": whole_if_possible(votes),
             "reliability": estimates[0],
             "lower": lower[0],
             "upper": upper[0],

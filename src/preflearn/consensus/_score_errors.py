@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import linalg, stats
 
+from preflearn._utils.checks import check_level
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Floats, Matrix
 
@@ -18,8 +19,7 @@ def score_bounds(
     scores: Floats, hessian: Floats, alpha: float, level: float, by_person: Matrix | None = None
 ) -> dict[str, Floats]:
     """Return `lower` and `upper`. `by_person` has each person's part of the gradient. The Hessian is overwritten."""
-    if not 0 < level < 1:
-        raise InputError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")
+    check_level(level)
     hessian[np.diag_indices(len(scores))] += alpha
     hessian += hessian.diagonal().mean() / len(scores)  # Pins the common shift, which the centring takes out again.
     factor = linalg.cholesky(hessian.T, lower=True, overwrite_a=True)

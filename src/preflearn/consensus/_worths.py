@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import LinearOperator, cg
 from sklearn.exceptions import ConvergenceWarning
 
-from preflearn._utils.errors import InputError
+from preflearn._utils.errors import InputError, some_names
 from preflearn._utils.types import Array, Floats, Ints
 
 AUTOMATIC_ALPHA = 1.0
@@ -49,9 +49,7 @@ def minimise(
         damping, shape = ridge + 1e-12 * diagonal, (len(theta), len(theta))
         hessian = LinearOperator(shape, lambda v, here=here, d=damping: here.hessian_times(v) + d * v, dtype=float)
         accuracy = float(np.clip(size / 10, max(1e-6, tol / size / 10), 0.05))
-        step = cg(
-            hessian, -gradient, rtol=min(accuracy, 0.1), maxiter=20 * len(theta), M=sparse.diags_array(1 / diagonal)
-        )[0]
+        step = cg(hessian, -gradient, rtol=accuracy, maxiter=20 * len(theta), M=sparse.diags_array(1 / diagonal))[0]
         step *= min(1.0, _MAX_MOVE / np.abs(scales * step).max())
         slope = gradient @ step
         for _ in range(50):  # Past the minimum along the step, halve it. Slopes stay exact where values would round.
@@ -118,8 +116,3 @@ def choose_penalty(alpha: float | str, winners: Ints, losers: Ints, items: Array
     alpha = AUTOMATIC_ALPHA if isinstance(alpha, str) else float(alpha)
     warnings.warn(f"{'. '.join(facts)}. Their places rest on the penalty alpha={alpha:g}.", UserWarning, stacklevel=3)
     return alpha
-
-
-def some_names(items: Any, at_most: int = 8) -> str:
-    shown = ", ".join(map(repr, items[:at_most].tolist()))
-    return f"{shown} and {len(items) - at_most} more" if len(items) > at_most else shown

@@ -14,6 +14,7 @@ from typing import Any, Literal, NoReturn
 import numpy as np
 import polars as pl
 
+from preflearn._utils.errors import some_names
 from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.io._cells import (
     count_decimal_marks,
@@ -343,5 +344,4 @@ def as_written(values: Array) -> list[str]:
 
 
 def listed(names: Iterable[Any], at_most: int = 12) -> str:
-    names = [repr(str(name)[:40]) for name in names]
-    return ", ".join(names[:at_most]) + (f" and {len(names) - at_most} more" if len(names) > at_most else "")
+    return some_names((str(name)[:40] for name in names), at_most)
