@@ -63,6 +63,17 @@ def test_a_saved_model_forecasts_is_scored_and_is_updated(cli, games, options):
     assert cli("predict m.plm fixtures.csv").column("win")[0] > win[0]
 
 
+def test_a_lower_ranked_probability_score_is_the_better(cli, games):
+    cli("leaderboard early.csv --save fixed.plm")
+    cli("leaderboard early.csv --time date --save moving.plm")
+    metric = "late.csv --metric ranked_probability_score"
+    found = cli(f"compare fixed.plm moving.plm {metric}")
+    assert found.column("value")[1] < found.column("value")[0]
+    assert "moving.plm is better than fixed.plm" in found.err
+    cli(f"evaluate moving.plm {metric} --report page.html")
+    assert "The model beats the baseline" in Path("page.html").read_text()
+
+
 def test_games_that_a_model_holds_are_neither_added_twice_nor_used_for_their_own_forecast(cli, games):
     cli("leaderboard early.csv --time date --save m.plm")
     before = cli("evaluate m.plm late.csv").out

@@ -5,9 +5,8 @@ import polars as pl
 
 from preflearn._utils.errors import InputError
 from preflearn.io import PathLike, read_qrels, read_trec_run
-from preflearn.jobs._estimate import is_error
 from preflearn.jobs._evaluation import Evaluation, Mean, Metrics
-from preflearn.metrics import trec_measures_by_query
+from preflearn.metrics import is_less_better, trec_measures_by_query
 from preflearn.model_selection import Difference, comparison_table
 
 _SHOWN_UNITS = 3
@@ -41,7 +40,7 @@ def _difference(own: Evaluation, other: Evaluation, name: str) -> Difference:
     if name in own.without_interval:
         return Difference(a(np.arange(own.n_units)) - b(np.arange(own.n_units)))
     if isinstance(a, Mean) and isinstance(b, Mean) and a.is_plain:
-        return Difference.of_means(a.values * 1.0, b.values * 1.0, -1 if is_error(name) else 1)
+        return Difference.of_means(a.values * 1.0, b.values * 1.0, -1 if is_less_better(name) else 1)
     return Difference.of_metrics(a, b, own.n_units)
 
 
@@ -57,7 +56,7 @@ def side_by_side(found: dict[str, Evaluation], metric: str) -> pl.DataFrame | No
 def verdicts(table: pl.DataFrame, metric: str, units: pl.DataFrame | None) -> list[str]:
     """Say for each rival whether it beats the first model, and where each does best."""
     (first, *rivals), lines = table.filter(pl.col("metric") == metric).to_dicts(), []
-    sign, words = -1 if is_error(metric) else 1, metric.replace("_", " ")
+    sign, words = -1 if is_less_better(metric) else 1, metric.replace("_", " ")
     for rival in rivals:
         name, p_value = rival["model"], rival["p_value"]
         figures = f"{words} {rival['value']:.3f} against {first['value']:.3f}"

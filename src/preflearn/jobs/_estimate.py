@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from preflearn.metrics import is_less_better
 from preflearn.model_selection import Scoring
 
 _LEAST_GAIN = 0.01  # The share of a baseline's error that a model must remove.
@@ -14,11 +15,6 @@ class Headline(NamedTuple):
     name: str
     scoring: Scoring = None
     """By default the estimator's own `score`."""
-
-
-def is_error(metric: str) -> bool:
-    """Say whether less of this metric is better."""
-    return any(word in metric for word in ("error", "loss", "misordered", "coverage", "mae", "rmse"))
 
 
 @dataclass(frozen=True)
@@ -34,12 +30,12 @@ class Estimate:
     chose_the_model: bool
 
     def beats(self, baseline: float) -> bool:
-        perfect = 0.0 if is_error(self.metric) else 1.0
+        perfect = 0.0 if is_less_better(self.metric) else 1.0
         return self.score - baseline > _LEAST_GAIN * (perfect - baseline)
 
     def sentence(self) -> str:
         def shown(score: float) -> float:
-            return abs(score) if is_error(self.metric) else score
+            return abs(score) if is_less_better(self.metric) else score
 
         text = f"{self.metric.replace('_', ' ')} {shown(self.score):.3f}"
         if self.bounds is not None:

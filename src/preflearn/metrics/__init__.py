@@ -1,6 +1,7 @@
 """Measures of a ranking's quality. Scores and grades are higher for better."""
 
 from preflearn.metrics._answers import Acceptance as Acceptance, Answers as Answers
+from preflearn.metrics._direction import is_less_better as is_less_better
 from preflearn.metrics._grades import macro_mean_absolute_error, mean_absolute_error
 from preflearn.metrics._layers import (
     best_decision_threshold as best_decision_threshold,

@@ -15,9 +15,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from preflearn._utils.types import Floats
-from preflearn.metrics import Answers
+from preflearn.metrics import Answers, is_less_better
 from preflearn.report import _plots as plots
-from preflearn.report._glossary import is_less_better, meanings_of, spoken
+from preflearn.report._glossary import meanings_of, spoken
 
 PLOTTED_ITEMS, MATRIX_ITEMS = 30, 12
 _AUDIT_NOTE = (
