@@ -72,3 +72,29 @@ def test_a_validation_file_is_what_is_held_out(cli, rng, flags):
 def test_splits_that_cannot_work_are_refused(cli, rng, flags, message):
     pools(rng, 8).write_csv("past.csv")
     cli(f"train select past.csv {flags} -o m.plm", fails=message)
+
+
+@pytest.fixture
+def targets(cli, rng):
+    x = rng.normal(size=90)
+    marks = {"yes": (x > 0) * 1, "no": (x <= 0) * 1, "partly": [None, *((x[1:] > 0) * 1).tolist()]}
+    words = {"word": np.where(x > 0, "high", "low"), "two": np.where(x > 0, "a|b", "b|c")}
+    pl.DataFrame({"x": np.sign(x), "pool": np.arange(90) // 9} | marks | words).write_csv("rows.csv")
+    return "rows.csv --columns x -C 1 -o m.plm"
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("select --target yes --metric roc_auc", "There is no metric 'roc_auc'. Use one of"),
+        ("ordinal --target word --order low,high --metric rmse", "cannot measure these targets"),
+        ("multilabel --target no,partly --metric micro_f1", "cannot measure these targets"),
+        ("classify --target two --metric accuracy", "takes one class per row"),
+    ],
+)
+def test_a_metric_that_cannot_measure_the_targets_is_refused(cli, targets, options, message):
+    cli(f"train {options} {targets}", fails=message)
+
+
+def test_accuracy_counts_the_known_labels(cli, targets):
+    assert "accuracy 1.000" in cli(f"train multilabel --target no,partly --metric accuracy {targets}").err

@@ -16,6 +16,7 @@ from preflearn.model_selection import (
     autotune_with_folds,
     fit_with_folds,
     forward_splits,
+    get_scorer,
     stops_early,
     tune_with_folds,
 )
@@ -41,6 +42,8 @@ def check_model_settings(settings: Settings) -> None:
         flag = _FLAGS.get(name, f"--{name.replace('_', '-')}")
         takers = " or ".join(kind for kind in ignored if name not in ignored[kind] and kind != "gp")
         raise InputError(f"{flag} does not apply to this model. Leave it out, or use --model {takers}.")
+    if settings.metric is not None:
+        get_scorer(settings.metric)  # Refuses scikit-learn's names, which suit only some of the tasks.
     if settings.cv is not None and settings.valid is not None:
         raise InputError("--cv holds out folds, and --valid a file. Drop one of them.")
     if settings.cv == 1:

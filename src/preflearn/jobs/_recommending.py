@@ -13,6 +13,7 @@ from preflearn.io import Table, as_written, listed, warn_of_case
 from preflearn.jobs._catalogue import ITEM_NAMES, Catalogue
 from preflearn.jobs._evaluation import Evaluation, Mean, Metrics, shuffled
 from preflearn.jobs._job import Job, Results
+from preflearn.model_selection import full_name
 from preflearn.preprocessing import RowsWarning
 from preflearn.recommenders import Index, Recommender, by_popularity, ndcg_and_recall
 from preflearn.targets import Groups
@@ -31,7 +32,8 @@ class RecommendJob(Job):
 
     def train(self, table: Table) -> Any:
         self._check_settings()
-        model = Recommender(**self.settings.given(*_MODEL_SETTINGS), scoring=self.settings.metric or f"ndcg@{_K}")
+        scoring = full_name(self.settings.metric or f"ndcg@{_K}")
+        model = Recommender(**self.settings.given(*_MODEL_SETTINGS), scoring=scoring)
         items, weights = self._items(table), table.weights(self.optional_column(table, "weight"))
         warn_of_case(items)
         times = self._times(table, self.optional_column(table, "time"))

@@ -8,16 +8,19 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from sklearn import config_context, metrics as sklearn_metrics
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from preflearn import metrics
+from preflearn._utils.checks import as_weights
 from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.private_api import metric_of
 from preflearn._utils.sample import Sample
 from preflearn._utils.types import MatrixLike
 from preflearn.estimators import HOW_TO_PASS_IDS, Committee, split_ids
 from preflearn.model_selection._pipelines import final_step
+from preflearn.targets import is_missing_value
 
 Scoring = str | Callable[..., float] | None
 
@@ -30,9 +33,11 @@ class _Metric(NamedTuple):
 
 
 def _accuracy(y_true: Any, y_pred: Any, sample_weight: Any = None) -> float:
-    """Unlike scikit-learn's, this takes grades with fractions, and several targets."""
-    is_right = (np.asarray(y_true) == y_pred).reshape(len(y_pred), -1)
-    return float(np.average(is_right.mean(axis=1), weights=sample_weight))
+    """Unlike scikit-learn's, this takes grades with fractions, and several targets with gaps."""
+    true = np.reshape(y_true.toarray() if sparse.issparse(y_true) else np.asarray(y_true), (len(y_pred), -1))
+    is_known = ~np.vectorize(is_missing_value, otypes=[bool])(true) if true.dtype == object else true == true
+    weight = as_weights(sample_weight, "sample_weight", len(true))[:, None] * is_known
+    return float(np.average(true == np.reshape(y_pred, true.shape), weights=weight))
 
 
 _LISTS, _RANKS = "InstanceRanker Committee", "LabelRanker"
@@ -121,7 +126,12 @@ class NamedScorer:
         order = getattr(model, "order_", None)
         has_steps = order is not None and (model.order is not None or order.dtype.kind not in "iuf")
         given = {"groups": groups, "k": self.k, "sample_weight": sample_weight, "order": order if has_steps else None}
-        return metric.sign * float(metric.function(y, predicted, **_accepted(metric.function, given)))
+        try:
+            return metric.sign * float(metric.function(y, predicted, **_accepted(metric.function, given)))
+        except InputError:
+            raise
+        except ValueError as error:  # scikit-learn's metrics take no gaps, and no words for numbers.
+            raise InputError(f"The metric {self.name} cannot measure these targets ({error}). Use another.") from error
 
     def check(self, model: Any) -> None:
         """Refuse one of our estimators whose predictions this metric would misread."""
@@ -130,6 +140,8 @@ class NamedScorer:
         if ours and self.name not in fitting:
             remedy = f"Use one of {', '.join(fitting)}." if fitting else "Leave the metric out."
             raise InputError(f"The metric {self.name} does not apply to {ours[0]}. {remedy}")
+        if getattr(model, "q_", 1) > 1:
+            raise InputError(f"The metric {self.name} takes one class per row. Leave the metric out.")
 
     def get_metadata_routing(self) -> MetadataRequest:
         request = MetadataRequest(owner=repr(self))
