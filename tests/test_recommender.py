@@ -163,3 +163,8 @@ def test_the_commands_take_new_users_and_a_catalogue(cli):
     cli("train recommend seen.csv --ridge 3 -o m.plm", fails="needs --model item-to-item")
     cli("train recommend seen.csv --model auto --metric mae -o m.plm", fails="ndcg@K or recall@K")
     cli("train rank seen.csv --model factors -o m.plm", fails="for the task recommend")
+
+
+def test_a_slip_among_numbered_times_is_named(cli):
+    Path("seen.csv").write_text("user,item,day\nu,a,1\nu,b,2\nv,a,3x\n")
+    cli("train recommend seen.csv --time day -o m.plm", fails="line 4: '3x' in the column 'day' is not a number")

@@ -306,6 +306,14 @@ class Table:
             self.refuse(np.isnan(values), f"{name!r} has no value. Fill it in, or remove the row.")
         return values
 
+    def holds_dates(self, name: str) -> bool:
+        """Tell a column of dates from one of numbers, whichever has a slip in it."""
+        return bool(self.parse(name, "numbers")[1].mean() >= 0.5)
+
+    def times(self, name: str) -> Floats:
+        """Read numbers, or dates as days since 1970."""
+        return self.numbers(name, kind="dates" if self.holds_dates(name) else "numbers")
+
     def weights(self, name: str | None) -> Floats | None:
         if name is None:
             return None

@@ -46,9 +46,8 @@ class ForecastJob(Job):
 
     def times(self, table: Table) -> Array:
         name = cast(str, self.settings.time)
-        is_number = ~table.parse(name, "numbers")[1]
-        if is_number.mean() <= 0.5:
-            return as_dates(table.numbers(name, kind="dates"))
+        if table.holds_dates(name):
+            return as_dates(table.times(name))
         # As a number, 20240101 would come 8,870 days after 20231231.
         days = table.text(name).str.extract(r"^((?:1[89]|2[01])\d{6})$").str.to_date("%Y%m%d", strict=False)
         return table.numbers(name) if days.has_nulls() else days.to_numpy()

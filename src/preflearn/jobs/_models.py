@@ -7,7 +7,7 @@ import numpy as np
 
 from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.sample import Sample
-from preflearn._utils.types import Array, Floats
+from preflearn._utils.types import Array
 from preflearn.estimators import LINEAR_SETTINGS, MarginMachine
 from preflearn.io import FileError, Table, listed, name_key
 from preflearn.jobs._settings import Settings
@@ -91,12 +91,7 @@ def splits_for(settings: Settings, table: Table, groups: Array | None) -> Any:
         return [(np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out))]
     if settings.cv == 0 or settings.time is None:
         return settings.cv
-    return forward_splits(times_of(table, settings.time), groups, settings.cv)
-
-
-def times_of(table: Table, name: str) -> Floats:
-    is_number = table.parse(name, "numbers")[1].mean() < 0.5
-    return table.numbers(name, kind="numbers" if is_number else "dates")
+    return forward_splits(table.times(settings.time), groups, settings.cv)
 
 
 def _directions(settings: Settings, encoder: TableEncoder) -> dict[int, int] | None:

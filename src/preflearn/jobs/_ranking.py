@@ -23,7 +23,7 @@ from preflearn.jobs._estimate import Headline
 from preflearn.jobs._evaluation import Evaluation, Mean, Metrics, on_rows, shuffled
 from preflearn.jobs._features import features_for, last_step
 from preflearn.jobs._job import ENCODER_SETTINGS, MACHINE_SETTINGS, Job, Results, TrainingSet, ranked_results
-from preflearn.jobs._models import fit_model, splits_for, times_of
+from preflearn.jobs._models import fit_model, splits_for
 from preflearn.jobs._settings import Role
 from preflearn.metrics import Answers
 from preflearn.model_selection import (
@@ -173,7 +173,7 @@ class RankingJob(Job):
         """Without --time, the file's own order is taken for that of time."""
         if self.settings.time is None:
             return np.arange(len(table))
-        return np.argsort(times_of(table, self.settings.time), kind="stable")
+        return np.argsort(table.times(self.settings.time), kind="stable")
 
     def evaluate(self, model: Any, table: Table) -> Evaluation:
         table, grades = self._judged(table)

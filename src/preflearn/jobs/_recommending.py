@@ -36,7 +36,8 @@ class RecommendJob(Job):
         model = Recommender(**self.settings.given(*_MODEL_SETTINGS), scoring=scoring)
         items, weights = self._items(table), table.weights(self.optional_column(table, "weight"))
         warn_of_case(items)
-        times = self._times(table, self.optional_column(table, "time"))
+        time = self.optional_column(table, "time")
+        times = None if time is None else table.times(time)
         model.fit(self._users(table), items, self._ratings(table), sample_weight=weights, times=times)
         return model if self.items is None else Catalogue(self, self.items).place(model)
 
@@ -93,8 +94,8 @@ class RecommendJob(Job):
         names = (self.settings.target or "rating", self.settings.weight, self.settings.time)
         rating, weight, time = (table.find(str(name or "")) for name in names)
         ratings = None if rating is None else table.numbers(rating)
-        roles = {"sample_weight": table.weights(weight), "times": self._times(table, time)}
-        return model.with_users(users[is_used], items, ratings, **roles)
+        times = None if time is None else table.times(time)
+        return model.with_users(users[is_used], items, ratings, sample_weight=table.weights(weight), times=times)
 
     def _similar(self, model: Recommender, table: Table, top: int) -> pl.DataFrame:
         items = self._items(table)
@@ -126,12 +127,6 @@ class RecommendJob(Job):
             raise InputError(f"--{min(given)} names a column of the table for --items. Add that, or drop it.")
         if settings.given("embed", "embedding_model") and not settings.text:
             raise InputError("There is no text to embed. Name a column of the table for --items with --text.")
-
-    @staticmethod
-    def _times(table: Table, name: str | None) -> Array | None:
-        if name is None:
-            return None
-        return table.numbers(name, kind="dates" if table.parse(name, "numbers")[1].any() else "numbers")
 
     def evaluate(self, model: Any, table: Table) -> Evaluation:
         if model.feedback == "implicit" and table.find(str(self.settings.target or "rating")):
