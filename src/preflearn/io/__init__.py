@@ -19,6 +19,7 @@ from preflearn.io._comparisons import (
     read_comparisons as read_comparisons,
     read_margins as read_margins,
     read_outcomes as read_outcomes,
+    read_pairs as read_pairs,
 )
 from preflearn.io._files import (
     FileError as FileError,

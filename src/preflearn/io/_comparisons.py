@@ -49,11 +49,10 @@ class Comparisons:
 
 
 def read_comparisons(
-    table: Table, first: str | None, second: str | None, winner: str | None, scores: Sequence[str] | None = None
+    table: Table, first: str | None, second: str | None, winner: str | None, scores: str | None = None
 ) -> Comparisons:
     first, second = comparison_sides(table, first, second)
-    pairs = np.column_stack([table.names(first).to_numpy(), table.names(second).to_numpy()])
-    table.refuse(pairs[:, 0] == pairs[:, 1], "{} is compared with itself. Remove the row.", pairs[:, 0])
+    pairs = read_pairs(table, (first, second))
     warn_of_case(pairs.ravel())
     outcome = read_outcomes(table, (first, second), pairs, winner, scores)
     if outcome is not None:
@@ -63,25 +62,28 @@ def read_comparisons(
     raise FileError(table.path, NO_WINNER)
 
 
+def read_pairs(table: Table, sides: tuple[str, str]) -> Array:
+    pairs = np.column_stack([table.names(side).to_numpy() for side in sides])
+    table.refuse(pairs[:, 0] == pairs[:, 1], "{} is compared with itself. Remove the row.", pairs[:, 0])
+    return pairs
+
+
 def read_outcomes(
-    table: Table, sides: tuple[str, str], pairs: Array, winner: str | None, scores: Sequence[str] | None
+    table: Table, sides: tuple[str, str], pairs: Array, winner: str | None, scores: str | None
 ) -> Floats | None:
     """Return None if no column says who won."""
     first, second = sides
-    if scores is not None and len(scores) > 2:
-        raise FileError(
-            table.path, f"--scores takes one column, or two columns joined by a comma, not {listed(scores)}."
-        )
-    if winner is None and scores is None:
+    points = _score_columns(table, sides, scores)
+    if winner is None and not scores:
         winner = next((name for name in map(table.find, _OUTCOME_NAMES) if name not in (None, first, second)), None)
         if (name_key(first), name_key(second)) in _WINNER_FIRST:
             # Scores cannot overrule the columns' names, as the lower may win. A result can still call a draw.
             results = [""] * len(pairs) if winner is None else table.text(winner).fill_null("")
-            return np.array([1 - (name_key(cell) in (*_WORDS[0.5], "0.5")) / 2 for cell in results])
+            return np.array([0.5 if name_key(cell) in (*_WORDS[0.5], "0.5") else 1.0 for cell in results])
     if winner is not None:
         return _named_winners(table, winner, pairs, sides)
-    if scores := scores or _score_columns(table, first, second):
-        return (np.sign(_lead(table, scores)) + 1) / 2
+    if points:
+        return (np.sign(_lead(table, points)) + 1) / 2
     flags = [table.find(f"winner_{name}") for name in (first, second, "tie")]
     if all(flags):
         won, lost, tied = (table.numbers(str(name)) for name in flags)
@@ -91,14 +93,15 @@ def read_outcomes(
     return None
 
 
-def read_margins(table: Table, sides: tuple[str, str], outcome: Floats, scores: Sequence[str] | None) -> Floats | None:
+def read_margins(table: Table, sides: tuple[str, str], outcome: Floats, scores: str | None) -> Floats | None:
     """Return the first side's points less the second's, if there are any. NaN where they do not give the outcome."""
-    if scores and len(scores) == 1:
-        leads = _lead(table, scores)
-    elif scores := scores or _score_columns(table, *sides):
-        leads = table.parse(scores[0], "numbers")[0] - table.parse(scores[1], "numbers")[0]
-    else:
+    points = _score_columns(table, sides, scores)
+    if not points:
         return None
+    if len(points) == 1:
+        leads = _lead(table, points)
+    else:
+        leads = table.parse(points[0], "numbers")[0] - table.parse(points[1], "numbers")[0]
     return np.where(np.sign(leads) == 2 * outcome - 1, leads, np.nan)
 
 
@@ -128,15 +131,23 @@ def comparison_sides(table: Table, first: str | None, second: str | None) -> tup
     )
 
 
-def _score_columns(table: Table, first: str, second: str) -> tuple[str, str] | None:
+def _score_columns(table: Table, sides: tuple[str, str], given: str | None) -> list[str]:
+    """Return the columns that --scores names, or else those that are named after the sides, if any."""
+    if given:
+        if len(names := table.expand(given)) > 2:
+            raise FileError(
+                table.path, f"--scores takes one column, or two columns joined by a comma, not {listed(names)}."
+            )
+        return names
+
     def score_of(side: str) -> str | None:
         stems = (side, *name_key(side).split())
         return table.find(
             *(form.format(stem) for stem in stems for form in ("{}_score", "score_{}", "{}_goals", "{}_points"))
         )
 
-    ours, theirs = score_of(first), score_of(second)
-    return (ours, theirs) if ours and theirs and ours != theirs else None
+    ours, theirs = map(score_of, sides)
+    return [ours, theirs] if ours and theirs and ours != theirs else []
 
 
 def _named_winners(table: Table, column: str, pairs: Array, sides: tuple[str, str]) -> Floats:

@@ -232,9 +232,10 @@ class Table:
     def options(self) -> ReadOptions:
         return self.sources[0].options
 
-    def find(self, *names: str) -> str | None:
-        """Return the first of these columns that exists, as the first file spells it."""
-        return next(filter(None, map(self.sources[0].find, names)), None)
+    def find(self, *names: str | None) -> str | None:
+        """Return the first of these columns that exists, as the first file spells it. None names no column."""
+        found = (self.sources[0].find(name) for name in names if name is not None)
+        return next(filter(None, found), None)
 
     def require(self, name: str) -> str:
         return self.sources[0].column(name).name
@@ -273,9 +274,7 @@ class Table:
 
     def ids(self, name: str) -> Array:
         """Return a column as text that is never empty. "007" and "NA" stay as they are."""
-        cells = self.text(name)
-        self.refuse(cells.is_null(), f"{name!r} is empty. Fill it in, or remove the row.")
-        return cells.to_numpy()
+        return self._filled(name).to_numpy()
 
     def is_categorical(self, name: str) -> bool:
         """Say whether the file declares a column as names, so that its values count exactly as written."""
@@ -283,7 +282,10 @@ class Table:
 
     def names(self, name: str) -> pl.Series:
         """Return ids as people type them, whose spacing means nothing."""
-        cells = fold_spaces(self.text(name))
+        return fold_spaces(self._filled(name))
+
+    def _filled(self, name: str) -> pl.Series:
+        cells = self.text(name)
         self.refuse(cells.is_null(), f"{name!r} is empty. Fill it in, or remove the row.")
         return cells
 

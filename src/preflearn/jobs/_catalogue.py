@@ -28,7 +28,7 @@ class Catalogue:
     def place(self, model: Recommender) -> Recommender:
         """Return a model that knows the new items too, if the table has features."""
         table, settings = self._table, self._job.settings
-        ignored = [name for pattern in settings.ignore for name in table.expand(pattern)]
+        ignored = table.expand(*settings.ignore)
         texts = table.expand(*settings.text)
         others = [name for name in table.columns if name not in (self._id, self._title, *ignored, *texts)]
         texts += [name for name in others if table.text(name).str.contains("|", literal=True).any()]

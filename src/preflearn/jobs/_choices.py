@@ -108,7 +108,7 @@ class ChoiceJob(Job):
         chances = machine.predict_proba(X, offers.sets, options=offers.options, people=people)
         ranks = Groups.of(offers.sets, len(X)).ranks(chances)
         columns = {self.settings.group or "row": offers.sets, self.settings.option or OPTION: offers.options}
-        if self.learned.is_wide or table.find(self.settings.group or "") is not None:
+        if self.learned.is_wide or table.find(self.settings.group) is not None:
             named = {name: values.tolist() for name, values in columns.items() if values is not None}
         else:
             named = {} if offers.options is None else {str(self.settings.option): offers.options.tolist()}
@@ -168,7 +168,7 @@ class ChoiceJob(Job):
 
     def _offers(self, table: Table, *, with_answers: bool) -> _Offers:
         settings, answers = self.settings, None
-        group = table.find(settings.group or "")
+        group = table.find(settings.group)
         if self.learned.is_wide:
             kept = [name for role in self._roles() if (name := table.find(role))]
             table, row = as_long(table, self.learned.labels or [], kept)
@@ -197,7 +197,7 @@ class ChoiceJob(Job):
                 pl.struct(pl.all()).is_first_distinct()
             )[:, 0]
             table.refuse(is_repeat, "the option {} is twice in its set. Give each set an id of its own.", options)
-        person, weight = (table.find(name or "") for name in (settings.person, settings.weight))
+        person, weight = table.find(settings.person), table.find(settings.weight)
         people = None if person is None else table.ids(person)
         order = np.argsort(row[keep], kind="stable")
         return _Offers(
@@ -216,7 +216,7 @@ class ChoiceJob(Job):
         return (chosen == options).astype(float)
 
     def _available(self, table: Table) -> Mask:
-        name = table.find(self.settings.available or "")
+        name = table.find(self.settings.available)
         if name is None:
             return np.ones(len(table), dtype=bool)
         values = table.numbers(name, allow_gaps=self.learned.is_wide)

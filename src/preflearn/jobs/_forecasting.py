@@ -2,7 +2,6 @@
 
 import copy
 from collections import defaultdict
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, cast
 
@@ -12,12 +11,11 @@ import polars as pl
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.consensus import BradleyTerry, DynamicRatings, as_dates, as_times, outcome_proba
-from preflearn.io import Comparisons, Table, as_written, comparison_sides, read_comparisons, read_margins
+from preflearn.io import Comparisons, Table, as_written, comparison_sides, read_comparisons, read_margins, read_pairs
 from preflearn.jobs._evaluation import Evaluation, Mean, Metrics
 from preflearn.jobs._job import Job, Results
 
 
-@dataclass
 class ForecastJob(Job):
     """Its settings name the columns of a table of games. `target` is the winner, and `group` the context."""
 
@@ -25,15 +23,16 @@ class ForecastJob(Job):
 
     def games(self, table: Table) -> Comparisons:
         settings = self.settings
-        scores = table.expand(settings.scores) if settings.scores else None
-        return read_comparisons(table, settings.first, settings.second, cast(str | None, settings.target), scores)
+        return read_comparisons(
+            table, settings.first, settings.second, cast(str | None, settings.target), settings.scores
+        )
 
     def margins(self, table: Table, games: Comparisons) -> Floats | None:
         settings = self.settings
         if settings.target and not settings.scores:  # Naming the winner alone is the way to leave points out.
             return None
         sides = comparison_sides(table, settings.first, settings.second)
-        return read_margins(table, sides, games.outcome, table.expand(settings.scores) if settings.scores else None)
+        return read_margins(table, sides, games.outcome, settings.scores)
 
     def covariates(self, table: Table) -> dict[str, Floats]:
         columns = {name: table.numbers(name) for name in self.settings.covariates}
@@ -72,12 +71,10 @@ class ForecastJob(Job):
         if top or n_reasons:
             raise InputError("--top and --explain do not apply to a leaderboard's forecasts. Leave them out.")
         sides = comparison_sides(table, self.settings.first, self.settings.second)
-        pairs = np.column_stack([table.names(side).to_numpy() for side in sides])
-        table.refuse(pairs[:, 0] == pairs[:, 1], "{} is compared with itself. Remove the row.", pairs[:, 0])
         carried = self.carried_columns(table, "id", "time") | {side: table.text(side) for side in sides}
-        pairs = _as_items(model, pairs)
+        pairs = _as_items(model, read_pairs(table, sides))
         if isinstance(model, DynamicRatings):
-            times = self.times(table) if table.find(self.settings.time or "") else None
+            times = self.times(table) if table.find(self.settings.time) else None
             chances = model.predict_outcome_proba(pairs, times=times, **self.circumstances(table))
         else:
             chances = outcome_proba(model, pairs, self.covariate_matrix(table))

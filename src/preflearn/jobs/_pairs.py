@@ -114,7 +114,7 @@ class PairsJob(Job):
         return pl.DataFrame(columns)
 
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
-        name = self.settings.group and table.find(self.settings.group)
+        name = table.find(self.settings.group)
         groups = table.names(name).to_numpy() if name else None
         if self.settings.group and not name and self.learned.has_text_pairs:
             warnings.warn(
@@ -196,8 +196,7 @@ class PairsJob(Job):
                 "If two columns hold the texts themselves, pass --first A --second B --text A.",
             )
         winner = cast(str | None, self.settings.target)
-        scores = table.expand(self.settings.scores) if self.settings.scores else None
-        comparisons = read_comparisons(table, self.settings.first, self.settings.second, winner, scores)
+        comparisons = read_comparisons(table, self.settings.first, self.settings.second, winner, self.settings.scores)
         return self.items, item_pairs(table, comparisons.pairs, self.item_ids(), self.items.path), comparisons.outcome
 
     def item_ids(self) -> list[str]:

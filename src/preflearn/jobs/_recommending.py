@@ -91,9 +91,8 @@ class RecommendJob(Job):
         table = table.filter(is_used)
         items = self._ids(table, column)
         _warn_of_unknown(items, model.items_, "item", "It says nothing of its new user.")
-        names = (self.settings.target or "rating", self.settings.weight, self.settings.time)
-        rating, weight, time = (table.find(str(name or "")) for name in names)
-        ratings = None if rating is None else table.numbers(rating)
+        weight, time = table.find(self.settings.weight), table.find(self.settings.time)
+        ratings = self._ratings(table) if self._has_ratings(table) else None
         times = None if time is None else table.times(time)
         return model.with_users(users[is_used], items, ratings, sample_weight=table.weights(weight), times=times)
 
@@ -129,14 +128,14 @@ class RecommendJob(Job):
             raise InputError("There is no text to embed. Name a column of the table for --items with --text.")
 
     def evaluate(self, model: Any, table: Table) -> Evaluation:
-        if model.feedback == "implicit" and table.find(str(self.settings.target or "rating")):
+        if model.feedback == "implicit" and self._has_ratings(table):
             table = table.filter(np.asarray(self._ratings(table)) > 0)
         model, users, items = _with_text_ids(model), self._users(table), self._items(table)
         model = model if self.items is None else Catalogue(self, self.items).place(model)
         _warn_of_unknown(users, model.users_, "user", "They get the most popular items, and an average user's scores.")
         _warn_of_unknown(items, model.items_, "item", "It is never recommended, and is scored as an average item.")
         people = Groups.of(users, len(users))
-        ratings = self._ratings(table) if table.find(str(self.settings.target or "rating")) else None
+        ratings = self._ratings(table) if self._has_ratings(table) else None
 
         def measure(recommender: Recommender, sources: Ints) -> Metrics:
             """Lists come from `recommender`, and each row's score from the row that `sources` names."""
@@ -171,6 +170,9 @@ class RecommendJob(Job):
 
     def _ids(self, table: Table, name: str) -> Array:
         return table.names(name).to_numpy() if self.learned.folds_spaces else table.ids(name)
+
+    def _has_ratings(self, table: Table) -> bool:
+        return table.find(str(self.settings.target or "rating")) is not None
 
     def _ratings(self, table: Table) -> Array | None:
         name = self.optional_column(table, "target", "rating")

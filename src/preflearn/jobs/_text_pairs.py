@@ -18,7 +18,7 @@ TEXT, PROMPT = "text", "prompt"
 def text_sides(table: Table, settings: Settings) -> tuple[str, str] | None:
     """Return the columns of the two texts, if the table has such."""
     for names in ((settings.first, settings.second), ("chosen", "rejected")):
-        first, second = (table.find(name) if name else None for name in names)
+        first, second = map(table.find, names)
         if first and second:
             return first, second
     return None
@@ -38,8 +38,7 @@ def text_outcomes(table: Table, sides: tuple[str, str], settings: Settings) -> F
     if tuple(map(name_key, sides)) == ("chosen", "rejected") and not settings.given("target", "scores"):
         return np.ones(len(table))
     texts = np.column_stack([table.text(name).fill_null("").to_numpy() for name in sides])
-    scores = table.expand(settings.scores) if settings.scores else None
-    outcome = read_outcomes(table, sides, texts, cast(str | None, settings.target), scores)
+    outcome = read_outcomes(table, sides, texts, cast(str | None, settings.target), settings.scores)
     if outcome is not None:
         return outcome
     if re.search(r"(\b[ab]|[012]|left|right)$", name_key(sides[0])):

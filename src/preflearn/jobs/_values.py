@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.metrics import r2_score
 
 from preflearn import metrics
+from preflearn._utils.arrays import whole_if_possible
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.estimators import OrdinalRegressor, PreferenceRegressor, chance_of_prediction
@@ -42,16 +43,16 @@ class OrdinalJob(RowJob):
         return -error / np.sum(weight * ~np.isnan(columns))
 
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
-        grades = _tidy(machine.order_)
+        grades = whole_if_possible(machine.order_)
         if machine.target_shape_:
             if top is not None:
                 raise InputError("--top needs a model with one target. Leave it out.")
-            return _per_target(self, _tidy(machine.predict(X)))
+            return _per_target(self, whole_if_possible(machine.predict(X)))
         probabilities = machine.predict_proba(X)[:, np.searchsorted(machine.classes_, machine.order_)]
         if top is not None:
             best = best_labels(probabilities, grades.tolist(), top, "probability")
             return Results(best.columns, best.rows)
-        columns = {"prediction": _tidy(machine.predict(X)), "score": machine.predict_score(X)}
+        columns = {"prediction": whole_if_possible(machine.predict(X)), "score": machine.predict_score(X)}
         return Results(columns | {f"p_{grade}": column for grade, column in zip(grades, probabilities.T, strict=True)})
 
     def chance_columns(self, machine: Any, X: Matrix, table: Table, found: Results) -> dict[str, Any]:
@@ -155,8 +156,3 @@ def _per_target(job: RowJob, predictions: Array) -> Results:
 def _places(grades: Array, scale: Array) -> Ints:
     """Return each grade's place on the scale, or -1."""
     return np.select([grades == grade for grade in scale], range(len(scale)), -1)
-
-
-def _tidy(grades: Array) -> Array:
-    """Write the grade 3, not 3.0."""
-    return grades.astype(np.int64) if grades.dtype.kind == "f" and not (grades % 1).any() else grades
