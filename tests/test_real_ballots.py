@@ -119,3 +119,17 @@ def test_written_preflib_has_every_header_field(tmp_path):
     assert fields(tmp_path / "ours.soc") == fields(tmp_path / "theirs.soc")
     with pytest.raises(ValueError, match="different name"):
         write_preflib(tmp_path / "ours.soc", [[1, 2]], items=["x y", "x  y"])
+
+
+@pytest.mark.parametrize(
+    ("text", "flags"),
+    [
+        ("voter,item,rank\n1,Ash,1\n1,Bay,2\n", "--columns rank"),
+        ("voter,item,rank\n1,Ash,1\n1,Bay,2\n", "--joined-by ,"),
+        ("Ash,Bay\n1,2\n1,2\n", "--joined-by ,"),
+    ],
+)
+def test_a_flag_that_the_layout_would_ignore_is_refused(cli, capsys, text, flags):
+    status, _, err = aggregate(cli, capsys, text, flags)
+    assert (status, "Leave out" in err) == (2, True)
+    assert aggregate(cli, capsys, text)[1] == ["Ash", "Bay"]

@@ -41,6 +41,8 @@ def read_ballots(
     ids = [name for name in table.columns if is_id(name)]
     voter = table.find("voter", "judge", "respondent", "id", *ids, "user", "participant", "ballot")
     if layout is None and voter and table.find("item") and table.find("rank"):
+        if chosen or options.joined_by:
+            raise FileError(path, "it has a row per voter and item. Leave out --columns and --joined-by.")
         return _from_long_table(table, voter, counts)
     others = {weight, *table.expand(*ignore), *table.roles.get("folders", ())}
     candidates = table.expand(*chosen) or [name for name in table.columns if name not in ids]
@@ -49,6 +51,8 @@ def read_ballots(
         raise FileError(path, "no column is left to hold rankings. Add one per item, or one per place.")
     columns, layout = ballot_columns(table, columns, layout, bool(chosen))
     if layout == "ranks":
+        if options.joined_by:
+            raise FileError(path, "its columns hold ranks. Leave out --joined-by, or pass --layout orderings.")
         ranks = rank_columns(table, columns)
         if empty := [name for name, column in zip(columns, ranks.T, strict=True) if np.isnan(column).all()]:
             warnings.warn(f"Nobody ranks {listed(empty)}. Pass any that is no item to --ignore.", stacklevel=2)
