@@ -13,7 +13,7 @@ from preflearn._utils.progress import watching
 from preflearn.datasets import make_queries
 from preflearn.distributed._client import cluster
 from preflearn.io._parquet import pieces_of
-from preflearn.io._table import ReadOptions
+from preflearn.io._source import ReadOptions
 from preflearn.jobs._cluster import train_on_cluster
 from preflearn.jobs._ranking import RankingJob
 from preflearn.jobs._settings import Settings

@@ -13,7 +13,7 @@ from sklearn.datasets import load_svmlight_file
 from preflearn.io import _files, read_preflib, read_qrels, read_svmlight, read_trec_run, write_svmlight, write_trec_run
 from preflearn.io._files import FileError
 from preflearn.io._reading import read_table
-from preflearn.io._table import ReadOptions
+from preflearn.io._source import ReadOptions
 from preflearn.metrics import trec_measures
 from preflearn.preprocessing._table_encoder import TableEncoder
 

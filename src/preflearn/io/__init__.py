@@ -34,20 +34,19 @@ from preflearn.io._lists import (
     split_cells as split_cells,
     written_orderings as written_orderings,
 )
-from preflearn.io._parquet import Piece as Piece, pieces_of as pieces_of
-from preflearn.io._preflib import Rankings, read_preflib, write_preflib
-from preflearn.io._reading import joined_table as joined_table, read_in_parts as read_in_parts, read_table as read_table
-from preflearn.io._svmlight import MAX_LABELS as MAX_LABELS, SvmlightData, read_svmlight
-from preflearn.io._svmlight_writer import write_svmlight
-from preflearn.io._table import (
-    ReadOptions as ReadOptions,
-    Source as Source,
-    Table as Table,
+from preflearn.io._names import (
     as_written as as_written,
     listed as listed,
     name_key as name_key,
     warn_of_case as warn_of_case,
 )
+from preflearn.io._parquet import Piece as Piece, pieces_of as pieces_of
+from preflearn.io._preflib import Rankings, read_preflib, write_preflib
+from preflearn.io._reading import joined_table as joined_table, read_in_parts as read_in_parts, read_table as read_table
+from preflearn.io._source import ReadOptions as ReadOptions, Source as Source
+from preflearn.io._svmlight import MAX_LABELS as MAX_LABELS, SvmlightData, read_svmlight
+from preflearn.io._svmlight_writer import write_svmlight
+from preflearn.io._table import Table as Table
 from preflearn.io._trec import format_trec_run as format_trec_run, read_qrels, read_trec_run, write_trec_run
 from preflearn.io._writing import (
     as_csv as as_csv,

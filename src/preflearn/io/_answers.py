@@ -9,8 +9,9 @@ import polars as pl
 from preflearn._utils.types import Floats
 from preflearn.io._comparisons import read_comparisons
 from preflearn.io._files import FileError, read_text
+from preflearn.io._names import name_key
 from preflearn.io._reading import read_table
-from preflearn.io._table import Table, name_key
+from preflearn.io._table import Table
 from preflearn.io._writing import as_csv, write_bytes
 
 ANONYMOUS = "anonymous"

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from preflearn.io._files import FileError, PathLike, without_compression_suffix
-from preflearn.io._table import ReadOptions, Source
+from preflearn.io._source import ReadOptions, Source
 
 MAX_CELLS = 1 << 27
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""

@@ -12,7 +12,8 @@ from preflearn._utils.types import Array, Floats
 from preflearn.io._cells import fold_spaces, without_missing
 from preflearn.io._files import FileError
 from preflearn.io._lists import BALLOT_MARKERS, likely_mark, split_cells
-from preflearn.io._table import Table, listed, name_key
+from preflearn.io._names import listed, name_key
+from preflearn.io._table import Table
 
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth".split()
 _PLACE = rf"(?:(?:rank|place|position|choice|pref|preference|column) ?#?)?(\d+|{'|'.join(_ORDINALS)})(?:st|nd|rd|th)?"

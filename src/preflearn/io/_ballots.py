@@ -5,14 +5,17 @@ import warnings
 from collections.abc import Sequence
 
 import numpy as np
+import polars as pl
 
 from preflearn._utils.types import Floats
 from preflearn.io._ballot_columns import ballot_columns, is_id, question_of, rank_values
 from preflearn.io._files import FileError, PathLike, read_bytes, to_utf8
 from preflearn.io._lists import joined_by_flag, likely_mark, split_cells, written_orderings
+from preflearn.io._names import listed, name_key, warn_of_case
 from preflearn.io._preflib import Rankings, looks_like_preflib, parse_preflib
 from preflearn.io._reading import is_binary_table, table_from_bytes
-from preflearn.io._table import ReadOptions, Table, listed, name_key, warn_of_case
+from preflearn.io._source import ReadOptions
+from preflearn.io._table import Table
 from preflearn.targets import ranks_from_orderings
 
 _NON_ANSWERS = {"no opinion", "no preference", "no answer", "don't know", "not sure", "abstain", "blank", "unranked"}
@@ -56,20 +59,22 @@ def read_ballots(
         ranks = rank_columns(table, columns)
         if empty := [name for name, column in zip(columns, ranks.T, strict=True) if np.isnan(column).all()]:
             warnings.warn(f"Nobody ranks {listed(empty)}. Pass any that is no item to --ignore.", stacklevel=2)
-        return _counted(Rankings(ranks, counts, _item_names(table, columns, bool(chosen))))
+        _warn_of_blanks(ranks)
+        return Rankings(ranks, counts, _item_names(table, columns, bool(chosen)))
     orderings = written_orderings(table, columns, _mark(table, columns))
     items = sorted({item for ordering in orderings for tier in ordering for item in tier})
     warn_of_case(items)
     for item in items:
         if name_key(item) in _NON_ANSWERS:
             warnings.warn(f"{item!r} is ranked as an item. If it is none, pass --na {shlex.quote(item)}.", stacklevel=2)
-    return _counted(Rankings(ranks_from_orderings(orderings, items), counts, items))
+    ranks = ranks_from_orderings(orderings, items)
+    _warn_of_blanks(ranks)
+    return Rankings(ranks, counts, items)
 
 
-def _counted(ballots: Rankings) -> Rankings:
-    if n_blank := np.isnan(ballots.ranks).all(axis=1).sum():
-        warnings.warn(f"{n_blank:,} of {len(ballots.ranks):,} rows rank nothing, yet count as voters.", stacklevel=3)
-    return ballots
+def _warn_of_blanks(ranks: Floats) -> None:
+    if n_blank := np.isnan(ranks).all(axis=1).sum():
+        warnings.warn(f"{n_blank:,} of {len(ranks):,} rows rank nothing, yet count as voters.", stacklevel=3)
 
 
 def rank_columns(table: Table, columns: Sequence[str]) -> Floats:
@@ -123,13 +128,10 @@ def _without_items(ballots: Rankings, words: Sequence[str]) -> Rankings:
 
 
 def _from_long_table(table: Table, voter: str, counts: Floats) -> Rankings:
-    (_, first, row), (items, column) = (
-        np.unique(table.ids(voter), return_index=True, return_inverse=True),
-        np.unique(table.names("item").to_numpy(), return_inverse=True),
-    )
+    _, first, row = np.unique(table.ids(voter), return_index=True, return_inverse=True)
+    items, column = np.unique(table.names("item").to_numpy(), return_inverse=True)
     warn_of_case(items)
-    is_repeat = np.ones(len(row), dtype=bool)
-    is_repeat[np.unique(row * len(items) + column, return_index=True)[1]] = False
+    is_repeat = ~pl.Series(row * len(items) + column).is_first_distinct()
     table.refuse(is_repeat, "this voter has already ranked this item. Keep one row.")
     ranks = np.full((len(first), len(items)), np.nan)
     ranks[row, column] = rank_columns(table, ["rank"])[:, 0]

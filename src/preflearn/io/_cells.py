@@ -71,11 +71,11 @@ def parse_numbers(cells: pl.Series, decimal: str) -> pl.Series:
     tidy = tidy.str.replace_all(mark, "").zip_with(is_grouped, tidy)
     if decimal == ",":
         tidy = tidy.str.replace(".", "!", literal=True).str.replace(",", ".", literal=True)
-    numbers = _finite(tidy.cast(pl.Float64, strict=False))
+    numbers = finite_or_null(tidy.cast(pl.Float64, strict=False))
     return (numbers / 100).zip_with(is_percent, numbers)
 
 
-def _finite(numbers: pl.Series) -> pl.Series:
+def finite_or_null(numbers: pl.Series) -> pl.Series:
     return numbers.set((~numbers.is_finite()).fill_null(False), None)
 
 

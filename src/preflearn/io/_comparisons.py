@@ -10,7 +10,8 @@ import polars as pl
 
 from preflearn._utils.types import Array, Floats
 from preflearn.io._files import FileError
-from preflearn.io._table import Table, listed, name_key, warn_of_case
+from preflearn.io._names import listed, name_key, warn_of_case
+from preflearn.io._table import Table
 
 _WINNER_FIRST = (("winner", "loser"), ("chosen", "rejected"), ("better", "worse"))
 _SIDES = (

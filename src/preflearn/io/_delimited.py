@@ -14,7 +14,7 @@ import polars as pl
 from preflearn._utils.types import Ints
 from preflearn.io._files import MAX_LINE_BYTES, FileError, PathLike, UnsettledError, count_lines
 from preflearn.io._header import SAMPLE_ROWS, check_last_row, find_header, named_columns, without_empty_rows
-from preflearn.io._table import ReadOptions, Source
+from preflearn.io._source import ReadOptions, Source
 
 _SEPARATORS = ("\t", ";", ",", "|")
 _SAMPLE_BYTES = 1 << 20
@@ -134,7 +134,7 @@ def _guess_separator(sample: str) -> str:
     def evenness(separator: str) -> tuple[int, int]:
         widths = Counter(len(cells) for cells in rows[separator] if len(cells) > 1)
         width, count = widths.most_common(1)[0] if widths else (0, 0)
-        return count, width if separator != "," else width - 1
+        return count, width - 1 if separator == "," else width  # Commas also stand in numbers and text.
 
     best = max(_SEPARATORS, key=evenness)
     return best if evenness(best)[0] > sum(map(bool, rows[best])) / 3 else ","

@@ -36,7 +36,7 @@ def find_header(rows: Rows, path: PathLike, n_rows: int | None) -> Header:
         return Header([f"column_{position + 1}" for position in range(max(map(len, rows)))], start, {})
     if n_rows is None:
         n_rows = index + 1
-        _question(rows[index], rows[n_rows:], path)
+        _warn_if_data(rows[index], rows[n_rows:], path)
     elif index >= n_rows:
         index = int(np.argmax(filled[:n_rows]))
     for number, row in enumerate(rows[n_rows : n_rows + 3], n_rows + 1):
@@ -57,7 +57,7 @@ def _first_full_row(rows: Rows, filled: list[int]) -> int:
     raise AssertionError("A row of the usual fullness passes the test.")
 
 
-def _question(names: Sequence[str], below: Rows, path: PathLike) -> None:
+def _warn_if_data(names: Sequence[str], below: Rows, path: PathLike) -> None:
     values = {cell for row in below for cell in row}
     words = [name for name in names if name and not name.isdigit()]
     if words and all(word in values or re.fullmatch(r"-?\d*[.,]?\d+", word) for word in words):

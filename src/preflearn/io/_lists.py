@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 import polars as pl
 
 from preflearn.io._cells import fold_spaces, without_missing
-from preflearn.io._table import Table, listed
+from preflearn.io._names import listed
+from preflearn.io._table import Table
 
 Ordering = list[list[str]]
 

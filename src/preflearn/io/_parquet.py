@@ -13,7 +13,8 @@ import polars as pl
 
 from preflearn._utils.arrays import even_slices
 from preflearn.io._files import FileError, PathLike, refuse_url
-from preflearn.io._table import ReadOptions, Source, Table
+from preflearn.io._source import ReadOptions, Source
+from preflearn.io._table import Table
 
 MARK = b"PAR1"
 _PIECE_VALUES = 1 << 22

@@ -81,9 +81,8 @@ def parse_preflib(text: str, path: PathLike) -> Rankings:
         raise FileError(
             path, f"it lists {weight.sum():g} voters, but its header says {voters[:20]}. Check that it is whole."
         )
-    return Rankings(
-        ranks, weight, [header.get(f"ALTERNATIVE NAME {item}") or str(item) for item in range(first, first + size)]
-    )
+    names = [header.get(f"ALTERNATIVE NAME {item}") or str(item) for item in range(first, first + size)]
+    return Rankings(ranks, weight, names)
 
 
 def _new_header(lines: list[tuple[int, str]]) -> tuple[dict[str, str], list[tuple[int, str]]]:
@@ -110,23 +109,17 @@ def write_preflib(
     """Write ranks with equal orders merged, and return the narrowest type that fits: soc, soi, toc or toi."""
     ranks = check_ranks(Y)
     counts, size = as_weights(weight, "weight", len(ranks), "ranking"), ranks.shape[1]
-    names = (
-        [f"Item {number + 1}" for number in range(size)]
-        if items is None
-        else [" ".join(str(name).split()) for name in items]
-    )
+    items = [f"Item {number + 1}" for number in range(size)] if items is None else items
+    names = [" ".join(str(name).split()) for name in items]
     if (counts % 1).any() or len(names) != size:
         raise InputError("PrefLib needs whole numbers of voters, and one name per column. Check weight and items.")
     if len(set(names)) < size or "" in names:
         raise InputError("PrefLib needs a different name for each item. Check items.")
+    ranks, counts = ranks[counts > 0], counts[counts > 0]
     orders: Counter[str] = Counter()
-    for ordering, count in zip(
-        orderings_from_ranks(ranks[counts > 0], range(1, size + 1)), counts[counts > 0], strict=True
-    ):
-        orders[
-            ",".join(f"{{{','.join(map(str, tier))}}}" if isinstance(tier, tuple) else str(tier) for tier in ordering)
-        ] += int(count)
-    kind = ("to" if "{" in "".join(orders) else "so") + ("i" if np.isnan(ranks[counts > 0]).any() else "c")
+    for ordering, count in zip(orderings_from_ranks(ranks, range(1, size + 1)), counts, strict=True):
+        orders[",".join(map(_written_tier, ordering))] += int(count)
+    kind = ("to" if "{" in "".join(orders) else "so") + ("i" if np.isnan(ranks).any() else "c")
     today = datetime.date.today().isoformat()
     header = {
         "FILE NAME": Path(path).name,
@@ -142,8 +135,11 @@ def write_preflib(
         "NUMBER VOTERS": orders.total(),
         "NUMBER UNIQUE ORDERS": len(orders),
     } | {f"ALTERNATIVE NAME {number}": name for number, name in enumerate(names, 1)}
-    lines = [f"# {key}: {value}" for key, value in header.items()] + [
-        f"{count}: {order}" for order, count in orders.most_common()
-    ]
+    lines = [f"# {key}: {value}" for key, value in header.items()]
+    lines += [f"{count}: {order}" for order, count in orders.most_common()]
     write_bytes(path, "".join(line + "\n" for line in lines).encode())
     return kind
+
+
+def _written_tier(tier: int | tuple[int, ...]) -> str:
+    return "{" + ",".join(map(str, tier)) + "}" if isinstance(tier, tuple) else str(tier)

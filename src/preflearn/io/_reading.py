@@ -22,8 +22,10 @@ from preflearn.io._files import (
     read_bytes,
     to_utf8,
 )
+from preflearn.io._names import listed
 from preflearn.io._parquet import MARK as PARQUET_MARK, is_plain_parquet, parse_parquet, pieces_of
 from preflearn.io._records import looks_like_json, parse_json_lines, parse_workbook
+from preflearn.io._source import ReadOptions, Source
 from preflearn.io._svmlight import (
     Parsed,
     dense_rows,
@@ -33,7 +35,7 @@ from preflearn.io._svmlight import (
     parse_svmlight,
     row_positions,
 )
-from preflearn.io._table import ReadOptions, Source, Table, listed
+from preflearn.io._table import Table
 
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -141,11 +143,8 @@ def _text_format(text: bytes, path: PathLike, options: ReadOptions) -> str:
 
 def _svmlight_table(parts: list[Parsed], paths: Sequence[PathLike], options: ReadOptions) -> Table:
     data = join_svmlight(parts, paths, options.index_base, None)
-    columns: dict[str, Any] = (
-        {"target": data.y}
-        if data.y.ndim == 1
-        else {"target": ["|".join(map(str, np.flatnonzero(row))) for row in data.y]}
-    )
+    target = data.y if data.y.ndim == 1 else ["|".join(map(str, np.flatnonzero(row))) for row in data.y]
+    columns: dict[str, Any] = {"target": target}
     roles = {"target": "target"}
     if data.groups is not None:
         columns["qid"], roles["group"] = data.groups.tolist(), "qid"

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from preflearn.io._cells import nested_text
+from preflearn.io._cells import finite_or_null, nested_text
 from preflearn.io._files import FileError, PathLike
 from preflearn.io._header import SAMPLE_ROWS, check_last_row, find_header, named_columns, without_empty_rows
-from preflearn.io._table import ReadOptions, Source, mixed_column
+from preflearn.io._source import ReadOptions, Source, mixed_column
 
 
 class _Number(str):
@@ -63,7 +63,7 @@ def _json_column(values: list[Any]) -> pl.Series:
         return pl.Series([row and [float(item) for item in row] for row in values], dtype=pl.List(pl.Float64))
     written = pl.Series([_encodable(nested_text(value) or "") or None for value in values], dtype=pl.String)
     numbers = pl.Series([float(value) if type(value) is _Number else None for value in values], dtype=pl.Float64)
-    return mixed_column(written, numbers.set((~numbers.is_finite()).fill_null(False), None))
+    return mixed_column(written, finite_or_null(numbers))
 
 
 def _encodable(text: str) -> str:

@@ -99,11 +99,8 @@ def dense_rows(values: Floats, lines: Ints, path: PathLike) -> Parsed:
     """LightGBM's table without a header: the target, and then the features from index 0."""
     n_rows, width = len(values), values.shape[1] - 1
     entries = (values[:, 1:].ravel(), np.tile(np.arange(width), n_rows), width * np.arange(n_rows + 1))
-    X, sizes, weights = (
-        sparse.csr_array(entries, shape=(n_rows, width)),
-        _query_sizes(path, n_rows),
-        _row_weights(path, n_rows),
-    )
+    X = sparse.csr_array(entries, shape=(n_rows, width))
+    sizes, weights = _query_sizes(path, n_rows), _row_weights(path, n_rows)
     return Parsed(X, values[:, 0], None, sizes, [""] * n_rows, weights, None, lines)
 
 
@@ -308,9 +305,8 @@ def _query_ids(found: dict[int, bytes], lines: list[int], path: PathLike) -> lis
 
 
 def file_beside(path: PathLike, suffix: str) -> Path | None:
-    return next(
-        filter(Path.is_file, (Path(f"{base}{suffix}") for base in (path, without_compression_suffix(path)))), None
-    )
+    candidates = (Path(f"{base}{suffix}") for base in (path, without_compression_suffix(path)))
+    return next(filter(Path.is_file, candidates), None)
 
 
 def _side_file(path: PathLike, suffix: str, name: str) -> tuple[Path, Floats] | None:

@@ -37,12 +37,12 @@ def write_svmlight(
     lines = []
     for row in np.argsort(queries.codes, kind="stable"):
         entries = slice(matrix.indptr[row], matrix.indptr[row + 1])
-        words = [repr(float(targets[row])).removesuffix(".0")] + [f"qid:{qids[queries.codes[row]]}"] * (
-            groups is not None
-        )
-        words += [
-            f"{index + 1}:{value!r}"
-            for index, value in zip(matrix.indices[entries].tolist(), matrix.data[entries].tolist(), strict=True)
-        ]
-        lines.append(" ".join(words + (["#", *comments[row].split()] if comments and comments[row] else [])) + "\n")
+        features = zip(matrix.indices[entries].tolist(), matrix.data[entries].tolist(), strict=True)
+        words = [repr(float(targets[row])).removesuffix(".0")]
+        if groups is not None:
+            words.append(f"qid:{qids[queries.codes[row]]}")
+        words += [f"{index + 1}:{value!r}" for index, value in features]
+        if comments and comments[row]:
+            words += ["#", *comments[row].split()]
+        lines.append(" ".join(words) + "\n")
     write_bytes(path, "".join(lines).encode())
