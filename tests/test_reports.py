@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 from preflearn import GPObjectRanker, Preferences
 from preflearn.cli._app import app
 from preflearn.datasets import make_promotions
-from preflearn.jobs._errors import audit_lines, errors_by_category, with_impact_ratios
+from preflearn.jobs._audit import audit_lines, with_impact_ratios
+from preflearn.jobs._errors import errors_by_category
 from preflearn.report import plot_preferences, plot_utility
 
 ODD = "=<script>$\\x$[b]語"

@@ -9,7 +9,7 @@ import pytest
 
 from preflearn.io import read_table
 from preflearn.jobs import Panel, Settings
-from preflearn.jobs._taste import Taste
+from preflearn.jobs._utility import ItemUtility
 from preflearn.web._app import create_app
 from preflearn.web._cards import Cards
 
@@ -95,7 +95,7 @@ def test_judges_get_different_questions_that_connect_the_items(start, cli):
 
 def test_no_judge_waits_for_a_fit_or_sees_a_pair_twice(start, monkeypatch):
     may_finish = threading.Event()
-    monkeypatch.setattr(Taste, "fit", lambda *_: may_finish.wait(60) / 0)
+    monkeypatch.setattr(ItemUtility, "fit", lambda *_: may_finish.wait(60) / 0)
     panel, client = start()
     with panel:
         question = turn(client, "Ann")

@@ -4,15 +4,16 @@ A job connects tables to an estimator. Nothing here is public.
 """
 
 from preflearn.jobs._answer_sheet import Answer
+from preflearn.jobs._audit import audit_lines, with_impact_ratios
 from preflearn.jobs._best_worst import best_worst_table
 from preflearn.jobs._cluster import check_job, train_on_cluster
 from preflearn.jobs._comparison import compare_evaluations, evaluate_run, side_by_side, verdicts
 from preflearn.jobs._consensus import consensus_table, points_in_rankings
-from preflearn.jobs._errors import audit_lines, with_impact_ratios
 from preflearn.jobs._evaluation import Evaluation
 from preflearn.jobs._features import largest_weights, last_step
+from preflearn.jobs._fingerprints import seen_in_training
 from preflearn.jobs._forecasting import ForecastJob
-from preflearn.jobs._inspection import facts_of, learned_table, names_of, note_training, seen_in_training, why_above
+from preflearn.jobs._inspection import facts_of, learned_table, names_of, note_training, why_above
 from preflearn.jobs._interview import Interview
 from preflearn.jobs._job import Job
 from preflearn.jobs._leaderboard import fixed_standings, moving_standings, points_in_games

@@ -18,10 +18,8 @@ def best_worst_table(
     table: Table, weight: str | None, person: str | None, ignore: Sequence[str], chosen: Sequence[str]
 ) -> tuple[pl.DataFrame, dict[str, Any]]:
     """Read a row per answer, with a column for each item shown, for the best and for the worst."""
-    best, worst = (
-        table.find("best", "best item", "bestitem", "most"),
-        table.find("worst", "worst item", "worstitem", "least"),
-    )
+    best = table.find("best", "best item", "bestitem", "most")
+    worst = table.find("worst", "worst item", "worstitem", "least")
     if best is None or worst is None:
         raise FileError(table.path, f"best-worst needs the columns best and worst. It has {listed(table.columns)}.")
     weight = table.require(weight) if weight else table.find("weight", "count")
@@ -43,9 +41,9 @@ def best_worst_table(
     facts: dict[str, Any] = {"method": "best-worst", "answers": len(table), "items": len(names)}
     if people is not None:
         facts["people"] = len(set(people))
-    if len(names) > MAX_SCORED_ITEMS:
+    level = 0.95 if len(names) <= MAX_SCORED_ITEMS else None
+    if level is None:
         facts["intervals"] = f"left out, past {MAX_SCORED_ITEMS:,} items"
-    level = None if "intervals" in facts else 0.95
     return best_worst(shown, picks[0], picks[1], weights, people=people, level=level), facts
 
 

@@ -128,9 +128,9 @@ class ChoiceJob(Job):
         roles = {"options": offers.options, "people": offers.people}
         losses = -machine.score_sets(X, offers.answers, offers.sets, **roles)
         chances = machine.predict_proba(X, offers.sets, **roles)
-        is_best = sets.ranks(-np.nan_to_num(offers.answers, nan=np.inf)) == 1
-        if machine.answers != "ranks":
-            is_best = offers.answers == 1
+        is_best = offers.answers == 1
+        if machine.answers == "ranks":
+            is_best = sets.ranks(-np.nan_to_num(offers.answers, nan=np.inf)) == 1
         hits = sum_by(sets.codes, is_best & (sets.ranks(chances) == 1), len(sets))
         weight = np.ones(len(sets)) if offers.weight is None else sets.value_per_group(offers.weight, "The weight")
         n_picks = sum_by(sets.codes, np.nan_to_num(offers.answers) != 0, len(sets))
@@ -193,9 +193,7 @@ class ChoiceJob(Job):
         if options is not None:
             options = options[keep]
             warn_of_case(options)
-            is_repeat = ~pl.DataFrame([sets.tolist(), options.tolist()]).select(
-                pl.struct(pl.all()).is_first_distinct()
-            )[:, 0]
+            is_repeat = ~pl.DataFrame([sets.tolist(), options.tolist()]).to_struct().is_first_distinct()
             table.refuse(is_repeat, "the option {} is twice in its set. Give each set an id of its own.", options)
         person, weight = table.find(settings.person), table.find(settings.weight)
         people = None if person is None else table.ids(person)

@@ -65,7 +65,8 @@ def reference_levels(encoder: TableEncoder, wanted: Sequence[str]) -> list[str]:
     for text in wanted:
         if text.casefold() not in known:
             raise InputError(f"--reference {text!r} is no level of a category. They are: {listed(known) or 'none'}.")
-        column, chosen[column] = known[text.casefold()]
+        column, level = known[text.casefold()]
+        chosen[column] = level
     return list(chosen.values())
 
 

@@ -96,12 +96,15 @@ class ForecastJob(Job):
             chances = np.column_stack([expected - tie / 2, tie, 1 - expected - tie / 2])
         else:
             chances = outcome_proba(model, _as_items(model, games.pairs), self.covariate_matrix(table))
-        counts = {"games": len(table), "ties": int(np.sum(games.outcome == 0.5))}
         happened = games.outcome[:, None] == (1, 0.5, 0)
         level = (1 - happened[:, 1].mean()) / 2  # The baseline knows how common ties are, and favours no side.
         even = np.tile([level, 1 - 2 * level, level], (len(table), 1))
         measure = partial(_measures, happened=happened, weights=table.weights(self.settings.weight))
-        return Evaluation(counts, len(table), measure(chances), lambda: measure(even))
+        return Evaluation(game_counts(games.outcome), len(table), measure(chances), lambda: measure(even))
+
+
+def game_counts(outcome: Floats) -> dict[str, Any]:
+    return {"games": len(outcome), "ties": int(np.sum(outcome == 0.5))}
 
 
 def _as_items(model: BradleyTerry | DynamicRatings, pairs: Array) -> Array:

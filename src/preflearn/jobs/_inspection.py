@@ -1,6 +1,5 @@
 """What a model was trained on, and what it has learned."""
 
-import hashlib
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,26 +15,12 @@ from preflearn._utils.types import Floats, Matrix
 from preflearn.estimators import MarginMachine, explain, importances, is_explainable, label_scores
 from preflearn.io import FileError, Table, as_written, listed, read_text
 from preflearn.jobs._features import feature_names, features_for, last_step
+from preflearn.jobs._fingerprints import fingerprints
 from preflearn.jobs._job import Job
 from preflearn.preprocessing import TableEncoder
 
-_SAMPLED_BYTES, _SAMPLED_ROWS, _MAX_CORRELATED_COLUMNS = 1 << 20, 2000, 500
+_SAMPLED_ROWS, _MAX_CORRELATED_COLUMNS = 2000, 500
 _TOGETHER, _KEPT_PAIRS, _KEPT_IMPORTANCES = 0.9, 10, 1000
-
-
-def fingerprints(paths: Sequence[Path]) -> dict[str, str]:
-    """Name files by a hash of their size and their two ends, which costs nothing for a large one."""
-    found = {}
-    for path in filter(Path.is_file, paths):
-        with path.open("rb") as stream:
-            size, start = path.stat().st_size, stream.read(_SAMPLED_BYTES)
-            stream.seek(max(0, size - _SAMPLED_BYTES))
-            found[hashlib.sha256(b"%d" % size + start + stream.read()).hexdigest()[:16]] = path.name
-    return found
-
-
-def seen_in_training(job: Job, paths: Sequence[Path]) -> list[str]:
-    return [name for digest, name in fingerprints(paths).items() if digest in (job.learned.files or {})]
 
 
 def note_training(job: Job, model: Any, paths: Sequence[Path], n_rows: int, table: Table | None) -> None:
@@ -177,9 +162,8 @@ def why_above(
         columns = (own.find(name, name.split("=")[0], name.removesuffix(" is missing")) for name in features)
         found[side] = pl.Series([column and own.text(column)[0] for column in columns], dtype=pl.String)
     gap = float(scores[0, 0])
-    return pl.DataFrame(
-        found
-    ), f"{rows[0]} scores {abs(gap):.3f} {'above' if gap >= 0 else 'below'} {rows[1]}. The terms sum to that."
+    verdict = f"{rows[0]} scores {abs(gap):.3f} {'above' if gap >= 0 else 'below'} {rows[1]}. The terms sum to that."
+    return pl.DataFrame(found), verdict
 
 
 def _find_row(job: Job, table: Table, name: str, within: str | None) -> int:

@@ -7,17 +7,17 @@ import polars as pl
 from preflearn.io import Table
 from preflearn.jobs._answer_sheet import Answer, AnswerSheet
 from preflearn.jobs._settings import Settings
-from preflearn.jobs._taste import Taste
+from preflearn.jobs._utility import ItemUtility
 
 
 class Interview:
     """Skips aside, all that it asks and shows follows from the two files, so a restart goes on where it stopped."""
 
     def __init__(self, items: Table, path: Path, settings: Settings, goal: str) -> None:
-        self._items, self._taste = items, Taste(items, settings, goal)
-        self._sheet = AnswerSheet(path, self._taste.ids, items.path)
+        self._items, self._utility = items, ItemUtility(items, settings, goal)
+        self._sheet = AnswerSheet(path, self._utility.ids, items.path)
         self._skipped: set[frozenset[int]] = set()
-        self._model = self._taste.fit(self._sheet.answers)
+        self._model = self._utility.fit(self._sheet.answers)
 
     @property
     def n_answers(self) -> int:
@@ -25,7 +25,7 @@ class Interview:
 
     def answer(self, left: int, right: int, outcome: float) -> None:
         self._sheet.add(Answer(left, right, outcome))
-        self._model = self._taste.fit(self._sheet.answers)
+        self._model = self._utility.fit(self._sheet.answers)
 
     def skip(self, left: int, right: int) -> None:
         self._skipped.add(frozenset((left, right)))
@@ -33,18 +33,20 @@ class Interview:
     def undo(self) -> bool:
         """Take back the last answer that has no judge's name. Say whether there was one."""
         undone = self._sheet.undo()
-        self._model = self._taste.fit(self._sheet.answers)
+        self._model = self._utility.fit(self._sheet.answers)
         return undone is not None
 
     def next_pair(self) -> tuple[int, int] | None:
         """Of the pairs not skipped, return the most useful new one, or failing that the most useful one."""
         if self._model is None:
-            size = len(self._taste.ids)
+            size = len(self._utility.ids)
             pairs = ((left, left + gap) for gap in range(size - 1, 0, -1) for left in range(size - gap))
             return next((pair for pair in pairs if frozenset(pair) not in self._skipped), None)
         asked = {answer.pair for answer in self._sheet.answers}
         for count in (1, 5, 50 + len(self._skipped)):
-            allowed = [pair for pair in self._taste.suggest(self._model, count) if frozenset(pair) not in self._skipped]
+            allowed = [
+                pair for pair in self._utility.suggest(self._model, count) if frozenset(pair) not in self._skipped
+            ]
             if fresh := [pair for pair in allowed if frozenset(pair) not in asked]:
                 break
         if not allowed:
@@ -58,4 +60,4 @@ class Interview:
         return pl.DataFrame({"": list(cells), **sides}, schema=dict.fromkeys(("", *sides), pl.String))
 
     def leaders(self, count: int) -> pl.DataFrame | None:
-        return None if self._model is None else self._taste.leaders(self._model, count)
+        return None if self._model is None else self._utility.leaders(self._model, count)

@@ -6,6 +6,7 @@ from scipy.stats import rankdata
 
 from preflearn._utils.types import Array, Floats, Ints
 from preflearn.jobs._evaluation import Mean, Metrics
+from preflearn.metrics import labels_ahead
 
 
 def f1_metrics(true: Array, chosen: Array) -> Metrics:
@@ -25,9 +26,7 @@ def f1_metrics(true: Array, chosen: Array) -> Metrics:
 
 def position_errors(is_target: Array, ranks: Array) -> Mean:
     """`metrics.position_error`, by row."""
-    place = np.where(is_target, ranks, np.inf).min(axis=1, keepdims=True)
-    ahead = ((ranks < place) + (ranks == place) / 2).sum(axis=1, where=~is_target)
-    return Mean(np.where(is_target.any(axis=1), ahead, np.nan))
+    return Mean(np.where(is_target.any(axis=1), labels_ahead(is_target, ranks), np.nan))
 
 
 def misordered_labels(true: Floats, ranks: Ints) -> Mean:

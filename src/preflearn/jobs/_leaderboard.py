@@ -21,7 +21,7 @@ from preflearn.consensus import (
     with_games,
 )
 from preflearn.io import Comparisons, Table, listed
-from preflearn.jobs._forecasting import ForecastJob
+from preflearn.jobs._forecasting import ForecastJob, game_counts
 
 
 @dataclass
@@ -62,7 +62,7 @@ def fixed_standings(
     else:
         model.fit(*arguments, clusters=table.names(cluster).to_numpy() if cluster else None)
     overall, bounds = board_and_effects(model, interval, level, elo)
-    board, facts = overall, _counts(games) | {"items": len(model.items_), "alpha": model.alpha_}
+    board, facts = overall, game_counts(games.outcome) | {"items": len(model.items_), "alpha": model.alpha_}
     if is_update:
         facts = {f"new_{name}" if name in ("games", "ties") else name: value for name, value in facts.items()}
     categories = table.names(job.settings.group).to_numpy() if job.settings.group else None
@@ -83,8 +83,9 @@ def moving_standings(
 ) -> Standings:
     """Add the games to ratings that follow time."""
     games, covariates, n_before = job.games(table), job.covariates(table), len(getattr(model, "forecasts_", ()))
-    for number, column in enumerate(covariates.values() if not n_before else ()):
-        refuse_deciding_covariate(number, column[games.outcome > 0], column[games.outcome < 1])
+    if not n_before:
+        for number, column in enumerate(covariates.values()):
+            refuse_deciding_covariate(number, column[games.outcome > 0], column[games.outcome < 1])
     time = None if at is None else _time_of(at, job.times(table).dtype.kind == "M")
     if n_known := np.count_nonzero(job.learn(model, table) < n_before):
         warnings.warn(f"The model holds {n_known:,} of these games already, so they are not added again.", stacklevel=2)
@@ -99,7 +100,7 @@ def moving_standings(
         board = pl.concat(boards)
     outcome, forecasts = model.games_["outcome"], model.forecasts_
     log_loss = -np.mean(xlogy(outcome, forecasts) + xlogy(1 - outcome, 1 - forecasts))
-    facts = {"games": len(outcome), "ties": int(np.sum(outcome == 0.5)), "items": len(model.items_)}
+    facts = game_counts(outcome) | {"items": len(model.items_)}
     more = {"listed": len(overall), "forecast_log_loss": round(float(log_loss), 4)}
     return Standings(board, overall, facts | more, dict(zip(covariates, model.coef_.tolist(), strict=True)))
 
@@ -109,10 +110,6 @@ def points_in_games(games: Comparisons, weight: Floats | None, names: list[str])
     first, second = (np.array([side == name for name in names], dtype=float) for side in games.pairs.T)
     first *= 1 if weight is None else weight
     return (first * games.outcome) @ second.T + (second * (1 - games.outcome)) @ first.T
-
-
-def _counts(games: Comparisons) -> dict[str, Any]:
-    return {"games": len(games.outcome), "ties": int(np.sum(games.outcome == 0.5))}
 
 
 def _with_plain_counts(

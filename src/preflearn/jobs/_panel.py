@@ -17,7 +17,7 @@ from preflearn._utils.types import Ints
 from preflearn.io import Table
 from preflearn.jobs._answer_sheet import Answer, AnswerSheet
 from preflearn.jobs._settings import Settings
-from preflearn.jobs._taste import Taste
+from preflearn.jobs._utility import ItemUtility
 
 Pair = tuple[int, int]
 _QUEUED_PAIRS, _SHOWN_ITEMS = 60, 200
@@ -52,9 +52,9 @@ class Panel:
     def __init__(
         self, items: Table, path: Path, settings: Settings, goal: str, budget: int | None, picture_column: str | None
     ) -> None:
-        self._taste = Taste(items, settings, goal, picture_column)
-        self._sheet = AnswerSheet(path, self._taste.ids, items.path)
-        self.ids, self.goal, self.budget, self.findings = self._taste.ids, goal, budget, Findings()
+        self._utility = ItemUtility(items, settings, goal, picture_column)
+        self._sheet = AnswerSheet(path, self._utility.ids, items.path)
+        self.ids, self.goal, self.budget, self.findings = self._utility.ids, goal, budget, Findings()
         self._open: dict[str, Pair] = {}
         self._skipped: dict[str, set[frozenset[int]]] = defaultdict(set)
         self._rng, self._changed, self._is_closed = np.random.default_rng(), threading.Condition(), False
@@ -105,8 +105,8 @@ class Panel:
 
     def leaders(self, count: int) -> pl.DataFrame | None:
         """Fit to all the answers, once the refitting has ended."""
-        model = self._taste.fit(self.answers)
-        return None if model is None else self._taste.leaders(model, count)
+        model = self._utility.fit(self.answers)
+        return None if model is None else self._utility.leaders(model, count)
 
     def _choose(self, judge: str) -> Pair | None:
         """Take the best pair that is new to this judge, and if possible open to nobody else."""
@@ -150,11 +150,11 @@ class Panel:
                 self.findings = Findings(answers, problem=f"{type(error).__name__}: {error}")
 
     def _find(self, answers: tuple[Answer, ...]) -> Findings:
-        taste, model = self._taste, self._taste.fit(answers)
+        utility, model = self._utility, self._utility.fit(answers)
         if model is None:
             return Findings()
-        suggestions = taste.suggest(model, _QUEUED_PAIRS, taste.sample(model, np.random.default_rng(len(answers))))
-        return Findings(answers, suggestions, taste.leaders(model, _SHOWN_ITEMS), taste.certainty(model))
+        suggestions = utility.suggest(model, _QUEUED_PAIRS, utility.sample(model, np.random.default_rng(len(answers))))
+        return Findings(answers, suggestions, utility.leaders(model, _SHOWN_ITEMS), utility.certainty(model))
 
 
 def _connected_groups(ends: Ints, n_items: int) -> Ints:

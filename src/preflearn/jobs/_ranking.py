@@ -18,6 +18,7 @@ from preflearn._utils.sample import Sample
 from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.estimators import Committee, InstanceRanker
 from preflearn.io import FileError, Table
+from preflearn.jobs._audit import selection_rates
 from preflearn.jobs._chances import chance_columns, require_chances
 from preflearn.jobs._estimate import Headline
 from preflearn.jobs._evaluation import Evaluation, Mean, Metrics, on_rows, shuffled
@@ -47,17 +48,9 @@ _GROUP_NAMES = ("qid", "query_id", "group", "pool", "query")
 class RankingJob(Job):
     accepts = (
         *("target", "group", "id", "weight", "group_weight", "single_group", "equal_groups", "costs", "negative"),
-        *(
-            "time",
-            "committee",
-            "audit",
-            "places",
-            *_METRIC_SETTINGS,
-            "position",
-            "click_rule",
-            "position_bias",
-            *_COMMITTEE_SETTINGS,
-        ),
+        *("time", "committee", "audit", "places", "position", "click_rule", "position_bias"),
+        *_METRIC_SETTINGS,
+        *_COMMITTEE_SETTINGS,
         *ENCODER_SETTINGS,
         *MACHINE_SETTINGS,
     )
@@ -131,8 +124,9 @@ class RankingJob(Job):
         return f"{len(committee.experts_)} experts, of which the newest has {super().describe(committee.experts_[-1])}"
 
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
-        named = self.groups(table)
-        groups = None if named is None else named.to_numpy() if isinstance(machine, Committee) else _codes(named)
+        groups = None
+        if (named := self.groups(table)) is not None:
+            groups = named.to_numpy() if isinstance(machine, Committee) else _codes(named)
         return ranked_results(_scores(machine, X, groups), groups, top)
 
     def chance_columns(self, machine: Any, X: Matrix, table: Table, found: Results) -> dict[str, Any]:
@@ -143,14 +137,6 @@ class RankingJob(Job):
         if self.settings.places is not None:
             columns["probability"] = machine.predict_proba(X, groups, k=self.settings.places)[rows]
         return columns
-
-    @staticmethod
-    def audit(table: Table, name: str, grades: Floats, scores: Floats, groups: Array | None) -> pl.DataFrame:
-        """Compare who was selected with whom the model would select, given as many places in each pool."""
-        pools, was_selected = Groups.of(groups, len(table)), grades > grades.min()
-        is_chosen = pools.ranks(scores) <= np.bincount(pools.codes, was_selected)[pools.codes]
-        rows = pl.DataFrame({"value": table.text(name), "rate_in_data": was_selected, "rate_by_model": is_chosen})
-        return rows.group_by("value").agg(pl.len().alias("rows"), pl.all().mean()).sort("value")
 
     def _role_columns(self, table: Table) -> dict[Role, str | None]:
         roles: tuple[Role, ...] = ("target", "group", "weight", "group_weight", "time", "position")
@@ -184,7 +170,7 @@ class RankingJob(Job):
         if not accuracy:
             raise NoPreferenceError("No group has two different grades to compare. Check the target and the groups.")
         counts = {"rows": len(table), "groups": len(lists), "groups_with_preferences": len(accuracy)}
-        audit = self.audit(table, self.settings.audit, grades, scores, groups) if self.settings.audit else None
+        audit = selection_rates(table, self.settings.audit, grades, scores, groups) if self.settings.audit else None
         worst = pl.DataFrame({"group": list(accuracy), "pairwise_accuracy": list(accuracy.values())})
         worst = worst.sort("pairwise_accuracy", maintain_order=True).head(10)
         answers, machine = None, last_step(model)
@@ -226,12 +212,11 @@ class RankingJob(Job):
         unused = set(self.settings.given("empty", "gain", "relevant"))
         for name in names:
             function = metric_function(name)[0]
-            # A group without a pair has no share of pairs to count as 0 or 1.
-            taken = (
-                () if name == "pairwise_accuracy" else options.keys() & inspect.signature(function).parameters.keys()
-            )
+            taken = options.keys() & inspect.signature(function).parameters.keys()
+            if name == "pairwise_accuracy":  # A group without a pair has no share of pairs to count as 0 or 1.
+                taken = set()
             functions[name] = partial(function, **{option: options[option] for option in taken})
-            unused -= set(taken)
+            unused -= taken
         if unused:
             raise InputError(f"--{min(unused)} does not apply to the metric {wanted}. Leave it out.")
         return functions

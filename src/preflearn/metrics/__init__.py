@@ -10,7 +10,13 @@ from preflearn.metrics._layers import (
     layered_f1,
 )
 from preflearn.metrics._pairwise import auc, c_index, comparison_accuracy, pairwise_accuracy
-from preflearn.metrics._rankings import kendall_tau, misordered_labels, position_error, spearman_rho
+from preflearn.metrics._rankings import (
+    kendall_tau,
+    labels_ahead as labels_ahead,
+    misordered_labels,
+    position_error,
+    spearman_rho,
+)
 from preflearn.metrics._retrieval import (
     average_precision,
     ndcg,

@@ -80,10 +80,15 @@ def position_error(y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: Array
         true = check_ranks(y_true, "y_true")
         is_target = true == np.fmin.reduce(true, axis=1, keepdims=True)
     _check_same_shape(is_target, predicted)
-    place = np.where(is_target, predicted, np.inf).min(axis=1, keepdims=True)
-    ahead = ((predicted < place) + (predicted == place) / 2).sum(axis=1, where=~is_target)
+    ahead = labels_ahead(is_target, predicted)
     rows = Groups.of(np.arange(len(ahead)), len(ahead))
     return summarise(rows, ahead, is_target.any(axis=1), "skip", False, "a ranked label", sample_weight)
+
+
+def labels_ahead(is_target: Array, ranks: Array) -> Floats:
+    """Count in each row the other labels ahead of the first target, those level with it as ½."""
+    place = np.where(is_target, ranks, np.inf).min(axis=1, keepdims=True)
+    return ((ranks < place) + (ranks == place) / 2).sum(axis=1, where=~is_target)
 
 
 def misordered_labels(

@@ -174,7 +174,8 @@ class Recommender(Estimator):
             raise InputError("This model is from release 0.1.0, and cannot take new users. Fit it again.")
         people = Groups.of(users, len(users))
         if ratings is None and self.feedback_ != "implicit":
-            self._feedback(has_ratings=self.feedback == "graded")
+            if self.feedback_ != "graded":
+                raise InputError(f'feedback="{self.feedback}" needs ratings. Pass them for the new users too.')
             ratings = np.full(len(users), self.rating_scale_[1])
         rows = self._interactions(people, self._rows("items_", items, len(users)), ratings, sample_weight, times)
         new = np.zeros((len(people), 0), dtype=np.float32), np.zeros(len(people))
@@ -277,7 +278,9 @@ class Recommender(Estimator):
             raise InputError(f'feedback="{self.feedback}" needs ratings. Pass them, or use "implicit".')
         if self.feedback in ("pairwise", "ordinal") and self.model != "factors":
             raise InputError(f'feedback="{self.feedback}" needs the model "factors". Drop one of the two.')
-        return self.feedback if self.feedback != "auto" else "graded" if has_ratings else "implicit"
+        if self.feedback == "auto":
+            return "graded" if has_ratings else "implicit"
+        return self.feedback
 
     def _interactions(self, people: Groups, item: Ints, ratings: Any, weights: Any, times: Any) -> Interactions:
         shape = len(people), len(self.items_)

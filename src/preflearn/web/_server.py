@@ -32,7 +32,9 @@ def serve_panel(
         token = _token(answers)
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # Requests that wait a moment are no news.
         server = create_server(create_app(panel, cards, token), sockets=[listener], threads=8)
-        name = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if is_ipv6 else host
+        name = f"[{host}]" if is_ipv6 else host
+        if host in ("0.0.0.0", "::"):
+            name = socket.gethostname()
         announce(f"http://{name}:{listener.getsockname()[1]}/{token}/")
         server.run()
 

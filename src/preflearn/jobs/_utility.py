@@ -22,7 +22,7 @@ _RELEARN_EVERY = 10
 _SAMPLED_ITEMS, _DRAWS = 300, 2000
 
 
-class Taste:
+class ItemUtility:
     """A Gaussian process over the items of a table. The same answers always give the same model."""
 
     def __init__(self, items: Table, settings: Settings, goal: str, picture_column: str | None = None) -> None:
