@@ -283,3 +283,9 @@ def test_too_few_rows_to_hold_out_still_give_a_model(cli, task, flags, n_rows):
     write("f.csv", "x,y\n" + "".join(f"{x},{x * 2 // n_rows + 1}\n" for x in range(n_rows)))
     assert "nan" not in cli(f"train {task} f.csv --target y {flags} -o m.plm").err.lower()
     assert len(cli("predict m.plm f.csv").rows) == n_rows
+
+
+@pytest.mark.parametrize("data", ["winner,loser\nx,y", '{"winner": "x", "loser": "y"}'])
+def test_a_markdown_fence_is_named(cli, data):
+    Path("games.txt").write_text(f"```text\n{data}\n```\n")
+    cli("leaderboard games.txt", fails="line 1: the data stands in a Markdown fence")

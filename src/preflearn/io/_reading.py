@@ -131,6 +131,8 @@ def _read_one(raw: bytes, path: PathLike, options: ReadOptions, multilabel: bool
 
 
 def _text_format(text: bytes, path: PathLike, options: ReadOptions) -> str:
+    if text.startswith(b"```"):
+        raise FileError(path, "the data stands in a Markdown fence. Remove the lines with ```.", 1)
     if looks_like_json(text):
         return "JSON"
     if looks_like_arff(text):
