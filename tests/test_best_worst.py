@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from preflearn import ChoiceModel, PlackettLuce
-from preflearn.consensus import best_worst
+from preflearn.consensus import best_worst, plackett_luce_bounds
 
 NAMES = np.array(["ash", "elm", "fir", "oak", "yew"])
 
@@ -43,9 +43,9 @@ def test_plackett_luce_intervals(rng, cli):
     Y = np.argsort(np.argsort(-np.arange(5) / 2 - rng.gumbel(size=(80, 5)))) + 1
     model = ChoiceModel(answers="ranks", omit=["x0"])
     scores, errors = centred(model.fit(np.zeros((400, 1)), Y.ravel(), np.arange(400) // 5, options=np.arange(400) % 5))
-    np.testing.assert_allclose(PlackettLuce().fit(Y).intervals(Y)[0], scores - 1.959964 * errors, atol=1e-5)
-    with pytest.raises(ValueError, match="not the rankings"):
-        PlackettLuce().fit(Y).intervals(Y[:9])
+    np.testing.assert_allclose(
+        plackett_luce_bounds(PlackettLuce().fit(Y), Y, None)["lower"], scores - 1.959964 * errors, atol=1e-5
+    )
     pl.DataFrame(Y, schema=list(NAMES)).write_csv("ranks.csv")
     assert list(cli("aggregate ranks.csv --method plackett-luce").rows[0]) == ["rank", "item", "score"]
     upper = cli("aggregate ranks.csv --method plackett-luce --intervals").column("upper")

@@ -49,7 +49,7 @@ def test_best_and_worst_are_two_choices(rng):
         np.vstack([X, -X[rest]]), np.r_[answer == 1, answer[rest] == -1], np.r_[sets, ~sets[rest]]
     )
     np.testing.assert_allclose(model.coef_, plain.coef_)
-    assert model.score_sets(X, answer, sets).sum() == pytest.approx(plain.log_likelihood_)
+    assert len(set(sets)) * model.score(X, answer, sets) == pytest.approx(plain.log_likelihood_)
 
 
 def test_weights_repeat_sets_and_unavailable_options_are_absent(rng):

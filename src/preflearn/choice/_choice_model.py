@@ -184,39 +184,9 @@ class ChoiceModel(Estimator):
         totals = sum_by(named.codes, weight * chances, len(named))
         return pl.DataFrame({"option": ids_as_series(named.ids), "share": totals / totals.sum()})
 
-    def score_sets(
-        self,
-        X: MatrixLike,
-        chosen: ArrayLike,
-        groups: ArrayLike,
-        *,
-        options: ArrayLike | None = None,
-        people: ArrayLike | None = None,
-        available: ArrayLike | None = None,
-    ) -> Floats:
-        """Return the log-probability of each set's answer, in the sorted order of the sets' ids."""
-        utilities = self._utilities(X, options)
-        sets = Groups.of(groups, len(utilities))
-        steps = Steps.of(chosen, sets, as_available(available, sets), np.ones(len(utilities)), self.answers)
-        losses = [
-            softmax_of_runs(column.copy(), np.ones(len(column)), steps.offsets)[1]
-            for column in steps.differences(utilities).T
-        ]
-        by_set = np.column_stack([sum_by(sets.codes[steps.winners], loss, len(sets)) for loss in losses])
-        membership = np.empty(by_set.shape)
-        membership[sets.codes] = self._membership(people, sets)
-        return logsumexp(-by_set, b=membership, axis=1)
-
     def score(self, X: MatrixLike, chosen: ArrayLike, groups: ArrayLike, **columns: Any) -> float:
-        """Return the mean of `score_sets`, which is minus the log loss."""
-        return float(self.score_sets(X, chosen, groups, **columns).mean())
-
-    def segments_of(self, people: Any) -> Floats:
-        """Return each listed person's chance of each segment. A new person has the segments' shares."""
-        check_is_fitted(self)
-        asked, row_of = Groups.of(people, len(people)), {one: row for row, one in enumerate(self.people_.tolist())}
-        rows = np.array([row_of.get(one, -1) for one in asked.ids.tolist()], dtype=np.int64)
-        return np.vstack([self.membership_, self.segment_shares_])[rows[asked.codes]]
+        """Return minus the log loss per set. It takes `options`, `people` and `available` as `fit` does."""
+        return float(log_chances_of_answers(self, X, chosen, groups, **columns).mean())
 
     def summary(self, level: float = 0.95) -> "pl.DataFrame":
         """Return each coefficient with its standard error, two-sided p-value and interval."""
@@ -293,7 +263,7 @@ class ChoiceModel(Estimator):
         if people is None:
             return self.segment_shares_
         check_same_in_set(Groups.of(people, len(sets.codes)).codes, sets, "person")
-        return self.segments_of(people)
+        return segments_of(self, people)
 
     def _table(self, name: str, values: Floats, errors: Floats, level: float) -> "pl.DataFrame":
         import polars as pl
@@ -302,3 +272,34 @@ class ChoiceModel(Estimator):
         table = wald_table(self.terms_ * count, name, values, errors, level)
         segment = pl.Series("segment", np.arange(1, count + 1).repeat(len(self.terms_)))
         return table if count == 1 else table.insert_column(0, segment)
+
+
+def log_chances_of_answers(
+    model: ChoiceModel,
+    X: MatrixLike,
+    chosen: ArrayLike,
+    groups: ArrayLike,
+    *,
+    options: ArrayLike | None = None,
+    people: ArrayLike | None = None,
+    available: ArrayLike | None = None,
+) -> Floats:
+    """Return the log-probability of each set's answer, in the sorted order of the sets' ids."""
+    utilities = model._utilities(X, options)
+    sets = Groups.of(groups, len(utilities))
+    steps = Steps.of(chosen, sets, as_available(available, sets), np.ones(len(utilities)), model.answers)
+    losses = [
+        softmax_of_runs(column.copy(), np.ones(len(column)), steps.offsets)[1]
+        for column in steps.differences(utilities).T
+    ]
+    by_set = np.column_stack([sum_by(sets.codes[steps.winners], loss, len(sets)) for loss in losses])
+    membership = np.empty(by_set.shape)
+    membership[sets.codes] = model._membership(people, sets)
+    return logsumexp(-by_set, b=membership, axis=1)
+
+
+def segments_of(model: ChoiceModel, people: Any) -> Floats:
+    """Return each listed person's chance of each segment. A new person has the segments' shares."""
+    asked, row_of = Groups.of(people, len(people)), {one: row for row, one in enumerate(model.people_.tolist())}
+    rows = np.array([row_of.get(one, -1) for one in asked.ids.tolist()], dtype=np.int64)
+    return np.vstack([model.membership_, model.segment_shares_])[rows[asked.codes]]

@@ -12,7 +12,11 @@ from preflearn.consensus._fixtures import outcome_proba as outcome_proba, with_g
 from preflearn.consensus._judges import weigh_judges as weigh_judges
 from preflearn.consensus._mallows import Mallows
 from preflearn.consensus._ordering import cheapest_order as cheapest_order
-from preflearn.consensus._plackett_luce import Choices as Choices, PlackettLuce
+from preflearn.consensus._plackett_luce import (
+    Choices as Choices,
+    PlackettLuce,
+    plackett_luce_bounds as plackett_luce_bounds,
+)
 from preflearn.consensus._profile import Profile as Profile, borda_points as borda_points, shared_ranks as shared_ranks
 from preflearn.consensus._score_errors import MAX_SCORED_ITEMS as MAX_SCORED_ITEMS
 from preflearn.consensus._times import as_dates as as_dates, as_times as as_times

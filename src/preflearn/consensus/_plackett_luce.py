@@ -152,22 +152,18 @@ class PlackettLuce(Estimator):
         profile = Profile.of(Y, weight, self.unranked).over(len(self.scores_))
         return float(profile.weight @ Choices(profile).log_likelihoods(self.scores_))
 
-    def intervals(self, Y: ArrayLike, weight: ArrayLike | None = None, *, level: float = 0.95) -> tuple[Floats, Floats]:
-        """Return the lower and upper bounds of `scores_`, given the rankings that they were fitted to."""
-        check_is_fitted(self)
-        size = len(self.scores_)
-        profile = Profile.of(Y, weight, self.unranked).over(size)
-        if size * profile.ranks.size > _MAX_INTERVAL_WORK:
-            raise InputError(f"Intervals need rankings × items² to be at most {_MAX_INTERVAL_WORK:,}. Ask for none.")
-        here = Choices(profile).expand(self.scores_)
-        if np.abs(here.gradient + self.alpha_ * self.scores_).max() > 1e-4 * here.diagonal.max():
-            raise InputError("These are not the rankings and weights of the fit. Pass the same as to fit.")
-        hessian = np.array([here.hessian_times(unit) for unit in np.eye(size)])
-        bounds = score_bounds(self.scores_, hessian, self.alpha_, level)
-        return bounds["lower"], bounds["upper"]
-
     def sample(self, n: int = 1, random_state: int | None = None) -> Ints:
         """Draw n full rankings, as ranks."""
         check_is_fitted(self)
         check_count(n, "n")
         return ranks_from_scores(self.scores_ + np.random.default_rng(random_state).gumbel(size=(n, len(self.scores_))))
+
+
+def plackett_luce_bounds(model: PlackettLuce, Y: ArrayLike, weight: ArrayLike | None) -> dict[str, Floats]:
+    """Return the 95% bounds `lower` and `upper` of the scores, given the rankings that they were fitted to."""
+    profile, size = Profile.of(Y, weight, model.unranked), len(model.scores_)
+    if size * profile.ranks.size > _MAX_INTERVAL_WORK:
+        raise InputError(f"Intervals need rankings × items² to be at most {_MAX_INTERVAL_WORK:,}. Ask for none.")
+    here = Choices(profile).expand(model.scores_)
+    hessian = np.array([here.hessian_times(unit) for unit in np.eye(size)])
+    return score_bounds(model.scores_, hessian, model.alpha_, 0.95)

@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from preflearn._utils.arrays import sum_by
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Floats, Ints, Mask, Matrix
-from preflearn.choice import ChoiceModel
+from preflearn.choice import ChoiceModel, log_chances_of_answers, segments_of
 from preflearn.io import Table, listed, name_key, warn_of_case
 from preflearn.jobs._effects import (
     EFFECT_SETTINGS,
@@ -114,7 +114,7 @@ class ChoiceJob(Job):
             named = {} if offers.options is None else {str(self.settings.option): offers.options.tolist()}
         named |= {"probability": chances, "rank": ranks}
         if people is not None and len(machine.segment_shares_) > 1:
-            membership = machine.segments_of(people).T
+            membership = segments_of(machine, people).T
             named |= {f"segment_{number}": column for number, column in enumerate(membership, 1)}
         return pl.DataFrame(named)[offers.order].filter(pl.col("rank") <= (top or len(X)))
 
@@ -126,7 +126,7 @@ class ChoiceJob(Job):
         X, sets = self._encoded(model, offers), Groups.of(offers.sets, len(offers.sets))
         assert offers.answers is not None
         roles = {"options": offers.options, "people": offers.people}
-        losses = -machine.score_sets(X, offers.answers, offers.sets, **roles)
+        losses = -log_chances_of_answers(machine, X, offers.answers, offers.sets, **roles)
         chances = machine.predict_proba(X, offers.sets, **roles)
         is_best = offers.answers == 1
         if machine.answers == "ranks":

@@ -6,7 +6,7 @@ import polars as pl
 
 from preflearn import consensus
 from preflearn._utils.types import Floats
-from preflearn.consensus import Profile, shared_ranks
+from preflearn.consensus import Profile, plackett_luce_bounds, shared_ranks
 from preflearn.io import Rankings
 
 
@@ -22,7 +22,7 @@ def consensus_table(
         ranks, scores = shared_ranks(model.scores_.round(8)), model.scores_
         facts["log_likelihood"] = _tidy(model.log_likelihood_)
         if intervals:
-            bounds["lower"], bounds["upper"] = model.intervals(Y, weight)
+            bounds = plackett_luce_bounds(model, Y, weight)
     elif method == "mallows":
         mallows = consensus.Mallows(unranked=unranked, time_limit=time_limit).fit(Y, weight)
         ranks = mallows.center_

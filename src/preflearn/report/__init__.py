@@ -10,7 +10,6 @@ from preflearn.report._pages import (
 )
 from preflearn.report._plots import (
     plot_backtest,
-    plot_calibration,
     plot_experts,
     plot_matrix,
     plot_metrics,
@@ -23,7 +22,6 @@ from preflearn.report._shortlist import shortlist_page as shortlist_page
 
 __all__ = [
     "plot_backtest",
-    "plot_calibration",
     "plot_experts",
     "plot_history",
     "plot_matrix",

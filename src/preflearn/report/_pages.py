@@ -56,7 +56,7 @@ def evaluation_page(
     picture = _picture(lambda ax: plots.plot_metrics(shares, ax), len(shares) + 1) if len(shares) else None
     sections = [
         Section("Metrics", note, picture, metrics, terms=meanings_of(metrics["metric"])),
-        *([] if answers is None else _sureness(answers)),
+        *([] if answers is None else _calibration_sections(answers)),
         *(
             Section(name, _AUDIT_NOTE if "is_small" in rows.columns else "", table=rows)
             for name, rows in tables.items()
@@ -91,18 +91,14 @@ def _verdict(row: dict[str, Any]) -> str:
     return f"{opening}: its {figure} (95%: {lower:.3f} to {upper:.3f}), against {baseline:.3f}."
 
 
-def _sureness(answers: Answers) -> list[Section]:
+def _calibration_sections(answers: Answers) -> list[Section]:
     calibration = (
         "Answers are sorted into tenths by their stated chance. On the line, chances can be taken "
         f"at their word. The mean gap, or expected calibration error, is {answers.calibration_error():.3f}."
     )
     coverage = "The surest answers are taken first. Precision is the share of those taken that are right."
     return [
-        Section(
-            "Do the chances come true?",
-            calibration,
-            _picture(lambda ax: plots.plot_calibration(answers.chances, answers.is_right, ax), 10),
-        ),
+        Section("Do the chances come true?", calibration, _picture(lambda ax: plots.plot_calibration(answers, ax), 10)),
         Section("Coverage against precision", coverage, _picture(lambda ax: plots.plot_coverage(answers, ax), 8)),
     ]
 

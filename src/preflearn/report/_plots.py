@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 from scipy import stats
 from scipy.sparse.csgraph import connected_components
 
-from preflearn._utils.checks import as_vector
 from preflearn._utils.errors import InputError
 from preflearn.metrics import Answers
 from preflearn.preferences import Preferences, raw_blocks
@@ -75,9 +74,9 @@ def plot_matrix(
     return ax
 
 
-def plot_calibration(chances: ArrayLike, is_right: ArrayLike, ax: Axes | None = None) -> Axes:
+def plot_calibration(answers: Answers, ax: Axes | None = None) -> Axes:
     """Draw how often answers came true against their stated chance, by tenths, with 95% intervals."""
-    stated, found, counts = _answers(chances, is_right).bins()
+    stated, found, counts = answers.bins()
     hits, ax = np.round(found * counts), _axes(ax)
     ax.plot([0, 1], [0, 1], ":", color=_GREY, label="as stated")
     ax.vlines(stated, *stats.beta.interval(0.95, hits + 0.5, counts - hits + 0.5), color=_BLUE, alpha=0.45, linewidth=3)
@@ -85,13 +84,6 @@ def plot_calibration(chances: ArrayLike, is_right: ArrayLike, ax: Axes | None = 
     ax.set(xlabel="stated chance", ylabel="came true", xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     ax.legend(frameon=False, ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
     return ax
-
-
-def _answers(chances: ArrayLike, is_right: ArrayLike) -> Answers:
-    stated = as_vector(chances, "chances")
-    if not len(stated) or stated.min() < 0 or stated.max() > 1:
-        raise InputError("chances must be probabilities, from 0 to 1. Pass what predict_proba gives.")
-    return Answers(stated, as_vector(is_right, "is_right", len(stated)) > 0, True)
 
 
 def plot_coverage(answers: Answers, ax: Axes | None = None) -> Axes:
