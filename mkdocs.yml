@@ -51,6 +51,7 @@ nav:
       - metrics.md
       - files.md
       - api.md
+      - upgrading.md
   - Comparisons:
       - benchmarks.md
       - coming-from.md
