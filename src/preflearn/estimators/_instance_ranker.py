@@ -39,8 +39,8 @@ class InstanceRanker(MarginMachine):
     """Score rows so that, within each group, those with higher grades come first.
 
     This covers graded search results, one long list, and past choices of k from a pool (grades 1
-    and 0). Every pair of rows in a group with different grades is a preference, yet pairs are never
-    listed. With the defaults it is a ranking SVM.
+    and 0). Every pair of rows in a group with different grades is a preference, yet memory grows
+    only with the rows. With the defaults it is a ranking SVM.
 
     Parameters
     ----------
