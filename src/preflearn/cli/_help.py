@@ -60,14 +60,14 @@ _TRAINING_TASKS = {
     "not for pairs, choice or ordered-logit": "--time",
     "not for recommend, choice or ordered-logit": (
         "--no-scale --words --match --cv --valid --mapping --trees --increasing --decreasing "
-        "--C --kernel --gamma --degree --components --solver --tol --max-iter --jobs"
+        "--C --kernel --gamma --degree --components --solver --tol --max-iter --jobs "
+        "--workers --worker-memory --scheduler"
     ),
     "for rank and select": (
         "--single-group --equal-groups --group-weight --costs --negative --position --click-rule --position-bias "
         + _COMMITTEES
     ),
     "for rank, select, pairs and choice": "--group",
-    "for rank, select, label-rank and ordinal": "--workers --worker-memory --scheduler",
     "for pairs": "--first --second --scores",
     "for pairs and recommend": "--items",
     "for pairs, label-rank and classify": "--ard --inducing",
