@@ -11,7 +11,11 @@ from preflearn.io._answers import (
     write_answers as write_answers,
 )
 from preflearn.io._ballots import rank_columns as rank_columns, read_ballots as read_ballots
-from preflearn.io._cells import fold_spaces as fold_spaces, without_missing as without_missing
+from preflearn.io._cells import (
+    fold_spaces as fold_spaces,
+    nested_text as nested_text,
+    without_missing as without_missing,
+)
 from preflearn.io._comparisons import (
     NO_WINNER as NO_WINNER,
     Comparisons as Comparisons,

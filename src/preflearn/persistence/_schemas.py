@@ -442,6 +442,7 @@ _TABLE_ENCODER = record(
         "levels_": dict_of(list_of(text)),
         "vectorizers_": dict_of(instance({"TextVectorizer": _TEXT_VECTORIZER})),
         "text_features_": optional(or_none(instance({"TextFeatures": _TEXT_FEATURES}))),
+        "na_": optional(list_of(text)),
         "index_base_": among(0, 1),
         "indices_": or_none(indices("indices")),
         "is_sparse_": flag,

@@ -2,13 +2,15 @@
 
 from preflearn.preprocessing._embeddings import TextEmbedder
 from preflearn.preprocessing._matching import WordMatcher
-from preflearn.preprocessing._table_encoder import MAX_CATEGORIES, NoFeatureError, TableEncoder
+from preflearn.preprocessing._scaling import SMALLEST_GAP
+from preflearn.preprocessing._table_encoder import MAX_CATEGORIES, NoFeatureError, TableEncoder, folded_categories
 from preflearn.preprocessing._text_features import TextFeatures
 from preflearn.preprocessing._warnings import RowsWarning
 from preflearn.preprocessing._words import TextVectorizer
 
 __all__ = [
     "MAX_CATEGORIES",
+    "SMALLEST_GAP",
     "NoFeatureError",
     "RowsWarning",
     "TableEncoder",
@@ -16,4 +18,5 @@ __all__ = [
     "TextFeatures",
     "TextVectorizer",
     "WordMatcher",
+    "folded_categories",
 ]

@@ -8,7 +8,7 @@ import polars as pl
 from preflearn._utils.types import Array, Floats, Matrix
 from preflearn.io import listed
 
-_SENTINEL = 1e300  # Some data sets mark a gap with the largest float.
+SMALLEST_GAP = 1e300  # Some data sets mark a gap with the largest float.
 _SPREAD_QUANTILE = 0.9
 # Relative to the typical spread. The range reaches further down, where tf-idf puts common words on purpose.
 _SMALLEST_ORDINARY, _LARGEST_ORDINARY = 0.01, 10.0
@@ -16,7 +16,7 @@ _OUTLIER = 1000
 
 
 def is_gap(values: Floats) -> Array:
-    return ~(np.abs(values) < _SENTINEL)
+    return ~(np.abs(values) < SMALLEST_GAP)
 
 
 def means_and_scales(numbers: Floats) -> tuple[Floats, Floats]:

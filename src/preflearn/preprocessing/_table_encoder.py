@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
-import narwhals.stable.v2 as nw
 import numpy as np
 import polars as pl
 from scipy import sparse
@@ -16,12 +15,12 @@ from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Floats, Matrix
 from preflearn.io import FileError, Table, listed, without_missing
 from preflearn.preprocessing._embeddings import TextEmbedder
+from preflearn.preprocessing._frames import as_table
 from preflearn.preprocessing._scaling import is_gap, means_and_scales, sparse_scales
 from preflearn.preprocessing._text_features import TextFeatures
 from preflearn.preprocessing._vectors import spread_vectors, vector_columns
 from preflearn.preprocessing._warnings import is_empty, warn_of
 from preflearn.preprocessing._words import TextVectorizer, distinct
-from preflearn.targets import is_missing_value
 
 MAX_CATEGORIES = 1000
 _MAX_DENSE_VALUES = 1 << 28
@@ -49,6 +48,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     """
 
     text_features_: TextFeatures | None = None  # Models of release 0.1.0 have none.
+    na_: Sequence[str] = ()
 
     def __init__(
         self,
@@ -74,8 +74,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Matrix:
-        table = self._as_table(X, 0)
+        table = as_table(X)
         self.preparation_ = 1  # A new way to read cells gets the next number; stored models keep theirs.
+        self.na_ = list(table.options.na)
         self.kinds_: dict[str, str] = {}
         self.levels_: dict[str, list[str]] = {}
         self.vectorizers_: dict[str, TextVectorizer] = {}
@@ -106,7 +107,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> Matrix:
         check_is_fitted(self)
-        table = self._as_table(X, self.index_base_)
+        table = as_table(X, self.index_base_, self.indices_, self.na_)
         if (table.matrix is None) != (self.indices_ is None):
             wanted = "a table with named columns" if self.indices_ is None else "SVMlight data"
             raise FileError(table.path, f"the model was trained on {wanted}. Give it the same kind of data.")
@@ -133,6 +134,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 f", such as {examples}. It counts as a gap.",
             )
         columns = [table.numbers(name, allow_gaps=True, kind=kind) for name, kind in self.kinds_.items()]
+        if not self.scale and not self.means_.any():  # A model of effects has learned nothing to fill a gap with.
+            for name, values in zip(self.kinds_, columns, strict=True):
+                warn_of(np.isnan(values), f"rows have no value of {name!r}", ". It counts as 0.")
         dense = [] if self.text_features_ is None else [self.text_features_.transform(table)]
         return self._assemble(table, _side_by_side(columns, len(table)), words + dense)
 
@@ -144,21 +148,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             names += [term if len(self.vectorizers_) == 1 else f"{name}:{term}" for term in vectorizer.terms_]
         names += [] if self.text_features_ is None else self.text_features_.names()
         return np.array(names, dtype=object)
-
-    @staticmethod
-    def _as_table(X: Any, index_base: int) -> Table:
-        if isinstance(X, Table):
-            return X
-        if isinstance(X, pl.DataFrame):
-            return Table.of_frame(X)
-        frame = nw.from_native(X, eager_only=True, pass_through=True)
-        if isinstance(frame, nw.DataFrame):
-            return Table.of_frame(
-                pl.DataFrame({str(name): _as_series(frame[name].to_numpy()) for name in frame.columns})
-            )
-        matrix = sparse.csr_array(X, dtype=np.float64)
-        rows = Table.of_frame(pl.DataFrame({"row": np.arange(matrix.shape[0])}), "the matrix")
-        return Table(rows.sources, matrix, index_base)
 
     def _learn_column(self, table: Table, name: str, is_category: bool) -> Floats | None:
         """Decide what a column is. Return its values if they are numbers."""
@@ -253,18 +242,16 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return sparse.csr_array((np.ones(len(rows)), (rows, codes[rows])), shape=(len(table), len(levels)))
 
 
+def folded_categories(cells: pl.Series) -> pl.Series:
+    return without_missing(cells).str.to_lowercase().str.replace_all(r"\s+", " ")
+
+
 def _category_keys(table: Table, name: str, levels: list[str]) -> pl.Series:
     """Case, spacing and words for gaps are folded, except in a value that was declared just so."""
     cells = table.text(name)
-    folded = without_missing(cells).str.to_lowercase().str.replace_all(r"\s+", " ")
+    folded = folded_categories(cells)
     return cells.zip_with(cells.is_in(levels).fill_null(False), folded) if levels else folded
 
 
 def _side_by_side(columns: list[Floats], n_rows: int) -> Floats:
     return np.array(columns).T.copy() if columns else np.empty((n_rows, 0))
-
-
-def _as_series(values: Array) -> pl.Series:
-    if values.dtype != object:
-        return pl.Series(values)
-    return pl.Series([None if is_missing_value(value) else str(value) for value in values], dtype=pl.String)
