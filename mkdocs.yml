@@ -44,6 +44,7 @@ nav:
       - guides/recommendations.md
       - guides/clusters.md
       - guides/own-models.md
+      - guides/export.md
   - Reference:
       - model.md
       - solvers.md

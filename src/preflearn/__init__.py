@@ -20,6 +20,7 @@ if TYPE_CHECKING:
         PreferenceRegressor,
         explain,
     )
+    from preflearn.exporters import export
     from preflearn.gp import GPClassifier, GPLabelRanker, GPObjectRanker
     from preflearn.persistence import load, save
     from preflearn.preferences import Preferences, Threshold
@@ -62,6 +63,7 @@ __all__ = [
     "consensus",
     "datasets",
     "explain",
+    "export",
     "io",
     "load",
     "losses",
@@ -85,6 +87,7 @@ _NAMES_IN = {
     "relations": ("NeighborsLabelRanker", "PairwiseLabelRanker", "PairwiseObjectRanker"),
     "gp": ("GPClassifier", "GPLabelRanker", "GPObjectRanker"),
     "risk": ("Objective",),
+    "exporters": ("export",),
     "persistence": ("load", "save"),
     "preferences": ("Preferences", "Threshold"),
 }

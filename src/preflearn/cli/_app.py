@@ -19,6 +19,7 @@ from preflearn.cli._compare import compare
 from preflearn.cli._console import tell
 from preflearn.cli._demo import demo
 from preflearn.cli._evaluate import evaluate
+from preflearn.cli._export import export
 from preflearn.cli._inspect import inspect
 from preflearn.cli._leaderboard import leaderboard
 from preflearn.cli._predict import predict
@@ -30,7 +31,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (train, predict, evaluate, compare, inspect, backtest, leaderboard, aggregate, ask, demo):
+for command in (train, predict, evaluate, compare, inspect, export, backtest, leaderboard, aggregate, ask, demo):
     app.command(cls=Command)(command)
 
 

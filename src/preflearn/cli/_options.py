@@ -20,6 +20,9 @@ _SUFFIXES = {
     "a model": (".plm", ".zip"),
     "a page": (".html", ".htm"),
     "a TREC run": (".txt",),
+    "ONNX": (".onnx",),
+    "SQL": (".sql",),
+    "JSON": (".json",),
 }
 _KNOWN_SUFFIXES = (
     ".csv .tsv .parquet .xlsx .xls .ods .json .jsonl .arff .arrow .feather .xml .yaml .sql .db .sqlite .plm .onnx "

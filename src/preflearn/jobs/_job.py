@@ -202,6 +202,11 @@ class Job(ABC):
             facts.append(f"duality gap {machine.duality_gap_:.1e}")
         return ", ".join(facts)
 
+    def score_names(self) -> list[str] | None:
+        """Return the name of each score of a row, unless the estimator knows them itself or gives just one."""
+        targets = self.settings.target
+        return self.learned.labels or (targets if isinstance(targets, list) and len(targets) > 1 else None)
+
     def summary(self, model: Any) -> pl.DataFrame | None:
         """Return the table of estimates, for a model whose estimates are its result."""
         return None

@@ -1,0 +1,67 @@
+"""A linear model as an expression in standard SQL."""
+
+import json
+import re
+from typing import Any
+
+from preflearn.exporters._description import Description, Written
+from preflearn.exporters._inputs import Category, Inputs
+from preflearn.exporters._json import linear_terms
+from preflearn.preprocessing import SMALLEST_GAP
+
+_TERMS_PER_SUM = 100  # SQLite refuses an expression that is 1,000 deep.
+
+
+def to_sql(model: Description, name: str) -> Written:
+    labels = model.readout["scores"]
+    sums = [_sum(_terms(model.inputs, linear_terms(model, score))) for score in range(len(labels))]
+    if len(labels) > 1:
+        sums = [f"{expression} AS {_name(label)}" for expression, label in zip(sums, labels, strict=True)]
+    comment = f"-- {json.dumps(model.readout)}\n"  # JSON has no line break that could end it.
+    return Written((comment + ",\n".join(sums) + "\n").encode())
+
+
+def _terms(inputs: Inputs, linear: dict[str, Any]) -> list[str]:
+    numbers = [_number(_name(name), inputs.gap_values, **term) for name, term in linear["numbers"].items()]
+    categories = [_category(category, linear["categories"][category.name]) for category in inputs.categories]
+    return [repr(linear["intercept"]), *numbers, *categories]
+
+
+def _number(column: str, gap_values: list[float], weight: float, center: float, gap: float | None) -> str:
+    product = f"{weight!r} * ({column} - {center!r})" if center else f"{weight!r} * {column}"
+    if gap is None:
+        return product
+    is_known = f"ABS({column}) < {SMALLEST_GAP!r}" + "".join(f" AND {column} <> {value!r}" for value in gap_values)
+    return f"CASE WHEN {is_known} THEN {product} ELSE {gap!r} END"
+
+
+def _category(category: Category, weights: dict[str, float]) -> str:
+    cell = f"TRIM(CAST({_name(category.name)} AS VARCHAR))"
+    folded = f"REPLACE(REPLACE(LOWER({cell}), '  ', ' '), '  ', ' ')"
+    for letter in sorted(set("".join(category.folded))):  # SQLite's LOWER knows only A to Z.
+        if not letter.isascii() and letter.upper() != letter and letter.upper().lower() == letter:
+            folded = f"REPLACE({folded}, {_text(letter.upper())}, {_text(letter)})"
+    of_folded = {level: weights[level] for level in category.folded}
+    # A column of floats spells the level 7 as 7.0.
+    of_floats = {f"{level}.0": weights[level] for level in category.folded if re.fullmatch(r"-?\d+", level)}
+    otherwise = _case(folded, of_floats | of_folded, "0")
+    return _case(cell, {level: weights[level] for level in category.exact}, otherwise)
+
+
+def _case(cell: str, weights: dict[str, float], otherwise: str) -> str:
+    branches = "".join(f"\n      WHEN {_text(level)} THEN {weight!r}" for level, weight in weights.items())
+    return f"CASE {cell}{branches}\n      ELSE {otherwise} END" if weights else otherwise
+
+
+def _sum(terms: list[str]) -> str:
+    if len(terms) > _TERMS_PER_SUM:
+        return _sum([_sum(terms[start : start + _TERMS_PER_SUM]) for start in range(0, len(terms), _TERMS_PER_SUM)])
+    return "(" + "\n  + ".join(terms) + ")"
+
+
+def _name(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _text(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"

@@ -1,0 +1,300 @@
+import importlib
+import json
+import sys
+from datetime import date, timedelta
+
+import numpy as np
+import onnx
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+
+import preflearn
+from preflearn import InstanceRanker, PreferenceRegressor, Trees, export, load
+from preflearn._utils.errors import InputError
+from preflearn.datasets import make_queries
+from preflearn.io import write_svmlight
+from preflearn.scorers import Average, Kernelized, Linear, OnColumns
+
+from exported import (
+    PLACE,
+    SIZE,
+    at_the_splits,
+    neighbours,
+    new_offers,
+    offers,
+    offset_in,
+    predicted,
+    run_elasticsearch,
+    run_json,
+    run_onnx,
+    run_sql,
+    train,
+)
+
+RUN = {"onnx": run_onnx, "json": run_json, "sql": run_sql}
+X, GRADES, QUERIES = make_queries(n_features=4, noise=0.5)
+X, GRADES, QUERIES = X[:400] * [1, 100, 0.01, 5] + [0, 1000, 0, -3], GRADES[:400], QUERIES[:400]
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "ranker.out"
+
+
+@pytest.fixture(scope="module")
+def trees(tmp_path_factory):
+    return load(train(tmp_path_factory.mktemp("trees"), "--model", "trees", "--trees", "25", "--cv", "0"))
+
+
+def assert_exports_agree(model, rows, out, formats=tuple(RUN), **options):
+    for format in formats:
+        export(model, out, format, **options)
+        assert_allclose(RUN[format](out, rows)[:, 0], predicted(model, rows), rtol=1e-10, atol=1e-10, err_msg=format)
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-scale"]])
+def test_a_linear_model_scores_raw_columns(tmp_path, out, flags):
+    model, rows = load(train(tmp_path, "-C", "1", "--cv", "0", *flags)), new_offers()
+    assert_exports_agree(model, rows, out)
+    assert_exports_agree(model, rows.cast({"floor": pl.Float64}), out, ["sql"])
+    assert_exports_agree(model, rows.with_columns(rows[SIZE].fill_null(-1e308)), out, ["onnx", "sql"])
+
+    rows = rows.drop_nulls("select")  # An engine reads a gap as 0, and this column has no flag.
+    offset = offset_in(export(model, out, "elasticsearch"))
+    assert_allclose(run_elasticsearch(out, rows) - offset, predicted(model, rows), atol=1e-5)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "poly"])
+def test_a_kernel_model_in_onnx(tmp_path, out, kernel):
+    model = load(train(tmp_path, "-C", "1", "--cv", "0", "--kernel", kernel))
+    assert_exports_agree(model, new_offers(), out, ["onnx"])
+
+
+def test_onnx_takes_the_same_side_at_every_split(trees, out):
+    assert_exports_agree(trees, at_the_splits(trees, np.float64), out, ["onnx"])
+
+
+def test_elasticsearch_takes_the_same_side_at_every_split_and_gives_no_negative_score(trees, out):
+    rows, offset = at_the_splits(trees, np.float32), offset_in(export(trees, out, "elasticsearch"))
+    scores = run_elasticsearch(out, rows)
+    # Where training had no gap, a query that does not match was logged as 0.
+    assert_allclose(scores - offset, predicted(trees, rows.with_columns(pl.col("select").fill_null(0))), atol=1e-5)
+    assert scores.min() > 0 > predicted(trees, rows).min()
+    assert json.loads(out.read_text())["model"]["name"] == "ranker"
+
+
+def test_solr_thresholds_allow_for_its_slack(out):
+    model = PreferenceRegressor(scorer=Trees(1)).fit(np.repeat([[2.0], [3.0]], 20, axis=0), np.repeat([0, 5], 20))
+    export(model, out, "solr")
+    root = json.loads(out.read_text())["params"]["trees"][0]["root"]
+    assert np.float32(root["threshold"]) + np.float32(1e-6) == 2.5
+    assert model.predict([[2.5]]) == model.predict([[2.0]]) != model.predict([[2.5000002]])
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_an_average_in_onnx(out, is_sparse):
+    members = [Linear(), OnColumns(Kernelized(), np.array([3, 0])), OnColumns(Trees(9), np.array([2, 1])), Trees(5)]
+    rows = StandardScaler().fit_transform(X)
+    model = PreferenceRegressor(scorer=Average([(one, "squared_hinge") for one in members]), random_state=0)
+    model.fit(sparse.csr_array(rows) if is_sparse else rows, GRADES + 7)
+    model.scorer_.weights[:] = [0.4, 0.3, 0.2, 0.1]  # So that each member counts.
+    assert_exports_agree(model, rows, out, ["onnx"])
+    with pytest.raises(InputError, match="solr cannot express an average of a linear model and a kernel model and"):
+        export(model, out, "solr")
+
+
+def test_python_trees_with_gaps_and_categories(out):
+    rows = offers().with_columns(pl.col(PLACE).replace("it's", 'new "york"')).select(PLACE, SIZE, "floor", "select")
+    model = PreferenceRegressor(scorer=Trees(30, categories=["floor"])).fit(rows, offers()["grade"])
+    assert len(model.scorer_.forest.masks) > 10
+    new = new_offers().select(rows.columns)
+    new = new.with_columns(new[PLACE].scatter([10, 11], [" it's", 'NEW "York" ']))
+    assert_exports_agree(model, pl.concat([rows, new]), out, ["onnx"])
+    with pytest.raises(InputError, match="cannot split by a set of categories"):
+        export(model, out, "solr")
+
+
+@pytest.mark.parametrize("n_levels", [2, 33, 150])
+def test_python_trees_on_many_categories(out, rng, n_levels):
+    codes = rng.integers(n_levels, size=3000)
+    rows = pl.DataFrame({"kind": codes.astype(str), "code": rng.permutation(codes) * 1.0})
+    effects = rng.normal(size=n_levels)
+    y = effects[codes] + effects[rows["code"].cast(int)]
+    model = PreferenceRegressor(scorer=Trees(10, categories=["code"])).fit(rows, y)
+    new = pl.DataFrame({"kind": ["new", None, "0", "1"], "code": [0, -1, None, 999.0]}, strict=False)
+    assert_exports_agree(model, pl.concat([rows, new]), out, ["onnx"])
+
+
+def test_python_trees_send_gaps_their_own_way(out):
+    rows = np.where(np.random.default_rng(0).random(X.shape) < 0.1 * GRADES[:, None], np.nan, X.round(3))
+    model = InstanceRanker(scorer=Trees(15)).fit(rows, GRADES, QUERIES)
+    forest = model.scorer_.forest
+    values = neighbours(forest.threshold[(forest.feature == 1) & (np.abs(forest.threshold) < 1e30)], np.float32)
+    rows = np.resize(rows, (len(values), 4))
+    rows[:, 1] = values
+    assert_exports_agree(model, rows, out, ["onnx"])
+    offset = offset_in(export(model, out, "elasticsearch", feature_names=list("abcd")))
+    scores = run_elasticsearch(out, pl.DataFrame(rows, list("abcd")).fill_nan(None))
+    assert_allclose(scores - offset, model.predict(rows), atol=1e-5)
+
+
+def test_trees_without_a_split(out):
+    with pytest.warns(UserWarning, match="No tree found a split"):
+        model = PreferenceRegressor(scorer=Trees(3, min_leaf_rows=1000)).fit(X, GRADES)
+    assert_exports_agree(model, X, out, ["onnx"])
+
+
+@pytest.mark.parametrize("steps", [[], [StandardScaler()], [StandardScaler(with_mean=False)]])
+def test_python_estimators_on_arrays_and_frames(out, steps):
+    model, frame = make_pipeline(*steps, PreferenceRegressor(tol=0.1)), pl.DataFrame(X, list("abcd"))
+    assert_exports_agree(model.fit(frame, GRADES), frame, out)
+    assert_exports_agree(model.fit(X, GRADES), X, out, ["onnx"])
+    export(model, out, "sql", feature_names=frame.columns)
+    assert_allclose(run_sql(out, frame)[:, 0], model.predict(X))
+
+
+def test_the_column_of_groups_is_no_input(out):
+    frame = pl.DataFrame(X[:, [0, 3]], ["a", "b"]).insert_column(1, pl.Series("query", QUERIES))
+    assert_exports_agree(InstanceRanker(group_column="query").fit(frame, GRADES), frame.drop("query"), out)
+
+
+@pytest.mark.parametrize("density", [1, 0.02])
+def test_svmlight_features_go_by_number_or_by_a_file_of_names(cli, tmp_path, out, rng, density):
+    wide = rng.normal(3, 2, (400, 1200 if density < 1 else 6))
+    wide *= rng.random(wide.shape) < density
+    wide[:, 2], wide[::9, 4] = 0, np.nan
+    write_svmlight(tmp_path / "train.txt", np.nan_to_num(wide, nan=77), GRADES, QUERIES)
+    (tmp_path / "train.txt").write_text((tmp_path / "train.txt").read_text().replace(":77.0", ":NULL"))
+    cli("train rank train.txt -C 0.01 --cv 0 -o model.plm")
+    model = load("model.plm")
+    assert model[0].is_sparse_ == (density < 1)
+    assert len(model[0].gap_columns_) == 1
+    assert_exports_agree(model, wide, out, ["onnx"])
+    frame = pl.DataFrame(wide[:20], [str(number + 1) for number in range(wide.shape[1])]).fill_nan(None)
+    assert_exports_agree(model, frame, out, ["json", "sql"])
+
+    (tmp_path / "names.txt").write_text("".join(f"f{name}\r\n" for name in frame.columns), "utf-8-sig")
+    cli("export model.plm --format sql --names names.txt -o", out)
+    assert_allclose(run_sql(out, frame.rename(lambda name: f"f{name}"))[:, 0], model.predict(wide[:20]))
+    (tmp_path / "names.txt").write_text("a\nb\n")
+    cli("export model.plm --format sql --names names.txt -o", out, fails="Give each a name of its own")
+
+
+def test_declared_categories_keep_their_case(cli, tmp_path, out, rng):
+    levels = np.array(["ab", "AB", "NA", "na", "Other"])
+    codes = rng.integers(5, size=200)
+    pl.DataFrame({"kind": pl.Series(levels[codes], dtype=pl.Categorical), "target": codes}).write_parquet("a.parquet")
+    cli("train regress a.parquet -C 1 --cv 0 -o model.plm")
+    assert_exports_agree(load("model.plm"), pl.DataFrame({"kind": [*levels, "Ab", "Na", "other", " AB ", None]}), out)
+
+
+def test_dates_and_values_that_mean_a_gap(cli, tmp_path, out):
+    days = [date(2020, 1, 1) + timedelta(int(grade)) for grade in offers()["grade"]]
+    rows = offers().with_columns(pl.col(SIZE).fill_null(-999), day=pl.Series(days))
+    model = load(train(tmp_path, "-C", "1", "--cv", "0", "--na", "-999", rows=rows))
+    for format, run in RUN.items():
+        assert "'day' as days since 1970" in cli(f"export model.plm --format {format} -o", out).err
+        scores = run(out, rows.cast({"day": pl.Int32}))[:, 0]
+        assert_allclose(scores, cli("predict model.plm train.csv").column("score"), atol=1e-4)
+        assert_allclose(scores, model.predict(rows), atol=1e-9)
+
+
+def answers(readout, scores):
+    """Follow a readout's rule, and give what `predict` prints."""
+    names = np.array(readout["scores"])
+    best_first = [names[np.argsort(-row)] for row in scores]
+    if "grades" in readout:
+        steps = (scores[:, :, None] > np.array(readout["thresholds"])).sum(axis=2)
+        columns = ["prediction"] if len(names) == 1 else [f"prediction_{name}" for name in names]
+        return dict(zip(columns, np.array(readout["grades"])[steps].T.tolist(), strict=True))
+    if "n_labels" in readout:
+        return {"prediction": ["|".join(row[: readout["n_labels"]]) for row in best_first]}
+    counts = (scores > readout.get("threshold", 0)).sum(axis=1)
+    if "threshold" in readout:
+        secondary = ["|".join(row[1:count]) for row, count in zip(best_first, counts, strict=True)]
+        return {"primary": [row[0] for row in best_first], "secondary": secondary}
+    if "above 0" in readout["rule"]:
+        return {"prediction": ["|".join(row[:count]) for row, count in zip(best_first, counts, strict=True)]}
+    return {str(name): [str(list(row).index(name) + 1) for row in best_first] for name in names}
+
+
+@pytest.mark.parametrize("flags", ["-C 1", "--model trees --trees 8"])
+@pytest.mark.parametrize(
+    "task",
+    [
+        "ordinal --target word --order low,mid,high,top",
+        "ordinal --target grade,reverse",
+        "classify --target word",
+        "multilabel --target tags",
+        "layered --target word --secondary tags",
+        "label-rank --target grade,reverse,middle",
+    ],
+)
+def test_the_readout_gives_the_answers_of_predict(cli, tmp_path, out, task, flags):
+    grades = offers()["grade"]
+    rows = offers().with_columns(
+        word=pl.Series(["low", "mid", "high", "top"])[grades],
+        tags=pl.Series(["a", 'a|b"c', 'b"c|d', "d"])[grades],
+        grade=grades + 1,
+        reverse=5 - grades,
+        middle=pl.lit(3),
+    )
+    train(tmp_path, *flags.split(), "--cv", "0", "--columns", "s*", rows=rows, task=task.split())
+    expected = cli("predict model.plm train.csv")
+    for format in ["onnx"] if "trees" in flags else RUN:
+        cli(f"export model.plm --format {format} -o", out)
+        readout = {
+            "onnx": lambda: json.loads(onnx.load(out).metadata_props[0].value),
+            "json": lambda: json.loads(out.read_text("utf-8"))["readout"],
+            "sql": lambda: json.loads(out.read_text("utf-8").splitlines()[0].removeprefix("--")),
+        }[format]()
+        for name, column in answers(readout, RUN[format](out, rows)).items():
+            assert_array_equal(column, expected.column(name, str))
+    if "--order" not in task:
+        cli("export model.plm --format solr -o", out, fails="holds one score per row")
+
+
+@pytest.mark.parametrize(
+    ("model", "format", "options", "message"),
+    [
+        (PreferenceRegressor(scorer=Trees(2)), "sql", {}, "sql cannot express trees. Use onnx"),
+        (PreferenceRegressor(kernel="rbf"), "json", {}, "json cannot express a kernel model"),
+        (PreferenceRegressor(kernel="rbf"), "elasticsearch", {}, "or trees with --model trees"),
+        (PreferenceRegressor(kernel=lambda A, B: A @ B.T), "onnx", {}, "or your own, cannot be exported"),
+        (make_pipeline(MinMaxScaler(), PreferenceRegressor()), "onnx", {}, "'MinMaxScaler' cannot be exported"),
+        (preflearn.GPClassifier(), "onnx", {}, "GPClassifier cannot be exported"),
+        (preflearn.OrderedLogit(), "sql", {}, "own units"),
+        (PreferenceRegressor(), "pmml", {}, "no format 'pmml'"),
+        (PreferenceRegressor(), "sql", {"labels": ["a", "b"]}, "gives 1 score"),
+        (PreferenceRegressor(), "sql", {"feature_names": list("aabc")}, "a name of its own"),
+    ],
+)
+def test_a_refusal_leaves_the_earlier_file(out, model, format, options, message):
+    model.fit(StandardScaler().fit_transform(X[:60]), GRADES[:60])
+    out.write_text("earlier")
+    with pytest.raises(InputError, match=message):
+        export(model, out, format, **options)
+    assert out.read_text() == "earlier"
+
+
+def test_the_command_refuses_text_and_its_own_input(cli):
+    offers().write_csv("train.csv")
+    cli("train rank train.csv -C 1 --cv 0 -o model.plm --text", PLACE)
+    cli("export model.plm --format onnx -o model.onnx", fails="No format can read the text in")
+    cli("export model.plm --format onnx -o model.plm", fails="also an input")
+    cli("export model.plm --format onnx -o -", fails="not standard output")
+
+
+def test_without_onnx_the_error_says_how_to_get_it(trees, out, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnx", None)
+    with pytest.raises(InputError, match=r"pip install '\.\[onnx\]'"):
+        export(trees, out, "onnx")
+
+
+def test_no_module_can_hide_the_function():
+    assert importlib.util.find_spec("preflearn.export") is None
+    assert callable(preflearn.export)
