@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test torch embed lint docs benchmark
+.PHONY: demo test torch embed solr lint docs benchmark
 
 demo: $(VENV)/.base
 	$(BIN)/preflearn demo
@@ -16,6 +16,13 @@ torch: $(VENV)/.base
 
 # Likewise for the tests of embeddings, which also download an encoder of 90 MB once.
 embed: $(VENV)/.embed
+
+# Checks exported models in a real Solr on loopback. It needs micromamba, and is no part of CI.
+solr: $(VENV)/.test $(VENV)/solr
+	PREFLEARN_SOLR=$(VENV)/solr $(BIN)/pytest -q tests/test_solr.py
+
+$(VENV)/solr:
+	micromamba create -y -q -p $(abspath $@) -c conda-forge apache-solr=10.0
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
