@@ -138,17 +138,19 @@ class _Comparison:
             raise NoPreferenceError("There is too little data to hold any out. Fit one model, or lower cv.")
 
     def run(self, deadline: float) -> None:
-        entries = self._entries()
+        entries, overrun = self._entries(), 0.0
         for number, entry in enumerate(entries):
             if entry.model == "trees" and self._are_trees_hopeless():
                 continue
             report_progress("Comparing", number / (len(entries) + 1), entry.model)
             share = _TIME_SHARES[entry.model] / sum(_TIME_SHARES[later.model] for later in entries[number:])
             now = time.monotonic()
+            allowed = share * (deadline - now - overrun)  # Fits end late, the last about as much as the one before.
             try:
-                if self._results and now > deadline:
+                if self._results and allowed <= 0:
                     raise OutOfTime
-                self._measure(entry.fit(now + share * (deadline - now)))
+                self._measure(entry.fit(now + allowed))
+                overrun = max(0.0, time.monotonic() - now - allowed)
             except OutOfTime:
                 self._skipped[entry.model] = "out of time"
         report_progress("Comparing", len(entries) / (len(entries) + 1), "average")
