@@ -113,27 +113,15 @@ class MultiLabelJob(CategoryJob):
 
     def machine_and_target(self, table: Table) -> tuple[Any, Any]:
         names = self.targets(table)
-        is_piece = self.learned.labels is not None  # It may lack what the other pieces have.
-        labels = self.learn_labels(table, [names] if len(names) > 1 else self.label_lists(table, names[0]))
-        y = self._label_table(table, labels)
-        if len(names) > 1 and not is_piece:
-            _refuse_gaps_for_absence(table, names)
-        return MultiLabelClassifier(), y
-
-    def _with_known_labels(self, table: Table) -> Table:
-        """The metrics of a row's ranking need all of its labels."""
-        names = self.targets(table)
         if len(names) == 1:
-            return table
-        columns = [table.numbers(name, allow_gaps=True, remedy=_YES_OR_NO) for name in names]
-        is_partial = np.isnan(sum(columns))
-        if is_partial.all():
-            table.fail(0, "every row has an unknown label. Write 0 or no where a label is absent.")
-        if is_partial.any():
-            warnings.warn(
-                f"{is_partial.sum():,} of {len(table):,} rows have an unknown label, and are skipped.", stacklevel=2
-            )
-        return table.filter(~is_partial)
+            sets = self.label_lists(table, names[0])
+            return MultiLabelClassifier(), label_table(sets, self.learn_labels(table, sets))
+        is_piece = self.learned.labels is not None  # It may lack what the other pieces have.
+        labels = self.learn_labels(table, [names])
+        y = _label_columns(table, labels)
+        if not is_piece:
+            _refuse_gaps_for_absence(table, labels, y)
+        return MultiLabelClassifier(), sparse.csr_array(y)
 
     def constant_score(self, machine: Any, y: Matrix, weight: Floats) -> float:
         """This is the micro F1 of giving every row the k most frequent labels, for the best k."""
@@ -150,9 +138,12 @@ class MultiLabelJob(CategoryJob):
         return Results({"prediction": joined(scores > 0, labels, scores)})
 
     def evaluate(self, model: Any, table: Table) -> Evaluation:
-        table = self._with_known_labels(table)
+        names = self.targets(table)
+        if len(names) > 1:
+            table, true = _with_known_labels(table, _label_columns(table, self.learned.labels or names))
         scores = label_scores(last_step(model), features_for(model, table))
-        true = self._label_table(table, self.label_names(scores.shape[1])).toarray()
+        if len(names) == 1:
+            true = label_table(self.label_lists(table, names[0]), self.label_names(scores.shape[1])).toarray()
 
         def measure(scores: Floats) -> Metrics:
             wide = widened(scores, max(true.shape[1], 2), min(scores.min(), 0) - 1)
@@ -162,22 +153,33 @@ class MultiLabelJob(CategoryJob):
         answers = label_answers(last_step(model), scores, true)
         return Evaluation.of(_counts(true, scores), measure, scores, answers=answers)
 
-    def _label_table(self, table: Table, labels: list[str]) -> Matrix:
-        names = self.targets(table)
-        if len(names) == 1:
-            return label_table(self.label_lists(table, names[0]), labels)
-        columns = {name: table.numbers(name, allow_gaps=True, remedy=_YES_OR_NO) for name in names}
-        for name, values in columns.items():
-            is_odd = ~np.isin(values, (0, 1)) & ~np.isnan(values)
-            table.refuse(is_odd, f"{name!r} is {{}}. {_YES_OR_NO}", table.text(name))
-        in_order = map(table.require, labels) if self.learned.labels else names
-        return sparse.csr_array(np.column_stack([columns[name] for name in in_order]))
 
-
-def _refuse_gaps_for_absence(table: Table, names: list[str]) -> None:
-    for name in names:
+def _label_columns(table: Table, names: list[str]) -> Floats:
+    """Read a column per label as 1, 0, or NaN for unknown."""
+    columns = []
+    for name in map(table.require, names):
         values = table.numbers(name, allow_gaps=True, remedy=_YES_OR_NO)
-        if np.isnan(values).any() and np.nansum(1 - values) == 0:
+        is_odd = ~np.isin(values, (0, 1)) & ~np.isnan(values)
+        table.refuse(is_odd, f"{name!r} is {{}}. {_YES_OR_NO}", table.text(name))
+        columns.append(values)
+    return np.column_stack(columns)
+
+
+def _with_known_labels(table: Table, true: Floats) -> tuple[Table, Floats]:
+    """The metrics of a row's ranking need all of its labels."""
+    is_partial = np.isnan(true.sum(axis=1))
+    if is_partial.all():
+        table.fail(0, "every row has an unknown label. Write 0 or no where a label is absent.")
+    if is_partial.any():
+        warnings.warn(
+            f"{is_partial.sum():,} of {len(table):,} rows have an unknown label, and are skipped.", stacklevel=2
+        )
+    return table.filter(~is_partial), true[~is_partial]
+
+
+def _refuse_gaps_for_absence(table: Table, names: list[str], true: Floats) -> None:
+    for name, values in zip(names, true.T, strict=True):
+        if np.isnan(values).any() and not (values == 0).any():
             table.fail(0, f"{name!r} has gaps, which mean unknown, and is never absent. Write 0 or no where it is.")
 
 
