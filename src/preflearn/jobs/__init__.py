@@ -10,7 +10,7 @@ from preflearn.jobs._cluster import check_job, train_on_cluster
 from preflearn.jobs._comparison import compare_evaluations, evaluate_run, side_by_side, verdicts
 from preflearn.jobs._consensus import consensus_table, points_in_rankings
 from preflearn.jobs._evaluation import Evaluation
-from preflearn.jobs._features import largest_weights, last_step
+from preflearn.jobs._features import largest_weights
 from preflearn.jobs._fingerprints import seen_in_training
 from preflearn.jobs._forecasting import ForecastJob
 from preflearn.jobs._inspection import facts_of, learned_table, names_of, note_training, why_above
@@ -23,6 +23,7 @@ from preflearn.jobs._registry import JOBS, open_model
 from preflearn.jobs._settings import Settings, without_unset
 from preflearn.jobs._shortlist import best_first, list_column, prepare_shortlist
 from preflearn.jobs._streaming import predict_files
+from preflearn.model_selection import last_step
 
 __all__ = [
     "JOBS",

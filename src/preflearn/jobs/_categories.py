@@ -15,11 +15,12 @@ from preflearn.io import Table, as_written, split_cells
 from preflearn.jobs._chances import label_answers
 from preflearn.jobs._estimate import Headline
 from preflearn.jobs._evaluation import Evaluation, Mean, Metrics, confusion_of, on_rows
-from preflearn.jobs._features import features_for, last_step
+from preflearn.jobs._features import features_for
 from preflearn.jobs._job import GP_SETTINGS, Results
 from preflearn.jobs._label_metrics import f1_metrics, label_ranking_metrics, position_errors
 from preflearn.jobs._rows import RowJob, best_labels, distinct_labels, joined, label_table, widened
 from preflearn.metrics import Answers, layer_confusion
+from preflearn.model_selection import last_step
 from preflearn.targets import PRIMARY, SECONDARY, check_partial_label_sets, ranks_from_scores
 
 _LAYERS = ("other", "secondary", "primary")

@@ -23,9 +23,10 @@ from preflearn.jobs._effects import (
     reference_levels,
 )
 from preflearn.jobs._evaluation import Evaluation, Mean, Metrics
-from preflearn.jobs._features import features_for, last_step
+from preflearn.jobs._features import features_for
 from preflearn.jobs._job import Job, Results
 from preflearn.jobs._wide_choices import OPTION, as_long, wide_options
+from preflearn.model_selection import last_step
 from preflearn.preprocessing import TableEncoder
 from preflearn.targets import Groups
 

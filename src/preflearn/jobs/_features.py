@@ -11,18 +11,20 @@ from sklearn.utils import assert_all_finite, get_tags
 
 from preflearn._utils.types import Array
 from preflearn.io import FileError, Table
+from preflearn.model_selection import last_step
 from preflearn.preprocessing import TableEncoder
 
 _SHOWN_WEIGHTS = 15
 
 
-def last_step(model: Any) -> Any:
-    return model[-1] if isinstance(model, Pipeline) else model
+def encoder_of(model: Any) -> Any:
+    """Return the model's TableEncoder. One that was saved from Python may have none."""
+    return model[0] if isinstance(model, Pipeline) and isinstance(model[0], TableEncoder) else None
 
 
 def feature_names(model: Any) -> Array | None:
-    if isinstance(model, Pipeline) and isinstance(model[0], TableEncoder):
-        return model[0].get_feature_names_out()
+    if (encoder := encoder_of(model)) is not None:
+        return encoder.get_feature_names_out()
     return getattr(last_step(model), "feature_names_in_", None)
 
 

@@ -8,16 +8,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 from scipy import sparse
-from sklearn.pipeline import Pipeline
 
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Floats, Matrix
 from preflearn.estimators import MarginMachine, explain, importances, is_explainable, label_scores
 from preflearn.io import FileError, Table, as_written, listed, read_text
-from preflearn.jobs._features import feature_names, features_for, last_step
+from preflearn.jobs._features import encoder_of, feature_names, features_for
 from preflearn.jobs._fingerprints import fingerprints
 from preflearn.jobs._job import Job
-from preflearn.preprocessing import TableEncoder
+from preflearn.model_selection import last_step
 
 _SAMPLED_ROWS, _MAX_CORRELATED_COLUMNS = 2000, 500
 _TOGETHER, _KEPT_PAIRS, _KEPT_IMPORTANCES = 0.9, 10, 1000
@@ -26,7 +25,7 @@ _TOGETHER, _KEPT_PAIRS, _KEPT_IMPORTANCES = 0.9, 10, 1000
 def note_training(job: Job, model: Any, paths: Sequence[Path], n_rows: int, table: Table | None) -> None:
     """Keep what `inspect` cannot read off the model itself. `table` holds the rows with the features."""
     job.learned.files, job.learned.n_rows = fingerprints(paths), n_rows
-    if table is None or _encoder(model) is None or not is_explainable(model[-1]) or job.learned.has_text_pairs:
+    if table is None or encoder_of(model) is None or not is_explainable(model[-1]) or job.learned.has_text_pairs:
         return
     is_linear, n_numbers = hasattr(model[-1], "coef_"), len(model[0].means_)
     if is_linear and not 1 < n_numbers <= _MAX_CORRELATED_COLUMNS:
@@ -50,13 +49,9 @@ def _correlated(numbers: Matrix) -> list[list[Any]]:
     return [[a, b, round(float(table[a, b]), 3)] for a, b in pairs[:_KEPT_PAIRS]]
 
 
-def _encoder(model: Any) -> Any:
-    return model[0] if isinstance(model, Pipeline) and isinstance(model[0], TableEncoder) else None
-
-
 def names_of(model: Any, written: Path | None) -> list[str]:
     """`written` is a file that names SVMlight's features, a line each, from the first index on."""
-    names, encoder = feature_names(model), _encoder(model)
+    names, encoder = feature_names(model), encoder_of(model)
     if names is None:
         names = np.array([f"x{column}" for column in range(getattr(last_step(model), "n_features_in_", 0))])
     if written is None:
@@ -111,7 +106,7 @@ def learned_table(job: Job, model: Any, names: list[str], table: Table | None) -
 
 
 def _weights(job: Job, model: Any, names: list[str]) -> pl.DataFrame:
-    machine, encoder = last_step(model), _encoder(model)
+    machine, encoder = last_step(model), encoder_of(model)
     weights, scales = np.atleast_2d(machine.coef_).copy(), np.ones(len(names))
     references: list[str | None] = [None] * len(names)
     is_standardised = np.zeros(len(names), dtype=bool)

@@ -12,10 +12,11 @@ from preflearn.io import Table, rank_columns, written_orderings
 from preflearn.jobs._chances import label_answers
 from preflearn.jobs._estimate import Headline
 from preflearn.jobs._evaluation import Evaluation, Mean, Metrics
-from preflearn.jobs._features import features_for, last_step
+from preflearn.jobs._features import features_for
 from preflearn.jobs._job import GP_SETTINGS, Results
 from preflearn.jobs._label_metrics import label_ranking_metrics, misordered_labels, position_errors
 from preflearn.jobs._rows import RowJob, best_labels, label_table, widened
+from preflearn.model_selection import last_step
 from preflearn.targets import ranks_from_orderings, ranks_from_scores
 
 

@@ -9,8 +9,8 @@ from preflearn.choice import OrderedLogit
 from preflearn.io import Table
 from preflearn.jobs._effects import EFFECT_SETTINGS, describe_fit, plain_encoder, plain_features, reference_levels
 from preflearn.jobs._evaluation import Evaluation
-from preflearn.jobs._features import last_step
 from preflearn.jobs._values import OrdinalJob
+from preflearn.model_selection import last_step
 
 
 class OrderedLogitJob(OrdinalJob):

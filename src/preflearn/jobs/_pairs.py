@@ -15,7 +15,7 @@ from preflearn.gp import GPObjectRanker, relative_deviations
 from preflearn.io import FileError, Table, fold_spaces, read_comparisons
 from preflearn.jobs._chances import CHANCE_SETTINGS, side_columns
 from preflearn.jobs._evaluation import Evaluation, Metrics, shuffled
-from preflearn.jobs._features import features_for, last_step
+from preflearn.jobs._features import features_for
 from preflearn.jobs._job import (
     ENCODER_SETTINGS,
     GP_SETTINGS,
@@ -39,7 +39,7 @@ from preflearn.jobs._text_pairs import (
     text_sides,
 )
 from preflearn.metrics import Answers
-from preflearn.model_selection import FoldModel, split
+from preflearn.model_selection import FoldModel, last_step, split
 from preflearn.targets import Groups
 
 

@@ -22,7 +22,7 @@ from preflearn.jobs._audit import selection_rates
 from preflearn.jobs._chances import chance_columns, require_chances
 from preflearn.jobs._estimate import Headline
 from preflearn.jobs._evaluation import Evaluation, Mean, Metrics, on_rows, shuffled
-from preflearn.jobs._features import features_for, last_step
+from preflearn.jobs._features import features_for
 from preflearn.jobs._job import ENCODER_SETTINGS, MACHINE_SETTINGS, Job, Results, TrainingSet, ranked_results
 from preflearn.jobs._models import fit_model, splits_for
 from preflearn.jobs._settings import Role
@@ -34,6 +34,7 @@ from preflearn.model_selection import (
     fit_with_folds,
     forward_splits,
     get_scorer,
+    last_step,
     metric_function,
 )
 from preflearn.targets import Groups, ids_as_series

@@ -5,7 +5,6 @@ from typing import Any
 from preflearn.io import FileError, PathLike, refuse_url
 from preflearn.jobs._categories import ClassifyJob, LayeredJob, MultiLabelJob
 from preflearn.jobs._choices import ChoiceJob
-from preflearn.jobs._features import last_step
 from preflearn.jobs._forecasting import ForecastJob
 from preflearn.jobs._job import Job
 from preflearn.jobs._label_ranking import LabelRankingJob
@@ -15,6 +14,7 @@ from preflearn.jobs._ranking import RankingJob
 from preflearn.jobs._recommending import RecommendJob
 from preflearn.jobs._settings import from_header
 from preflearn.jobs._values import OrdinalJob, RegressionJob
+from preflearn.model_selection import last_step
 from preflearn.persistence import read_model
 
 JOBS: dict[str, type[Job]] = {

@@ -9,8 +9,8 @@ from preflearn.estimators import is_explainable
 from preflearn.gp import GPLabelRanker
 from preflearn.io import name_key
 from preflearn.jobs._chances import has_chances
-from preflearn.jobs._features import last_step
 from preflearn.jobs._job import Job
+from preflearn.model_selection import last_step
 
 _REASONS = 3
 

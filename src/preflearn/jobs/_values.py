@@ -14,10 +14,11 @@ from preflearn.io import Table, as_written, listed, without_missing
 from preflearn.jobs._chances import CHANCE_SETTINGS, chance_columns
 from preflearn.jobs._estimate import Headline
 from preflearn.jobs._evaluation import Evaluation, Mean, Metrics, confusion_of, on_rows
-from preflearn.jobs._features import features_for, last_step
+from preflearn.jobs._features import features_for
 from preflearn.jobs._job import Results
 from preflearn.jobs._rows import RowJob, best_labels
 from preflearn.metrics import Answers
+from preflearn.model_selection import last_step
 from preflearn.targets import declared_order, read_grades
 
 

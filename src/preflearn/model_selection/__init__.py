@@ -16,6 +16,7 @@ from preflearn.model_selection._held_out import (
     held_out_score as held_out_score,
     stops_early as stops_early,
 )
+from preflearn.model_selection._pipelines import last_step as last_step
 from preflearn.model_selection._resampling import Difference as Difference, bootstrap_interval as bootstrap_interval
 from preflearn.model_selection._scoring import (
     HeldOutScore as HeldOutScore,

@@ -20,7 +20,7 @@ from preflearn.estimators import (
     split_ids,
 )
 from preflearn.model_selection._held_out import fit_with_folds
-from preflearn.model_selection._pipelines import final_step, fit_steps, steps_of
+from preflearn.model_selection._pipelines import fit_steps, last_step, steps_of
 
 Estimator = TypeVar("Estimator")
 
@@ -52,7 +52,7 @@ def calibrate(
     >>> round(float(model.predict_proba(X[:10], k=2).sum()), 6)
     2.0
     """
-    machine = final_step(model)
+    machine = last_step(model)
     is_fitted = _is_fitted(machine)
     if is_fitted and cv is not None:
         raise InputError("cv applies to a model that is not yet fitted. Leave it out, or pass clone(model).")

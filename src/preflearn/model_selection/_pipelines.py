@@ -8,12 +8,12 @@ from preflearn._utils.types import MatrixLike
 from preflearn.estimators import MarginMachine
 
 
-def final_step(estimator: Any) -> Any:
+def last_step(estimator: Any) -> Any:
     return estimator[-1] if isinstance(estimator, Pipeline) else estimator
 
 
 def machine_of(estimator: Any) -> Any:
-    machine = final_step(estimator)
+    machine = last_step(estimator)
     if not isinstance(machine, MarginMachine) or not hasattr(machine, "score"):
         raise TypeError(
             f"A search needs one of preflearn's margin machines with a score, not {type(machine).__name__}. "

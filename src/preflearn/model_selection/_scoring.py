@@ -19,7 +19,7 @@ from preflearn._utils.private_api import metric_of
 from preflearn._utils.sample import Sample
 from preflearn._utils.types import MatrixLike
 from preflearn.estimators import HOW_TO_PASS_IDS, Committee, split_ids
-from preflearn.model_selection._pipelines import final_step
+from preflearn.model_selection._pipelines import last_step
 from preflearn.targets import is_missing_value
 
 Scoring = str | Callable[..., float] | None
@@ -117,7 +117,7 @@ class NamedScorer:
     k: int | None = None
 
     def __call__(self, estimator: Any, X: MatrixLike, y: Any, groups: Any = None, sample_weight: Any = None) -> float:
-        model, metric = final_step(estimator), _METRICS[self.name]
+        model, metric = last_step(estimator), _METRICS[self.name]
         self.check(model)
         groups = split_ids(getattr(model, "group_column", None), X, groups)[1]
         if groups is None and getattr(model, "is_grouped_", isinstance(model, Committee)):
