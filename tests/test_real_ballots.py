@@ -133,3 +133,8 @@ def test_a_flag_that_the_layout_would_ignore_is_refused(cli, capsys, text, flags
     status, _, err = aggregate(cli, capsys, text, flags)
     assert (status, "Leave out" in err) == (2, True)
     assert aggregate(cli, capsys, text)[1] == ["Ash", "Bay"]
+
+
+def test_a_voter_spelt_in_two_ways_is_named(cli, capsys):
+    text = "voter,item,rank\nAnn,Ash,1\nAnn,Bay,2\nANN,Yew,3\nBo,Yew,1\nBo,Ash,2\n"
+    assert "stay apart: 'ANN', 'Ann'" in aggregate(cli, capsys, text)[2]

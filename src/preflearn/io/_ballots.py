@@ -128,8 +128,9 @@ def _without_items(ballots: Rankings, words: Sequence[str]) -> Rankings:
 
 
 def _from_long_table(table: Table, voter: str, counts: Floats) -> Rankings:
-    _, first, row = np.unique(table.ids(voter), return_index=True, return_inverse=True)
+    voters, first, row = np.unique(table.ids(voter), return_index=True, return_inverse=True)
     items, column = np.unique(table.names("item").to_numpy(), return_inverse=True)
+    warn_of_case(voters)
     warn_of_case(items)
     is_repeat = ~pl.Series(row * len(items) + column).is_first_distinct()
     table.refuse(is_repeat, "this voter has already ranked this item. Keep one row.")
