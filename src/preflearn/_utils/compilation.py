@@ -68,6 +68,11 @@ def vectorised(function: Callable[..., Any]) -> CompiledLoop:
     return CompiledLoop(function, fastmath={"reassoc", "contract"})
 
 
+def inlined(function: Callable[..., Any]) -> CompiledLoop:
+    """Like `vectorised`, for a step of an inner loop: passing its arrays would cost more than its work."""
+    return CompiledLoop(function, fastmath={"reassoc", "contract"}, forceinline=True)
+
+
 def frozen(array: Array) -> Array:
     """Return a read-only view, so that writable and read-only input share one compilation."""
     view = array.view()

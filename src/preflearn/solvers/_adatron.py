@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from preflearn._utils.compilation import compiled, vectorised
+from preflearn._utils.compilation import compiled, inlined
 from preflearn._utils.types import Array, Floats, Ints
 from preflearn.solvers._loss_table import DENSITY, REACH
 
@@ -43,8 +43,8 @@ class ArcTable(NamedTuple):
 
     unit_starts: Ints
     unit_rows: Ints
-    labels: Ints
-    offsets: Ints
+    labels: Array
+    offsets: Array
     graph: Ints
     scale: Floats
     """The arc's cost, or for the squared hinge in a shared graph its square root."""
@@ -65,7 +65,22 @@ class Levels(NamedTuple):
     step: Floats
 
 
-@vectorised
+class Scores(NamedTuple):
+    """Room for one unit. Slot side·n_codes + code stands for one of its rows and one code."""
+
+    value: Floats
+    pending: Floats
+    """How much of the row is yet to be added to the code's weights."""
+    read_by: Ints
+    slots: Ints
+
+    @classmethod
+    def empty(cls, n_codes: int) -> "Scores":
+        size = 2 * n_codes + 1
+        return cls(np.zeros(size), np.zeros(size), np.full(size, -1), np.full(size, -1))
+
+
+@inlined
 def read_score(rows: Rows, row: int, weights: Floats, code: int, n_codes: int) -> float:
     # Sparse rows keep the weights feature-major, so that codes share cache lines; dense ones code-major.
     start, stop = rows.starts[row], rows.starts[row + 1]
@@ -81,7 +96,7 @@ def read_score(rows: Rows, row: int, weights: Floats, code: int, n_codes: int) -
     return total
 
 
-@vectorised
+@inlined
 def _write(rows: Rows, row: int, weights: Floats, code: int, n_codes: int, amount: float) -> None:
     start, stop = rows.starts[row], rows.starts[row + 1]
     data = rows.data[start:stop]
@@ -121,7 +136,7 @@ def _solve_tabulated(
     return share * cost * descent, share, share * cost * height
 
 
-@compiled
+@inlined
 def _update_arc(
     arcs: ArcTable, arc: int, lead: float, kind: int, table: Floats, graphs: Levels, C: float
 ) -> tuple[float, float]:
@@ -155,7 +170,7 @@ def _update_arc(
     return new - alpha, slope
 
 
-@compiled
+@inlined
 def _keep_in_order(offsets: Levels, following: Ints, multipliers: Floats) -> None:
     """Update the arcs of unbounded cost that hold each following threshold above the one before.
 
@@ -170,6 +185,31 @@ def _keep_in_order(offsets: Levels, following: Ints, multipliers: Floats) -> Non
         offsets.value[lower] -= offsets.step[lower] * change
         offsets.excess[upper] += change
         offsets.excess[lower] -= change
+
+
+@inlined
+def _read_scores(
+    rows: Rows, codes: Codes, arcs: ArcTable, unit: int, is_active: Array, weights: Floats, scores: Scores
+) -> tuple[int, int]:
+    """Read the scores that a unit's active arcs need. Return how many, and how often they are used.
+
+    Their weights lie scattered. With no other work between the reads, the processor waits for many at once.
+    """
+    n_slots, n_reads, loser_side = 0, 0, int(arcs.unit_rows[unit, 0] != arcs.unit_rows[unit, 1])
+    for arc in range(arcs.unit_starts[unit], arcs.unit_starts[unit + 1]):
+        for end in range(2 if is_active[arc] else 0):
+            label = arcs.labels[arc, end]
+            for entry in range(codes.starts[label], codes.starts[label + 1]):
+                slot = end * loser_side * codes.n_codes + codes.columns[entry]
+                scores.slots[n_slots] = slot
+                n_slots += scores.read_by[slot] != unit
+                scores.read_by[slot] = unit
+                n_reads += 1
+    for slot in scores.slots[:n_slots]:
+        side = int(slot >= codes.n_codes)
+        code = slot - side * codes.n_codes
+        scores.value[slot] = read_score(rows, arcs.unit_rows[unit, side], weights, code, codes.n_codes)
+    return n_slots, n_reads
 
 
 @compiled
@@ -188,24 +228,22 @@ def sweep(
     graphs: Levels,
     following: Ints,
     multipliers: Floats,
-    slot_values: Floats,
-    slot_marks: Ints,
+    scores: Scores,
 ) -> tuple[int, float, float]:
     """Visit the units in the given order, and move those still active to the front of it.
 
     An arc that presses on a bound harder than `shrink_above` is left out from then on (shrinking). Returns the
     number of active units, the steepest slope that caused a change, and an estimate of the gap left on these arcs.
     """
-    n_codes = codes.n_codes
-    # Slot side·n_codes + code holds one row's score on one code, read when an arc first needs it.
-    score, pending, read_by, slots = slot_values[0], slot_values[1], slot_marks[0], slot_marks[1]
+    n_codes, score, pending = codes.n_codes, scores.value, scores.pending
     n_active, steepest, gap = 0, 0.0, 0.0
     for unit in units:
         start, stop = arcs.unit_starts[unit], arcs.unit_starts[unit + 1]
         loser_side = 0 if arcs.unit_rows[unit, 0] == arcs.unit_rows[unit, 1] else 1
         row_norm = rows.squared_norms[arcs.unit_rows[unit, 0]]
-        n_slots, any_active = 0, False
-        for visit in range(_PASSES_PER_UNIT if stop - start > 1 else 1):
+        n_slots, n_reads = _read_scores(rows, codes, arcs, unit, is_active, weights, scores)
+        any_active = False
+        for visit in range(_PASSES_PER_UNIT if stop - start > 1 and n_slots < n_reads else 1):
             for arc in range(start, stop):
                 if not is_active[arc]:
                     continue
@@ -214,13 +252,7 @@ def sweep(
                     label = arcs.labels[arc, end]
                     side, sign = (0, 1.0) if end == 0 else (loser_side, -1.0)
                     for entry in range(codes.starts[label], codes.starts[label + 1]):
-                        code = codes.columns[entry]
-                        slot = side * n_codes + code
-                        if read_by[slot] != unit:
-                            score[slot] = read_score(rows, arcs.unit_rows[unit, side], weights, code, n_codes)
-                            read_by[slot], slots[n_slots] = unit, slot
-                            n_slots += 1
-                        lead += sign * codes.data[entry] * score[slot]
+                        lead += sign * codes.data[entry] * score[side * n_codes + codes.columns[entry]]
 
                 change, slope = _update_arc(arcs, arc, lead, kind, table, graphs, C)
                 if change == 0 and abs(slope) > shrink_above:
@@ -243,8 +275,7 @@ def sweep(
                         slot = side * n_codes + codes.columns[entry]
                         pending[slot] += amount * codes.data[entry]
                         score[slot] += amount * codes.data[entry] * row_norm
-        for i in range(n_slots):
-            slot = slots[i]
+        for slot in scores.slots[:n_slots]:
             if pending[slot] != 0:
                 side = 0 if slot < n_codes else 1
                 _write(rows, arcs.unit_rows[unit, side], weights, slot - side * n_codes, n_codes, pending[slot])
