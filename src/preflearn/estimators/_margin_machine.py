@@ -177,9 +177,12 @@ class MarginMachine(MarginParameters):
 
     def _features(self, X: MatrixLike) -> Any:
         """Check new rows against those of the fit."""
-        check_is_fitted(self)
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
         checked = self.scorer_.check(X)
-        validate_data(self, X, reset=False, skip_check_array=True)
+        # Where there are no names to compare, scikit-learn's check is slow for what it does.
+        if type(X) is not np.ndarray or X.shape[1] != self.n_features_in_ or hasattr(self, "feature_names_in_"):
+            validate_data(self, X, reset=False, skip_check_array=True)
         return checked
 
     def _scores(self, X: MatrixLike) -> Floats:

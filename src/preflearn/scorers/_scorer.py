@@ -18,6 +18,8 @@ from preflearn.risk import Objective
 from preflearn.scorers._folds import Fold, out_of_fold
 from preflearn.solvers import is_surely_finite
 
+_FEW_VALUES = 100_000
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FittedScorer(ABC):
@@ -142,6 +144,15 @@ class Scorer(BaseEstimator, ABC):
 
 def check_numbers(X: MatrixLike, n_threads: int = 1, *, allow_gaps: bool = False) -> Matrix:
     """Return a dense array of floats, or a CSR matrix whose indices compiled loops may trust."""
+    # scikit-learn's checks take far longer than scoring a few rows.
+    if (
+        type(X) is np.ndarray
+        and X.ndim == 2
+        and X.dtype in (np.float64, np.float32)
+        and 0 < X.size <= _FEW_VALUES
+        and np.isfinite(X).all()
+    ):
+        return X
     X = check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite=False, input_name="X")
     if not is_surely_finite(X, n_threads):
         assert_all_finite(X, allow_nan=allow_gaps, input_name="X")
