@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.svm import LinearSVC
 
 import preflearn
 from preflearn import OrdinalRegressor, Threshold
-from preflearn.solvers import _dual, _problem
+from preflearn.solvers import _dual, _problem, _survey
 from preflearn.solvers._centering import center_of, centered, column_totals
 
 import naive
@@ -105,6 +106,29 @@ def test_the_bound_holds_however_the_features_are_shifted_and_scaled(task, loss,
             fit_and_check(model, as_matrix(X), arguments, best, sample_weight=weight)
         model.set_params(solver="auto", max_iter=100)
         assert fit_and_check(model, sparse.csr_array(X), arguments, best, sample_weight=weight) or scale.max() > 100
+
+
+@pytest.mark.parametrize("mapping", ["disagreement", "domination"])
+@pytest.mark.parametrize("task", [label_ranks, classes, label_sets, values, layers])
+def test_the_dual_solver_goes_through_many_scores_in_shards(task, mapping, rng, monkeypatch):
+    monkeypatch.setattr(_survey, "_SHARD_SCORES", 10)
+    X = rng.normal(size=(N_ROWS, 4)) * (rng.random((N_ROWS, 4)) < 0.6)
+    weight = rng.uniform(0.2, 3, N_ROWS) * (np.arange(N_ROWS) % 3 != 1)  # Leaves gaps among a shard's rows.
+    estimator, arguments, arcs, shape = task(X[:, :N_LABELS] + rng.normal(size=(N_ROWS, N_LABELS)), weight)
+    best, _ = naive.optimum(X, naive.graphs_of(arcs, mapping), "hinge", 0.5, **shape)
+    for tol in (1e-3, 1e-6):  # In float32, and in float64.
+        model = estimator(loss="hinge", mapping=mapping, C=0.5, solver="dual", tol=tol)
+        assert fit_and_check(model, sparse.csr_array(X), arguments, best, sample_weight=weight)
+        assert model.coef_.dtype == np.float64
+
+
+def test_many_rare_labels_reach_the_optimum_of_an_svm_each(rng):
+    X, Y = sparse.random_array((80, 30), density=0.2, rng=rng, format="csr"), rng.random((80, 60)) < 0.04
+    Y[0], Y[1] = True, False
+    model = preflearn.MultiLabelClassifier(loss="squared_hinge", fit_intercept=False, solver="dual").fit(X, Y)
+    weights = np.array([LinearSVC(fit_intercept=False, tol=1e-9, dual=False).fit(X, y).coef_[0] for y in Y.T])
+    best = np.sum(weights**2) / 2 + np.sum(np.maximum(1 - (2 * Y - 1) * (X @ weights.T), 0) ** 2)
+    naive.assert_certified(model, best)
 
 
 @pytest.mark.parametrize("solver", ["newton", "dual"])

@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from preflearn._utils.arrays import offsets_of
 from preflearn._utils.compilation import compiled
 from preflearn._utils.types import Floats, Ints
-from preflearn.preferences import Blocks, CostMapping
+from preflearn.preferences import LISTED, Blocks, CostMapping
 from preflearn.risk._loops import gather, keep_above, largest, node_of, repeats_of, scratch, sort_keys
+
+# A label that is yet to be learned is every row's worst, and would crowd out the others. It gets so many even shares.
+_LABEL_SHARES = 4
 
 
 class Arcs(NamedTuple):
@@ -19,6 +21,14 @@ class Arcs(NamedTuple):
     loser: Ints
     cost: Floats
 
+    @classmethod
+    def joined(cls, parts: list["Arcs"]) -> "Arcs":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @property
+    def ends(self) -> tuple[Ints, Ints]:
+        return self.winner, self.loser
+
     def take(self, index: Ints) -> "Arcs":
         return Arcs(self.key[index], self.block[index], self.winner[index], self.loser[index], self.cost[index])
 
@@ -26,8 +36,9 @@ class Arcs(NamedTuple):
 class WorstArcs:
     """For each node on one side of each block, its worst arcs: those to the other side's extremes."""
 
-    def __init__(self, blocks: Blocks) -> None:
-        self._blocks = blocks
+    def __init__(self, blocks: Blocks, first_key: Ints) -> None:
+        """Each block's arcs get the keys from its `first_key` on, which must rise."""
+        self._blocks, self._first_key = blocks, first_key
         n_winners, n_losers = blocks.sizes(blocks.winners), blocks.sizes(blocks.losers)
         # Every graph must get its turn, so the side whose nodes own graphs is the one to go through.
         self._losers_lead = np.select(
@@ -37,7 +48,6 @@ class WorstArcs:
         ).astype(np.int64)
         self._n_heads = np.where(self._losers_lead, n_losers, n_winners)
         self._n_tails = np.where(self._losers_lead, n_winners, n_losers)
-        self._first_key = offsets_of(blocks.arc_counts)
         self._scratch = scratch(max(int(n_winners.max()), int(n_losers.max()), blocks.n_labels))
 
     def find(self, values: Floats, known_keys: Ints, per_node: int, reach: float) -> Arcs:
@@ -57,6 +67,7 @@ class WorstArcs:
             self._first_key,
             known_keys,
             per_node,
+            np.full(blocks.n_labels, 1 + _LABEL_SHARES * room // blocks.n_labels),
             *self._scratch,
             np.full((2, self._scratch[0].shape[1]), -1),
             found,
@@ -79,6 +90,7 @@ def _find_arcs(
     first_key: Ints,
     known_keys: Ints,
     per_node: int,
+    quota: Ints,
     keys: Floats,
     items: Ints,
     marks: Ints,
@@ -99,8 +111,11 @@ def _find_arcs(
         for j in range(n_tails):
             places[j] = j + turn if j + turn < n_tails else j + turn - n_tails
             spare_keys[j] = tail_keys[places[j]]
+        row = winners[block, 2] if lead else losers[block, 2]
+        has_quota = row != LISTED and n_tails > per_node
         for j in range(n_tails):
-            tail_keys[j] = spare_keys[j]
+            is_spent = has_quota and quota[-1 - tail_items[places[j]] - row * n_labels] <= 0
+            tail_keys[j] = -np.inf if is_spent else spare_keys[j]
         n_close = keep_above(-cutoffs[block] - largest(head_keys, n_heads), tail_keys, places, n_tails)
         sort_keys(tail_keys, places, n_close, spare_keys, spare)
         for i in range(n_heads):
@@ -118,5 +133,7 @@ def _find_arcs(
                     found[3 - lead, count] = node_of(tail_items[places[j]], nodes)
                     found_repeats[lead, count] = repeats_of(head_items[i], repeats)
                     found_repeats[1 - lead, count] = repeats_of(tail_items[places[j]], repeats)
+                    if has_quota:
+                        quota[found[3 - lead, count] - row * n_labels] -= 1
                     count += 1
     return count

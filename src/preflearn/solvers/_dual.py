@@ -8,17 +8,18 @@ from preflearn._utils.arrays import offsets_of, sum_by
 from preflearn._utils.types import Floats, Ints, Mask
 from preflearn.losses import Hinge, SquaredHinge
 from preflearn.preferences import Blocks
-from preflearn.risk import WorstArcs
 from preflearn.solvers import _adatron
-from preflearn.solvers._adatron import HINGE, OWN_GRAPH, SQUARED_HINGE, TABULATED, ArcTable, Levels
-from preflearn.solvers._dual_point import DualPoint, node_gradient
+from preflearn.solvers._adatron import HINGE, OWN_GRAPH, SQUARED_HINGE, TABULATED, ArcTable, Levels, Scores
+from preflearn.solvers._dual_point import DualPoint
 from preflearn.solvers._linear_map import Parameters
 from preflearn.solvers._loss_table import tabulate
 from preflearn.solvers._problem import Bounds, Problem, Solution
+from preflearn.solvers._survey import Survey
 from preflearn.solvers._working_set import ALPHA, INTERCEPT, LEVEL, NORM, SHARE, Layout, WorkingSet
 
 MAX_ARCS = 200_000_000
-_FIRST_ARCS_PER_NODE = 4
+_FIRST_ARCS_PER_NODE, _FIRST_ARCS_PER_LABEL = 4, 64
+_MANY_ARCS = 1 << 19
 _MAX_SWEEPS = 1000
 _REDUCTION = 0.1
 _OFFSET_STEP, _LEVEL_STEP = 0.1, 0.5
@@ -45,18 +46,26 @@ def start_from_part(solution: Solution, blocks: Blocks, is_kept: Mask) -> Soluti
 
 class _Dual:
     def __init__(
-        self, problem: Problem, C: float, start: Solution | None, rng: np.random.RandomState, max_work: float
+        self,
+        problem: Problem,
+        C: float,
+        start: Solution | None,
+        tol: float,
+        rng: np.random.RandomState,
+        max_work: float,
     ) -> None:
         self.work_left = max_work
         self._problem, self._C, self._rng = problem, C, rng
         self._linear, self._blocks = linear, blocks = problem.linear, problem.blocks
-        self._layout, self._worst = Layout(linear), WorstArcs(blocks)
+        self._layout, self._survey = Layout(linear), Survey(problem)
+        self._per_node = max(_FIRST_ARCS_PER_NODE, _FIRST_ARCS_PER_LABEL * linear.n_labels // linear.features.n_rows)
         loss = problem.loss
         self._kind = {Hinge: HINGE, SquaredHinge: SQUARED_HINGE}.get(type(loss), TABULATED)
         self._table = tabulate(loss) if self._kind == TABULATED else np.empty((0, 2))
         self._extra_margin = 0.0 if self._kind == TABULATED else getattr(loss, "beta", 1.0) - 1
 
-        self._held, theta = WorkingSet.empty(), np.zeros(linear.n_parameters)
+        self._held = WorkingSet.empty()
+        weights, intercepts, thresholds = linear.unpack(np.zeros(linear.n_parameters))
         memory = start.memory if start else None
         if start and memory and memory.kind == self._kind and memory.blocks.equals(blocks):
             self._held = WorkingSet(memory.held.arcs, memory.held.state.copy())
@@ -64,10 +73,9 @@ class _Dual:
                 self._held.state[[ALPHA, SHARE, INTERCEPT]] = 0
             self._held.state[[ALPHA, SHARE]] *= min(1.0, C / memory.C)
             self._held.state[NORM] = 0
-            theta = -linear.adjoint(node_gradient(self._held.arcs, self._held.state[ALPHA], linear.n_nodes))
-            theta[linear.n_weights :] = start.theta[linear.n_weights :]
-        weights, intercepts, thresholds = linear.unpack(theta)
-        self._weights = self._layout.sweep_order(weights)
+            weights = linear.weights_of_flows(*self._held.arcs.ends, self._held.state[ALPHA])
+            _, intercepts, thresholds = linear.unpack(start.theta)
+        self._weights = self._layout.sweep_order(weights, _precision(problem, C, tol))
         self._offset_values = np.concatenate([intercepts, thresholds, [0.0]])
         self._following = linear.n_intercepts + np.flatnonzero(linear.follows)
         self._multipliers = np.zeros(len(self._following))
@@ -81,14 +89,22 @@ class _Dual:
     def memory(self) -> _Memory:
         return _Memory(self._blocks, self._kind, self._C, self._held)
 
-    def renew(self, values: Floats, per_node: int) -> None:
-        """Drop the arcs that carry nothing, and add the worst of those above their graph's level."""
-        held = self._held.take(np.flatnonzero(self._held.state[ALPHA] + self._held.state[SHARE] > 0))
+    def survey(self, theta: Floats) -> float:
+        """Return the risk. On the way, drop the arcs that carry nothing, and look for others."""
+        self._held = self._held.take(np.flatnonzero(self._held.state[ALPHA] + self._held.state[SHARE] > 0))
         reach = np.inf if self._kind == TABULATED else self._extra_margin
-        n_held = len(held)
-        held = held.extended(self._worst.find(values, np.sort(held.arcs.key), per_node, reach))
+        self._found = self._survey.at(theta, self._held.arcs, self._per_node, reach)
+        # Most of the arcs that are found end up carrying nothing, so their number is not let run far ahead.
+        if len(self._found.new.key) < max(_MANY_ARCS, len(self._held) // 2):
+            self._per_node = min(2 * self._per_node, self._linear.n_nodes)
+        return self._found.risk
+
+    def extend(self) -> None:
+        """Add those of the arcs last found that lie above their graph's level."""
+        n_held, held, leads = len(self._held), self._held.extended(self._found.new), self._found.leads
+        del self._found, self._held  # Their room is needed below.
         graph, arcs = held.graphs(self._blocks), held.arcs
-        margins = values[arcs.winner] - values[arcs.loser] - (self._blocks.margin[arcs.block] - 1)
+        margins = leads - (self._blocks.margin[arcs.block] - 1)
         losses = arcs.cost * self._problem.loss.value(margins)
         levels = np.zeros(graph.max(initial=0) + 2)
         np.maximum.at(levels, graph[:n_held], losses[:n_held])
@@ -96,7 +112,7 @@ class _Dual:
         is_wanted = losses > levels[graph]
         is_wanted[:n_held] = True
         wanted = np.flatnonzero(is_wanted)
-        rows = self._layout.ends(arcs)[0][wanted]
+        rows = self._layout.rows_of(arcs)[wanted]
         self._held = held.take(wanted[np.argsort(self._layout.unit_keys(rows), kind="stable")])
 
     def ascend(self, reduction: float) -> None:
@@ -124,8 +140,7 @@ class _Dual:
                 graphs,
                 self._following,
                 self._multipliers,
-                np.zeros((2, 2 * self._linear.n_codes)),
-                np.full((2, 2 * self._linear.n_codes), -1),
+                Scores.empty(self._linear.n_codes),
             )
             units, shrink_above = units[:n_active], steepest
             if self._kind != SQUARED_HINGE:
@@ -217,6 +232,14 @@ class _Dual:
             graphs.value[:] = np.maximum(graphs.value, 0) + graphs.step * graphs.excess
 
 
+def _precision(problem: Problem, C: float, tol: float) -> type:
+    """Scattered weights are read faster in float32. It serves if its rounding, magnified by C, is far below `tol`."""
+    linear = problem.linear
+    stiffness = C * problem.blocks.cost.max() * linear.features.squared_norms.max()
+    is_enough = 100 * np.finfo(np.float32).eps * max(stiffness, 1) <= tol
+    return np.float32 if is_enough and linear.features.is_sparse and linear.n_codes > 1 else np.float64
+
+
 def solve_dual(
     problem: Problem,
     C: float,
@@ -230,17 +253,15 @@ def solve_dual(
 
     `max_work` limits the visits to arcs, as one iteration may take a thousand sweeps.
     """
-    dual, bounds = _Dual(problem, C, start, rng, max_work), Bounds(tol)
-    theta = dual.theta
-    values = problem.linear.values(theta) if theta.any() else np.zeros(problem.linear.n_nodes)
-    for n_iter in range(1, max_iter + 1):
-        dual.renew(values, _FIRST_ARCS_PER_NODE << min(n_iter - 1, 20))
+    dual, bounds = _Dual(problem, C, start, tol, rng, max_work), Bounds(tol)
+    dual.survey(dual.theta)
+    n_iter = 0
+    while n_iter < max_iter and not bounds.are_tight and dual.work_left > 0:
+        n_iter += 1
+        dual.extend()
         dual.ascend(max(_REDUCTION, min(0.5, tol / 2 / bounds.estimated_gap)))
         theta = dual.theta
-        values = problem.linear.values(theta)
-        objective = problem.penalty(theta) + C * problem.risk.evaluate(values, 1e-9).exact
+        risk = dual.survey(theta)
         point = dual.dual_point()
-        bounds.update(theta, objective, point.estimated_bound(theta), point.lower_bound)
-        if bounds.are_tight or dual.work_left <= 0:
-            break
+        bounds.update(theta, problem.penalty(theta) + C * risk, point.estimated_bound(theta), point.lower_bound)
     return bounds.solution(n_iter, dual.memory)

@@ -2,20 +2,12 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from preflearn._utils.arrays import sum_by
 from preflearn._utils.types import Floats, Ints
 from preflearn.risk import Arcs
 from preflearn.solvers._adatron import OWN_GRAPH
 from preflearn.solvers._balance import flows_between_offsets, share_per_arc, shares_to_cancel
 from preflearn.solvers._problem import Problem
-
-
-def node_gradient(arcs: Arcs, alpha: Floats, n_nodes: int) -> Floats:
-    gradient = sum_by(arcs.loser, alpha, n_nodes)
-    np.subtract.at(gradient, arcs.winner, alpha)
-    return gradient
 
 
 @dataclass(frozen=True)
@@ -40,26 +32,26 @@ class DualPoint:
 
     def estimated_bound(self, theta: Floats) -> float:
         """Return the Lagrangian at the solver's own offsets, less about what their imbalance will cost."""
-        problem, linear = self.problem, self.problem.linear
-        if self.is_scaled:
-            gradient = linear.adjoint(self._node_gradient())
-        else:
-            gradient = np.concatenate([-theta[: linear.n_weights], linear.offset_adjoint(self._node_gradient())])
-        from_offsets = gradient[linear.n_weights :] @ theta[linear.n_weights :] - problem.imbalance(theta, gradient)
-        return float(self._gain() - problem.penalty(gradient) + from_offsets)
+        problem, slope = self.problem, self._offset_gradient()
+        from_offsets = slope @ theta[problem.linear.n_weights :] - problem.imbalance(theta, slope)
+        return float(self._gain() - (self._penalty() if self.is_scaled else problem.penalty(theta)) + from_offsets)
 
     def lower_bound(self) -> float:
         linear, arcs, point = self.problem.linear, self.arcs, self
         if linear.n_offsets:
             flows = flows_between_offsets(linear, arcs.winner, arcs.loser, self.alpha)
-            shares = shares_to_cancel(linear, flows, linear.offset_adjoint(self._node_gradient()), self.alpha.sum())
+            shares = shares_to_cancel(linear, flows, self._offset_gradient(), self.alpha.sum())
             if shares is None:
                 return 0.0
             point = self.scaled(1 - share_per_arc(linear, shares, arcs.winner, arcs.loser))
-        return point._gain() - self.problem.penalty(linear.adjoint(point._node_gradient()))
+        return point._gain() - point._penalty()
 
-    def _node_gradient(self) -> Floats:
-        return node_gradient(self.arcs, self.alpha, self.problem.linear.n_nodes)
+    def _offset_gradient(self) -> Floats:
+        return self.problem.linear.offset_adjoint_of_flows(*self.arcs.ends, self.alpha)
+
+    def _penalty(self) -> float:
+        weights = self.problem.linear.weights_of_flows(*self.arcs.ends, self.alpha)
+        return self.problem.penalty(weights.ravel(order="K"))
 
     def _gain(self) -> float:
         is_own = self.graph == OWN_GRAPH

@@ -61,9 +61,11 @@ class Features:
 
     def combine_rows(self, mixture: Matrix) -> Floats:
         """Return `mixture @ X` as a dense array, for a sparse mixture."""
-        if self.is_sparse:
-            return (mixture @ self.matrix).toarray()
-        return _sparse_times_dense(mixture, self.matrix, np.zeros((mixture.shape[0], self.n_columns)))
+        combined = np.zeros((mixture.shape[0], self.n_columns))
+        if not self.is_sparse:
+            return _sparse_times_dense(mixture, self.matrix, combined)
+        _combine_sparse_rows(*_compressed(self.matrix), *_compressed(mixture), combined)
+        return combined
 
     def squares_transposed_times(self, amounts: Floats) -> Floats:
         """Return (X ∘ X)ᵀ @ amounts."""
@@ -128,9 +130,14 @@ def is_surely_finite(X: Matrix, n_threads: int) -> bool:
 
 def _sparse_times_dense(left: Matrix, right: Array, product: Floats) -> Floats:
     """Unlike SciPy's product, this uses the processor's widest vectors and takes float32 as it is."""
-    starts, rows = left.indptr.astype(np.int64), left.indices.astype(np.int64)
-    _combine_rows(frozen(right), starts, rows, frozen(np.ascontiguousarray(left.data)), product)
+    _combine_rows(frozen(right), *_compressed(left), product)
     return product
+
+
+def _compressed(matrix: Matrix) -> tuple[Ints, Array, Floats]:
+    """Return the arrays of a CSR matrix, always of the same types, so that one compilation serves."""
+    columns = np.ascontiguousarray(matrix.indices, np.int32)
+    return matrix.indptr.astype(np.int64), frozen(columns), frozen(np.ascontiguousarray(matrix.data))
 
 
 # One core reads memory half as fast again from four distant places at once as from one.
@@ -165,9 +172,27 @@ def _add_rows(X: Array, amounts: Floats, rows: Ints, total: Floats) -> None:
 
 
 @vectorised
-def _combine_rows(X: Array, starts: Ints, rows: Ints, amounts: Floats, combined: Floats) -> None:
+def _combine_rows(X: Array, starts: Ints, rows: Array, amounts: Floats, combined: Floats) -> None:
     for i in range(len(combined)):
-        for entry in range(starts[i], starts[i + 1]):
-            row, amount = rows[entry], amounts[entry]
-            for j in range(X.shape[1]):
-                combined[i, j] += amount * X[row, j]
+        total, rest = combined[i], starts[i + 1] - (starts[i + 1] - starts[i]) % 4
+        for k in range(starts[i], rest, 4):
+            a, b, c, d = X[rows[k]], X[rows[k + 1]], X[rows[k + 2]], X[rows[k + 3]]
+            of_a, of_b, of_c, of_d = amounts[k], amounts[k + 1], amounts[k + 2], amounts[k + 3]
+            for j in range(len(total)):
+                total[j] += of_a * a[j] + of_b * b[j] + of_c * c[j] + of_d * d[j]
+        for k in range(rest, starts[i + 1]):
+            a, of_a = X[rows[k]], amounts[k]
+            for j in range(len(total)):
+                total[j] += of_a * a[j]
+
+
+@vectorised
+def _combine_sparse_rows(
+    row_starts: Ints, columns: Array, data: Floats, starts: Ints, rows: Array, amounts: Floats, combined: Floats
+) -> None:
+    for i in range(len(combined)):
+        total = combined[i]
+        for k in range(starts[i], starts[i + 1]):
+            amount = amounts[k]
+            for entry in range(np.uint64(row_starts[rows[k]]), np.uint64(row_starts[rows[k] + 1])):
+                total[np.uint32(columns[entry])] += amount * data[entry]

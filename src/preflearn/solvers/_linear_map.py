@@ -1,10 +1,12 @@
 """The linear map from parameters to node values."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from preflearn._utils.arrays import sum_by
 from preflearn._utils.types import Floats, Ints, Mask, Matrix
 from preflearn.solvers._features import Features
 
@@ -41,24 +43,28 @@ class LinearMap:
         self.n_scores = features.n_rows * n_labels
         self.n_nodes = self.n_scores + len(follows)
         self.follows = follows if model.learns_thresholds else follows[:0]
-        self.is_bounded = np.concatenate([np.zeros(self.n_weights + self.n_intercepts, dtype=bool), self.follows])
-        self.n_parameters = len(self.is_bounded)
-        self.n_offsets = self.n_parameters - self.n_weights
+        self.n_offsets = self.n_intercepts + len(self.follows)
+        self.n_parameters = self.n_weights + self.n_offsets
         scale = np.cumsum(~follows)
         self._sum_steps = np.tril(scale[:, None] == scale[: len(self.follows)]).astype(np.float64)
 
+    @cached_property
+    def is_bounded(self) -> Mask:
+        return np.concatenate([np.zeros(self.n_weights + self.n_intercepts, dtype=bool), self.follows])
+
     def unpack(self, theta: Floats) -> Parameters:
         weights, intercepts, steps = np.split(theta, [self.n_weights, self.n_weights + self.n_intercepts])
-        thresholds = steps.copy()
+        thresholds = steps.astype(np.float64)
         for index in np.flatnonzero(self.follows):  # One by one, so that rounding cannot undo the order.
             thresholds[index] += thresholds[index - 1]
         return Parameters(weights.reshape(-1, self.n_codes), intercepts, thresholds)
 
     def pack(self, parameters: Parameters) -> Floats:
-        """Flatten the parameters, raising any threshold that lies below the one before it."""
-        steps = parameters.thresholds - self.follows * np.roll(parameters.thresholds, 1)
+        """Flatten the parameters in the weights' precision, raising any threshold that lies below the one before it."""
+        weights, intercepts, thresholds = parameters
+        steps = thresholds - self.follows * np.roll(thresholds, 1)
         steps[self.follows] = np.maximum(steps[self.follows], 0)
-        return np.concatenate([parameters.weights.ravel(), parameters.intercepts, steps])
+        return np.concatenate([weights.ravel(), intercepts, steps], dtype=weights.dtype)
 
     def values(self, theta: Floats, needed: Mask | None = None) -> Floats:
         """Return the node values. Those that `needed` does not flag may be wrong."""
@@ -85,6 +91,22 @@ class LinearMap:
         intercepts = amounts.sum(axis=0) if self.n_intercepts else ()
         return np.concatenate([intercepts, node_amounts[self.n_scores :] @ self._sum_steps])
 
+    def weights_of_flows(self, winner: Ints, loser: Ints, flow: Floats) -> Floats:
+        """Return Σ flow·ψ over some arcs: minus the weights' part of `adjoint`, with no vector of all nodes."""
+        mixture = sparse.csr_array((self.n_labels, self.features.n_rows))
+        for nodes, sign in ((winner, 1), (loser, -1)):
+            used = np.flatnonzero((nodes < self.n_scores) & (flow != 0))
+            row = nodes[used] // self.n_labels
+            mixture += sparse.csr_array((sign * flow[used], (nodes[used] - row * self.n_labels, row)), mixture.shape)
+        return self.features.combine_rows(
+            mixture if self.coding is None else sparse.csr_array(self.coding.T) @ mixture
+        ).T
+
+    def offset_adjoint_of_flows(self, winner: Ints, loser: Ints, flow: Floats) -> Floats:
+        into, out_of = (sum_by(self.offset_of(nodes), flow, self.n_offsets + 1) for nodes in (loser, winner))
+        intercepts, thresholds = np.split((into - out_of)[:-1], [self.n_intercepts])
+        return np.concatenate([intercepts, thresholds @ self._sum_steps[: len(thresholds)]])
+
     def gradient_by_offset(self, offset_gradient: Floats) -> Floats:
         """Turn a gradient by the intercepts and the thresholds' steps into one by the intercepts and thresholds."""
         gradient = offset_gradient.copy()
@@ -95,7 +117,8 @@ class LinearMap:
     def offset_of(self, nodes: Ints) -> Ints:
         """Return which offset each node's value includes. Those with none get one more number, `n_offsets`."""
         thresholds = np.minimum(nodes + (self.n_intercepts - self.n_scores), self.n_offsets)
-        intercepts = nodes % self.n_labels if self.n_intercepts else self.n_offsets
+        # NumPy divides several times faster than it takes remainders.
+        intercepts = nodes - nodes // self.n_labels * self.n_labels if self.n_intercepts else self.n_offsets
         return np.where(nodes >= self.n_scores, thresholds, intercepts)
 
     def squared_adjoint(self, node_amounts: Floats) -> Floats:

@@ -35,7 +35,8 @@ class _Gap(NamedTuple):
             objective=point.penalty + C * point.risk.exact,
             from_low_C=(C - point.C) * point.risk.exact,
             from_smoothing=point.C * (point.risk.exact - point.risk.minorant),
-            from_gradient=problem.penalty(point.gradient) + problem.imbalance(point.theta, point.gradient),
+            from_gradient=problem.penalty(point.gradient)
+            + problem.imbalance(point.theta, point.gradient[point.n_weights :]),
         )
 
     @property

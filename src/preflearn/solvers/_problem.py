@@ -2,19 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from preflearn._utils.arrays import prefix_sums
 from preflearn._utils.progress import report_progress
+from preflearn._utils.threads import team
 from preflearn._utils.types import Floats
 from preflearn.losses import Loss, Softmax
 from preflearn.preferences import Blocks, CostMapping
 from preflearn.risk import TotalRisk
 from preflearn.solvers._linear_map import LinearMap
-from preflearn.solvers._shards import split_into_shards
+from preflearn.solvers._shards import assign_to_shards, shard_of
 
 _FEW_ARCS = 5000
 
@@ -33,9 +34,12 @@ class Problem:
 
     @cached_property
     def _shards(self) -> list["Problem"]:
-        count = self.linear.features.n_threads
-        shards = split_into_shards(self.linear, self.blocks, count) if count > 1 else []
-        return [Problem(*shard, self.loss) for shard in shards] if len(shards) > 1 else []
+        parts = assign_to_shards(self.linear, self.blocks, self.linear.features.n_threads)
+        if len(parts) == 1:
+            return []
+        with team(len(parts)) as run:
+            shards = run(partial(shard_of, self.linear, self.blocks), parts)
+        return [Problem(shard.linear, shard.blocks, self.loss) for shard in shards]
 
     @property
     def shards(self) -> list["Problem"]:
@@ -65,18 +69,20 @@ class Problem:
 
     def penalty(self, theta: Floats) -> float:
         weights = theta[: self.linear.n_weights]
-        return float(weights @ weights) / 2
+        return (
+            float(weights @ weights if weights.dtype == float else np.einsum("i,i", weights, weights, dtype=float)) / 2
+        )
 
     def drop_to_minimum(self, theta: Floats, gradient: Floats) -> float:
         """Return how far ½‖w‖² plus a plane can fall from here, given their gradient and that the offsets balance."""
         is_step = self.linear.is_bounded
         return self.penalty(gradient) + float(np.maximum(gradient[is_step], 0) @ theta[is_step])
 
-    def imbalance(self, theta: Floats, gradient: Floats) -> float:
-        """Return about what balancing the offsets will take off a lower bound. It only tells when to try that."""
+    def imbalance(self, theta: Floats, slope: Floats) -> float:
+        """Return about what levelling this slope by the offsets will take off a lower bound, to tell when to try."""
         first = self.linear.n_weights
-        slope, reach = gradient[first:], np.full(self.linear.n_offsets, self.margin_scale)
-        is_closing = self.linear.is_bounded[first:] & (slope > 0)
+        reach = np.full(self.linear.n_offsets, self.margin_scale)
+        is_closing = np.append(np.zeros(self.linear.n_intercepts, dtype=bool), self.linear.follows) & (slope > 0)
         reach[is_closing] = np.minimum(reach, theta[first:])[is_closing]
         return float(np.abs(slope) @ reach)
 
@@ -125,7 +131,7 @@ class Bounds:
     def update(self, theta: Floats, objective: float, estimate: float, prove: Callable[[], float]) -> None:
         """Take a primal point, and a dual one whose bound `prove` returns and `estimate` foresees."""
         if objective < self.upper:
-            self.theta, self.upper = theta.copy(), objective
+            self.theta, self.upper = theta, objective
         if estimate > max(self._estimate, self.lower):
             self._estimate, self._prove = estimate, prove
         if self.estimated_gap <= self.tol:
@@ -145,7 +151,9 @@ class Bounds:
         if not np.isfinite(self.upper):
             raise FloatingPointError("The objective overflowed. Scale the features and margins, or lower C.")
         self._settle()
-        return Solution(self.theta, self.upper, self._gap(self.lower), n_iter, self.are_tight, memory)
+        return Solution(
+            self.theta.astype(np.float64, copy=False), self.upper, self._gap(self.lower), n_iter, self.are_tight, memory
+        )
 
     def _settle(self) -> None:
         self.lower = max(self.lower, self._prove())

@@ -1,10 +1,11 @@
 """Split a problem's supervisions into shards of about equal work, each with the rows that it needs."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from preflearn._utils.arrays import sum_by
+from preflearn._utils.arrays import offsets_of, sum_by
 from preflearn._utils.compilation import compiled
 from preflearn._utils.types import Ints, Mask
 from preflearn.preferences import LISTED, Blocks
@@ -14,52 +15,68 @@ from preflearn.solvers._linear_map import LinearMap
 _SPARE_ROWS = 1.25  # A view that takes in this many times the needed rows still beats a copy.
 
 
-def split_into_shards(linear: LinearMap, blocks: Blocks, count: int) -> list[tuple[LinearMap, Blocks]]:
-    """Return up to `count` shards. A supervision stays whole, as its graphs may span its blocks."""
+class Shard(NamedTuple):
+    linear: LinearMap
+    blocks: Blocks
+    rows: Ints
+    """Which of the whole problem's rows it has, in rising order."""
+
+
+def assign_to_shards(linear: LinearMap, blocks: Blocks, count: int) -> list[Ints]:
+    """Return the blocks of up to `count` shards. A supervision stays whole, as its graphs may span its blocks."""
+    if count == 1:
+        return [np.arange(len(blocks))]
     listed = blocks.nodes[np.minimum(blocks.winners[:, 0], blocks.losers[:, 0])]
     size = int(blocks.supervision.max()) + 1
     place = np.zeros(size, dtype=np.int64)
     np.maximum.at(place, blocks.supervision, np.where(listed < linear.n_scores, listed, 0))
-    work = sum_by(blocks.supervision, blocks.sizes(blocks.winners) + blocks.sizes(blocks.losers), size)
+    work = sum_by(blocks.supervision, blocks.member_counts, size)
     order = np.argsort(place, kind="stable")
     owner = np.empty(size, dtype=np.int64)
     owner[order] = (np.cumsum(work[order]) - work[order] / 2) * (count / work.sum())
     owners = owner[blocks.supervision]
-    used = np.flatnonzero(np.bincount(owners))
-    return [_shard(linear, blocks.subset(owners == shard)) for shard in used] if len(used) > 1 else [(linear, blocks)]
+    return [np.flatnonzero(owners == shard) for shard in np.flatnonzero(np.bincount(owners))]
 
 
-def _shard(linear: LinearMap, blocks: Blocks) -> tuple[LinearMap, Blocks]:
+def shard_of(linear: LinearMap, blocks: Blocks, index: Ints) -> Shard:
+    """Return these blocks as a problem of their own, on the same parameters."""
     features, n_labels = linear.features, linear.n_labels
-    is_needed = np.zeros(linear.n_nodes, dtype=bool)
+    if len(index) == len(blocks):
+        return Shard(linear, blocks, np.arange(features.n_rows))
+    blocks = blocks.subset(np.bincount(index, minlength=len(blocks)) > 0)
+    is_listed, is_needed = np.zeros(len(blocks.nodes), dtype=bool), np.zeros(features.n_rows + 1, dtype=bool)
     for sets in (blocks.winners, blocks.losers):
-        _mark_sets(sets, blocks.nodes, n_labels, is_needed)
-    rows = np.flatnonzero(is_needed[: linear.n_scores].reshape(-1, n_labels).any(axis=1))
+        _mark_sets(sets, is_listed, is_needed)
+    nodes = blocks.nodes[is_listed]
+    row = np.minimum(nodes // n_labels, features.n_rows)  # The thresholds move together, like one more row.
+    is_needed[row] = True
+    rows = np.flatnonzero(is_needed[:-1])
     if len(rows) and rows[-1] - rows[0] < _SPARE_ROWS * len(rows):
         matrix, rows = features.matrix[rows[0] : rows[-1] + 1], np.arange(rows[0], rows[-1] + 1)
     else:
         rows = rows if len(rows) else np.arange(1)  # Arcs between thresholds need no row.
         matrix = features.matrix[rows]
-    kept = np.concatenate(
-        [(rows[:, None] * n_labels + np.arange(n_labels)).ravel(), np.arange(linear.n_scores, linear.n_nodes)]
-    )
-    new_node = np.zeros(linear.n_nodes, dtype=np.int64)
-    new_node[kept] = np.arange(len(kept))
+    shift, position = np.full(features.n_rows + 1, len(rows) - features.n_rows), offsets_of(is_listed)
+    shift[rows] = np.arange(len(rows)) - rows
 
     def renumbered(sets: Ints) -> Ints:
-        row = np.where(sets[:, 2] == LISTED, LISTED, new_node[sets[:, 2] * n_labels] // n_labels)
-        return np.column_stack([sets[:, :2], row])
+        rest_of = sets[:, 2]
+        return np.column_stack([position[sets[:, :2]], np.where(rest_of == LISTED, LISTED, rest_of + shift[rest_of])])
 
     blocks = replace(
-        blocks, nodes=new_node[blocks.nodes], winners=renumbered(blocks.winners), losers=renumbered(blocks.losers)
+        blocks,
+        nodes=nodes + shift[row] * n_labels,
+        repeats=blocks.repeats[is_listed] if len(blocks.repeats) else blocks.repeats,
+        gains=blocks.gains[is_listed] if len(blocks.gains) else blocks.gains,
+        winners=renumbered(blocks.winners),
+        losers=renumbered(blocks.losers),
     )
-    return LinearMap(Features(matrix), n_labels, blocks.follows, linear.model), blocks
+    return Shard(LinearMap(Features(matrix), n_labels, blocks.follows, linear.model), blocks, rows)
 
 
 @compiled
-def _mark_sets(sets: Ints, nodes: Ints, n_labels: int, is_needed: Mask) -> None:
+def _mark_sets(sets: Ints, is_listed: Mask, is_needed: Mask) -> None:
     for index in range(len(sets)):
-        for position in range(sets[index, 0], sets[index, 1]):
-            is_needed[nodes[position]] = True
+        is_listed[sets[index, 0] : sets[index, 1]] = True
         if sets[index, 2] != LISTED:
-            is_needed[sets[index, 2] * n_labels] = True
+            is_needed[sets[index, 2]] = True

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from preflearn._utils.arrays import run_offsets
 from preflearn._utils.compilation import frozen
-from preflearn._utils.types import Floats, Ints
+from preflearn._utils.types import Array, Floats, Ints
 from preflearn.preferences import Blocks, CostMapping, number_graphs
 from preflearn.risk import Arcs
 from preflearn.solvers._adatron import OWN_GRAPH, Codes, Rows
@@ -34,8 +34,7 @@ class WorkingSet:
         return WorkingSet(self.arcs.take(index), self.state.take(index, axis=1))
 
     def extended(self, arcs: Arcs) -> "WorkingSet":
-        columns = (np.concatenate(pair) for pair in zip(self.arcs, arcs, strict=True))
-        return WorkingSet(Arcs(*columns), np.hstack([self.state, np.zeros((5, len(arcs.key)))]))
+        return WorkingSet(Arcs.joined([self.arcs, arcs]), np.hstack([self.state, np.zeros((5, len(arcs.key)))]))
 
     def graphs(self, blocks: Blocks) -> Ints:
         """Number the graphs that several arcs may share; the other arcs get `OWN_GRAPH`."""
@@ -67,22 +66,29 @@ class Layout:
             linear.n_codes,
         )
 
-    def locate(self, nodes: Ints) -> tuple[Ints, Ints, Ints]:
+    def locate(self, nodes: Ints) -> tuple[Ints, Array, Array]:
         """Return each node's row, label and offset. A threshold has row 0 and the empty label.
 
         A score with no intercept, and a threshold that is not learned, take a last offset, which stays at 0.
         """
         linear = self._linear
-        is_threshold = nodes >= linear.n_scores
-        rows, labels = np.divmod(np.where(is_threshold, 0, nodes), linear.n_labels)
-        return rows, np.where(is_threshold, linear.n_labels, labels), linear.offset_of(nodes)
+        offsets, is_score = linear.offset_of(nodes).astype(np.int32), nodes < linear.n_scores
+        rows = nodes // linear.n_labels * is_score
+        return rows, np.where(is_score, nodes - rows * linear.n_labels, linear.n_labels).astype(np.int32), offsets
 
-    def ends(self, arcs: Arcs) -> tuple[Ints, Ints, Ints]:
-        """Locate both ends of each arc, in arrays of shape (n_arcs, 2). A threshold takes the other end's row."""
-        rows, labels, offsets = self.locate(np.column_stack([arcs.winner, arcs.loser]))
-        return np.where(labels == self._linear.n_labels, rows[:, ::-1], rows), labels, offsets
+    def rows_of(self, arcs: Arcs) -> Ints:
+        """Return the rows of both ends of each arc. A threshold takes the other end's row."""
+        linear = self._linear
+        winner, loser = (np.where(nodes < linear.n_scores, nodes, -1) // linear.n_labels for nodes in arcs.ends)
+        either = np.maximum(np.maximum(winner, loser), 0)
+        return np.column_stack([np.where(row < 0, either, row) for row in (winner, loser)])
 
-    def squared_norms(self, rows: Ints, labels: Ints) -> Floats:
+    def ends(self, arcs: Arcs) -> tuple[Ints, Array, Array]:
+        """Locate both ends of each arc, in arrays of shape (n_arcs, 2)."""
+        winner, loser = (self.locate(nodes)[1:] for nodes in arcs.ends)
+        return self.rows_of(arcs), np.column_stack([winner[0], loser[0]]), np.column_stack([winner[1], loser[1]])
+
+    def squared_norms(self, rows: Ints, labels: Array) -> Floats:
         """Return ‖ψ‖² by the paper's four-term kernel between an arc and itself."""
         features = self._linear.features
         own = self._label_products.diagonal()[labels] * features.squared_norms[rows]
@@ -103,9 +109,9 @@ class Layout:
     def unit_keys(self, rows: Ints) -> Ints:
         return np.where(rows[:, 0] == rows[:, 1], rows[:, 0], self._linear.features.n_rows + np.arange(len(rows)))
 
-    def sweep_order(self, weights: Floats) -> Floats:
+    def sweep_order(self, weights: Floats, dtype: type = np.float64) -> Floats:
         """Flatten a weight matrix the way that the sweep reads it."""
-        return np.array(weights if len(self.rows.columns) else weights.T, order="C").ravel()
+        return np.array(weights if len(self.rows.columns) else weights.T, dtype, order="C").ravel()
 
     def weight_matrix(self, flat: Floats) -> Floats:
         n_codes = self._linear.n_codes
