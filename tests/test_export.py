@@ -266,7 +266,7 @@ def test_the_readout_gives_the_answers_of_predict(cli, tmp_path, out, task, flag
         (PreferenceRegressor(kernel="rbf"), "elasticsearch", {}, "or trees with --model trees"),
         (PreferenceRegressor(kernel=lambda A, B: A @ B.T), "onnx", {}, "or your own, cannot be exported"),
         (make_pipeline(MinMaxScaler(), PreferenceRegressor()), "onnx", {}, "'MinMaxScaler' cannot be exported"),
-        (preflearn.GPClassifier(), "onnx", {}, "GPClassifier cannot be exported"),
+        (preflearn.GPClassifier(), "onnx", {}, "GPClassifier cannot be exported. Train without --model gp"),
         (preflearn.OrderedLogit(), "sql", {}, "own units"),
         (PreferenceRegressor(), "pmml", {}, "no format 'pmml'"),
         (PreferenceRegressor(), "sql", {"labels": ["a", "b"]}, "gives 1 score"),
@@ -287,6 +287,11 @@ def test_the_command_refuses_text_and_its_own_input(cli):
     cli("export model.plm --format onnx -o model.onnx", fails="No format can read the text in")
     cli("export model.plm --format onnx -o model.plm", fails="also an input")
     cli("export model.plm --format onnx -o -", fails="not standard output")
+
+
+def test_a_model_without_features_is_refused_with_a_remedy_that_suits_it(out):
+    with pytest.raises(InputError, match=r"BradleyTerry cannot be exported: .* can\. Serve it in Python"):
+        export(preflearn.BradleyTerry().fit([["a", "b"], ["b", "a"]]), out, "json")
 
 
 def test_without_onnx_the_error_says_how_to_get_it(trees, out, monkeypatch):

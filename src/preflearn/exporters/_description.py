@@ -11,9 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Floats, Ints, Matrix
 from preflearn.choice import ChoiceModel, OrderedLogit
-from preflearn.estimators import MarginMachine
+from preflearn.estimators import Committee, MarginMachine
 from preflearn.exporters._inputs import Inputs, read_inputs
 from preflearn.exporters._readout import readout_of
+from preflearn.gp import GPClassifier, GPLabelRanker, GPObjectRanker
 from preflearn.scorers import (
     FittedAverage,
     FittedKernel,
@@ -93,10 +94,15 @@ def _require_margin_machine(machine: Any) -> None:
             f"{name} cannot be exported. Its coefficients are in the columns' own units, "
             "so take them from `preflearn inspect` or from summary()."
         )
+    if isinstance(machine, Committee | GPClassifier | GPLabelRanker | GPObjectRanker):
+        raise InputError(
+            f"{name} cannot be exported. Train without --model gp and --committee, "
+            "or serve this model in Python with preflearn.load."
+        )
     if not isinstance(machine, MarginMachine):
         raise InputError(
-            f"{name} cannot be exported: only linear, kernel and tree models of a row's features can. Train one "
-            "without --model gp or --committee, or serve this one in Python with preflearn.load."
+            f"{name} cannot be exported: only linear, kernel and tree models of a row's features can. "
+            "Serve it in Python with preflearn.load."
         )
     check_is_fitted(machine)
 

@@ -75,7 +75,7 @@ def _of_encoder(encoder: TableEncoder) -> Inputs:
     if texts := [*encoder.vectorizers_, *(name for match in encoder.matches for name in match)]:
         raise InputError(
             f"No format can read the text in {listed(dict.fromkeys(texts))}. "
-            "Train without --text and --match, or serve the model in Python with preflearn.load."
+            "Serve the model in Python with preflearn.load, or train without text."
         )
     names = encoder.get_feature_names_out()[: len(encoder.means_)]
     numbers = [
