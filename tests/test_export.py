@@ -87,6 +87,12 @@ def test_elasticsearch_takes_the_same_side_at_every_split_and_gives_no_negative_
     assert json.loads(out.read_text())["model"]["name"] == "ranker"
 
 
+def test_the_plugins_limits_are_told(trees, out):
+    assert any("missing branch" in note for note in export(trees, out, "elasticsearch"))
+    linear = InstanceRanker(tol=0.1).fit(StandardScaler().fit_transform(X), GRADES, QUERIES)
+    assert any("negative score" in note for note in export(linear, out, "elasticsearch"))
+
+
 def test_solr_thresholds_allow_for_its_slack(out):
     model = PreferenceRegressor(scorer=Trees(1)).fit(np.repeat([[2.0], [3.0]], 20, axis=0), np.repeat([0, 5], 20))
     export(model, out, "solr")

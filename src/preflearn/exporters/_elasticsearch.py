@@ -19,9 +19,14 @@ from preflearn.exporters._search_engines import (
 def to_elasticsearch(model: Description, name: str) -> Written:
     require_one_score(model, "elasticsearch")
     kind = "model/linear" if model.forest is None else "model/xgboost+json"
-    definition, notes = feature_weights(model) if model.forest is None else _trees(model)
+    definition, notes = _linear(model) if model.forest is None else _trees(model)
     body = {"model": {"name": name, "model": {"type": kind, "definition": json.dumps(definition, allow_nan=False)}}}
     return Written(json.dumps(body).encode() + b"\n", notes)
+
+
+def _linear(model: Description) -> tuple[dict[str, float], list[str]]:
+    weights, notes = feature_weights(model)
+    return weights, [*notes, "A search fails on a negative score. Add a constant feature whose weight prevents one."]
 
 
 def _trees(model: Description) -> tuple[list[dict[str, Any]], list[str]]:
@@ -52,4 +57,7 @@ def _trees(model: Description) -> tuple[list[dict[str, Any]], list[str]]:
     lowest = np.minimum.reduceat(np.where(forest.left, np.inf, forest.value), forest.root).sum()
     lift = float(np.ceil(-lowest) + 1)
     trees = [*(branch(root, 0) for root in forest.root.tolist()), {"nodeid": 0, "leaf": lift}]
-    return trees, [offset_note(lift - model.intercept[0]), *level_notes(inputs)]
+    notes = [offset_note(lift - model.intercept[0]), *level_notes(inputs)]
+    if inputs.flagged:
+        notes.append("Gaps need a version of the plugin that follows a tree's missing branch. Others read them as 0.")
+    return trees, notes
