@@ -26,7 +26,7 @@ def to_elasticsearch(model: Description, name: str) -> Written:
 
 def _linear(model: Description) -> tuple[dict[str, float], list[str]]:
     weights, notes = feature_weights(model)
-    return weights, [*notes, "A search fails on a negative score. Add a constant feature whose weight prevents one."]
+    return weights, [*notes, "Lucene allows no negative score. If one may occur, add a constant feature to lift it."]
 
 
 def _trees(model: Description) -> tuple[list[dict[str, Any]], list[str]]:
