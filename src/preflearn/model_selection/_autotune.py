@@ -37,7 +37,7 @@ from preflearn.scorers import Trees, check_numbers, dense_part
 Estimator = TypeVar("Estimator")
 
 _TIME_SHARES = {"linear": 1.0, "kernel": 2.0, "trees": 3.0}
-_TIME_TO_FIT = 0.85  # Of the limit. Averaging, measuring and the readout get the rest.
+_TIME_TO_FIT = 0.8  # Of the limit. Averaging, measuring and the readout get the rest.
 # How many standard errors a simpler kind may trail by. A linear model's weights and gap are worth a little.
 _NOISE = {"linear": 1.0, "kernel": 0.5, "trees": 0.5, "average": 0.0}
 _HOPELESS = 6.0  # Standard errors. Once some trees trail by so many, no others are tried.
