@@ -162,6 +162,17 @@ def trees_speed():
 
 
 @benchmark
+def predict_latency():
+    """`predict` on 100 rows of the queries: a linear model beside a LightGBM booster of 100 trees"""
+    queries = graded_queries()
+    rows = queries[0][:100]
+    ranker, booster = InstanceRanker(C=0.01).fit(*queries), lightgbm_ranker(*queries)
+    calls = partial(ranker.predict, rows), partial(booster.predict, rows, num_threads=1)
+    ours, theirs = (timed(call, runs=1001)[0] * 1e6 for call in calls)
+    say(f"preflearn {ours:.0f} µs, LightGBM {theirs:.0f} µs: {theirs / ours:.1f}x")
+
+
+@benchmark
 def auto_speed():
     """One run of autotune on the first split of each set, beside CatBoost; then with a third of that as time_limit"""
     autotune(OrdinalRegressor(), *long_list(300))

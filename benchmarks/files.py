@@ -1,15 +1,13 @@
 """Predicting on a large CSV file, and on a wide one."""
 
 import contextlib
-import io
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from benchmarks.harness import benchmark, extra_memory, say, timed
-from preflearn.cli._app import run
+from benchmarks.harness import benchmark, command, extra_memory, say, timed
 
 
 def write_rows(path, n_rows, n_columns):
@@ -17,12 +15,6 @@ def write_rows(path, n_rows, n_columns):
     X = rng.normal(size=(n_rows, n_columns)).round(5)
     ids = {"id": np.arange(n_rows), "qid": np.arange(n_rows) // 20, "grade": (X[:, 0] > X[:, 1]).astype(int)}
     pl.DataFrame(ids).hstack(pl.from_numpy(X)).write_csv(path)
-
-
-def command(line):
-    with contextlib.redirect_stderr(io.StringIO()) as messages:
-        if run(line.split()):
-            raise RuntimeError(messages.getvalue())
 
 
 @benchmark

@@ -1,11 +1,15 @@
-"""Timing, memory, and where the data is."""
+"""Timing, memory, commands, and where the data is."""
 
 import ctypes
+import io
 import os
 import re
 import statistics
 import time
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
+
+from preflearn.cli._app import run
 
 BENCHMARKS = {}
 
@@ -37,6 +41,15 @@ def data(*parts):
     if not path.exists():
         raise Unavailable(f"{'/'.join(parts)} is not under PREFLEARN_DATA")
     return path
+
+
+def command(line):
+    """Run preflearn's command line in this process, and return what it prints."""
+    with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as messages:
+        status = run(line.split())
+    if status:
+        raise RuntimeError(messages.getvalue())
+    return out.getvalue()
 
 
 def timed(work, runs=3, warm_up=True):

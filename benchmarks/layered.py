@@ -1,7 +1,11 @@
 """Primary and secondary categories, against the two baselines of Aiolli and Sperduti."""
 
 import itertools
+import tempfile
 import time
+from contextlib import chdir
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -10,8 +14,8 @@ from sklearn.metrics import label_ranking_average_precision_score
 from sklearn.preprocessing import MultiLabelBinarizer, normalize
 from sklearn.svm import LinearSVC
 
-from benchmarks.harness import benchmark, data, extra_memory, say, timed
-from preflearn import LabelRanker, LayeredClassifier
+from benchmarks.harness import benchmark, command, data, extra_memory, say, timed
+from preflearn import LabelRanker, LayeredClassifier, MultiLabelClassifier
 from preflearn.metrics import layer_pair_f1, layered_f1
 from preflearn.metrics._layers import best_decision_threshold
 from preflearn.model_selection import tune
@@ -110,17 +114,28 @@ def describe(Y, layers):
 
 @benchmark
 def arxiv_speed():
-    """arXiv, 30,000 documents and 108 categories, C=0.5, against one LinearSVC(tol=0.1) per category"""
+    """arXiv, 30,000 documents and 108 categories, C=0.3, against one LinearSVC(tol=0.1) per category"""
     (X, Y), (X_test, Y_test) = arxiv_documents()
     fit, held = hold_out(X, Y)
-    ours, _ = timed(lambda: LayeredClassifier(C=0.5, validation_fraction=0).fit(X, Y))
-    theirs, peer = timed(lambda: Baseline1(X, Y, 0.5), warm_up=False)
+    ours, _ = timed(lambda: LayeredClassifier(C=0.3, validation_fraction=0).fit(X, Y))
+    theirs, peer = timed(lambda: Baseline1(X, Y, 0.3), warm_up=False)
     say(f"one fit: preflearn {ours:.1f} s, LinearSVC {theirs:.1f} s: {theirs / ours:.1f}x")
-    ours, model = timed(lambda: LayeredClassifier(C=0.5).fit(X, Y), warm_up=False)
-    extra, threshold = timed(lambda: one_threshold(held[1], Baseline1(*fit, 0.5).scores(held[0])), warm_up=False)
+    ours, model = timed(lambda: LayeredClassifier(C=0.3).fit(X, Y), warm_up=False)
+    extra, threshold = timed(lambda: one_threshold(held[1], Baseline1(*fit, 0.3).scores(held[0])), warm_up=False)
     say(f"with the held-out threshold: {ours:.1f} s and {theirs + extra:.1f} s: {(theirs + extra) / ours:.1f}x")
     say(f"preflearn {describe(Y_test, model.predict(X_test))}")
     say(f"LinearSVC {describe(Y_test, layers_from_scores(peer.scores(X_test), threshold))}")
+
+
+@benchmark
+def arxiv_tuning():
+    """`train layered` on arXiv: choosing C, against one fit with a given C; imports apart"""
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        Path("train.csv.gz").symlink_to(data("layered", "arxiv", "train.csv.gz").resolve())
+        line = "train layered train.csv.gz --text text --secondary secondary --ignore id -o model.plm"
+        one, _ = timed(lambda: command(f"{line} -C 0.3 --cv 0"))
+        tuned, _ = timed(lambda: command(line), warm_up=False)
+    say(f"one fit {one:.1f} s, tuned {tuned:.1f} s: {tuned / one:.1f}x its time")
 
 
 @benchmark
@@ -186,3 +201,29 @@ def patents():
     start = time.perf_counter()
     memory, model = extra_memory(lambda: LayeredClassifier().fit(X, Y))
     say(f"{time.perf_counter() - start:.0f} s, {memory / 1000:.2f} GB beyond X, gap {model.duality_gap_:.1e}")
+
+
+def simulated_tags(n_labels, n_rows=10_000, n_words=5_000):
+    """Each document has three labels, 8 of the 20 words of each, and 26 words at random."""
+    rng, rows = np.random.default_rng(0), np.arange(n_rows)
+    labels, topics = rng.integers(n_labels, size=(n_rows, 3)), rng.integers(n_words, size=(n_labels, 20))
+    own = topics[labels.repeat(8, axis=1), rng.integers(20, size=(n_rows, 24))]
+    words = np.hstack([own, rng.integers(n_words, size=(n_rows, 26))])
+    X = sparse.csr_array((np.ones(words.size), (rows.repeat(50), words.ravel())), shape=(n_rows, n_words))
+    Y = sparse.csr_array((np.ones(labels.size), (rows.repeat(3), labels.ravel())), shape=(n_rows, n_labels))
+    return normalize(X), Y > 0
+
+
+@benchmark
+def many_labels():
+    """One fit of MultiLabelClassifier to 10,000 sparse rows of 5,000 features, with 1,000 labels and with 5,000"""
+    MultiLabelClassifier().fit(*simulated_tags(200, n_rows=2000))
+
+    def measure(n_labels):
+        fit = partial(MultiLabelClassifier().fit, *simulated_tags(n_labels))
+        seconds, (memory, model) = timed(partial(extra_memory, fit), runs=1, warm_up=False)
+        say(f"{n_labels:,}: {seconds:.1f} s, {memory:.0f} MB: {memory * 1e6 / model.coef_.nbytes:.1f}x the weights")
+        return seconds
+
+    few = measure(1000)
+    say(f"five times the labels take {measure(5000) / few:.1f}x the time")

@@ -36,6 +36,50 @@ def mq2008_objective():
     say(f"LinearSVC {objective:.4f} in {theirs:.2f} s")
 
 
+def dlib_queries(X, is_relevant, groups):
+    import dlib
+
+    queries = dlib.ranking_pairs()
+    for group in np.unique(groups):
+        query = dlib.ranking_pair()
+        for rows, side in ((query.relevant, is_relevant), (query.nonrelevant, ~is_relevant)):
+            rows.extend([dlib.vector(row.tolist()) for row in X[side & (groups == group)]])
+        if len(query.relevant) and len(query.nonrelevant):
+            queries.append(query)
+    return queries
+
+
+def against_dlib(X, y, groups, C):
+    """dlib gets the loosest `epsilon` that meets our default `tol`, and its data ready in its own types."""
+    import dlib
+
+    queries, (winner, loser) = dlib_queries(X, y, groups), listed_pairs(y, groups)
+    optimum = InstanceRanker(C=C, tol=1e-8).fit(X, y, groups).objective_
+
+    def excess(weights):
+        scores = X @ weights
+        return (weights @ weights / 2 + C * np.maximum(1 - scores[winner] + scores[loser], 0).sum()) / optimum - 1
+
+    trainer = dlib.svm_rank_trainer()
+    trainer.c, trainer.epsilon = C * len(winner), 0.1  # Its loss is the mean over the pairs.
+    while (their_excess := excess(np.array(trainer.train(queries).weights))) > InstanceRanker().tol:
+        trainer.epsilon /= 2
+    theirs, _ = timed(lambda: trainer.train(queries), warm_up=False)
+    ours, model = timed(lambda: InstanceRanker(C=C).fit(X, y, groups))
+    say(f"  C={C}: preflearn {ours:.3f} s, dlib {theirs:.3f} s: {theirs / ours:.1f}x")
+    say(f"    above the optimum by {excess(model.coef_):.3%} and {their_excess:.3%}")
+
+
+@benchmark
+def dlib_speed():
+    """All of MQ2008 and of OHSUMED as relevant or not, beside dlib's ranking SVM on the same objective"""
+    for name in ("mq2008", "ohsumed"):
+        found = read_svmlight([data("ltr", name, f"S{part}.txt.gz") for part in range(1, 6)])
+        say(name)
+        for C in (0.01, 1):
+            against_dlib(found.X.toarray(), found.y > 0, found.groups, C)
+
+
 @benchmark
 def mq2008_ndcg():
     """MQ2008, five folds, settings from the validation part; NDCG@10 with empty queries as 0"""

@@ -51,7 +51,7 @@ def floors():
     (X, Y), _ = arxiv_documents()
     # A pass must also touch every weight and every score once.
     n_bytes = 12 * X.nnz + 8 * Y.shape[1] * sum(X.shape)
-    model = LayeredClassifier(C=0.5, validation_fraction=0)
+    model = LayeredClassifier(C=0.3, validation_fraction=0)
     report("arxiv", model, (X, Y), max(n_bytes / rate, 2 * X.nnz * Y.shape[1] / flops))
 
 

@@ -1,17 +1,15 @@
 """Text through the command line: words alone, and with embeddings. Set PREFLEARN_CACHE to embed each text once."""
 
-import io
 import json
 import tempfile
-from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
+from contextlib import chdir, contextmanager
 
 import numpy as np
 import polars as pl
 from scipy import stats
 
-from benchmarks.harness import Unavailable, benchmark, data, say
+from benchmarks.harness import Unavailable, benchmark, command, data, say
 from preflearn._utils.errors import InputError
-from preflearn.cli._app import run
 from preflearn.metrics import ndcg
 from preflearn.preprocessing import WordMatcher
 from preflearn.text import TextEmbedder
@@ -19,14 +17,6 @@ from preflearn.text import TextEmbedder
 
 def read(*parts):
     return pl.read_csv(data(*parts[:-1], f"{parts[-1]}.csv.gz"), infer_schema_length=None)
-
-
-def preflearn(command):
-    with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
-        status = run(command.split())
-    if status:
-        raise RuntimeError(err.getvalue())
-    return out.getvalue()
 
 
 @contextmanager
@@ -40,18 +30,18 @@ def trained(task, flags, train, test, items=None):
         for name, table in {"train": train, "test": test, "items": items}.items():
             if table is not None:
                 table.write_parquet(f"{name}.parquet")
-        preflearn(f"train {task} train.parquet {flags} -o model.plm")
+        command(f"train {task} train.parquet {flags} -o model.plm")
         yield
 
 
 def evaluation(*arguments):
     with trained(*arguments):
-        return json.loads(preflearn("evaluate model.plm test.parquet --json"))
+        return json.loads(command("evaluate model.plm test.parquet --json"))
 
 
 def scores(*arguments):
     with trained(*arguments):
-        preflearn("predict model.plm test.parquet -o scores.parquet")
+        command("predict model.plm test.parquet -o scores.parquet")
         return pl.read_parquet("scores.parquet")["score"].to_numpy()
 
 
@@ -125,12 +115,11 @@ def text_cranfield():
 
 
 def categories(task, flags, folder, columns, sizes=(None, None)):
-    """C stays at its default, since with hundreds of labels each fit is slow."""
     train, test = (
         read(*folder, part).select("text", *columns)[:n] for part, n in zip(("train", "test"), sizes, strict=True)
     )
     for embed in ("--embed", ""):
-        found = evaluation(task, f"--text text -C 1 --cv 0 {flags} {embed}", train, test)["metrics"]
+        found = evaluation(task, f"--text text {flags} {embed}", train, test)["metrics"]
         say(f"{embed or 'no flags'}: " + ", ".join(f"{name} {value:.4f}" for name, value in found.items()))
 
 
