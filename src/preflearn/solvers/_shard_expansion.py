@@ -1,6 +1,5 @@
 """The risk of some rows at one value of the parameters. Whatever it returns adds up over sets of rows."""
 
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -112,9 +111,11 @@ class ShardExpansion:
 
     def sketch_rows(self) -> list[Floats]:
         """Return matrices A whose AᵀA sum to about JᵀΛJ."""
-        return list(self._sketch_in_parts(sys.maxsize))
+        return list(self._sketch_in_parts())
 
-    def _sketch_in_parts(self, n_rows: int) -> Iterator[Floats]:
+    def _sketch_in_parts(self) -> Iterator[Floats]:
+        # Parts that fit the processor's cache are faster than one fresh block of memory.
+        n_rows = max(_CACHED_VALUES // self._linear.n_parameters, 4 * self._linear.n_parameters)
         jacobian_rows, plain = self._linear.jacobian_rows, []
         for *mixtures, last in self._sketch:
             if mixtures:
@@ -122,16 +123,14 @@ class ShardExpansion:
             else:
                 plain.append(last)
         if plain:
-            arcs = plain[0] if len(plain) == 1 else sparse.vstack(plain, format="csr")
+            arcs = plain[0].tocsr() if len(plain) == 1 else sparse.vstack(plain, format="csr")
             for start in range(0, max(arcs.shape[0], 1), n_rows):
-                yield jacobian_rows(arcs if arcs.shape[0] <= n_rows else arcs[start : start + n_rows])
+                yield jacobian_rows(_rows_between(arcs, start, start + n_rows))
 
     def sketch_gram(self) -> Floats:
         """Return about JᵀΛJ."""
         size = self._linear.n_parameters
-        # Parts that fit the processor's cache are faster than one fresh block of memory.
-        parts = self._sketch_in_parts(max(_CACHED_VALUES // size, 4 * size))
-        return reduce(np.add, (rows.T @ rows for rows in parts), np.zeros((size, size)))
+        return reduce(np.add, (rows.T @ rows for rows in self._sketch_in_parts()), np.zeros((size, size)))
 
     def exact_gram(self) -> Floats:
         """Return JᵀΛJ where scores meet only thresholds. Λ is then diagonal among the scores, so no arc is listed."""
@@ -162,6 +161,14 @@ class ShardExpansion:
         # Sampling affects only speed. A seed from the point itself differs between steps, yet repeats on any worker.
         rng = np.random.default_rng(np.float32(self._risk.smoothed % 1e30).view(np.uint32))
         return [product for part in self._risk.curvatures for product in part.sketch(self.n_sampled, rng)]
+
+
+def _rows_between(matrix: Matrix, start: int, stop: int) -> Matrix:
+    """SciPy's own slicing copies, and looks at every column index."""
+    starts = matrix.indptr[start : stop + 1]
+    entries = slice(starts[0], starts[-1])
+    parts = matrix.data[entries], matrix.indices[entries], starts - starts[0]
+    return sparse.csr_array(parts, shape=(len(starts) - 1, matrix.shape[1]))
 
 
 def arcs_to_sample(n_parameters: int) -> int:
