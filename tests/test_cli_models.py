@@ -44,6 +44,14 @@ def test_trees_train_evaluate_and_explain(cli, rows, command):
         assert np.mean([reason.startswith("years") for reason in reasons]) > 0.5
 
 
+@pytest.mark.parametrize(("flags", "kind"), [("--kernel rbf", "a kernel"), ("--committee", "a Committee")])
+def test_a_model_without_reasons_names_the_flags_that_give_some(cli, rows, flags, kind):
+    cli(f"{RANK} {flags} -C 1 --cv 0 -o m.plm")
+    told = cli("predict m.plm rows.csv --explain 1", fails=f"come from {kind}").err
+    assert all(words in told for words in ("Leave out --explain", "no --model, --kernel", "--model trees"))
+    cli("inspect m.plm rows.csv --why 1 2", fails="Leave out --why")
+
+
 def test_a_column_can_be_made_increasing(cli, rows):
     cli(f"{RANK} --model trees --increasing Years -o trees.plm")
     grid = pl.DataFrame({"years": np.linspace(-1, 1, 40), "region": "west"})

@@ -9,7 +9,9 @@ import polars as pl
 from sklearn.pipeline import Pipeline
 from sklearn.utils import assert_all_finite, get_tags
 
+from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array
+from preflearn.estimators import MarginMachine, is_explainable
 from preflearn.io import FileError, Table
 from preflearn.model_selection import last_step
 from preflearn.preprocessing import TableEncoder
@@ -20,6 +22,16 @@ _SHOWN_WEIGHTS = 15
 def encoder_of(model: Any) -> Any:
     """Return the model's TableEncoder. One that was saved from Python may have none."""
     return model[0] if isinstance(model, Pipeline) and isinstance(model[0], TableEncoder) else None
+
+
+def require_reasons(machine: Any, flag: str) -> None:
+    if is_explainable(machine):
+        return
+    kind = "a kernel" if isinstance(machine, MarginMachine) else f"a {type(machine).__name__}"
+    raise InputError(
+        f"This model's scores come from {kind}, and have no part per feature. Leave out {flag}, or train a linear "
+        "model (no --model, --kernel or --committee) or trees (--model trees in their place)."
+    )
 
 
 def feature_names(model: Any) -> Array | None:

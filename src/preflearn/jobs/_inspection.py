@@ -13,7 +13,7 @@ from preflearn._utils.errors import InputError
 from preflearn._utils.types import Floats, Matrix
 from preflearn.estimators import MarginMachine, explain, importances, is_explainable, label_scores
 from preflearn.io import FileError, Table, as_written, listed, read_text
-from preflearn.jobs._features import encoder_of, feature_names, features_for
+from preflearn.jobs._features import encoder_of, feature_names, features_for, require_reasons
 from preflearn.jobs._fingerprints import fingerprints
 from preflearn.jobs._job import Job
 from preflearn.model_selection import last_step
@@ -140,6 +140,7 @@ def why_above(
     machine = last_step(model)
     if not isinstance(machine, MarginMachine):
         raise InputError(f"The scores of a {type(machine).__name__} have no part per feature. Leave out --why.")
+    require_reasons(machine, "--why")
     picked = [_find_row(job, table, name, within) for name in rows]
     X = features_for(model, table)
     first, second = (X[[row]] for row in picked)

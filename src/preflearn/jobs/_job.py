@@ -18,7 +18,7 @@ from preflearn.io import FileError, Table, fold_spaces, listed
 from preflearn.jobs._chances import CHANCE_SETTINGS, acceptance_line, require_chances
 from preflearn.jobs._estimate import Estimate, Headline
 from preflearn.jobs._evaluation import Evaluation, shuffled
-from preflearn.jobs._features import feature_names, features_for
+from preflearn.jobs._features import feature_names, features_for, require_reasons
 from preflearn.jobs._models import SEARCH_SETTINGS, check_model_settings, fit_model, set_scorer, splits_for
 from preflearn.jobs._settings import Learned, Role, Settings, to_header
 from preflearn.jobs._text_settings import TEXT_SETTINGS, text_parameters
@@ -132,6 +132,7 @@ class Job(ABC):
         if self.settings.given(*CHANCE_SETTINGS, "places"):
             columns |= self.chance_columns(machine, X, table, found)
         if n_reasons is not None:
+            require_reasons(machine, "--explain")
             reasons = explain(machine, X[rows], label=found.labels, k=n_reasons, feature_names=feature_names(model))
             columns["because"] = [", ".join(f"{name} {term:+.3f}" for name, term in row) for row in reasons]
         # The input's own columns give way if a name is taken.
