@@ -25,7 +25,7 @@ def has_chances(machine: Any) -> bool:
 
 def require_chances(machine: Any) -> None:
     if not has_chances(machine):
-        raise InputError(f"This model has no calibration, as is true of all files from 0.1.0. {_RETRAIN}")
+        raise InputError(f"This model has no calibration to turn its scores into chances. {_RETRAIN}")
 
 
 def judges_each_label(machine: Any) -> bool:
