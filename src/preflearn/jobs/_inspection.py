@@ -70,7 +70,7 @@ def facts_of(job: Job, model: Any, names: list[str]) -> list[str]:
     learned, lines = job.learned, [f"A {type(last_step(model)).__name__} for the task {job.task}."]
     if learned.n_rows is not None:
         files = f" of {listed(learned.files.values(), 4)}" if learned.files else ""
-        lines = [f"Trained to {job.task} on {learned.n_rows:,} rows{files}: {job.describe(model)}."]
+        lines = [f"Trained for the task {job.task} on {learned.n_rows:,} rows{files}: {job.describe(model)}."]
     lines += job.quality(model)
     if learned.correlated:
         pairs = ", ".join(f"{names[a]} and {names[b]} ({r:+.2f})" for a, b, r in learned.correlated[:5])
