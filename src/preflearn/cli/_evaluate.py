@@ -106,6 +106,8 @@ def measured(
     options = shared.prepare_job(context, job, settings, options)
     job.settings.measure = _metric_name(metric, settings.get("k"))
     found = job.measure(estimator, read_table(data, options, multilabel=job.has_label_sets))
+    if metric is not None and "hit" in metric.lower():  # Other short names are plain in their full ones.
+        found = found.renamed("top_k_overlap", "hit_rate")
     for caution in _cautions(job, data):
         warnings.warn(f"{model}: {caution}", stacklevel=2)
     return estimator, job, found

@@ -92,6 +92,19 @@ class Evaluation:
         rivals = {rival: {name: own[name] for name in kept if name in own} for rival, own in self.rivals.items()}
         return replace(self, metrics=kept, rivals={rival: own for rival, own in rivals.items() if own})
 
+    def renamed(self, old: str, new: str) -> Self:
+        """Call a metric by another name, at whatever cut-off."""
+
+        def named(metrics: Metrics) -> Metrics:
+            return {name.replace(old, new): one for name, one in metrics.items()}
+
+        return replace(
+            self,
+            metrics=named(self.metrics),
+            baseline=lambda: named(self.baseline()),
+            without_interval=[name.replace(old, new) for name in self.without_interval],
+        )
+
     def unit_names(self) -> pl.Series:
         return pl.Series("unit", np.arange(1, self.n_units + 1)) if self.ids is None else self.ids
 

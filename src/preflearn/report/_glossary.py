@@ -31,6 +31,7 @@ _MEANINGS = {
     "log_loss": "How surprised the model is by what happened.",
     "ranked_probability_score": "How far the chances of a win, a draw and a loss are from the result.",
 }
+_MEANINGS["hit_rate"] = _MEANINGS["top_k_overlap"]
 
 
 def meanings_of(names: Iterable[str]) -> dict[str, str]:
