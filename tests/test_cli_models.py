@@ -52,6 +52,26 @@ def test_a_model_without_reasons_names_the_flags_that_give_some(cli, rows, flags
     cli("inspect m.plm rows.csv --why 1 2", fails="Leave out --why")
 
 
+@pytest.mark.parametrize(
+    ("task", "metric", "baseline"),
+    [
+        ("ordinal", "mae", "0.750 for a constant answer"),
+        ("ordinal --order 0,1,3", "mae", "0.500 for a constant answer"),
+        ("ordinal --order 0,1,3", "accuracy", "0.750 for a constant answer"),
+        ("ordinal", "rmse", f"{np.sqrt(1.75):.3f} for a constant answer"),
+        ("regress", "mae", "0.750 for a constant answer"),
+        ("regress", "rmse", f"{3 * np.sqrt(3) / 4:.3f} for a constant answer"),
+        ("classify", "accuracy", "0.750 for a constant answer"),
+        ("classify", "micro_f1", "0.750 for a constant answer"),
+        ("classify", "macro_f1", "for its own answers shuffled"),
+    ],
+)
+def test_a_named_metric_is_set_against_the_stronger_baseline(cli, rng, task, metric, baseline):
+    for name, grades in (("a", np.tile([0, 0, 1, 3], 50)), ("b", np.tile([0, 0, 0, 3], 50))):
+        pl.DataFrame({"x": grades + 0.1 * rng.normal(size=200), "grade": grades}).write_csv(f"{name}.csv")
+    assert baseline in cli(f"train {task} a.csv --valid b.csv -C 1 --metric {metric} -o m.plm").err
+
+
 def test_a_column_can_be_made_increasing(cli, rows):
     cli(f"{RANK} --model trees --increasing Years -o trees.plm")
     grid = pl.DataFrame({"years": np.linspace(-1, 1, 40), "region": "west"})

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from preflearn import metrics
-from preflearn._utils.types import Floats, Ints, Matrix
+from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.estimators import LayeredClassifier, MultiLabelClassifier, PreferenceClassifier, label_scores
 from preflearn.gp import GPClassifier
 from preflearn.io import Table, as_written, split_cells
@@ -55,6 +55,10 @@ class ClassifyJob(CategoryJob):
         sets = y.reshape(len(y), -1)
         counts = np.sort(weight @ label_table(sets, []))
         return counts[-sets.shape[1] :].sum() / counts.sum()
+
+    def constant_answers(self, machine: Any, y: Any, weight: Floats) -> Array:
+        classes, codes = np.unique(y, return_inverse=True)
+        return classes[[np.bincount(codes, weight).argmax()]]
 
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
         scores, labels = self._scores(machine, X), as_written(machine.classes_)

@@ -4,6 +4,7 @@ import re
 import warnings
 from abc import abstractmethod
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -28,7 +29,7 @@ from preflearn.io import (
 from preflearn.jobs._chances import chance_columns, judges_each_label, require_chances
 from preflearn.jobs._errors import errors_by_category
 from preflearn.jobs._job import ENCODER_SETTINGS, MACHINE_SETTINGS, Job, Results, TrainingSet
-from preflearn.model_selection import FoldModel
+from preflearn.model_selection import FoldModel, HeldOutScore, full_name
 
 _TARGET_NAMES = ("target", "label", "labels", "class", "grade", "rating", "primary")
 
@@ -105,13 +106,28 @@ class RowJob(Job):
         """Return the `own_headline` of the best answer that is the same for all rows."""
         return None
 
+    def constant_answers(self, machine: Any, y: Any, weight: Floats) -> Sequence[Any] | Array:
+        """Return the constant answers to try by any other metric."""
+        return ()
+
     def baselines(self, data: TrainingSet, folds: list[FoldModel]) -> dict[str, float]:
+        metric = self.settings.metric
+        is_own = metric is None or full_name(metric) == self.own_headline.name
         scores = []
-        for machine, sample, rows in folds if self.settings.metric is None else ():
+        for machine, sample, rows in folds:
             weight = as_weights(sample.options.get("sample_weight"), "sample_weight", len(rows))
-            if (score := self.constant_score(machine, sample.y, weight)) is not None:
-                scores.append(score)
-        return {"a constant answer": float(np.nanmean(scores))} if scores else super().baselines(data, folds)
+            if is_own:
+                scores.append(self.constant_score(machine, sample.y, weight))
+            else:
+                score, answers = HeldOutScore(machine, metric), self.constant_answers(machine, sample.y, weight)
+                scores.append(max((score(_always(one, machine), sample) for one in answers), default=None))
+        if None in scores:
+            return super().baselines(data, folds)
+        found = {"a constant answer": float(np.nanmean(np.array(scores)))}
+        if is_own:
+            return found
+        found |= super().baselines(data, folds)  # By a macro F1, for one, the shuffle is the stronger.
+        return dict([max(found.items(), key=lambda rule: rule[1])])
 
     def targets(self, table: Table) -> list[str]:
         names = table.roles.get("target") or self.settings.target or table.roles.get("labels")
@@ -180,3 +196,9 @@ def best_labels(scores: Floats, labels: Sequence[Any], top: int, name: str = "sc
     rows, label = np.arange(len(best)).repeat(best.shape[1]), best.ravel()
     ranks = np.tile(np.arange(1, best.shape[1] + 1), len(best))
     return Results({"label": pl.Series(list(labels))[label], name: scores[rows, label], "rank": ranks}, rows, label)
+
+
+def _always(answer: Any, machine: Any) -> SimpleNamespace:
+    """Return a model that gives every row this answer, on the machine's scale of grades if it has one."""
+    scale = {name: getattr(machine, name, None) for name in ("order", "order_")}
+    return SimpleNamespace(predict=lambda X: np.repeat([answer], X.shape[0], axis=0), **scale)

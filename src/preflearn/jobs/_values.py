@@ -43,6 +43,9 @@ class OrdinalJob(RowJob):
             error += min((np.nansum(weight * np.abs(column - grade)) for grade in distinct), default=0)
         return -error / np.sum(weight * ~np.isnan(columns))
 
+    def constant_answers(self, machine: Any, y: Array, weight: Floats) -> list[Array]:
+        return [np.full(y.shape[1:], grade) for grade in machine.order_]
+
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
         grades = whole_if_possible(machine.order_)
         if machine.target_shape_:
@@ -123,6 +126,9 @@ class RegressionJob(RowJob):
 
     def constant_score(self, machine: Any, y: Floats, weight: Floats) -> float:
         return 0.0  # The mean's R².
+
+    def constant_answers(self, machine: Any, y: Floats, weight: Floats) -> list[Floats]:
+        return [np.average(y, 0, weight), np.quantile(y, 0.5, 0, method="inverted_cdf", weights=weight)]
 
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
         if top is not None:
