@@ -156,7 +156,7 @@ def test_data_frames_with_an_empty_partition(client):
     [
         (PreferenceClassifier(), np.zeros(N), "no preference"),
         (PreferenceClassifier(classes=NAMES[:3]), CLASSES, "In partition 2: .*'douglas fir', an unknown class"),
-        (PreferenceClassifier(), np.arange(4) <= np.arange(N)[:, None] // 80, "1 labels, and those of another 3"),
+        (PreferenceClassifier(), np.arange(4) <= np.arange(N)[:, None] // 80, "1 label, and those of another 3"),
         (PreferenceClassifier(scorer=Trees(5)), CLASSES, "trees only rank rows"),
         (MultiLabelClassifier(), np.arange(N) // 80, "Only binary"),
         (MultiLabelClassifier(), np.ones((N, 2)), "one class only"),

@@ -143,7 +143,7 @@ def test_dates_come_back_as_dates(spell):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"times": [1]}, "times has 1 values"),
+        ({"times": [1]}, "times has 1 value,"),
         ({"times": [1, np.nan]}, "NaN in row 1"),
         ({"times": ["2024-01-01", None]}, "NaN in row 1"),
         ({"times": ["1", "2"]}, "digits alone"),

@@ -73,7 +73,7 @@ def test_what_is_ambiguous_names_the_flag_that_settles_it(tmp_path, content, mes
     ("content", "message"),
     [
         ('x,y\n1,"a\nb"\n2,c\n3O,c\n', "line 5: '3O' in the column 'x' is not a number"),
-        ("x,y\n1,2\n3,4\n5\n6,7\n", "line 4: this row has 1 cells"),
+        ("x,y\n1,2\n3,4\n5\n6,7\n", "line 4: this row has 1 cell,"),
         ('x,y\n1,"a\n2,b\n', "line 2: a quoted cell is not closed"),
         ("x,y\na,1\nb,2\nTotal,3\n", "line 4: the last row, 'Total', looks like a summary"),
         ("x,x\n1,2\n", "two columns are named"),

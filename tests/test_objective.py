@@ -132,7 +132,7 @@ def test_no_ordered_thresholds_beat_the_best(rng, loss, mapping):
         (lambda p: Objective([1, 0]), "from_grades"),
         (lambda p: Objective(p, "hing"), "hinge"),
         (lambda p: Objective(p, width=0), "width"),
-        (lambda p: Objective(p)([0, 1, 2]), "1 thresholds"),
+        (lambda p: Objective(p)([0, 1, 2]), "1 threshold,"),
         (lambda p: Objective(p)([0, 1], [0]), "2 rows"),
         (lambda p: Objective(p)([0, 1, np.nan], [0]), "scores"),
     ],

@@ -106,7 +106,7 @@ def test_slips_and_blanks_are_questioned(cli, capsys):
 
 def test_old_preflib_files_have_repeats_and_trailing_commas(tmp_path):
     (tmp_path / "old").write_text("3\n1,x\n2,y\n3,z\n5,5,2\n2,3,{3,1},2,\n3,{1,2},\n")
-    with pytest.warns(UserWarning, match="1 orders list an item twice"):
+    with pytest.warns(UserWarning, match=r"twice in 1 order\."):
         np.testing.assert_array_equal(read_preflib(tmp_path / "old").ranks, [[2, 3, 1], [1, 1, np.nan]])
 
 

@@ -1,5 +1,6 @@
 """The errors that a user can mend. Any other exception is a fault of ours."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -19,3 +20,13 @@ def some_names(names: Iterable[Any], at_most: int = 8) -> str:
     names = names.tolist() if isinstance(names, np.ndarray) else list(names)
     shown = ", ".join(map(repr, names[:at_most]))
     return f"{shown} and {len(names) - at_most} more" if len(names) > at_most else shown
+
+
+def counted(count: int, plural: str) -> str:
+    """Put a number before its noun, which is the first word that ends in s.
+
+    >>> counted(1200, "rows"), counted(1, "missing queries"), counted(1, "ties"), counted(1, "groups with preferences")
+    ('1,200 rows', '1 missing query', '1 tie', '1 group with preferences')
+    """
+    singular = re.sub(r"(?<=r)ies\b|s\b", lambda end: "y" if end[0] == "ies" else "", plural, count=1)
+    return f"{count:,} {singular if count == 1 else plural}"

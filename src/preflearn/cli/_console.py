@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from preflearn._utils.errors import counted
 from preflearn._utils.progress import watching
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ def show_parts(frames: Iterable["pl.DataFrame"], output: Path | None) -> None:
             n_rows += len(frame)
         print_aligned(pl.concat(shown))
         if n_rows > _SHOWN_ROWS:
-            tell(f"{n_rows - _SHOWN_ROWS:,} more rows. Use -o FILE or a pipe to get all.")
+            tell(f"{counted(n_rows - _SHOWN_ROWS, 'more rows')}. Use -o FILE or a pipe to get all.")
 
 
 def show_results(frame: "pl.DataFrame", output: Path | None, facts: dict[str, Any] | None) -> None:

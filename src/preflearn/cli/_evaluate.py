@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from preflearn._utils.errors import InputError
+from preflearn._utils.errors import InputError, counted
 from preflearn.cli import _options as shared
 from preflearn.cli._console import progress_bars, show_table, tell, write_page
 
@@ -181,7 +181,7 @@ def _show(task: str, found: "Evaluation", per_query: Path | None, as_json: bool)
             more["calibration_error"] = found.answers.calibration_error()
         print(json.dumps({"task": task, "counts": found.counts, "metrics": metrics} | more | rivals, indent=2))
         return
-    tell(", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in found.counts.items()))
+    tell(", ".join(counted(count, name.replace("_", " ")) for name, count in found.counts.items()))
     show_table(pl.DataFrame({"metric": list(metrics), "value": list(metrics.values())}))
     for rival, values in rivals.items():
         tell(f"By {rival} alone: " + ", ".join(f"{name} {value:.4f}" for name, value in values.items()))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 import typer
 
-from preflearn._utils.errors import InputError
+from preflearn._utils.errors import InputError, counted
 from preflearn.cli import _options as shared
 from preflearn.cli._console import print_aligned, progress_bars, show_table, tell
 from preflearn.cli._options import column_option
@@ -285,7 +285,7 @@ def train(
     write_model(fitted, output, job.header())
     if job.settings.model == "auto" and (search := getattr(last_step(fitted), "search_", None)) is not None:
         _show_search(search, job.settings.metric)
-    tell(f"Trained on {n_rows:,} rows: {job.describe(fitted)}. Saved {output}.")
+    tell(f"Trained on {counted(n_rows, 'rows')}: {job.describe(fitted)}. Saved {output}.")
     for line in (quality := job.quality(fitted)):
         tell(line)
     if quality and model is None:

@@ -12,7 +12,7 @@ from scipy.sparse.linalg import lsqr
 from sklearn.utils.validation import check_is_fitted
 
 from preflearn._utils.checks import as_weights, check_count, check_level, check_option, check_outcomes
-from preflearn._utils.errors import InputError
+from preflearn._utils.errors import InputError, counted
 from preflearn._utils.estimator import Estimator
 from preflearn._utils.private_api import Interval, StrOptions
 from preflearn._utils.types import Floats
@@ -211,7 +211,7 @@ class BradleyTerry(Estimator):
             values = as_covariates(covariates, len(ends))
             if values.shape[1] != len(self.coef_):
                 raise InputError(
-                    f"There are {values.shape[1]} covariates, but the fit had {len(self.coef_)}. Pass the same."
+                    f"Got {counted(values.shape[1], 'covariates')}, but the fit had {len(self.coef_)}. Pass the same."
                 )
             log_odds += values @ self.coef_
         return outcome_chances(log_odds, np.log(self.tie_weight_) if self.tie_weight_ else None)

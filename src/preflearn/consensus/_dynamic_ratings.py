@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from preflearn._utils.arrays import whole_if_possible
 from preflearn._utils.checks import as_floats, check_outcomes
-from preflearn._utils.errors import InputError, some_names
+from preflearn._utils.errors import InputError, counted, some_names
 from preflearn._utils.estimator import Estimator
 from preflearn._utils.private_api import Interval, StrOptions
 from preflearn._utils.progress import report_progress
@@ -277,13 +277,15 @@ class DynamicRatings(Estimator):
             codes = place_numbers[groups.codes]
         when = np.full(size, self.games_["times"].max()) if times is None else self._as_own_times(times, "times")
         if len(when) != size:
-            raise InputError(f"times has {len(when)} values, but there are {size} pairs. Pass one value per pair.")
+            raise InputError(
+                f"times has {counted(len(when), 'values')}, but there are {size} pairs. Pass one value per pair."
+            )
         unknown, values = np.full(size, np.nan), as_covariates(covariates, size).copy()
         return Schedule(numbers[ends[:, 0]], numbers[ends[:, 1]], when, unknown, unknown, codes, values), items, places
 
     def _check_covariates(self, games: Schedule) -> None:
         if (count := games.covariates.shape[1]) != len(self.coef_):
-            raise InputError(f"There are {count} covariates, but the fit had {len(self.coef_)}. Pass the same.")
+            raise InputError(f"Got {counted(count, 'covariates')}, but the fit had {len(self.coef_)}. Pass the same.")
 
     def _as_own_times(self, values: Any, name: str) -> Floats:
         times, are_dates = as_times(values, name)

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from preflearn._utils.arrays import sum_by
 from preflearn._utils.checks import check_count
-from preflearn._utils.errors import InputError
+from preflearn._utils.errors import InputError, counted
 from preflearn._utils.estimator import Estimator
 from preflearn._utils.private_api import Interval, StrOptions
 from preflearn._utils.types import Floats, Ints
@@ -139,7 +139,9 @@ class PlackettLuce(Estimator):
             winners, losers, n_nodes = choices.edges(size)
             names = np.arange(size) if items is None else np.asarray(items)
             if names.shape != (size,):
-                raise InputError(f"items has shape {names.shape}, but Y has {size} columns. Name one item per column.")
+                raise InputError(
+                    f"items has shape {names.shape}, but Y has {counted(size, 'columns')}. Name one item per column."
+                )
             self.alpha_ = choose_penalty(self.alpha, winners, losers, names, n_nodes)
             scores = minimise(choices.expand, np.zeros(size), np.full(size, self.alpha_))
             self.scores_, self.worths_ = scores - scores.mean(), softmax(scores)

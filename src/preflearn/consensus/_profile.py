@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 
 from preflearn._utils.checks import as_weights, check_option
-from preflearn._utils.errors import InputError, NoPreferenceError
+from preflearn._utils.errors import InputError, NoPreferenceError, counted
 from preflearn._utils.types import Array, Floats, Ints
 from preflearn.targets import check_ranks
 
@@ -40,7 +40,8 @@ class Profile:
     def over(self, n_items: int) -> "Profile":
         if self.ranks.shape[1] != n_items:
             raise InputError(
-                f"Y has {self.ranks.shape[1]} columns, but the fit had {n_items} items. Pass the same items."
+                f"Y has {counted(self.ranks.shape[1], 'columns')}, but the fit had {n_items} items. "
+                "Pass the same items."
             )
         return self
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 
 from preflearn._utils.checks import as_weights, check_count
-from preflearn._utils.errors import InputError
+from preflearn._utils.errors import InputError, counted
 from preflearn._utils.types import Array, Floats, MatrixLike
 from preflearn.estimators._label_machine import ClassMachine
 from preflearn.estimators._probabilities import LabelProbabilities
@@ -76,7 +76,7 @@ class PreferenceClassifier(ClassifierMixin, LabelProbabilities, ClassMachine):
         predicted = self.predict(X)
         seen, table = class_table(as_class_array(y), None)
         if table.shape[0] != len(predicted):
-            raise InputError(f"y has {table.shape[0]} rows, but X has {len(predicted)}. Pass one per row.")
+            raise InputError(f"y has {counted(table.shape[0], 'rows')}, but X has {len(predicted)}. Pass one per row.")
         true = seen[table.indices].reshape(len(predicted), -1, 1)
         hits = (true == predicted.reshape(len(predicted), 1, -1)).any(axis=2).mean(axis=1)
         return float(np.average(hits, weights=as_weights(sample_weight, "sample_weight", len(hits))))

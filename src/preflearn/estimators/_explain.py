@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from preflearn._utils.checks import as_indices, check_count
-from preflearn._utils.errors import InputError
+from preflearn._utils.errors import InputError, counted
 from preflearn._utils.types import Array, Floats, Ints, MatrixLike
 from preflearn.estimators._margin_machine import MarginMachine
 from preflearn.scorers import FittedKernel, FittedOnColumns
@@ -54,7 +54,10 @@ def explain(
     if feature_names is None:
         feature_names = getattr(model, "feature_names_in_", [f"x{column}" for column in range(rows.shape[1])])
     if len(feature_names) != rows.shape[1]:
-        raise InputError(f"There are {len(feature_names)} names for {rows.shape[1]} features. Pass one per feature.")
+        raise InputError(
+            f"Got {counted(len(feature_names), 'names')} for {counted(rows.shape[1], 'features')}. "
+            "Pass one per feature."
+        )
     labels: Ints = scores.argmax(axis=1) if label is None else as_indices(label, "label")
     if labels.shape not in ((), (len(scores),)) or labels.max() >= scores.shape[1]:
         raise InputError(f"label must be a column number below {scores.shape[1]}, or one such per row.")
@@ -62,7 +65,9 @@ def explain(
     if against is not None:
         others = model._features(against)
         if others.shape[0] != len(scores):
-            raise InputError(f"against has {others.shape[0]} rows, but X has {len(scores)}. Pass one per row.")
+            raise InputError(
+                f"against has {counted(others.shape[0], 'rows')}, but X has {len(scores)}. Pass one per row."
+            )
         parts = parts - sparse.csr_array(model.scorer_.contributions(others, np.broadcast_to(labels, len(scores))))
 
     explanations = []

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from sklearn.preprocessing import StandardScaler
 
-from preflearn._utils.errors import InputError
+from preflearn._utils.errors import InputError, counted
 from preflearn.io import listed
 from preflearn.preprocessing import TableEncoder, folded_categories
 
@@ -127,6 +127,8 @@ def _named(inputs: Inputs, names: list[str]) -> Inputs:
     if inputs.places is None:
         raise InputError("The model's columns have names already. Leave out --names or feature_names.")
     if len(names) <= max(inputs.places) or not all(names) or len(set(names)) < len(names):
-        raise InputError(f"The model has {max(inputs.places) + 1} features. Give each a name of its own, in order.")
+        raise InputError(
+            f"The model has {counted(max(inputs.places) + 1, 'features')}. Give each a name of its own, in order."
+        )
     numbers = [replace(one, name=str(names[place])) for one, place in zip(inputs.numbers, inputs.places, strict=True)]
     return replace(inputs, numbers=numbers, places=None)

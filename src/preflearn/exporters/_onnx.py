@@ -6,7 +6,7 @@ import re
 import numpy as np
 from scipy import sparse
 
-from preflearn._utils.errors import InputError
+from preflearn._utils.errors import InputError, counted
 from preflearn.exporters._description import Description, KernelSum, Written
 from preflearn.exporters._inputs import Category, Inputs
 from preflearn.exporters._onnx_graph import Graph
@@ -39,7 +39,7 @@ def to_onnx(model: Description, name: str) -> Written:
     content = graph.serialized(name, scores, output, n_scores, {"readout": json.dumps(model.readout)})
     if inputs.places is None:
         return Written(content, ["It takes a vector for each column: float64 with NaN for a gap, or else strings."])
-    return Written(content, [f"It takes X, a matrix of float64 with {max(inputs.places) + 1} columns."])
+    return Written(content, [f"It takes X, a matrix of float64 with {counted(max(inputs.places) + 1, 'columns')}."])
 
 
 def _features(graph: Graph, inputs: Inputs) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Kernel, Product
 
-from preflearn._utils.errors import InputError
+from preflearn._utils.errors import InputError, counted
 from preflearn._utils.types import Floats
 
 EXACT_JITTER, INDUCING_JITTER = 1e-10, 1e-8
@@ -87,7 +87,7 @@ def _scaled_rows(kernel: Kernel, A: Floats, B: Floats | None) -> tuple[Floats, F
     lengths = np.ravel(kernel.k2.length_scale)
     if len(lengths) not in (1, A.shape[1]):
         raise InputError(
-            f"The kernel has {len(lengths)} length scales for {A.shape[1]} features. Give one, or one each."
+            f"The kernel has {len(lengths)} length scales for {counted(A.shape[1], 'features')}. Give one, or one each."
         )
     B = A if B is None else B
     center = B.mean(axis=0)

@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 import numpy as np
 import polars as pl
 
+from preflearn._utils.errors import counted
 from preflearn.io._files import FileError, PathLike, without_compression_suffix
 from preflearn.io._source import ReadOptions, Source
 
@@ -115,7 +116,10 @@ def _parse_row(line: str, omitted: list[str], path: PathLike, number: int) -> li
     if not is_sparse:
         if len(cells) != len(omitted):
             raise FileError(
-                path, f"this row has {len(cells)} values for {len(omitted)} attributes. Write a gap as ?", number
+                path,
+                f"this row has {counted(len(cells), 'values')} for {counted(len(omitted), 'attributes')}. "
+                "Write a gap as ?",
+                number,
             )
         return cells
     places = [int(place) for place in values[::2] if re.fullmatch("[0-9]{1,9}", place)]

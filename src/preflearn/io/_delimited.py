@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from preflearn._utils.errors import counted
 from preflearn._utils.types import Ints
 from preflearn.io._files import MAX_LINE_BYTES, FileError, PathLike, UnsettledError, count_lines
 from preflearn.io._header import SAMPLE_ROWS, check_last_row, find_header, named_columns, without_empty_rows
@@ -100,8 +101,9 @@ def _parse_irregular(
         if "".join(cells if len(cells) < needed else cells[width:]).strip():
             raise FileError(
                 path,
-                f"this row has {len(cells)} cells, but the header has {width}. Put quotes around cells that "
-                f"contain {separator!r}, remove notes, or name the separator with --separator.",
+                f"this row has {counted(len(cells), 'cells')}, but the header has {width}. "
+                f"Put quotes around cells that contain {separator!r}, remove notes, "
+                "or name the separator with --separator.",
                 first_line + line,
             )
     columns = {str(at): [(row[at] or None) if at < len(row) else None for row, _ in records] for at in range(width)}

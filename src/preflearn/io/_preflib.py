@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from preflearn._utils.checks import as_weights
-from preflearn._utils.errors import InputError
+from preflearn._utils.errors import InputError, counted
 from preflearn._utils.types import Floats
 from preflearn.io._files import FileError, PathLike, read_text
 from preflearn.io._writing import write_bytes
@@ -75,7 +75,10 @@ def parse_preflib(text: str, path: PathLike) -> Rankings:
             ranks[row, new] = rank
             rank += 1 if "NUMBER CATEGORIES" in header else len(new)
     if has_repeat.any():
-        warnings.warn(f"{path}: {has_repeat.sum():,} orders list an item twice. It keeps its best place.", stacklevel=3)
+        warnings.warn(
+            f"{path}: an item is listed twice in {counted(has_repeat.sum(), 'orders')}. It keeps its best place.",
+            stacklevel=3,
+        )
     voters = header.get("NUMBER VOTERS", "")
     if not len(body) or (re.fullmatch(_NUMBER, voters) and int(voters) != weight.sum()):
         raise FileError(

@@ -12,7 +12,7 @@ import polars as pl
 from scipy import sparse
 
 from preflearn._utils.arrays import offsets_of
-from preflearn._utils.errors import InputError
+from preflearn._utils.errors import InputError, counted
 from preflearn._utils.progress import report_progress
 from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.io._files import FileError, PathLike, read_text, without_compression_suffix
@@ -322,7 +322,11 @@ def row_positions(path: PathLike, n_rows: int) -> Floats:
         raise FileError(path, "it has no .position file, but other files have. Give each one.")
     side, positions = found
     if len(positions) != n_rows or (positions < 0).any():
-        raise FileError(side, f"it has {len(positions)} positions for {n_rows} rows. List one of 0 or more per row.")
+        raise FileError(
+            side,
+            f"it has {counted(len(positions), 'positions')} for {counted(n_rows, 'rows')}. "
+            "List one of 0 or more per row.",
+        )
     return positions + (positions.min() == 0)
 
 
@@ -332,7 +336,9 @@ def _query_sizes(path: PathLike, n_rows: int) -> Ints | None:
     side, sizes = found
     if (sizes < 0).any() or (sizes % 1).any() or sizes.sum() != n_rows:
         raise FileError(
-            side, f"the sizes sum to {sizes.sum():g}, but {path} has {n_rows} rows. List each query's number of rows."
+            side,
+            f"the sizes sum to {sizes.sum():g}, but {path} has {counted(n_rows, 'rows')}. "
+            "List each query's number of rows.",
         )
     return sizes.astype(np.int64)
 
@@ -343,7 +349,9 @@ def _row_weights(path: PathLike, n_rows: int) -> Floats | None:
     side, weights = found
     if len(weights) != n_rows or (weights < 0).any():
         raise FileError(
-            side, f"it has {len(weights)} weights for {n_rows} rows. List one of 0 or more per row, not per query."
+            side,
+            f"it has {counted(len(weights), 'weights')} for {counted(n_rows, 'rows')}. "
+            "List one of 0 or more per row, not per query.",
         )
     return weights
 

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from preflearn._utils.checks import as_vector
-from preflearn._utils.errors import InputError
+from preflearn._utils.errors import InputError, counted
 from preflearn._utils.types import MatrixLike
 from preflearn.io._files import PathLike
 from preflearn.io._writing import write_bytes
@@ -31,7 +31,9 @@ def write_svmlight(
     matrix.sum_duplicates()
     targets, queries = as_vector(y, "y", matrix.shape[0]), Groups.of(groups, matrix.shape[0])
     if comments is not None and len(comments) != len(targets):
-        raise InputError(f"There are {len(comments)} comments for {len(targets)} rows. Pass one per row.")
+        raise InputError(
+            f"Got {counted(len(comments), 'comments')} for {counted(len(targets), 'rows')}. Pass one per row."
+        )
     is_numbered = all(isinstance(one, int) and one >= 0 for one in queries.ids.tolist())
     qids = queries.ids if is_numbered else np.arange(1, len(queries) + 1)
     lines = []

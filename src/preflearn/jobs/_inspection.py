@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from preflearn._utils.errors import InputError
+from preflearn._utils.errors import InputError, counted
 from preflearn._utils.types import Floats, Matrix
 from preflearn.estimators import MarginMachine, explain, importances, is_explainable, label_scores
 from preflearn.io import FileError, Table, as_written, listed, read_text
@@ -61,7 +61,9 @@ def names_of(model: Any, written: Path | None) -> list[str]:
     lines = [line.strip() for line in read_text(written).decode().rstrip().splitlines()]
     places = np.arange(len(names)) if encoder is None else encoder.indices_ - encoder.index_base_
     if len(lines) <= places.max() or not all(lines):
-        raise FileError(written, f"the model has {places.max() + 1} features. Name each on a line of its own.")
+        raise FileError(
+            written, f"the model has {counted(places.max() + 1, 'features')}. Name each on a line of its own."
+        )
     numbers = [lines[place] for place in places]
     return numbers if encoder is None else numbers + [f"{numbers[gap]} is missing" for gap in encoder.gap_columns_]
 
@@ -70,7 +72,7 @@ def facts_of(job: Job, model: Any, names: list[str]) -> list[str]:
     learned, lines = job.learned, [f"A {type(last_step(model)).__name__} for the task {job.task}."]
     if learned.n_rows is not None:
         files = f" of {listed(learned.files.values(), 4)}" if learned.files else ""
-        lines = [f"Trained for the task {job.task} on {learned.n_rows:,} rows{files}: {job.describe(model)}."]
+        lines = [f"Trained for the task {job.task} on {counted(learned.n_rows, 'rows')}{files}: {job.describe(model)}."]
     lines += job.quality(model)
     if learned.correlated:
         pairs = ", ".join(f"{names[a]} and {names[b]} ({r:+.2f})" for a, b, r in learned.correlated[:5])

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from sklearn.pipeline import Pipeline
 
-from preflearn._utils.errors import InputError
+from preflearn._utils.errors import InputError, counted
 from preflearn._utils.sample import Sample
 from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.estimators import MarginMachine, explain, fit_calibration
@@ -186,14 +186,14 @@ class Job(ABC):
         machine = last_step(model)
         columns = self.settings.given("target", "group")
         facts = [f"{role} {listed(np.atleast_1d(names), 4)}" for role, names in columns.items()]
-        facts.append(f"{machine.n_features_in_:,} features")
+        facts.append(counted(machine.n_features_in_, "features"))
         if hasattr(machine, "log_evidence_"):
             return ", ".join([*facts, f"kernel {machine.kernel_}", f"log evidence {machine.log_evidence_:.2f}"])
         if self.settings.model == "auto":
             kind, loss, detail = machine.search_.filter("chosen").row(0)[:3]
             return ", ".join([*facts, f"{kind} ({detail}) with the {loss} loss"])
         if self.settings.model == "trees":
-            return ", ".join([*facts, f"{machine.n_iter_} rounds of trees"])
+            return ", ".join([*facts, f"{counted(machine.n_iter_, 'rounds')} of trees"])
         if self.tuned_losses and self.settings.loss is None:
             facts.append(f"loss {machine.loss}")
         facts.append(f"C={machine.C:g}")
@@ -335,10 +335,10 @@ class Job(ABC):
         elif folds[0].held_out.options.get("groups") is not None:
             count, noun = sum(len(set(fold.held_out.options["groups"])) for fold in folds), "groups"
         if self.settings.valid is not None:
-            return f"the {count:,} {noun} of {self.settings.valid}"
+            return f"the {counted(count, noun)} of {self.settings.valid}"
         if self.settings.time is not None or self.settings.committee:
-            return f"the latest {count:,} {noun}, from earlier ones alone"
-        return f"{count:,} held-out {noun}"
+            return f"the latest {counted(count, noun)}, from earlier ones alone"
+        return counted(count, f"held-out {noun}")
 
     def quality(self, model: Any) -> list[str]:
         """Say in plain words what training found on held-out rows."""

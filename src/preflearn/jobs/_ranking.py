@@ -13,7 +13,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from preflearn import metrics
-from preflearn._utils.errors import InputError, NoPreferenceError
+from preflearn._utils.errors import InputError, NoPreferenceError, counted
 from preflearn._utils.sample import Sample
 from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.estimators import Committee, InstanceRanker
@@ -120,9 +120,10 @@ class RankingJob(Job):
         committee = last_step(model)
         if not isinstance(committee, Committee):
             return super().describe(model)
+        experts = counted(len(committee.experts_), "experts")
         if self.settings.model == "auto":
-            return f"{len(committee.experts_)} experts of the kind that did best on all the pools"
-        return f"{len(committee.experts_)} experts, of which the newest has {super().describe(committee.experts_[-1])}"
+            return f"{experts} of the kind that did best on all the pools"
+        return f"{experts}, of which the newest has {super().describe(committee.experts_[-1])}"
 
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
         groups = None

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from preflearn import metrics
-from preflearn._utils.errors import InputError
+from preflearn._utils.errors import InputError, counted
 from preflearn._utils.types import Array, Ints, Matrix
 from preflearn.io import Table, as_written, listed, warn_of_case
 from preflearn.jobs._catalogue import ITEM_NAMES, Catalogue
@@ -42,7 +42,9 @@ class RecommendJob(Job):
         return model if self.items is None else Catalogue(self, self.items).place(model)
 
     def describe(self, model: Any) -> str:
-        facts = f"{len(model.users_):,} users, {len(model.items_):,} items, {model.feedback_} feedback"
+        facts = (
+            f"{counted(len(model.users_), 'users')}, {counted(len(model.items_), 'items')}, {model.feedback_} feedback"
+        )
         if model.feedback_ == "graded":
             facts += f" (liked from {model.rating_scale_[0]:.3g})"
         return f"{facts}, {model.model_}"

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from preflearn._utils.errors import counted
 from preflearn._utils.progress import OutOfTime, until
 from preflearn._utils.types import Ints, Matrix
 from preflearn.estimators import LINEAR_SETTINGS, CrossValidation
@@ -87,7 +88,7 @@ def on_columns(
     narrow = fit(deadline)
     scorer = OnColumns(narrow.validation.scorer_and_objective(narrow.settings)[0], columns)
     settings = with_scorer(validation.machine, scorer) | {"loss": narrow.settings.get("loss", validation.machine.loss)}
-    detail = f"{narrow.detail}, {len(columns)} dense features"
+    detail = f"{narrow.detail}, {counted(len(columns), 'dense features')}"
     return Candidate(narrow.model, validation, settings, scorer.widened(narrow.fitted), detail)
 
 

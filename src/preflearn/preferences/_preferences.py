@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from preflearn._utils.checks import as_floats, as_vector, as_weights, check_option, check_pairs
-from preflearn._utils.errors import InputError, NoPreferenceError
+from preflearn._utils.errors import InputError, NoPreferenceError, counted
 from preflearn._utils.types import Floats, MatrixLike
 from preflearn.preferences._arcs import Node, arc_blocks
 from preflearn.preferences._blocks import COSTS, MAPPING_NAMES, Blocks, Costing, CostMapping
@@ -352,7 +352,7 @@ def node_values(
         levels = np.zeros(preferences.n_thresholds)
     if len(levels) != preferences.n_thresholds:
         raise InputError(
-            f"These preferences have {preferences.n_thresholds} thresholds, but {len(levels)} were given. "
+            f"These preferences have {counted(preferences.n_thresholds, 'thresholds')}, but {len(levels)} were given. "
             "Pass one value for each, as in thresholds=model.thresholds_."
         )
     return np.concatenate([table.ravel(), levels]), table.shape

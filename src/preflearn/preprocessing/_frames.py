@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from preflearn._utils.errors import InputError
+from preflearn._utils.errors import InputError, counted
 from preflearn._utils.types import Array, Ints
 from preflearn.io import ReadOptions, Table, nested_text
 from preflearn.targets import is_missing_value
@@ -41,7 +41,8 @@ def _numbered_columns(table: Table, index_base: int, indices: Ints) -> Any:
         if len(table.columns) != width or _is_misnumbered(table.columns):
             raise InputError(
                 f"The model was trained on the SVMlight features {index_base} to {indices.max()}, and the data frame "
-                f"has {len(table.columns)} columns. Name them by those numbers, or give just these {width}, in order."
+                f"has {counted(len(table.columns), 'columns')}. "
+                f"Name them by those numbers, or give just these {width}, in order."
             )
         names = [table.columns[place] for place in places]
     values = sparse.csr_array(np.column_stack([table.numbers(name, allow_gaps=True) for name in names]))

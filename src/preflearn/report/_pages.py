@@ -14,6 +14,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from preflearn._utils.errors import counted
 from preflearn._utils.types import Floats
 from preflearn.metrics import Answers, is_less_better
 from preflearn.report import _plots as plots
@@ -149,7 +150,8 @@ def backtest_page(title: str, facts: Mapping[str, Any], results: pl.DataFrame) -
     latest = tested.tail(max(1, len(tested) // 4))
     verdict = (
         f"From the past alone, the model ordered {facts['cumulative']:.0%} of the pairs rightly (chance gives 50%), "
-        f"and its hit rate was {facts['top_k_overlap']:.0%}. On the latest {len(latest)} tested pools these were "
+        f"and its hit rate was {facts['top_k_overlap']:.0%}. "
+        f"On the latest {counted(len(latest), 'tested pools')} these were "
         f"{latest['pairwise_accuracy'].to_numpy().mean():.0%} and {latest['top_k_overlap'].to_numpy().mean():.0%}."
     )
     if "experts" in results.columns:

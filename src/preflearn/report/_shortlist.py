@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from preflearn._utils.errors import counted
 from preflearn.report._glossary import meanings_of
 from preflearn.report._pages import Section, _page
 
@@ -22,7 +23,9 @@ def shortlist_page(title: str, results: pl.DataFrame, list_column: str | None, q
             shown = shown.select("rank", pl.exclude("rank"))
         sections.append(Section(heading, note, table=shown, scrolls=False))
     if len(lists) > _SHOWN_LISTS:
-        sections.append(Section("More", f"{len(lists) - _SHOWN_LISTS:,} further lists are in the table of results."))
+        sections.append(
+            Section("More", f"The table of results has {counted(len(lists) - _SHOWN_LISTS, 'more lists')}.")
+        )
     notes = {
         "probability": "A probability is how often such answers came true on rows that the model had not seen. "
         "It holds as far as new rows are like those.",
@@ -42,7 +45,11 @@ def _verdict(lists: list[pl.DataFrame], list_column: str | None) -> str:
         expected = (
             f", of which about {rows['probability'].sum():,.0f} are right" if "probability" in rows.columns else ""
         )
-        return f"{len(rows):,} answers{expected}." if len(lists) == 1 else f"{len(lists):,} lists, each best first."
+        return (
+            f"{counted(len(rows), 'answers')}{expected}."
+            if len(lists) == 1
+            else f"{counted(len(lists), 'lists')}, each best first."
+        )
     best = rows.row(0, named=True)
     names = [
         name for name in rows.columns[: rows.columns.index("rank")] if name not in (list_column, "score", "probability")

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from preflearn._utils.checks import as_floats
-from preflearn._utils.errors import InputError
+from preflearn._utils.errors import InputError, counted
 from preflearn._utils.types import Array, Floats, Ints
 
 
@@ -84,7 +84,9 @@ def orderings_from_ranks(Y: ArrayLike, items: Sequence[Any] | None = None) -> li
     ranks = check_ranks(Y)
     names = list(range(ranks.shape[1]) if items is None else items)
     if len(names) != ranks.shape[1]:
-        raise InputError(f"There are {len(names)} items for {ranks.shape[1]} columns. Name one item per column.")
+        raise InputError(
+            f"Got {counted(len(names), 'items')} for {counted(ranks.shape[1], 'columns')}. Name one item per column."
+        )
     orderings = []
     for row in ranks:
         tiers = [tuple(names[column] for column in np.flatnonzero(row == rank)) for rank in np.unique(row[row >= 1])]

@@ -12,7 +12,7 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.multiclass import check_classification_targets
 
 from preflearn._utils.checks import as_floats
-from preflearn._utils.errors import InputError
+from preflearn._utils.errors import InputError, counted
 from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.preferences import Preferences
 from preflearn.targets import check_label_sets, is_missing_value
@@ -42,7 +42,7 @@ class ClassificationTask(Task):
     def merge(self, parts: Sequence[Classes]) -> Classes:
         if len(counts := sorted({part.q_ for part in parts})) > 1:
             raise InputError(
-                f"The rows of one partition have {counts[0]} labels, and those of another {counts[-1]}. "
+                f"The rows of one partition have {counted(counts[0], 'labels')}, and those of another {counts[-1]}. "
                 "Use MultiLabelClassifier, or the task multilabel."
             )
         return Classes(np.unique(np.concatenate([part.classes_ for part in parts])), counts[0])
@@ -87,7 +87,7 @@ def class_table(labels: Array, declared: ArrayLike | None) -> tuple[Array, Matri
         if (counts != counts[0]).any():
             row = int(np.argmax(counts != counts[0]))
             raise InputError(
-                f"Row {row} has {counts[row]} labels, but row 0 has {counts[0]}. Use MultiLabelClassifier."
+                f"Row {row} has {counted(counts[row], 'labels')}, but row 0 has {counts[0]}. Use MultiLabelClassifier."
             )
         labels = table.indices.reshape(len(labels), -1)
         labels = labels if declared is None else np.asarray(declared)[labels]
