@@ -12,7 +12,8 @@ from preflearn.cli._app import app, run
 
 @pytest.mark.parametrize("name", sorted({command.callback.__name__ for command in app.registered_commands} - {"demo"}))
 def test_an_option_of_one_value_cannot_be_repeated(cli, name):
-    cli(f"{name} rows.csv --sheet a --sheet=b", fails="--sheet takes one value")
+    flag = "--names" if name == "export" else "--sheet"
+    cli(f"{name} rows.csv {flag} a {flag}=b", fails=f"{flag} takes one value")
 
 
 def test_other_spellings_count_as_repeats_but_lists_and_switches_do_not(cli):
