@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from preflearn._utils.compilation import compiled, inlined
+from preflearn._utils.compilation import compiled, inlined, vectorised
 from preflearn._utils.types import Array, Floats, Ints
 from preflearn.solvers._loss_table import DENSITY, REACH
 
@@ -18,6 +18,7 @@ HINGE, SQUARED_HINGE, TABULATED = 0, 1, 2
 OWN_GRAPH = -1
 
 _PASSES_PER_UNIT = 3
+_VECTOR_GAIN = 4  # So many codes of a sparse row are read side by side in the time of one on its own.
 
 
 class Rows(NamedTuple):
@@ -108,6 +109,33 @@ def _write(rows: Rows, row: int, weights: Floats, code: int, n_codes: int, amoun
         own = weights[code * len(data) : (code + 1) * len(data)]
         for j in range(len(data)):
             own[j] += amount * data[j]
+
+
+@vectorised
+def _read_all(rows: Rows, row: int, weights: Floats, score: Floats, n_codes: int) -> None:
+    for code in range(n_codes):
+        score[code] = 0.0
+    for entry in range(rows.starts[row], rows.starts[row + 1]):
+        value, own = rows.data[entry], weights[rows.columns[entry] * n_codes :]
+        for code in range(n_codes):
+            score[code] += value * own[code]
+
+
+@vectorised
+def _write_all(rows: Rows, row: int, weights: Floats, pending: Floats, n_codes: int) -> None:
+    for entry in range(rows.starts[row], rows.starts[row + 1]):
+        value, own = rows.data[entry], weights[rows.columns[entry] * n_codes :]
+        for code in range(n_codes):
+            own[code] += value * pending[code]
+    for code in range(n_codes):
+        pending[code] = 0.0
+
+
+@inlined
+def _takes_all(rows: Rows, arcs: ArcTable, unit: int, n_slots: int, n_codes: int) -> bool:
+    """Whether one pass over all of a row's codes is quicker than a pass for each of `n_slots`."""
+    is_one_sparse_row = len(rows.columns) > 0 and arcs.unit_rows[unit, 0] == arcs.unit_rows[unit, 1]
+    return is_one_sparse_row and n_slots > 2 + n_codes // _VECTOR_GAIN
 
 
 @compiled
@@ -205,11 +233,30 @@ def _read_scores(
                 n_slots += scores.read_by[slot] != unit
                 scores.read_by[slot] = unit
                 n_reads += 1
+    if _takes_all(rows, arcs, unit, n_slots, codes.n_codes):
+        _read_all(rows, arcs.unit_rows[unit, 0], weights, scores.value, codes.n_codes)
+        return n_slots, n_reads
     for slot in scores.slots[:n_slots]:
         side = int(slot >= codes.n_codes)
         code = slot - side * codes.n_codes
         scores.value[slot] = read_score(rows, arcs.unit_rows[unit, side], weights, code, codes.n_codes)
     return n_slots, n_reads
+
+
+@inlined
+def _write_pending(
+    rows: Rows, arcs: ArcTable, unit: int, n_slots: int, n_codes: int, weights: Floats, scores: Scores
+) -> None:
+    pending, n_pending = scores.pending, 0
+    for slot in scores.slots[:n_slots]:
+        n_pending += pending[slot] != 0
+    if _takes_all(rows, arcs, unit, n_pending, n_codes):
+        _write_all(rows, arcs.unit_rows[unit, 0], weights, pending, n_codes)
+    for slot in scores.slots[:n_slots]:
+        if pending[slot] != 0:
+            side = int(slot >= n_codes)
+            _write(rows, arcs.unit_rows[unit, side], weights, slot - side * n_codes, n_codes, pending[slot])
+            pending[slot] = 0.0
 
 
 @compiled
@@ -275,11 +322,7 @@ def sweep(
                         slot = side * n_codes + codes.columns[entry]
                         pending[slot] += amount * codes.data[entry]
                         score[slot] += amount * codes.data[entry] * row_norm
-        for slot in scores.slots[:n_slots]:
-            if pending[slot] != 0:
-                side = 0 if slot < n_codes else 1
-                _write(rows, arcs.unit_rows[unit, side], weights, slot - side * n_codes, n_codes, pending[slot])
-                pending[slot] = 0.0
+        _write_pending(rows, arcs, unit, n_slots, n_codes, weights, scores)
         _keep_in_order(offsets, following, multipliers)
         if any_active:
             units[n_active] = unit
