@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from preflearn import InstanceRanker, ObjectRanker, OrdinalRegressor
+from preflearn import InstanceRanker, MultiLabelClassifier, ObjectRanker, OrdinalRegressor
 from preflearn._utils.sample import Sample
 from preflearn.datasets import make_queries
 from preflearn.metrics import ndcg, pairwise_accuracy
@@ -29,6 +29,12 @@ def test_the_search_follows_the_scale_of_the_features():
     X, y, groups = make_queries(30, 10, 20)
     small, large = (tune(InstanceRanker(), X * scale, y, groups).C for scale in (1, 1000))
     assert small / large == pytest.approx(1e6)
+
+
+def test_the_search_starts_alike_however_many_labels_meet_a_threshold(rng):
+    X = rng.normal(size=(60, 4))
+    few, many = (tune(MultiLabelClassifier(), X, X @ rng.normal(size=(4, n)) > 0).search_["C"][0] for n in (2, 40))
+    assert few == many
 
 
 def test_held_out_groups_are_whole():

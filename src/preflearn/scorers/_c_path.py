@@ -23,8 +23,11 @@ class CPath(Path):
     def __init__(self, training: Training, solver: Callable[[], Solver], spread: float, reach: int = 100) -> None:
         self._training, self._solver = training, solver
         self._solutions: dict[int, Solution] = {}
+        linear = training.problem.linear
         # The counterpart of an SVM's C = 1 on rows of unit length.
-        cost_per_row = training.total_cost / training.problem.linear.features.n_rows
+        cost_per_row = training.total_cost / linear.features.n_rows
+        if training.problem.blocks.n_thresholds:  # Each label is then nearly a problem of its own.
+            cost_per_row /= linear.n_labels
         natural_C = training.problem.margin_scale / (cost_per_row * (spread if spread > 0 else 1.0))
         self.first = round(np.log(natural_C) / np.log(_C_STEP))
         self.steps = range(self.first - 100, self.first + reach + 1)
