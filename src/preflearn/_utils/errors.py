@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
 
 class InputError(ValueError):
     """Data or settings that cannot be used. The message names the cause and a remedy."""
@@ -17,7 +15,7 @@ class NoPreferenceError(InputError):
 
 def some_names(names: Iterable[Any], at_most: int = 8) -> str:
     """List the first few for a message, and count the rest."""
-    names = names.tolist() if isinstance(names, np.ndarray) else list(names)
+    names = names.tolist() if hasattr(names, "tolist") else list(names)  # `--help` must not wait for NumPy.
     shown = ", ".join(map(repr, names[:at_most]))
     return f"{shown} and {len(names) - at_most} more" if len(names) > at_most else shown
 
