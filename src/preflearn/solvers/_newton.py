@@ -1,5 +1,6 @@
 """Newton's method on easier problems that approach the exact one, until its duality gap is small."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -57,19 +58,19 @@ def solve_newton(
     point = newton.start(None, C, widest) if start is None else newton.start(start.theta, C, widest / _NARROWING)
     has_raised_C, n_iter, n_idle = False, 0, 0
     while n_iter < max_iter:
-        step = newton.step(point)
-        point, n_iter = step.point, n_iter + 1
+        point, length, foreseen = newton.step(point)
+        n_iter += 1
         gap, gap_before = _Gap.at(problem, C, point), bounds.estimated_gap
-        bounds.update(point.theta, gap.objective, gap.estimated_bound, partial(_lower_bound, problem, point))
-        is_idle = bounds.estimated_gap >= gap_before and step.foreseen <= 1e-14 * gap.objective
+        bounds.update(point.theta, gap.objective, gap.estimated_bound, _proof(problem, point))
+        is_idle = bounds.estimated_gap >= gap_before and foreseen <= 1e-14 * gap.objective
         n_idle = n_idle + 1 if is_idle else 0
         if bounds.are_tight or n_idle > _MAX_IDLE_STEPS:
             break
 
         # Following the optimum to a narrower width needs the right arcs in the band, so solve more fully then.
         caution = _CAUTION_WITH_FEW_CURVED if newton.has_few_curved(point) else 1
-        left_to_gain = min(caution * step.foreseen, gap.from_gradient)
-        is_crawling = step.length < _SHORT_STEP and step.foreseen > 0.01 * point.smoothed_objective
+        left_to_gain = min(caution * foreseen, gap.from_gradient)
+        is_crawling = length < _SHORT_STEP and foreseen > 0.01 * point.smoothed_objective
         looks_separable = point.width == widest or C * point.risk.exact < point.penalty / 10
         only_steps_remain = gap.from_low_C + gap.from_smoothing <= tol / 2 * gap.objective
         is_solved_for_this_C = left_to_gain <= min(gap.from_low_C, 0.1 * point.smoothed_objective)
@@ -83,6 +84,14 @@ def solve_newton(
         elif is_solved_for_this_width and point.width > _NARROWEST * widest:
             point = newton.narrowed(point, _NARROWING)
     return bounds.solution(n_iter)
+
+
+def _proof(problem: Problem, point: Point) -> Callable[[], float]:
+    """Only balancing offsets is worth putting off, as a proof that waits keeps the point's arrays alive."""
+    if problem.linear.n_offsets:
+        return partial(_lower_bound, problem, point)
+    bound = _lower_bound(problem, point)
+    return lambda: bound
 
 
 def _lower_bound(problem: Problem, point: Point) -> float:
