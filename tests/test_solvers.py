@@ -7,12 +7,12 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
-from preflearn import InstanceRanker, PreferenceMachine, Preferences, Threshold
+from preflearn import InstanceRanker, LabelRanker, PreferenceMachine, Preferences, Threshold
 from preflearn.datasets import make_pools, make_queries
 from preflearn.io import read_svmlight
 from preflearn.losses import Hinge, Loss, Sigmoid, resolve_loss
 from preflearn.preferences import training_blocks
-from preflearn.solvers import Features, LabelModel, LinearMap, Problem, ShardExpansion, _direction
+from preflearn.solvers import Features, LabelModel, LinearMap, Problem, ShardExpansion, _direction, _solve
 
 import naive
 from naive import assert_certified
@@ -210,3 +210,14 @@ def test_the_exact_hessian_of_grades_is_the_one_that_products_give(rng, loss):
     expansion = ShardExpansion.at(problem, rng.random(6), 1.0, 100)
     assert problem.has_scores_apart
     np.testing.assert_allclose(expansion.exact_gram(), list(map(expansion.hessian_times, np.eye(6))), atol=1e-12)
+
+
+def test_a_solver_that_is_nearly_done_keeps_its_turn(rng, monkeypatch):
+    X = rng.normal(size=(100, 120)) / 10
+    ranks = 1 + (X[:, :4] + rng.normal(size=(100, 4)) / 10).argsort().argsort()
+    alone = LabelRanker(solver="dual").fit(X, ranks)
+    monkeypatch.setattr(_solve, "_DUAL_TURN", alone.n_iter_ - 1)
+    monkeypatch.setattr(_solve, "solve_newton", lambda *_: pytest.fail("Newton got a turn."))
+    model = LabelRanker().fit(X, ranks)
+    assert model.n_iter_ >= alone.n_iter_ > 1
+    assert model.objective_ == pytest.approx(alone.objective_, rel=model.tol)

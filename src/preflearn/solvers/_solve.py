@@ -73,7 +73,7 @@ class Solver:
         results: list[tuple[Solution, _Method]] = []
         n_iter = 0
         for method, take_turn, length in reversed(turns) if dual_leads else turns:
-            solution = take_turn(problem, C, start, min(length, self.max_iter - n_iter))
+            solution = self._turn(partial(take_turn, problem, C), start, length, self.max_iter - n_iter)
             results.append((solution, method))
             n_iter += solution.n_iter
             if solution.has_converged or n_iter == self.max_iter:
@@ -83,6 +83,16 @@ class Solver:
             solution = method(problem, C, best, self.max_iter - n_iter)
             best, n_iter = min(best, solution, key=_gap), n_iter + solution.n_iter
         return replace(best, n_iter=n_iter)
+
+    def _turn(
+        self, run: Callable[[Solution | None, int], Solution], start: Solution | None, length: int, max_iter: int
+    ) -> Solution:
+        """Run `length` iterations, and go on while as many again, at the same pace, would close the gap."""
+        solution, gap_before = run(start, min(length, max_iter)), 1.0
+        while solution.n_iter < max_iter and self.tol < _gap(solution) <= (self.tol * gap_before) ** 0.5:
+            gap_before, more = _gap(solution), run(solution, min(length, max_iter - solution.n_iter))
+            solution = replace(min(solution, more, key=_gap), n_iter=solution.n_iter + more.n_iter)
+        return solution
 
     def _newton(self, problem: Problem, C: float, start: Solution | None, max_iter: int) -> Solution:
         with self.open_oracle(problem) as oracle:
