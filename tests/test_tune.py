@@ -15,7 +15,7 @@ from preflearn import InstanceRanker, MultiLabelClassifier, ObjectRanker, Ordina
 from preflearn._utils.sample import Sample
 from preflearn.datasets import make_queries
 from preflearn.metrics import ndcg, pairwise_accuracy
-from preflearn.model_selection import get_scorer, tune, tune_with_folds
+from preflearn.model_selection import _search, get_scorer, tune, tune_with_folds
 
 
 def test_the_result_is_a_refitted_copy():
@@ -63,6 +63,19 @@ def test_gamma_is_searched_unless_it_is_given(rng):
     assert tune(InstanceRanker(kernel="precomputed"), rbf_kernel(train[0], gamma=30), *train[1:]).score(
         rbf_kernel(test[0], train[0], gamma=30), *test[1:]
     ) == pytest.approx(fixed.score(*test), abs=0.01)
+
+
+@pytest.mark.parametrize(("n_rows", "skips_folds"), [(100, False), (600, True)])
+def test_a_trial_is_given_up_only_on_enough_held_out_rows(n_rows, skips_folds, rng, monkeypatch):
+    X = rng.normal(size=(n_rows, 3))
+    y = np.digitize(X[:, 0] * X[:, 1] + rng.normal(0, 0.3, n_rows), [-0.5, 0, 0.5])
+
+    def search():
+        return tune(OrdinalRegressor(kernel="rbf"), X, y).search_
+
+    quick = search()
+    monkeypatch.setattr(_search, "_KERNEL_EFFORT", _search._KERNEL_EFFORT._replace(hopeless=np.inf))
+    assert quick.equals(search()) != skips_folds
 
 
 def test_pipelines_frames_and_pairs(rng):

@@ -48,10 +48,15 @@ class _FoldPath(NamedTuple):
 
 
 class Search:
-    """Searches C, and a kernel's gamma, with the machine's other `settings` fixed."""
+    """Searches C, and a kernel's gamma, with the machine's other `settings` fixed.
 
-    def __init__(self, validations: list[CrossValidation], score: HeldOutScore, settings: dict[str, Any]) -> None:
-        self._validations, self._score = validations, score
+    No trial is given up before it has been scored on `min_held_out` targets.
+    """
+
+    def __init__(
+        self, validations: list[CrossValidation], score: HeldOutScore, settings: dict[str, Any], min_held_out: int = 0
+    ) -> None:
+        self._validations, self._score, self._min_held_out = validations, score, min_held_out
         self._given = given = validations[0].machine.get_params() | settings
         self._effort = _LINEAR_EFFORT if given["kernel"] == "linear" else _KERNEL_EFFORT
         rough = {
@@ -121,9 +126,9 @@ class Search:
     def _try(self, paths: list[_FoldPath], step: int, settings: dict[str, Any]) -> float:
         detail = ", ".join(f"{name}={value}" for name, value in settings.items())
         report_progress("Tuning", len(self.tried) / (len(self.tried) + 4), detail)
-        scores, models, best = list[float](), [], self.best
+        scores, models, best, n_held_out = list[float](), [], self.best, 0
         for validation, number, path, held_out in paths:
-            if best is not None and not np.isnan(scores).all():
+            if best is not None and n_held_out >= self._min_held_out and not np.isnan(scores).all():
                 lead = np.nanmean(np.subtract(scores, best.fold_scores[: len(scores)]))
                 if -lead > self._effort.hopeless * abs(best.score):
                     return best.score + float(lead)
@@ -131,6 +136,7 @@ class Search:
             calibrate = self._score.may_use_probabilities
             machine = validation.of_fold(number, models[-1], self._settings | settings, calibrate=calibrate)
             scores.append(self._score(machine, held_out))
+            n_held_out += len(validation.held_out[number])
         score = mean_score(scores)
         self.tried.append(settings | {"score": score})
         if best is None or score > best.score + self._effort.min_gain * abs(best.score):

@@ -23,6 +23,7 @@ from preflearn.model_selection._scoring import HeldOutScore, Scoring
 from preflearn.model_selection._search import Search
 
 Estimator = TypeVar("Estimator")
+_MIN_HELD_OUT = 200  # On fewer rows a trial often trails by chance, and its other folds cost little.
 
 
 def tune(
@@ -80,7 +81,7 @@ def tune_with_folds(
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # The last fit gives any that matters, once.
         validations = _validations(steps, machine, sample, splits)
         for loss in losses or [machine.loss]:
-            search = Search(validations, score, {"loss": loss})
+            search = Search(validations, score, {"loss": loss}, _MIN_HELD_OUT)
             trial = search.run()
             winners.append((trial.score, trial.settings | {"loss": loss}, trial.per_fold))
             rows += [{"loss": str(loss), **tried} for tried in search.tried]
