@@ -18,7 +18,7 @@ from preflearn.scorers import FittedScorer, Scorer
 
 from estimators import CASES
 from models import command_cases, library_cases
-from models.archives import CHECKSUMS, CURRENT, ROOT, recorded, stored_cases
+from models.archives import CHECKSUMS, NEWEST, ROOT, recorded, stored_cases
 
 FOLDER = ROOT / "v1"
 HOW_TO_ADD = "Add a case to tests/models, and run: cd tests; python -m models.write"
@@ -50,12 +50,12 @@ def contents(archive):
             yield from contents(io.BytesIO(content)) if zipfile.is_zipfile(io.BytesIO(content)) else [(name, content)]
 
 
-def current_headers():
-    return [text.decode() for path in CURRENT.glob("*.zip") for name, text in contents(path) if name == "header.json"]
+def newest_headers():
+    return [text.decode() for path in NEWEST.glob("*.zip") for name, text in contents(path) if name == "header.json"]
 
 
 def test_every_class_that_a_file_can_hold_is_stored():
-    stored = {name for header in current_headers() for name in re.findall(r'"class": "(\w+)"', header)}
+    stored = {name for header in newest_headers() for name in re.findall(r'"class": "(\w+)"', header)}
     assert set(CLASSES) - stored == set(), HOW_TO_ADD
 
 
@@ -67,10 +67,10 @@ def test_every_model_and_scorer_can_be_stored():
 
 
 def test_every_task_and_every_case_is_stored():
-    jobs = [json.loads(header)["job"] for header in current_headers()]
+    jobs = [json.loads(header)["job"] for header in newest_headers()]
     assert {job["task"] for job in jobs if job} == set(JOBS), HOW_TO_ADD
     for kind, cases in (("library", library_cases.CASES), ("commands", command_cases.CASES)):
-        assert set(cases) <= {name for _, name in stored_cases(kind, CURRENT.name)}, HOW_TO_ADD
+        assert set(cases) <= {name for _, name in stored_cases(kind, NEWEST.name)}, HOW_TO_ADD
 
 
 def test_no_stored_file_holds_an_absolute_path():

@@ -8,6 +8,7 @@ from preflearn.persistence._migrations import FORMAT_VERSION
 
 ROOT = Path(__file__).parent
 CURRENT = ROOT / f"v{FORMAT_VERSION}"
+NEWEST = max(ROOT.glob("v*"))
 CHECKSUMS = ROOT / "SHA256SUMS"
 
 

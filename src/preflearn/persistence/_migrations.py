@@ -74,7 +74,8 @@ MIGRATIONS = {
         dict.fromkeys(("TableEncoder", "TextVectorizer"), _first_preparation)
         | dict.fromkeys(_MARGIN_MACHINES, _nested_scorer)
         | {"Recommender": _factors_alone}
-    )
+    ),
+    2: Migration({}),
 }
 FORMAT_VERSION = max(MIGRATIONS) + 1
 
