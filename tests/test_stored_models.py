@@ -136,12 +136,16 @@ def test_a_program_reads_and_goes_on_training_a_stored_model(archive, name, is_s
     assert_same(library_cases.plain(library_cases.CASES[name][1](model)), expected["results"])
 
 
-@over_stored("commands", lambda name: name != "ask")
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@over_stored("commands", lambda name: not name.startswith("ask"))
 def test_the_commands_print_the_same_for_a_stored_model(archive, name, cli, tmp_path):
     expected = unpacked(archive, tmp_path)[name]
     assert_same(library_cases.attributes(preflearn.load(f"{name}.plm")), expected["attributes"])
     for command, output in expected["outputs"].items():
         assert_same(parsed(cli(command).out), parsed(output), command)
+    if "in_python" in expected:
+        found = library_cases.answers(preflearn.load(f"{name}.plm"), command_cases.frame(name))
+        assert_same(library_cases.plain(found), expected["in_python"])
 
 
 @over_stored("commands", lambda name: name == "ask")
@@ -156,3 +160,14 @@ def test_a_stored_answer_file_resumes(archive, name, cli, tmp_path, monkeypatch)
     cli(command_cases.ASK)
     *kept, added = answers.read_text().splitlines()
     assert (kept, added.split(",")[-1]) == (before, "tie")
+
+
+@over_stored("commands", lambda name: name == "ask-judges")
+def test_a_stored_answer_file_keeps_its_judges(archive, name, cli, tmp_path, monkeypatch):
+    unpacked(archive, tmp_path)
+    before = (tmp_path / "judged.csv").read_text().splitlines()
+    monkeypatch.setattr("sys.stdin", io.StringIO("t\nq\n"))
+    assert "Answers in judged.csv: 4" in cli(command_cases.ASK_JUDGES).err
+    *kept, added = (tmp_path / "judged.csv").read_text().splitlines()
+    assert kept == before
+    assert added.endswith("tie,anonymous")

@@ -73,8 +73,46 @@ CASES = {
     "ordered-logit": ("ordered-logit grades.csv", "--target verdict --order low,mid,high --columns a,member", []),
     "leaderboard": ("leaderboard games.csv", "--home --ties davidson", []),
     "leaderboard-time": ("leaderboard games.csv", "--time day", []),
+    "leaderboard-plain": ("leaderboard games.csv", "--alpha 0.5", []),
+    "leaderboard-clusters": ("leaderboard games.csv", "--cluster day", []),
+    "leaderboard-time-home": ("leaderboard games.csv", "--time day --home", []),
+    "rank-dates": ("rank dated.csv", "--target merit --group panel --dates day-first --decimal ,", ["--top 1"]),
+    "choice-segments": ("choice trips.csv", "--target taken --group trip --person who --segments 2 --alpha 1", []),
+    "choice-price": (
+        "choice trips.csv",
+        "--target taken --group trip --option mode --ignore who --price fare --reference car",
+        ["--shares", "--top 1"],
+    ),
+    "choice-ranks": ("choice places.csv", "--target place --group trip --option mode --answers ranks", []),
+    "recommend-auto": ("recommend ratings.csv", "--user who --item film --target stars --model auto", ["--top 2"]),
+    "recommend-graded": ("recommend ratings.csv", "--user who --item film --target stars --factors 2", ["--top 2"]),
+    "recommend-numbers": ("recommend seen.csv", "--user who --item film --time day --factors 2", ["--top 2"]),
+    "pairs-text-trees": ("pairs texts.jsonl", "--model trees --trees 3", []),
+}
+_TASKS = {
+    "rank": ("rank rank.csv", f"{_POOLS} --negative grade --ignore w --ignore gw", ["--top 2"]),
+    "select": ("select select.csv", "--target hired --group panel --id who", ["--top 2"]),
+    "pairs": ("pairs votes.csv", _PAIRS, ["--top 3"]),
+    "label-rank": ("label-rank ranks.csv", "--target oak,elm,fir --id who", ["--top 2"]),
+    "classify": ("classify classes.csv", "--target kind --id who", ["--top 2"]),
+    "multilabel": ("multilabel tags.csv", "--target tags --id who", ["--top 2"]),
+    "ordinal": ("ordinal grades.csv", "--target verdict --order low,mid,high --id who", ["--top 1"]),
+    "regress": ("regress values.csv", "--target yield --ignore cost --id who", []),
+    "layered": ("layered layers.csv", "--target main --secondary also --id who", ["--top 2"]),
+}
+_KINDS = {
+    "linear": "",
+    "kernel": "--kernel rbf --components 8",
+    "trees": "--model trees --trees 3",
+    "auto": "--model auto --cv 2",
+}
+CASES |= {
+    f"{task}-as-{kind}": (task_and_data, f"{options} {flags}", extras)
+    for task, (task_and_data, options, extras) in _TASKS.items()
+    for kind, flags in _KINDS.items()
 }
 ASK = "ask items.csv --id who --ignore note --answers answers.csv"
+ASK_JUDGES = "ask items.csv --id who --ignore note --answers judged.csv"
 
 
 def training(name):
@@ -93,6 +131,12 @@ def commands(name):
     return [
         line.strip() for line in [*predictions, *(f"evaluate {name}.plm {data} {items} {f}" for f in ("", "--json"))]
     ]
+
+
+def frame(name):
+    """Return the rows that a program would give a loaded model."""
+    task_and_data, options, _ = CASES[name]
+    return pl.read_csv("items.csv" if "--items" in options else task_and_data.split()[1], infer_schema=False)
 
 
 def _cycle(*cells):
@@ -161,6 +205,11 @@ def data_files():
     tables["wide"] = fares.with_columns(taken=np.array(modes)[taken])
     days = [f"2024-05-{1 + row // 2:02}" for row in ROWS]
     tables["games"] = pl.DataFrame({"home": GAMES[:, 0], "away": GAMES[:, 1], "result": GRADE / 2, "day": days})
+    tables["places"] = tables["trips"].select("trip", "mode", "fare", place=pl.col("fare").rank().over("trip"))
+    tables["places"][[0, 1], "place"] = tables["places"]["place"][[1, 0]].to_list()
+    tables["seen"] = pl.DataFrame({"who": ROWS % 7, "film": ROWS * 5 % 11, "day": days})
+    dated = {"day": [f"{1 + row % 28:02}/{1 + row % 12:02}/2024" for row in ROWS], "cost": _cycle("1,5", "2,250", "7")}
+    tables["dated"] = pl.DataFrame(dated | {"a": ROWS % 5, "merit": GRADE, "panel": POOLS})
     files = {f"{name}.csv": table.write_csv() for name, table in tables.items()}
     files["dense.txt"] = _svmlight([enumerate(row.round(2), 1) for row in X])
     files["sparse.txt"] = _svmlight(

@@ -34,20 +34,31 @@ def write_library(names):
 def write_commands(names):
     for name, text in command_cases.data_files().items():
         Path(name).write_text(text, encoding="utf-8")
-    return {name: write_answers() if name == "ask" else write_command(name) for name in names}
+    answer_files = {"ask": write_answers, "ask-judges": write_judged_answers}
+    return {name: answer_files[name]() if name in answer_files else write_command(name) for name in names}
 
 
 def write_command(name):
     output(command_cases.training(name))
-    return {
-        "attributes": library_cases.attributes(preflearn.load(f"{name}.plm")),
+    model = preflearn.load(f"{name}.plm")
+    found = {
+        "attributes": library_cases.attributes(model),
         "outputs": {command: output(command) for command in command_cases.commands(name)},
     }
+    if "-as-" in name:
+        found["in_python"] = library_cases.plain(library_cases.answers(model, command_cases.frame(name)))
+    return found
 
 
 def write_answers():
     output(command_cases.ASK, "l\nr\nt\nr\nu\nl\nr\nq\n")
     return output(command_cases.ASK, "q\n")
+
+
+def write_judged_answers():
+    answers = [("p0", "p1", 1.0, "first judge"), ("p1", "p2", 0.5, "=second"), ("p2", "p0", 0.0, "anonymous")]
+    preflearn.io.write_answers(Path("judged.csv"), answers)
+    return output(command_cases.ASK_JUDGES, "q\n")
 
 
 def output(command, replies=""):
@@ -77,4 +88,4 @@ def add_archive(kind, write, names):
 if __name__ == "__main__":
     CURRENT.mkdir(exist_ok=True)
     add_archive("library", write_library, library_cases.CASES)
-    add_archive("commands", write_commands, [*command_cases.CASES, "ask"])
+    add_archive("commands", write_commands, [*command_cases.CASES, "ask", "ask-judges"])
