@@ -12,7 +12,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from preflearn._utils.errors import InputError
-from preflearn._utils.types import Array, Floats, Matrix
+from preflearn._utils.ids import canonical_ids
+from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.io import FileError, Table, listed, without_missing
 from preflearn.preprocessing._embeddings import TextEmbedder
 from preflearn.preprocessing._frames import as_table
@@ -125,8 +126,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             outcome = ". Only their length counts." if self.phrases else ". Their answers ignore the text."
             warn_of(is_unread, f"texts in {name!r} are empty or have no word that the model knows", outcome)
         for name, levels in self.levels_.items():
-            keys = _category_keys(table, name, levels)
-            is_unknown = ~keys.is_in(levels).fill_null(True)
+            keys = folded_categories(table.text(name))
+            is_unknown = keys.is_not_null() & pl.Series(_level_codes(table, name, levels) < 0)
             examples = listed(keys.filter(is_unknown).unique(maintain_order=True).head(3))
             warn_of(
                 is_unknown.to_numpy(),
@@ -165,7 +166,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                     table.numbers(name, allow_gaps=True, kind=kind, remedy=remedy)
                 self.kinds_[name] = kind
                 return values
-        keys = table.text(name) if is_declared else _category_keys(table, name, [])
+        keys = table.text(name) if is_declared else folded_categories(table.text(name))
         counts = keys.drop_nulls().alias("level").value_counts(name="count")
         counts = counts.sort(["count", "level"], descending=[True, False]).head(MAX_CATEGORIES)
         levels = sorted((counts if is_category else counts.filter(pl.col("count") > 1))["level"])
@@ -236,21 +237,22 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def _one_hot(self, table: Table, name: str) -> Matrix:
         levels = self.levels_[name]
-        keys = _category_keys(table, name, levels)
-        codes = keys.replace_strict(levels, range(len(levels)), default=-1).to_numpy()
+        codes = _level_codes(table, name, levels)
         rows = np.flatnonzero(codes >= 0)
         return sparse.csr_array((np.ones(len(rows)), (rows, codes[rows])), shape=(len(table), len(levels)))
 
 
 def folded_categories(cells: pl.Series) -> pl.Series:
-    return without_missing(cells).str.to_lowercase().str.replace_all(r"\s+", " ")
+    return canonical_ids(without_missing(cells).str.to_lowercase().str.replace_all(r"\s+", " "))
 
 
-def _category_keys(table: Table, name: str, levels: list[str]) -> pl.Series:
-    """Case, spacing and words for gaps are folded, except in a value that was declared just so."""
+def _level_codes(table: Table, name: str, levels: list[str]) -> Ints:
+    """Return each row's level by number, or -1. A level that was declared just so is matched before any folding."""
     cells = table.text(name)
-    folded = folded_categories(cells)
-    return cells.zip_with(cells.is_in(levels).fill_null(False), folded) if levels else folded
+    exact = {level: code for code, level in enumerate(levels)}
+    canonical = dict(zip(canonical_ids(levels), range(len(levels)), strict=True))
+    folded = folded_categories(cells).replace_strict(canonical, default=-1, return_dtype=pl.Int64)
+    return cells.replace_strict(exact, default=folded, return_dtype=pl.Int64).to_numpy()
 
 
 def _side_by_side(columns: list[Floats], n_rows: int) -> Floats:
