@@ -57,3 +57,12 @@ def test_rows_that_the_model_knows_nothing_of_are_counted(cli, command):
     Path("new").write_text("0 1:1\n1 999:1\n")
     cli("train classify train -C 1 -o m.plm")
     assert "1 of 2 rows have no feature" in cli(f"{command} m.plm new").err
+
+
+@pytest.mark.parametrize("phrases", [False, True])
+def test_python_keeps_the_same_words_as_the_command_line(phrases):
+    texts = [f"the rare{'x' * (row % 700)} and common thing {row}" for row in range(1100)]
+    encoder = TableEncoder(texts=["note"], phrases=phrases).fit(pl.DataFrame({"note": texts}))
+    terms = TextVectorizer(phrases=phrases).fit(texts).terms_
+    assert terms == encoder.vectorizers_["note"].terms_
+    assert ("rare" + "x" * 699 in terms, "rare" + "x" * 9 in terms, "the" in terms) == (False, True, phrases)

@@ -23,7 +23,11 @@ THINGS = "tea jam rye oak elm fig yew ash cod eel".split()
 
 
 def test_phrases_keep_negations_numbers_and_pairs():
-    terms = TextVectorizer(phrases=True).fit(["It can’t be 3.5 km?", "We cannot go", "naïve 7"]).terms_
+    terms = (
+        TextVectorizer(phrases=True, stop_words="english")
+        .fit(["It can’t be 3.5 km?", "We cannot go", "naïve 7"])
+        .terms_
+    )
     assert set(terms) == {"not", "3.5", "km", "?", "not 3.5", "3.5 km", "km ?", "naïve", "7", "naïve 7"}
 
 

@@ -38,16 +38,17 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
 
     Parameters
     ----------
-    stop_words : "english", a list of words, or None
+    stop_words : "auto", "english", a list of words, or None
+        By default English ones, and none with `phrases`.
     stem : bool
         Apply Porter's stemmer to words in the English alphabet.
-    min_df : int
-        Keep terms that occur in at least this many texts.
+    min_df : "auto" or int
+        Keep terms that occur in at least this many texts. By default 2 if there are over 1,000 texts, and else 1.
     max_features : int, optional
         Keep at most this many terms, the most frequent.
     phrases : bool
         For how a text says something, beside what it is about: also keep negations, numbers, ? and !, and each pair
-        of neighbouring terms. To keep every word, add `stop_words=None`.
+        of neighbouring terms.
 
     Attributes
     ----------
@@ -58,14 +59,14 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
     --------
     >>> TextVectorizer().fit(["The 3 rankings were ranked.", "Learning to rank!"]).terms_
     ['learn', 'rank']
-    >>> TextVectorizer(phrases=True).fit(["It isn't safe"]).terms_
+    >>> TextVectorizer(phrases=True).fit(["Not safe"]).terms_
     ['not', 'not safe', 'safe']
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "stop_words": [StrOptions({"english"}), list, None],
+        "stop_words": [StrOptions({"auto", "english"}), list, None],
         "stem": ["boolean"],
-        "min_df": [Interval(Integral, 1, None, closed="left")],
+        "min_df": [StrOptions({"auto"}), Interval(Integral, 1, None, closed="left")],
         "max_features": [Interval(Integral, 1, None, closed="left"), None],
         "phrases": ["boolean"],
     }
@@ -73,9 +74,9 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
     def __init__(
         self,
         *,
-        stop_words: str | list[str] | None = "english",
+        stop_words: str | list[str] | None = "auto",
         stem: bool = True,
-        min_df: int = 1,
+        min_df: int | str = "auto",
         max_features: int | None = None,
         phrases: bool = False,
     ) -> None:
@@ -93,12 +94,15 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
         """Learn the terms of some texts, and return their CSR matrix."""
         check_parameters(self)
         texts = as_texts(X)
-        counter = CountVectorizer(analyzer=self._analyzer(), min_df=self.min_df, max_features=self.max_features)
+        min_df = self.min_df
+        if min_df == "auto":  # In a large collection, words that occur once are half the terms and teach little.
+            min_df = 2 if len(texts) > 1000 else 1
+        counter = CountVectorizer(analyzer=self._analyzer(), min_df=min_df, max_features=self.max_features)
         try:
             counts = counter.fit_transform(texts)
         except ValueError:
             raise InputError(
-                f"No word is left that occurs in {self.min_df} or more texts, once stop words and numbers are dropped. "
+                f"No word is left that occurs in {min_df} or more texts, once stop words and numbers are dropped. "
                 "Check the texts, lower min_df, or set stop_words=None."
             ) from None
         self.preparation_ = 1  # A new way to split or stem words gets the next number; stored models keep theirs.
@@ -124,7 +128,10 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
         return normalize(weights, copy=False)
 
     def _analyzer(self) -> Callable[[str], list[str]]:
-        return analyzer(self.stop_words, stem=self.stem, phrases=self.phrases)
+        stop_words = self.stop_words
+        if stop_words == "auto":
+            stop_words = None if self.phrases else "english"
+        return analyzer(stop_words, stem=self.stem, phrases=self.phrases)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
