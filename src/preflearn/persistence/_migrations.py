@@ -63,6 +63,11 @@ def _factors_alone(stored: Stored) -> Stored:
     return stored._replace(fitted=stored.fitted | added)
 
 
+def _with_defaults(**added: Any) -> Callable[[Stored], Stored]:
+    """Return a step that gives a fitted model the attributes that it lacks."""
+    return lambda stored: stored._replace(fitted=added | stored.fitted) if stored.fitted else stored
+
+
 _MARGIN_MACHINES = (
     "InstanceRanker LabelRanker LayeredClassifier MultiLabelClassifier ObjectRanker OrdinalRegressor "
     "PreferenceClassifier PreferenceMachine PreferenceRegressor"
@@ -75,7 +80,7 @@ MIGRATIONS = {
         | dict.fromkeys(_MARGIN_MACHINES, _nested_scorer)
         | {"Recommender": _factors_alone}
     ),
-    2: Migration({}),
+    2: Migration({"TableEncoder": _with_defaults(text_features_=None, na_=[], usual_values_=None)}),
 }
 FORMAT_VERSION = max(MIGRATIONS) + 1
 

@@ -435,14 +435,19 @@ def _numbers(n: Scope) -> int:
     return len(n.kinds_ if n.indices_ is None else n.indices_)
 
 
+_USUAL_VALUES = record(
+    dict.fromkeys(("lowest", "highest"), array("columns"))
+    | dict.fromkeys(("typical_size", "missing_share"), floats("columns"))
+)
 _TABLE_ENCODER = record(
     {
         "preparation_": among(1),
         "kinds_": dict_of(among("numbers", "dates")),
         "levels_": dict_of(list_of(text)),
         "vectorizers_": dict_of(instance({"TextVectorizer": _TEXT_VECTORIZER})),
-        "text_features_": optional(or_none(instance({"TextFeatures": _TEXT_FEATURES}))),
-        "na_": optional(list_of(text)),
+        "text_features_": or_none(instance({"TextFeatures": _TEXT_FEATURES})),
+        "usual_values_": or_none(instance({"UsualValues": _USUAL_VALUES})),
+        "na_": list_of(text),
         "index_base_": among(0, 1),
         "indices_": or_none(indices("indices")),
         "is_sparse_": flag,
@@ -487,6 +492,7 @@ CLASSES = {
     "TextEmbedder": Storable("preflearn.preprocessing", _TEXT_EMBEDDER),
     TextFeatures.__name__: Storable("preflearn.preprocessing", _TEXT_FEATURES),
     WordMatcher.__name__: Storable("preflearn.preprocessing", _WORD_MATCHER),
+    "UsualValues": Storable("preflearn.preprocessing", _USUAL_VALUES),
     "TextVectorizer": Storable("preflearn.preprocessing", _TEXT_VECTORIZER),
     **{name: Storable("preflearn.scorers", schema) for name, schema in _SCORERS.items()},
     **dict.fromkeys(("Average", "Kernelized", "Linear", "OnColumns", "Trees"), Storable("preflearn.scorers", anything)),

@@ -19,6 +19,7 @@ from preflearn.preprocessing._embeddings import TextEmbedder
 from preflearn.preprocessing._frames import as_table
 from preflearn.preprocessing._scaling import is_gap, means_and_scales, sparse_scales
 from preflearn.preprocessing._text_features import TextFeatures
+from preflearn.preprocessing._usual_values import UsualValues
 from preflearn.preprocessing._vectors import spread_vectors, vector_columns
 from preflearn.preprocessing._warnings import is_empty, warn_of
 from preflearn.preprocessing._words import TextVectorizer, distinct
@@ -47,9 +48,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     embedder : TextEmbedder, optional
         Add the embeddings and lengths of `texts`, and the embeddings' cosine to `matches`.
     """
-
-    text_features_: TextFeatures | None = None  # Models of release 0.1.0 have none.
-    na_: Sequence[str] = ()
 
     def __init__(
         self,
@@ -103,6 +101,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if not numbers.shape[1] and not self.levels_ and not words and not self.matches:
             raise NoFeatureError(table.path, "no column is left to learn from. Add feature columns, or ignore fewer.")
         self._learn_scaling(numbers)
+        self.usual_values_ = None if self.is_sparse_ else self._usual_values(table, numbers)
         dense = [] if self.text_features_ is None else [self.text_features_.fit_transform(table)]
         return self._assemble(table, numbers, words + dense)
 
@@ -118,6 +117,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 warn_of(
                     is_empty(numbers), "rows have no feature that the model knows", ". They all get the same answer."
                 )
+            self._warn_of_unusual(table, numbers)
             return self._assemble(table, numbers, [])
         table = spread_vectors(table, [name for name in table.columns if f"{name}[0]" in self.kinds_], self.kinds_)
         words = [vectorizer.transform(table.text(name)) for name, vectorizer in self.vectorizers_.items()]
@@ -139,7 +139,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             for name, values in zip(self.kinds_, columns, strict=True):
                 warn_of(np.isnan(values), f"rows have no value of {name!r}", ". It counts as 0.")
         dense = [] if self.text_features_ is None else [self.text_features_.transform(table)]
-        return self._assemble(table, _side_by_side(columns, len(table)), words + dense)
+        numbers = _side_by_side(columns, len(table))
+        self._warn_of_unusual(table, numbers)
+        return self._assemble(table, numbers, words + dense)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         names = list(self.kinds_) if self.indices_ is None else [str(index) for index in self.indices_]
@@ -149,6 +151,19 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             names += [term if len(self.vectorizers_) == 1 else f"{name}:{term}" for term in vectorizer.terms_]
         names += [] if self.text_features_ is None else self.text_features_.names()
         return np.array(names, dtype=object)
+
+    def _usual_values(self, table: Table, numbers: Floats) -> UsualValues:
+        is_amount = [kind == "numbers" for kind in self.kinds_.values()] or [True] * numbers.shape[1]
+        return UsualValues.of(self._with_categories(table, numbers), is_amount + [False] * len(self.levels_))
+
+    def _warn_of_unusual(self, table: Table, numbers: Floats) -> None:
+        if self.usual_values_ is not None:
+            names = [*self.get_feature_names_out()[: numbers.shape[1]], *self.levels_]
+            self.usual_values_.warn_of_unusual(self._with_categories(table, numbers), names)
+
+    def _with_categories(self, table: Table, numbers: Floats) -> Floats:
+        is_filled = [table.text(name).is_not_null().to_numpy() for name in self.levels_]
+        return np.column_stack([numbers, *(np.where(filled, 0.0, np.nan) for filled in is_filled)])
 
     def _learn_column(self, table: Table, name: str, is_category: bool) -> Floats | None:
         """Decide what a column is. Return its values if they are numbers."""
@@ -180,13 +195,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return None
 
     def _learn_text(self, table: Table, name: str) -> Matrix:
-        # In a large collection, words that occur once are half the vocabulary and teach next to nothing.
         texts, rows = table.text(name).fill_null("").to_list(), None
         if self.phrases:  # The paper's preparation counts a text as often as it occurs.
             texts, rows = distinct(texts)
-        self.vectorizers_[name] = TextVectorizer(
-            min_df=2 if len(texts) > 1000 else 1, stop_words=None if self.phrases else "english", phrases=self.phrases
-        )
+        self.vectorizers_[name] = TextVectorizer(phrases=self.phrases)
         try:
             weights = self.vectorizers_[name].fit_transform(texts)
         except InputError:
