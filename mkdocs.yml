@@ -52,7 +52,6 @@ nav:
       - metrics.md
       - files.md
       - api.md
-      - upgrading.md
   - Comparisons:
       - benchmarks.md
       - coming-from.md
