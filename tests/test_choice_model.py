@@ -52,10 +52,10 @@ def test_best_and_worst_are_two_choices(rng):
     assert len(set(sets)) * model.score(X, answer, sets) == pytest.approx(plain.log_likelihood_)
 
 
-def test_weights_repeat_sets_and_unavailable_options_are_absent(rng):
+def test_counts_repeat_sets_and_unavailable_options_are_absent(rng):
     X, ranks, sets = survey(rng)
     there, twice = (ranks == 1) | (rng.random(len(X)) < 0.8), sets < 100
-    model = ChoiceModel().fit(X, ranks == 1, sets, available=there, sample_weight=1 + twice)
+    model = ChoiceModel().fit(X, ranks == 1, sets, available=there, counts=1 + twice)
     rows = np.r_[np.flatnonzero(there), np.flatnonzero(there & twice)]
     plain = ChoiceModel().fit(X[rows], ranks[rows] == 1, np.r_[sets[there], ~sets[there & twice]])
     np.testing.assert_allclose([model.coef_, model.standard_errors_], [plain.coef_, plain.standard_errors_])
@@ -158,6 +158,9 @@ def test_the_ordered_logit_agrees_with_statsmodels(rng):
     np.testing.assert_allclose(ours.coef_, theirs.params[:3], rtol=1e-5)
     np.testing.assert_allclose(ours.summary()["standard_error"][:4], theirs.bse[:4], rtol=1e-4)
     np.testing.assert_allclose(ours.summary()["lower", "upper"][:3], np.exp(theirs.conf_int()[:3]), rtol=1e-4)
+    np.testing.assert_allclose(
+        ours.thresholds_, theirs.model.transform_threshold_params(theirs.params)[1:-1], rtol=1e-5
+    )
     np.testing.assert_allclose(ours.predict_proba(X), theirs.predict(X), atol=1e-5)
     assert (ours.aic_, ours.bic_) == pytest.approx((theirs.aic, theirs.bic))
     for extra, message in ((y == 3, "'x3'.*separation"), (np.full(300, 0.1), "'x3': the same"), (X[:, 0], "collinear")):

@@ -1,6 +1,7 @@
 """Models whose coefficients are the result, with their standard errors."""
 
+from preflearn.choice._cells import CellError
 from preflearn.choice._choice_model import ChoiceModel, log_chances_of_answers, segments_of
 from preflearn.choice._ordered_logit import OrderedLogit
 
-__all__ = ["ChoiceModel", "OrderedLogit", "log_chances_of_answers", "segments_of"]
+__all__ = ["CellError", "ChoiceModel", "OrderedLogit", "log_chances_of_answers", "segments_of"]

@@ -17,13 +17,23 @@ from preflearn._utils.checks import as_weights
 from preflearn._utils.errors import InputError, some_names
 from preflearn._utils.estimator import Estimator
 from preflearn._utils.private_api import Interval, StrOptions
-from preflearn._utils.types import Floats, Ints, MatrixLike
-from preflearn.choice._estimation import choose_segments, fit_logit, fit_segments
+from preflearn._utils.types import Floats, MatrixLike
+from preflearn.choice._cells import check_cells
+from preflearn.choice._estimation import Choosers, Estimate, choose_segments, fit_logit, fit_segments, sandwich_of
 from preflearn.choice._likelihood import Logit
 from preflearn.choice._newton import check_size
 from preflearn.choice._sets import ANSWERS, Steps, as_available, check_same_in_set
-from preflearn.choice._tables import wald_table
-from preflearn.choice._terms import among, design, feature_names, list_terms, option_codes, term_names
+from preflearn.choice._tables import ratio_columns, wald_table
+from preflearn.choice._terms import (
+    among,
+    constants_of_empty_options,
+    design,
+    feature_names,
+    list_terms,
+    option_codes,
+    term_names,
+)
+from preflearn.choice._weights import effective_scale, read_weights
 from preflearn.risk import softmax_of_runs
 from preflearn.targets import Groups, ids_as_series
 
@@ -48,7 +58,8 @@ class ChoiceModel(Estimator):
         "chosen" marks one row of each set with 1. "ranks" count from 1 for the best, with NaN for those below all
         the ranked. "best-worst" marks the best with 1, and with −1 the worst of the rest.
     constants : bool, default=True
-        Whether each of the `options` that `fit` is given has a constant.
+        Whether each of the `options` that `fit` is given has a constant. One whose attributes are all 0, such as
+        "none", has a constant in any case.
     by_option : list of feature names, optional
         Features with a coefficient per option, such as traits of the chooser.
     reference : optional
@@ -63,13 +74,16 @@ class ChoiceModel(Estimator):
     ----------
     terms_ : list of names
     coef_, standard_errors_ : arrays of shape (n_terms,), or with segments (n_segments, n_terms)
-        These errors are the classical ones.
+        These errors take the sets as independent.
     clustered_errors_ : array or None
         With `people`, errors that allow for a person's choices being alike. The tables then use them.
     covariance_ : array
-        Of `coef_.ravel()`, as the tables use it.
+        Of `coef_.ravel()`, as the tables use it. With `people` or unequal weights it is a sandwich estimate.
+    degrees_of_freedom_ : array or None
+        For a sandwich estimate: those of Student's t, for each of `coef_.ravel()`.
     log_likelihood_, null_log_likelihood_, aic_, bic_ : float
-        The null model chooses evenly. The BIC counts people if they are given, or else sets.
+        The null model chooses evenly. The BIC counts people if they are given, or else sets. Weights are scaled to
+        sum to the effective sample size, (Σ w)² / Σ w².
     segment_shares_, people_, membership_ : arrays
         `membership_` has each person's chance of each segment, given their choices.
     search_ : DataFrame
@@ -117,26 +131,29 @@ class ChoiceModel(Estimator):
         people: ArrayLike | None = None,
         available: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
+        counts: ArrayLike | None = None,
         feature_names: Sequence[str] | None = None,
     ) -> Self:
         """Fit to a row per option of each set. `groups` names each row's set, and `people` its chooser.
 
-        A weight counts its set so many times. With segments it counts the person, and must be the same on all their
-        rows. `feature_names` is for an X without column names.
+        `sample_weight` is a set's sampling weight, whose scale changes nothing. With segments it must be the same on
+        all the rows of a person. `counts` says how often a set occurred, and gives the fit of repeating it so many
+        times. `feature_names` is for an X without column names.
         """
         with self._fitting(chosen):
             X = validate_data(self, X, dtype=np.float64)
-            sets, weight = Groups.of(groups, len(X)), as_weights(sample_weight, "sample_weight", len(X))
+            sets = Groups.of(groups, len(X))
+            weight, count = read_weights(sample_weight, counts, len(X))
             check_same_in_set(weight, sets, "weight")
-            steps = Steps.of(chosen, sets, as_available(available, sets), weight, self.answers)
+            check_same_in_set(count, sets, "count")
+            steps = Steps.of(chosen, sets, as_available(available, sets), weight * count, self.answers)
             self._learn_terms(X, steps, options, feature_names)
+            row_per_set = steps.winners[np.unique(sets.codes[steps.winners], return_index=True)[1]]
+            weight = weight * effective_scale(weight[row_per_set], count[row_per_set])
             differences = steps.differences(design(X, self.term_sources_, options, self.options_))
-            logit = Logit(differences, steps.offsets, weight[steps.winners], float(self.alpha))
-            choosers = sets if people is None else Groups.of(people, len(X))
-            check_same_in_set(choosers.codes, sets, "person")
-            codes, first, person = np.unique(choosers.codes[steps.winners], return_index=True, return_inverse=True)
-            self.people_ = choosers.ids[codes if people is not None else []]
-            self._estimate(logit, person, logit.weight[first])
+            logit = Logit(differences, steps.offsets, (weight * count)[steps.winners], float(self.alpha))
+            choosers = self._learn_choosers(people, sets, steps, weight, count)
+            self._keep(self._estimate(logit, choosers), logit, choosers)
         return self
 
     def predict(self, X: MatrixLike, *, options: ArrayLike | None = None) -> Floats:
@@ -190,32 +207,49 @@ class ChoiceModel(Estimator):
 
     def summary(self, level: float = 0.95) -> "pl.DataFrame":
         """Return each coefficient with its standard error, two-sided p-value and interval."""
+        import polars as pl
+
         check_is_fitted(self)
-        return self._table("coefficient", self.coef_.ravel(), np.sqrt(self.covariance_.diagonal()), level)
+        count = len(self.segment_shares_)
+        errors = np.sqrt(self.covariance_.diagonal())
+        table = wald_table(self.terms_ * count, self.coef_.ravel(), errors, self.degrees_of_freedom_, level)
+        segment = pl.Series("segment", np.arange(1, count + 1).repeat(len(self.terms_)))
+        return table if count == 1 else table.insert_column(0, segment)
 
     def willingness_to_pay(self, price: str, level: float = 0.95) -> "pl.DataFrame":
-        """Return −coef / coef[price] for the other terms, with standard errors and intervals by the delta method.
+        """Return −coef / coef[price] for the other terms, with Fieller's intervals.
 
-        Any term may stand for the price, to give other ratios.
+        Any cost, such as time, may stand for the price. Unless the interval of its coefficient lies below 0, the
+        ratios mean nothing: they are then null, with a warning.
         """
+        import polars as pl
+
         check_is_fitted(self)
-        at, coef = int(among([price], self.terms_, "price").argmax()), self.coef_.ravel()
-        own = np.arange(len(coef))
-        base = own - own % len(self.terms_) + at
-        variance, ratio = self.covariance_.diagonal(), -coef / coef[base]
-        if (coef[base] ** 2 < 9 * variance[base]).any():
+        at = int(among([price], self.terms_, "price").argmax())
+        summary = self.summary(level).rename({"coefficient": "willingness_to_pay"})
+        names = ("willingness_to_pay", "standard_error", "lower", "upper")
+        parts = []
+        for segment, coef in enumerate(np.atleast_2d(self.coef_)):
+            own = slice(segment * len(coef), (segment + 1) * len(coef))
+            part = summary[own]
+            if part["upper"][at] < 0:
+                degrees = None if self.degrees_of_freedom_ is None else self.degrees_of_freedom_[own]
+                columns = ratio_columns(coef, self.covariance_[own, own], degrees, at, level)
+                parts.append(part.with_columns(map(pl.Series, names, columns)))
+                continue
+            where = f" in segment {segment + 1}" if self.coef_.ndim == 2 else ""
             warnings.warn(
-                f"The coefficient of {price!r} is within three standard errors of 0, so ratios to it are less sure "
-                "than their intervals say.",
+                f"There is no willingness to pay{where}: the choices do not show that a higher {price!r} puts people "
+                f"off. Its coefficient is {coef[at]:.3g} ({part['lower'][at]:.3g} to {part['upper'][at]:.3g}).",
                 stacklevel=2,
             )
-        spread = variance + 2 * ratio * self.covariance_[own, base] + ratio**2 * variance[base]
-        table = self._table("willingness_to_pay", ratio, np.sqrt(np.maximum(spread, 0)) / np.abs(coef[base]), level)
-        return table.filter(own != base)
+            parts.append(part.with_columns(pl.lit(None, pl.Float64).alias(name) for name in (*names, "p")))
+        return pl.concat(parts).filter(pl.col("term") != price)
 
     def _learn_terms(self, X: Floats, steps: Steps, options: Any, given_names: Sequence[str] | None) -> None:
         names = feature_names(self, given_names)
         is_crossed, is_free = among(self.by_option, names, "by_option"), ~among(self.omit, names, "omit")
+        check_cells(X, names, np.bincount(steps.rows, minlength=len(X)) > 0, is_free)
         if options is None and (is_crossed.any() or self.reference is not None):
             raise InputError("by_option and reference need each row's option. Pass options.")
         self.options_ = np.empty(0) if options is None else Groups.of(options, len(X)).ids
@@ -226,33 +260,57 @@ class ChoiceModel(Estimator):
         varies = np.count_nonzero(steps.differences(X), axis=0) > 0 if is_crossed.any() else is_crossed
         self.term_sources_ = list_terms(is_free, is_crossed, varies, len(known), reference, self.constants)
         check_size(len(self.term_sources_))
+        if options is not None and not self.constants:
+            kept = constants_of_empty_options(X, self.term_sources_, Groups.of(options, len(X)), steps)
+            self.term_sources_ = np.vstack([kept, self.term_sources_])
         self.terms_ = term_names(self.term_sources_, names, self.options_)
 
-    def _estimate(self, logit: Logit, person: Ints, person_weight: Floats) -> None:
-        is_clustered, n, rng = len(self.people_) > 0, person_weight.sum(), check_random_state(self.random_state)
+    def _learn_choosers(self, people: Any, sets: Groups, steps: Steps, weight: Floats, count: Floats) -> Choosers:
+        units = sets if people is None else Groups.of(people, len(weight))
+        check_same_in_set(units.codes, sets, "person")
+        codes, first, of_step = np.unique(units.codes[steps.winners], return_index=True, return_inverse=True)
+        self.people_ = units.ids[codes if people is not None else []]
+        weight = weight[steps.winners]
+        count = count[steps.winners]
+        if people is None:
+            return Choosers(of_step, weight[first], count[first])
         if len(self.people_) == 1:
             raise InputError("Errors by person need at least two people. Check their ids, or leave them out.")
-        if self.n_segments != 1 and (person_weight[person] != logit.weight).any():
-            raise InputError("With segments a weight counts a person. Give all the sets of each person the same.")
-        found = fit_logit(logit, self.terms_, person if is_clustered else None)
-        if isinstance(self.n_segments, str):
-            import polars as pl
+        if self.n_segments != 1 and (weight[first][of_step] != weight).any():
+            raise InputError("With segments a weight belongs to a person. Give all the sets of each person the same.")
+        return Choosers(of_step, np.bincount(of_step, weight * count) / np.bincount(of_step, count), None)
 
-            tried = choose_segments(logit, found, person, n, self.n_starts, rng)
-            rows = [(len(one.coef), one.log_likelihood, one.bic(n)) for one in tried]
-            self.search_ = pl.DataFrame(rows, schema=["n_segments", "log_likelihood", "bic"], orient="row")
-            found = min(tried, key=lambda one: one.bic(n))
-        elif self.n_segments > 1:
-            found = fit_segments(logit, found, person, self.n_segments, self.n_starts, rng)
+    def _estimate(self, logit: Logit, choosers: Choosers) -> Estimate:
+        import polars as pl
+
+        rng = check_random_state(self.random_state)
+        pooled = fit_logit(logit, self.terms_, choosers)
+        if self.n_segments == 1:
+            return pooled
+        if not isinstance(self.n_segments, str):
+            return fit_segments(logit, pooled, choosers, self.n_segments, self.n_starts, rng)
+        tried = choose_segments(logit, pooled, choosers, self.n_starts, rng)
+        rows = [(len(one.coef), one.log_likelihood, one.bic(choosers.size)) for one in tried]
+        self.search_ = pl.DataFrame(rows, schema=["n_segments", "log_likelihood", "bic"], orient="row")
+        return min(tried, key=lambda one: one.bic(choosers.size))
+
+    def _keep(self, found: Estimate, logit: Logit, choosers: Choosers) -> None:
+        has_people = len(self.people_) > 0
         self.coef_ = found.coef[0] if len(found.coef) == 1 else found.coef
-        self.covariance_ = found.covariance(is_clustered=is_clustered)
-        self.standard_errors_ = np.sqrt(found.covariance(is_clustered=False).diagonal()).reshape(self.coef_.shape)
+        classical = found.inverse[: found.coef.size, : found.coef.size]
+        self.covariance_ = classical
+        self.degrees_of_freedom_: Floats | None = None
+        if has_people or np.ptp(choosers.weight):
+            self.covariance_, self.degrees_of_freedom_ = sandwich_of(found, logit, choosers)
         errors = np.sqrt(self.covariance_.diagonal()).reshape(self.coef_.shape)
-        self.clustered_errors_ = errors if is_clustered else None
-        self.segment_shares_, self.membership_ = found.shares, found.membership[: len(self.people_)]
+        self.standard_errors_ = np.sqrt(classical.diagonal()).reshape(self.coef_.shape) if has_people else errors
+        self.clustered_errors_ = errors if has_people else None
+        self.segment_shares_ = found.shares
+        self.membership_ = found.membership[: len(self.people_)]
         self.log_likelihood_ = found.log_likelihood
         self.null_log_likelihood_ = -float(logit.weight @ np.log(np.diff(logit.offsets)))
-        self.aic_, self.bic_ = 2 * len(found.inverse) - 2 * found.log_likelihood, found.bic(n)
+        self.aic_ = 2 * len(found.inverse) - 2 * found.log_likelihood
+        self.bic_ = found.bic(choosers.size)
 
     def _utilities(self, X: MatrixLike, options: Any) -> Floats:
         check_is_fitted(self)
@@ -264,14 +322,6 @@ class ChoiceModel(Estimator):
             return self.segment_shares_
         check_same_in_set(Groups.of(people, len(sets.codes)).codes, sets, "person")
         return segments_of(self, people)
-
-    def _table(self, name: str, values: Floats, errors: Floats, level: float) -> "pl.DataFrame":
-        import polars as pl
-
-        count = len(self.segment_shares_)
-        table = wald_table(self.terms_ * count, name, values, errors, level)
-        segment = pl.Series("segment", np.arange(1, count + 1).repeat(len(self.terms_)))
-        return table if count == 1 else table.insert_column(0, segment)
 
 
 def log_chances_of_answers(

@@ -1,16 +1,18 @@
 """Fit one logit, or a mixture from several starts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 
 from preflearn._utils.errors import InputError
 from preflearn._utils.progress import report_progress
+from preflearn._utils.sandwich import Sandwich, clustered_covariance
 from preflearn._utils.types import Floats, Ints
 from preflearn.choice._likelihood import Logit, Mixture
-from preflearn.choice._newton import Optimum, check_finite, check_identified, check_size, invert, newton
+from preflearn.choice._newton import Optimum, check_finite, check_identified, check_size, invert, newton, warn_of_limit
+from preflearn.choice._weights import effective_size
 
 MAX_SEGMENTS = 10
 _CONSTANT = (
@@ -24,6 +26,25 @@ class SegmentsError(InputError):
 
 
 @dataclass(frozen=True)
+class Choosers:
+    """The units that are independent of each other: people, or else sets."""
+
+    of_step: Ints
+    weight: Floats
+    """Each one's mean sampling weight."""
+    counts: Floats | None
+    """For sets: how often each occurred. A person occurs once."""
+
+    @property
+    def total_weight(self) -> Floats:
+        return self.weight if self.counts is None else self.weight * self.counts
+
+    @property
+    def size(self) -> float:
+        return effective_size(self.weight, np.ones(len(self.weight)) if self.counts is None else self.counts)
+
+
+@dataclass(frozen=True)
 class Estimate:
     coef: Floats
     """A row per segment."""
@@ -32,75 +53,83 @@ class Estimate:
     log_likelihood: float
     inverse: Floats
     """The inverse Hessian, over the coefficients and then the segments' log-odds."""
-    gradients: Floats | None
-    """A row per person."""
 
     def bic(self, n: float) -> float:
         return float(len(self.inverse) * np.log(n) - 2 * self.log_likelihood)
 
-    def covariance(self, *, is_clustered: bool) -> Floats:
-        found = self.inverse
-        if is_clustered and self.gradients is not None:
-            influence = self.gradients @ self.inverse
-            found = influence.T @ influence * len(influence) / (len(influence) - 1)
-        return found[: self.coef.size, : self.coef.size]
+
+def sandwich_of(found: Estimate, logit: Logit, choosers: Choosers) -> Sandwich:
+    """Return the covariance of the coefficients, with the choosers as clusters."""
+    mixture = Mixture(logit, choosers.of_step, choosers.total_weight, len(found.coef))
+    theta = np.append(found.coef, np.log(found.shares[1:] / found.shares[0]))
+    gradients = mixture.by_person(theta)[2]
+    if choosers.counts is not None:
+        gradients /= choosers.counts[:, None]
+    whole = clustered_covariance(found.inverse, gradients, hessians=mixture.hessians(theta), counts=choosers.counts)
+    size = found.coef.size
+    return Sandwich(whole.covariance[:size, :size], whole.degrees_of_freedom[:size])
 
 
-def fit_logit(logit: Logit, terms: Sequence[str], person: Ints | None) -> Estimate:
+def fit_logit(logit: Logit, terms: Sequence[str], choosers: Choosers) -> Estimate:
     start = np.zeros(len(terms))
     here = logit(start)
     check_identified(here.hessian - logit.alpha * np.eye(len(terms)), terms, _CONSTANT, logit.alpha)
-    coef, point, last_step = newton(logit, start, here)
-    if not logit.alpha and np.abs(logit.differences @ last_step).max() > 0.05:
+    coef, point, last_step, is_at_limit = newton(logit, start, here)
+    if is_at_limit:
+        warn_of_limit()
+    elif not logit.alpha and np.abs(logit.differences @ last_step).max() > 0.05:
         check_finite(last_step, _spread(logit), terms)
     log_likelihood = float(logit.alpha / 2 * coef @ coef - point.value)
-    found = Estimate(coef[None], np.ones(1), np.ones((0, 1)), log_likelihood, invert(point.hessian), None)
-    if person is None:
-        return found
-    gradients = sparse.csr_array((logit.weight, (person, np.arange(len(person))))) @ logit.by_step(coef)[2]
-    return replace(found, membership=np.ones((len(gradients), 1)), gradients=gradients)
+    return Estimate(coef[None], np.ones(1), np.ones((len(choosers.weight), 1)), log_likelihood, invert(point.hessian))
 
 
 def fit_segments(
-    logit: Logit, pooled: Estimate, person: Ints, n_segments: int, n_starts: int, rng: np.random.RandomState
+    logit: Logit, pooled: Estimate, choosers: Choosers, n_segments: int, n_starts: int, rng: np.random.RandomState
 ) -> Estimate:
     """Keep the best start that ends at a finite maximum. The largest segment comes first."""
     check_size(n_segments * pooled.coef.size)
-    mixture, spread = Mixture(logit, person, n_segments), _spread(logit)
+    mixture = Mixture(logit, choosers.of_step, choosers.total_weight, n_segments)
+    spread = _spread(logit)
     # A start scatters the segments as far as one person's own estimate would stray, but no further than is plausible.
     scatter = np.linalg.cholesky(pooled.inverse) * np.sqrt(min(mixture.weight.sum(), logit.weight.sum() / 30))
     best: Optimum | None = None
+    has_run_out = False
     for start in range(n_starts):
         report_progress("Segments", start / n_starts, f"{n_segments} segments")
         coef = pooled.coef + rng.normal(size=(n_segments, pooled.coef.size)) @ scatter.T
         found = newton(mixture, np.append(coef, np.zeros(n_segments - 1)))
+        has_run_out |= found.is_at_limit
         is_finite = (np.abs(mixture.split(found.last_step)[0]) * spread).max() < 0.05
         if is_finite and _is_strict(found) and (best is None or found.point.value < best.point.value):
             best = found
     if best is None:
+        if has_run_out:
+            warn_of_limit()
         raise SegmentsError(
             f"The choices do not settle {n_segments} segments: in every start one emptied, merged with another, or "
             "had a coefficient without bound. Ask for fewer, or set alpha above 0."
         )
+    if best.is_at_limit:
+        warn_of_limit()
     coef, log_shares = mixture.split(best.theta)
     order = np.argsort(-log_shares)
     coef, log_shares = coef[order], log_shares[order]
-    point, membership, gradients = mixture.by_person(np.append(coef, log_shares[1:] - log_shares[0]))
+    point, membership, _ = mixture.by_person(np.append(coef, log_shares[1:] - log_shares[0]))
     log_likelihood = float(logit.alpha / 2 * np.sum(coef**2) - point.value)
-    return Estimate(coef, np.exp(log_shares), membership, log_likelihood, invert(point.hessian), gradients)
+    return Estimate(coef, np.exp(log_shares), membership, log_likelihood, invert(point.hessian))
 
 
 def choose_segments(
-    logit: Logit, pooled: Estimate, person: Ints, n: float, n_starts: int, rng: np.random.RandomState
+    logit: Logit, pooled: Estimate, choosers: Choosers, n_starts: int, rng: np.random.RandomState
 ) -> list[Estimate]:
     """Add segments until the BIC rises, or the data settles no more."""
     tried = [pooled]
     for n_segments in range(2, MAX_SEGMENTS + 1):
         try:
-            tried.append(fit_segments(logit, pooled, person, n_segments, n_starts, rng))
+            tried.append(fit_segments(logit, pooled, choosers, n_segments, n_starts, rng))
         except SegmentsError:
             break
-        if tried[-1].bic(n) >= tried[-2].bic(n):
+        if tried[-1].bic(choosers.size) >= tried[-2].bic(choosers.size):
             break
     return tried
 

@@ -1,10 +1,12 @@
 """The softmax loss of linear utilities with its whole Hessian, for one population or a mixture of segments."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy import linalg, sparse
 from scipy.special import log_softmax, logsumexp
 
-from preflearn._utils.arrays import run_ids
+from preflearn._utils.arrays import expand_ranges, offsets_of, run_ids
 from preflearn._utils.types import Floats, Ints, Matrix
 from preflearn.choice._newton import Point, gram
 from preflearn.risk import softmax_of_runs
@@ -31,18 +33,28 @@ class Logit:
         penalty = self.alpha * np.eye(slopes.shape[1])
         return gram(self.differences, chances * weight[self._step]) - gram(slopes, weight) + penalty
 
+    def part(self, steps: Ints) -> "Logit":
+        """Return the loss of these steps alone, without the penalty."""
+        starts = self.offsets[steps]
+        ends = self.offsets[steps + 1]
+        entries = expand_ranges(starts, ends)[1]
+        return Logit(self.differences[entries], offsets_of(ends - starts), self.weight[steps], 0.0)
+
 
 class Mixture:
     """Each person makes all their choices as one segment does.
 
     The parameters are the segments' coefficients in turn, then the log-odds of each later segment against the first.
+    `weight` is each person's. A step that weighs more than its person is one that they took several times.
     """
 
-    def __init__(self, logit: Logit, person: Ints, n_segments: int) -> None:
-        self.logit, self.person, self.n_segments = logit, person, n_segments
-        self._by_person: Matrix = sparse.csr_array((np.ones(len(person)), (person, np.arange(len(person)))))
-        self.weight = np.zeros(person.max() + 1)
-        self.weight[person] = logit.weight
+    def __init__(self, logit: Logit, person: Ints, weight: Floats, n_segments: int) -> None:
+        self.logit = logit
+        self.person = person
+        self.weight = weight
+        self.n_segments = n_segments
+        self._repeats = logit.weight / weight[person]
+        self._by_person: Matrix = sparse.csr_array((self._repeats, (person, np.arange(len(person)))))
 
     def split(self, theta: Floats) -> tuple[Floats, Floats]:
         """Return a row of coefficients per segment, and the logs of the segments' shares."""
@@ -65,7 +77,7 @@ class Mixture:
         blocks, gradients, squares = [], np.zeros((len(joint), len(theta))), np.zeros((len(theta), len(theta)))
         for segment, (chances, _, slopes) in enumerate(parts):
             weight = self.weight * membership[:, segment]
-            blocks.append(self.logit.hessian(chances, slopes, weight[self.person]))
+            blocks.append(self.logit.hessian(chances, slopes, weight[self.person] * self._repeats))
             own = np.zeros_like(gradients)
             own[:, segment * size : (segment + 1) * size] = self._by_person @ slopes
             own[:, coef.size :] = (shares - np.eye(self.n_segments)[segment])[1:]
@@ -79,3 +91,11 @@ class Mixture:
         gradient[: coef.size] += self.logit.alpha * coef.ravel()
         # Stepping as if the segments were known is the EM algorithm.
         return Point(value, gradient, known - missing, known), membership, self.weight[:, None] * gradients
+
+    def hessians(self, theta: Floats) -> Iterator[Floats]:
+        """Yield each person's part of the Hessian."""
+        ends = np.cumsum(np.bincount(self.person))
+        by_person = np.argsort(self.person, kind="stable")
+        for person, steps in enumerate(np.split(by_person, ends[:-1])):
+            alone = Mixture(self.logit.part(steps), np.zeros_like(steps), self.weight[[person]], self.n_segments)
+            yield alone(theta).hessian

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
+from sklearn.exceptions import ConvergenceWarning
 
 from preflearn._utils.errors import InputError, some_names
 from preflearn._utils.types import Floats, Mask
@@ -32,6 +33,8 @@ class Optimum(NamedTuple):
     point: Point
     last_step: Floats
     """It vanishes at a finite optimum. Otherwise it points to where the likelihood keeps rising."""
+    is_at_limit: bool
+    """Whether the steps ran out first."""
 
 
 def newton(evaluate: Callable[[Floats], Point], theta: Floats, here: Point | None = None) -> Optimum:
@@ -51,7 +54,18 @@ def newton(evaluate: Callable[[Floats], Point], theta: Floats, here: Point | Non
         else:
             break
         theta, here = theta + size * step, there
-    return Optimum(theta, here, step)
+    else:
+        return Optimum(theta, here, step, is_at_limit=True)
+    return Optimum(theta, here, step, is_at_limit=False)
+
+
+def warn_of_limit() -> None:
+    warnings.warn(
+        f"The fit stopped at its limit of {_MAX_STEPS} iterations, so the estimates and their errors may be off. "
+        "Estimate fewer terms or segments, or set alpha above 0.",
+        ConvergenceWarning,
+        stacklevel=2,
+    )
 
 
 def _direction(here: Point) -> Floats | None:

@@ -12,14 +12,26 @@ from numpy.typing import ArrayLike
 from scipy.special import expit, log_expit, logit
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from preflearn._utils.checks import as_vector, as_weights
+from preflearn._utils.checks import as_vector
 from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.estimator import Estimator
 from preflearn._utils.private_api import Interval
-from preflearn._utils.types import Array, Floats, MatrixLike
-from preflearn.choice._newton import Point, check_finite, check_identified, check_size, gram, invert, newton
+from preflearn._utils.sandwich import clustered_covariance
+from preflearn._utils.types import Array, Floats, Mask, MatrixLike
+from preflearn.choice._cells import check_cells
+from preflearn.choice._newton import (
+    Point,
+    check_finite,
+    check_identified,
+    check_size,
+    gram,
+    invert,
+    newton,
+    warn_of_limit,
+)
 from preflearn.choice._tables import wald_table
 from preflearn.choice._terms import among, feature_names
+from preflearn.choice._weights import effective_scale, read_weights
 from preflearn.targets import read_grades
 
 if TYPE_CHECKING:
@@ -50,10 +62,13 @@ class OrderedLogit(Estimator):
     coef_, standard_errors_ : arrays of shape (n_terms,)
     thresholds_ : array
     covariance_ : array
-        Of the coefficients, then the thresholds.
+        Of the coefficients, then the thresholds. With unequal weights it is a sandwich estimate.
+    degrees_of_freedom_ : array or None
+        For a sandwich estimate: those of Student's t, in the same order.
     order_, classes_ : arrays
         The grades from lowest to highest, and as NumPy sorts them, which is the order of `predict_proba`.
     log_likelihood_, aic_, bic_ : float
+        Weights are scaled to sum to the effective sample size, (Σ w)² / Σ w².
 
     Examples
     --------
@@ -81,17 +96,24 @@ class OrderedLogit(Estimator):
         y: ArrayLike,
         *,
         sample_weight: ArrayLike | None = None,
+        counts: ArrayLike | None = None,
         feature_names: Sequence[str] | None = None,
     ) -> Self:
-        """Fit to a grade per row. A weight counts its row so many times. `feature_names` is for a plain array."""
+        """Fit to a grade per row. `feature_names` is for a plain array.
+
+        `sample_weight` is a sampling weight, whose scale changes nothing. `counts` says how often a row occurred, and
+        gives the fit of repeating it so many times.
+        """
         with self._fitting(y):
             X = validate_data(self, X, dtype=np.float64)
             places, self.order_ = read_grades(y, self.order)
             self.classes_ = np.sort(self.order_)
             grade = as_vector(places, "y", len(X)).astype(np.int64)
-            weight = as_weights(sample_weight, "sample_weight", len(X))
-            self._learn_terms(feature_names)
-            self._estimate(X[weight > 0][:, self.columns_], grade[weight > 0], weight[weight > 0])
+            weight, count = read_weights(sample_weight, counts, len(X))
+            weight = weight * effective_scale(weight, count)
+            is_used = weight * count > 0
+            self._learn_terms(X, is_used, feature_names)
+            self._estimate(X[is_used][:, self.columns_], grade[is_used], weight[is_used], count[is_used])
         return self
 
     def predict_score(self, X: MatrixLike) -> Floats:
@@ -119,7 +141,7 @@ class OrderedLogit(Estimator):
         terms = self.terms_ + [f"{low}|{high}" for low, high in pairwise(grades)]
         values, errors = np.append(self.coef_, self.thresholds_), np.sqrt(self.covariance_.diagonal())
         is_effect = pl.int_range(pl.len()) < len(self.coef_)
-        return wald_table(terms, "coefficient", values, errors, level).select(
+        return wald_table(terms, values, errors, self.degrees_of_freedom_, level).select(
             "term",
             "coefficient",
             "standard_error",
@@ -128,15 +150,18 @@ class OrderedLogit(Estimator):
             pl.when(is_effect).then(pl.col("lower", "upper").exp()),
         )
 
-    def _learn_terms(self, given_names: Sequence[str] | None) -> None:
+    def _learn_terms(self, X: Floats, is_used: Mask, given_names: Sequence[str] | None) -> None:
         names = feature_names(self, given_names)
-        self.columns_ = np.flatnonzero(~among(self.omit, names, "omit"))
+        is_free = ~among(self.omit, names, "omit")
+        check_cells(X, names, is_used, is_free)
+        self.columns_ = np.flatnonzero(is_free)
         self.terms_ = [names[column] for column in self.columns_]
         if not self.terms_:
             raise InputError("No feature is left to estimate. Omit fewer.")
         check_size(len(self.terms_) + len(self.order_))
 
-    def _estimate(self, X: Floats, grade: Array, weight: Floats) -> None:
+    def _estimate(self, X: Floats, grade: Array, sampling_weight: Floats, repeats: Floats) -> None:
+        weight = sampling_weight * repeats
         counts, size = np.bincount(grade, weight, len(self.order_)), X.shape[1]
         if len(counts) < 2:
             raise NoPreferenceError("All rows have the same grade. Check the target.")
@@ -150,18 +175,33 @@ class OrderedLogit(Estimator):
         upper, lower = np.hstack([-X, cuts[grade + 1]]), np.hstack([-X, cuts[grade]])
         ridge = np.append(np.full(size, float(self.alpha)), np.zeros(len(counts) - 1))
         start = np.append(np.zeros(size), logit(np.cumsum(counts)[:-1] / counts.sum()))
-        evaluate = partial(_evaluate, upper, lower, grade == len(counts) - 1, grade == 0, weight, ridge)
-        theta, point, last_step = newton(evaluate, start)
-        if not self.alpha:
+        rows = upper, lower, grade == len(counts) - 1, grade == 0
+        theta, point, last_step, is_at_limit = newton(partial(_evaluate, *rows, weight, ridge), start)
+        if is_at_limit:
+            warn_of_limit()
+        elif not self.alpha:
             check_finite(last_step[:size], np.abs(X).max(axis=0), self.terms_)
         uncenter = np.eye(len(theta))
         uncenter[size:, :size] = mean
         self.coef_, self.thresholds_ = np.split(uncenter @ theta, [size])
-        self.covariance_ = uncenter @ invert(point.hessian) @ uncenter.T
+        covariance = invert(point.hessian)
+        self.degrees_of_freedom_: Floats | None = None
+        if np.ptp(sampling_weight):
+            gradients = sampling_weight[:, None] * _gradients(*rows, theta)
+            covariance, self.degrees_of_freedom_ = clustered_covariance(covariance, gradients, counts=repeats)
+        self.covariance_ = uncenter @ covariance @ uncenter.T
         self.standard_errors_ = np.sqrt(self.covariance_.diagonal()[:size])
         self.log_likelihood_ = float(ridge @ theta**2 / 2 - point.value)
         self.aic_ = 2 * len(theta) - 2 * self.log_likelihood_
         self.bic_ = float(len(theta) * np.log(weight.sum()) - 2 * self.log_likelihood_)
+
+
+def _gradients(upper: Floats, lower: Floats, is_top: Array, is_bottom: Array, theta: Floats) -> Floats:
+    """Return the gradient of each row's loss."""
+    above = np.where(is_top, np.inf, upper @ theta)[:, None]
+    below = np.where(is_bottom, -np.inf, lower @ theta)[:, None]
+    push = np.exp(below - above) / -np.expm1(below - above)
+    return expit(below) * lower - expit(-above) * upper - push * (upper - lower)
 
 
 def _evaluate(
@@ -175,6 +215,6 @@ def _evaluate(
     rest = -np.expm1(-width)
     push, between = np.exp(-width) / rest, upper - lower
     value = ridge @ theta**2 / 2 - weight @ (log_expit(above) + log_expit(-below) + np.log(rest))
-    gradient = (weight * expit(below)) @ lower - (weight * expit(-above)) @ upper - (weight * push) @ between
+    gradient = weight @ _gradients(upper, lower, is_top, is_bottom, theta)
     hessian = gram(upper, weight * expit(above) * expit(-above)) + gram(lower, weight * expit(below) * expit(-below))
     return Point(value, gradient + ridge * theta, hessian + gram(between, weight * push / rest) + np.diag(ridge))

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from sklearn.preprocessing import normalize
 
 from preflearn._utils.errors import InputError, some_names
 from preflearn._utils.types import Array, Floats, Ints, Mask
+from preflearn.choice._sets import Steps
 from preflearn.targets import Groups
 
 ALL = -1
@@ -41,6 +43,25 @@ def list_terms(is_free: Mask, is_crossed: Mask, varies: Mask, n_options: int, re
     if not terms:
         raise InputError("No term is left to estimate. Add a feature that differs between the options of a set.")
     return np.array(terms, dtype=np.int64)
+
+
+def constants_of_empty_options(X: Floats, terms: Ints, options: Groups, steps: Steps) -> Ints:
+    """Return a constant for each option without attributes, such as "none", unless the terms amount to one already.
+
+    Without it, the other coefficients would have to explain how often that option is taken.
+    """
+    is_attribute = steps.differences(X).any(axis=0)
+    rows = np.unique(steps.rows)
+    has_attributes = X[rows][:, is_attribute].any(axis=1)
+    added = np.empty((0, 2), dtype=np.int64)
+    for option in np.setdiff1d(options.codes[rows], options.codes[rows[has_attributes]]):
+        extended = np.vstack([terms, added, (ALL, option)])
+        columns = steps.differences(design(X, extended, options.ids[options.codes], options.ids))
+        others = normalize(columns[:, :-1], axis=0)
+        residual = columns[:, -1] - others @ np.linalg.lstsq(others, columns[:, -1])[0]
+        if np.abs(residual).max() > 1e-6:
+            added = extended[len(terms) :]
+    return added
 
 
 def term_names(terms: Ints, features: list[str], options: Array) -> list[str]:

@@ -15,9 +15,11 @@ from preflearn.choice import ChoiceModel, log_chances_of_answers, segments_of
 from preflearn.io import Table, listed, name_key, warn_of_case
 from preflearn.jobs._effects import (
     EFFECT_SETTINGS,
+    counts_of,
     describe_fit,
     features_of,
     is_empty,
+    naming_lines,
     plain_encoder,
     plain_features,
     reference_levels,
@@ -43,14 +45,20 @@ class _Offers:
     options: Array | None
     people: Array | None
     weight: Floats | None
+    counts: Floats | None
     answers: Floats | None
     order: Ints
     """Sorts the rows as the input had them."""
 
+    @property
+    def total_weight(self) -> Floats:
+        weight = np.ones(len(self.sets)) if self.weight is None else self.weight
+        return weight if self.counts is None else weight * self.counts
+
 
 class ChoiceJob(Job):
     accepts = (
-        *("target", "group", "option", "person", "available", "weight", "answers", "by_option", "no_constants"),
+        *("target", "group", "option", "person", "available", "answers", "by_option", "no_constants"),
         *("segments", "price", "shares", "random_state", *EFFECT_SETTINGS),
     )
 
@@ -59,6 +67,7 @@ class ChoiceJob(Job):
         target = self.column(table, "target", *_TARGET_NAMES)
         self.optional_column(table, "person", "person", "respondent")
         self.optional_column(table, "weight")
+        self.optional_column(table, "count")
         group = self.optional_column(table, "group", *_SET_NAMES)
         if group is None or table.text(group).n_unique() == len(table):
             self._begin_wide(table, target)
@@ -71,7 +80,8 @@ class ChoiceJob(Job):
         machine = self._machine(encoder, offers, X, names)
         roles = {"options": offers.options, "people": offers.people, "sample_weight": offers.weight}
         assert offers.answers is not None
-        machine.fit(X, offers.answers, offers.sets, feature_names=names, **roles)
+        with naming_lines(offers.table):
+            machine.fit(X, offers.answers, offers.sets, counts=offers.counts, feature_names=names, **roles)
         if settings.price is not None:
             settings.price = offers.table.find(settings.price) or settings.price
             if settings.price not in machine.terms_:
@@ -94,6 +104,8 @@ class ChoiceJob(Job):
             return table
         keys = [name for name in ("segment", "term") if name in table.columns]
         ratios = machine.willingness_to_pay(self.settings.price)
+        if ratios["willingness_to_pay"].is_null().all():
+            return table
         ratios = ratios.select(*keys, wtp="willingness_to_pay", wtp_lower="lower", wtp_upper="upper")
         return table.join(ratios, on=keys, how="left", maintain_order="left")
 
@@ -105,7 +117,7 @@ class ChoiceJob(Job):
         if self.settings.shares:
             if offers.options is None or top is not None:
                 raise InputError("--shares needs a model that was trained with --option, and takes no --top.")
-            return machine.shares(X, offers.sets, offers.options, people=people, sample_weight=offers.weight)
+            return machine.shares(X, offers.sets, offers.options, people=people, sample_weight=offers.total_weight)
         chances = machine.predict_proba(X, offers.sets, options=offers.options, people=people)
         ranks = Groups.of(offers.sets, len(X)).ranks(chances)
         columns = {self.settings.group or "row": offers.sets, self.settings.option or OPTION: offers.options}
@@ -133,7 +145,7 @@ class ChoiceJob(Job):
         if machine.answers == "ranks":
             is_best = sets.ranks(-np.nan_to_num(offers.answers, nan=np.inf)) == 1
         hits = sum_by(sets.codes, is_best & (sets.ranks(chances) == 1), len(sets))
-        weight = np.ones(len(sets)) if offers.weight is None else sets.value_per_group(offers.weight, "The weight")
+        weight = sets.value_per_group(offers.total_weight, "The weight or count")
         n_picks = sum_by(sets.codes, np.nan_to_num(offers.answers) != 0, len(sets))
         even = np.array(
             [np.log(np.arange(size, size - n, -1)).sum() for size, n in zip(sets.sizes, n_picks, strict=True)]
@@ -156,7 +168,7 @@ class ChoiceJob(Job):
         )
 
     def _roles(self) -> list[str]:
-        given = self.settings.given("target", "group", "option", "person", "available", "weight")
+        given = self.settings.given("target", "group", "option", "person", "available", "weight", "count")
         return list(given.values())
 
     def _begin_wide(self, table: Table, target: str) -> None:
@@ -199,9 +211,9 @@ class ChoiceJob(Job):
         person, weight = table.find(settings.person), table.find(settings.weight)
         people = None if person is None else table.ids(person)
         order = np.argsort(row[keep], kind="stable")
-        return _Offers(
-            table, sets, options, people, table.weights(weight), None if answers is None else answers[keep], order
-        )
+        counts = counts_of(table, table.find(settings.count))
+        answers = None if answers is None else answers[keep]
+        return _Offers(table, sets, options, people, table.weights(weight), counts, answers, order)
 
     def _answers(self, table: Table, options: Array | None) -> Floats:
         target = self.column(table, "target", *_TARGET_NAMES)

@@ -1,7 +1,8 @@
 """Features whose coefficients will be read: in their own units, with reference levels, and with no gap filled."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,12 @@ from scipy import sparse
 
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Floats, Mask
+from preflearn.choice import CellError
 from preflearn.io import FileError, Table, listed, without_missing
 from preflearn.jobs._job import Job
 from preflearn.preprocessing import MAX_CATEGORIES, RowsWarning, TableEncoder
 
-EFFECT_SETTINGS = ("ignore", "columns", "category", "reference", "alpha")
+EFFECT_SETTINGS = ("weight", "count", "ignore", "columns", "category", "reference", "alpha")
 
 
 def plain_encoder(job: Job, table: Table, *reserved: str | None) -> TableEncoder:
@@ -48,6 +50,25 @@ def plain_features(encoder: TableEncoder, table: Table, may_be_empty: dict[str, 
         is_lost &= ~(may_be_empty or {}).get(column, np.False_)
         table.refuse(is_lost, f"{column!r} has no value. Fill it in, or remove the row.")
     return X
+
+
+def counts_of(table: Table, name: str | None) -> Floats | None:
+    if name is None:
+        return None
+    counts = table.numbers(name)
+    is_bad = (counts < 0) | (counts != np.floor(counts)) | (counts > 2**53)
+    message = f"{{}} in {name!r} is no count. Use whole numbers from 0, or pass sampling weights to --weight."
+    table.refuse(is_bad, message, table.text(name))
+    return counts
+
+
+@contextmanager
+def naming_lines(table: Table) -> Iterator[None]:
+    """Name a cell that the estimator refuses by its line in the file."""
+    try:
+        yield
+    except CellError as error:
+        table.fail(error.row, error.problem)
 
 
 def is_empty(table: Table, column: str) -> Mask:

@@ -7,23 +7,34 @@ from sklearn.pipeline import Pipeline
 
 from preflearn.choice import OrderedLogit
 from preflearn.io import Table
-from preflearn.jobs._effects import EFFECT_SETTINGS, describe_fit, plain_encoder, plain_features, reference_levels
+from preflearn.jobs._effects import (
+    EFFECT_SETTINGS,
+    counts_of,
+    describe_fit,
+    naming_lines,
+    plain_encoder,
+    plain_features,
+    reference_levels,
+)
 from preflearn.jobs._evaluation import Evaluation
 from preflearn.jobs._values import OrdinalJob
 from preflearn.model_selection import last_step
 
 
 class OrderedLogitJob(OrdinalJob):
-    accepts = ("target", "id", "weight", "order", *EFFECT_SETTINGS)
+    accepts = ("target", "id", "order", *EFFECT_SETTINGS)
 
     def train(self, table: Table) -> Pipeline:
         self.one_target(table)
+        count = self.optional_column(table, "count")
         data = self.training_set(table)
-        encoder = plain_encoder(self, table, *data.reserved)
+        encoder = plain_encoder(self, table, count, *data.reserved)
         omit = reference_levels(encoder, self.settings.reference)
         machine = OrderedLogit(data.machine.order, omit=omit, **self.settings.given("alpha"))
         names = encoder.get_feature_names_out().tolist()
-        machine.fit(plain_features(encoder, table), data.y, feature_names=names, **data.options)
+        X = plain_features(encoder, table)
+        with naming_lines(table):
+            machine.fit(X, data.y, counts=counts_of(table, count), feature_names=names, **data.options)
         return Pipeline([("encoder", encoder), ("model", machine)])
 
     def describe(self, model: Any) -> str:
