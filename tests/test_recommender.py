@@ -9,12 +9,14 @@ from sklearn.linear_model import Ridge
 
 from preflearn import Recommender, load, save
 from preflearn.metrics import pairwise_accuracy
+from preflearn.recommenders import UnknownIdWarning
 from preflearn.recommenders._factors import History, _unseen_item
 from preflearn.recommenders._item_to_item import fit_item_weights
 
 USERS, ITEMS = (grid.ravel() for grid in np.meshgrid(np.arange(60), np.arange(30)))
 LIKES = USERS % 3 == ITEMS % 3
 IS_KNOWN = np.random.default_rng(0).random(len(USERS)) < 0.7
+asks_for_unknown_ids = pytest.mark.filterwarnings("ignore::preflearn.recommenders.UnknownIdWarning")
 
 
 def test_unseen_items_are_drawn_evenly():
@@ -36,8 +38,10 @@ def test_implicit_feedback_finds_each_taste_and_leaves_out_the_seen(loss, tmp_pa
     assert np.mean(np.ravel(lists) % 3 == tastes) > 0.9  # One in eight would be right by chance.
     for user in range(10):
         assert len(model.recommend(("u", user), 99)) == 30 - (seen & (user == USERS)).sum()
-    assert model.recommend("new", 1) == np.bincount(ITEMS[seen]).argmax()
-    assert model.predict(["new"], [99]) == 0
+    with pytest.warns(UnknownIdWarning, match="Unknown users: 'new'. They get the most popular"):
+        assert model.recommend("new", 1) == np.bincount(ITEMS[seen]).argmax()
+    with pytest.warns(UnknownIdWarning, match="Unknown (users: 'new'|items: 99)"):
+        assert model.predict(["new"], [99]) == 0
 
 
 @pytest.mark.parametrize("feedback", ["pairwise", "ordinal"])
@@ -66,6 +70,7 @@ def test_the_commands(cli):
     assert len(cli("predict m.plm later.csv").column("score")) == (LIKES & ~IS_KNOWN).sum()
 
 
+@asks_for_unknown_ids
 def test_the_score_is_ndcg_of_the_recommendations():
     model = Recommender().fit([1, 2, 3, 3, 4, 4], ["a", "a", "a", "b", "b", "c"])
     assert model.recommend("new").tolist() == ["a", "b", "c"]
@@ -101,6 +106,7 @@ def test_by_default_liked_items_beat_unseen_ones_and_disliked_ones(model):
 
 
 @pytest.mark.parametrize("model", MODELS)
+@asks_for_unknown_ids
 def test_new_users_change_nothing_else(model, tmp_path):
     fitted = Recommender(model=model).fit(*SEEN)
     before = fitted.predict(USERS, ITEMS)
@@ -115,6 +121,7 @@ def test_new_users_change_nothing_else(model, tmp_path):
 
 
 @pytest.mark.parametrize("model", MODELS)
+@asks_for_unknown_ids
 def test_lists_similar_items_and_new_items(model, tmp_path):
     fitted = Recommender(model=model).fit(*SEEN)
     table = fitted.recommend_many([4, "new"], 5)
@@ -168,3 +175,29 @@ def test_the_commands_take_new_users_and_a_catalogue(cli):
 def test_a_slip_among_numbered_times_is_named(cli):
     Path("seen.csv").write_text("user,item,day\nu,a,1\nu,b,2\nv,a,3x\n")
     cli("train recommend seen.csv --time day -o m.plm", fails="line 4: '3x' in the column 'day' is not a number")
+
+
+@pytest.mark.parametrize("written", ["{}", "{}.0"])
+def test_a_whole_number_is_one_id_however_it_is_written(written, cli):
+    users, items = ([written.format(one) for one in ids] for ids in SEEN)
+    pl.DataFrame({"user": [*users, "007"], "item": [*items, items[0]]}).write_csv("seen.csv")
+    cli("train recommend seen.csv --model item-to-item -o m.plm")
+    model = load("m.plm")
+    for user in (2, 2.0, "2", "2.0", np.int32(2)):
+        assert float(model.recommend(user, 1)[0]) % 3 == 2
+    assert {float(item) % 3 for item in model.similar(4, 3)} == {1}
+    assert float(model.with_users([99], [5]).recommend("99", 1)[0]) % 3 == 2
+    assert len(model.with_users([2], [1]).users_) == len(model.users_)
+    assert model.predict(["007"], [3]) > model.predict([7], [3])
+    with pytest.warns(UnknownIdWarning, match="'02'"):
+        model.recommend_many(["02", 2])
+    Path("users.csv").write_text("user\n2\n2.0\n")
+    pl.DataFrame({"item": range(30), "title": [f"No. {n}" for n in range(30)]}).write_csv("items.csv")
+    titles = cli("predict m.plm users.csv --top 1 --items items.csv").column("title", str)
+    assert titles == [f"No. {float(model.recommend(2, 1)[0]):g}"]
+
+
+def test_the_spellings_of_an_id_train_as_one():
+    model = Recommender().fit([2, "2", "2.0", "02"], ["1", 3, 5, 1.0])
+    assert (len(model.users_), len(model.items_)) == (2, 3)
+    assert model.recommend(2.0).tolist() == []

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from preflearn._utils.ids import canonical_ids
 from preflearn._utils.types import Array
 from preflearn.io import FileError, Table, listed
 from preflearn.jobs._job import Job
@@ -22,7 +23,7 @@ class Catalogue:
             )
         ids = job.names(table.text(self._id))
         table.refuse(ids.is_null(), f"{self._id!r} is empty. Fill it in, or remove the row.")
-        table.refuse(~ids.is_first_distinct(), "the item {} is listed twice. Keep one row.", ids)
+        table.refuse(~canonical_ids(ids).is_first_distinct(), "the item {} is listed twice. Keep one row.", ids)
         self._ids: Array = ids.to_numpy()
 
     def place(self, model: Recommender) -> Recommender:
@@ -44,4 +45,4 @@ class Catalogue:
         if self._title is None:
             return {}
         titles = self._table.text(self._title)
-        return {"title": items.cast(pl.String).replace_strict(self._ids.tolist(), titles, default=None)}
+        return {"title": canonical_ids(items).replace_strict(canonical_ids(self._ids), titles, default=None)}

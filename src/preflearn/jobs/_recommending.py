@@ -15,8 +15,7 @@ from preflearn.jobs._evaluation import Evaluation, Mean, Metrics, shuffled
 from preflearn.jobs._job import Job, Results
 from preflearn.model_selection import full_name
 from preflearn.preprocessing import RowsWarning
-from preflearn.recommenders import Index, Recommender, by_popularity, ndcg_and_recall
-from preflearn.targets import Groups
+from preflearn.recommenders import Index, Recommender, UnknownIdWarning, by_popularity, group_ids, ndcg_and_recall
 
 _K = 10
 _MODEL_SETTINGS = ("model", "feedback", "half_life", "ridge", "n_factors", "loss", "time_limit", "random_state")
@@ -58,7 +57,8 @@ class RecommendJob(Job):
         if self.settings.similar:
             found, named = self._similar(model, table, top or _K), "similar"
         else:
-            found = pl.DataFrame(self.results(model, None, table, top).columns)
+            with _counting_unknown_ids():
+                found = pl.DataFrame(self.results(model, None, table, top).columns)
             named = item_name if top is not None else str(self.settings.item)
         return found if catalogue is None else found.with_columns(**catalogue.titles(found[named]))
 
@@ -83,7 +83,8 @@ class RecommendJob(Job):
             else:
                 machine = self._with_new_users(machine, table, users, column)
         _warn_of_unknown(users, machine.users_, "user", outcome)
-        lists = machine.recommend_many(list(dict.fromkeys(users)), top)
+        first_rows = np.unique(group_ids(users, len(users)).codes, return_index=True)[1]
+        lists = machine.recommend_many(users[np.sort(first_rows)], top)
         return Results({user_name: lists["user"], item_name: lists["item"], "rank": lists["rank"]})
 
     def _with_new_users(self, model: Recommender, table: Table, users: Array, column: str) -> Recommender:
@@ -136,7 +137,8 @@ class RecommendJob(Job):
         model = model if self.items is None else Catalogue(self, self.items).place(model)
         _warn_of_unknown(users, model.users_, "user", "They get the most popular items, and an average user's scores.")
         _warn_of_unknown(items, model.items_, "item", "It is never recommended, and is scored as an average item.")
-        people = Groups.of(users, len(users))
+        people = group_ids(users, len(users))
+        users = people.ids[people.codes]
         ratings = self._ratings(table) if self._has_ratings(table) else None
 
         def measure(recommender: Recommender, sources: Ints) -> Metrics:
@@ -155,11 +157,13 @@ class RecommendJob(Job):
 
         n_unknown = int(np.sum(Index(model.users_).rows(people.ids) < 0))
         counts, rows = {"rows": len(table), "users": len(people), "unknown_users": n_unknown}, np.arange(len(table))
-        popular = measure(by_popularity(model), shuffled(rows))
+        with _counting_unknown_ids():
+            own = measure(model, rows)
+            popular = measure(by_popularity(model), shuffled(rows))
         return Evaluation(
             counts,
             len(people),
-            measure(model, rows),
+            own,
             lambda: popular,
             rivals={"popularity": {name: metric for name, metric in popular.items() if "@" in name}},
         )
@@ -179,6 +183,11 @@ class RecommendJob(Job):
     def _ratings(self, table: Table) -> Array | None:
         name = self.optional_column(table, "target", "rating")
         return None if name is None else table.numbers(name)
+
+
+def _counting_unknown_ids() -> warnings.catch_warnings:
+    """Silence the model where the job warns itself, with counts that add up over a file's parts."""
+    return warnings.catch_warnings(action="ignore", category=UnknownIdWarning)
 
 
 def _warn_of_unknown(ids: Array, known: Array, kind: str, outcome: str) -> None:

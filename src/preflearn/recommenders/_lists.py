@@ -7,23 +7,12 @@ import numpy as np
 
 from preflearn._utils.arrays import expand_ranges, sum_by
 from preflearn._utils.errors import InputError
-from preflearn._utils.types import Array, Floats, Ints
-from preflearn.targets import Groups, ndcg_of_retrieved
+from preflearn._utils.types import Floats, Ints
+from preflearn.recommenders._ids import Index, group_ids
+from preflearn.targets import ndcg_of_retrieved
 
 if TYPE_CHECKING:
     from preflearn.recommenders._recommender import Recommender
-
-
-class Index:
-    """Finds ids among the known ones, in a time that does not depend on how many those are."""
-
-    def __init__(self, known: Array) -> None:
-        self.known, self._row_of = known, {one: row for row, one in enumerate(known.tolist())}
-
-    def rows(self, ids: Any, size: int | None = None) -> Ints:
-        """Return each id's place, or −1."""
-        asked = Groups.of(ids, len(ids) if size is None else size)
-        return np.array([self._row_of.get(one, -1) for one in asked.ids.tolist()], dtype=np.int64)[asked.codes]
 
 
 def scores_of(model: "Recommender", user: int) -> Floats:
@@ -65,7 +54,7 @@ def similarities(model: "Recommender", item: int) -> Floats:
 
 def ndcg_and_recall(model: "Recommender", users: Any, items: Any, k: int) -> tuple[Floats, Floats]:
     """Measure each distinct user's k recommendations against their listed items."""
-    people, things = Groups.of(users, len(users)), Groups.of(items, len(users))
+    people, things = group_ids(users, len(users)), group_ids(items, len(users))
     if not len(people):
         raise InputError("There is no interaction to score against. Pass at least one.")
     user_rows, item_rows = Index(model.users_).rows(people.ids), Index(model.items_).rows(things.ids)

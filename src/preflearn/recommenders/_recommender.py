@@ -19,9 +19,10 @@ from preflearn._utils.private_api import Interval, StrOptions
 from preflearn._utils.types import Array, Floats, Ints, Matrix, MatrixLike
 from preflearn.losses import NAMED_LOSSES, Loss, resolve_loss
 from preflearn.recommenders import _factors as factors
+from preflearn.recommenders._ids import Index, group_ids, warn_of_unknown
 from preflearn.recommenders._interactions import Interactions
 from preflearn.recommenders._item_to_item import fit_item_weights
-from preflearn.recommenders._lists import Index, best_of, best_unseen, from_seen_items, ndcg_and_recall, similarities
+from preflearn.recommenders._lists import best_of, best_unseen, from_seen_items, ndcg_and_recall, similarities
 from preflearn.recommenders._new_items import nearest_items
 from preflearn.recommenders._search import Candidate, search
 from preflearn.targets import Groups, ids_as_series, read_grades
@@ -37,11 +38,14 @@ _MODES = {
 }
 _DEFAULT_ALPHA = {"implicit": 0.015, "graded": 0.015, "pairwise": 0.1, "ordinal": 0.1}
 _TIE_BREAK = 1e-9
+_POPULAR = "They get the most popular items."
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class Recommender(Estimator):
     """Score items for users, from the items that they saw or rated. Higher is better.
+
+    As ids, 2, 2.0 and "2" are the same, and "007" is not 7.
 
     Parameters
     ----------
@@ -93,9 +97,9 @@ class Recommender(Estimator):
     Examples
     --------
     >>> from preflearn import Recommender
-    >>> model = Recommender().fit(["u1", "u1", "u2", "u3"], ["tea", "jam", "tea", "rye"])
-    >>> model.recommend("somebody new", 1).tolist()
-    ['tea']
+    >>> model = Recommender(model="item-to-item").fit(["u1", "u1", "u2", "u3"], ["tea", "jam", "tea", "rye"])
+    >>> model.recommend("u2", 1).tolist()
+    ['jam']
     """
 
     model: str = "factors"
@@ -140,7 +144,7 @@ class Recommender(Estimator):
         Of repeated ratings and weights the last counts, and repeated counts add up.
         """
         with self._fitting(items):
-            people, things = Groups.of(users, len(users)), Groups.of(items, len(users))
+            people, things = group_ids(users, len(users)), group_ids(items, len(users))
             self.users_, self.items_ = people.ids, things.ids
             self.feedback_: str | None = self._feedback(ratings is not None)
             rows = self._interactions(people, things.codes, ratings, sample_weight, times)
@@ -172,12 +176,14 @@ class Recommender(Estimator):
         check_is_fitted(self)
         if self.feedback_ is None:
             raise InputError("This model is from release 0.1.0, and cannot take new users. Fit it again.")
-        people = Groups.of(users, len(users))
+        people = group_ids(users, len(users))
         if ratings is None and self.feedback_ != "implicit":
             if self.feedback_ != "graded":
                 raise InputError(f'feedback="{self.feedback}" needs ratings. Pass them for the new users too.')
             ratings = np.full(len(users), self.rating_scale_[1])
-        rows = self._interactions(people, self._rows("items_", items, len(users)), ratings, sample_weight, times)
+        item = self._rows("items_", items, len(users))
+        warn_of_unknown(items, item, "items", "They say nothing of their users.")
+        rows = self._interactions(people, item, ratings, sample_weight, times)
         new = np.zeros((len(people), 0), dtype=np.float32), np.zeros(len(people))
         if self.item_weights_ is None:
             fixed = factors.Factors(new[0], self.item_factors_, new[1], self.item_bias_, self.thresholds_)
@@ -201,7 +207,7 @@ class Recommender(Estimator):
         """
         check_is_fitted(self)
         table = check_array(features, accept_sparse="csr", dtype=np.float64)
-        rows, listed = self._rows("items_", items, table.shape[0]), Groups.of(items, table.shape[0])
+        rows, listed = self._rows("items_", items, table.shape[0]), group_ids(items, table.shape[0])
         if len(listed) < len(rows):
             raise InputError(f"The item {listed.ids.tolist()[listed.sizes.argmax()]!r} is listed twice. Keep one row.")
         if (rows < 0).all():
@@ -221,6 +227,8 @@ class Recommender(Estimator):
         """Return the score of each (user, item). An unknown user or item has zero factors and no bias."""
         check_is_fitted(self)
         user, item = self._rows("users_", users), self._rows("items_", items, len(users))
+        warn_of_unknown(users, user, "users", "They are scored as an average user.")
+        warn_of_unknown(items, item, "items", "They are scored as an average item.")
         products = np.einsum("ij,ij->i", self.user_factors_[user], self.item_factors_[item], dtype=np.float64)
         if self.item_weights_ is not None and len(user):
             for rows in Groups.of(user, len(user)).rows_in_order():
@@ -240,7 +248,9 @@ class Recommender(Estimator):
         """Return up to k items that the user has not seen, best first. An unknown user gets the most popular."""
         check_count(k, "k")
         check_is_fitted(self)
-        return self.items_[best_unseen(self, self._rows("users_", [user])[0], k)]
+        rows = self._rows("users_", [user])
+        warn_of_unknown([user], rows, "users", _POPULAR)
+        return self.items_[best_unseen(self, rows[0], k)]
 
     def recommend_many(self, users: Any = None, k: int = 10) -> "pl.DataFrame":
         """Return a table of `user`, `item` and `rank` for these users in turn, or for all."""
@@ -251,7 +261,10 @@ class Recommender(Estimator):
         users = self.users_ if users is None else users
         if not len(users):
             raise InputError("There is no user to recommend for. Pass at least one.")
-        people, lists = Groups.of(users, len(users)), [best_unseen(self, row, k) for row in self._rows("users_", users)]
+        people = Groups.of(users, len(users))
+        rows = self._rows("users_", users)
+        warn_of_unknown(users, rows, "users", _POPULAR)
+        lists = [best_unseen(self, row, k) for row in rows]
         user = ids_as_series(people.ids)[people.codes.repeat([len(best) for best in lists])]
         ranks = np.concatenate([np.arange(1, len(best) + 1) for best in lists])
         return pl.DataFrame({"user": user, "item": ids_as_series(self.items_)[np.concatenate(lists)], "rank": ranks})
@@ -271,6 +284,7 @@ class Recommender(Estimator):
         """Return the mean NDCG@k of the users' recommendations, where the relevant items are those listed here."""
         check_count(k, "k")
         check_is_fitted(self)
+        warn_of_unknown(users, self._rows("users_", users), "users", _POPULAR)
         return float(ndcg_and_recall(self, users, items, k)[0].mean())
 
     def _feedback(self, has_ratings: bool) -> str:
