@@ -117,7 +117,7 @@ def test_new_users_change_nothing_else(model, tmp_path):
     np.testing.assert_array_equal([grown.predict(USERS, ITEMS), fitted.predict(USERS, ITEMS)], [before, before])
     alone = fitted.with_users(["other"], [0])
     np.testing.assert_array_equal(alone.predict(["other"], [3]), grown.predict(["other"], [3]))
-    assert fitted.with_users([0], [1]).recommend(0, 1) % 3 == 1
+    assert fitted.with_users([0], [1], replace=True).recommend(0, 1) % 3 == 1
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -201,3 +201,37 @@ def test_the_spellings_of_an_id_train_as_one():
     model = Recommender().fit([2, "2", "2.0", "02"], ["1", 3, 5, 1.0])
     assert (len(model.users_), len(model.items_)) == (2, 3)
     assert model.recommend(2.0).tolist() == []
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_known_user_s_new_rows_join_their_history(model, cli):
+    pl.DataFrame({"user": SEEN[0], "item": SEEN[1]}).write_csv("seen.csv")
+    cli(f"train recommend seen.csv --model {model} -o m.plm")
+    fitted = load("m.plm")
+    before = fitted.predict(USERS, ITEMS)
+    taken = fitted.recommend(0, 3).tolist()
+    pl.DataFrame({"user": 0, "item": taken}).write_csv("new.csv")
+    found = cli("predict m.plm new.csv --top 30").column("item", int)
+    assert set(found) == set(range(30)) - {*SEEN[1][SEEN[0] == 0], *map(int, taken)}
+    assert found == [int(item) for item in fitted.with_users([0] * 3, taken).recommend(0, 30)]
+
+    grown = fitted.with_users([0] * 6, [1, 4, 7, 10, 13, 16])
+    own, joined, neither = grown.predict([0] * 3, [taken[0], 19, 20])
+    assert min(own, joined) > neither
+    np.testing.assert_array_equal(grown.predict(USERS, ITEMS)[USERS > 0], before[USERS > 0])
+    np.testing.assert_array_equal(fitted.with_users(*SEEN).predict(USERS, ITEMS), before)
+
+
+def test_joined_rows_score_as_the_whole_history_does():
+    fitted = Recommender(model="item-to-item").fit(*SEEN)
+    whole = fitted.with_users(["new"] * 4, [0, 3, 1, 5])
+    joined = fitted.with_users(["new"] * 2, [0, 3]).with_users(["new"] * 2, [1, 5])
+    np.testing.assert_allclose(joined.predict(["new"] * 30, range(30)), whole.predict(["new"] * 30, range(30)))
+
+
+def test_a_row_without_its_rating_marks_the_item_as_seen():
+    fitted = Recommender(feedback="ordinal", n_epochs=5).fit(USERS[IS_KNOWN], ITEMS[IS_KNOWN], LIKES[IS_KNOWN] * 1)
+    best, *rest = fitted.recommend(0, 30)
+    assert fitted.with_users([0], [best]).recommend(0, 30).tolist() == rest
+    with pytest.raises(ValueError, match="needs ratings"):
+        fitted.with_users(["new"], [best])

@@ -78,26 +78,24 @@ class RecommendJob(Job):
             return Results(columns)
         outcome = "They get the most popular items."
         if column := table.find(item_name, *ITEM_NAMES):
+            is_used = table.text(column).is_not_null().to_numpy()
             if machine.feedback_ is None:
                 outcome += " Their items and ratings in this file are not used: train again with them."
-            else:
-                machine = self._with_new_users(machine, table, users, column)
+                is_used = is_used & (Index(machine.users_).rows(users) >= 0)
+            if is_used.any():
+                machine = self._with_rows(machine, table.filter(is_used), column)
         _warn_of_unknown(users, machine.users_, "user", outcome)
         first_rows = np.unique(group_ids(users, len(users)).codes, return_index=True)[1]
         lists = machine.recommend_many(users[np.sort(first_rows)], top)
         return Results({user_name: lists["user"], item_name: lists["item"], "rank": lists["rank"]})
 
-    def _with_new_users(self, model: Recommender, table: Table, users: Array, column: str) -> Recommender:
-        is_used = (Index(model.users_).rows(users) < 0) & table.text(column).is_not_null().to_numpy()
-        if not is_used.any():
-            return model
-        table = table.filter(is_used)
+    def _with_rows(self, model: Recommender, table: Table, column: str) -> Recommender:
         items = self._ids(table, column)
-        _warn_of_unknown(items, model.items_, "item", "It says nothing of its new user.")
+        _warn_of_unknown(items, model.items_, "item", "It says nothing of its user.")
         weight, time = table.find(self.settings.weight), table.find(self.settings.time)
         ratings = self._ratings(table) if self._has_ratings(table) else None
         times = None if time is None else table.times(time)
-        return model.with_users(users[is_used], items, ratings, sample_weight=table.weights(weight), times=times)
+        return model.with_users(self._users(table), items, ratings, sample_weight=table.weights(weight), times=times)
 
     def _similar(self, model: Recommender, table: Table, top: int) -> pl.DataFrame:
         items = self._items(table)

@@ -76,13 +76,18 @@ class Interactions:
         """Return a weight that fades with the number of items that the same user took later."""
         if self.time is None:
             return np.ones(len(self.user))
-        return _LASTING_SHARE + (1 - _LASTING_SHARE) * 0.5 ** (self.n_later(self.time) / half_life)
+        return faded(self.n_later(self.time), half_life)
 
     def n_later(self, time: Floats) -> Ints:
         order, found = np.lexsort((-time, self.user)), np.empty(len(time), dtype=np.int64)
         moments = run_offsets(self.user, time[order])
         found[order] = moments[run_ids(moments)] - self.starts[self.user]
         return found
+
+
+def faded(n_later: Ints, half_life: float) -> Floats:
+    """Return the share of its weight that an item keeps once its user has taken so many more."""
+    return _LASTING_SHARE + (1 - _LASTING_SHARE) * 0.5 ** (n_later / half_life)
 
 
 def _as_times(times: ArrayLike, size: int) -> Floats:

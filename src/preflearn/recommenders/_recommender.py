@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from preflearn._utils.arrays import offsets_of, run_ids, sum_by
 from preflearn._utils.checks import check_count
 from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.estimator import Estimator
@@ -20,7 +21,7 @@ from preflearn._utils.types import Array, Floats, Ints, Matrix, MatrixLike
 from preflearn.losses import NAMED_LOSSES, Loss, resolve_loss
 from preflearn.recommenders import _factors as factors
 from preflearn.recommenders._ids import Index, group_ids, warn_of_unknown
-from preflearn.recommenders._interactions import Interactions
+from preflearn.recommenders._interactions import Interactions, faded
 from preflearn.recommenders._item_to_item import fit_item_weights
 from preflearn.recommenders._lists import best_of, best_unseen, from_seen_items, ndcg_and_recall, similarities
 from preflearn.recommenders._new_items import nearest_items
@@ -168,36 +169,34 @@ class Recommender(Estimator):
         *,
         sample_weight: ArrayLike | None = None,
         times: ArrayLike | None = None,
+        replace: bool = False,
     ) -> Self:
-        """Return a copy that knows these users by these rows alone, without training again.
+        """Return a copy that knows these rows too, without training again.
 
-        Unknown items are left out. A row without a rating counts as the highest.
+        A known user's rows join their history as its latest, and an item that they already have stays as it is. With
+        `replace`, these rows are their whole history. Unknown items are left out. A row without a rating counts as the
+        highest, but for "pairwise" and "ordinal" feedback it only marks a known user's item as seen.
         """
         check_is_fitted(self)
-        if self.feedback_ is None:
-            raise InputError("This model is from release 0.1.0, and cannot take new users. Fit it again.")
         people = group_ids(users, len(users))
-        if ratings is None and self.feedback_ != "implicit":
-            if self.feedback_ != "graded":
-                raise InputError(f'feedback="{self.feedback}" needs ratings. Pass them for the new users too.')
-            ratings = np.full(len(users), self.rating_scale_[1])
         item = self._rows("items_", items, len(users))
         warn_of_unknown(items, item, "items", "They say nothing of their users.")
+        if ratings is None and self.feedback_ == "graded":
+            ratings = np.full(len(users), self.rating_scale_[1])
         rows = self._interactions(people, item, ratings, sample_weight, times)
-        new = np.zeros((len(people), 0), dtype=np.float32), np.zeros(len(people))
-        if self.item_weights_ is None:
-            fixed = factors.Factors(new[0], self.item_factors_, new[1], self.item_bias_, self.thresholds_)
-            found = factors.fold_in(fixed, *self._history(rows), self._schedule(), self._seed())
-            new = found.users, found.user_bias
-        is_new = np.diff(rows.starts) > 0
-        is_old, sizes = Index(people.ids[is_new]).rows(self.users_) < 0, np.diff(self.seen_starts_)
-        model = copy.copy(self)
-        model.users_ = _joined(self.users_[is_old], people.ids[is_new])
-        model.user_factors_ = np.vstack([self.user_factors_[is_old], new[0][is_new]])
-        model.user_bias_ = np.append(self.user_bias_[is_old], new[1][is_new])
-        model.seen_starts_ = np.cumsum(np.concatenate([[0], sizes[is_old], np.diff(rows.starts)[is_new]]))
-        model.seen_items_ = np.append(self.seen_items_[is_old.repeat(sizes)], rows.item)
-        model.seen_weights_ = np.append(self.seen_weights_[is_old.repeat(sizes)], self._input_weights(rows))
+        place = self._rows("users_", people.ids)
+        has_rows = np.diff(rows.starts) > 0
+        is_new = has_rows & (place < 0)
+        can_learn = self.feedback_ == "implicit" or (self.feedback_ is not None and ratings is not None)
+        if not can_learn and (replace or is_new.any()):
+            if self.feedback_ is None:
+                raise InputError("This model is from release 0.1.0, and cannot take new users. Fit it again.")
+            raise InputError(f'feedback="{self.feedback}" needs ratings. Pass them for the new users too.')
+        model = self._with_empty_users(people.ids[is_new])
+        place[is_new] = np.arange(len(self.users_), len(model.users_))
+        if replace:
+            model._forget(place[has_rows])
+        model._extend_histories(rows, place, can_learn=can_learn)
         return model
 
     def with_items(self, items: Any, features: MatrixLike) -> Self:
@@ -286,6 +285,57 @@ class Recommender(Estimator):
         check_is_fitted(self)
         warn_of_unknown(users, self._rows("users_", users), "users", _POPULAR)
         return float(ndcg_and_recall(self, users, items, k)[0].mean())
+
+    def _with_empty_users(self, ids: Array) -> Self:
+        model = copy.copy(self)
+        model.users_ = _joined(self.users_, ids) if len(ids) else self.users_
+        model.user_factors_ = np.pad(self.user_factors_, ((0, len(ids)), (0, 0)))
+        model.user_bias_ = np.pad(self.user_bias_, (0, len(ids)))
+        model.seen_starts_ = np.pad(self.seen_starts_, (0, len(ids)), mode="edge")
+        return model
+
+    def _forget(self, users: Ints) -> None:
+        owner = run_ids(self.seen_starts_)
+        is_kept = ~np.isin(owner, users)
+        self._set_histories(owner[is_kept], self.seen_items_[is_kept], self.seen_weights_[is_kept])
+        self.user_factors_[users] = 0
+        self.user_bias_[users] = 0
+
+    def _extend_histories(self, rows: Interactions, place: Ints, *, can_learn: bool) -> None:
+        """Add the rows that are not there yet. `place` is the row in `users_` of each of their users."""
+        owner = run_ids(self.seen_starts_)
+        n_users = len(self.users_)
+        old_pairs = owner * rows.n_items + self.seen_items_
+        rows = rows.subset(~np.isin(place[rows.user] * rows.n_items + rows.item, old_pairs))
+        if not len(rows.user):
+            return
+        user = place[rows.user]
+        old_weights = self.seen_weights_
+        if rows.time is not None:
+            old_weights = old_weights * faded(np.bincount(user, minlength=n_users), self.half_life_)[owner]
+        new_weights = self._input_weights(rows) * can_learn
+        if self.item_weights_ is None and can_learn:
+            # The old ratings are not kept. So factors are fitted to the new rows, and averaged with the old by weight.
+            fixed = factors.Factors(
+                self.user_factors_, self.item_factors_, self.user_bias_, self.item_bias_, self.thresholds_
+            )
+            found = factors.fold_in(fixed, *self._history(rows), self._schedule(), self._seed())
+            changed = np.unique(rows.user)
+            at = place[changed]
+            old = sum_by(owner, np.abs(old_weights), n_users)[at]
+            new = sum_by(user, np.abs(new_weights), n_users)[at]
+            share = np.divide(new, old + new, out=np.ones(len(at)), where=old > 0)
+            self.user_factors_[at] += share[:, None] * (found.users[changed] - self.user_factors_[at])
+            self.user_bias_[at] += share * (found.user_bias[changed] - self.user_bias_[at])
+        self._set_histories(
+            np.append(owner, user), np.append(self.seen_items_, rows.item), np.append(old_weights, new_weights)
+        )
+
+    def _set_histories(self, user: Ints, item: Ints, weight: Array) -> None:
+        order = np.argsort(user, kind="stable")
+        self.seen_starts_ = offsets_of(np.bincount(user, minlength=len(self.users_)))
+        self.seen_items_ = item[order]
+        self.seen_weights_ = weight[order].astype(np.float32)
 
     def _feedback(self, has_ratings: bool) -> str:
         if not has_ratings and self.feedback not in ("auto", "implicit"):
