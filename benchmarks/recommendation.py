@@ -6,6 +6,7 @@ from scipy import sparse
 
 from benchmarks.harness import benchmark, data, extra_memory, say, timed
 from preflearn import Recommender
+from preflearn.preprocessing import TableEncoder
 
 DISCOUNT = 1 / np.log2(np.arange(10) + 2)
 
@@ -69,6 +70,28 @@ def recommendation():
         settings = films.tuned(kind, grid)
         quality = films.quality(films.peer(kind, films.is_past, **settings), ~films.is_past)
         say(f"implicit's {kind.__name__}, {settings}: {quality:.4f}")
+
+
+@benchmark
+def recommendation_new_items():
+    """MovieLens small with its table of genres: the places that films without a rating take, and how often they hit"""
+    films = MovieLens()
+    ratings = pl.read_csv(data("ratings", "movielens_small", "ratings.csv.gz")).sort("timestamp", maintain_order=True)
+    catalogue = pl.read_csv(data("ratings", "movielens_small", "movies.csv.gz"))
+    genres = TableEncoder(texts=["genres"]).fit_transform(catalogue.select("genres"))
+    past = ratings.filter(films.is_past)
+    later = ratings.filter(~films.is_past)
+    pairs = later.select(user="userId", item="movieId", is_hit=True)
+    for name in ("factors", "item-to-item"):
+        plain = Recommender(model=name).fit(past["userId"], past["movieId"], past["rating"])
+        model = plain.with_items(catalogue["movieId"], genres)
+        lists = model.recommend_many().join(pairs, on=["user", "item"], how="left")
+        is_hit = lists["is_hit"].is_not_null().to_numpy()
+        is_new = ~np.isin(lists["item"], plain.items_)
+        without, quality = (one.score(later["userId"], later["movieId"]) for one in (plain, model))
+        say(f"{name}: NDCG@10 {quality:.4f}, and {without:.4f} without the table")
+        for kind, rows in (("new", is_new), ("known", ~is_new)):
+            say(f"  {kind} films: {rows.sum():,} places, {is_hit[rows].sum()} hits")
 
 
 @benchmark

@@ -235,3 +235,20 @@ def test_a_row_without_its_rating_marks_the_item_as_seen():
     assert fitted.with_users([0], [best]).recommend(0, 30).tolist() == rest
     with pytest.raises(ValueError, match="needs ratings"):
         fitted.with_users(["new"], [best])
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_new_item_earns_its_place_by_how_well_features_foretell_scores(model, rng):
+    """Of 300 known items, 30 are hits and the rest are rare. Their features are either their kind or a random label."""
+    users = np.arange(300).repeat(12)
+    is_hit = rng.random(len(users)) < 0.8
+    items = np.where(is_hit, rng.integers(10, size=len(users)), rng.integers(10, 100, len(users))) * 3 + users % 3
+    fitted = Recommender(model=model, n_factors=8).fit(users, items)
+    ids = np.arange(330)
+    kind = ids % 3 + 3 * ((ids < 30) | (ids >= 300))
+
+    def share_of_new(labels):
+        return np.mean(fitted.with_items(ids, np.eye(6)[labels]).recommend_many(k=5)["item"].to_numpy() >= 300)
+
+    assert share_of_new(kind) > 0.3
+    assert share_of_new(rng.integers(3, size=330)) < 0.02

@@ -24,7 +24,7 @@ from preflearn.recommenders._ids import Index, group_ids, warn_of_unknown
 from preflearn.recommenders._interactions import Interactions, faded
 from preflearn.recommenders._item_to_item import fit_item_weights
 from preflearn.recommenders._lists import best_of, best_unseen, from_seen_items, ndcg_and_recall, similarities
-from preflearn.recommenders._new_items import nearest_items
+from preflearn.recommenders._new_items import place_new_items
 from preflearn.recommenders._search import Candidate, search
 from preflearn.targets import Groups, ids_as_series, read_grades
 
@@ -203,17 +203,18 @@ class Recommender(Estimator):
         """Return a copy that can recommend new items too, as it does the ten known ones with the nearest features.
 
         `features` has a row for each of `items`, which lists known items as well as the new. Nearness is the cosine.
+        A new item's score is shrunk by how well such guesses match the scores of known items that are held out.
         """
         check_is_fitted(self)
         table = check_array(features, accept_sparse="csr", dtype=np.float64)
         rows, listed = self._rows("items_", items, table.shape[0]), group_ids(items, table.shape[0])
         if len(listed) < len(rows):
             raise InputError(f"The item {listed.ids.tolist()[listed.sizes.argmax()]!r} is listed twice. Keep one row.")
-        if (rows < 0).all():
+        if not self.popularity_[rows[rows >= 0]].any():
             raise InputError("The model knows none of these items. List the known ones too, with the same ids.")
         model = copy.copy(self)
         if (rows < 0).any():
-            shares = nearest_items(table, rows, self.popularity_)
+            shares = place_new_items(self, table, rows, np.random.default_rng(self._seed()))
             extend = sparse.vstack([sparse.eye_array(len(self.items_), dtype=np.float32), shares], format="csr")
             model.items_ = _joined(self.items_, listed.ids[listed.codes[rows < 0]])
             model.item_factors_, model.item_bias_ = extend @ self.item_factors_, extend @ self.item_bias_
