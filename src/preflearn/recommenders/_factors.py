@@ -85,6 +85,11 @@ def fit_factors(
     return model
 
 
+def seconds_for_factors(n_rows: int, n_factors: int, n_epochs: int) -> float:
+    """Foresee roughly how long `fit_factors` takes."""
+    return n_rows * n_epochs * (2e-7 + 3e-9 * n_factors)
+
+
 def fold_in(model: Factors, history: History, strength: Floats, mode: int, schedule: Schedule, seed: int) -> Factors:
     """Fit new users while the items stay. Each user gets the same draws whoever else is asked for."""
     users = np.zeros((len(history.starts) - 1, model.items.shape[1]), dtype=np.float32)

@@ -41,6 +41,13 @@ def fit_item_weights(X: Matrix, ridge: float) -> Matrix:
     return by_source
 
 
+def seconds_for_item_weights(n_users: int, n_items: int, n_rows: int) -> float:
+    """Foresee roughly how long `fit_item_weights` takes on one core: to invert, to regress, and to keep the largest."""
+    n_inputs = min(n_items, MAX_INPUTS)
+    regressing = 1e-9 * n_rows * n_inputs if n_users < n_inputs else 2e-11 * n_items * n_inputs**2
+    return 3e-11 * min(n_users, n_inputs) ** 3 + regressing + 1.5e-8 * n_items * n_inputs
+
+
 def _ridge_solver(X: Matrix, ridge: float) -> Callable[[Matrix], Array]:
     """Return a function from a row per target to a row of weights each. It inverts the smaller of XᵀX and XXᵀ."""
     if X.shape[0] < X.shape[1]:

@@ -70,6 +70,8 @@ def ndcg_and_recall(model: "Recommender", users: Any, items: Any, k: int) -> tup
 def by_popularity(model: "Recommender") -> "Recommender":
     """Return a baseline that gives every user the most popular items that they have not seen."""
     baseline = copy.copy(model)
-    baseline.item_factors_, baseline.item_bias_ = np.zeros_like(model.item_factors_), model.popularity_.astype(float)
+    baseline.user_factors_ = model.user_factors_[:, :0]
+    baseline.item_factors_ = model.item_factors_[:, :0]
+    baseline.item_bias_ = model.popularity_.astype(float)
     baseline.item_weights_ = None
     return baseline

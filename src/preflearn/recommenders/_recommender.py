@@ -22,7 +22,7 @@ from preflearn.losses import NAMED_LOSSES, Loss, resolve_loss
 from preflearn.recommenders import _factors as factors
 from preflearn.recommenders._ids import Index, group_ids, warn_of_unknown
 from preflearn.recommenders._interactions import Interactions, faded
-from preflearn.recommenders._item_to_item import fit_item_weights
+from preflearn.recommenders._item_to_item import fit_item_weights, seconds_for_item_weights
 from preflearn.recommenders._lists import best_of, best_unseen, from_seen_items, ndcg_and_recall, similarities
 from preflearn.recommenders._new_items import place_new_items
 from preflearn.recommenders._search import Candidate, search
@@ -76,7 +76,8 @@ class Recommender(Estimator):
     scoring : str, default="ndcg@10"
         What "auto" aims at: ndcg@K or recall@K.
     time_limit : float, optional
-        "auto" starts no further candidate that would likely end past so many seconds.
+        "auto" tries the cheapest model first, and skips those that would end past so many seconds. If that is all of
+        them, it trains the cheapest untested, however long that takes.
     random_state : int, RandomState or None, default=0
 
     Attributes
@@ -155,9 +156,7 @@ class Recommender(Estimator):
             self.grades_ = read_grades(rows.rating, None, "ratings")[1] if self.feedback == "ordinal" else np.empty(0)
             chosen = Candidate(self.model, self.ridge, self.half_life)
             if self.model == "auto":
-                default, is_liked = chosen._replace(model="item-to-item"), self._liking(rows) > 0
-                rng = np.random.default_rng(self._seed())
-                chosen, self.search_ = search(self._trial, rows, is_liked, default, self.scoring, self.time_limit, rng)
+                chosen, self.search_ = self._search(rows, chosen)
             self._train(rows, chosen)
         return self
 
@@ -352,6 +351,14 @@ class Recommender(Estimator):
         return Interactions.of(
             people.codes, item, shape, ratings, weights, times, are_counts=self.feedback_ == "implicit"
         )
+
+    def _search(self, rows: Interactions, default: Candidate) -> tuple[Candidate, "pl.DataFrame"]:
+        seconds = {
+            "factors": factors.seconds_for_factors(len(rows.user), self.n_factors, self.n_epochs),
+            "item-to-item": seconds_for_item_weights(rows.n_users, rows.n_items, len(rows.user)),
+        }
+        rng = np.random.default_rng(self._seed())
+        return search(self._trial, rows, self._liking(rows) > 0, default, seconds, self.scoring, self.time_limit, rng)
 
     def _trial(self, rows: Interactions, candidate: Candidate) -> "Recommender":
         model = clone(self)

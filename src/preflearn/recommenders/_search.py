@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from preflearn._utils.errors import InputError, NoPreferenceError
-from preflearn._utils.progress import report_progress
+from preflearn._utils.progress import OutOfTime, report_progress, until
 from preflearn._utils.types import Floats, Mask
 from preflearn.recommenders._interactions import Interactions
 from preflearn.recommenders._lists import by_popularity, ndcg_and_recall
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _HELD_SHARE, _MAX_USERS = 0.2, 2000
+_SECONDS_PER_SCORE = 4e-8
 
 
 class Candidate(NamedTuple):
@@ -43,13 +44,16 @@ def search(
     rows: Interactions,
     is_liked: Mask,
     default: Candidate,
+    seconds: dict[str, float],
     scoring: str,
     time_limit: float | None,
     rng: np.random.Generator,
 ) -> tuple[Candidate, "pl.DataFrame"]:
-    """Hold out a fifth of some users' items, the latest if there are times. `fit` takes row numbers as ids."""
-    import polars as pl
+    """Hold out a fifth of some users' items, the latest if there are times. `fit` takes row numbers as ids.
 
+    `seconds` foresees each model's time to train, until one is measured. The cheapest goes first, and is chosen
+    untested if no trial leaves time for the final fit.
+    """
     (which, k), deadline = read_metric(scoring), time.monotonic() + (math.inf if time_limit is None else time_limit)
     is_held = _held_out(rows, rng)
     known, wanted = rows.subset(~is_held), rows.subset(is_held & is_liked)
@@ -59,35 +63,73 @@ def search(
     def measure(model: Any) -> Floats:
         return ndcg_and_recall(model, wanted.user, wanted.item, k)[which]
 
+    cheapest = default._replace(model=min(seconds, key=seconds.__getitem__))
     results: dict[Candidate, Floats] = {}
 
     def best() -> Candidate:
-        return max(results, key=lambda candidate: results[candidate].mean())
+        return max(results, key=lambda candidate: results[candidate].mean(), default=cheapest)
 
-    for candidate in _candidates(default, best, rows.time is not None):
+    seconds = dict(seconds)
+    scoring_seconds = _SECONDS_PER_SCORE * len(np.unique(wanted.user)) * rows.n_items
+    skipped: dict[str, Candidate] = {}
+    popular = None
+    for candidate in _candidates(cheapest, best, rows.time is not None):
+        if candidate in results:
+            continue
+        # Whichever wins, this one or the best so far, must still be scored and then trained on all the rows.
+        final_fit = max(seconds[candidate.model], seconds[best().model])
+        latest_end = deadline - final_fit - scoring_seconds
         started = time.monotonic()
         report_progress("Searching", len(results) / 8, candidate.model)
-        model = fit(known, candidate)
+        try:
+            if started + seconds[candidate.model] > latest_end:
+                raise OutOfTime
+            with until(latest_end):
+                model = fit(known, candidate)
+        except OutOfTime:
+            seconds[candidate.model] = max(seconds[candidate.model], time.monotonic() - started)
+            skipped.setdefault(candidate.model, candidate)
+            continue
+        seconds[candidate.model] = time.monotonic() - started
         results[candidate] = measure(model)
-        if 3 * time.monotonic() - 2 * started > deadline:  # There must be time for one more, and for the final fit.
-            break
-    winner = best()
-    listed = [(one.model, one.detail(rows.time is not None), found) for one, found in results.items()]
-    table = [
-        (name, detail, found.mean(), np.std(found - results[winner]) / len(found) ** 0.5, found is results[winner])
-        for name, detail, found in [*listed, ("popularity", "", measure(by_popularity(model)))]
+        if popular is None:
+            popular = measure(by_popularity(model))
+    return best(), _table(results, popular, list(skipped.values()), best(), rows.time is not None)
+
+
+def _table(
+    results: dict[Candidate, Floats],
+    popular: Floats | None,
+    skipped: list[Candidate],
+    winner: Candidate,
+    has_times: bool,
+) -> "pl.DataFrame":
+    import polars as pl
+
+    def scored(found: Floats) -> tuple[float, float]:
+        return found.mean(), np.std(found - results[winner]) / len(found) ** 0.5
+
+    lines: list[tuple[Any, ...]] = [
+        (one.model, one.detail(has_times), *scored(found), one == winner) for one, found in results.items()
     ]
-    return winner, pl.DataFrame(table, schema=["model", "settings", "score", "noise", "chosen"], orient="row")
+    tested = {one.model for one in results}
+    lines += [(one.model, "no time to test", None, None, one == winner) for one in skipped if one.model not in tested]
+    if popular is not None:
+        lines.append(("popularity", "", *scored(popular), False))
+    schema = {"model": str, "settings": str, "score": float, "noise": float, "chosen": bool}
+    return pl.DataFrame(lines, schema=schema, orient="row")
 
 
-def _candidates(default: Candidate, best: Callable[[], Candidate], has_times: bool) -> Iterator[Candidate]:
+def _candidates(cheapest: Candidate, best: Callable[[], Candidate], has_times: bool) -> Iterator[Candidate]:
     """Vary one setting at a time around the best so far."""
+    yield cheapest
+    default = cheapest._replace(model="item-to-item")
     yield default
     for factor in (4, 1 / 4, 1 / 16):
         yield default._replace(ridge=factor * default.ridge)
     for half_life in (default.half_life / 4, default.half_life * 4, math.inf) if has_times else ():
         yield best()._replace(half_life=half_life)
-    yield best()._replace(model="factors")
+    yield default._replace(model="factors", half_life=best().half_life)
 
 
 def _held_out(rows: Interactions, rng: np.random.Generator) -> Mask:
