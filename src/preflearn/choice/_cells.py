@@ -26,7 +26,7 @@ class CellError(InputError):
 def check_cells(X: Floats, names: Sequence[str], used_rows: Mask, used_columns: Mask) -> None:
     if max(X.max(), -X.min()) <= _FARTHEST:
         return
-    for column in np.flatnonzero(used_columns):
+    for column in np.flatnonzero(used_columns).tolist():
         sizes = np.abs(X[:, column]) * used_rows
         row = int(sizes.argmax())
         next_size = sizes[sizes < sizes[row]].max(initial=0)

@@ -335,7 +335,7 @@ class Recommender(Estimator):
         order = np.argsort(user, kind="stable")
         self.seen_starts_ = offsets_of(np.bincount(user, minlength=len(self.users_)))
         self.seen_items_ = item[order]
-        self.seen_weights_ = weight[order].astype(np.float32)
+        self.seen_weights_: Array = weight[order].astype(np.float32)
 
     def _feedback(self, has_ratings: bool) -> str:
         if not has_ratings and self.feedback not in ("auto", "implicit"):
