@@ -93,6 +93,21 @@ def choice_held_out():
 
 
 @benchmark
+def choice_false_positives():
+    """Pure noise in 4 features, 1,000 surveys each: the share of the terms with p < 0.05"""
+    rng = np.random.default_rng(0)
+    for sets_per_person in ([40] * 2, [40] * 3, [40] * 5, [40] * 20, [150, 20, 10, 10, 10]):
+        people = np.arange(len(sets_per_person)).repeat(sets_per_person).repeat(3)
+        sets = np.arange(len(people)) // 3
+        p = []
+        for _ in range(1000):
+            chosen = np.eye(3)[rng.integers(3, size=len(sets) // 3)].ravel()
+            p.extend(ChoiceModel().fit(rng.normal(size=(len(sets), 4)), chosen, sets, people=people).summary()["p"])
+        sizes = "/".join(map(str, sorted(set(sets_per_person))))
+        say(f"{len(sets_per_person)} people with {sizes} choices: {np.mean(np.array(p) < 0.05):.1%}")
+
+
+@benchmark
 def choice_speed():
     """A conditional logit with standard errors: 200,000 choices among 5 options, 20 features"""
     rng, n = np.random.default_rng(0), 200_000

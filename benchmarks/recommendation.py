@@ -122,6 +122,19 @@ def recommendation_latency():
 
 
 @benchmark
+def recommendation_time_limit():
+    """model="auto" under a time limit, on 200,000 rows of 49,000 items"""
+    rng = np.random.default_rng(0)
+    users = rng.integers(20_000, size=200_000)
+    items = rng.integers(50_000, size=200_000)
+    Recommender().fit(*simulated(10, 100))  # Compiles.
+    for limit in (10, 30):
+        model = Recommender(model="auto", time_limit=limit)
+        seconds = timed(lambda model=model: model.fit(users, items), runs=1, warm_up=False)[0]
+        say(f"a limit of {limit} s: {seconds:.1f} s, {model.model_}")
+
+
+@benchmark
 def recommendation_memory():
     """Item-to-item past its limit of 10,000 inputs: 50,000 users and 20,000 items"""
     users, items = simulated(50_000, 20_000)
