@@ -26,7 +26,8 @@ def centred(model):
 
 
 @pytest.mark.parametrize(("by_person", "critical"), [(False, 1.959964), (True, 2.093024)])
-def test_best_worst_scores_and_intervals(by_person, critical, rng):
+def test_best_worst_scores_and_intervals(by_person, critical, rng, monkeypatch):
+    monkeypatch.setattr("preflearn._utils.sandwich._MAX_CLUSTERS", 0)  # best_worst takes the plain correction.
     shown, best, worst = answers(rng)
     rows, people = np.arange(200), np.arange(200) // 10 if by_person else None
     table = best_worst(shown, shown[rows, best], shown[rows, worst], people=people).sort("item")

@@ -21,7 +21,7 @@ _SECTIONS = {
         "Grades, numbers and labels": "--order --arcs --secondary --scheme --epsilon --coding",
         "Recommendations": "--user --item --feedback --factors --ridge --half-life",
         "Choices": "--option --person --available --answers --by-option --no-constants --segments --price",
-        "Coefficients": "--reference --alpha",
+        "Coefficients": "--reference --alpha --count",
         "The objective": "--loss --mapping",
         "Trees": "--trees --increasing --decreasing",
         "Linear and kernel models": "--C --kernel --gamma --degree --components --solver --tol --max-iter",
@@ -79,7 +79,7 @@ _TRAINING_TASKS = {
     "for regress": "--epsilon",
     "for recommend": "--user --item --feedback --factors --ridge --half-life",
     "for choice": "--option --person --available --answers --by-option --no-constants --segments --price",
-    "for choice and ordered-logit": "--reference --alpha",
+    "for choice and ordered-logit": "--reference --alpha --count",
 }
 
 

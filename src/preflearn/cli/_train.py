@@ -44,6 +44,9 @@ def train(
     group: shared.Group = None,
     id: shared.Id = None,
     weight: Annotated[str | None, column_option("--weight", "The weight of each row or comparison.")] = None,
+    count: Annotated[
+        str | None, column_option("--count", "How often the row or set occurred. For sampling weights use --weight.")
+    ] = None,
     group_weight: Annotated[str | None, column_option("--group-weight", "The weight of each row's group.")] = None,
     text: shared.Text = None,
     words: Annotated[

@@ -10,6 +10,7 @@ Role = Literal[
     "group",
     "id",
     "weight",
+    "count",
     "group_weight",
     "time",
     "position",
@@ -31,6 +32,7 @@ class Settings:
     group: str | None = None
     id: str | None = None
     weight: str | None = None
+    count: str | None = None
     group_weight: str | None = None
     time: str | None = None
     position: str | None = None

@@ -80,7 +80,13 @@ MIGRATIONS = {
         | dict.fromkeys(_MARGIN_MACHINES, _nested_scorer)
         | {"Recommender": _factors_alone}
     ),
-    2: Migration({"TableEncoder": _with_defaults(text_features_=None, na_=[], usual_values_=None)}),
+    2: Migration(
+        {
+            "TableEncoder": _with_defaults(text_features_=None, na_=[], usual_values_=None),
+            "ChoiceModel": _with_defaults(degrees_of_freedom_=None),
+            "OrderedLogit": _with_defaults(degrees_of_freedom_=None),
+        }
+    ),
 }
 FORMAT_VERSION = max(MIGRATIONS) + 1
 

@@ -374,6 +374,7 @@ _CHOICE_MODEL = record(
         "standard_errors_": floats("segments?", "terms"),
         "clustered_errors_": or_none(floats("segments?", "terms")),
         "covariance_": floats(lambda n: n.segments * n.terms, lambda n: n.segments * n.terms),
+        "degrees_of_freedom_": or_none(floats(lambda n: n.segments * n.terms, above=0)),
         "people_": array("people"),
         "membership_": floats("people", "segments"),
         "null_log_likelihood_": figure,
@@ -387,6 +388,7 @@ _ORDERED_LOGIT = record(
         "standard_errors_": floats("terms"),
         "thresholds_": floats("cuts"),
         "covariance_": floats(lambda n: n.terms + n.cuts, lambda n: n.terms + n.cuts),
+        "degrees_of_freedom_": or_none(floats(lambda n: n.terms + n.cuts, above=0)),
         "order_": array(lambda n: n.cuts + 1),
         "classes_": array(lambda n: n.cuts + 1),
     }
