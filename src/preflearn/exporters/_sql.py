@@ -24,15 +24,17 @@ def to_sql(model: Description, name: str) -> Written:
 def _terms(inputs: Inputs, linear: dict[str, Any]) -> list[str]:
     numbers = [_number(_name(name), inputs.gap_values, **term) for name, term in linear["numbers"].items()]
     categories = [_category(category, linear["categories"][category.name]) for category in inputs.categories]
-    return [repr(linear["intercept"]), *numbers, *categories]
+    return [_double(linear["intercept"]), *numbers, *categories]
 
 
 def _number(column: str, gap_values: list[float], weight: float, center: float, gap: float | None) -> str:
-    product = f"{weight!r} * ({column} - {center!r})" if center else f"{weight!r} * {column}"
+    centered = f"({column} - {_double(center)})" if center else column
+    product = f"{_double(weight)} * {centered}"
     if gap is None:
         return product
-    is_known = f"ABS({column}) < {SMALLEST_GAP!r}" + "".join(f" AND {column} <> {value!r}" for value in gap_values)
-    return f"CASE WHEN {is_known} THEN {product} ELSE {gap!r} END"
+    is_known = f"ABS({column}) < {_double(SMALLEST_GAP)}"
+    is_known += "".join(f" AND {column} <> {_double(value)}" for value in gap_values)
+    return f"CASE WHEN {is_known} THEN {product} ELSE {_double(gap)} END"
 
 
 def _category(category: Category, weights: dict[str, float]) -> str:
@@ -49,7 +51,7 @@ def _category(category: Category, weights: dict[str, float]) -> str:
 
 
 def _case(cell: str, weights: dict[str, float], otherwise: str) -> str:
-    branches = "".join(f"\n      WHEN {_text(level)} THEN {weight!r}" for level, weight in weights.items())
+    branches = "".join(f"\n      WHEN {_text(level)} THEN {_double(weight)}" for level, weight in weights.items())
     return f"CASE {cell}{branches}\n      ELSE {otherwise} END" if weights else otherwise
 
 
@@ -57,6 +59,12 @@ def _sum(terms: list[str]) -> str:
     if len(terms) > _TERMS_PER_SUM:
         return _sum([_sum(terms[start : start + _TERMS_PER_SUM]) for start in range(0, len(terms), _TERMS_PER_SUM)])
     return "(" + "\n  + ".join(terms) + ")"
+
+
+def _double(value: float) -> str:
+    """Without an exponent a literal is a DECIMAL, whose products overflow in DuckDB."""
+    digits = repr(value)
+    return digits if "e" in digits else f"{digits}e0"
 
 
 def _name(name: str) -> str:
