@@ -18,7 +18,7 @@ def to_solr(model: Description, name: str) -> Written:
         kind, features, parameters = "LinearModel", list(weights), {"weights": weights}
     else:
         kind, (features, parameters) = "MultipleAdditiveTreesModel", _trees(model)
-        notes = level_notes(model.inputs)
+        notes = ["Its trees need Solr 9.2 or newer.", *level_notes(model.inputs)]
         if model.inputs.flagged:
             notes.append('A feature that has gaps needs "defaultValue": "NaN" in the feature store.')
     document = {
