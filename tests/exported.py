@@ -5,6 +5,7 @@ import sqlite3
 import warnings
 from contextlib import closing
 
+import duckdb
 import numpy as np
 import onnx
 import onnxruntime
@@ -100,6 +101,12 @@ def run_sql(path, rows):
         return np.array(database.execute(f"SELECT {path.read_text('utf-8')} FROM t").fetchall(), dtype=float)
 
 
+def run_duckdb(path, rows):
+    with duckdb.connect() as database:
+        database.register("t", rows.to_arrow())
+        return np.array(database.execute(f"SELECT {path.read_text('utf-8')} FROM t").fetchall(), dtype=float)
+
+
 def run_json(path, rows):
     document = json.loads(path.read_text("utf-8"))
 
@@ -131,8 +138,11 @@ def engine_feature(name, row):
     return 1.0 if key_of(row[column]) == level else None
 
 
-def run_elasticsearch(path, rows):
-    """Follow the plugin's LinearRankerParser, XGBoostJsonParser and NaiveAdditiveDecisionTree, in float32."""
+def run_elasticsearch(path, rows, unmatched="missing"):
+    """Follow the plugin's LinearRankerParser, XGBoostJsonParser and NaiveAdditiveDecisionTree, in float32.
+
+    For trees, its versions start a feature at 0 or at NaN, and only the latest look at a split's `missing`.
+    """
     model = json.loads(path.read_text())["model"]["model"]
     definition, f32 = json.loads(model["definition"]), np.float32
 
@@ -141,7 +151,11 @@ def run_elasticsearch(path, rows):
             assert set(node) == {"nodeid", "depth", "split", "split_condition", "yes", "no", "missing", "children"}
             assert [child["nodeid"] for child in node["children"]] == [node["yes"], node["no"]]
             value = engine_feature(node["split"], row)
-            goes_left = node["missing"] == node["yes"] if value is None else f32(node["split_condition"]) > f32(value)
+            if value is None:
+                value = 0.0 if unmatched == "zero" else np.nan
+            goes_left = f32(node["split_condition"]) > f32(value)
+            if unmatched == "missing" and np.isnan(value):
+                goes_left = node["missing"] == node["yes"]
             node = node["children"][0 if goes_left else 1]
         return f32(node["leaf"])
 

@@ -28,6 +28,7 @@ from exported import (
     offers,
     offset_in,
     predicted,
+    run_duckdb,
     run_elasticsearch,
     run_json,
     run_onnx,
@@ -54,6 +55,8 @@ def assert_exports_agree(model, rows, out, formats=tuple(RUN), **options):
     for format in formats:
         export(model, out, format, **options)
         assert_allclose(RUN[format](out, rows)[:, 0], predicted(model, rows), rtol=1e-10, atol=1e-10, err_msg=format)
+        if format == "sql":
+            assert_allclose(run_duckdb(out, rows)[:, 0], predicted(model, rows), rtol=1e-10, atol=1e-10)
 
 
 @pytest.mark.parametrize("flags", [[], ["--no-scale"]])
@@ -68,6 +71,14 @@ def test_a_linear_model_scores_raw_columns(tmp_path, out, flags):
     assert_allclose(run_elasticsearch(out, rows) - offset, predicted(model, rows), atol=1e-5)
 
 
+@pytest.mark.parametrize("dtype", [pl.Int32, pl.Int64, pl.Decimal(18, 2), pl.Float32])
+def test_sql_computes_in_doubles_whatever_the_type_of_a_column(out, rng, dtype):
+    rows = pl.DataFrame(rng.integers(0, [10**7, 1000, 3], (200, 3)), list("abc"))
+    model = make_pipeline(StandardScaler(), PreferenceRegressor(tol=0.1)).fit(rows, rows["b"] + 100 * rows["c"])
+    export(model, out, "sql")
+    assert_allclose(run_duckdb(out, rows.cast(dtype))[:, 0], model.predict(rows), rtol=1e-12)
+
+
 @pytest.mark.parametrize("kernel", ["rbf", "poly"])
 def test_a_kernel_model_in_onnx(tmp_path, out, kernel):
     model = load(train(tmp_path, "-C", "1", "--cv", "0", "--kernel", kernel))
@@ -78,17 +89,69 @@ def test_onnx_takes_the_same_side_at_every_split(trees, out):
     assert_exports_agree(trees, at_the_splits(trees, np.float64), out, ["onnx"])
 
 
-def test_elasticsearch_takes_the_same_side_at_every_split_and_gives_no_negative_score(trees, out):
-    rows, offset = at_the_splits(trees, np.float32), offset_in(export(trees, out, "elasticsearch"))
-    scores = run_elasticsearch(out, rows)
+@pytest.mark.parametrize(("written_for", "run_on"), [("missing", "missing"), ("right", "right"), ("right", "missing")])
+def test_elasticsearch_takes_the_same_side_at_every_split_and_gives_no_negative_score(trees, out, written_for, run_on):
+    rows = at_the_splits(trees, np.float32)
+    offset = offset_in(export(trees, out, "elasticsearch", unmatched=written_for))
+    scores = run_elasticsearch(out, rows, run_on)
     # Where training had no gap, a query that does not match was logged as 0.
     assert_allclose(scores - offset, predicted(trees, rows.with_columns(pl.col("select").fill_null(0))), atol=1e-5)
     assert scores.min() > 0 > predicted(trees, rows).min()
     assert json.loads(out.read_text())["model"]["name"] == "ranker"
 
 
-def test_the_plugins_limits_are_told(trees, out):
-    assert any("missing branch" in note for note in export(trees, out, "elasticsearch"))
+def sparse_matches():
+    """Most queries match nothing, which is logged as 0."""
+    rng = np.random.default_rng(0)
+    matches = rng.gamma(3, size=(400, 4)).round(2) * (rng.random((400, 4)) < 0.3)
+    grades = np.digitize(matches.sum(axis=1) + rng.normal(size=400), [2, 5, 8])
+    return pl.DataFrame(matches, list("abcd")), grades
+
+
+@pytest.mark.parametrize("unmatched", ["zero", "right", "missing"])
+def test_a_query_that_does_not_match_scores_as_the_0_that_was_logged(cli, out, unmatched):
+    rows, grades = sparse_matches()
+    rows.with_columns(grade=grades, query=QUERIES).write_csv("train.csv")
+    cli("train rank train.csv --model trees --trees 10 --cv 0 -o model.plm")
+    notes = cli(f"export model.plm --format elasticsearch --unmatched {unmatched} -o", out).err.splitlines()
+    expected = load("model.plm").predict(rows) + offset_in(notes)
+    served = rows.select(pl.all().replace(0, None))
+    for version in ("zero", "right", "missing"):
+        is_right = np.allclose(run_elasticsearch(out, served, version), expected, atol=1e-5)
+        assert is_right == (version != "right" or unmatched == "right")
+    assert any("not for OpenSearch 3.2 to 3.7" in note for note in notes) == (unmatched != "right")
+
+
+@pytest.mark.parametrize("steps", [[], [StandardScaler()]])
+@pytest.mark.parametrize("unmatched", ["zero", "right", "missing"])
+def test_python_trees_take_a_query_that_does_not_match_for_0_too(out, steps, unmatched):
+    rows, grades = sparse_matches()
+    rows = rows.with_columns(a=(rows["b"] == 0) * (1 + rows["c"]))  # Here 0 is not where most rows are.
+    model = make_pipeline(*steps, PreferenceRegressor(scorer=Trees(10))).fit(rows, grades)
+    offset = offset_in(export(model, out, "elasticsearch", unmatched=unmatched, with_missing=[]))
+    scores = run_elasticsearch(out, rows.select(pl.all().replace(0, None)), unmatched)
+    assert_allclose(scores - offset, model.predict(rows), atol=1e-5)
+
+
+def test_trees_for_the_plugin_are_refused_rather_than_written_wrong(trees, out, monkeypatch):
+    monkeypatch.setattr("preflearn.exporters._elasticsearch._MAX_NODES", 100)
+    in_python = PreferenceRegressor(scorer=Trees(2)).fit(X, GRADES)
+    for model, options, message in [
+        (trees, {}, "Say which you run, with --unmatched .* right for OpenSearch 3.2 to 3.7"),
+        (trees, {"unmatched": "3.5"}, "Say which you run"),
+        (trees, {"unmatched": "zero"}, "tell a missing value from 0 in 'size"),
+        (trees, {"unmatched": "right"}, "would exceed 100 nodes"),
+        (trees, {"unmatched": "missing", "with_missing": []}, "Leave out with_missing"),
+        (in_python, {"unmatched": "missing"}, "do not record which features had missing values"),
+        (in_python, {"unmatched": "missing", "with_missing": ["age"]}, "names 'age', but the features are 'x0'"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            export(model, out, "elasticsearch", **options)
+    assert not out.exists()
+
+
+def test_the_engines_limits_are_told(trees, out):
+    assert "Its trees need Solr 9.2 or newer." in export(trees, out, "solr")
     linear = InstanceRanker(tol=0.1).fit(StandardScaler().fit_transform(X), GRADES, QUERIES)
     assert any("negative score" in note for note in export(linear, out, "elasticsearch"))
 
@@ -135,7 +198,8 @@ def test_python_trees_on_many_categories(out, rng, n_levels):
     assert_exports_agree(model, pl.concat([rows, new]), out, ["onnx"])
 
 
-def test_python_trees_send_gaps_their_own_way(out):
+@pytest.mark.parametrize("unmatched", ["right", "missing"])
+def test_python_trees_send_gaps_their_own_way(out, unmatched):
     rows = np.where(np.random.default_rng(0).random(X.shape) < 0.1 * GRADES[:, None], np.nan, X.round(3))
     model = InstanceRanker(scorer=Trees(15)).fit(rows, GRADES, QUERIES)
     forest = model.scorer_.forest
@@ -143,8 +207,11 @@ def test_python_trees_send_gaps_their_own_way(out):
     rows = np.resize(rows, (len(values), 4))
     rows[:, 1] = values
     assert_exports_agree(model, rows, out, ["onnx"])
-    offset = offset_in(export(model, out, "elasticsearch", feature_names=list("abcd")))
-    scores = run_elasticsearch(out, pl.DataFrame(rows, list("abcd")).fill_nan(None))
+    names = list("abcd")
+    offset = offset_in(
+        export(model, out, "elasticsearch", feature_names=names, unmatched=unmatched, with_missing=names)
+    )
+    scores = run_elasticsearch(out, pl.DataFrame(rows, names).fill_nan(None), unmatched)
     assert_allclose(scores - offset, model.predict(rows), atol=1e-5)
 
 
@@ -275,6 +342,7 @@ def test_the_readout_gives_the_answers_of_predict(cli, tmp_path, out, task, flag
         (preflearn.GPClassifier(), "onnx", {}, "GPClassifier cannot be exported. Train without --model gp"),
         (preflearn.OrderedLogit(), "sql", {}, "own units"),
         (PreferenceRegressor(), "pmml", {}, "no format 'pmml'"),
+        (PreferenceRegressor(), "solr", {"unmatched": "zero"}, "--unmatched is for the format elasticsearch"),
         (PreferenceRegressor(), "sql", {"labels": ["a", "b"]}, "gives 1 score"),
         (PreferenceRegressor(), "sql", {"feature_names": list("aabc")}, "a name of its own"),
     ],

@@ -20,6 +20,13 @@ def export(
     ],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="The file to write.")],
     names: Annotated[Path | None, typer.Option(metavar="FILE", help="SVMlight features' names, a line each.")] = None,
+    unmatched: Annotated[
+        Literal["zero", "right", "missing"] | None,
+        typer.Option(
+            help="For trees in elasticsearch: what the plugin does with a feature that does not match. OpenSearch up "
+            "to 3.1: zero; 3.2 to 3.7: right; later: missing. Elasticsearch's plugin: zero before 2024, then missing."
+        ),
+    ] = None,
 ) -> None:
     """Write a model for another system.
 
@@ -39,6 +46,8 @@ def export(
     shared.check_output(output, [model, names], _KINDS.get(format, "JSON"))
     estimator, job = open_model(model)
     lines = None if names is None else [line.strip() for line in read_text(names).decode().rstrip().splitlines()]
-    notes = preflearn.export(estimator, output, format, feature_names=lines, labels=job.score_names())
+    notes = preflearn.export(
+        estimator, output, format, feature_names=lines, labels=job.score_names(), unmatched=unmatched
+    )
     for line in (f"Wrote {output}.", *notes):
         tell(line)

@@ -1,12 +1,13 @@
 """Which format takes which model."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 from preflearn._utils.errors import InputError
 from preflearn.exporters._description import Description, Written, describe
-from preflearn.exporters._elasticsearch import to_elasticsearch
+from preflearn.exporters._elasticsearch import Unmatched, to_elasticsearch
 from preflearn.exporters._json import to_json
 from preflearn.exporters._onnx import to_onnx
 from preflearn.exporters._solr import to_solr
@@ -32,6 +33,8 @@ def export(
     *,
     feature_names: Sequence[str] | None = None,
     labels: Sequence[str] | None = None,
+    unmatched: Unmatched | None = None,
+    with_missing: Sequence[str] | None = None,
 ) -> list[str]:
     """Write a model for another system, with its preparation folded in, so that it scores raw columns.
 
@@ -50,6 +53,13 @@ def export(
         A name for each column, if the model was fitted to an array or to SVMlight.
     labels : sequence of str, optional
         A name for each score of a row.
+    unmatched : "zero", "right" or "missing", optional
+        Trees for "elasticsearch" need it: what your version of the plugin does with a feature whose query does not
+        match. OpenSearch up to 3.1 reads it as zero, 3.2 to 3.7 send it right, and later ones follow a split's missing
+        branch. Elasticsearch's plugin read it as zero until 2024, and has followed the missing branch since.
+    with_missing : sequence of str, optional
+        Trees fitted in Python need it for "elasticsearch": the features that had NaN in training, if any. In those a
+        query that does not match is a missing value, and in the others 0.
 
     Returns
     -------
@@ -58,9 +68,15 @@ def export(
     """
     if format not in _WRITERS:
         raise InputError(f"There is no format {format!r}. Choose one of {listed(_WRITERS)}.")
+    write = _WRITERS[format]
+    if format == "elasticsearch":
+        write = partial(to_elasticsearch, unmatched=unmatched, with_missing=with_missing)
+    elif unmatched is not None or with_missing is not None:
+        option = "with_missing" if unmatched is None else "--unmatched"
+        raise InputError(f"{option} is for the format elasticsearch, not {format}. Leave it out.")
     description = describe(model, feature_names, labels)
     _check_kinds(description.kinds, format)
-    content, notes = _WRITERS[format](description, Path(path).stem)
+    content, notes = write(description, Path(path).stem)
     write_bytes(path, content)
     dates = [number.name for number in description.inputs.numbers if number.is_date]
     return [*notes, f"Give the dates in {listed(dates)} as days since 1970-01-01."] if dates else list(notes)
