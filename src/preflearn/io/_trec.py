@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from preflearn._utils.checks import as_vector
 from preflearn._utils.errors import InputError
+from preflearn._utils.types import Floats, Ints
 from preflearn.io._files import FileError, PathLike, read_text
 from preflearn.io._writing import write_bytes
 from preflearn.targets import Groups
@@ -48,7 +49,10 @@ def _read(path: PathLike, form: str, place: int) -> ByQuery:
 def write_trec_run(
     path: PathLike, queries: ArrayLike, documents: ArrayLike, scores: ArrayLike, tag: str = "preflearn"
 ) -> None:
-    """Write one line per row, each query's best first."""
+    """Write one line per row, each query's best first.
+
+    trec_eval reads scores as float32. One that would then tie with a higher score is lowered just enough not to.
+    """
     write_bytes(path, format_trec_run(queries, documents, scores, tag).encode())
 
 
@@ -63,6 +67,21 @@ def format_trec_run(queries: ArrayLike, documents: ArrayLike, scores: ArrayLike,
             "A document is listed twice for one query, which a TREC run forbids. Give each row its own id."
         )
     ranks = groups.ranks(values)
+    order = groups.best_first(values)
+    written = _apart_in_float32(values[order], groups.codes[order])
     return "".join(
-        f"{query[i]} Q0 {document[i]} {ranks[i]} {float(values[i])!r} {tag}\n" for i in groups.best_first(values)
+        f"{query[i]} Q0 {document[i]} {ranks[i]} {score!r} {tag}\n" for i, score in zip(order, written, strict=True)
     )
+
+
+def _apart_in_float32(scores: Floats, queries: Ints) -> list[float]:
+    """Take each query's scores, best first. Those that differ will also differ as float32."""
+    written = scores.astype(float).tolist()
+    with np.errstate(over="ignore"):
+        for row in np.flatnonzero(queries[1:] == queries[:-1]) + 1:
+            above = np.float32(written[row - 1])
+            if scores[row] == scores[row - 1]:
+                written[row] = written[row - 1]
+            elif np.float32(written[row]) >= above:
+                written[row] = float(np.nextafter(above, np.float32(-np.inf)))
+    return written

@@ -18,9 +18,10 @@ def trec_measures(
 ) -> dict[str, float]:
     """Return mean NDCG@k (linear gain), precision@k, recall@k, average precision and reciprocal rank.
 
-    Equal scores go by descending document id. Relevant documents that were not retrieved still count in recall,
-    average precision and the ideal DCG. A judged query that the run lacks scores 0, or with `missing="skip"` is
-    left out; "queries" and "missing_queries" count those averaged and those lacking.
+    Scores are compared as float32, as trec_eval 9 does, and equal ones go by descending document id. Relevant documents
+    that were not retrieved still count in recall, average precision and the ideal DCG. A judged query that the run
+    lacks scores 0, or with `missing="skip"` is left out; "queries" and "missing_queries" count those averaged and
+    those lacking.
     """
     queries, values = trec_measures_by_query(qrels, run, k=k, relevant=relevant, missing=missing)
     counts = {"queries": len(queries), "missing_queries": len(qrels.keys() - run.keys())}
@@ -43,7 +44,9 @@ def trec_measures_by_query(
         raise NoPreferenceError("No query has a relevant document. Check the qrels, and which grade is relevant.")
     for query in queries:
         grades, scores = qrels[query], run.get(query, {})
-        best_first = sorted(zip(scores.values(), scores, strict=True), reverse=True)
+        with np.errstate(over="ignore"):
+            rounded = np.array(list(scores.values()), np.float32).tolist()
+        best_first = sorted(zip(rounded, scores, strict=True), reverse=True)
         ranked = [grades.get(document, -1) for _, document in best_first]
         places = 1 + np.flatnonzero(np.array(ranked) >= relevant)
         n_relevant, found = max(sum(grade >= relevant for grade in grades.values()), 1), np.sum(places <= k)
