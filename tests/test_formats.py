@@ -79,7 +79,7 @@ def test_what_is_ambiguous_names_the_flag_that_settles_it(tmp_path, content, mes
         ("x,x\n1,2\n", "two columns are named"),
         ("x,y\n", "no data"),
         ('{"x":1}\n{"x":\n', "line 2: this is not a JSON object"),
-        (b"\x89PNG\0\0\x01", "not a text file"),
+        (b"\x89PNG\0\0\x01", "not text in utf-8"),
     ],
 )
 def test_a_fault_is_named_with_its_line(tmp_path, content, message):

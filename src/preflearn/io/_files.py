@@ -26,7 +26,11 @@ MAX_UNPACKED_BYTES = 4 << 30
 BLOCK_BYTES = 4 << 20
 _ENCODINGS = ["utf_8", "cp1252", "utf_32", "utf_16", "utf_16_le", "utf_16_be"]
 _LONG_LINE = f"a line is longer than the limit of {MAX_LINE_BYTES >> 20} MiB. Check that this is the right file."
-_OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
+_OPENERS: dict[bytes, Any] = {  # By the pattern of a file's first bytes.
+    b"\x1f\x8b": gzip.open,
+    b"BZh[1-9](1AY&|\x17rE8)": bz2.open,  # The level, then the mark of a block or of the end.
+    b"\xfd7zXZ": lzma.open,
+}
 _COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz")
 
 
@@ -70,7 +74,7 @@ def read_blocks(path: PathLike, limit: float = math.inf) -> Iterator[bytes]:
     with stream:
         head, size = stream.read(8), stream.seek(0, os.SEEK_END)
         stream.seek(0)
-        opener = next((opener for magic, opener in _OPENERS.items() if head.startswith(magic)), None)
+        opener = next((opener for magic, opener in _OPENERS.items() if re.match(magic, head)), None)
         unpacked = opener(stream) if opener else stream
         try:
             while block := unpacked.read(BLOCK_BYTES):
@@ -106,8 +110,8 @@ def to_utf8(raw: bytes, path: PathLike, encoding: str | None = None, first_line:
         raise FileError(path, f"{encoding!r} is not an encoding. Use one such as utf-8 or cp1252.") from None
     except UnicodeError as error:
         line = first_line + raw.count(b"\n", 0, getattr(error, "start", 0))
-        message = f"this is not a text file in {encoding or 'a usual encoding'}. Name its encoding with --encoding."
-        raise FileError(path, message, line) from None
+        message = f"this is not text in {encoding}. Correct the line, or name the file's encoding with --encoding."
+        raise UnsettledError(path, message, line) from None
     if b"\0" in text:
         line = first_line + text.count(b"\n", 0, text.index(b"\0"))
         raise FileError(
@@ -137,4 +141,12 @@ def _encoding_of(raw: bytes) -> str:
     names = _ENCODINGS if raw.count(0) > len(raw) / 8 else _ENCODINGS[:-2]  # A stray NUL makes no UTF-16.
     matches = charset_normalizer.from_bytes(raw, cp_isolation=names, threshold=math.inf, preemptive_behaviour=False)
     fitting = [match.encoding for match in matches if "\0" not in str(match) and re.search("[\n\r,]", str(match))]
-    return min(fitting, key=_ENCODINGS.index, default="utf-8")
+    encoding = min(fitting, key=_ENCODINGS.index, default="utf-8")
+    return "utf-8" if encoding == "cp1252" and _is_damaged_utf8(raw) else encoding
+
+
+def _is_damaged_utf8(raw: bytes) -> bool:
+    """Nearly any bytes are valid Windows-1252, but its accents seldom happen to be valid UTF-8."""
+    n_valid = len(raw.decode("utf-8", "ignore")) - len(raw.decode("ascii", "ignore"))
+    n_damaged = len(re.findall("\ufffd+", raw.decode("utf-8", "replace")))
+    return n_valid >= n_damaged or raw.startswith(codecs.BOM_UTF8)

@@ -70,7 +70,7 @@ def read_in_parts(paths: Sequence[PathLike], options: ReadOptions) -> Iterator[S
 def _numbered_texts(blocks: Iterable[bytes], path: PathLike, options: ReadOptions) -> Iterator[tuple[bytes, int]]:
     line = 1
     for block in blocks:
-        text = to_utf8(block, path, options.encoding, line)
+        text = to_utf8(block, path, options.encoding or "utf-8", line)  # Only the whole file can show another.
         yield text, line
         line += count_lines(text)
 
