@@ -5,6 +5,7 @@ import sys
 import traceback
 import warnings
 from collections.abc import Sequence
+from contextlib import redirect_stderr
 from typing import Annotated, Any
 
 import typer
@@ -22,6 +23,7 @@ from preflearn.cli._evaluate import evaluate
 from preflearn.cli._export import export
 from preflearn.cli._inspect import inspect
 from preflearn.cli._leaderboard import leaderboard
+from preflearn.cli._pipes import Messages, discard
 from preflearn.cli._predict import predict
 from preflearn.cli._train import train
 
@@ -52,21 +54,30 @@ def _program(
 
 def run(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. A user's mistake is one line and the status 2; a bug gives 1."""
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), redirect_stderr(Messages(sys.stderr)):
         warnings.simplefilter("default", UserWarning)
         warnings.showwarning = _show_warning
         try:
-            app(args=arguments, prog_name="preflearn")
-        except SystemExit as stop:
-            return int(stop.code or 0)
-        except BrokenPipeError:  # The reader, such as head, has seen enough.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return _status_of(arguments)
+        except BrokenPipeError:  # Commands print their results last, so nothing else is left undone.
+            discard(sys.stdout)
             return 0
         except Exception as error:
             if os.environ.get("PREFLEARN_TRACEBACK"):
                 traceback.print_exc()
             return _report(error)
-    return 0
+
+
+def _status_of(arguments: Sequence[str] | None) -> int:
+    status = 0
+    try:
+        app(args=arguments, prog_name="preflearn")
+    except SystemExit as stop:
+        if isinstance(stop.__context__, BrokenPipeError):  # Typer turns it into the status 1.
+            raise stop.__context__ from None
+        status = int(stop.code or 0)
+    sys.stdout.flush()  # Else a failed write would show only as Python shuts down.
+    return status
 
 
 def _report(error: Exception) -> int:

@@ -1,10 +1,11 @@
-"""A command that refuses a repeated option, and shows its options by topic."""
+"""A command that refuses a repeated option and files that clash, and shows its options by topic."""
 
 from typing import Any
 
 from typer.core import TyperArgument, TyperCommand, TyperOption
 
 from preflearn._utils.errors import InputError
+from preflearn.cli._clashes import refuse_clashes
 from preflearn.cli._help import sections_of, tasks_of
 
 _FLAG_WIDTH = 22
@@ -19,6 +20,10 @@ class Command(TyperCommand):
             if takes_one and given.count(option) > 1:
                 raise InputError(f"{option.opts[-1]} takes one value, but is given more than once. Keep one.")
         return super().parse_args(context, arguments)
+
+    def invoke(self, context: Any) -> Any:
+        refuse_clashes(context)
+        return super().invoke(context)
 
     def collect_usage_pieces(self, context: Any) -> list[str]:
         return [*self._arguments(), "[OPTIONS]"]
