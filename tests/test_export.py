@@ -152,6 +152,7 @@ def test_trees_for_the_plugin_are_refused_rather_than_written_wrong(trees, out, 
 
 def test_the_engines_limits_are_told(trees, out):
     assert "Its trees need Solr 9.2 or newer." in export(trees, out, "solr")
+    assert any("need onnxruntime 1.24" in note for note in export(trees, out, "onnx"))
     linear = InstanceRanker(tol=0.1).fit(StandardScaler().fit_transform(X), GRADES, QUERIES)
     assert any("negative score" in note for note in export(linear, out, "elasticsearch"))
 

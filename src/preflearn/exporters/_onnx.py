@@ -38,8 +38,12 @@ def to_onnx(model: Description, name: str) -> Written:
     scores = graph("Add", graph("Sum", *parts), model.intercept)
     content = graph.serialized(name, scores, output, n_scores, {"readout": json.dumps(model.readout)})
     if inputs.places is None:
-        return Written(content, ["It takes a vector for each column: float64 with NaN for a gap, or else strings."])
-    return Written(content, [f"It takes X, a matrix of float64 with {counted(max(inputs.places) + 1, 'columns')}."])
+        notes = ["It takes a vector for each column: float64 with NaN for a gap, or else strings."]
+    else:
+        notes = [f"It takes X, a matrix of float64 with {counted(max(inputs.places) + 1, 'columns')}."]
+    if model.forest is not None:
+        notes.append("Its trees need onnxruntime 1.24 or newer. Earlier versions can give wrong scores, with no error.")
+    return Written(content, notes)
 
 
 def _features(graph: Graph, inputs: Inputs) -> str:
