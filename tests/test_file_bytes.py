@@ -45,6 +45,12 @@ def test_damaged_utf_8_is_refused_by_its_line(file, read, lines, damage):
         read(file)
 
 
+def test_damaged_utf_16_is_refused_by_its_line(file):
+    file.write_bytes("town,n\nMálaga,1\nLyon,2".encode("utf-16")[:-1])
+    with pytest.raises(InputError, match="line 3: this is not text in utf-16"):
+        read_table([file])
+
+
 def test_windows_1252_that_is_partly_valid_utf_8(file):
     names = ["JOSÉ’S", "Müller", "Peña"]  # É’ is also a letter in UTF-8.
     file.write_text("\n".join(["name", *names, ""]), "cp1252")

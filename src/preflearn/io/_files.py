@@ -141,7 +141,8 @@ def _encoding_of(raw: bytes) -> str:
     names = _ENCODINGS if raw.count(0) > len(raw) / 8 else _ENCODINGS[:-2]  # A stray NUL makes no UTF-16.
     matches = charset_normalizer.from_bytes(raw, cp_isolation=names, threshold=math.inf, preemptive_behaviour=False)
     fitting = [match.encoding for match in matches if "\0" not in str(match) and re.search("[\n\r,]", str(match))]
-    encoding = min(fitting, key=_ENCODINGS.index, default="utf-8")
+    if_damaged = "utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
+    encoding = min(fitting, key=_ENCODINGS.index, default=if_damaged)
     return "utf-8" if encoding == "cp1252" and _is_damaged_utf8(raw) else encoding
 
 
