@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+LOWEST := $(VENV)/lowest
 
-.PHONY: demo test torch embed solr lint docs benchmark
+.PHONY: demo test torch embed solr lowest lint docs benchmark
 
 demo: $(VENV)/.base
 	$(BIN)/preflearn demo
@@ -23,6 +24,20 @@ solr: $(VENV)/.test $(VENV)/solr
 
 $(VENV)/solr:
 	micromamba create -y -q -p $(abspath $@) -c conda-forge apache-solr=10.0
+
+# Runs the tests with the lowest version that pyproject.toml allows of each dependency but PyTorch. It is no part of CI.
+lowest: $(LOWEST)/.installed
+	$(LOWEST)/bin/pytest -q $(ONLY)
+
+# The tests' own tools have no bounds, so they get the newest versions that fit beside those. The checks of
+# scikit-learn 1.8 use a form that pytest 9 deprecates.
+$(LOWEST)/.installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/python -m pip install -q uv
+	$(LOWEST)/bin/uv pip compile -q --python $(LOWEST) --resolution lowest-direct --no-deps pyproject.toml \
+		--extra dask --extra embed --extra onnx --extra web -o $(LOWEST)/lowest.txt
+	$(LOWEST)/bin/uv pip install -q --python $(LOWEST) -r $(LOWEST)/lowest.txt -e '.[test]' 'pytest<9'
+	@touch $@
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
