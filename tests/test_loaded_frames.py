@@ -54,7 +54,7 @@ def test_a_frame_that_may_not_be_the_numbered_features_is_refused(cli, X):
 @pytest.fixture
 def rows(rng):
     def with_gaps(values):
-        return pl.Series(values).scatter(rng.choice(60, 6), None)
+        return pl.Series(values).scatter(np.sort(rng.choice(60, 6)), None)
 
     return pl.DataFrame(
         {

@@ -6,6 +6,7 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 from sklearn.preprocessing import normalize
@@ -18,33 +19,55 @@ _BATCH_TOKENS = 512  # Larger batches fall out of the processor's cache, and are
 _POOLINGS = {"pooling_mode_mean_tokens": "mean", "pooling_mode_cls_token": "cls", "mean": "mean", "cls": "cls"}
 
 
+class _Tokenizer:
+    """tokenizers 1.0 changed its interface, and transformers still needs the earlier one."""
+
+    def __init__(self, path: Path) -> None:
+        import tokenizers
+
+        self._tokenizer = tokenizers.Tokenizer.from_file(str(path))
+        self._is_compiled = hasattr(self._tokenizer, "compile")
+        if self._is_compiled:
+            self._tokenizer = self._tokenizer.compile()
+        else:
+            self._tokenizer.no_padding()
+            self._tokenizer.no_truncation()
+        self.n_words = self._tokenizer.get_vocab_size(with_added_tokens=False)
+
+    def ids(self, text: str, max_tokens: int) -> list[int]:
+        if self._is_compiled:
+            from tokenizers import Truncation
+
+            return self._tokenizer.encode(text, padding=None, truncation=Truncation(max_length=max_tokens)).ids
+        encoding = self._tokenizer.encode(text, add_special_tokens=False)
+        encoding.truncate(max(max_tokens - self._tokenizer.num_special_tokens_to_add(False), 0))
+        return self._tokenizer.post_process(encoding).ids
+
+
 class SentenceEncoder:
     def __init__(self, files: EncoderFiles) -> None:
         import onnxruntime
-        import tokenizers
 
         options, n_threads = onnxruntime.SessionOptions(), os.environ.get("OMP_NUM_THREADS", "")
         options.intra_op_num_threads = int(n_threads) if n_threads.isdecimal() else 0
         options.log_severity_level = 4  # Its errors are raised too.
         self._session = onnxruntime.InferenceSession(files.network, options, providers=["CPUExecutionProvider"])
-        self._tokenizer = tokenizers.Tokenizer.from_file(str(files.tokenizer)).compile()
+        self._tokenizer = _Tokenizer(files.tokenizer)
         self._pooling = _pooling(files)
         self.checksum = _checksum(files, self._pooling)
 
         # A dynamically quantised network scales its numbers by the whole batch's range, so it gets one text at a time.
-        probes = np.random.default_rng(0).integers(self._tokenizer.get_vocab_size(with_added_tokens=False), size=(6, 4))
+        probes = np.random.default_rng(0).integers(self._tokenizer.n_words, size=(6, 4))
         alone = np.vstack([self._run(probe[None]) for probe in probes])
         self._takes_batches = np.allclose(alone, self._run(probes), rtol=0, atol=1e-5)
         self.width = alone.shape[1]
 
     def tokens(self, text: str, max_tokens: int) -> tuple[list[int], bool]:
         """Return the ids of a text's first tokens, and whether there are more."""
-        from tokenizers import Truncation
-
-        ids = self._tokenizer.encode(text, padding=None, truncation=Truncation(max_length=max_tokens + 1)).ids
+        ids = self._tokenizer.ids(text, max_tokens + 1)
         if len(ids) <= max_tokens:
             return ids, False
-        return self._tokenizer.encode(text, padding=None, truncation=Truncation(max_length=max_tokens)).ids, True
+        return self._tokenizer.ids(text, max_tokens), True
 
     def batches(self, tokens: dict[int, list[int]]) -> Iterator[tuple[list[int], Array]]:
         """Yield keys with their vectors. A batch's texts have one length, so no work goes into padding."""
