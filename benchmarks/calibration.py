@@ -62,6 +62,9 @@ def calibration_pools():
                 hits = pl.col("selected").filter(pl.col("rank") <= pl.col("selected").sum()).mean()
                 rate = found.group_by("event").agg(hits)["selected"].mean()
                 say(f"{name}, {model}: calibration error {error:.4f}, hit rate {rate:.3f}. {told.splitlines()[1]}")
+                surest = found.top_k(test["selected"].sum(), by="probability")
+                stated, chosen = surest.select("probability", "selected").mean().row(0)
+                say(f"  of its surest {len(surest)} rows, it states {stated:.0%}, and {chosen:.0%} were selected")
         with gzip.open(queries / "S5.txt.gz", "rt") as lines:
             is_relevant = np.array([int(line.split()[0]) > 0 for line in lines])
         for model in ("margin", "trees"):

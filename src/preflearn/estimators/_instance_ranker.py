@@ -162,9 +162,10 @@ class InstanceRanker(MarginMachine):
         return chances_in_pools(self, *self._grouped_scores(X, groups), k)
 
     @if_calibrated
-    def predict_pair_proba(self, X: MatrixLike, pairs: ArrayLike) -> Floats:
+    def predict_pair_proba(self, X: MatrixLike, pairs: ArrayLike, groups: ArrayLike | None = None) -> Floats:
         """After `calibrate`, return the chance that of two rows of a pool it is the first, if just one is selected."""
-        return expit(self.calibration_.weights[0] * leads_of(self._predict(X), pairs))
+        log_odds = self.calibration_.log_odds(*self._grouped_scores(X, groups))
+        return expit(leads_of(log_odds, pairs))
 
     def score(
         self, X: MatrixLike, y: ArrayLike, groups: ArrayLike | None = None, *, sample_weight: ArrayLike | None = None

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import optimize
-from scipy.special import expit, log_softmax, softmax
+from scipy.special import expit, log_expit, log_softmax, logit, softmax
 
 from preflearn._utils.arrays import sum_by
 from preflearn._utils.errors import InputError, NoPreferenceError
@@ -39,7 +39,8 @@ class SigmoidChances:
         truth = np.concatenate([part.truth[::step].ravel() for part in parts])
         weight = np.concatenate([part.weight[::step].repeat(part.scores[0].size) for part in parts])
         is_known = ~np.isnan(truth)
-        return cls(*_logistic(scores[is_known, None], truth[is_known], weight[is_known]).tolist())
+        weights, _ = _logistic(scores[is_known, None], truth[is_known], weight[is_known])
+        return cls(*weights.tolist())
 
     def of(self, scores: Floats) -> Floats:
         return expit(self.slope * scores + self.intercept)
@@ -90,7 +91,11 @@ class SoftmaxChances:
 
 @dataclass(frozen=True, eq=False)
 class SelectionChances:
-    """A logistic model of a row's score, its pool's mean score, and the logarithm of the pool's size."""
+    """A ceiling times a logistic model of a row's score, its pool's mean score, and the logarithm of the pool's size.
+
+    The many rows that are passed over set the logistic curve's slope, and alone it would promise certainty to any score
+    that is high enough. The ceiling follows how often the best held-out rows were selected, and how many they were.
+    """
 
     weights: Floats
     """For those three, and then the intercept."""
@@ -98,6 +103,8 @@ class SelectionChances:
     """The smallest and the largest pool that it was fitted to. Others count as the nearer of these."""
     lowest_grade: float
     """A row counts as selected if its grade is above this."""
+    ceiling: float
+    """The chance that the highest scores approach."""
 
     @classmethod
     def fit(cls, parts: list[Observed]) -> Self:
@@ -107,12 +114,21 @@ class SelectionChances:
         features = np.vstack([_in_pool(part.scores, own, limits) for part, own in zip(parts, pools, strict=True)])
         if len(sizes) < _FEWEST_POOLS or parts[0].groups is None:
             features[:, 1:] = 0
+        # A ranker learns only differences. So the fit starts from a row's lead over its pool, and the level of the
+        # scores, which drifts with the features, counts only as far as the held-out pools show that it does.
+        features[:, 0] -= features[:, 1]
         weight = np.concatenate([part.weight for part in parts])
-        return cls(_logistic(features, grades > grades.min(), weight), limits, float(grades.min()))
+        weights, ceiling = _logistic(features, grades > grades.min(), weight, has_ceiling=True)
+        weights[1] -= weights[0] if features[:, 1].any() else 0
+        return cls(weights, limits, float(grades.min()), ceiling)
+
+    def log_odds(self, scores: Floats, pools: Groups) -> Floats:
+        odds = _in_pool(scores, pools, self.sizes) @ self.weights[:-1] + self.weights[-1]
+        return _under_ceiling(odds, logit(self.ceiling))
 
     def of(self, scores: Floats, pools: Groups, k: Floats | None = None) -> Floats:
         """With a number of places `k` per pool, its log-odds move together until the chances sum to that."""
-        odds = _in_pool(scores, pools, self.sizes) @ self.weights[:-1] + self.weights[-1]
+        odds = self.log_odds(scores, pools)
         if k is None:
             return expit(odds)
         if not np.all(k >= 0):
@@ -139,8 +155,16 @@ def _shares(marks: Array) -> Floats:
     return marks / marks.sum(axis=1, keepdims=True)
 
 
-def _logistic(features: Floats, truth: Array, weight: Floats) -> Floats:
-    """Return the weights and the intercept. The first weight is never negative, and the others are shrunk a little."""
+def _under_ceiling(odds: Floats, ceiling_odds: float) -> Floats:
+    """Return the log-odds of σ(ceiling_odds) · σ(odds)."""
+    return -np.logaddexp(-ceiling_odds, -odds - log_expit(ceiling_odds))
+
+
+def _logistic(features: Floats, truth: Array, weight: Floats, *, has_ceiling: bool = False) -> tuple[Floats, float]:
+    """Fit ceiling · σ(features · weights + intercept). Return the weights with the intercept, and the ceiling.
+
+    The first weight is never negative, and the others are shrunk a little.
+    """
     weight = weight / (weight.mean() or 1.0)
     n_true, n_false = weight @ truth, weight @ (1.0 - truth)
     if not n_true or not n_false:
@@ -157,7 +181,28 @@ def _logistic(features: Floats, truth: Array, weight: Floats) -> Floats:
         value = weight @ (np.logaddexp(0, odds) - wanted * odds) + ridge @ point**2 / 2
         return value, inputs.T @ (weight * (expit(odds) - wanted)) + ridge * point
 
+    def loss_with_ceiling(point: Floats) -> tuple[float, Floats]:
+        coefficients = point[:-1]
+        ceiling_odds = point[-1]
+        plain = inputs @ coefficients
+        odds = _under_ceiling(plain, ceiling_odds)
+        value = weight @ (np.logaddexp(0, odds) - wanted * odds) + ridge @ coefficients**2 / 2
+        by_log_chance = weight * (expit(odds) - wanted) / expit(-odds)
+        by_coefficients = inputs.T @ (by_log_chance * expit(-plain)) + ridge * coefficients
+        by_ceiling = by_log_chance.sum() * expit(-ceiling_odds)
+        # As in Laplace's rule of succession, one right and one wrong answer at the top are taken as seen.
+        value -= log_expit(ceiling_odds) + log_expit(-ceiling_odds)
+        by_ceiling += 2 * expit(ceiling_odds) - 1
+        return value, np.append(by_coefficients, by_ceiling)
+
     start = np.append(np.zeros(len(center)), np.log(n_true / n_false))
-    found = optimize.minimize(loss, start, jac=True, bounds=[(0, None)] + [(None, None)] * len(center)).x
+    bounds = [(0, None)] + [(None, None)] * len(center)
+    found = optimize.minimize(loss, start, jac=True, bounds=bounds).x
+    ceiling = 1.0
+    if has_ceiling:
+        start = np.append(found, logit(0.9))
+        point = optimize.minimize(loss_with_ceiling, start, jac=True, bounds=[*bounds, (-20, 20)]).x
+        found = point[:-1]
+        ceiling = float(expit(point[-1]))
     weights = found[:-1] / spread
-    return np.append(weights, found[-1] - weights @ center)
+    return np.append(weights, found[-1] - weights @ center), ceiling
