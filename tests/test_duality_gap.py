@@ -105,7 +105,18 @@ def test_the_bound_holds_however_the_features_are_shifted_and_scaled(task, loss,
             model = estimator(loss=loss, mapping=mapping, C=C, solver=solver, max_iter=int(rng.integers(1, 5)))
             fit_and_check(model, as_matrix(X), arguments, best, sample_weight=weight)
         model.set_params(solver="auto", max_iter=100)
-        assert fit_and_check(model, sparse.csr_array(X), arguments, best, sample_weight=weight) or scale.max() > 100
+        assert fit_and_check(model, sparse.csr_array(X), arguments, best, sample_weight=weight)
+
+
+@pytest.mark.parametrize("as_matrix", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("mapping", naive.MAPPINGS)
+def test_a_ranker_closes_the_gap_on_a_column_far_from_zero(mapping, as_matrix, rng):
+    plain = rng.normal(size=(N_ROWS, 3))
+    estimator, arguments, arcs, _ = queries(2 * plain + rng.normal(size=plain.shape) / 3, np.ones(N_ROWS))
+    scale = np.array([1, 1e4, 1])
+    X = plain * scale + [1e12, 0, 0]
+    best, _ = naive.optimum((X - X[0]) / scale, naive.graphs_of(arcs, mapping), "squared_hinge", 4.0, units=scale)
+    assert fit_and_check(estimator(loss="squared_hinge", mapping=mapping, C=4.0), as_matrix(X), arguments, best)
 
 
 @pytest.mark.parametrize("mapping", ["disagreement", "domination"])

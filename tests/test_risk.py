@@ -22,13 +22,21 @@ def graded_problem(seed, mapping, loss, size=70):
     return TotalRisk(blocks, loss, size), graphs, rng.normal(size=size) + y / (1 + seed), rng
 
 
+def listed_risk(graphs, loss, scores, mapping):
+    if loss != Softmax():
+        return naive.risk(graphs, loss, scores)
+    if mapping == "disagreement":  # Softmax gathers the arcs of each winner.
+        graphs = naive.graphs_of([arc for graph in graphs for arc in graph], "domination")
+    return sum(np.log1p(sum(np.exp(-naive.lead(arc, scores)) for arc in graph)) for graph in graphs)
+
+
 @pytest.mark.parametrize("mapping", naive.MAPPINGS)
 @pytest.mark.parametrize("loss", LOSSES, ids=repr)
 @pytest.mark.parametrize("seed", [0, 3])
 def test_value_matches_listed_pairs_and_derivatives_match_differences(seed, loss, mapping):
     risk, graphs, scores, rng = graded_problem(seed, mapping, loss)
     here, step = risk.evaluate(scores, 0.5), 1e-6 * rng.normal(size=len(scores))
-    assert loss == Softmax() or here.exact == pytest.approx(naive.risk(graphs, loss, scores))
+    assert here.exact == pytest.approx(listed_risk(graphs, loss, scores, mapping))
     above, below = risk.evaluate(scores + step, 0.5), risk.evaluate(scores - step, 0.5)
     assert (above.smoothed - below.smoothed) / 2 == pytest.approx(here.gradient @ step, rel=1e-5)
     if loss.convex:

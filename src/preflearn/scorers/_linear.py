@@ -31,6 +31,7 @@ from preflearn.solvers import (
     center_of,
     centered,
     column_totals,
+    has_far_column,
     start_from_part,
 )
 
@@ -125,7 +126,9 @@ class Linear(Scorer):
         features, basis = self._basis(X, blocks)
         coding, center = self._coding(blocks), None
         model = self._label_model(blocks, coding)
-        if _can_center(blocks, model):
+        # A ranker sees only differences between rows. It is spared the copy unless rounding requires it.
+        is_ranker = blocks.n_labels == 1 and not blocks.n_thresholds
+        if _can_center(blocks, model) or (is_ranker and has_far_column(features)):
             center = center_of(column_totals(features, blocks.cost_per_row(X.shape[0]))).astype(features.dtype)
             features = centered(features, center, in_place=features is not X)
         linear = LinearMap(Features(features, thread_count(self.n_jobs)), blocks.n_labels, blocks.follows, model)

@@ -1,6 +1,6 @@
 """Minimise ½‖w‖² + C · risk, and prove how close the result is. Nothing here is public."""
 
-from preflearn.solvers._centering import center_of, centered, column_totals
+from preflearn.solvers._centering import center_of, centered, column_totals, has_far_column
 from preflearn.solvers._dual import start_from_part
 from preflearn.solvers._features import Features, is_surely_finite
 from preflearn.solvers._linear_map import LabelModel, LinearMap, Parameters
@@ -31,6 +31,7 @@ __all__ = [
     "center_of",
     "centered",
     "column_totals",
+    "has_far_column",
     "is_surely_finite",
     "local_oracle",
     "start_from_part",

@@ -5,6 +5,18 @@ from scipy import sparse
 
 from preflearn._utils.types import Array, Floats, Matrix
 
+_SAMPLED_ROWS = 100
+_FAR = 1000  # Standard deviations, or units if those are larger.
+
+
+def has_far_column(X: Matrix) -> bool:
+    """Say from a few rows whether a column lies so far from 0 that rounding would hide its differences."""
+    sample = X[:: 1 + X.shape[0] // _SAMPLED_ROWS]
+    if sparse.issparse(sample):
+        sample = sample[:, np.unique(sample.indices[np.abs(sample.data) > _FAR])].toarray()
+    deviations = sample.std(axis=0, dtype=np.float64)
+    return bool((np.abs(sample.mean(axis=0, dtype=np.float64)) > _FAR * np.maximum(deviations, 1)).any())
+
 
 def column_totals(X: Matrix, weight: Floats) -> Floats:
     """Return three rows of weighted sums per column: of its values, of its stored cells, and of all its cells."""
