@@ -6,10 +6,12 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.pipeline import Pipeline
 
 from preflearn._utils.arrays import offsets_of, run_ids, run_offsets, sum_by
 from preflearn._utils.checks import as_vector, as_weights, check_option
 from preflearn._utils.errors import InputError, NoPreferenceError
+from preflearn._utils.private_api import scoring_call
 from preflearn._utils.types import Array, Floats, Ints
 from preflearn.targets import Groups
 
@@ -34,7 +36,7 @@ class RankedLists:
         scores = as_vector(y_score, "y_score", len(grades))
         if not len(grades):
             raise InputError("y_true is empty. Pass at least one row.")
-        return cls.sorted(grades, scores, Groups.of(groups, len(grades)))
+        return cls.sorted(grades, scores, lists_of(groups, len(grades)))
 
     @classmethod
     def sorted(cls, grades: Floats, scores: Floats, groups: Groups) -> "RankedLists":
@@ -81,6 +83,26 @@ class RankedLists:
 
     def within(self, k: int | None) -> Array:
         return self.position < (np.inf if k is None else k)
+
+
+def lists_of(groups: ArrayLike | None, n_rows: int) -> Groups:
+    """Rows without ids are one list, unless `make_scorer` has kept back the ids of a model that goes by them."""
+    if groups is None and (call := scoring_call()) is not None:
+        estimator, y_true = call
+        if _goes_by_groups(estimator) and np.size(y_true) == n_rows:
+            raise InputError(
+                "This model was fitted with group ids, but make_scorer gives the metric none, so all rows would be "
+                'scored as one list. Use preflearn.model_selection.get_scorer, as in scoring=get_scorer("ndcg@10").'
+            )
+    return Groups.of(groups, n_rows)
+
+
+def _goes_by_groups(estimator: Any) -> bool:
+    if isinstance(estimator, Pipeline):
+        return _goes_by_groups(estimator[-1])
+    if hasattr(estimator, "best_estimator_"):
+        return _goes_by_groups(estimator.best_estimator_)
+    return any(getattr(ranker, "is_grouped_", False) for ranker in getattr(estimator, "experts_", [estimator]))
 
 
 def summarise(

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from preflearn._utils.checks import as_floats, as_indices, as_weights, check_option
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Floats
-from preflearn.metrics._lists import RankedLists, Result, summarise
+from preflearn.metrics._lists import RankedLists, Result, lists_of, summarise
 from preflearn.metrics._pairwise import count_pairs
 from preflearn.preferences import Preferences
 from preflearn.targets import Groups, check_ranks
@@ -124,7 +124,7 @@ def _paired_lists(y_true: ArrayLike, y_pred: ArrayLike, groups: ArrayLike | None
         raise InputError("Pass tables with a ranking per row, or vectors with optional groups.")
     if true.ndim == 2:
         groups = np.arange(len(true)).repeat(true.shape[1])
-    grouping = Groups.of(groups, true.size)
+    grouping = lists_of(groups, true.size)
     both = np.flatnonzero(~np.isnan(true + predicted))
     if not len(both):
         raise InputError("No label is ranked in both y_true and y_pred. Check their NaNs.")

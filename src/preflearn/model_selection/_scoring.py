@@ -79,7 +79,7 @@ def get_scorer(name: str) -> "NamedScorer":
     """Return a scorer for `scoring=` in scikit-learn, such as "ndcg@10" or "mae". Errors are negated: higher is better.
 
     It finds a ranker's group ids in its `group_column`, or through metadata routing, and refuses to go on without
-    them. One from `make_scorer(ndcg)` gets no ids, and so scores all rows as one list.
+    them. One from `make_scorer(ndcg)` cannot find them, and the metric then refuses.
 
     Examples
     --------
