@@ -137,11 +137,14 @@ def test_disjunctions_train(rng, how):
 def test_clicks_beat_what_was_skipped(rng):
     clicks, positions, groups = [0, 1, 0, 1, 0, 1], [3, 2, 1, 4, 5, 1], list("aaaaab")
     scores = np.zeros(6)
-    assert Preferences.from_clicks(clicks, positions, groups).n_arcs == 3
-    assert Preferences.from_clicks(clicks, positions, groups).cost([9, 0, -1, 0, 9, 0]) == 1
+    assert Preferences.from_clicks(clicks, positions, groups, rule="skip_above").n_arcs == 3
+    assert (
+        Preferences.from_clicks(clicks, positions, groups, rule="skip_above", propensity=0).cost([9, 0, -1, 0, 9, 0])
+        == 1
+    )
     assert Preferences.from_clicks(clicks, positions, groups, rule="unclicked", propensity=1).cost(scores) == 3 * (
         2 + 4
     )
-    assert Preferences.from_clicks(clicks, positions, groups, propensity=1, clip=1 / 3).cost(scores) == 2 + 2 * 3
+    assert Preferences.from_clicks(clicks, positions, groups, rule="skip_above", clip=1 / 3).cost(scores) == 2 + 2 * 3
     with pytest.raises(ValueError, match="two rows at position 1"):
         Preferences.from_clicks(clicks, positions)

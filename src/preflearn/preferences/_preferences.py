@@ -110,8 +110,8 @@ class Preferences:
         positions: ArrayLike,
         groups: ArrayLike | None = None,
         *,
-        rule: str = "skip_above",
-        propensity: ArrayLike | None = None,
+        rule: str = "unclicked",
+        propensity: ArrayLike | None = 1.0,
         clip: float = 0.05,
     ) -> "Preferences":
         """Prefer clicked results to unclicked ones. A group, one showing of a result list, is one supervision.
@@ -120,11 +120,11 @@ class Preferences:
         ----------
         clicks, positions : arrays of shape (n_rows,)
             1 or 0, and the place where the row was shown, from 1.
-        rule : "skip_above" or "unclicked"
-            A click beats the unclicked results above it, or all unclicked results.
-        propensity : number or array of shape (n_rows,), optional
+        rule : "unclicked" or "skip_above", default="unclicked"
+            A click beats all unclicked results, or only those above it.
+        propensity : number or array of shape (n_rows,), default=1.0
             Each row's chance of being looked at, or η for position ** −η. A click then costs its inverse, which
-            with `rule="unclicked"` makes up for position bias.
+            with `rule="unclicked"` makes up for position bias. 0 corrects nothing.
         clip : float
             The smallest propensity used, which bounds the costs.
         """
