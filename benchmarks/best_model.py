@@ -11,7 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from benchmarks import label_ranking, ordinal
 from benchmarks.harness import benchmark, data, say, timed
 from benchmarks.ranking_speed import graded_queries, long_list
-from preflearn import InstanceRanker, LabelRanker, OrdinalRegressor, Trees
+from preflearn import InstanceRanker, LabelRanker, OrdinalRegressor, PreferenceClassifier, Trees
 from preflearn.io import read_svmlight
 from preflearn.metrics import mean_absolute_error, ndcg, pairwise_accuracy
 from preflearn.model_selection import autotune, tune
@@ -186,6 +186,17 @@ def auto_speed():
         race(name, partial(autotune, OrdinalRegressor()), catboost_regressor, next(ordinal.splits(name, 1))[0])
     for name, folds, scoring, _ in ranking_sets():
         race(name, partial(autotune, InstanceRanker(), scoring=scoring), catboost_ranker, next(iter(folds))[0])
+
+
+@benchmark
+def auto_many_classes():
+    """autotune with time_limit=10 on 10,000 simulated rows of 2,500 classes"""
+    rng = np.random.default_rng(0)
+    y = np.arange(12_500) % 2500
+    X = rng.normal(size=(2500, 20))[y] + 0.5 * rng.normal(size=(len(y), 20))
+    start = time.perf_counter()
+    model = autotune(PreferenceClassifier(), X[:10_000], y[:10_000], time_limit=10)
+    say(f"{time.perf_counter() - start:.1f} s, accuracy {model.score(X[10_000:], y[10_000:]):.3f} on new rows")
 
 
 @benchmark

@@ -97,8 +97,11 @@ def test_what_cannot_suit_is_skipped_with_its_reason(rng):
     assert not skipped(autotune(InstanceRanker(), sparse.hstack([X, words]).tocsr(), y, groups, cv=2))
     X[0, 0] = np.nan
     model = autotune(InstanceRanker(tol=0.01), X, y, groups, cv=2)
-    assert skipped(model) == dict.fromkeys(("linear", "kernel"), "skipped: gaps or categories")
+    assert not skipped(model)
     assert np.isfinite(model.predict(X)).all()
+    assert skipped(autotune(InstanceRanker(), sparse.csr_array(X), y, groups, cv=2)) == dict.fromkeys(
+        ("linear", "kernel"), "skipped: sparse features with missing values"
+    )
 
 
 def test_given_trees_keep_their_constraints():

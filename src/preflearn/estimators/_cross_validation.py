@@ -12,9 +12,10 @@ from preflearn._utils.sample import Sample
 from preflearn._utils.types import Ints
 from preflearn.estimators._attributes import shown
 from preflearn.estimators._margin_machine import MarginMachine
-from preflearn.preferences import Preferences, among_rows
+from preflearn.preferences import Preferences, among_rows, training_blocks
 from preflearn.risk import Objective
-from preflearn.scorers import Fit, FittedScorer, Fold, Scorer
+from preflearn.scorers import CrossFit, Fit, FittedScorer, Fold, Scorer
+from preflearn.tasks import Readout
 
 Settings = dict[str, Any]
 """Parameters of the machine that leave its preferences as they are."""
@@ -28,10 +29,19 @@ class CrossValidation:
         check_parameters(self.machine)
         self._sample, _, objective = self.machine._supervise(sample)
         self._task, self._preferences, self.X = self.machine._task(), objective.preferences, self._sample.X
-        folds = [(Fold(self._part(train), self._part(test)), test) for train, test in splits]
-        self.folds = [fold for fold, _ in folds if fold.is_usable]
-        self.held_out = [test for fold, test in folds if fold.is_usable]
+        training_blocks(self._preferences, self.X.shape[0])  # Or the folds would get the blame for having none.
+        folds = [Fold(self._part(train), self._part(test)) for train, test in splits]
+        self.folds = [fold for fold in folds if fold.is_usable]
+        self.splits = [split for split, fold in zip(splits, folds, strict=True) if fold.is_usable]
         self.smooth_loss = self._task.smooth_loss
+
+    @property
+    def held_out(self) -> list[Ints]:
+        return [test for _, test in self.splits]
+
+    def keep_one_fold(self) -> None:
+        self.folds = self.folds[:1]
+        self.splits = self.splits[:1]
 
     def scorer_and_objective(self, settings: Settings) -> tuple[Scorer, Objective]:
         machine = self._with(settings)
@@ -56,8 +66,10 @@ class CrossValidation:
             machine._fit_readout(rows, machine._scores(rows.X))
         return machine
 
-    def of_all(self, fit: Fit, settings: Settings) -> MarginMachine:
+    def of_all(self, fitted: CrossFit, settings: Settings) -> MarginMachine:
         machine = self._with(settings)
+        has_readout = self._task.readout_type is not Readout
+        fit = fitted.with_held_out(self.X, self.folds) if has_readout else fitted.fit
         machine._finish(self._sample, fit)
         return machine
 

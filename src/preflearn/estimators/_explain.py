@@ -14,7 +14,7 @@ from preflearn._utils.checks import as_indices, check_count
 from preflearn._utils.errors import InputError, counted
 from preflearn._utils.types import Array, Floats, Ints, MatrixLike
 from preflearn.estimators._margin_machine import MarginMachine
-from preflearn.scorers import FittedKernel, FittedOnColumns
+from preflearn.scorers import FittedKernel, FittedOnColumns, FittedOneHot
 
 
 def explain(
@@ -83,7 +83,7 @@ def is_explainable(model: Any) -> bool:
 
 
 def _holds_kernel(scorer: Any) -> bool:
-    if isinstance(scorer, FittedOnColumns):
+    if isinstance(scorer, FittedOnColumns | FittedOneHot):
         return _holds_kernel(scorer.member)
     return isinstance(scorer, FittedKernel) or any(map(_holds_kernel, getattr(scorer, "members", ())))
 

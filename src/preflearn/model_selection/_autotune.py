@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.base import clone
 
 from preflearn._utils.errors import InputError, NoPreferenceError
@@ -22,8 +23,11 @@ from preflearn.model_selection._candidates import (
     averaged,
     boosted,
     dense_columns,
+    least_squares,
     on_columns,
+    one_hot,
     searched,
+    untuned,
     why_no_kernel,
     why_no_trees,
     with_scorer,
@@ -32,7 +36,7 @@ from preflearn.model_selection._folds import Split, prepare, split
 from preflearn.model_selection._held_out import FoldModel, adopt, part_scores
 from preflearn.model_selection._pipelines import fit_steps, machine_of
 from preflearn.model_selection._scoring import HeldOutScore, Scoring, mean_score
-from preflearn.scorers import Trees, check_numbers, dense_part
+from preflearn.scorers import OneHotEncoding, Trees, check_numbers, dense_part
 
 Estimator = TypeVar("Estimator")
 
@@ -41,6 +45,8 @@ _TIME_TO_FIT = 0.8  # Of the limit. Averaging, measuring and the readout get the
 # How many standard errors a simpler kind may trail by. A linear model's weights and gap are worth a little.
 _NOISE = {"linear": 1.0, "kernel": 0.5, "trees": 0.5, "average": 0.0}
 _HOPELESS = 6.0  # Standard errors. Once some trees trail by so many, no others are tried.
+_FITTED_SCORES_PER_SECOND = 2_000_000  # Rows times labels. A fit takes many passes over them, and is hardly faster.
+_FITS_FOR_FOLDS = 10  # With time for fewer fits, only one fold is held out.
 _NOISY_ROWS, _SMOOTHER_TREES = 100_000, {"extra_trees": True, "n_leaves": 16}
 
 
@@ -63,8 +69,9 @@ def autotune(
     shows them all. Its scores chose the model, and so flatter it.
 
     A loss, a kernel or `Trees` that the estimator already has are kept: with `scorer=Trees(monotone=...)`, only such
-    trees are tried. The kernel needs scaled features, and only trees take gaps and categories. Of over 1,000 sparse
-    features, such as words beside an embedding, the kernel and the trees see only those that most rows have.
+    trees are tried. The kernel needs scaled features. If X has categories or missing values, trees take them as they
+    are, and the other models get standardised numbers and a feature per category. Of over 1,000 sparse features, such
+    as words beside an embedding, the kernel and the trees see only those that most rows have.
 
     Parameters
     ----------
@@ -73,7 +80,8 @@ def autotune(
     cv : int or splitter, optional
         By default 5 folds up to 2,000 rows, 3 up to 25,000, and then one held-out quarter.
     time_limit : float, optional
-        In seconds. Searches and trees are cut short to keep it, so the result then depends on the machine.
+        In seconds. A rough model by least squares is fitted first, however long it takes, so there is always a result.
+        The others are cut short or skipped to keep the limit, so the result then depends on the machine.
 
     Examples
     --------
@@ -102,7 +110,10 @@ def autotune_with_folds(
         )
     sample, units = prepare(machine, given)
     sample = replace(sample, X=fit_steps(best, sample.X, sample.y))
-    comparison = _Comparison(machine, sample, split(units, sample.y, cv), units, HeldOutScore(machine, scoring))
+    splits = split(units, sample.y, cv)
+    comparison = _Comparison(machine, sample, splits, units, HeldOutScore(machine, scoring))
+    if cv is None and time_limit is not None and time_limit < _FITS_FOR_FOLDS * comparison.least_fit_time:
+        comparison.keep_one_fold()
     comparison.run(deadline)
     winner, table = comparison.outcome()
     folds = adopt(machine, winner.validation, winner.fitted, winner.settings)
@@ -127,44 +138,63 @@ class _Comparison:
         self._sample, self._splits, self._units, self._score = sample, splits, units, score
         self._results: list[_Result] = []
         self._skipped: dict[str, str] = {}
-        self._has_only_numbers = _has_only_numbers(split_ids(getattr(machine, "group_column", None), sample.X)[0])
+        self._encoding: OneHotEncoding | None = None
+        self._for_weights: CrossValidation | None = None
+        """What linear and kernel models are tried on, if they can be."""
+        features = split_ids(getattr(machine, "group_column", None), sample.X)[0]
         if machine.scorer is not None:
             self._skipped = dict.fromkeys(("linear", "kernel"), "a scorer was given")
-        elif not self._has_only_numbers:
-            self._skipped = dict.fromkeys(("linear", "kernel"), "gaps or categories")
-            machine = clone(machine).set_params(**with_scorer(machine, Trees()))
-        self._validation = CrossValidation(machine, sample, splits)
+            self._validation = CrossValidation(machine, sample, splits)
+        elif _has_only_numbers(features):
+            self._validation = self._for_weights = CrossValidation(machine, sample, splits)
+        else:
+            with_trees = clone(machine).set_params(**with_scorer(machine, Trees()))
+            self._validation = CrossValidation(with_trees, sample, splits)
+            self._encode(machine)
         if not self._validation.folds:
             raise NoPreferenceError("There is too little data to hold any out. Fit one model, or lower cv.")
 
+    @property
+    def least_fit_time(self) -> float:
+        n_scores = self._validation.X.shape[0] * self._validation.folds[0].train.n_labels
+        return n_scores / _FITTED_SCORES_PER_SECOND
+
+    def keep_one_fold(self) -> None:
+        self._splits = self._validation.splits[:1]
+        for validation in filter(None, (self._validation, self._for_weights)):
+            validation.keep_one_fold()
+
     def run(self, deadline: float) -> None:
         entries, overrun = self._entries(), 0.0
+        cheapest, least_time = (None, 0.0) if deadline == np.inf else self._cheapest()
         for number, entry in enumerate(entries):
             if entry.model == "trees" and self._are_trees_hopeless():
                 continue
             report_progress("Comparing", number / (len(entries) + 1), entry.model)
             share = _TIME_SHARES[entry.model] / sum(_TIME_SHARES[later.model] for later in entries[number:])
             now = time.monotonic()
-            allowed = share * (deadline - now - overrun)  # Fits end late, the last about as much as the one before.
+            left = deadline - now - overrun  # Fits end late, the last about as much as the one before.
+            allowed = max(share * left, least_time)
             try:
-                if self._results and allowed <= 0:
+                if (self._results or cheapest) and left <= least_time:
                     raise OutOfTime
                 self._measure(entry.fit(now + allowed))
                 overrun = max(0.0, time.monotonic() - now - allowed)
             except OutOfTime:
                 self._skipped[entry.model] = "out of time"
+        if cheapest is not None and all(result.candidate.model != cheapest.model for result in self._results):
+            self._measure(cheapest)
+            self._results.insert(0, self._results.pop())  # The simplest kind comes first.
         report_progress("Comparing", len(entries) / (len(entries) + 1), "average")
         linear = [result for result in self._results if result.candidate.model == "linear"]
         others = [result for result in self._results if result.candidate.model != "linear"]
         best_linear = sorted(linear, key=lambda result: result.score)[-1:]  # They are too alike to gain from two.
         members = [one.candidate for one in best_linear + others if one.candidate.validation is self._validation]
-        if self._has_only_numbers and (average := averaged(members)) is not None:
+        if (average := averaged(members)) is not None:
             self._measure(average)
 
     def outcome(self) -> tuple[Candidate, pl.DataFrame]:
         """Return the simplest kind that is level with the best, and the table of all."""
-        if not self._results:
-            raise InputError("No model could be fitted within time_limit. Raise it, or fit one linear model.")
         best = max(self._results, key=lambda result: result.score)
         errors = [_standard_error(best.part_scores - result.part_scores) for result in self._results]
         level = [
@@ -188,36 +218,63 @@ class _Comparison:
         schema = dict.fromkeys(("model", "loss", "detail"), pl.String) | dict.fromkeys(("score", "noise"), pl.Float64)
         return winner.candidate, pl.DataFrame(rows, schema=schema | {"chosen": pl.Boolean}, orient="row")
 
+    def _encode(self, machine: Any) -> None:
+        """Make numbers of categories and missing values, for the models that take neither."""
+        X = self._validation.X
+        if sparse.issparse(X):
+            self._skipped = dict.fromkeys(("linear", "kernel"), "sparse features with missing values")
+            return
+        if isinstance(machine, InstanceRanker):
+            machine = clone(machine).set_params(group_column=None)  # The sample's options hold the ids.
+        self._encoding = OneHotEncoding.fit(X)
+        self._for_weights = CrossValidation(machine, replace(self._sample, X=self._encoding.transform(X)), self._splits)
+
+    def _cheapest(self) -> tuple[Candidate | None, float]:
+        """Return a model to fall back on, and the least time that another will take. Trees need none: they stop."""
+        validation = self._for_weights
+        if validation is None:
+            return None, 0.0
+        if validation.machine.kernel == "precomputed":
+            return untuned(validation), 0.0
+        least_time = (len(validation.folds) + 1) * self.least_fit_time
+        return self._as_given(least_squares(validation)), least_time
+
+    def _as_given(self, candidate: Candidate) -> Candidate:
+        return candidate if self._encoding is None else one_hot(self._validation, self._encoding, candidate)
+
     def _entries(self) -> list[_Entry]:
         """List what to try, the simplest first."""
-        validation, machine, entries = self._validation, self._validation.machine, []
-        if machine.scorer is None and machine.kernel != "precomputed":
-            for loss in self._losses():
-                settings = {"kernel": "linear", "loss": loss}
-                entries.append(_Entry("linear", partial(searched, validation, self._score, settings)))
-        columns = dense_columns(validation.X) if machine.scorer is None and machine.kernel == "linear" else None
+        validation = self._for_weights
+        if validation is None:
+            return self._tree_entries(self._validation)
+        machine = validation.machine
+        losses = [] if machine.kernel == "precomputed" else self._losses(validation)
+        entries = [self._searching("linear", validation, {"kernel": "linear", "loss": loss}) for loss in losses]
+        columns = dense_columns(validation.X) if self._encoding is None and machine.kernel == "linear" else None
         if columns is None:
-            return entries + self._nonlinear_entries(validation)
+            return entries + self._kernel_entries(validation) + self._tree_entries(self._validation)
         dense = CrossValidation(machine, replace(self._sample, X=dense_part(validation.X, columns)), self._splits)
         return entries + [
             _Entry(model, partial(on_columns, validation, columns, fit))
-            for model, fit in self._nonlinear_entries(dense)
+            for model, fit in self._kernel_entries(dense) + self._tree_entries(dense)
         ]
 
-    def _nonlinear_entries(self, validation: CrossValidation) -> list[_Entry]:
+    def _searching(self, model: str, validation: CrossValidation, settings: dict[str, Any]) -> _Entry:
+        return _Entry(model, lambda deadline: self._as_given(searched(validation, self._score, settings, deadline)))
+
+    def _kernel_entries(self, validation: CrossValidation) -> list[_Entry]:
+        kernel = validation.machine.kernel
+        if kernel == "linear" and (why := why_no_kernel(validation)):
+            self._skipped["kernel"] = why
+            return []
+        settings = {"kernel": "rbf" if kernel == "linear" else kernel, "loss": self._losses(validation)[-1]}
+        return [self._searching("kernel", validation, settings)]
+
+    def _tree_entries(self, validation: CrossValidation) -> list[_Entry]:
+        if self._for_weights is not None and (why := why_no_trees(validation)):
+            self._skipped["trees"] = why
+            return []
         machine, entries = validation.machine, []
-        if machine.scorer is None:
-            if machine.kernel == "linear" and (why := why_no_kernel(validation)):
-                self._skipped["kernel"] = why
-            else:
-                settings = {
-                    "kernel": "rbf" if machine.kernel == "linear" else machine.kernel,
-                    "loss": self._losses()[-1],
-                }
-                entries.append(_Entry("kernel", partial(searched, validation, self._score, settings)))
-            if why := why_no_trees(validation):
-                self._skipped["trees"] = why
-                return entries
         trees = machine.scorer if isinstance(machine.scorer, Trees) else Trees()
         entries.append(_Entry("trees", partial(boosted, validation, trees)))
         if not trees.extra_trees and validation.X.shape[0] <= _NOISY_ROWS:
@@ -229,10 +286,11 @@ class _Comparison:
             )
         return entries
 
-    def _losses(self) -> list[Any]:
-        machine = self._validation.machine
+    @staticmethod
+    def _losses(validation: CrossValidation) -> list[Any]:
+        machine = validation.machine
         has_own_loss = machine.loss != type(machine).loss or machine.solver == "dual"
-        return [machine.loss] if has_own_loss else [machine.loss, self._validation.smooth_loss]
+        return [machine.loss] if has_own_loss else [machine.loss, validation.smooth_loss]
 
     def _are_trees_hopeless(self) -> bool:
         tried = [result for result in self._results if result.candidate.model == "trees"]

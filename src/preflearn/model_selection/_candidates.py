@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from functools import partial
 from itertools import compress
 from typing import Any
 
@@ -16,7 +17,19 @@ from preflearn.estimators import LINEAR_SETTINGS, CrossValidation
 from preflearn.model_selection._scoring import HeldOutScore
 from preflearn.model_selection._search import SEARCH_RANK, Search
 from preflearn.preferences import raw_blocks
-from preflearn.scorers import Average, CrossFit, OnColumns, Trees, stack
+from preflearn.scorers import (
+    Average,
+    CrossFit,
+    Fit,
+    Linear,
+    OnColumns,
+    OneHot,
+    OneHotEncoding,
+    Trees,
+    fit_least_squares,
+    stack,
+    with_encoding,
+)
 
 _SEARCH_SHARE = 0.7  # Of a candidate's time. The fit to all the rows gets the rest.
 _MAX_KERNEL_SCORES, _MAX_DENSE_FEATURES, _MAX_TREE_LABELS, _FEWEST_TREE_ROWS = 300_000, 1000, 30, 40
@@ -36,7 +49,8 @@ class Candidate:
     @property
     def loss(self) -> str:
         loss = self.settings.get("loss", self.validation.machine.loss)
-        is_smoothed = loss == "hinge" and self.settings.get("scorer") is not None
+        scorer = self.settings.get("scorer")
+        is_smoothed = loss == "hinge" and scorer is not None and scorer.needs_smooth_loss
         return self.validation.smooth_loss if is_smoothed else str(loss)
 
 
@@ -61,6 +75,23 @@ def searched(validation: CrossValidation, score: HeldOutScore, settings: dict[st
     return Candidate(
         "linear" if is_linear else "kernel", validation, settings, CrossFit(fit, search.best.per_fold), detail
     )
+
+
+def least_squares(validation: CrossValidation) -> Candidate:
+    """The cheapest model of all, which no deadline stops."""
+    settings = {"kernel": "linear", "loss": "squared_hinge"}
+    scorer, objective = validation.scorer_and_objective(settings)
+    assert isinstance(scorer, Linear)
+    fit = partial(fit_least_squares, validation.X, fit_intercept=scorer.fit_intercept)
+    fitted = CrossFit(Fit(fit(objective.preferences), n_iter=1), [fit(fold.train) for fold in validation.folds])
+    return Candidate("linear", validation, settings, fitted, "least squares")
+
+
+def untuned(validation: CrossValidation) -> Candidate:
+    """The cheapest model of a precomputed kernel."""
+    scorer, objective = validation.scorer_and_objective({})
+    fitted = scorer.cross_fit(validation.X, objective, validation.folds)
+    return Candidate("kernel", validation, {}, fitted, f"C={validation.machine.C:g}, not tuned")
 
 
 def boosted(validation: CrossValidation, trees: Trees, deadline: float) -> Candidate:
@@ -90,6 +121,14 @@ def on_columns(
     settings = with_scorer(validation.machine, scorer) | {"loss": narrow.settings.get("loss", validation.machine.loss)}
     detail = f"{narrow.detail}, {counted(len(columns), 'dense features')}"
     return Candidate(narrow.model, validation, settings, scorer.widened(narrow.fitted), detail)
+
+
+def one_hot(validation: CrossValidation, encoding: OneHotEncoding, encoded: Candidate) -> Candidate:
+    """Return a candidate that was fitted to encoded features as a model of the rows as they were given."""
+    scorer = OneHot(encoded.validation.scorer_and_objective(encoded.settings)[0])
+    loss = encoded.settings.get("loss", validation.machine.loss)
+    settings = with_scorer(validation.machine, scorer) | {"loss": loss}
+    return Candidate(encoded.model, validation, settings, with_encoding(encoded.fitted, encoding), encoded.detail)
 
 
 def averaged(members: list[Candidate]) -> Candidate | None:

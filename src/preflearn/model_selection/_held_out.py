@@ -40,10 +40,9 @@ def fold_models(
 
 def adopt(machine: Any, validation: CrossValidation, fitted: CrossFit, settings: dict[str, Any]) -> Iterator[FoldModel]:
     """Make the machine the fit to all the rows, and return the folds' models."""
-    fit = fitted.with_held_out(validation.X, validation.folds)
-    vars(machine).update(vars(validation.of_all(fit, settings)))
-    if fit.warning is not None:
-        warnings.warn(fit.warning, stacklevel=3)
+    vars(machine).update(vars(validation.of_all(fitted, settings)))
+    if fitted.fit.warning is not None:
+        warnings.warn(fitted.fit.warning, stacklevel=3)
     return fold_models(validation, fitted.per_fold, settings)
 
 

@@ -7,7 +7,9 @@ from preflearn.scorers._forest import Forest
 from preflearn.scorers._held_out_on_cluster import fit_holding_out
 from preflearn.scorers._kernel import FittedKernel, Kernelized
 from preflearn.scorers._kernel_factor import Kernel, KernelFunction, scale_gamma
+from preflearn.scorers._least_squares import fit_least_squares
 from preflearn.scorers._linear import Linear
+from preflearn.scorers._one_hot import FittedOneHot, OneHot, OneHotEncoding, with_encoding
 from preflearn.scorers._scorer import CrossFit, Fit, FittedScorer, Path, Scorer, check_numbers
 from preflearn.scorers._trees import FittedTrees, Trees
 from preflearn.scorers._weights import FittedLinear
@@ -20,6 +22,7 @@ __all__ = [
     "FittedKernel",
     "FittedLinear",
     "FittedOnColumns",
+    "FittedOneHot",
     "FittedScorer",
     "FittedTrees",
     "Fold",
@@ -29,13 +32,17 @@ __all__ = [
     "Kernelized",
     "Linear",
     "OnColumns",
+    "OneHot",
+    "OneHotEncoding",
     "Path",
     "Scorer",
     "Trees",
     "check_numbers",
     "dense_part",
     "fit_holding_out",
+    "fit_least_squares",
     "fold_counts",
     "scale_gamma",
     "stack",
+    "with_encoding",
 ]

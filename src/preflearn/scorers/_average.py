@@ -1,5 +1,6 @@
 """A weighted sum of other scorers, with weights and thresholds fitted to their held-out scores."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -8,13 +9,14 @@ from scipy import optimize
 from sklearn.utils import check_random_state
 
 from preflearn._utils.errors import NoPreferenceError
-from preflearn._utils.types import Floats, Ints, Mask, Matrix
+from preflearn._utils.private_api import take_rows
+from preflearn._utils.types import Floats, Ints, Mask, Matrix, MatrixLike
 from preflearn.losses import Loss
 from preflearn.preferences import raw_blocks, training_blocks
 from preflearn.risk import Objective
 from preflearn.scorers._boosting import in_order
 from preflearn.scorers._folds import Fold, default_folds, rows_in
-from preflearn.scorers._scorer import CrossFit, Fit, FittedScorer, Scorer, check_numbers
+from preflearn.scorers._scorer import CrossFit, Fit, FittedScorer, Scorer
 
 _REFERENCE_ROWS = 500
 
@@ -23,6 +25,9 @@ _REFERENCE_ROWS = 500
 class FittedAverage(FittedScorer):
     members: list[FittedScorer]
     weights: Floats
+
+    def check(self, X: MatrixLike) -> Any:
+        return _checked_by(self.members, X)
 
     def scores(self, X: Matrix) -> Floats:
         parts = np.array([member.scores(X) - member.intercept for member in self.members])
@@ -44,6 +49,9 @@ class Average(Scorer):
     name: ClassVar = "average"
     needs_smooth_loss: ClassVar = True
 
+    def check(self, X: MatrixLike) -> Any:
+        return _checked_by([scorer for scorer, _ in self.members], X)
+
     def fit(self, X: Matrix, objective: Objective, start: Any = None, held_out: Mask | None = None) -> Fit:
         training_blocks(objective.preferences, X.shape[0])
         folds = default_folds(objective.preferences, X.shape[0], check_random_state(self.random_state))
@@ -55,8 +63,8 @@ class Average(Scorer):
 
 def stack(X: Matrix, objective: Objective, folds: list[Fold], members: list[CrossFit]) -> tuple[CrossFit, Floats]:
     """Return the best sum of these fits, and each one's share in the spread of its scores."""
-    X = check_numbers(X)  # Trees leave a data frame as it is.
-    reference = X[:: 1 + X.shape[0] // _REFERENCE_ROWS]
+    X = _checked_by([member.fit.scorer for member in members], X)
+    reference = take_rows(X, np.arange(0, X.shape[0], 1 + X.shape[0] // _REFERENCE_ROWS))
     has_origin = not raw_blocks(objective.preferences).learns_thresholds
     scales = [_Scale.of(member, reference, has_origin) for member in members]
     spreads = np.array([scale.spread for scale in scales])
@@ -67,7 +75,7 @@ def stack(X: Matrix, objective: Objective, folds: list[Fold], members: list[Cros
         rows = np.flatnonzero(rows_in(fold.held_out, X.shape[0]))
         table = np.zeros((len(members), X.shape[0], objective.preferences.n_labels))
         for own, member, scale, unit in zip(table, members, scales, units, strict=True):
-            own[rows] = unit * (member.per_fold[number].scores(X[rows]) - scale.fold_levels[number])
+            own[rows] = unit * (member.per_fold[number].scores(take_rows(X, rows)) - scale.fold_levels[number])
         tables.append(table)
     shares, thresholds = _best_weights([Objective(fold.held_out, objective.loss) for fold in folds], tables)
     weights = shares * units
@@ -86,6 +94,13 @@ def stack(X: Matrix, objective: Objective, folds: list[Fold], members: list[Cros
     whole = summed([member.fit.scorer for member in members], weights * slopes, levels)
     n_iter = sum(member.fit.n_iter for member in members)
     return CrossFit(Fit(whole, n_iter), per_fold), shares / max(shares.sum(), 1e-300)
+
+
+def _checked_by(members: Sequence[Scorer | FittedScorer], X: MatrixLike) -> Any:
+    """A data frame stays as it is only if all the members take one."""
+    for member in members:
+        X = member.check(X)
+    return X
 
 
 @dataclass(frozen=True)

@@ -57,8 +57,9 @@ class ClassificationTask(Task):
         return Preferences.from_label_sets(table, costs=costs, sample_weight=options.get("sample_weight"))
 
     def predict(self, scores: Floats, thresholds: Floats, targets: Classes, readout: Readout) -> Array:
-        best = np.argsort(-scores, axis=1, kind="stable")
-        return targets.classes_[best[:, 0] if targets.q_ == 1 else best[:, : targets.q_]]
+        if targets.q_ == 1:
+            return targets.classes_[scores.argmax(axis=1)]
+        return targets.classes_[np.argsort(-scores, axis=1, kind="stable")[:, : targets.q_]]
 
     def declared_rows(self, targets: Classes) -> Ints:
         """Return where each sorted class stands in the user's matrices."""
