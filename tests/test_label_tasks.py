@@ -104,7 +104,7 @@ def test_without_an_intercept_the_scores_pass_through_the_origin(solver):
     y, settings = 1 + utility[:, 0], {"fit_intercept": False, "tol": 1e-8}
     for model, peer, target in (
         (MultiLabelClassifier(), LinearSVC(loss="hinge"), y > 0),
-        (PreferenceRegressor(), LinearSVR(epsilon=0.1), y),
+        (PreferenceRegressor(epsilon=0.1), LinearSVR(epsilon=0.1), y),
     ):
         model.set_params(solver=solver, **settings).fit(X, target)
         peer.set_params(max_iter=10**6, random_state=0, **settings).fit(X, target)
@@ -146,8 +146,10 @@ def test_a_label_that_training_never_ranks_or_sees_is_ordinary():
 
 def test_several_targets_are_regressed_as_if_one_by_one():
     X, utility = utilities(50)
-    apart = [PreferenceRegressor(tol=1e-8).fit(X, column).predict(X) for column in utility.T]
-    np.testing.assert_allclose(PreferenceRegressor(tol=1e-8).fit(X, utility).predict(X).T, apart, atol=2e-3)
+    apart = [PreferenceRegressor(epsilon=0.1, tol=1e-8).fit(X, column).predict(X) for column in utility.T]
+    np.testing.assert_allclose(
+        PreferenceRegressor(epsilon=0.1, tol=1e-8).fit(X, utility).predict(X).T, apart, atol=2e-3
+    )
 
 
 def test_q_labels():

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
-from preflearn._utils.private_api import Interval
+from preflearn._utils.private_api import Interval, StrOptions
 from preflearn._utils.types import Floats, MatrixLike
 from preflearn.estimators._label_machine import LabelMachine
 from preflearn.tasks import RegressionTask
@@ -22,9 +22,12 @@ class PreferenceRegressor(RegressorMixin, LabelMachine):
 
     Parameters
     ----------
-    epsilon : float, default=0.1
-        Errors up to this size are free.
+    epsilon : float or "auto", default="auto"
+        Errors up to this size, in the units of y, are free. "auto" is a tenth of y's standard deviation: of several
+        targets the smallest, and in a stream that of the first chunk.
     {shared}
+    epsilon_ : float
+        The epsilon that was used.
     target_shape_ : tuple
         The shape of one row of y.
 
@@ -35,11 +38,11 @@ class PreferenceRegressor(RegressorMixin, LabelMachine):
     array([7.])
     """
 
-    epsilon: float = 0.1
+    epsilon: float | str = "auto"
 
     _parameter_constraints: ClassVar = {
         **LabelMachine._parameter_constraints,
-        "epsilon": [Interval(Real, 0, None, closed="left")],
+        "epsilon": [Interval(Real, 0, None, closed="left"), StrOptions({"auto"})],
     }
 
     def fit(self, X: MatrixLike, y: ArrayLike, *, sample_weight: ArrayLike | None = None) -> Self:

@@ -12,6 +12,7 @@ from preflearn._utils.types import Array, Floats
 from preflearn.targets._groups import is_missing_value
 
 _MAX_FRACTIONAL_GRADES, _MAX_GRADES = 50, 1000
+_MAX_MAGNITUDE = 1e30  # Trees sum targets in single precision, which ends at 3e38.
 
 
 def declared_order(y: Any) -> list[Any] | None:
@@ -27,8 +28,13 @@ def declared_order(y: Any) -> list[Any] | None:
     return list(dtype.categories) if is_ordered else None
 
 
-def read_grades(y: Any, order: Sequence[Any] | None, name: str = "y") -> tuple[Floats, Array]:
-    """Return each grade's step on the scale, NaN where it is missing, and the scale from lowest to highest."""
+def read_grades(
+    y: Any, order: Sequence[Any] | None, name: str = "y", *, max_grades: int = _MAX_GRADES
+) -> tuple[Floats, Array]:
+    """Return each grade's step on the scale, NaN where it is missing, and the scale from lowest to highest.
+
+    `max_grades` limits a scale that is not declared.
+    """
     order = declared_order(y) if order is None else np.asarray(order, dtype=object).tolist()
     values = np.asarray(y)
     if values.dtype.kind == "c":
@@ -40,7 +46,7 @@ def read_grades(y: Any, order: Sequence[Any] | None, name: str = "y") -> tuple[F
     )
     known = values.ravel()[is_known].tolist()
     if order is None:
-        order = _numeric_scale(known, name)
+        order = _numeric_scale(known, name, max_grades)
     step_of = {grade: step for step, grade in enumerate(order)}
     if len(step_of) < len(order):
         raise InputError(f"order lists a grade twice: {order}. List each once, from lowest to highest.")
@@ -54,7 +60,17 @@ def read_grades(y: Any, order: Sequence[Any] | None, name: str = "y") -> tuple[F
     return steps.reshape(values.shape), np.array(order)
 
 
-def _numeric_scale(grades: list[Any], name: str) -> list[Any]:
+def check_magnitude(values: Floats, name: str) -> None:
+    """Refuse targets so large that their errors would overflow."""
+    too_large = values[np.abs(values) > _MAX_MAGNITUDE]
+    if too_large.size:
+        raise InputError(
+            f"The target {name} holds {too_large[0]:.3g}, which is too large to compute with: the limit is "
+            f"{_MAX_MAGNITUDE:g}. Correct that value, or give the target in a larger unit."
+        )
+
+
+def _numeric_scale(grades: list[Any], name: str, max_grades: int) -> list[Any]:
     distinct = set(grades)
     if not all(isinstance(grade, int | float | np.number) for grade in distinct):
         raise InputError(
@@ -63,10 +79,11 @@ def _numeric_scale(grades: list[Any], name: str) -> list[Any]:
         )
     if not np.isfinite(list(distinct)).all():
         raise InputError(f"{name} contains infinity. Fill in or drop such rows.")
-    if len(distinct) > (_MAX_GRADES if all(grade % 1 == 0 for grade in distinct) else _MAX_FRACTIONAL_GRADES):
+    check_magnitude(np.array(list(distinct), dtype=float), name)
+    if len(distinct) > (max_grades if all(grade % 1 == 0 for grade in distinct) else _MAX_FRACTIONAL_GRADES):
         raise InputError(
-            f"Unknown label type: {name} looks continuous, with {len(distinct)} distinct values. "
-            "Use PreferenceRegressor, bin the values, or list them all in order=."
+            f"Unknown label type: {name} looks continuous, with {len(distinct)} distinct values, too many for grades. "
+            "Use PreferenceRegressor, or on the command line train regress. Or bin the values, or give their order."
         )
     return sorted(distinct)
 

@@ -15,6 +15,9 @@ from preflearn.solvers import Features, LabelModel, LinearMap, Problem, Solver
 from preflearn.targets import check_steps, declared_order, read_grades
 from preflearn.tasks._task import Readout, Targets, Task
 
+# Enough for a scale from 0 to 100. Each grade has a threshold, and the time grows with about their square.
+_MAX_GRADES = 101
+
 
 @dataclass(frozen=True)
 class Scale(Targets):
@@ -59,7 +62,7 @@ class GradesTask(Task):
         order: Any = self.order if known is None else known.order_
         if order is None and options.get("classes") is not None:
             order = read_grades(options["classes"], None, "classes")[1]
-        steps, scale = read_grades(y, order)
+        steps, scale = read_grades(y, order, max_grades=_MAX_GRADES)
         table, weight = check_steps(steps, options.get("sample_weight"), n_needed=0)
         counted = np.unique(table[weight > 0])
         seen = frozenset(scale[counted[~np.isnan(counted)].astype(np.int64)].tolist())
@@ -74,7 +77,7 @@ class GradesTask(Task):
             raise InputError(
                 "The partitions of y have different ordered categories. Pass order=[lowest, ..., highest]."
             )
-        order = read_grades(np.concatenate([part.order_ for part in parts]), None)[1]
+        order = read_grades(np.concatenate([part.order_ for part in parts]), None, max_grades=_MAX_GRADES)[1]
         return replace(parts[0], order_=order, classes_=order)
 
     def preferences(self, y: Any, targets: Scale, **options: Any) -> Preferences:
@@ -106,7 +109,7 @@ class GradesTask(Task):
         return targets.order_[steps].reshape(-1, *targets.target_shape_)
 
 
-_ONE_GRADE = "The sample(s) hold one class only, so no order to learn. Check y."
+_ONE_GRADE = "Every row has the same grade (one class only), so there is no order to learn. Check the target."
 
 
 def _weighted_steps(y: Any, targets: Scale, sample_weight: Any) -> tuple[Floats, Floats]:
