@@ -52,4 +52,4 @@ def test_tasks_stand_in_the_title_if_its_flags_share_them(cli, monkeypatch):
     monkeypatch.setenv("COLUMNS", "120")
     text = cli("train --help").out
     assert "\nClicks (for rank and select):\n  --position COL" in text
-    assert re.search(r"--epsilon X .*\(for regress\)\n", text)
+    assert re.search(r"--epsilon X [^-]*\(for\s+regress\)\n", text)

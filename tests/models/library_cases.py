@@ -16,7 +16,7 @@ import preflearn as pref
 from preflearn import losses
 from preflearn.model_selection import calibrate, tune
 from preflearn.preprocessing import TableEncoder
-from preflearn.scorers import Average, Kernelized, Linear, OnColumns
+from preflearn.scorers import Average, Kernelized, Linear, OnColumns, OneHot
 from preflearn.text import TextEmbedder, TextVectorizer
 
 ROWS = np.arange(48)
@@ -258,6 +258,7 @@ CASES = {
     "trees-monotone": fitted(pref.PreferenceRegressor(scorer=pref.Trees(4, monotone={0: 1})), X, VALUES[:, 0]),
     "average": fitted(pref.InstanceRanker(scorer=_AVERAGE), X, GRADE, POOLS),
     "average-labels": fitted(pref.MultiLabelClassifier(scorer=_AVERAGE), X, UTILITY[:, :2] > 0),
+    "one-hot": fitted(pref.OrdinalRegressor(scorer=OneHot(Linear())), _MIXED, GRADE, rows=_MIXED[NEW]),
     "on-columns": fitted(pref.LabelRanker(scorer=OnColumns(_TREES, np.array([0, 2]))), X, RANKS),
     "calibrated-selection": _calibrated(pref.InstanceRanker(), X, GRADE == 2, POOLS),
     "calibrated-pairs": _calibrated(pref.ObjectRanker(), X, PAIRS, method="predict_pair_proba", given=(X, PAIRS)),

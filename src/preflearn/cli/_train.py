@@ -93,7 +93,11 @@ def train(
         typer.Option(help="How labels, or several targets, share their weights. By default one_vs_all."),
     ] = None,
     epsilon: Annotated[
-        float | None, typer.Option(metavar="X", help="Errors up to this size are free. By default 0.1.")
+        float | None,
+        typer.Option(
+            metavar="X",
+            help="Errors up to this size, in the target's units, are free. By default 0.1 of its standard deviation.",
+        ),
     ] = None,
     time: Annotated[
         str | None,

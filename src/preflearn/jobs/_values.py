@@ -122,7 +122,9 @@ class RegressionJob(RowJob):
 
     def machine_and_target(self, table: Table) -> tuple[Any, Any]:
         values = self._values(table)
-        return PreferenceRegressor(epsilon=0.1 * float(values.std(axis=0).min())), values
+        if (values == values[0]).all() and not table.is_sample:
+            raise InputError("The target is the same in every row, so there is nothing to learn. Check --target.")
+        return PreferenceRegressor(), values
 
     def constant_score(self, machine: Any, y: Floats, weight: Floats) -> float:
         return 0.0  # The mean's R².

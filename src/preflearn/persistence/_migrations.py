@@ -68,6 +68,18 @@ def _with_defaults(**added: Any) -> Callable[[Stored], Stored]:
     return lambda stored: stored._replace(fitted=added | stored.fitted) if stored.fitted else stored
 
 
+def _no_ceiling(stored: Stored) -> Stored:
+    """In format 2 the chance of selection rose all the way to 1."""
+    return stored._replace(parameters=stored.parameters | {"ceiling": 1.0})
+
+
+def _epsilon_as_given(stored: Stored) -> Stored:
+    """In format 2 epsilon was always a number."""
+    if not stored.fitted:
+        return stored
+    return stored._replace(fitted=stored.fitted | {"epsilon_": stored.parameters["epsilon"]})
+
+
 _MARGIN_MACHINES = (
     "InstanceRanker LabelRanker LayeredClassifier MultiLabelClassifier ObjectRanker OrdinalRegressor "
     "PreferenceClassifier PreferenceMachine PreferenceRegressor"
@@ -84,6 +96,8 @@ MIGRATIONS = {
         {
             "TableEncoder": _with_defaults(text_features_=None, na_=[], usual_values_=None),
             "ChoiceModel": _with_defaults(degrees_of_freedom_=None),
+            "SelectionChances": _no_ceiling,
+            "PreferenceRegressor": _epsilon_as_given,
             "OrderedLogit": _with_defaults(degrees_of_freedom_=None),
         }
     ),

@@ -48,7 +48,14 @@ _POSITIVE = floats(above=0)
 # Calibration
 
 _CHANCES = {
-    "SelectionChances": record({"weights": floats(4), "sizes": floats(2, above=0), "lowest_grade": floats()}),
+    "SelectionChances": record(
+        {
+            "weights": floats(4),
+            "sizes": floats(2, above=0),
+            "lowest_grade": floats(),
+            "ceiling": all_of(_POSITIVE, rule("at most 1", lambda value, scope: value <= 1)),
+        }
+    ),
     "SigmoidChances": record({"slope": floats(), "intercept": floats()}),
     "SoftmaxChances": record({"slope": _POSITIVE, "width": _POSITIVE}),
 }
@@ -148,7 +155,14 @@ _SCORERS["FittedTrees"] = record(
 
 
 def _takes_its_columns(member: Any, n: Scope) -> None:
-    inner = Scope(features=len(n.columns), labels=n.labels)
+    _check_member(member, Scope(features=len(n.columns), labels=n.labels))
+
+
+def _takes_its_encoding(member: Any, n: Scope) -> None:
+    _check_member(member, Scope(features=len(n.encoding.sources), labels=n.labels))
+
+
+def _check_member(member: Any, inner: Scope) -> None:
     instance({name: _SCORERS[name] for name in ("FittedLinear", "FittedKernel", "FittedTrees")}, *vars(inner))(
         member, inner
     )
@@ -156,6 +170,17 @@ def _takes_its_columns(member: Any, n: Scope) -> None:
 
 _SCORERS["FittedOnColumns"] = record(
     _OFFSETS | {"columns": indices("n_columns", below=_size("features")), "member": _takes_its_columns}
+)
+_ONE_HOT_ENCODING = record(
+    {
+        "means": floats("features"),
+        "scales": floats("features", above=0),
+        "flagged": indices("n_flagged", below="features"),
+        "levels": _LEVELS,
+    }
+)
+_SCORERS["FittedOneHot"] = record(
+    _OFFSETS | {"encoding": instance({"OneHotEncoding": _ONE_HOT_ENCODING}, "features"), "member": _takes_its_encoding}
 )
 _SCORERS["FittedAverage"] = record(
     _OFFSETS
@@ -189,7 +214,7 @@ _TWO_CLASSES = all_of(
     rule("two classes", lambda _, n: n.labels == 1 and (n.classes == 2 or (n.classes == 1 and n.objective_ is None))),
 )
 _MULTILABEL = _machine(is_multilabel_=flag, classes_=when(lambda _, n: n.is_multilabel_, array("labels"), _TWO_CLASSES))
-_REGRESSOR = _machine(target_shape_=_TARGET_SHAPE, level_=floats("labels"))
+_REGRESSOR = _machine(target_shape_=_TARGET_SHAPE, level_=floats("labels"), epsilon_=floats())
 _LAYERED = _machine(rule("a model with a threshold", lambda _, n: n.cuts), decision_threshold_=floats())
 _ORDINAL = _machine(
     order_=array(lambda n: n.cuts + 1),
@@ -497,11 +522,14 @@ CLASSES = {
     "UsualValues": Storable("preflearn.preprocessing", _USUAL_VALUES),
     "TextVectorizer": Storable("preflearn.preprocessing", _TEXT_VECTORIZER),
     **{name: Storable("preflearn.scorers", schema) for name, schema in _SCORERS.items()},
-    **dict.fromkeys(("Average", "Kernelized", "Linear", "OnColumns", "Trees"), Storable("preflearn.scorers", anything)),
+    **dict.fromkeys(
+        ("Average", "Kernelized", "Linear", "OnColumns", "OneHot", "Trees"), Storable("preflearn.scorers", anything)
+    ),
     **{name: Storable("preflearn.tasks", schema) for name, schema in _CHANCES.items()},
     "Acceptance": Storable("preflearn.metrics", _ACCEPTANCE),
     "Forest": Storable("preflearn.scorers", _FOREST),
     "Kernel": Storable("preflearn.scorers", _KERNEL),
+    "OneHotEncoding": Storable("preflearn.scorers", _ONE_HOT_ENCODING),
     "OnlineState": Storable("preflearn.solvers", _ONLINE_STATE),
     "Threshold": Storable("preflearn", anything),
     "Exponential": Storable("preflearn.losses", anything),
