@@ -2,6 +2,7 @@
 
 import glob
 import gzip
+import io
 import os
 import secrets
 import shutil
@@ -10,12 +11,13 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import polars as pl
 
 from preflearn._utils.errors import InputError
 from preflearn.io._files import PathLike, refuse_url, without_compression_suffix
+from preflearn.io._locks import open_locked, remove_if_abandoned
 
 
 @contextmanager
@@ -23,46 +25,38 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
     """Write a file that takes the place of `path` only once it is complete and on disk."""
     refuse_url(path)
     if Path(path).exists() and not Path(path).is_file():  # A pipe or device cannot be replaced.
-        with Path(path).open("wb") as stream:
+        with _naming(path), Path(path).open("wb") as stream:
             yield stream
         return
     target = Path(path).resolve()
     prefix = f".{target.name[:100]}."
     for stale in target.parent.glob(f"{glob.escape(prefix)}{'[0-9a-f]' * 8}.part"):
-        with suppress(OSError), _locked(stale):  # A draft that nobody holds was left by a killed process.
-            stale.unlink()
+        remove_if_abandoned(stale)  # A killed process left it.
     draft = target.with_name(f"{prefix}{secrets.token_hex(4)}.part")
     try:
-        with draft.open("xb") as stream, _locked(draft):
+        with _naming(path, draft), open_locked(draft) as stream:
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
-            stream.close()
             if target.exists():
                 shutil.copymode(target, draft)
+            if sys.platform == "win32":  # There an open file cannot be renamed. Elsewhere closing would end the lock.
+                stream.close()
             draft.replace(target)
-    except OSError as error:
-        raise type(error)(error.errno, error.strerror or str(error), str(path)) from None
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):  # It must not hide why the write failed.
+            draft.unlink()
 
 
 @contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    """Raise BlockingIOError if another writer holds the file."""
-    if sys.platform == "win32":  # There an open file cannot be deleted anyway.
+def _naming(path: PathLike, draft: Path | None = None) -> Iterator[None]:
+    """Name `path` in errors that name no file, or its draft. An error about another file, such as an input, stays."""
+    try:
         yield
-        return
-    import fcntl
-
-    with path.open("rb") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+    except OSError as error:
+        if error.filename is not None and Path(error.filename) != draft:
             raise
-        except OSError:  # Some network drives have no locks.
-            pass
-        yield
+        raise type(error)(error.errno, error.strerror or str(error), str(path)) from None
 
 
 def write_bytes(path: PathLike, content: bytes | Iterable[bytes]) -> None:
@@ -83,14 +77,37 @@ def write_table(frames: Iterable[pl.DataFrame], path: PathLike) -> None:
 
 
 def _as_parquet(frames: Iterable[pl.DataFrame]) -> Iterator[bytes]:
+    """Python does the writing, since Polars turns a full disk into errors of its own."""
     with tempfile.TemporaryDirectory() as folder:
-        parts, whole = [], Path(folder, "whole")
+        parts = []
         for number, frame in enumerate(frames):
             parts.append(Path(folder, str(number)))
-            frame.write_parquet(parts[-1])
-        pl.scan_parquet(parts, glob=False).sink_parquet(whole)
-        with whole.open("rb") as file:
-            yield from iter(lambda: file.read(1 << 22), b"")
+            frame.write_parquet(content := io.BytesIO())
+            with _naming(tempfile.gettempdir()):
+                parts[-1].write_bytes(content.getbuffer())
+        with _naming(tempfile.gettempdir()), Path(folder, "whole").open("w+b") as whole:
+            sink: Any = _Sink(whole)
+            pl.scan_parquet(parts, glob=False).sink_parquet(sink)
+            if sink.error is not None:
+                raise sink.error
+            whole.seek(0)
+            yield from iter(lambda: whole.read(1 << 22), b"")
+
+
+class _Sink(io.RawIOBase):
+    """Passes writes on, and keeps the first error from Polars."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self._stream = stream
+        self.error: OSError | None = None
+
+    def write(self, content: Any) -> int:
+        if self.error is None:
+            try:
+                self._stream.write(content)
+            except OSError as error:
+                self.error = error
+        return len(content)
 
 
 def as_csv(frames: Iterable[pl.DataFrame], separator: str = ",") -> Iterator[bytes]:
