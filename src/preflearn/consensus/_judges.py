@@ -6,11 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
-from scipy.special import expit
+from scipy.special import expit, log_expit, softmax
 
 from preflearn._utils.arrays import sum_by, whole_if_possible
 from preflearn._utils.checks import as_weights, check_outcomes
-from preflearn._utils.errors import InputError
 from preflearn._utils.types import Floats, Ints
 from preflearn.consensus._boards import as_covariates, critical_value, number_items
 from preflearn.consensus._games import Games
@@ -18,7 +17,9 @@ from preflearn.consensus._worths import minimise
 from preflearn.targets import Groups, ids_as_series
 
 _FOLDS, _ROUNDS = 5, 4
-_RELIABILITY_DEVIATION, _LEAN_DEVIATION = 0.5, 1.0  # Of the priors.
+_RELIABILITY_DEVIATION, _LEAN_DEVIATION = 0.5, 1.0  # Of the priors for an unusual judge.
+_TYPICAL = np.array([[1.0], [0.0]])
+_UNUSUAL_SHARES = np.linspace(0.005, 0.995, 100)
 _MIN_TYPICAL_SLOPE = 0.5  # Where judges hardly agree, a ratio to their common slope would be noise.
 _MIN_WEIGHT = 0.02  # An item that only careless judges saw keeps a place.
 _UNRELIABLE = 0.5
@@ -54,15 +55,19 @@ def weigh_judges(
     """Regress each judge's votes on scores from other judges: log-odds = slope · lead + lean.
 
     The reliability is the slope times 4p(1 − p), where p is the judge's chance to pick the first of two equals.
-    A vote then weighs its judge's reliability, kept between 0.02 and 1. A judge with few votes stays near 1.
+    A vote then weighs its judge's reliability, kept between 0.02 and 1. Each judge is shrunk towards the
+    typical one, by the chance of not being unusual. The share of unusual judges is learned from all of them.
     The other arguments are those of `BradleyTerry.fit`.
     """
     items, ends = number_items(pairs)
     size, critical = len(ends), critical_value(level)
     outcomes, weights = check_outcomes(outcome, size), as_weights(weight, "weight", size, "pair")
     panel = Groups.of(judges, size, "pair")
-    if len(panel) < 2:
-        raise InputError("All votes are by one judge, who has nobody to be compared with. Leave the judges out.")
+    if len(panel) == 1:  # The only judge is the typical one.
+        unknown = dict.fromkeys(("lower", "upper", "lean", "lean_lower", "lean_upper"))
+        facts = {"judge": ids_as_series(panel.ids), "votes": whole_if_possible(weights.sum(keepdims=True))}
+        table = pl.DataFrame(facts | {"reliability": 1.0, **unknown, "weight": 1.0, "unreliable": False})
+        return JudgeWeights(table, weights)
     counts = np.array([outcomes == 1, outcomes == 0.5, outcomes == 0]) * weights
     games = Games(
         len(items), ends[:, 0].copy(), ends[:, 1].copy(), as_covariates(covariates, size), None, counts, False
@@ -75,7 +80,8 @@ def weigh_judges(
         everyone = np.zeros(size, dtype=np.int64)
         typical = _regress(leads, outcomes, weights * trust[panel.codes], everyone, lean_deviation)[0][0, 0]
         leads *= max(typical, _MIN_TYPICAL_SLOPE)
-        estimates, deviations = _regress(leads, outcomes, weights, panel.codes, lean_deviation)
+        estimates, deviations, evidence = _regress(leads, outcomes, weights, panel.codes, lean_deviation)
+        estimates = _TYPICAL + _chances_of_unusual(evidence) * (estimates - _TYPICAL)
         # A judge who nearly always takes one side tells little, however steep the slope.
         flattening = 4 * expit(estimates[1]) * expit(-estimates[1])
         estimates[0] *= flattening
@@ -113,17 +119,28 @@ def _held_out_leads(games: Games, folds: Ints) -> Floats:
     return leads
 
 
+def _chances_of_unusual(evidence: Floats) -> Floats:
+    """Take each judge's log Bayes factor for being unusual. Beforehand, every share of such judges is as likely."""
+    shares = _UNUSUAL_SHARES
+    likelihoods = [np.logaddexp(np.log(share) + evidence, np.log1p(-share)).sum() for share in shares]
+    share = softmax(likelihoods) @ shares
+    return expit(evidence + np.log(share / (1 - share)))
+
+
 def _regress(
     leads: Floats, outcomes: Floats, weights: Floats, judges: Ints, lean_deviation: float
-) -> tuple[Floats, Floats]:
-    """Return the most probable slope and intercept of each judge, and their deviations, both of shape (2, judges)."""
+) -> tuple[Floats, Floats, Floats]:
+    """Return the most probable slope and intercept of each judge, and their deviations, both of shape (2, judges).
+
+    Also return the log of each judge's Bayes factor against being exactly typical, by Laplace's approximation.
+    """
     size, design = int(judges.max()) + 1, np.array([leads, np.ones(len(leads))])
-    prior_mean, prior_precision = np.array([[1.0], [0.0]]), np.array([[_RELIABILITY_DEVIATION], [lean_deviation]]) ** -2
+    prior_precision = np.array([[_RELIABILITY_DEVIATION], [lean_deviation]]) ** -2
     estimates = np.zeros((2, size))  # From 0, where the curvature is largest, Newton's steps do not overshoot.
     for _ in range(50):
         chance = expit(estimates[0, judges] * leads + estimates[1, judges])
         residual, curvature = weights * (outcomes - chance), weights * chance * (1 - chance)
-        gradient = [sum_by(judges, residual * row, size) for row in design] - prior_precision * (estimates - prior_mean)
+        gradient = [sum_by(judges, residual * row, size) for row in design] - prior_precision * (estimates - _TYPICAL)
         diagonal = [sum_by(judges, curvature * row**2, size) for row in design] + prior_precision
         cross = sum_by(judges, curvature * leads, size)
         determinant = diagonal[0] * diagonal[1] - cross**2
@@ -131,4 +148,10 @@ def _regress(
         estimates += step
         if np.abs(step).max() < 1e-6:
             break
-    return estimates, np.sqrt(diagonal[::-1] / determinant)
+
+    def log_likelihoods(log_odds: Floats) -> Floats:
+        return sum_by(judges, weights * (log_expit(log_odds) - (1 - outcomes) * log_odds), size)
+
+    gain = log_likelihoods(estimates[0, judges] * leads + estimates[1, judges]) - log_likelihoods(leads)
+    cost = np.sum(prior_precision * (estimates - _TYPICAL) ** 2, axis=0) + np.log(determinant / prior_precision.prod())
+    return estimates, np.sqrt(diagonal[::-1] / determinant), gain - cost / 2
