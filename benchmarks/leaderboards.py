@@ -1,4 +1,4 @@
-"""Leaderboards: forecasts over time, weighing judges, and very many items."""
+"""Leaderboards: the learned prior, forecasts over time, weighing judges, and very many items."""
 
 import warnings
 from functools import partial
@@ -106,6 +106,39 @@ def judges():
             f"simulated, {n_careless} of 20 careless: Kendall's tau {np.mean(taus, axis=0).round(3)}; "
             f"named {named[:, :n_careless].sum()} of {30 * n_careless} careless, {named[:, n_careless:].sum()} careful"
         )
+
+
+def share_covered(model, truth):
+    board = model.leaderboard().sort("item")
+    centred = truth[model.items_] - truth[model.items_].mean()
+    return np.mean((board["lower"].to_numpy() < centred) & (centred < board["upper"].to_numpy()))
+
+
+@benchmark
+def learned_prior():
+    """Bradley-Terry's default on random games: how often 95% intervals hold the truth, and what a newcomer changes"""
+    for n_items, n_games, runs in ((60, 600, 400), (4000, 8000, 10)):
+        say(f"{n_items:,} items, {n_games:,} games, {runs} runs:")
+        for spread in (0.5, 1, 2.2, 3):
+            rng, covered, learned, moves, all_moves = np.random.default_rng(0), [], [], [], []
+            for _ in range(runs):
+                truth, pairs = spread * rng.normal(size=n_items), random_pairs(n_items, n_games, rng)
+                outcome = rng.random(n_games) < expit(-np.diff(truth[pairs])[:, 0])
+                beaten = pairs[0, 0]
+                with warnings.catch_warnings(action="ignore", category=UserWarning):  # An item may never lose.
+                    model = BradleyTerry().fit(pairs, outcome)
+                    after = BradleyTerry().fit(np.vstack([pairs, [n_items, beaten]]), np.append(outcome, True))
+                covered.append(share_covered(model, truth))
+                learned.append(model.spread_)
+                # A difference near 0 changes by any percentage, so the unit is that between first and last.
+                change = (after.scores_[:-1] - model.scores_) / np.ptp(model.scores_)
+                moves.append(np.ptp(change[model.items_ != beaten]))
+                all_moves.append(np.ptp(change))
+            say(
+                f"  spread {spread}: learned {np.median(learned):.2f}, {np.mean(covered):.1%} hold the truth. One more "
+                f"item with one win moves a difference by at most {max(moves):.1%} of the board's range, "
+                f"or {max(all_moves):.1%} (median {np.median(all_moves):.1%}) with the item that it beat"
+            )
 
 
 def simulated_games(n_items):

@@ -30,7 +30,7 @@ def test_best_worst_scores_and_intervals(by_person, critical, rng, monkeypatch):
     monkeypatch.setattr("preflearn._utils.sandwich._MAX_CLUSTERS", 0)  # best_worst takes the plain correction.
     shown, best, worst = answers(rng)
     rows, people = np.arange(200), np.arange(200) // 10 if by_person else None
-    table = best_worst(shown, shown[rows, best], shown[rows, worst], people=people).sort("item")
+    table = best_worst(shown, shown[rows, best], shown[rows, worst], people=people, alpha=0).sort("item")
     marks = (np.eye(4)[best] - np.eye(4)[worst]).ravel()
     model = ChoiceModel(answers="best-worst", omit=["x0"]).fit(
         np.zeros((800, 1)), marks, rows.repeat(4), options=shown.ravel(), people=people.repeat(4) if by_person else None
@@ -45,12 +45,14 @@ def test_plackett_luce_intervals(rng, cli):
     model = ChoiceModel(answers="ranks", omit=["x0"])
     scores, errors = centred(model.fit(np.zeros((400, 1)), Y.ravel(), np.arange(400) // 5, options=np.arange(400) % 5))
     np.testing.assert_allclose(
-        plackett_luce_bounds(PlackettLuce().fit(Y), Y, None)["lower"], scores - 1.959964 * errors, atol=1e-5
+        plackett_luce_bounds(PlackettLuce(0).fit(Y), Y, None)["lower"], scores - 1.959964 * errors, atol=1e-5
     )
     pl.DataFrame(Y, schema=list(NAMES)).write_csv("ranks.csv")
     assert list(cli("aggregate ranks.csv --method plackett-luce").rows[0]) == ["rank", "item", "score"]
     upper = cli("aggregate ranks.csv --method plackett-luce --intervals").column("upper")
-    np.testing.assert_allclose(sorted(upper), np.sort(scores + 1.959964 * errors), atol=1e-5)
+    np.testing.assert_allclose(
+        sorted(upper), np.sort(plackett_luce_bounds(PlackettLuce().fit(Y), Y, None)["upper"]), atol=1e-5
+    )
     cli("aggregate ranks.csv --intervals", fails="needs --method plackett-luce")
 
 

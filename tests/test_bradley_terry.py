@@ -52,7 +52,9 @@ def test_items_without_a_finite_score_are_named(pairs, message, scores):
     for alpha in (1, "auto"):
         with pytest.warns(UserWarning, match=message):
             model = BradleyTerry(alpha).fit(pairs)
-        assert model.scores_ == pytest.approx(scores, abs=5e-5)
+        assert np.sign(model.scores_.round(6)).tolist() == np.sign(scores).tolist()
+        if alpha == 1:
+            assert model.scores_ == pytest.approx(scores, abs=5e-5)
         assert np.isfinite(model.leaderboard()["upper"].to_numpy()).all()
 
 
@@ -72,13 +74,13 @@ def test_covariates_agree_with_logistic_regression(rng):
     outcome, weight = rng.random(800) < expit(design @ [*np.linspace(-1, 1, 8), 0.5, 0.01]), rng.random(800)
     peer = LogisticRegression(fit_intercept=False, solver="newton-cg", tol=1e-10)
     peer.fit(design, outcome, 1e12 * weight)  # Such weights drown the penalty.
-    model = BradleyTerry().fit(pairs, outcome, weight, design[:, 8:])
+    model = BradleyTerry(0).fit(pairs, outcome, weight, design[:, 8:])
     np.testing.assert_allclose(model.predict_proba(pairs, design[:, 8:]), peer.predict_proba(design)[:, 1], atol=1e-6)
     with pytest.raises(ValueError, match="Covariate 1"):
         BradleyTerry(1).fit(pairs, outcome, covariates=design[:, [8, 8]])
     for covariate, message in ((design[:, 0], "follows from the items"), (outcome, "tells the winner")):
         with pytest.raises(ValueError, match=message):
-            model.fit(pairs, outcome, covariates=covariate)
+            BradleyTerry().fit(pairs, outcome, covariates=covariate)
 
 
 def test_davidson_agrees_with_a_plain_optimiser(rng):
@@ -89,7 +91,7 @@ def test_davidson_agrees_with_a_plain_optimiser(rng):
         tied = tie * np.sqrt(worth.prod(axis=1))
         return -np.log(np.select([outcome == 1, outcome == 0], list(worth.T), tied) / (worth.sum(axis=1) + tied)).sum()
 
-    best, model = optimize.minimize(loss, np.zeros(9)), BradleyTerry(ties="davidson").fit(pairs, outcome)
+    best, model = optimize.minimize(loss, np.zeros(9)), BradleyTerry(0, ties="davidson").fit(pairs, outcome)
     assert (model.log_likelihood_, model.tie_weight_) == pytest.approx((-best.fun, np.exp(best.x[8])), rel=1e-5)
     assert model.predict_tie_proba(pairs).mean() == pytest.approx(np.mean(outcome == 0.5))
 
@@ -121,7 +123,7 @@ def test_the_bootstrap_agrees_with_the_hessian_and_clusters_widen_both(rng):
 
 def test_draws_that_lose_a_rare_item_are_counted_and_stay_sane(rng, tmp_path):
     _, pairs, outcome, _ = simulate(rng)
-    save(BradleyTerry().fit([*pairs.tolist(), (0, "rare"), ("rare", 0)], [*outcome, 1, 1]), tmp_path / "m.plm")
+    save(BradleyTerry(0).fit([*pairs.tolist(), (0, "rare"), ("rare", 0)], [*outcome, 1, 1]), tmp_path / "m.plm")
     with pytest.warns(UserWarning, match=r"In \d\d of 100 bootstrap draws"):
         board = load(tmp_path / "m.plm").leaderboard(interval="bootstrap", n_bootstrap=100)
     assert -4 < board["lower"].min() < board["upper"].max() < 4

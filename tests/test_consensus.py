@@ -1,4 +1,5 @@
 import itertools
+from functools import partial
 
 import choix
 import numpy as np
@@ -79,7 +80,7 @@ def test_at_the_time_limit_the_ranking_comes_with_a_bound():
 def test_plackett_luce_agrees_with_choix(rng):
     Y = np.where(rng.random((60, 6)) < 0.2, NAN, rng.random((60, 6)).argsort() + 1)
     expected = choix.ilsr_rankings(6, orderings_from_ranks(Y), tol=1e-12)
-    np.testing.assert_allclose(PlackettLuce().fit(Y).scores_, expected, atol=1e-7)
+    np.testing.assert_allclose(PlackettLuce(0).fit(Y).scores_, expected, atol=1e-7)
 
 
 def test_top_one_lists_need_to_be_declared():
@@ -104,7 +105,7 @@ def test_plackett_luce_maximises_its_likelihood_with_ties(seed):
     np.testing.assert_allclose(optimize.minimize(loss, np.zeros(4)).x, fitted, atol=1e-4)
 
 
-@pytest.mark.parametrize("kind", [PlackettLuce, Mallows])
+@pytest.mark.parametrize("kind", [partial(PlackettLuce, alpha=0), Mallows])
 def test_probabilities_sum_to_one_match_samples_and_are_recovered(kind, tmp_path):
     save(kind().fit(ALL_OF_FOUR, np.exp(-0.4 * ALL_OF_FOUR @ [1, 3, 0, 2])), tmp_path / "m.plm")
     model = load(tmp_path / "m.plm")

@@ -52,8 +52,24 @@ def test_a_judge_who_always_takes_one_side_is_named(rng):
 def test_judges_without_sides_or_without_agreement():
     table, weight = weigh_judges([("x", "y")] * 50 + [("y", "x")] * 50, judges=[1] * 50 + [2] * 50)
     assert (table["lean"].null_count(), table["unreliable"].any(), set(weight)) == (2, False, {1})
-    with pytest.raises(ValueError, match="one judge"):
-        weigh_judges([("x", "y")], judges=["me"])
+
+
+def test_the_only_judge_keeps_full_weight():
+    table, weight = weigh_judges([("x", "y"), ("y", "x")], weight=[3, 1], judges=["me", "me"])
+    assert weight.tolist() == [3, 1]
+    assert table.select("judge", "votes", "reliability", "unreliable").rows() == [("me", 4, 1, False)]
+
+
+def test_careful_judges_with_two_votes_each_leave_the_board_as_it_is(rng):
+    moves, weights = [], []
+    for _ in range(10):
+        truth, pairs = 1.5 * rng.normal(size=20), random_pairs(rng, 20, 600)
+        outcome = rng.random(600) < expit(-np.diff(truth[pairs])[:, 0])
+        weights.append(weigh_judges(pairs, outcome, judges=np.arange(600) // 2).weight)
+        plain, weighed = (BradleyTerry(0.5).fit(pairs, outcome, one).scores_ for one in (None, weights[-1]))
+        moves.append(weighed.std() / plain.std())
+    assert np.mean(weights) > 0.95
+    assert np.mean(moves) == pytest.approx(1, abs=0.04)
 
 
 @pytest.mark.parametrize("spread", [0, 0.7])
@@ -75,8 +91,8 @@ def test_categories_are_shrunk_as_far_as_they_are_alike(rng, spread):
 def test_a_category_is_the_fit_under_a_prior_around_the_overall_scores(rng):
     pairs, categories, home = random_pairs(rng, 5, 600), rng.integers(2, size=600), rng.normal(size=600)
     outcome = rng.random(600) < expit((2 * categories - 1) * np.diff(pairs)[:, 0] / 3 + home)
-    overall = BradleyTerry().fit(pairs, outcome, covariates=home)
-    table, spread = leaderboards_by(pairs, outcome, covariates=home, categories=categories)
+    overall = BradleyTerry(0).fit(pairs, outcome, covariates=home)
+    table, spread = leaderboards_by(pairs, outcome, covariates=home, categories=categories, overall=overall)
     scores, rows = table.filter(category=1).sort("item")["score"].to_numpy(), categories == 1
     design = np.eye(5)[pairs[rows, 0]] - np.eye(5)[pairs[rows, 1]]
     slope = (outcome[rows] - expit(design @ scores + overall.coef_ * home[rows])) @ design
@@ -92,14 +108,16 @@ def test_suggested_pairs_are_close_varied_and_bring_in_new_items():
     assert (set(batch[0]), sorted(np.ravel(batch))) == ({"e", "f"}, list("abcdef"))
 
 
-@pytest.mark.parametrize("kind", ["plain", "two leagues", "half", "davidson", "clusters", "penalty"])
+@pytest.mark.parametrize("kind", ["plain", "two leagues", "half", "davidson", "clusters", "penalty", "no prior"])
 def test_sampled_intervals_agree_with_the_inverse(rng, monkeypatch, kind):
     pairs, covariate = random_pairs(rng, 200, 12_000), rng.normal(size=12_000)
     if kind == "two leagues":
         pairs = pairs[(pairs[:, 0] % 2 == pairs[:, 1] % 2) | (np.arange(12_000) < 20)]
     seen = np.diff(pairs)[:, 0] / 100 + rng.logistic(size=len(pairs))
     outcome = np.where(abs(seen) < 0.6 * (kind in ("half", "davidson", "penalty")), 0.5, seen > 0)
-    model = BradleyTerry(3.0 * (kind == "penalty"), ties="davidson" if kind == "davidson" else "half")
+    model = BradleyTerry(
+        {"penalty": 3, "no prior": 0}.get(kind, "auto"), ties="davidson" if kind == "davidson" else "half"
+    )
     clusters = rng.integers(300, size=12_000) if kind == "clusters" else None
     exact = model.fit(pairs, outcome, covariates=covariate[: len(pairs)], clusters=clusters).leaderboard()
     monkeypatch.setattr(_intervals, "MAX_EXACT_ITEMS", 0)

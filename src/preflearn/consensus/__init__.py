@@ -8,7 +8,6 @@ from preflearn.consensus._boards import refuse_deciding_covariate as refuse_deci
 from preflearn.consensus._bradley_terry import BradleyTerry, board_and_effects as board_and_effects
 from preflearn.consensus._categories import leaderboards_by as leaderboards_by
 from preflearn.consensus._dynamic_ratings import DynamicRatings as DynamicRatings
-from preflearn.consensus._fixtures import outcome_proba as outcome_proba, with_games as with_games
 from preflearn.consensus._judges import weigh_judges as weigh_judges
 from preflearn.consensus._mallows import Mallows
 from preflearn.consensus._ordering import cheapest_order as cheapest_order

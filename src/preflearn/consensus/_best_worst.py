@@ -1,5 +1,6 @@
 """Best-worst scaling (MaxDiff): the best of the items shown, then the worst of the rest."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,9 +12,10 @@ from preflearn._utils.arrays import sum_by, whole_if_possible
 from preflearn._utils.checks import as_weights
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Floats, Ints, Mask, Matrix
+from preflearn.consensus._prior import attenuation, fit_scores
 from preflearn.consensus._profile import shared_ranks
 from preflearn.consensus._score_errors import check_size, score_bounds
-from preflearn.consensus._worths import Expansion, choose_penalty, minimise
+from preflearn.consensus._worths import Expansion, check_connection
 from preflearn.targets import Groups, ids_as_series, is_missing_value
 
 if TYPE_CHECKING:
@@ -74,14 +76,14 @@ def best_worst(
     _refuse((is_best & is_worst).any(axis=1), "has the same item as best and worst")
     _refuse((np.diff(np.sort(np.where(is_shown, item, np.nan))) == 0).any(axis=1), "shows an item twice")
     answers = _Answers(item, is_shown, is_best, is_worst, as_weights(weight, "weight", len(item), "answer"))
-    penalty = choose_penalty(alpha, *answers.edges(), items.ids)
-    scores = minimise(answers.expand, np.zeros(len(items)), np.full(len(items), penalty))
+    check_connection(alpha, *answers.edges(), items.ids)
+    scores, prior, variances = fit_scores(answers.expander, np.zeros(len(items)), len(items), alpha)
     scores -= scores.mean()
     columns: dict[str, Any] = {"rank": shared_ranks(scores.round(8)), "item": ids_as_series(items.ids), "score": scores}
     if level is not None:
-        hessian, residuals = answers.derivatives(scores)
+        hessian, residuals = answers.derivatives(scores, variances)
         by_person = None if people is None else _sums(Groups.of(people, len(item), "answer")) @ residuals
-        columns |= score_bounds(scores, hessian.toarray(), penalty, level, by_person)
+        columns |= score_bounds(scores, hessian.toarray(), prior, level, by_person)
     for name, is_counted in {"best": is_best, "worst": is_worst, "shown": is_shown}.items():
         counts = sum_by(item.ravel(), (is_counted * answers.weight[:, None]).ravel(), len(items))
         columns[name] = whole_if_possible(counts)
@@ -100,19 +102,25 @@ class _Answers:
         rest = self.item[row, place]
         return np.append(self.item[is_best][row], rest), np.append(rest, self.item[is_worst][row])
 
-    def derivatives(self, scores: Floats) -> tuple[Matrix, Matrix]:
+    def derivatives(self, scores: Floats, variances: Floats | None) -> tuple[Matrix, Matrix]:
         """Return the Hessian of the negative log-likelihood, and each answer's part of its gradient."""
         hessian, residuals, weight = sparse.csr_array((len(scores),) * 2), 0, self.weight[:, None]
         for sign, is_offered, is_picked in self._steps:
-            chances = softmax(np.where(is_offered, sign * scores[self.item], -np.inf), axis=1)
-            expected = self._by_item(weight * chances, len(scores))
+            shrink: Floats | float = 1.0
+            if variances is not None:
+                shrink = attenuation(2 * np.mean(variances[self.item], axis=1, where=is_offered, keepdims=True))
+            chances = softmax(np.where(is_offered, sign * shrink * scores[self.item], -np.inf), axis=1)
+            expected = self._by_item(shrink * weight * chances, len(scores))
             hessian += sparse.diags_array(expected.sum(axis=0)) - expected.T @ self._by_item(chances, len(scores))
             residuals = residuals + sign * weight * (chances - is_picked)
         return hessian, self._by_item(residuals, len(scores))
 
-    def expand(self, scores: Floats) -> Expansion:
-        hessian, residuals = self.derivatives(scores)
-        return Expansion(residuals.sum(axis=0), hessian.dot, hessian.diagonal())
+    def expander(self, variances: Floats | None) -> Callable[[Floats], Expansion]:
+        def expand(scores: Floats) -> Expansion:
+            hessian, residuals = self.derivatives(scores, variances)
+            return Expansion(residuals.sum(axis=0), hessian.dot, hessian.diagonal())
+
+        return expand
 
     def _by_item(self, values: Any, n_items: int) -> Matrix:
         rows = np.arange(len(self.item)).repeat(self.item.shape[1])

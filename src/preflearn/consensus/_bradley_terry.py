@@ -1,5 +1,6 @@
 """Scores for items from who beat whom."""
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from numbers import Real
@@ -12,15 +13,16 @@ from scipy.sparse.linalg import lsqr
 from sklearn.utils.validation import check_is_fitted
 
 from preflearn._utils.checks import as_weights, check_count, check_level, check_option, check_outcomes
-from preflearn._utils.errors import InputError, counted
+from preflearn._utils.errors import InputError, counted, some_names
 from preflearn._utils.estimator import Estimator
 from preflearn._utils.private_api import Interval, StrOptions
-from preflearn._utils.types import Floats
+from preflearn._utils.types import Array, Floats
 from preflearn.consensus._boards import as_covariates, board_of, number_items, refuse_deciding_covariate
 from preflearn.consensus._games import LOSS, TIE, WIN, Games, outcome_chances
 from preflearn.consensus._intervals import Intervals, covariance_of, from_bootstrap, from_covariance
+from preflearn.consensus._prior import Fit, Prior, attenuation, fit_scores
 from preflearn.consensus._questions import informative_pairs
-from preflearn.consensus._worths import AUTOMATIC_ALPHA, choose_penalty, minimise
+from preflearn.consensus._worths import check_connection
 from preflearn.targets import Groups
 
 _N_BOOTSTRAP = 1000
@@ -30,12 +32,15 @@ _N_BOOTSTRAP = 1000
 class BradleyTerry(Estimator):
     """The log-odds that a beats b are score(a) − score(b) + coef · covariates. Higher is better.
 
+    With a learned prior the scores are close to their posterior means, and forecasts allow for their errors: the less
+    is known of two items, the nearer to even their game.
+
     Parameters
     ----------
     alpha : float or "auto", default="auto"
-        Adds alpha/2 · ‖scores‖² to the negative log-likelihood. Items that never lose or never win, and
-        groups that never meet, are named in a warning, or with alpha=0 in an error. "auto" is 0 unless
-        there are such items, and then 1.
+        Adds alpha/2 · ‖scores‖² to the negative log-likelihood, which is a normal prior on the scores. "auto" learns
+        the prior's spread from the games, and the intervals allow for its error. 0 gives the maximum-likelihood fit.
+        Items that never lose or never win, and groups that never meet, are named in a warning, or with 0 in an error.
     ties : "half" or "davidson", default="half"
         A tie is half a win for each side, or an outcome of its own with the weight ν · √(worth(a) · worth(b)).
 
@@ -48,14 +53,20 @@ class BradleyTerry(Estimator):
     coef_ : array of shape (n_covariates,)
     tie_weight_ : float
         Davidson's ν, or 0.
+    spread_ : float or None
+        The learned deviation of the true scores, in log-odds. None if `alpha` is a number.
+    spread_error_ : float
+        The standard error of its logarithm.
     alpha_, log_likelihood_ : float
+    clusters_ : array or None
+        The clusters' ids.
     games_ : dict of arrays
         The counts of distinct outcomes, from which intervals are computed.
 
     Examples
     --------
     >>> from preflearn import BradleyTerry
-    >>> model = BradleyTerry().fit([("A", "B"), ("B", "A")], weight=[3, 1])
+    >>> model = BradleyTerry(alpha=0).fit([("A", "B"), ("B", "A")], weight=[3, 1])
     >>> model.predict_proba([("A", "B")]).round(4)
     array([0.75])
     """
@@ -93,25 +104,56 @@ class BradleyTerry(Estimator):
             The judge or prompt of each game. Intervals then allow for games of a cluster being alike.
         """
         with self._fitting(pairs):
-            self.items_, ends = number_items(pairs)
-            size, n_items = len(ends), len(self.items_)
-            outcomes, weights = check_outcomes(outcome, size), as_weights(weight, "weight", size, "pair")
-            tied = weights @ (outcomes == 0.5) if self.ties == "davidson" else 0
-            if tied == weights.sum():
-                raise InputError('Every game is a tie, so Davidson\'s model has no finite fit. Use ties="half".')
-            groups = None if clusters is None else Groups.of(clusters, size, "pair").codes
-            games = Games.count(n_items, ends, outcomes, weights, as_covariates(covariates, size), groups, bool(tied))
-            if games.is_plainly_connected():
-                self.alpha_ = 0.0 if isinstance(self.alpha, str) else float(self.alpha)
-            else:
-                self.alpha_ = choose_penalty(self.alpha, *games.edges(games.counts), self.items_)
-            self.games_ = {field.name: getattr(games, field.name) for field in fields(games)}
-            theta = self._maximise(games)
-            self.scores_ = theta[:n_items] - theta[:n_items].mean()
-            self.coef_ = theta[games.effects]
-            self.tie_weight_ = float(np.exp(theta[-1])) if games.models_ties else 0.0
-            self.log_likelihood_ = games.log_likelihood(theta)
+            self._fit(pairs, outcome, weight, covariates, clusters)
         return self
+
+    def partial_fit(
+        self,
+        pairs: ArrayLike,
+        outcome: ArrayLike | None = None,
+        weight: ArrayLike | None = None,
+        covariates: ArrayLike | None = None,
+        *,
+        clusters: ArrayLike | None = None,
+    ) -> Self:
+        """Add games, with the arguments of `fit`. The result is that of one fit to all the games."""
+        if not hasattr(self, "games_"):
+            return self.fit(pairs, outcome, weight, covariates, clusters=clusters)
+        with self._fitting(pairs, afresh=False):
+            games = Games(**self.games_)
+            names, ends = number_items(pairs)
+            size = len(ends)
+            kinds, rows = np.nonzero(games.counts)
+            if games.clusters is not None and self.clusters_ is None:
+                raise InputError("This model did not keep the ids of its clusters. Fit all the games anew.")
+            if (clusters is None) != (games.clusters is None):
+                raise InputError(
+                    "Either all games have clusters, or none. Pass the same arguments as to the first fit."
+                )
+            if games.clusters is not None and self.clusters_ is not None:
+                added = Groups.of(clusters, size, "pair")
+                clusters = _joined(self.clusters_[games.clusters[rows]], added.ids[added.codes])
+            self._fit(
+                _joined(self.items_[np.column_stack([games.first[rows], games.second[rows]])], names[ends]),
+                np.append(1 - kinds / 2, check_outcomes(outcome, size)),
+                np.append(games.counts[kinds, rows], as_weights(weight, "weight", size, "pair")),
+                np.concatenate([games.covariates[rows], self._checked_covariates(covariates, size)]),
+                clusters,
+            )
+        return self
+
+    def predict_outcome_proba(self, pairs: ArrayLike, covariates: ArrayLike | None = None) -> Floats:
+        """Return the first item's chances to win, tie and lose, of shape (m, 3).
+
+        In all forecasts an unknown item is an average one, and is named in a warning.
+        """
+        balance, tie = self._chances(pairs, covariates)
+        games, theta = self._fitted_games()
+        if not games.models_ties:
+            # Half wins fix the expected result alone. Ties get their share so far, in proportion to p(1 − p).
+            closeness = games.counts.sum(axis=0) @ (1 - games.chances(theta)[0] ** 2)
+            tie = np.minimum(games.counts[TIE].sum() / closeness * (1 - balance**2), 1 - np.abs(balance))
+        return np.maximum(np.column_stack([(1 + balance - tie) / 2, tie, (1 - balance - tie) / 2]), 0)
 
     def predict_proba(self, pairs: ArrayLike, covariates: ArrayLike | None = None) -> Floats:
         """Return the first item's chance of winning each game, a tie counting as half a win."""
@@ -124,7 +166,7 @@ class BradleyTerry(Estimator):
 
     def covariance(self) -> Floats:
         """Return the covariance of `scores_`, then `coef_`, then the log of Davidson's ν, from the Hessian."""
-        return covariance_of(*self._fitted_games(), self.alpha_)
+        return covariance_of(*self._fitted_games(), self._prior())
 
     def leaderboard(
         self,
@@ -160,8 +202,30 @@ class BradleyTerry(Estimator):
         check_count(n, "n")
         ids, size = list(dict.fromkeys([*self.items_.tolist(), *items])), games.n_items
         information = games.sparse_hessian(theta)[:size, :size]
-        pairs = informative_pairs(self.scores_, information, len(ids) - size, self.alpha_ or AUTOMATIC_ALPHA, n)
+        pairs = informative_pairs(self.scores_, information, len(ids) - size, self.alpha_ or 1.0, n)
         return [(ids[first], ids[second]) for first, second in pairs]
+
+    def _fit(self, pairs: Any, outcome: Any, weight: Any, covariates: Any, clusters: Any) -> None:
+        self.items_, ends = number_items(pairs)
+        size, n_items = len(ends), len(self.items_)
+        outcomes, weights = check_outcomes(outcome, size), as_weights(weight, "weight", size, "pair")
+        tied = weights @ (outcomes == 0.5) if self.ties == "davidson" else 0
+        if tied == weights.sum():
+            raise InputError('Every game is a tie, so Davidson\'s model has no finite fit. Use ties="half".')
+        groups = None if clusters is None else Groups.of(clusters, size, "pair")
+        self.clusters_ = None if groups is None else groups.ids
+        codes = None if groups is None else groups.codes
+        games = Games.count(n_items, ends, outcomes, weights, as_covariates(covariates, size), codes, bool(tied))
+        if not games.is_plainly_connected():
+            check_connection(self.alpha, *games.edges(games.counts), self.items_)
+        theta, prior, own_variances = self._maximise(games)
+        self.alpha_, self.spread_, self.spread_error_ = prior
+        self.games_ = {field.name: getattr(games, field.name) for field in fields(games)}
+        self.games_["own_variances"] = own_variances
+        self.scores_ = theta[:n_items] - theta[:n_items].mean()
+        self.coef_ = theta[games.effects]
+        self.tie_weight_ = float(np.exp(theta[-1])) if games.models_ties else 0.0
+        self.log_likelihood_ = games.log_likelihood(theta)
 
     def _intervals(self, method: str | None, level: float, n_draws: int, random_state: int | None) -> Intervals | None:
         games, theta = self._fitted_games()
@@ -171,28 +235,29 @@ class BradleyTerry(Estimator):
         check_count(n_draws - 1, "n_bootstrap less 1")
         check_level(level)
         if method == "hessian":
-            return from_covariance(games, theta, self.alpha_, level)
-        return from_bootstrap(games, theta, self._ridge(games), level, n_draws, np.random.default_rng(random_state))
+            return from_covariance(games, theta, self._prior(), level)
+        return from_bootstrap(games, theta, self._prior(), level, n_draws, np.random.default_rng(random_state))
 
     def _board(self, intervals: Intervals | None, elo: bool) -> pl.DataFrame:
         games = Games(**self.games_)
         per_row = games.counts.sum(axis=0)
         return board_of(self.items_, self.scores_, intervals, games.per_item(per_row, per_row), elo)
 
-    def _ridge(self, games: Games) -> Floats:
-        return np.where(np.arange(games.n_parameters) < games.n_items, self.alpha_, 0.0)
+    def _prior(self) -> Prior:
+        return Prior(self.alpha_, self.spread_, self.spread_error_)
 
-    def _maximise(self, games: Games) -> Floats:
+    def _maximise(self, games: Games) -> Fit:
+        fixed_alpha = 0.0 if isinstance(self.alpha, str) else self.alpha
         if games.covariates.shape[1]:
-            _check_covariates(games, self._ridge(games))
+            _check_covariates(games, fixed_alpha)
         expand, start, size = games.expander(games.counts), np.zeros(games.n_parameters), games.n_items
         # Each item's log of wins over losses, smoothed, is a start that saves Newton steps. At 0 the slope is half
         # the losses less the wins, and the curvature a quarter of the games, or a sixth if ties are modelled.
         level = expand(start)
         played = level.diagonal[:size] * (6 if games.models_ties else 4)
-        start[:size] = 2 * np.arctanh(-2 * level.gradient[:size] / (1.01 * played + 1 + 4 * self.alpha_))
+        start[:size] = 2 * np.arctanh(-2 * level.gradient[:size] / (1.01 * played + 1 + 4 * fixed_alpha))
         start[:size] -= start[:size].mean()
-        return minimise(expand, start, self._ridge(games), scales=games.scales)
+        return fit_scores(expand.averaged_over, start, size, self.alpha, games.scales, games.dispersion)
 
     def _fitted_games(self) -> tuple[Games, Floats]:
         check_is_fitted(self)
@@ -203,18 +268,30 @@ class BradleyTerry(Estimator):
     def _chances(self, pairs: ArrayLike, covariates: ArrayLike | None) -> tuple[Floats, Floats | float]:
         check_is_fitted(self)
         names, ends = number_items(pairs)
-        score_of = dict(zip(self.items_.tolist(), self.scores_, strict=True))
-        if unknown := [name for name in names.tolist() if name not in score_of]:
-            raise InputError(f"The item {unknown[0]!r} was in no game of the fit. Use ids from items_.")
-        log_odds = -np.diff(np.array([score_of[name] for name in names.tolist()])[ends])[:, 0]
+        number_of = {name: number for number, name in enumerate(self.items_.tolist())}
+        if unknown := [name for name in names.tolist() if name not in number_of]:
+            warnings.warn(f"In no game so far, and so rated as average: {some_names(unknown)}.", stacklevel=3)
+        # An unknown item gets the place after the last.
+        numbers = np.array([number_of.get(name, len(number_of)) for name in names.tolist()])[ends]
+        log_odds = -np.diff(np.append(self.scores_, 0)[numbers])[:, 0]
         if covariates is not None:
-            values = as_covariates(covariates, len(ends))
-            if values.shape[1] != len(self.coef_):
-                raise InputError(
-                    f"Got {counted(values.shape[1], 'covariates')}, but the fit had {len(self.coef_)}. Pass the same."
-                )
-            log_odds += values @ self.coef_
+            log_odds += self._checked_covariates(covariates, len(ends)) @ self.coef_
+        if self.spread_ is not None:
+            log_odds *= attenuation(np.append(self.games_["own_variances"], self.spread_**2)[numbers].sum(axis=1))
         return outcome_chances(log_odds, np.log(self.tie_weight_) if self.tie_weight_ else None)
+
+    def _checked_covariates(self, covariates: ArrayLike | None, size: int) -> Floats:
+        values = as_covariates(covariates, size)
+        if values.shape[1] != len(self.coef_):
+            raise InputError(
+                f"Got {counted(values.shape[1], 'covariates')}, but the fit had {len(self.coef_)}. Pass the same."
+            )
+        return values
+
+
+def _joined(old: Array, new: Array) -> Array:
+    """Join two arrays of ids, without turning numbers into text."""
+    return np.concatenate([old, new], dtype=None if old.dtype.kind == new.dtype.kind else object)
 
 
 def board_and_effects(
@@ -226,14 +303,14 @@ def board_and_effects(
     return model._board(intervals, elo), bounds[Games(**model.games_).effects]
 
 
-def _check_covariates(games: Games, ridge: Floats) -> None:
+def _check_covariates(games: Games, fixed_alpha: float) -> None:
     """Refuse a covariate that the items and the earlier covariates already determine, or that decides games alone."""
     played = games.counts.sum(axis=0)
     won, lost = games.counts[WIN] + games.counts[TIE], games.counts[LOSS] + games.counts[TIE]
     for number, column in enumerate(games.covariates.T):
         refuse_deciding_covariate(number, column[won > 0], column[lost > 0])
-        # A penalty pins the scores down, but never the covariates.
-        first_free = games.n_items if ridge.any() else 0
+        # A fixed penalty pins the scores down, but never the covariates.
+        first_free = games.n_items if fixed_alpha else 0
         others = games.design[:, first_free : games.n_items + number] * np.sqrt(played)[:, None]
         left = lsqr(others, column * np.sqrt(played), atol=1e-12, btol=1e-12)[3] if others.shape[1] else np.inf
         if left <= 1e-7 * np.linalg.norm(column * np.sqrt(played)) or not column.any():

@@ -1,5 +1,6 @@
 """A leaderboard per category, shrunk towards the overall one."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -69,6 +70,8 @@ def leaderboards_by(
     games = Games.count(
         len(entries), entry_ends.reshape(-1, 2), outcomes, weights, values, None, overall_games.models_ties
     )
+    if overall_games.own_variances is not None:
+        games = replace(games, own_variances=overall_games.own_variances[item])
     center, blocks = np.append(theta[item], theta[len(items) :]), list(map(slice, starts[:-1], starts[1:]))
     spread = _best_spread(games, center, blocks)
     ridge = np.where(np.arange(len(center)) < len(entries), spread**-2, _FIXED)

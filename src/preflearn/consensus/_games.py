@@ -1,6 +1,6 @@
 """Counts of distinct outcomes, and their likelihood under Bradley and Terry's model or Davidson's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ from scipy import sparse
 from preflearn._utils.arrays import even_slices, sum_by
 from preflearn._utils.compilation import compiled
 from preflearn._utils.types import Array, Floats, Ints, Matrix
+from preflearn.consensus._prior import attenuation
 from preflearn.consensus._worths import Expansion
 
 WIN, TIE, LOSS = range(3)
@@ -31,6 +32,9 @@ class Games:
     counts: Floats
     """Shape (3, n_rows)."""
     models_ties: bool
+    own_variances: Floats | None = None
+    """Of the scores, to average the likelihood over. A row's log-odds then shrink by its attenuation, and its
+    log-likelihood is divided by that."""
 
     @classmethod
     def count(
@@ -85,6 +89,15 @@ class Games:
         return ends
 
     @cached_property
+    def attenuation(self) -> Floats | float:
+        if self.own_variances is None:
+            return 1.0
+        return self.attenuation_by(self.own_variances)
+
+    def attenuation_by(self, variances: Floats) -> Floats:
+        return attenuation(variances[self.first] + variances[self.second])
+
+    @cached_property
     def design(self) -> Matrix:
         """Takes the parameters to each row's log-odds."""
         size, n_covariates = self.covariates.shape
@@ -119,9 +132,10 @@ class Games:
         return leads + self.covariates[rows] @ theta[self.effects] if self.covariates.size else leads
 
     def chances(self, theta: Floats) -> tuple[Floats, Floats | float]:
-        return outcome_chances(self.log_odds(theta), theta[-1] if self.models_ties else None)
+        return outcome_chances(self.attenuation * self.log_odds(theta), theta[-1] if self.models_ties else None)
 
     def log_likelihood(self, theta: Floats) -> float:
+        """Return the log-likelihood at exactly these parameters, with no averaging."""
         total = self.models_ties * theta[-1] * self.counts[TIE].sum()
         for rows in even_slices(len(self.first), 1 + len(self.first) // _ROWS_IN_CACHE):
             half = self.log_odds(theta, rows) / 2
@@ -132,17 +146,28 @@ class Games:
             total += (wins - losses) @ half - (wins + ties + losses) @ normaliser
         return float(total)
 
+    def dispersion(self, information: Floats) -> float:
+        """Return the results' variance as a share of a coin toss's, given the Hessian's diagonal.
+
+        Half a win varies less, by a quarter for each tie.
+        """
+        if self.models_ties or not self.counts[TIE].any():
+            return 1.0
+        return max(1 - self.counts[TIE].sum() / 4 / (information[: self.n_items].sum() / 2), 0.25)
+
     def residuals(self, theta: Floats) -> Matrix:
         """Return each row's part of the gradient."""
         (balance, tie), (wins, ties, losses) = self.chances(theta), self.counts
         games = wins + ties + losses
         rows = (self.design * ((games * balance - wins + losses) / 2)[:, None]).tocsr()
-        return sparse.hstack([rows[:, :-1], (games * tie - ties)[:, None]], format="csr") if self.models_ties else rows
+        if not self.models_ties:
+            return rows
+        return sparse.hstack([rows[:, :-1], ((games * tie - ties) / self.attenuation)[:, None]], format="csr")
 
     def hessian_root(self, theta: Floats) -> Matrix:
         """Return R such that RᵀR is the Hessian of the negative log-likelihood."""
         (balance, tie), games = self.chances(theta), self.counts.sum(axis=0)
-        curvature = np.maximum(games * (1 - tie - balance**2) / 4, 0)
+        curvature = np.maximum(self.attenuation * games * (1 - tie - balance**2) / 4, 0)
         design = self.design
         values = design.data.reshape(len(games), -1) * np.sqrt(curvature)[:, None]
         root = sparse.csr_array((values.ravel(), design.indices, design.indptr), shape=design.shape)
@@ -150,7 +175,7 @@ class Games:
             return root
         # The Cholesky factor of each row's Hessian in its log-odds and log ν. Parts that add to log ν alone are merged.
         cross = -games * tie * balance / 2 / np.sqrt(np.maximum(curvature, 1e-300))
-        rest = np.sqrt(max(np.sum(games * tie * (1 - tie) - cross**2), 0))
+        rest = np.sqrt(max(np.sum(games * tie * (1 - tie) / self.attenuation - cross**2), 0))
         blocks = [[root[:, :-1], sparse.csr_array(cross[:, None])], [None, sparse.csr_array([[rest]])]]
         return sparse.block_array(blocks, format="csr")
 
@@ -159,7 +184,7 @@ class Games:
         return root.T.tocsr() @ root
 
     def expander(self, counts: Floats) -> "_Expander":
-        return _Expander(self, counts.sum(axis=0), counts[WIN] - counts[LOSS], float(counts[TIE].sum()))
+        return _Expander(self, counts.sum(axis=0), counts[WIN] - counts[LOSS], counts[TIE], self.attenuation)
 
 
 @dataclass(frozen=True)
@@ -167,24 +192,31 @@ class _Expander:
     games: Games
     played: Floats
     lead: Floats
-    n_ties: float
+    ties: Floats
+    attenuation: Floats | float
+
+    def averaged_over(self, variances: Floats | None) -> "_Expander":
+        return self if variances is None else replace(self, attenuation=self.games.attenuation_by(variances))
 
     def __call__(self, theta: Floats) -> Expansion:
         games = self.games
-        size, covariates, effects = games.n_items, games.covariates, games.effects
+        covariates, effects = games.covariates, games.effects
         tie_weight = np.exp(theta[-1]) if games.models_ties else 0.0
-        # Only a trial step could reach the clipped range, where the products would overflow.
-        roots = np.exp(np.clip(theta[:size] - theta[:size].mean(), -300, 300) / 2)
-        boosts = np.exp(np.clip(covariates @ theta[effects], -300, 300) / 2) if covariates.size else np.empty(0)
+        offsets = covariates @ theta[effects] if covariates.size else np.empty(0)
+        shrinks = self.attenuation if isinstance(self.attenuation, np.ndarray) else np.empty(0)
         sums, per_row = np.zeros((3, len(theta))), np.empty((3 if covariates.size else 1, len(self.lead)))
-        tied, tie_curvature = _expand(games.ends, self.played, self.lead, roots, boosts, tie_weight, sums, per_row)
+        roots = np.empty(len(self.lead))
+        _half_log_odds(games.ends, np.ascontiguousarray(theta), offsets, shrinks, roots)
+        np.exp(roots, out=roots)  # NumPy's is several times as fast as a compiled loop's.
+        tied, tie_curvature = _expand(games.ends, self.played, self.lead, roots, shrinks, tie_weight, sums, per_row)
         (gradient, diagonal, cross), curvature = sums, per_row[0]
         if covariates.size:
             gradient[effects] = per_row[1] @ covariates
             diagonal[effects] = curvature @ covariates**2
             cross[effects] = per_row[2] @ covariates
         if games.models_ties:
-            gradient[-1], diagonal[-1] = tied - self.n_ties, tie_curvature
+            gradient[-1] = tied - np.sum(self.ties / self.attenuation)
+            diagonal[-1] = tie_curvature
 
         def hessian_times(vector: Floats) -> Floats:
             product = cross * vector[-1]
@@ -214,28 +246,39 @@ def _spread_links(ends: Array, counts: Floats, links: Array) -> None:
 
 
 @compiled
+def _half_log_odds(ends: Array, theta: Floats, offsets: Floats, shrinks: Floats, halves: Floats) -> None:
+    for row in range(len(ends)):
+        log_odds = theta[ends[row, 0]] - theta[ends[row, 1]] + (offsets[row] if len(offsets) else 0.0)
+        log_odds *= shrinks[row] if len(shrinks) else 1.0
+        # Only a trial step could reach the clipped range, where the squares would overflow.
+        halves[row] = min(max(log_odds, -600.0), 600.0) / 2
+
+
+@compiled
 def _expand(
     ends: Array,
     played: Floats,
     lead: Floats,
     roots: Floats,
-    boosts: Floats,
+    shrinks: Floats,
     tie_weight: float,
     sums: Floats,
     per_row: Floats,
 ) -> tuple[float, float]:
-    """From the square roots of the worths, sum each item's gradient, curvature and cross term with log ν."""
+    """From the square root of each row's odds, sum each item's gradient, curvature and cross term with log ν."""
     tied = tie_curvature = 0.0
     for row in range(len(ends)):
         a, b = ends[row, 0], ends[row, 1]
-        ours, theirs = roots[a] * (boosts[row] if len(boosts) else 1.0), roots[b]
-        scale = 1 / (ours * ours + theirs * theirs + tie_weight * ours * theirs)
-        win, loss, tie = ours * ours * scale, theirs * theirs * scale, tie_weight * ours * theirs * scale
+        root = roots[row]
+        shrink = shrinks[row] if len(shrinks) else 1.0
+        loss = 1 / (root * root + 1 + tie_weight * root)
+        win = root * root * loss
+        tie = tie_weight * root * loss
         slope = (played[row] * (win - loss) - lead[row]) / 2
-        curvature = played[row] * (win * loss + tie * (1 - tie) / 4)
+        curvature = shrink * played[row] * (win * loss + tie * (1 - tie) / 4)
         cross = -played[row] * (win - loss) * tie / 2
         per_row[0, row] = curvature
-        if len(boosts):
+        if len(per_row) > 1:
             per_row[1, row], per_row[2, row] = slope, cross
         sums[0, a] += slope
         sums[0, b] -= slope
@@ -244,7 +287,8 @@ def _expand(
         if tie_weight:
             sums[2, a] += cross
             sums[2, b] -= cross
-            tied, tie_curvature = tied + played[row] * tie, tie_curvature + played[row] * tie * (1 - tie)
+            tied += played[row] * tie / shrink
+            tie_curvature += played[row] * tie * (1 - tie) / shrink
     return tied, tie_curvature
 
 

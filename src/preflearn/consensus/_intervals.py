@@ -1,6 +1,7 @@
 """How sure a Bradley-Terry fit is."""
 
 import warnings
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +11,10 @@ from preflearn._utils.compilation import vectorised
 from preflearn._utils.errors import InputError
 from preflearn._utils.progress import report_progress
 from preflearn._utils.types import Floats, Ints, Matrix
-from preflearn.consensus._games import TIE, Games
+from preflearn.consensus._games import Games
+from preflearn.consensus._prior import Prior
 from preflearn.consensus._sampled import sampled_variances
-from preflearn.consensus._worths import minimise, strong_components
+from preflearn.consensus._worths import minimise, solve, strong_components
 
 MAX_ITEMS, MAX_EXACT_ITEMS = 15_000, 3_000
 _DEGENERATE_PULL = 0.25  # A prior of deviation 2 around the fit to all the data.
@@ -27,35 +29,41 @@ class Intervals(NamedTuple):
     worst_rank: Ints
 
 
-def covariance_of(games: Games, theta: Floats, alpha: float) -> Floats:
+def covariance_of(games: Games, theta: Floats, prior: Prior) -> Floats:
     """Return the covariance of the parameters, for scores that sum to 0."""
     size = games.n_items
     if size > MAX_ITEMS:
         raise InputError(f"A matrix between all items is limited to {MAX_ITEMS:,}. Use the leaderboard's intervals.")
     information = games.sparse_hessian(theta).toarray()
     precision = information.copy()
-    precision[np.diag_indices(size)] += alpha
+    precision[np.diag_indices(size)] += prior.alpha
     level = precision.diagonal()[:size].mean() / size
     precision[:size, :size] += level  # Pins the common shift, which the centring below takes out again.
     inverse = linalg.cho_solve(linalg.cho_factor(precision, overwrite_a=True), np.eye(len(theta)))
     inverse[:size] -= inverse[:size].mean(axis=0)
     inverse[:, :size] -= inverse[:, :size].mean(axis=1, keepdims=True)
-    from_penalty = alpha * inverse[:, :size] @ inverse[:size] if alpha else 0.0
+    squared = inverse[:, :size] @ inverse[:size] if prior.alpha else 0.0
+    dispersion = games.dispersion(information.diagonal())
+    covariance = dispersion * inverse + (prior.pull_variance - dispersion * prior.alpha) * squared
     if games.clusters is not None:
+        independent = covariance.diagonal()
         per_cluster = _cluster_gradients(games, theta)
-        return inverse @ ((per_cluster.T @ per_cluster) @ inverse) + from_penalty
-    share = _variance_share(games, information.diagonal())
-    return share * inverse + (1 - share) * from_penalty
+        covariance = inverse @ ((per_cluster.T @ per_cluster) @ inverse) + prior.pull_variance * squared
+        if prior.spread is not None:
+            # The residuals of an item that few clusters saw cancel, which would make it look certain.
+            np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), independent))
+    shift = inverse[:, :size] @ prior.doubt(theta[:size])
+    return covariance + np.outer(shift, shift)
 
 
-def from_covariance(games: Games, theta: Floats, alpha: float, level: float) -> Intervals:
+def from_covariance(games: Games, theta: Floats, prior: Prior, level: float) -> Intervals:
     size, tail = games.n_items, (1 + level) / 2
     critical = stats.norm.ppf(tail) if games.clusters is None else stats.t.ppf(tail, _count_clusters(games) - 1)
     if size > MAX_EXACT_ITEMS:
-        variances, shared = _variances_from_draws(games, theta, alpha)
+        variances, shared = _variances_from_draws(games, theta, prior)
         ranges = _rank_bounds(theta[:size], variances[:size], shared[:size], critical)
     else:
-        covariance = covariance_of(games, theta, alpha)
+        covariance = covariance_of(games, theta, prior)
         variances, ranges = covariance.diagonal(), rank_ranges(theta[:size], covariance[:size, :size], critical)
     margin = critical * np.sqrt(np.maximum(variances, 0))
     return Intervals(theta - margin, theta + margin, *ranges)
@@ -67,23 +75,28 @@ def from_variances(scores: Floats, variances: Floats, critical: float) -> Interv
     return Intervals(scores - margin, scores + margin, *_rank_bounds(scores, variances, 0 * variances, critical))
 
 
-def _variances_from_draws(games: Games, theta: Floats, alpha: float) -> tuple[Floats, Floats]:
+def _variances_from_draws(games: Games, theta: Floats, prior: Prior) -> tuple[Floats, Floats]:
+    """Like the diagonal of `covariance_of`. Also return the part of each variance that items may share."""
     root = games.hessian_root(theta)
     precision = root.T.tocsr() @ root
-    share = _variance_share(games, precision.diagonal())
-    root = root * np.sqrt(share) if games.clusters is None else _cluster_gradients(games, theta)
-    if alpha:
-        prior = np.sqrt(alpha) * sparse.eye_array(games.n_items, len(theta), format="csr")
-        precision, root = precision + prior.T @ prior, sparse.vstack([root, prior], format="csr")
-    is_inverse = games.clusters is None and (share == 1 or not alpha)
-    return sampled_variances(precision, root, games.n_items, is_inverse)
-
-
-def _variance_share(games: Games, information: Floats) -> float:
-    """Half a win varies less than a coin toss does, by a quarter for each tie."""
-    if games.models_ties or not games.counts[TIE].any():
-        return 1.0
-    return max(1 - games.counts[TIE].sum() / 4 / (information[: games.n_items].sum() / 2), 0.25)
+    dispersion = games.dispersion(precision.diagonal())
+    root = root * np.sqrt(dispersion) if games.clusters is None else _cluster_gradients(games, theta)
+    if prior.alpha:
+        scores = sparse.eye_array(games.n_items, len(theta), format="csr")
+        precision = precision + prior.alpha * (scores.T @ scores)
+        root = sparse.vstack([root, np.sqrt(prior.pull_variance) * scores], format="csr")
+    is_inverse = games.clusters is None and np.isclose(prior.pull_variance, dispersion * prior.alpha, rtol=0.01)
+    variances, shared = sampled_variances(precision, root, games.n_items, bool(is_inverse))
+    if prior.spread is None:
+        return variances, shared
+    is_score = np.arange(len(theta)) < games.n_items
+    ridge = np.where(is_score, prior.alpha, 0.0)
+    shift = solve(games.expander(games.counts)(theta), ridge, prior.doubt(theta * is_score), 0.01)
+    variances += shift**2
+    shared += shift**2
+    if games.clusters is not None:
+        variances = np.maximum(variances, _variances_from_draws(replace(games, clusters=None), theta, prior)[0])
+    return variances, shared
 
 
 def _cluster_gradients(games: Games, theta: Floats) -> Matrix:
@@ -94,10 +107,11 @@ def _cluster_gradients(games: Games, theta: Floats) -> Matrix:
 
 
 def from_bootstrap(
-    games: Games, theta: Floats, ridge: Floats, level: float, n_draws: int, rng: np.random.Generator
+    games: Games, theta: Floats, prior: Prior, level: float, n_draws: int, rng: np.random.Generator
 ) -> Intervals:
     """Resample the counts of distinct outcomes, or whole clusters, and refit from the full fit."""
     size, draws, n_degenerate = games.n_items, [], 0
+    ridge = np.where(np.arange(len(theta)) < size, prior.alpha, 0.0)
     total = games.counts.sum()
     if games.clusters is None and total < size:
         raise InputError(
@@ -116,12 +130,17 @@ def from_bootstrap(
         n_degenerate += int(is_degenerate)
         pull[:size] = _DEGENERATE_PULL if is_degenerate else 0.0
         center = theta * (ridge == 0)
+        if prior.spread is not None:
+            # Resampling alone would take the prior as certain, and give an item with one win almost no interval.
+            center[:size] = (
+                prior.spread * rng.normal(size=size) + prior.doubt(theta[:size]) / prior.alpha * rng.normal()
+            )
         found = minimise(games.expander(counts), theta, ridge + pull, center, tol=1e-4, scales=games.scales)
         draws.append(np.append(found[:size] - found[:size].mean(), found[size:]))
     if n_degenerate:
         warnings.warn(
             f"In {n_degenerate} of {n_draws} bootstrap draws some item had no win, no loss or no game. Those draws "
-            "were held near the full fit, so the intervals of rare items may be too narrow. Set alpha above 0.",
+            "were held near the full fit, so the intervals of rare items may be too narrow. Leave alpha unset.",
             stacklevel=4,
         )
     lower, upper = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0, method="weibull")

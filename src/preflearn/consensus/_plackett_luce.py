@@ -1,6 +1,7 @@
 """Rankings as repeated choices of the best item that is left."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -16,9 +17,10 @@ from preflearn._utils.errors import InputError, counted
 from preflearn._utils.estimator import Estimator
 from preflearn._utils.private_api import Interval, StrOptions
 from preflearn._utils.types import Floats, Ints
+from preflearn.consensus._prior import Prior, attenuation, fit_scores
 from preflearn.consensus._profile import UNRANKED, Profile
 from preflearn.consensus._score_errors import score_bounds
-from preflearn.consensus._worths import Expansion, choose_penalty, minimise
+from preflearn.consensus._worths import Expansion, check_connection
 from preflearn.targets import ranks_from_scores
 
 _MAX_INTERVAL_WORK = 2 * 10**9
@@ -44,25 +46,33 @@ class Choices:
         self._weight = self.is_choice * profile.weight[:, None]
 
     def log_likelihoods(self, theta: Floats) -> Floats:
-        theta = theta - theta.max()
-        terms = (
-            theta[self.item] - np.log(self._offered(np.exp(theta)) + ~self.is_choice) + np.log1p(self._place_in_tier)
-        )
+        scores = theta[self.item] - theta.max()
+        terms = scores - np.log(self._offered(np.exp(scores)) + ~self.is_choice) + np.log1p(self._place_in_tier)
         return terms.sum(axis=1, where=self.is_choice)
 
-    def expand(self, theta: Floats) -> Expansion:
-        worth = np.exp(theta - theta.max())
+    def expand(self, theta: Floats, variances: Floats | None = None) -> Expansion:
+        """With `variances` of the scores, each ranking's likelihood is averaged over its items' mean one."""
+        shrink: Floats | float = 1.0
+        if variances is not None:
+            total = np.sum(variances[self.item], axis=1, where=self.is_ranked, keepdims=True)
+            shrink = attenuation(2 * total / np.maximum(self.is_ranked.sum(axis=1, keepdims=True), 1))
+        worth = np.exp(shrink * (theta[self.item] - theta.max())) * self.is_ranked
         offered = self._offered(worth) + ~self.is_choice
-        expected = worth * self._shared_out(self._weight / offered, len(theta))
-        curvature = self._weight / offered / offered
+        expected = worth * self._shared_out(self._weight / offered)
+        curvature = shrink * self._weight / offered / offered
+
+        def per_item(per_place: Floats) -> Floats:
+            return sum_by(self.item.ravel(), per_place.ravel(), len(theta))
+
+        own = per_item(shrink * expected)
 
         def hessian_times(vector: Floats) -> Floats:
-            return expected * vector - worth * self._shared_out(curvature * self._offered(worth * vector), len(theta))
+            return own * vector - per_item(
+                worth * self._shared_out(curvature * self._offered(worth * vector[self.item]))
+            )
 
-        diagonal = np.maximum(expected - worth**2 * self._shared_out(curvature, len(theta)), 1e-6 * expected)
-        return Expansion(
-            expected - sum_by(self.item.ravel(), self._weight.ravel(), len(theta)), hessian_times, diagonal
-        )
+        diagonal = np.maximum(own - per_item(worth**2 * self._shared_out(curvature)), 1e-6 * own)
+        return Expansion(per_item(expected - self._weight), hessian_times, diagonal)
 
     def edges(self, n_items: int) -> tuple[Ints, Ints, int]:
         """Link each tier to the next through a node numbered after the items. Also return the node count."""
@@ -79,19 +89,18 @@ class Choices:
         winners = np.concatenate([self.item[is_above], up, self.item[is_tied]])
         return winners, np.concatenate([down, self.item[is_below], neighbour[is_tied]]), n_items + len(links)
 
-    def _offered(self, per_item: Floats) -> Floats:
+    def _offered(self, per_place: Floats) -> Floats:
         """Sum over the items still there at each choice."""
-        later = np.pad(np.cumsum((per_item[self.item] * self.is_ranked)[:, ::-1], axis=1)[:, ::-1], ((0, 0), (0, 1)))
+        later = np.pad(np.cumsum((per_place * self.is_ranked)[:, ::-1], axis=1)[:, ::-1], ((0, 0), (0, 1)))
         with_tier, after_tier = np.take_along_axis(later, self.start, 1), np.take_along_axis(later, self.stop, 1)
         return (1 - self._gone) * with_tier + self._gone * after_tier
 
-    def _shared_out(self, per_choice: Floats, n_items: int) -> Floats:
-        """The adjoint of `_offered`."""
+    def _shared_out(self, per_choice: Floats) -> Floats:
+        """The adjoint of `_offered`, for the ranked items."""
         whole, part = (
             np.pad(np.cumsum(values, axis=1), ((0, 0), (1, 0))) for values in (per_choice, per_choice * self._gone)
         )
-        total = np.take_along_axis(whole - part, self.stop, 1) + np.take_along_axis(part, self.start, 1)
-        return sum_by(self.item.ravel(), (total * self.is_ranked).ravel(), n_items)
+        return np.take_along_axis(whole - part, self.stop, 1) + np.take_along_axis(part, self.start, 1)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -113,13 +122,17 @@ class PlackettLuce(Estimator):
         They sum to 0. Higher is better.
     worths_ : array
         Each item's chance of coming first.
-    alpha_, log_likelihood_ : float
+    spread_, spread_error_, alpha_, log_likelihood_ : float
+        As for `BradleyTerry`.
+    own_variances_ : array or None
+        Each score's variance if all others were known. None if `alpha` is a number.
 
     Examples
     --------
     >>> from numpy import nan
     >>> from preflearn import PlackettLuce
-    >>> PlackettLuce(unranked="last").fit([[1, nan, nan], [nan, 1, nan], [nan, nan, 1]], [2, 1, 1]).worths_.round(4)
+    >>> first_choices = [[1, nan, nan], [nan, 1, nan], [nan, nan, 1]]
+    >>> PlackettLuce(alpha=0, unranked="last").fit(first_choices, [2, 1, 1]).worths_.round(4)
     array([0.5 , 0.25, 0.25])
     """
 
@@ -142,8 +155,11 @@ class PlackettLuce(Estimator):
                 raise InputError(
                     f"items has shape {names.shape}, but Y has {counted(size, 'columns')}. Name one item per column."
                 )
-            self.alpha_ = choose_penalty(self.alpha, winners, losers, names, n_nodes)
-            scores = minimise(choices.expand, np.zeros(size), np.full(size, self.alpha_))
+            check_connection(self.alpha, winners, losers, names, n_nodes)
+            scores, prior, self.own_variances_ = fit_scores(
+                lambda variances: partial(choices.expand, variances=variances), np.zeros(size), size, self.alpha
+            )
+            self.alpha_, self.spread_, self.spread_error_ = prior
             self.scores_, self.worths_ = scores - scores.mean(), softmax(scores)
             self.log_likelihood_ = float(profile.weight @ choices.log_likelihoods(scores))
         return self
@@ -166,6 +182,6 @@ def plackett_luce_bounds(model: PlackettLuce, Y: ArrayLike, weight: ArrayLike | 
     profile, size = Profile.of(Y, weight, model.unranked), len(model.scores_)
     if size * profile.ranks.size > _MAX_INTERVAL_WORK:
         raise InputError(f"Intervals need rankings × items² to be at most {_MAX_INTERVAL_WORK:,}. Ask for none.")
-    here = Choices(profile).expand(model.scores_)
+    here = Choices(profile).expand(model.scores_, model.own_variances_)
     hessian = np.array([here.hessian_times(unit) for unit in np.eye(size)])
-    return score_bounds(model.scores_, hessian, model.alpha_, 0.95)
+    return score_bounds(model.scores_, hessian, Prior(model.alpha_, model.spread_, model.spread_error_), 0.95)

@@ -13,7 +13,6 @@ from sklearn.exceptions import ConvergenceWarning
 from preflearn._utils.errors import InputError, some_names
 from preflearn._utils.types import Array, Floats, Ints
 
-AUTOMATIC_ALPHA = 1.0
 _MAX_STEPS, _MAX_MOVE = 200, 5.0
 _TOL = 1e-9
 
@@ -38,18 +37,27 @@ def minimise(
 
     Steps are measured in log-odds, of which a unit of each parameter is worth about `scales`.
     """
+    return descend(expand, start, ridge, center, tol, scales)[0]
+
+
+def descend(
+    expand: Callable[[Floats], Expansion],
+    start: Floats,
+    ridge: Floats,
+    center: Floats | float = 0.0,
+    tol: float = _TOL,
+    scales: Floats | float = 1.0,
+) -> tuple[Floats, Expansion]:
+    """Like `minimise`, but also return the expansion at the minimum."""
     theta, here = start, expand(start)
     for _ in range(_MAX_STEPS):
-        gradient, diagonal = here.gradient + ridge * (theta - center), here.diagonal + ridge
-        diagonal = np.maximum(diagonal, 1e-300)
+        gradient = here.gradient + ridge * (theta - center)
+        diagonal = np.maximum(here.diagonal + ridge, 1e-300)
         size = float(np.abs(scales * gradient / diagonal).max())
         if size <= tol:
-            return theta
-        # The slight damping covers the direction in which all worths shift together.
-        damping, shape = ridge + 1e-12 * diagonal, (len(theta), len(theta))
-        hessian = LinearOperator(shape, lambda v, here=here, d=damping: here.hessian_times(v) + d * v, dtype=float)
+            return theta, here
         accuracy = float(np.clip(size / 10, max(1e-6, tol / size / 10), 0.05))
-        step = cg(hessian, -gradient, rtol=accuracy, maxiter=20 * len(theta), M=sparse.diags_array(1 / diagonal))[0]
+        step = solve(here, ridge, -gradient, accuracy)
         step *= min(1.0, _MAX_MOVE / np.abs(scales * step).max())
         slope = gradient @ step
         for _ in range(50):  # Past the minimum along the step, halve it. Slopes stay exact where values would round.
@@ -62,9 +70,18 @@ def minimise(
         f"The fit had not converged after {_MAX_STEPS} steps; a covariate may predict some outcomes perfectly. "
         "Drop it, or raise alpha.",
         ConvergenceWarning,
-        stacklevel=4,
+        stacklevel=6,
     )
-    return theta
+    return theta, here
+
+
+def solve(here: Expansion, ridge: Floats, side: Floats, accuracy: float) -> Floats:
+    """Return (Hessian + ridge)⁻¹ · side, by conjugate gradients."""
+    diagonal = np.maximum(here.diagonal + ridge, 1e-300)
+    # The slight damping covers the direction in which all worths shift together.
+    damping = ridge + 1e-12 * diagonal
+    hessian = LinearOperator((len(side), len(side)), lambda v: here.hessian_times(v) + damping * v, dtype=float)
+    return cg(hessian, side, rtol=accuracy, maxiter=20 * len(side), M=sparse.diags_array(1 / diagonal))[0]
 
 
 def strong_components(winners: Ints, losers: Ints, n_nodes: int) -> Ints:
@@ -86,15 +103,15 @@ def _reaches_all(tails: Ints, heads: Ints, n_nodes: int) -> bool:
     return False
 
 
-def choose_penalty(alpha: float | str, winners: Ints, losers: Ints, items: Array, n_nodes: int | None = None) -> float:
-    """Return the penalty, having named whatever keeps the worths from being finite without one.
+def check_connection(alpha: float | str, winners: Ints, losers: Ints, items: Array, n_nodes: int | None = None) -> None:
+    """Name whatever keeps the worths from being finite without a prior: in an error if alpha is 0, else in a warning.
 
     Nodes past the items only relay edges, so that a tie of many need not list its pairs.
     """
     n_items, n_nodes = len(items), n_nodes or len(items)
     strong = strong_components(winners, losers, n_nodes)
     if (strong[:n_items] == strong[0]).all():
-        return 0.0 if isinstance(alpha, str) else float(alpha)
+        return
     graph = sparse.csr_array((np.ones(len(winners), dtype=bool), (winners, losers)), shape=(n_nodes, n_nodes))
     weak = connected_components(graph, connection="weak")[1][:n_items]
     crosses, main = strong[winners] != strong[losers], np.argmax(np.bincount(strong[:n_items]))
@@ -113,6 +130,4 @@ def choose_penalty(alpha: float | str, winners: Ints, losers: Ints, items: Array
         facts.append(f"{len(groups)} groups never meet: " + "; ".join(some_names(group, 4) for group in groups[:5]))
     if alpha == 0:
         raise InputError(f"{'. '.join(facts)}. So the scores have no single finite best value. Set alpha above 0.")
-    alpha = AUTOMATIC_ALPHA if isinstance(alpha, str) else float(alpha)
-    warnings.warn(f"{'. '.join(facts)}. Their places rest on the penalty alpha={alpha:g}.", UserWarning, stacklevel=3)
-    return alpha
+    warnings.warn(f"{'. '.join(facts)}. Their places rest partly on the prior.", UserWarning, stacklevel=3)
