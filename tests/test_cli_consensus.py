@@ -26,7 +26,7 @@ METHODS = ["kemeny", "borda", "copeland", "bucket-order", "plackett-luce", "mall
 )
 def test_every_layout_of_games_gives_the_same_table(cli, content):
     Path("games.csv").write_text(content)
-    board = cli("leaderboard games.csv")
+    board = cli("leaderboard games.csv --alpha 0")
     assert list(board.rows[0]) == ["rank", "item", "score", "lower", "upper", "best_rank", "worst_rank", "games"]
     assert (board.column("item", str), board.column("games", int)) == (["A", "B"], [3, 3])
     assert board.column("score")[0] == pytest.approx(np.log(2) / 2)
@@ -134,7 +134,7 @@ def test_a_covariate_has_an_interval_that_follows_the_options(cli, rng):
     pl.concat([once] * 4).write_csv("copies.csv")
 
     def widths(flags):
-        found = json.loads(cli(f"leaderboard --covariate length --covariate noise --json {flags}").out)
+        found = json.loads(cli(f"leaderboard --covariate length --covariate noise --alpha 0 --json {flags}").out)
         return np.diff(list(found["covariate_intervals"].values())).ravel()
 
     design = np.column_stack([length, noise, np.ones(300)])
@@ -142,7 +142,7 @@ def test_a_covariate_has_an_interval_that_follows_the_options(cli, rng):
     errors = np.sqrt(np.linalg.inv(design.T * chance * (1 - chance) @ design).diagonal()[:2]) * [1, 1e4]
     assert widths("once.csv") == pytest.approx(2 * 1.96 * errors, rel=0.01)
     assert widths("once.csv --level 0.5") == pytest.approx(2 * 0.6745 * errors, rel=0.01)
-    assert widths("copies.csv") == pytest.approx(1.96 * errors, rel=0.01)
+    assert widths("copies.csv --cluster none") == pytest.approx(1.96 * errors, rel=0.01)
     for interval in ("hessian", "bootstrap"):
         assert widths(f"copies.csv --cluster prompt --interval {interval}") == pytest.approx(3.92 * errors, rel=0.15)
     _, real, doubtful = cli("leaderboard once.csv --covariate length --covariate noise").err.splitlines()

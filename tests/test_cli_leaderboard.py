@@ -83,10 +83,10 @@ def test_games_that_a_model_holds_are_neither_added_twice_nor_used_for_their_own
 
 
 def test_a_model_from_python_and_weighted_games(cli):
-    save(BradleyTerry().fit([(1, 2), (2, 1)], weight=[3, 1]), "m.plm")
+    save(BradleyTerry(0).fit([(1, 2), (2, 1)], weight=[3, 1]), "m.plm")
     Path("games.csv").write_text("winner,loser,count\n1,2,3\n2,1,1\n")
     assert cli("predict m.plm games.csv").column("win") == pytest.approx([0.75, 0.25])
-    cli("leaderboard games.csv --weight count --save m.plm")
+    cli("leaderboard games.csv --weight count --alpha 0 --save m.plm")
     assert cli("evaluate m.plm games.csv").column("value") == pytest.approx([0.5623, 0.1875, 0.75], abs=1e-4)
 
 

@@ -1,5 +1,6 @@
 """`preflearn leaderboard`"""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -15,7 +16,7 @@ from preflearn.cli._options import column_option
 if TYPE_CHECKING:
     import polars as pl
 
-    from preflearn.jobs import ForecastJob
+    from preflearn.jobs import ForecastJob, Standings
 
 # Under each option, those that would be ignored or would change what the model means.
 _EXCLUDED = {
@@ -43,7 +44,8 @@ def leaderboard(
         bool, typer.Option("--home", help="The first side has an advantage, unless a column neutral is true.")
     ] = False,
     cluster: Annotated[
-        str | None, column_option("--cluster", "Allow for games of one judge or prompt being alike.")
+        str | None,
+        column_option("--cluster", "Whose games are alike, or none. By default the judge or prompt, if there is one."),
     ] = None,
     judge: Annotated[str | None, column_option("--judge", "Who voted. Unreliable judges weigh less.")] = None,
     by: Annotated[str | None, column_option("--by", "A board per prompt, category or surface.")] = None,
@@ -60,7 +62,7 @@ def leaderboard(
         Literal["half", "davidson"], typer.Option(help="A tie is half a win, or an outcome of its own.")
     ] = "half",
     alpha: Annotated[
-        float | None, typer.Option(metavar="X", help="The penalty. By default 0, or 1 if the data needs one.")
+        float | None, typer.Option(metavar="X", help="The penalty on the scores. By default learned; 0 for none.")
     ] = None,
     interval: Annotated[
         Literal["hessian", "bootstrap", "none"], typer.Option(help="How to compute intervals.")
@@ -81,13 +83,13 @@ def leaderboard(
 
     \b
     Examples:
-      preflearn leaderboard battles.csv --cluster judge --elo
+      preflearn leaderboard battles.csv --elo
       preflearn leaderboard games.csv --time date --home --save ratings.plm
     """
     import polars as pl
 
     from preflearn.consensus import BradleyTerry, DynamicRatings
-    from preflearn.io import read_table
+    from preflearn.io import read_table, updating
     from preflearn.jobs import ForecastJob, Settings, fixed_standings, moving_standings, points_in_games
     from preflearn.persistence import write_model
 
@@ -97,36 +99,47 @@ def leaderboard(
     if save is not None and save.resolve() in [path.resolve() for path in (output, report) if path is not None]:
         raise InputError(f"{save}: this is named for two outputs. Choose another name for one.")
     options = shared.split_options(context.params)[0]
-    if update is None:
-        settings = Settings(time=time, group=by, home=home, covariates=covariate or ())
-        model = DynamicRatings() if time else BradleyTerry("auto" if alpha is None else alpha, ties=ties)
-        job = ForecastJob("leaderboard", settings)
-    else:
-        model, job = _open_leaderboard(update)
-    _check_combination(given_flags(context), isinstance(model, DynamicRatings))
-    columns: dict[str, Any] = {"first": first, "second": second, "target": winner, "scores": scores, "weight": weight}
-    options = shared.prepare_job(context, job, {}, options)
-    job.settings = replace(job.settings, **{role: name for role, name in columns.items() if name is not None})
-    with progress_bars():
-        table = read_table(data, options)
-        if isinstance(model, DynamicRatings):
-            found = moving_standings(job, model, table, at=at, level=level, elo=elo, inactive=inactive)
+    kept = save or update
+    is_in_place = update is not None and (save is None or save.resolve() == update.resolve())
+    with updating(update) if update and is_in_place else nullcontext(lambda: None) as check_unchanged:
+        if update is None:
+            settings = Settings(time=time, group=by, home=home, covariates=covariate or ())
+            model = DynamicRatings() if time else BradleyTerry("auto" if alpha is None else alpha, ties=ties)
+            job = ForecastJob("leaderboard", settings)
         else:
-            method = None if interval == "none" else interval
-            found = fixed_standings(
-                job, model, table, cluster=cluster, judge=judge, interval=method, level=level, elo=elo
-            )
-    described = {
-        name: _describe_effect(effect, found.effect_bounds.get(name), level) for name, effect in found.effects.items()
-    }
-    tell(", ".join(f"{name.replace('_', ' ')} {value:,.12g}" for name, value in found.facts.items()))
-    for name, text in described.items():
-        tell(f"{name} {text}")
-    if found.judges is not None:
-        _show_judges(found.judges)
-    if (kept := save or update) is not None:
-        write_model(model, kept, job.header())
-        tell(f"Wrote the model {kept.resolve()}")
+            model, job = _open_leaderboard(update)
+        _check_combination(given_flags(context), isinstance(model, DynamicRatings))
+        roles: dict[str, Any] = {"first": first, "second": second, "target": winner, "scores": scores, "weight": weight}
+        options = shared.prepare_job(context, job, {}, options)
+        job.settings = replace(job.settings, **{role: name for role, name in roles.items() if name is not None})
+        with progress_bars():
+            table = read_table(data, options)
+            if isinstance(model, DynamicRatings):
+                found = moving_standings(job, model, table, at=at, level=level, elo=elo, inactive=inactive)
+            else:
+                method = None if interval == "none" else interval
+                found = fixed_standings(
+                    job,
+                    model,
+                    table,
+                    cluster=cluster,
+                    judge=judge,
+                    interval=method,
+                    level=level,
+                    elo=elo,
+                    is_kept=bool(kept),
+                )
+        described = {
+            name: _describe_effect(effect, found.effect_bounds.get(name), level)
+            for name, effect in found.effects.items()
+        }
+        check_unchanged()
+        _show_facts(found, described, job.settings.person if interval != "none" else None)
+        if is_in_place and found.n_held == len(table):
+            tell("Nothing is new, so the model is unchanged. If these are new games, give each an id in a column id.")
+        elif kept is not None:
+            write_model(model, kept, job.header())
+            tell(f"Wrote the model {kept.resolve()}")
     has_categories = "category" in found.board.columns
     if report is not None:
         from preflearn.report import MATRIX_ITEMS, leaderboard_page
@@ -145,6 +158,8 @@ def leaderboard(
         )
         write_page(report, page)
     facts = found.facts | {"covariates": found.effects, "covariate_intervals": found.effect_bounds}
+    if job.settings.person:
+        facts["cluster"] = job.settings.person
     if found.judges is not None:
         facts["judges"] = found.judges.to_dicts()
     place = pl.int_range(pl.len()).over("category") if has_categories else pl.int_range(pl.len())
@@ -171,8 +186,21 @@ def _check_combination(flags: dict[str, Any], follows_time: bool) -> None:
         return
     for flag in flags.keys() & {"--at", "--inactive"}:
         raise InputError(f"{flag} is for ratings that follow time. Add --time COL.")
-    if "--by" in flags and ("--cluster" in flags or "--save" in flags or flags.get("--interval") == "bootstrap"):
+    is_clustered = flags.get("--cluster", "none") != "none"
+    if "--by" in flags and (is_clustered or "--save" in flags or flags.get("--interval") == "bootstrap"):
         raise InputError("Without --time, --by does not combine with --cluster, --save or the bootstrap. Drop one.")
+
+
+def _show_facts(found: "Standings", effects: dict[str, str], cluster: str | None) -> None:
+    if found.n_held:
+        tell(f"The model holds {found.n_held:,} of these games already, so they are not added again.")
+    tell(", ".join(f"{name.replace('_', ' ')} {value:,.12g}" for name, value in found.facts.items()))
+    if cluster:
+        tell(f"The intervals allow for games with the same {cluster!r} being alike.")
+    for name, text in effects.items():
+        tell(f"{name} {text}")
+    if found.judges is not None:
+        _show_judges(found.judges)
 
 
 def _show_judges(judges: "pl.DataFrame") -> None:

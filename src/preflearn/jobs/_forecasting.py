@@ -10,14 +10,17 @@ import polars as pl
 
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Floats, Ints, Matrix
-from preflearn.consensus import BradleyTerry, DynamicRatings, as_dates, as_times, outcome_proba
+from preflearn.consensus import BradleyTerry, DynamicRatings, as_dates, as_times
 from preflearn.io import Comparisons, Table, as_written, comparison_sides, read_comparisons, read_margins, read_pairs
 from preflearn.jobs._evaluation import Evaluation, Mean, Metrics
 from preflearn.jobs._job import Job, Results
 
 
 class ForecastJob(Job):
-    """Its settings name the columns of a table of games. `target` is the winner, and `group` the context."""
+    """Its settings name the columns of a table of games.
+
+    `target` is the winner, `group` the context, and `person` the cluster.
+    """
 
     accepts = ("first", "second", "scores", "target", "id")
 
@@ -72,12 +75,12 @@ class ForecastJob(Job):
             raise InputError("--top and --explain do not apply to a leaderboard's forecasts. Leave them out.")
         sides = comparison_sides(table, self.settings.first, self.settings.second)
         carried = self.carried_columns(table, "id", "time") | {side: table.text(side) for side in sides}
-        pairs = _as_items(model, read_pairs(table, sides))
+        pairs = as_items(model, read_pairs(table, sides))
         if isinstance(model, DynamicRatings):
             times = self.times(table) if table.find(self.settings.time) else None
             chances = model.predict_outcome_proba(pairs, times=times, **self.circumstances(table))
         else:
-            chances = outcome_proba(model, pairs, self.covariate_matrix(table))
+            chances = model.predict_outcome_proba(pairs, self.covariate_matrix(table))
         results = dict(zip(("win", "draw", "loss"), chances.T, strict=True))
         return pl.DataFrame({f"input_{name}" if name in results else name: carried[name] for name in carried} | results)
 
@@ -95,7 +98,7 @@ class ForecastJob(Job):
             expected, tie = model.forecasts_[places], model.tie_forecasts_[places]
             chances = np.column_stack([expected - tie / 2, tie, 1 - expected - tie / 2])
         else:
-            chances = outcome_proba(model, _as_items(model, games.pairs), self.covariate_matrix(table))
+            chances = model.predict_outcome_proba(as_items(model, games.pairs), self.covariate_matrix(table))
         happened = games.outcome[:, None] == (1, 0.5, 0)
         level = (1 - happened[:, 1].mean()) / 2  # The baseline knows how common ties are, and favours no side.
         even = np.tile([level, 1 - 2 * level, level], (len(table), 1))
@@ -107,7 +110,7 @@ def game_counts(outcome: Floats) -> dict[str, Any]:
     return {"games": len(outcome), "ties": int(np.sum(outcome == 0.5))}
 
 
-def _as_items(model: BradleyTerry | DynamicRatings, pairs: Array) -> Array:
+def as_items(model: BradleyTerry | DynamicRatings, pairs: Array) -> Array:
     """A model from Python may have numbers as ids, where a table has text."""
     item_of = dict(zip(as_written(model.items_), model.items_.tolist(), strict=True))
     return np.fromiter((item_of.get(name, name) for name in pairs.flat), dtype=object).reshape(-1, 2)

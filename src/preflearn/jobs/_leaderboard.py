@@ -1,16 +1,17 @@
 """The results of `leaderboard`."""
 
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
 import numpy as np
 import polars as pl
 from scipy.special import xlogy
+from sklearn.base import clone
 
 from preflearn._utils.errors import InputError
-from preflearn._utils.types import Floats
+from preflearn._utils.types import Array, Floats
 from preflearn.consensus import (
     BradleyTerry,
     DynamicRatings,
@@ -18,10 +19,14 @@ from preflearn.consensus import (
     leaderboards_by,
     refuse_deciding_covariate,
     weigh_judges,
-    with_games,
 )
 from preflearn.io import Comparisons, Table, listed
-from preflearn.jobs._forecasting import ForecastJob, game_counts
+from preflearn.jobs._forecasting import ForecastJob, as_items, game_counts
+from preflearn.jobs._repeats import has_ids, row_digests, take_in
+
+_JUDGES = ("judge", "worker", "annotator", "rater", "voter", "respondent", "user")
+_PROMPTS = ("prompt", "question")
+_MIN_CLUSTERS = 5
 
 
 @dataclass
@@ -33,6 +38,8 @@ class Standings:
     effects: dict[str, float]
     effect_bounds: dict[str, list[float]] = field(default_factory=dict)
     judges: pl.DataFrame | None = None
+    n_held: int = 0
+    """The rows that the model held already, and that were not added again."""
 
 
 def fixed_standings(
@@ -45,8 +52,12 @@ def fixed_standings(
     interval: str | None,
     level: float,
     elo: bool,
+    is_kept: bool,
 ) -> Standings:
-    """Fit scores that do not move. A model that is fitted already keeps its games."""
+    """Fit scores that do not move. A model that is fitted already keeps its games.
+
+    `cluster` is a column, "none", or None to look for one. A model that `is_kept` remembers the rows it has read.
+    """
     games, covariates, weights = job.games(table), job.covariate_matrix(table), table.weights(job.settings.weight)
     counted, judges = weights, None
     if judge is not None:
@@ -57,14 +68,30 @@ def fixed_standings(
                 f"These judges agree little with the rest, and weigh less: {listed(unreliable)}.", stacklevel=2
             )
     arguments = (games.pairs, games.outcome, counted, covariates)
-    if is_update := hasattr(model, "games_"):
-        model.fit(*with_games(model, *arguments))
-    else:
-        model.fit(*arguments, clusters=table.names(cluster).to_numpy() if cluster else None)
+    is_update = hasattr(model, "games_")
+    if not is_update:
+        job.settings = replace(job.settings, person=_cluster_column(job, model, table, arguments, cluster, judge))
+    clusters = _clusters(table, job.settings.person) if job.settings.person else None
+    is_new, files = np.ones(len(table), dtype=bool), None
+    if is_kept:
+        digests = row_digests(table, games, [weights, covariates, clusters])
+        is_held, files = take_in(getattr(model, "row_digests_", []), digests, has_ids(table))
+        is_new = ~is_held
+    if is_new.any():
+        pairs = as_items(model, games.pairs) if is_update else games.pairs
+        columns = {"outcome": games.outcome, "weight": counted, "covariates": covariates, "clusters": clusters}
+        model.partial_fit(pairs[is_new], **{name: part[is_new] for name, part in columns.items() if part is not None})
+        if files is not None:
+            model.row_digests_ = files
     overall, bounds = board_and_effects(model, interval, level, elo)
-    board, facts = overall, game_counts(games.outcome) | {"items": len(model.items_), "alpha": model.alpha_}
+    board, facts = overall, game_counts(games.outcome[is_new]) | {"items": len(model.items_)}
     if is_update:
         facts = {f"new_{name}" if name in ("games", "ties") else name: value for name, value in facts.items()}
+    facts["alpha"] = float(f"{model.alpha_:.3g}")
+    if model.spread_ is not None:
+        facts["score_spread"] = round(model.spread_, 3)
+    if model.clusters_ is not None:
+        facts["clusters"] = len(model.clusters_)
     categories = table.names(job.settings.group).to_numpy() if job.settings.group else None
     if categories is not None:
         board, spread = leaderboards_by(*arguments, categories=categories, overall=model, level=level, elo=elo)
@@ -75,7 +102,9 @@ def fixed_standings(
         board, overall = (_with_plain_counts(rows, games, weights, categories) for rows in (board, overall))
     names = list(job.covariates(table))
     effects = dict(zip(names, model.coef_.tolist(), strict=True))
-    return Standings(board, overall, facts, effects, dict(zip(names, bounds, strict=False)), judges)
+    return Standings(
+        board, overall, facts, effects, dict(zip(names, bounds, strict=False)), judges, int(np.sum(~is_new))
+    )
 
 
 def moving_standings(
@@ -87,8 +116,7 @@ def moving_standings(
         for number, column in enumerate(covariates.values()):
             refuse_deciding_covariate(number, column[games.outcome > 0], column[games.outcome < 1])
     time = None if at is None else _time_of(at, job.times(table).dtype.kind == "M")
-    if n_known := np.count_nonzero(job.learn(model, table) < n_before):
-        warnings.warn(f"The model holds {n_known:,} of these games already, so they are not added again.", stacklevel=2)
+    n_held = int(np.count_nonzero(job.learn(model, table) < n_before))
     board = overall = model.leaderboard(time, level=level, elo=elo, inactive=inactive)
     if job.settings.group:
         boards = [
@@ -102,7 +130,8 @@ def moving_standings(
     log_loss = -np.mean(xlogy(outcome, forecasts) + xlogy(1 - outcome, 1 - forecasts))
     facts = game_counts(outcome) | {"items": len(model.items_)}
     more = {"listed": len(overall), "forecast_log_loss": round(float(log_loss), 4)}
-    return Standings(board, overall, facts | more, dict(zip(covariates, model.coef_.tolist(), strict=True)))
+    effects = dict(zip(covariates, model.coef_.tolist(), strict=True))
+    return Standings(board, overall, facts | more, effects, n_held=n_held)
 
 
 def points_in_games(games: Comparisons, weight: Floats | None, names: list[str]) -> Floats:
@@ -110,6 +139,33 @@ def points_in_games(games: Comparisons, weight: Floats | None, names: list[str])
     first, second = (np.array([side == name for name in names], dtype=float) for side in games.pairs.T)
     first *= 1 if weight is None else weight
     return (first * games.outcome) @ second.T + (second * (1 - games.outcome)) @ first.T
+
+
+def _cluster_column(
+    job: ForecastJob, model: BradleyTerry, table: Table, games: tuple[Any, ...], cluster: str | None, judge: str | None
+) -> str | None:
+    """Return the column that was asked for, or else that of the judges or prompts, whichever widens intervals more."""
+    if cluster is not None:
+        return None if cluster == "none" else table.require(cluster)
+    if job.settings.group:
+        return None
+    usual = [table.find(*names, *(f"{name} id" for name in names)) for names in (_JUDGES, _PROMPTS)]
+    named = [table.require(judge) if judge else usual[0], usual[1]]
+    columns = [name for name in named if name and _MIN_CLUSTERS <= table.text(name).n_unique() < len(table)]
+    if len(columns) < 2:
+        return columns[0] if columns else None
+
+    def width(name: str) -> float:
+        with warnings.catch_warnings(action="ignore"):  # The real fit gives the same warnings.
+            board = clone(model).fit(*games, clusters=_clusters(table, name)).leaderboard()
+        return float((board["upper"] - board["lower"]).to_numpy().mean())
+
+    return max(columns, key=width)
+
+
+def _clusters(table: Table, name: str) -> Array:
+    """Rows that name no cluster form one, since they might all be one judge's."""
+    return table.text(name).fill_null("").to_numpy()
 
 
 def _with_plain_counts(
