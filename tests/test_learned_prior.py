@@ -84,6 +84,13 @@ def test_unbeaten_records_give_finite_scores_that_grow_with_the_evidence():
     assert ordered.scores_[0] < 10
 
 
+def test_the_most_lopsided_and_the_most_even_records_settle():
+    chain = BradleyTerry().fit([(item, item + 1) for item in range(200)], weight=[50] * 200)
+    assert (np.diff(chain.scores_) < 0).all()
+    even = BradleyTerry().fit([("A", "B"), ("B", "A")], weight=[1e9, 1e9])
+    assert even.spread_ < 0.05
+
+
 def test_a_ladder_keeps_its_range(rng):
     """Each item meets only its neighbours in strength, so nearly all games are close."""
     truth, first = np.linspace(-2.5, 2.5, 150), rng.integers(150, size=12_000)

@@ -26,6 +26,7 @@ MAX_EXACT_TRACE = 100
 _MAX_PROBES, _PROBED_ITEMS = 32, 200_000
 _MAX_ROUNDS, _MAX_STEP = 50, 1.5
 _FIRST_ALPHA = 0.25  # From a narrow prior, a ladder's long range would go unnoticed.
+_ALPHA_RANGE = (1e-3, 1e5)  # Spreads of about 30 to 0.003. A long chain of certain wins would stretch without end.
 _MIN_RATE = 0.02
 _ATTENUATION_TOL, _LOG_ALPHA_TOL = 3e-3, 0.01
 # Averaging by attenuation overstates wide spreads, and with a few games an item it lets them run away. This share of
@@ -100,7 +101,7 @@ def _learn_prior(
     schedule = expander(None)(np.zeros(len(theta)))
     log_alpha = np.log(_FIRST_ALPHA)
     step, last_misfit, rate = 0.0, 0.0, 1.0
-    lowest, highest = -np.inf, np.inf
+    lowest, highest = np.log(_ALPHA_RANGE)
     probes = None
     for _ in range(_MAX_ROUNDS):
         alpha = np.exp(log_alpha)
