@@ -38,6 +38,7 @@ from preflearn.io._lists import (
     split_cells as split_cells,
     written_orderings as written_orderings,
 )
+from preflearn.io._locks import updating as updating
 from preflearn.io._names import (
     as_written as as_written,
     listed as listed,

@@ -16,7 +16,7 @@ from preflearn.jobs._forecasting import ForecastJob
 from preflearn.jobs._inspection import facts_of, learned_table, names_of, note_training, why_above
 from preflearn.jobs._interview import Interview
 from preflearn.jobs._job import Job
-from preflearn.jobs._leaderboard import fixed_standings, moving_standings, points_in_games
+from preflearn.jobs._leaderboard import Standings as Standings, fixed_standings, moving_standings, points_in_games
 from preflearn.jobs._panel import Panel
 from preflearn.jobs._ranking import SHORTLIST_METRICS, RankingJob
 from preflearn.jobs._registry import JOBS, open_model

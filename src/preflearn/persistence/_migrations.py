@@ -80,6 +80,18 @@ def _epsilon_as_given(stored: Stored) -> Stored:
     return stored._replace(fitted=stored.fitted | {"epsilon_": stored.parameters["epsilon"]})
 
 
+def _fixed_prior(stored: Stored) -> Stored:
+    """Format 2 learned no prior for scores, and kept no ids of clusters."""
+    if not stored.fitted:
+        return stored
+    added: dict[str, Any] = {"spread_": None, "spread_error_": 0.0}
+    if stored.name == "PlackettLuce":
+        added["own_variances_"] = None
+    elif isinstance(games := stored.fitted["games_"], dict):
+        added |= {"clusters_": None, "games_": games | {"own_variances": None}}
+    return stored._replace(fitted=stored.fitted | added)
+
+
 _MARGIN_MACHINES = (
     "InstanceRanker LabelRanker LayeredClassifier MultiLabelClassifier ObjectRanker OrdinalRegressor "
     "PreferenceClassifier PreferenceMachine PreferenceRegressor"
@@ -99,6 +111,8 @@ MIGRATIONS = {
             "SelectionChances": _no_ceiling,
             "PreferenceRegressor": _epsilon_as_given,
             "OrderedLogit": _with_defaults(degrees_of_freedom_=None),
+            "BradleyTerry": _fixed_prior,
+            "PlackettLuce": _fixed_prior,
         }
     ),
 }

@@ -284,6 +284,7 @@ _NEIGHBORS = record(
 
 # Consensus and recommendation
 
+_PRIOR = {"alpha_": floats(), "spread_": or_none(floats()), "spread_error_": floats()}
 _GAMES = record(
     {
         "n_items": count("players"),
@@ -293,6 +294,7 @@ _GAMES = record(
         "clusters": or_none(indices("games")),
         "counts": floats(3, "games"),
         "models_ties": flag,
+        "own_variances": or_none(floats("players")),
     }
 )
 _BRADLEY_TERRY = record(
@@ -301,9 +303,21 @@ _BRADLEY_TERRY = record(
         "scores_": floats("players"),
         "coef_": floats("effects"),
         "tie_weight_": floats(),
-        "alpha_": floats(),
+        **_PRIOR,
         "log_likelihood_": figure,
+        "clusters_": or_none(array("clusters")),
         "games_": _GAMES,
+        "row_digests_": optional(
+            rule(
+                "a list of rows of whole numbers",
+                lambda files, _: (
+                    isinstance(files, list)
+                    and all(
+                        isinstance(rows, np.ndarray) and rows.ndim == 1 and rows.dtype.kind == "i" for rows in files
+                    )
+                ),
+            )
+        ),
     }
 )
 _DYNAMICS = (
@@ -339,7 +353,13 @@ _DYNAMIC_RATINGS = record(
     }
 )
 _PLACKETT_LUCE = record(
-    {"scores_": floats("items"), "worths_": floats("items"), "alpha_": floats(), "log_likelihood_": figure}
+    {
+        "scores_": floats("items"),
+        "worths_": floats("items"),
+        "own_variances_": or_none(floats("items")),
+        **_PRIOR,
+        "log_likelihood_": figure,
+    }
 )
 _RANKS = all_of(floats("items"), rule("ranks", lambda ranks, n: ((ranks >= 1) & (ranks <= n.items)).all()))
 _MALLOWS = record({"center_": _RANKS, "concentration_": floats(), "log_likelihood_": figure})
