@@ -166,3 +166,15 @@ def test_what_cannot_be_served_is_refused_at_the_start(start, cli):
         cli(f"{SERVE} --port {taken.getsockname()[1]}", fails="another --port")
     Path("3.svg").unlink()
     cli(f"{SERVE} --image file", fails="'3.svg' does not exist")
+
+
+def test_static_files_keep_their_types_whatever_the_system_says(start, monkeypatch):
+    monkeypatch.setattr("mimetypes.guess_type", lambda *_, **__: ("text/plain", None))
+    client = start()[1]
+    types = {}
+    for path in Path(client.application.root_path, "static").iterdir():
+        with client.get(f"/secret/static/{path.name}") as response:
+            assert response.data == path.read_bytes()
+            types[path.suffix] = response.mimetype
+    assert types == {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+    assert client.get("/secret/static/other.js").status_code == 404

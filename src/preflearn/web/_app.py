@@ -15,6 +15,8 @@ from preflearn.web._cards import PICTURE_TYPES, Cards
 ENOUGH = 0.9
 _MAX_NAME_LENGTH = 60
 _OUTCOMES = {word: outcome for outcome, word in WINNERS.items()}
+# Flask would ask `mimetypes`, which on Windows follows the registry. Browsers refuse a script sent as plain text.
+_STATIC_TYPES = {"ask.js": "text/javascript", "page.css": "text/css", "icon.svg": "image/svg+xml"}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
     "Referrer-Policy": "no-referrer",
@@ -24,7 +26,7 @@ _HEADERS = {
 
 
 def create_app(panel: Panel, cards: Cards, token: str) -> flask.Flask:
-    app = flask.Flask(__package__, static_url_path=f"/{token}/static")
+    app = flask.Flask(__package__, static_folder=None)
     app.config["MAX_CONTENT_LENGTH"] = 1 << 20
     row_of = {name: row for row, name in enumerate(panel.ids)}
 
@@ -43,6 +45,12 @@ def create_app(panel: Panel, cards: Cards, token: str) -> flask.Flask:
     @app.errorhandler(OSError)
     def explain(error: Exception) -> tuple[dict[str, str], int]:
         return {"error": str(error)}, 400 if isinstance(error, InputError) else 507
+
+    @app.get(f"/{token}/static/<filename>")
+    def static(filename: str) -> flask.Response:
+        if filename not in _STATIC_TYPES:
+            flask.abort(404)
+        return flask.send_file(f"static/{filename}", _STATIC_TYPES[filename])
 
     @app.get(f"/{token}/")
     def questions() -> str:
