@@ -12,12 +12,15 @@ _MAX_CANDIDATES = 500
 def informative_pairs(scores: Floats, information: Matrix, n_new: int, alpha: float, n: int) -> Ints:
     """Choose greedily by variance of the lead times variance of the result, as if each chosen game had been played.
 
-    `n_new` items without games follow the others. No item plays twice before all candidates have played once.
+    `n_new` items without games follow the others. Pairs that have met come only when no other is left. Apart from
+    that, no item plays twice before all candidates have played once.
     """
     precision = sparse.block_diag([information, sparse.csr_array((n_new, n_new))], format="csr")
     kept = np.sort(np.argsort(precision.diagonal(), kind="stable")[:_MAX_CANDIDATES])
-    covariance = np.linalg.inv(precision[kept][:, kept].toarray() + alpha * np.eye(len(kept)))
+    among_kept = precision[kept][:, kept].toarray()
+    covariance = np.linalg.inv(among_kept + alpha * np.eye(len(kept)))
     first, second = np.triu_indices(len(kept), 1)
+    met = np.flatnonzero(among_kept[first, second])  # Only a game between two items links them in the information.
     means = np.append(scores, np.zeros(n_new))[kept]
     lead = means[first] - means[second]
     chosen, turns = np.zeros(0, dtype=np.int64), np.zeros(len(kept))
@@ -27,6 +30,8 @@ def informative_pairs(scores: Floats, information: Matrix, n_new: int, alpha: fl
         chance = expit(lead / np.sqrt(1 + np.pi * variance / 8))
         curvature, load = chance * (1 - chance), turns[first] + turns[second]
         load[chosen] = np.inf
+        if len(chosen) + len(met) < len(first):
+            load[met] = np.inf
         best = int(np.argmax(np.where(load == load.min(), curvature * variance, -np.inf)))
         chosen = np.append(chosen, best)
         turns[[first[best], second[best]]] += 1
