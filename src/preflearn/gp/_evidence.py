@@ -31,9 +31,19 @@ class Evidence:
         return posterior.log_evidence, prior.hyperparameter_gradient(posterior.evidence_gradient())
 
 
-def maximise_evidence(kernel: Kernel, X: Floats, inducing: Floats | None, likelihood: Likelihood) -> Kernel:
-    evidence, bounds = Evidence(kernel, X, inducing, likelihood), kernel.bounds
+def maximise_evidence(
+    kernel: Kernel, X: Floats, inducing: Floats | None, likelihood: Likelihood, deviations: Floats | float = np.inf
+) -> Kernel:
+    """With finite `deviations`, `kernel.theta` has a normal prior around its present value."""
+    plain_evidence = Evidence(kernel, X, inducing, likelihood)
+    bounds = kernel.bounds
     start = np.clip(kernel.theta, *bounds.T)
+
+    def evidence(theta: Floats) -> tuple[float, Floats]:
+        value, gradient = plain_evidence(theta)
+        distances = (theta - start) / deviations
+        return value - distances @ distances / 2, gradient - distances / deviations
+
     at_start = evidence(start)
     # L-BFGS-B's first step is the gradient itself, which would run into the bounds. Make its length 1.
     scale = max(float(np.linalg.norm(at_start[1])), 1.0)

@@ -82,6 +82,12 @@ class Likelihood:
     def to_nodes(self, per_arc: Floats) -> Floats:
         return (self.incidence.T @ (self.weight * per_arc)).reshape(self.n_labels, self.n_rows)
 
+    def risk(self, utilities: Floats) -> tuple[float, Floats, Floats]:
+        """Return minus the log-likelihood, its gradient and its Hessian's diagonal, by the flattened utilities."""
+        margins = self.margins(utilities)
+        curvature = self.incidence.power(2).T @ (self.weight * probit_curvature(margins)[0])
+        return -self.log_value(margins), -self.to_nodes(hazard(margins)).ravel(), curvature
+
     def laplacian(self, curvature: Floats) -> Matrix:
         """Return Λ, minus the log-likelihood's Hessian. It is always singular."""
         return (self.incidence.T @ (self.incidence * (self.weight * curvature)[:, None])).tocsr()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg
-from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Kernel, Product
+from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Kernel, Product, Sum, WhiteKernel
 
 from preflearn._utils.errors import InputError, counted
 from preflearn._utils.types import Floats
@@ -54,7 +54,11 @@ class Prior:
 
 
 def evaluate(kernel: Kernel, A: Floats, B: Floats | None = None) -> Floats:
-    if _is_scaled_rbf(kernel):  # The default kernel, by a matrix product in place of a loop over pairs.
+    if has_own_terms(kernel):
+        values = evaluate(kernel.k1, A, B)
+        if B is None:
+            values[np.diag_indices(len(A))] += kernel.k2.noise_level
+    elif _is_scaled_rbf(kernel):  # The default kernel, by a matrix product in place of a loop over pairs.
         first, second = _scaled_rows(kernel, A, B)
         values = first @ second.T
         values -= np.square(first).sum(axis=1)[:, None] / 2
@@ -79,6 +83,11 @@ def whiten(kernel: Kernel, X: Floats, support: Floats, cholesky: Floats) -> Floa
     return features
 
 
+def has_own_terms(kernel: Kernel) -> bool:
+    """Say whether it is a kernel of the features plus a WhiteKernel, which gives each row a term of its own."""
+    return type(kernel) is Sum and type(kernel.k2) is WhiteKernel
+
+
 def _is_scaled_rbf(kernel: Kernel) -> bool:
     return type(kernel) is Product and type(kernel.k1) is ConstantKernel and type(kernel.k2) is RBF
 
@@ -96,6 +105,9 @@ def _scaled_rows(kernel: Kernel, A: Floats, B: Floats | None) -> tuple[Floats, F
 
 def _contract(kernel: Kernel, A: Floats, B: Floats | None, weight: Floats) -> Floats:
     """Return Σ weight ∘ ∂K(A, B)/∂θ for each hyperparameter."""
+    if has_own_terms(kernel):
+        by_variance = kernel.k2.noise_level * weight.trace() if B is None else 0.0
+        return np.append(_contract(kernel.k1, A, B, weight), [by_variance] * kernel.k2.n_dims)
     if not _is_scaled_rbf(kernel):  # scikit-learn differentiates only a kernel between rows and themselves.
         slopes = kernel(A if B is None else np.vstack([A, B]), eval_gradient=True)[1]
         return np.einsum("ij,ijk->k", weight, slopes if B is None else slopes[: len(A), len(A) :])

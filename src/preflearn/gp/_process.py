@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from numbers import Integral, Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -16,12 +16,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from preflearn._utils.errors import InputError
 from preflearn._utils.estimator import Estimator
 from preflearn._utils.private_api import Interval, StrOptions
-from preflearn._utils.types import Floats, MatrixLike
+from preflearn._utils.types import Floats, Ints, MatrixLike
 from preflearn.gp._evidence import maximise_evidence
 from preflearn.gp._laplace import Laplace
 from preflearn.gp._likelihood import Likelihood
-from preflearn.gp._prior import Prior, evaluate, whiten
-from preflearn.preferences import training_blocks
+from preflearn.gp._prior import Prior, whiten
+from preflearn.preferences import Preferences, training_blocks
 from preflearn.tasks import Task
 
 EXACT_SCORES = 3000
@@ -58,6 +58,17 @@ GP_DOCS = """\
         The utilities at the support are cholesky_ @ u, where u is normal with this mean and covariance."""
 
 
+class Compared(NamedTuple):
+    """The rows of a fit that take part in an arc."""
+
+    numbers: Ints
+    rows: Floats
+    """Their features, as the kernel sees them."""
+    likelihood: Likelihood
+    is_exact: bool
+    """Whether they are the support."""
+
+
 @dataclass(kw_only=True, repr=False, eq=False)
 class PreferenceProcess(Estimator):
     """An independent Gaussian process per label, with one kernel, seen through probit comparisons."""
@@ -83,7 +94,10 @@ class PreferenceProcess(Estimator):
 
     def _fit(self, X: MatrixLike, task: Task, y: Any, **options: Any) -> Any:
         targets = task.merge([task.describe(y, **options)])
-        preferences = task.preferences(y, targets, **options)
+        self._fit_posterior(X, task.preferences(y, targets, **options))
+        return targets
+
+    def _fit_posterior(self, X: MatrixLike, preferences: Preferences) -> Compared:
         if self.ard and self.kernel is not None:
             raise InputError("ard=True applies to the default kernel. Give your own kernel a length scale per feature.")
         rows = self._dense(X, reset=True)
@@ -100,7 +114,7 @@ class PreferenceProcess(Estimator):
         posterior = Laplace.fit(likelihood, prior.features)
         self.support_vectors_, self.cholesky_ = rows if inducing is None else inducing, prior.cholesky
         self.mode_, self.covariance_, self.log_evidence_ = posterior.mode, posterior.covariance, posterior.log_evidence
-        return targets
+        return Compared(used, rows, likelihood, is_exact=inducing is None)
 
     def _inducing_points(self, rows: Floats, n_labels: int, rng: np.random.RandomState) -> Floats | None:
         count = self.n_inducing
@@ -120,8 +134,7 @@ class PreferenceProcess(Estimator):
     def _learned_kernel(
         self, rows: Floats, inducing: Floats | None, likelihood: Likelihood, rng: np.random.RandomState
     ) -> Kernel:
-        is_scaled = self.standardize in (True, "auto")
-        length = float(np.sqrt(rows.shape[1] if is_scaled else rows.var(axis=0).sum())) or 1.0
+        length = self._typical_length(rows)
         if self.optimizer is None:
             default = ConstantKernel() * RBF([length] * rows.shape[1] if self.ard else length)
             return default if self.kernel is None else clone(self.kernel)
@@ -141,6 +154,10 @@ class PreferenceProcess(Estimator):
             kernel = kernel.k1 * RBF(np.full(rows.shape[1], kernel.k2.length_scale), lengths)
             kernel = maximise_evidence(kernel, rows, inducing, likelihood)
         return kernel
+
+    def _typical_length(self, rows: Floats) -> float:
+        is_scaled = self.standardize in (True, "auto")
+        return float(np.sqrt(rows.shape[1] if is_scaled else rows.var(axis=0).sum())) or 1.0
 
     def _dense(self, X: MatrixLike, *, reset: bool) -> Floats:
         X = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=np.float64)
@@ -172,12 +189,6 @@ class PreferenceProcess(Estimator):
                 ]
                 covariances.append(np.stack(between, axis=1) + unexplained[:, None, None] * np.eye(n_labels))
         return np.concatenate(means), np.concatenate(covariances) if with_covariance else np.empty(0)
-
-    def _joint(self, rows: Floats) -> tuple[Floats, Floats]:
-        """Return the posterior mean and covariance of the rows' one label."""
-        features = self._features(rows)
-        covariance = evaluate(self.kernel_, rows) + (features @ self.covariance_ - features) @ features.T
-        return features @ self.mode_[0], (covariance + covariance.T) / 2
 
     def _win_probability(self, lead: Floats, variance: Floats) -> Floats:
         return ndtr(lead / np.sqrt(2 * self.noise**2 + np.maximum(variance, 0)))

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import entr, ndtr
 
-from preflearn._utils.types import Floats, Ints
+from preflearn._utils.types import Floats, Ints, Mask
 from preflearn.gp._likelihood import probit_curvature
 
 GOALS = ("information", "best")
@@ -18,9 +18,13 @@ def candidate_rows(mean: Floats, deviation: Floats, goal: str) -> Ints:
     return np.sort(np.concatenate([order[:half], order[np.linspace(half, len(order) - 1, half).astype(int)]]))
 
 
-def choose_pairs(mean: Floats, covariance: Floats, noise: float, n: int, goal: str) -> Ints:
-    """Choose greedily. After each choice the covariance shrinks as its answer would shrink it, which spreads them."""
+def choose_pairs(mean: Floats, covariance: Floats, noise: float, n: int, goal: str, is_answered: Mask) -> Ints:
+    """Choose greedily. After each choice the covariance shrinks as its answer would shrink it, which spreads them.
+
+    The pairs that the square table `is_answered` marks come only when no other is left.
+    """
     first, second = np.triu_indices(len(mean), 1)
+    answered = np.flatnonzero(is_answered[first, second])
     mean, covariance = mean / (np.sqrt(2) * noise), covariance / (2 * noise**2)
     lead = mean[first] - mean[second]
     chosen: list[int] = []
@@ -29,6 +33,8 @@ def choose_pairs(mean: Floats, covariance: Floats, noise: float, n: int, goal: s
         variance = np.maximum(own[first] + own[second] - 2 * covariance[first, second], 1e-30)
         worth = information(lead, variance) if goal == "information" else mean[second] + _expected_gain(lead, variance)
         worth[chosen] = -np.inf
+        if len(chosen) + len(answered) < len(first):
+            worth[answered] = -np.inf
         chosen.append(best := int(np.argmax(worth)))
         link = covariance[first[best]] - covariance[second[best]]
         curvature = probit_curvature(np.abs(lead[[best]]) / np.sqrt(1 + variance[best]))[0]

@@ -42,17 +42,11 @@ class Interview:
             size = len(self._utility.ids)
             pairs = ((left, left + gap) for gap in range(size - 1, 0, -1) for left in range(size - gap))
             return next((pair for pair in pairs if frozenset(pair) not in self._skipped), None)
-        asked = {answer.pair for answer in self._sheet.answers}
-        for count in (1, 5, 50 + len(self._skipped)):
-            allowed = [
-                pair for pair in self._utility.suggest(self._model, count) if frozenset(pair) not in self._skipped
-            ]
-            if fresh := [pair for pair in allowed if frozenset(pair) not in asked]:
-                break
-        if not allowed:
-            return None
-        first, second = (fresh or allowed)[0]
-        return (first, second) if self.n_answers % 2 else (second, first)  # The favourite changes sides.
+        for count in (1, 5, 1 + len(self._skipped)):
+            for first, second in self._utility.suggest(self._model, count):
+                if frozenset((first, second)) not in self._skipped:
+                    return (first, second) if self.n_answers % 2 else (second, first)  # The favourite changes sides.
+        return None
 
     def side_by_side(self, left: int, right: int) -> pl.DataFrame:
         cells = {name: self._items.text(name) for name in self._items.columns}

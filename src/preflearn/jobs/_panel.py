@@ -153,7 +153,10 @@ class Panel:
         utility, model = self._utility, self._utility.fit(answers)
         if model is None:
             return Findings()
-        suggestions = utility.suggest(model, _QUEUED_PAIRS, utility.sample(model, np.random.default_rng(len(answers))))
+        rows = utility.sample(model, np.random.default_rng(len(answers)))
+        # What one judge has answered is still new to the others.
+        has_several_judges = len({answer.judge for answer in answers}) > 1
+        suggestions = utility.suggest(model, _QUEUED_PAIRS, rows, repeat=has_several_judges)
         return Findings(answers, suggestions, utility.leaders(model, _SHOWN_ITEMS), utility.certainty(model))
 
 

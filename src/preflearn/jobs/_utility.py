@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 from scipy.special import ndtr
-from sklearn.gaussian_process.kernels import RBF, ConstantKernel
 
+from preflearn._utils.items import with_ids
 from preflearn._utils.types import Floats, Ints
 from preflearn.gp import GPObjectRanker, relative_deviations
 from preflearn.io import FileError, Table
@@ -17,7 +17,6 @@ from preflearn.jobs._pairs import PairsJob
 from preflearn.jobs._settings import Settings
 from preflearn.preprocessing import NoFeatureError
 
-_ANSWERS_TO_LEARN_KERNEL = 20
 _RELEARN_EVERY = 10
 _SAMPLED_ITEMS, _DRAWS = 300, 2000
 
@@ -30,38 +29,32 @@ class ItemUtility:
             raise FileError(items.path, "there is only one item, and nothing to compare it with. Add more rows.")
         job = PairsJob("pairs", settings, items=items)
         self.ids, self.goal = job.item_ids(), goal
-        self._has_features = True
         try:
             with warnings.catch_warnings(action="ignore"):  # Names and notes are for the person, not the model.
-                self._X = job.encode(items, job.settings.id, picture_column)[1]
+                features = job.encode(items, job.settings.id, picture_column)[1]
         except NoFeatureError:
-            self._X = 10.0 * np.arange(len(items))[:, None]  # So far apart that each item stands for itself.
-            self._has_features = False
-        self._kernel: Any = ConstantKernel(4.0) * RBF(np.sqrt(self._X.shape[1]))
-        self._learned: tuple[Sequence[Answer], Any] = ((), self._kernel)
+            features = np.zeros((len(items), 1))
+        self._X = with_ids(features, np.arange(len(items)))
+        self._learned: tuple[Sequence[Answer], Any] = ((), None)
 
     def fit(self, answers: Sequence[Answer]) -> GPObjectRanker | None:
         if not answers:
             return None
-        rows, kernel = np.array([answer[:3] for answer in answers]), self._kernel
-        # A handful of answers cannot tell a length scale, and learning one at every answer would be slow.
-        count = len(answers) // _RELEARN_EVERY * _RELEARN_EVERY
-        if self._has_features and count >= _ANSWERS_TO_LEARN_KERNEL:
-            if self._learned[0] != answers[:count]:
-                self._learned = (
-                    answers[:count],
-                    GPObjectRanker().fit(self._X, rows[:count, :2], rows[:count, 2]).kernel_,
-                )
-            kernel = self._learned[1]
-        # Inducing points stand in for their neighbours, which items without features do not have.
-        n_inducing = "auto" if self._has_features else len(self.ids)
-        model = GPObjectRanker(kernel, optimizer=None, standardize=self._has_features, n_inducing=n_inducing)
+        rows = np.array([answer[:3] for answer in answers])
+        count = len(answers) // _RELEARN_EVERY * _RELEARN_EVERY  # Learning the kernel at every answer would be slow.
+        if self._learned[0] != answers[:count]:
+            learner = GPObjectRanker(id_column=-1)
+            kernel = learner.fit(self._X, rows[:count, :2], rows[:count, 2]).kernel_ if count else None
+            self._learned = (answers[:count], kernel)
+        model = GPObjectRanker(self._learned[1], id_column=-1, optimizer=None, standardize=True)
         return model.fit(self._X, rows[:, :2], rows[:, 2])
 
-    def suggest(self, model: GPObjectRanker, count: int, rows: Ints | None = None) -> list[list[int]]:
+    def suggest(
+        self, model: GPObjectRanker, count: int, rows: Ints | None = None, *, repeat: bool = False
+    ) -> list[list[int]]:
         """Return the most useful pairs among these rows, by default all, each with its favourite first."""
         rows = np.arange(len(self.ids)) if rows is None else rows
-        return rows[model.suggest_pairs(self._X[rows], count, goal=self.goal)].tolist()
+        return rows[model.suggest_pairs(self._X[rows], count, goal=self.goal, repeat=repeat)].tolist()
 
     def sample(self, model: GPObjectRanker, rng: np.random.Generator) -> Ints:
         """Return few enough rows to work on quickly: the most promising if the goal is the best, or else any."""
