@@ -2,10 +2,12 @@
 
 import warnings
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
 import polars as pl
+from sklearn.pipeline import Pipeline
 
 from preflearn import metrics
 from preflearn._utils.errors import InputError, NoPreferenceError
@@ -15,7 +17,7 @@ from preflearn.gp import GPObjectRanker, relative_deviations
 from preflearn.io import FileError, Table, fold_spaces, read_comparisons
 from preflearn.jobs._chances import CHANCE_SETTINGS, side_columns
 from preflearn.jobs._evaluation import Evaluation, Metrics, shuffled
-from preflearn.jobs._features import features_for
+from preflearn.jobs._features import encoder_of, features_for
 from preflearn.jobs._job import (
     ENCODER_SETTINGS,
     GP_SETTINGS,
@@ -26,6 +28,7 @@ from preflearn.jobs._job import (
     ranked_results,
 )
 from preflearn.jobs._models import splits_for
+from preflearn.jobs._settings import Role
 from preflearn.jobs._text_folds import linked_groups, splits_by_text
 from preflearn.jobs._text_pairs import (
     PROMPT,
@@ -35,6 +38,7 @@ from preflearn.jobs._text_pairs import (
     holds_prose,
     named_prompt,
     single_answers,
+    text_column,
     text_outcomes,
     text_sides,
 )
@@ -57,6 +61,30 @@ class PairsJob(Job):
         *ENCODER_SETTINGS,
         *MACHINE_SETTINGS,
     )
+
+    def train(self, table: Table) -> Pipeline:
+        data = self.training_set(table)
+        if self.items is None:  # A text is all that there is to know about it.
+            encoder, X = self.encode(data.table, *data.reserved)
+        else:
+            encoder, X = self.encode(data.table, *data.reserved, numbers_items=True, id_column=self.settings.id)
+            data.machine.set_params(id_column=-1)
+        return self.fit(data, encoder, X, self.splits(data, table))
+
+    def describe(self, model: Any) -> str:
+        if self.items is not None and last_step(model).id_column is None:
+            return f"{super().describe(model)}, and no own terms for the items, which a cluster does not learn"
+        return super().describe(model)
+
+    def quality(self, model: Any) -> list[str]:
+        machine = last_step(model)
+        if getattr(machine, "id_column", None) is None:
+            return super().quality(model)
+        parts = (
+            f"The features explain {machine.feature_share_:.0%} of the variance between items, and each item's own "
+            "term the rest. A new item has no such term, so it is ranked less surely than a compared one."
+        )
+        return [*super().quality(model), parts]
 
     def training_set(self, table: Table) -> TrainingSet:
         if self.settings.match and not self.learned.has_text_pairs and (sides := self._text_sides(table)):
@@ -100,10 +128,10 @@ class PairsJob(Job):
 
     def predict(self, model: Any, table: Table, top: int | None, n_reasons: int | None) -> pl.DataFrame:
         if not self.learned.has_text_pairs:
-            return super().predict(model, table, top, n_reasons)
+            return super().predict(model, self._with_ids(model, table), top, n_reasons)
         sides = text_sides(table, self.settings)
         if sides is None:
-            return super().predict(model, single_answers(table, self._prompt_column), top, n_reasons)
+            return self._predict_texts(model, table, top, n_reasons)
         if top or n_reasons:
             raise InputError("--top and --explain need one text per row. Give a table with a column text.")
         machine, X = last_step(model), features_for(model, answers_of(table, sides, self._prompt_column))
@@ -113,13 +141,33 @@ class PairsJob(Job):
             columns |= side_columns(machine, self.settings, X)
         return pl.DataFrame(columns)
 
+    def _predict_texts(self, model: Any, table: Table, top: int | None, n_reasons: int | None) -> pl.DataFrame:
+        """Rank the answers to each prompt apart. With --top, say which answers are left."""
+        prompt = table.find(self._prompt_column)
+        if self.settings.group and not table.find(self.settings.group):
+            lists = "each prompt's texts are ranked apart" if prompt else "all texts are ranked together"
+            warnings.warn(f"There is no column {self.settings.group!r}, so {lists}.", stacklevel=2)
+        self.settings.group = table.find(self.settings.group) or prompt
+        self.settings.id = table.find(self.settings.id, "id")
+        results = super().predict(model, single_answers(table, self._prompt_column), top, n_reasons)
+        if top is None or self.settings.id is not None:
+            return results
+        name = text_column(table)
+        return results.with_columns(table.text(name).alias(name)[results["row"] - 1 - table.first_row])
+
+    def carried_columns(self, table: Table, *roles: Role) -> dict[str, pl.Series]:
+        """A group alone would not say which of its rows a result is about."""
+        carried = super().carried_columns(table, *roles)
+        if carried and not super().carried_columns(table, "id"):
+            carried["row"] = pl.Series(table.first_row + 1 + np.arange(len(table)))
+        return carried
+
     def results(self, machine: Any, X: Matrix, table: Table, top: int | None) -> Results:
         name = table.find(self.settings.group)
-        groups = table.names(name).to_numpy() if name else None
-        if self.settings.group and not name and self.learned.has_text_pairs:
-            warnings.warn(
-                f"There is no column {self.settings.group!r}, so all texts are ranked together.", stacklevel=2
-            )
+        groups = None
+        if name is not None:
+            is_prompt = self.learned.has_text_pairs and name == table.find(self._prompt_column)
+            groups = (table.text(name).fill_null("") if is_prompt else table.names(name)).to_numpy()
         if not isinstance(machine, GPObjectRanker):
             return ranked_results(machine.predict(X), groups, top)
         scores, deviations = machine.predict(X, return_std=True)
@@ -130,7 +178,7 @@ class PairsJob(Job):
 
     def evaluate(self, model: Any, table: Table) -> Evaluation:
         items, pairs, outcome = self._comparisons(table)
-        machine, X = last_step(model), features_for(model, items)
+        machine, X = last_step(model), features_for(model, self._with_ids(model, items))
         scores = machine.predict(X)
         n_items = pairs.size if self.learned.has_text_pairs and self.items is None else len(items)  # Repeats count.
         counts = {"items": n_items, "comparisons": len(pairs), "ties": int(np.sum(outcome == 0.5))}
@@ -155,6 +203,15 @@ class PairsJob(Job):
         return Evaluation(
             counts, len(n_decided), measure(scores), lambda: measure(shuffled(scores)), rivals=rivals, answers=answers
         )
+
+    def _with_ids(self, model: Any, items: Table) -> Table:
+        """Where --id names another column than in training, the model finds the ids under the name that it knows."""
+        known = getattr(encoder_of(model), "id_column", None)
+        name = items.find(self.settings.id)
+        if known is None or name is None or items.find(known):
+            return items
+        sources = (replace(one, frame=one.frame.with_columns(one.text(name).alias(known))) for one in items.sources)
+        return replace(items, sources=tuple(sources))
 
     def _groups(self, table: Table, items: Table, pairs: Ints) -> Ints | None:
         """Number each comparison's group: as --group says, or for texts by what links them."""

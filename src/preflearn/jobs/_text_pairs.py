@@ -88,11 +88,17 @@ def _answer_start(shared: str, prompt: str | None) -> int:
     return len(prompt) if shared.startswith((f"{prompt} ", f"{prompt}\n")) else 0
 
 
-def single_answers(table: Table, prompt_column: str) -> Table:
-    """Return the texts to score, from whichever usual column holds them, beside their prompts."""
+def text_column(table: Table) -> str:
+    """Return whichever usual column holds the texts to score."""
     name = table.find(TEXT, "completion", "response", "answer")
     if name is None:
         raise FileError(table.path, "the model scores texts. Give a column text, or the columns chosen and rejected.")
+    return name
+
+
+def single_answers(table: Table, prompt_column: str) -> Table:
+    """Return the texts to score, beside their prompts."""
+    name = text_column(table)
     sources = []
     for source in table.sources:
         prompts = pl.Series(PROMPT, _prompts(source, prompt_column), pl.String)
