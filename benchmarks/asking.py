@@ -32,8 +32,9 @@ def simulated_items(columns, rng):
     if columns == "useful":
         utility = np.sqrt(0.8) * of_columns + np.sqrt(0.2) * utility
     table = pl.DataFrame({"name": [f"item{row}" for row in range(N_ITEMS)]})
-    if columns != "no":
+    if columns in ("useless", "useful"):
         table = table.hstack(pl.DataFrame(numbers, ["a", "b", "c"]))
+    if columns != "no":  # Coarse columns are useless too, and leave half the items equal.
         table = table.with_columns(style=pl.Series(np.array(["plain", "bold"])[styles]))
     return table, utility
 
@@ -83,7 +84,7 @@ def asking():
     """100 items and 300 noisy answers, 30 times: Kendall's tau, and the true rank of the leader (± standard error)"""
     taus = {}
     waits = []
-    for columns in ("no", "useless", "useful"):
+    for columns in ("no", "coarse", "useless", "useful"):
         for questions in ("ask's", "random"):
             found = [session(columns, seed, is_random=questions == "random", waits=waits) for seed in SEEDS]
             tau, rank = np.transpose(found)
@@ -92,6 +93,7 @@ def asking():
                 f"{columns} columns, {questions} questions: "
                 f"tau {tau.mean():.3f} ± {sem(tau):.3f}, leader {rank.mean():.1f} ± {sem(rank):.1f}"
             )
-    cost = taus["no", "ask's"] - taus["useless", "ask's"]
-    say(f"useless columns cost {cost.mean():.3f} ± {sem(cost):.3f} of tau")
+    for columns in ("coarse", "useless"):
+        cost = taus["no", "ask's"] - taus[columns, "ask's"]
+        say(f"{columns} columns cost {cost.mean():.3f} ± {sem(cost):.3f} of tau")
     say(f"CPU time between questions: median {1000 * np.median(waits):.0f} ms, longest {1000 * max(waits):.0f} ms")

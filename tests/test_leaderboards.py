@@ -105,7 +105,11 @@ def test_suggested_pairs_are_close_varied_and_bring_in_new_items():
     assert set(map(frozenset, model.suggest_pairs(2))) == {frozenset("ab"), frozenset("cd")}
     assert len(set(map(frozenset, model.suggest_pairs(99)))) == 6
     batch = model.suggest_pairs(3, items=["a", "e", "f"])
-    assert (set(batch[0]), sorted(np.ravel(batch))) == ({"e", "f"}, list("abcdef"))
+    assert (set(batch[0]), len(set(batch[1] + batch[2])), {"e", "f"} < set(batch[1] + batch[2])) == (
+        {"e", "f"},
+        4,
+        True,
+    )
 
 
 @pytest.mark.parametrize("kind", ["plain", "two leagues", "half", "davidson", "clusters", "penalty", "no prior"])

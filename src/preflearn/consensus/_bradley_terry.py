@@ -195,7 +195,8 @@ class BradleyTerry(Estimator):
     def suggest_pairs(self, n: int = 1, *, items: Iterable[Any] = ()) -> list[tuple[Any, Any]]:
         """Return up to n different pairs of ids to compare next, the most informative first, each favourite first.
 
-        No item comes twice before all have come once. `items` may name further ones, which have no games yet.
+        Pairs that have met come only when no other is left. Apart from that, no item comes twice before all have come
+        once. `items` may name further ones, which have no games yet.
         Of over 500 items, the 500 least known are considered.
         """
         games, theta = self._fitted_games()

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -61,6 +62,8 @@ class CrossValidation:
         if self._task.readout_decides:
             rows = self.take(self.held_out[number])
             machine._fit_readout(rows, machine._scores(rows.X))
+        elif calibrate and not self._task.has_target_per_row:  # Items get their own terms.
+            machine._finish(replace(machine._sample(self.take(self.splits[number][0])), X=self.X), Fit(fitted))
         elif calibrate and machine._task().calibrates:
             rows = self.take(np.setdiff1d(np.arange(self.X.shape[0]), self.held_out[number]))
             machine._fit_readout(rows, machine._scores(rows.X))

@@ -14,6 +14,7 @@ from preflearn._utils.checks import as_indices, check_count
 from preflearn._utils.errors import InputError, counted
 from preflearn._utils.types import Array, Floats, Ints, MatrixLike
 from preflearn.estimators._margin_machine import MarginMachine
+from preflearn.estimators._object_ranker import ObjectRanker, own_terms_of
 from preflearn.scorers import FittedKernel, FittedOnColumns, FittedOneHot
 
 
@@ -28,7 +29,7 @@ def explain(
 ) -> list[list[tuple[str, float]]]:
     """Return, for each row, the k largest terms weight · feature of its score, as (name, term).
 
-    Terms are sorted by size, whatever their sign.
+    Terms are sorted by size, whatever their sign. That of an item with an id is named "own term".
 
     Parameters
     ----------
@@ -69,6 +70,10 @@ def explain(
                 f"against has {counted(others.shape[0], 'rows')}, but X has {len(scores)}. Pass one per row."
             )
         parts = parts - sparse.csr_array(model.scorer_.contributions(others, np.broadcast_to(labels, len(scores))))
+    if isinstance(model, ObjectRanker) and model.id_column is not None:
+        own = own_terms_of(model, X) - (0 if against is None else own_terms_of(model, against))
+        parts = sparse.hstack([parts, own[:, None]], format="csr")
+        feature_names = [*feature_names, "own term"]
 
     explanations = []
     for start, stop in pairwise(parts.indptr):

@@ -10,6 +10,7 @@ from preflearn.exporters._description import Description, Written, describe
 from preflearn.exporters._elasticsearch import Unmatched, to_elasticsearch
 from preflearn.exporters._json import to_json
 from preflearn.exporters._onnx import to_onnx
+from preflearn.exporters._own_terms import with_own_terms
 from preflearn.exporters._solr import to_solr
 from preflearn.exporters._sql import to_sql
 from preflearn.io import PathLike, listed, write_bytes
@@ -76,7 +77,9 @@ def export(
         raise InputError(f"{option} is for the format elasticsearch, not {format}. Leave it out.")
     description = describe(model, feature_names, labels)
     _check_kinds(description.kinds, format)
+    description, of_items = with_own_terms(description, model, format)
     content, notes = write(description, Path(path).stem)
+    notes = [*notes, *of_items]
     write_bytes(path, content)
     dates = [number.name for number in description.inputs.numbers if number.is_date]
     return [*notes, f"Give the dates in {listed(dates)} as days since 1970-01-01."] if dates else list(notes)

@@ -65,7 +65,10 @@ def _plain_features(estimator: Any, table: Table) -> Any:
         matrix.resize(len(table), n_features)
         return matrix.toarray() if n_features <= 1000 else matrix
     if hasattr(estimator, "feature_names_in_"):
-        return pl.DataFrame({name: table.numbers(name) for name in estimator.feature_names_in_})
+        columns: dict[str, Any] = {name: table.numbers(name) for name in estimator.feature_names_in_}
+        if isinstance(id_column := getattr(estimator, "id_column", None), str):
+            columns[id_column] = table.text(id_column)
+        return pl.DataFrame(columns)
     raise FileError(
         table.path,
         "the model was fitted on an array, so it knows no column names. Fit it on a data frame, or pass SVMlight data.",

@@ -149,8 +149,8 @@ def why_above(
     scores: Floats = label_scores(machine, first) - label_scores(machine, second)
     if scores.shape[1] > 1:
         raise InputError("--why needs a model with one score per row. For labels, use predict --explain 5.")
-    (terms,) = explain(machine, first, against=second, k=len(names), feature_names=list(map(str, range(len(names)))))
-    features = [names[int(column)] for column, _ in terms]
+    (terms,) = explain(machine, first, against=second, k=len(names) + 1, feature_names=names)
+    features = [name for name, _ in terms]
     found = {
         "feature": pl.Series(features, dtype=pl.String),
         "term": pl.Series([term for _, term in terms], dtype=pl.Float64),

@@ -243,7 +243,7 @@ class Job(ABC):
         names = (table.roles.get(role) or table.find(getattr(self.settings, role) or "") for role in roles)
         return {name: table.text(name) for name in names if name is not None}
 
-    def encode(self, table: Table, *reserved: str | None) -> tuple[TableEncoder, Matrix]:
+    def encode(self, table: Table, *reserved: str | None, **options: Any) -> tuple[TableEncoder, Matrix]:
         """Learn features from every column that has no other role."""
         if table.matrix is not None and (
             given := self.settings.given("ignore", "columns", "category", "text", "match")
@@ -265,6 +265,7 @@ class Job(ABC):
             categories=[*categories, *table.roles.get("categories", ())],
             scale=not self.settings.no_scale,
             **of_texts,
+            **options,
         )
         return encoder, encoder.fit_transform(table)
 

@@ -14,10 +14,11 @@ from scipy import sparse
 from sklearn.base import clone
 
 from preflearn._utils.errors import InputError, NoPreferenceError
+from preflearn._utils.items import split_items
 from preflearn._utils.progress import OutOfTime, report_progress
 from preflearn._utils.sample import Sample
 from preflearn._utils.types import Floats, Ints, MatrixLike
-from preflearn.estimators import CrossValidation, InstanceRanker, split_ids
+from preflearn.estimators import CrossValidation, InstanceRanker, ObjectRanker, split_ids
 from preflearn.model_selection._candidates import (
     Candidate,
     averaged,
@@ -141,7 +142,8 @@ class _Comparison:
         self._encoding: OneHotEncoding | None = None
         self._for_weights: CrossValidation | None = None
         """What linear and kernel models are tried on, if they can be."""
-        features = split_ids(getattr(machine, "group_column", None), sample.X)[0]
+        features = split_items(getattr(machine, "id_column", None), sample.X)[0]
+        features = split_ids(getattr(machine, "group_column", None), features)[0]
         if machine.scorer is not None:
             self._skipped = dict.fromkeys(("linear", "kernel"), "a scorer was given")
             self._validation = CrossValidation(machine, sample, splits)
@@ -224,8 +226,7 @@ class _Comparison:
         if sparse.issparse(X):
             self._skipped = dict.fromkeys(("linear", "kernel"), "sparse features with missing values")
             return
-        if isinstance(machine, InstanceRanker):
-            machine = clone(machine).set_params(group_column=None)  # The sample's options hold the ids.
+        machine = _without_id_columns(machine)
         self._encoding = OneHotEncoding.fit(X)
         self._for_weights = CrossValidation(machine, replace(self._sample, X=self._encoding.transform(X)), self._splits)
 
@@ -253,6 +254,7 @@ class _Comparison:
         columns = dense_columns(validation.X) if self._encoding is None and machine.kernel == "linear" else None
         if columns is None:
             return entries + self._kernel_entries(validation) + self._tree_entries(self._validation)
+        machine = _without_id_columns(machine)
         dense = CrossValidation(machine, replace(self._sample, X=dense_part(validation.X, columns)), self._splits)
         return entries + [
             _Entry(model, partial(on_columns, validation, columns, fit))
@@ -315,6 +317,13 @@ class _Comparison:
             scores.append(self._score(machine, sample))
             by_part += part_scores(self._score, machine, sample, self._units[index], n_folds)
         self._results.append(_Result(candidate, mean_score(scores), np.array(by_part)))
+
+
+def _without_id_columns(machine: Any) -> Any:
+    """Return the machine for features whose ids were already split off."""
+    if isinstance(machine, InstanceRanker):
+        return clone(machine).set_params(group_column=None)
+    return clone(machine).set_params(id_column=None) if isinstance(machine, ObjectRanker) else machine
 
 
 def _has_only_numbers(X: MatrixLike) -> bool:

@@ -92,6 +92,15 @@ def _fixed_prior(stored: Stored) -> Stored:
     return stored._replace(fitted=stored.fitted | added)
 
 
+def _no_own_terms(stored: Stored) -> Stored:
+    """Format 2 had no ids, and did not keep which pairs were compared."""
+    if not stored.fitted:
+        return stored
+    added: dict[str, Any] = {"items_": np.zeros(0, dtype=object), "compared_": np.zeros((0, 2), dtype=np.int32)}
+    added |= {"own_terms_": None, "own_variances_": None, "feature_share_": 1.0}
+    return stored._replace(fitted=stored.fitted | added)
+
+
 _MARGIN_MACHINES = (
     "InstanceRanker LabelRanker LayeredClassifier MultiLabelClassifier ObjectRanker OrdinalRegressor "
     "PreferenceClassifier PreferenceMachine PreferenceRegressor"
@@ -111,6 +120,7 @@ MIGRATIONS = {
             "SelectionChances": _no_ceiling,
             "PreferenceRegressor": _epsilon_as_given,
             "OrderedLogit": _with_defaults(degrees_of_freedom_=None),
+            "GPObjectRanker": _no_own_terms,
             "BradleyTerry": _fixed_prior,
             "PlackettLuce": _fixed_prior,
         }

@@ -207,6 +207,13 @@ _TARGET_SHAPE = all_of(
 )
 _ONE_SCORE = rule("a model of one score", lambda _, n: n.labels == 1)
 _INSTANCE_RANKER = _machine(_ONE_SCORE, is_grouped_=flag, calibration_=_OF_ROWS)
+_OBJECT_RANKER = _machine(
+    _ONE_SCORE,
+    calibration_=_chances("SigmoidChances"),
+    items_=optional(array("items")),
+    own_terms_=optional(floats("items")),
+    feature_share_=optional(floats()),
+)
 _CLASSIFIER = _machine(classes_=array("labels"), q_=count(least=1))
 _TWO_CLASSES = all_of(
     array("classes"),
@@ -267,6 +274,20 @@ def _process(**own: Check) -> Check:
         }
     )
 
+
+_GP_OBJECT_RANKER = all_of(
+    _process(),
+    record(
+        {
+            "mode_": array(1, "support"),
+            "items_": array("items"),
+            "compared_": indices("pairs", 2, below="items"),
+            "own_terms_": or_none(floats("items")),
+            "own_variances_": or_none(floats("items", above=0)),
+            "feature_share_": floats(),
+        }
+    ),
+)
 
 # Relations
 
@@ -495,6 +516,8 @@ _TABLE_ENCODER = record(
         "text_features_": or_none(instance({"TextFeatures": _TEXT_FEATURES})),
         "usual_values_": or_none(instance({"UsualValues": _USUAL_VALUES})),
         "na_": list_of(text),
+        "item_ids_": optional(list_of(text, "items")),
+        "item_digests_": optional(list_of(text, "items")),
         "index_base_": among(0, 1),
         "indices_": or_none(indices("indices")),
         "is_sparse_": flag,
@@ -518,14 +541,14 @@ CLASSES = {
     "DynamicRatings": Storable("preflearn", _DYNAMIC_RATINGS),
     "GPClassifier": Storable("preflearn", _process(classes_=array("labels"))),
     "GPLabelRanker": Storable("preflearn", _process()),
-    "GPObjectRanker": Storable("preflearn", all_of(_process(), record({"mode_": array(1, "support")}))),
+    "GPObjectRanker": Storable("preflearn", _GP_OBJECT_RANKER),
     "InstanceRanker": Storable("preflearn", _INSTANCE_RANKER),
     "LabelRanker": Storable("preflearn", _machine()),
     "LayeredClassifier": Storable("preflearn", _LAYERED),
     "Mallows": Storable("preflearn", _MALLOWS),
     "MultiLabelClassifier": Storable("preflearn", _MULTILABEL),
     "NeighborsLabelRanker": Storable("preflearn", _NEIGHBORS),
-    "ObjectRanker": Storable("preflearn", _machine(_ONE_SCORE, calibration_=_chances("SigmoidChances"))),
+    "ObjectRanker": Storable("preflearn", _OBJECT_RANKER),
     "OrderedLogit": Storable("preflearn", _ORDERED_LOGIT),
     "OrdinalRegressor": Storable("preflearn", _ORDINAL),
     "PairwiseLabelRanker": Storable("preflearn", _PAIRWISE_LABELS),

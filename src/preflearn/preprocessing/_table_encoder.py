@@ -13,10 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from preflearn._utils.errors import InputError
 from preflearn._utils.ids import canonical_ids
+from preflearn._utils.items import row_digests, with_ids
 from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.io import FileError, Table, listed, without_missing
 from preflearn.preprocessing._embeddings import TextEmbedder
 from preflearn.preprocessing._frames import as_table
+from preflearn.preprocessing._items import item_ids, number_items
 from preflearn.preprocessing._scaling import is_gap, means_and_scales, sparse_scales
 from preflearn.preprocessing._text_features import TextFeatures
 from preflearn.preprocessing._usual_values import UsualValues
@@ -47,6 +49,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         Add how well each such text matches its query. The two are no features of their own, unless in `texts`.
     embedder : TextEmbedder, optional
         Add the embeddings and lengths of `texts`, and the embeddings' cosine to `matches`.
+    numbers_items : bool
+        After the features, add a column with each row's number in `fit`, for a ranker with `id_column=-1`.
+    id_column : str, optional
+        What a row is known again by. By default its features.
     """
 
     def __init__(
@@ -59,6 +65,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         phrases: bool = False,
         matches: Sequence[Sequence[str]] = (),
         embedder: TextEmbedder | None = None,
+        numbers_items: bool = False,
+        id_column: str | None = None,
     ) -> None:
         self.ignore = ignore
         self.categories = categories
@@ -67,6 +75,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.phrases = phrases
         self.matches = matches
         self.embedder = embedder
+        self.numbers_items = numbers_items
+        self.id_column = id_column
 
     def fit(self, X: Any, y: Any = None) -> Self:
         self.fit_transform(X)
@@ -103,7 +113,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self._learn_scaling(numbers)
         self.usual_values_ = None if self.is_sparse_ else self._usual_values(table, numbers)
         dense = [] if self.text_features_ is None else [self.text_features_.fit_transform(table)]
-        return self._assemble(table, numbers, words + dense)
+        return self._numbered(table, self._assemble(table, numbers, words + dense), reset=True)
 
     def transform(self, X: Any) -> Matrix:
         check_is_fitted(self)
@@ -118,7 +128,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                     is_empty(numbers), "rows have no feature that the model knows", ". They all get the same answer."
                 )
             self._warn_of_unusual(table, numbers)
-            return self._assemble(table, numbers, [])
+            return self._numbered(table, self._assemble(table, numbers, []))
         table = spread_vectors(table, [name for name in table.columns if f"{name}[0]" in self.kinds_], self.kinds_)
         words = [vectorizer.transform(table.text(name)) for name, vectorizer in self.vectorizers_.items()]
         for name, weights in zip(self.vectorizers_, words, strict=True):
@@ -141,7 +151,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         dense = [] if self.text_features_ is None else [self.text_features_.transform(table)]
         numbers = _side_by_side(columns, len(table))
         self._warn_of_unusual(table, numbers)
-        return self._assemble(table, numbers, words + dense)
+        return self._numbered(table, self._assemble(table, numbers, words + dense))
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         names = list(self.kinds_) if self.indices_ is None else [str(index) for index in self.indices_]
@@ -246,6 +256,18 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             return sparse.hstack([sparse.csr_array(part) for part in parts], format="csr")
         parts = [part.toarray() if sparse.issparse(part) else part for part in parts]
         return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+    def _numbered(self, table: Table, X: Matrix, *, reset: bool = False) -> Matrix:
+        if not self.numbers_items:
+            return X
+        # An embedding's last digits vary with the machine, and the words say the same.
+        n_exact = X.shape[1] - (0 if self.text_features_ is None else len(self.text_features_.names()))
+        digests = row_digests(X[:, : n_exact or None].astype(np.float32))
+        ids = item_ids(table, self.id_column, digests)
+        if reset:
+            self.item_ids_ = ids
+            self.item_digests_ = digests
+        return with_ids(X, number_items(self.item_ids_, self.item_digests_, ids, digests))
 
     def _one_hot(self, table: Table, name: str) -> Matrix:
         levels = self.levels_[name]

@@ -10,6 +10,7 @@ from preflearn.scorers._kernel_factor import Kernel, KernelFunction, scale_gamma
 from preflearn.scorers._least_squares import fit_least_squares
 from preflearn.scorers._linear import Linear
 from preflearn.scorers._one_hot import FittedOneHot, OneHot, OneHotEncoding, with_encoding
+from preflearn.scorers._own_terms import fit_own_terms, learn_own_terms
 from preflearn.scorers._scorer import CrossFit, Fit, FittedScorer, Path, Scorer, check_numbers
 from preflearn.scorers._trees import FittedTrees, Trees
 from preflearn.scorers._weights import FittedLinear
@@ -41,7 +42,9 @@ __all__ = [
     "dense_part",
     "fit_holding_out",
     "fit_least_squares",
+    "fit_own_terms",
     "fold_counts",
+    "learn_own_terms",
     "scale_gamma",
     "stack",
     "with_encoding",
