@@ -1,6 +1,7 @@
 """The gap is a proof: the lower bound never exceeds cvxpy's optimum, and a fit either meets tol or warns."""
 
 import warnings
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -56,7 +57,7 @@ def label_sets(latent, weight):
 
 def values(latent, weight):
     sides = ([(cell, weight[cell[0]], sign * latent[cell] - 0.1) for cell in CELLS] for sign in (1, -1))
-    return preflearn.PreferenceRegressor, (latent,), *around_a_threshold(*sides)
+    return partial(preflearn.PreferenceRegressor, epsilon=0.1), (latent,), *around_a_threshold(*sides)
 
 
 def layers(latent, weight):

@@ -1,6 +1,5 @@
 """New rows that differ from the training rows in ways that a user would not notice."""
 
-import numpy as np
 import polars as pl
 import pytest
 
