@@ -197,7 +197,7 @@ def test_the_commands_take_weights_and_counts(rng, cli):
 
 
 def test_a_fit_that_runs_out_of_iterations_warns(rng, monkeypatch):
-    monkeypatch.setattr("preflearn.choice._newton._MAX_STEPS", 2)
+    monkeypatch.setattr("preflearn._utils.newton._MAX_STEPS", 2)
     with pytest.warns(ConvergenceWarning, match="limit of 2 iterations"):
         ChoiceModel().fit(*choices(rng, 100, [2.0, -1.0]))
     with pytest.warns(ConvergenceWarning, match="limit of 2 iterations"):

@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit
 
 from preflearn import BradleyTerry, DynamicRatings, load, save
-from preflearn.consensus._filter import Dynamics, Schedule, run_filter
+from preflearn.consensus._filter import Dynamics, TimedGames, run_filter
 
 
 def simulate(rng, n_games=3000, n_items=12, drift=0.05, home=0.0, tie_width=0.0, surface=0.0):
@@ -37,7 +37,7 @@ def test_the_filter_is_the_gaussian_process_posterior(rng):
     size, dynamics = 25, Dynamics(0.8, 0.03, 0.4, 0.2, 0.3, 0.0, 1.0, 900.0)
     times, contexts, margins = np.sort(rng.uniform(0, 30, size)), rng.integers(2, size=size), rng.normal(0, 0.1, size)
     opponents = np.arange(1, size + 1)
-    games = Schedule(0 * opponents, opponents, times, 1.0 * (margins > 0), margins, contexts, np.empty((size, 0)))
+    games = TimedGames(0 * opponents, opponents, times, 1.0 * (margins > 0), margins, contexts, np.empty((size, 0)))
     kernel = 0.8 + 0.03 * (np.minimum.outer(times, times) - times[0]) + 0.4 * np.exp(-0.2 * abs(times[:, None] - times))
     seen = kernel + 0.3 * (contexts[:, None] == contexts) + (1.5 + 800) * np.eye(size)
     weights = np.linalg.solve(seen, kernel[-1])

@@ -18,10 +18,9 @@ from preflearn._utils.errors import InputError, some_names
 from preflearn._utils.estimator import Estimator
 from preflearn._utils.private_api import Interval, StrOptions
 from preflearn._utils.types import Floats, MatrixLike
-from preflearn.choice._cells import check_cells
-from preflearn.choice._estimation import Choosers, Estimate, choose_segments, fit_logit, fit_segments, sandwich_of
+from preflearn.choice._checks import check_cells, check_size
+from preflearn.choice._estimation import ChoiceEstimate, Choosers, choose_segments, fit_logit, fit_segments, sandwich_of
 from preflearn.choice._likelihood import Logit
-from preflearn.choice._newton import check_size
 from preflearn.choice._sets import ANSWERS, Steps, as_available, check_same_in_set
 from preflearn.choice._tables import ratio_columns, wald_table
 from preflearn.choice._terms import (
@@ -280,7 +279,7 @@ class ChoiceModel(Estimator):
             raise InputError("With segments a weight belongs to a person. Give all the sets of each person the same.")
         return Choosers(of_step, np.bincount(of_step, weight * count) / np.bincount(of_step, count), None)
 
-    def _estimate(self, logit: Logit, choosers: Choosers) -> Estimate:
+    def _estimate(self, logit: Logit, choosers: Choosers) -> ChoiceEstimate:
         import polars as pl
 
         rng = check_random_state(self.random_state)
@@ -294,7 +293,7 @@ class ChoiceModel(Estimator):
         self.search_ = pl.DataFrame(rows, schema=["n_segments", "log_likelihood", "bic"], orient="row")
         return min(tried, key=lambda one: one.bic(choosers.size))
 
-    def _keep(self, found: Estimate, logit: Logit, choosers: Choosers) -> None:
+    def _keep(self, found: ChoiceEstimate, logit: Logit, choosers: Choosers) -> None:
         has_people = len(self.people_) > 0
         self.coef_ = found.coef[0] if len(found.coef) == 1 else found.coef
         classical = found.inverse[: found.coef.size, : found.coef.size]

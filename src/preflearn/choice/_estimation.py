@@ -7,11 +7,12 @@ import numpy as np
 from scipy import linalg
 
 from preflearn._utils.errors import InputError
+from preflearn._utils.newton import Minimum, invert, newton, warn_of_limit
 from preflearn._utils.progress import report_progress
 from preflearn._utils.sandwich import Sandwich, clustered_covariance
 from preflearn._utils.types import Floats, Ints
+from preflearn.choice._checks import AT_LIMIT, check_finite, check_identified, check_size
 from preflearn.choice._likelihood import Logit, Mixture
-from preflearn.choice._newton import Optimum, check_finite, check_identified, check_size, invert, newton, warn_of_limit
 from preflearn.choice._weights import effective_size
 
 MAX_SEGMENTS = 10
@@ -45,7 +46,7 @@ class Choosers:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class ChoiceEstimate:
     coef: Floats
     """A row per segment."""
     shares: Floats
@@ -58,7 +59,7 @@ class Estimate:
         return float(len(self.inverse) * np.log(n) - 2 * self.log_likelihood)
 
 
-def sandwich_of(found: Estimate, logit: Logit, choosers: Choosers) -> Sandwich:
+def sandwich_of(found: ChoiceEstimate, logit: Logit, choosers: Choosers) -> Sandwich:
     """Return the covariance of the coefficients, with the choosers as clusters."""
     mixture = Mixture(logit, choosers.of_step, choosers.total_weight, len(found.coef))
     theta = np.append(found.coef, np.log(found.shares[1:] / found.shares[0]))
@@ -70,58 +71,58 @@ def sandwich_of(found: Estimate, logit: Logit, choosers: Choosers) -> Sandwich:
     return Sandwich(whole.covariance[:size, :size], whole.degrees_of_freedom[:size])
 
 
-def fit_logit(logit: Logit, terms: Sequence[str], choosers: Choosers) -> Estimate:
+def fit_logit(logit: Logit, terms: Sequence[str], choosers: Choosers) -> ChoiceEstimate:
     start = np.zeros(len(terms))
     here = logit(start)
     check_identified(here.hessian - logit.alpha * np.eye(len(terms)), terms, _CONSTANT, logit.alpha)
-    coef, point, last_step, is_at_limit = newton(logit, start, here)
-    if is_at_limit:
-        warn_of_limit()
-    elif not logit.alpha and np.abs(logit.differences @ last_step).max() > 0.05:
+    coef, point, last_step, is_at_limit = newton(logit, start, remedy=AT_LIMIT, at_start=here)
+    if not is_at_limit and not logit.alpha and np.abs(logit.differences @ last_step).max() > 0.05:
         check_finite(last_step, _spread(logit), terms)
     log_likelihood = float(logit.alpha / 2 * coef @ coef - point.value)
-    return Estimate(coef[None], np.ones(1), np.ones((len(choosers.weight), 1)), log_likelihood, invert(point.hessian))
+    return ChoiceEstimate(
+        coef[None], np.ones(1), np.ones((len(choosers.weight), 1)), log_likelihood, invert(point.hessian)
+    )
 
 
 def fit_segments(
-    logit: Logit, pooled: Estimate, choosers: Choosers, n_segments: int, n_starts: int, rng: np.random.RandomState
-) -> Estimate:
+    logit: Logit, pooled: ChoiceEstimate, choosers: Choosers, n_segments: int, n_starts: int, rng: np.random.RandomState
+) -> ChoiceEstimate:
     """Keep the best start that ends at a finite maximum. The largest segment comes first."""
     check_size(n_segments * pooled.coef.size)
     mixture = Mixture(logit, choosers.of_step, choosers.total_weight, n_segments)
     spread = _spread(logit)
     # A start scatters the segments as far as one person's own estimate would stray, but no further than is plausible.
     scatter = np.linalg.cholesky(pooled.inverse) * np.sqrt(min(mixture.weight.sum(), logit.weight.sum() / 30))
-    best: Optimum | None = None
+    best: Minimum | None = None
     has_run_out = False
     for start in range(n_starts):
         report_progress("Segments", start / n_starts, f"{n_segments} segments")
         coef = pooled.coef + rng.normal(size=(n_segments, pooled.coef.size)) @ scatter.T
-        found = newton(mixture, np.append(coef, np.zeros(n_segments - 1)))
+        found = newton(mixture, np.append(coef, np.zeros(n_segments - 1)), remedy=None)
         has_run_out |= found.is_at_limit
         is_finite = (np.abs(mixture.split(found.last_step)[0]) * spread).max() < 0.05
-        if is_finite and _is_strict(found) and (best is None or found.point.value < best.point.value):
+        if is_finite and _is_strict(found) and (best is None or found.derivatives.value < best.derivatives.value):
             best = found
     if best is None:
         if has_run_out:
-            warn_of_limit()
+            warn_of_limit(AT_LIMIT)
         raise SegmentsError(
             f"The choices do not settle {n_segments} segments: in every start one emptied, merged with another, or "
-            "had a coefficient without bound. Ask for fewer, or set alpha above 0."
+            "had a coefficient without bound. Ask for fewer, or set `alpha` above 0."
         )
     if best.is_at_limit:
-        warn_of_limit()
+        warn_of_limit(AT_LIMIT)
     coef, log_shares = mixture.split(best.theta)
     order = np.argsort(-log_shares)
     coef, log_shares = coef[order], log_shares[order]
     point, membership, _ = mixture.by_person(np.append(coef, log_shares[1:] - log_shares[0]))
     log_likelihood = float(logit.alpha / 2 * np.sum(coef**2) - point.value)
-    return Estimate(coef, np.exp(log_shares), membership, log_likelihood, invert(point.hessian))
+    return ChoiceEstimate(coef, np.exp(log_shares), membership, log_likelihood, invert(point.hessian))
 
 
 def choose_segments(
-    logit: Logit, pooled: Estimate, choosers: Choosers, n_starts: int, rng: np.random.RandomState
-) -> list[Estimate]:
+    logit: Logit, pooled: ChoiceEstimate, choosers: Choosers, n_starts: int, rng: np.random.RandomState
+) -> list[ChoiceEstimate]:
     """Add segments until the BIC rises, or the data settles no more."""
     tried = [pooled]
     for n_segments in range(2, MAX_SEGMENTS + 1):
@@ -134,10 +135,10 @@ def choose_segments(
     return tried
 
 
-def _is_strict(found: Optimum) -> bool:
-    assert found.point.bound is not None
+def _is_strict(found: Minimum) -> bool:
+    assert found.derivatives.bound is not None
     try:
-        return bool(linalg.eigvalsh(found.point.hessian, found.point.bound)[0] > 1e-5)
+        return bool(linalg.eigvalsh(found.derivatives.hessian, found.derivatives.bound)[0] > 1e-5)
     except linalg.LinAlgError:
         return False
 

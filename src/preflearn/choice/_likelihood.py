@@ -7,31 +7,33 @@ from scipy import linalg, sparse
 from scipy.special import log_softmax, logsumexp
 
 from preflearn._utils.arrays import expand_ranges, offsets_of, run_ids
+from preflearn._utils.newton import Derivatives, gram
 from preflearn._utils.types import Floats, Ints, Matrix
-from preflearn.choice._newton import Point, gram
 from preflearn.risk import softmax_of_runs
 
 
 class Logit:
     """A step costs log Σ exp(difference · coef) over its entries. The winner's difference is 0."""
 
-    def __init__(self, differences: Floats, offsets: Ints, weight: Floats, alpha: float) -> None:
+    def __init__(self, differences: Matrix, offsets: Ints, weight: Floats, alpha: float) -> None:
         self.differences, self.offsets, self.weight, self.alpha = differences, offsets, weight, alpha
         self._step, self._entry, self._ones = run_ids(offsets), np.arange(offsets[-1]), np.ones(offsets[-1])
 
-    def __call__(self, coef: Floats) -> Point:
+    def __call__(self, coef: Floats) -> Derivatives:
         chances, losses, slopes = self.by_step(coef)
         value = float(self.weight @ losses + self.alpha / 2 * coef @ coef)
-        return Point(value, self.weight @ slopes + self.alpha * coef, self.hessian(chances, slopes, self.weight))
+        gradient = self.weight @ slopes + self.alpha * coef
+        hessian = self.hessian(chances, slopes, self.weight) + self.alpha * np.eye(len(coef))
+        return Derivatives(value, gradient, hessian)
 
-    def by_step(self, coef: Floats) -> tuple[Floats, Floats, Floats]:
+    def by_step(self, coef: Floats) -> tuple[Floats, Floats, Matrix]:
         """Return each entry's chance, and each step's loss and gradient."""
         chances, losses = softmax_of_runs(self.differences @ coef, self._ones, self.offsets)
         return chances, losses, sparse.csr_array((chances, self._entry, self.offsets)) @ self.differences
 
-    def hessian(self, chances: Floats, slopes: Floats, weight: Floats) -> Floats:
-        penalty = self.alpha * np.eye(slopes.shape[1])
-        return gram(self.differences, chances * weight[self._step]) - gram(slopes, weight) + penalty
+    def hessian(self, chances: Floats, slopes: Matrix, weight: Floats) -> Matrix:
+        """Leave out the penalty, and give the steps these weights."""
+        return gram(self.differences, chances * weight[self._step]) - gram(slopes, weight)
 
     def part(self, steps: Ints) -> "Logit":
         """Return the loss of these steps alone, without the penalty."""
@@ -61,10 +63,10 @@ class Mixture:
         cut = len(theta) - self.n_segments + 1
         return theta[:cut].reshape(self.n_segments, -1), log_softmax(np.append(0, theta[cut:]))
 
-    def __call__(self, theta: Floats) -> Point:
+    def __call__(self, theta: Floats) -> Derivatives:
         return self.by_person(theta)[0]
 
-    def by_person(self, theta: Floats) -> tuple[Point, Floats, Floats]:
+    def by_person(self, theta: Floats) -> tuple[Derivatives, Floats, Floats]:
         """Also return each person's chance of each segment, and their weighted gradient."""
         coef, log_shares = self.split(theta)
         shares, size = np.exp(log_shares), coef.shape[1]
@@ -77,20 +79,22 @@ class Mixture:
         blocks, gradients, squares = [], np.zeros((len(joint), len(theta))), np.zeros((len(theta), len(theta)))
         for segment, (chances, _, slopes) in enumerate(parts):
             weight = self.weight * membership[:, segment]
-            blocks.append(self.logit.hessian(chances, slopes, weight[self.person] * self._repeats))
+            hessian = self.logit.hessian(chances, slopes, weight[self.person] * self._repeats)
+            blocks.append(hessian + self.logit.alpha * np.eye(size))
             own = np.zeros_like(gradients)
             own[:, segment * size : (segment + 1) * size] = self._by_person @ slopes
             own[:, coef.size :] = (shares - np.eye(self.n_segments)[segment])[1:]
             gradients += membership[:, [segment]] * own
             squares += gram(own, weight)
-        known = linalg.block_diag(*blocks, self.weight.sum() * (np.diag(shares) - np.outer(shares, shares))[1:, 1:])
-        missing = squares - gram(gradients, self.weight)
+        of_shares = self.weight.sum() * (np.diag(shares) - np.outer(shares, shares))[1:, 1:]
+        known = linalg.block_diag(*blocks, of_shares)
+        lost = squares - gram(gradients, self.weight)
 
         value = self.logit.alpha / 2 * np.sum(coef**2) - self.weight @ log_likelihoods
         gradient = self.weight @ gradients
         gradient[: coef.size] += self.logit.alpha * coef.ravel()
         # Stepping as if the segments were known is the EM algorithm.
-        return Point(value, gradient, known - missing, known), membership, self.weight[:, None] * gradients
+        return Derivatives(value, gradient, known - lost, known), membership, self.weight[:, None] * gradients
 
     def hessians(self, theta: Floats) -> Iterator[Floats]:
         """Yield each person's part of the Hessian."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import pairwise
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -15,20 +14,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from preflearn._utils.checks import as_vector
 from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.estimator import Estimator
+from preflearn._utils.newton import Derivatives, gram, invert, newton
 from preflearn._utils.private_api import Interval
 from preflearn._utils.sandwich import clustered_covariance
 from preflearn._utils.types import Array, Floats, Mask, MatrixLike
-from preflearn.choice._cells import check_cells
-from preflearn.choice._newton import (
-    Point,
-    check_finite,
-    check_identified,
-    check_size,
-    gram,
-    invert,
-    newton,
-    warn_of_limit,
-)
+from preflearn.choice._checks import AT_LIMIT, check_cells, check_finite, check_identified, check_size
 from preflearn.choice._tables import wald_table
 from preflearn.choice._terms import among, feature_names
 from preflearn.choice._weights import effective_scale, read_weights
@@ -171,15 +161,10 @@ class OrderedLogit(Estimator):
         mean = np.where(np.ptp(X, axis=0) > 0, np.average(X, axis=0, weights=weight), X[0])
         X = X - mean  # Far from 0, a feature would be nearly collinear with the thresholds.
         check_identified(gram(X, weight), self.terms_, _CONSTANT, self.alpha)
-        cuts = np.eye(len(counts) + 1)[:, 1:-1]
-        upper, lower = np.hstack([-X, cuts[grade + 1]]), np.hstack([-X, cuts[grade]])
-        ridge = np.append(np.full(size, float(self.alpha)), np.zeros(len(counts) - 1))
+        likelihood = _GradeLikelihood(X, grade, weight, len(counts), self.alpha)
         start = np.append(np.zeros(size), logit(np.cumsum(counts)[:-1] / counts.sum()))
-        rows = upper, lower, grade == len(counts) - 1, grade == 0
-        theta, point, last_step, is_at_limit = newton(partial(_evaluate, *rows, weight, ridge), start)
-        if is_at_limit:
-            warn_of_limit()
-        elif not self.alpha:
+        theta, point, last_step, is_at_limit = newton(likelihood, start, remedy=AT_LIMIT)
+        if not is_at_limit and not self.alpha:
             check_finite(last_step[:size], np.abs(X).max(axis=0), self.terms_)
         uncenter = np.eye(len(theta))
         uncenter[size:, :size] = mean
@@ -187,34 +172,52 @@ class OrderedLogit(Estimator):
         covariance = invert(point.hessian)
         self.degrees_of_freedom_: Floats | None = None
         if np.ptp(sampling_weight):
-            gradients = sampling_weight[:, None] * _gradients(*rows, theta)
+            gradients = sampling_weight[:, None] * likelihood.gradients(theta)
             covariance, self.degrees_of_freedom_ = clustered_covariance(covariance, gradients, counts=repeats)
         self.covariance_ = uncenter @ covariance @ uncenter.T
         self.standard_errors_ = np.sqrt(self.covariance_.diagonal()[:size])
-        self.log_likelihood_ = float(ridge @ theta**2 / 2 - point.value)
+        self.log_likelihood_ = float(likelihood.ridge @ theta**2 / 2 - point.value)
         self.aic_ = 2 * len(theta) - 2 * self.log_likelihood_
         self.bic_ = float(len(theta) * np.log(weight.sum()) - 2 * self.log_likelihood_)
 
 
-def _gradients(upper: Floats, lower: Floats, is_top: Array, is_bottom: Array, theta: Floats) -> Floats:
-    """Return the gradient of each row's loss."""
-    above = np.where(is_top, np.inf, upper @ theta)[:, None]
-    below = np.where(is_bottom, -np.inf, lower @ theta)[:, None]
-    push = np.exp(below - above) / -np.expm1(below - above)
-    return expit(below) * lower - expit(-above) * upper - push * (upper - lower)
+class _GradeLikelihood:
+    """A row's chance is expit(a) − expit(b), where a and b are the thresholds around its grade, less its score.
 
+    That equals expit(a) · expit(−b) · (1 − exp(b − a)): two logistic losses, and one on the width.
+    """
 
-def _evaluate(
-    upper: Floats, lower: Floats, is_top: Array, is_bottom: Array, weight: Floats, ridge: Floats, theta: Floats
-) -> Point:
-    """expit(a) − expit(b) = expit(a) · expit(−b) · (1 − exp(b − a)): two logistic losses, and one on the width."""
-    above, below = np.where(is_top, np.inf, upper @ theta), np.where(is_bottom, -np.inf, lower @ theta)
-    width = above - below
-    if (width <= 0).any():
-        return Point(np.inf, theta, np.empty(0))
-    rest = -np.expm1(-width)
-    push, between = np.exp(-width) / rest, upper - lower
-    value = ridge @ theta**2 / 2 - weight @ (log_expit(above) + log_expit(-below) + np.log(rest))
-    gradient = weight @ _gradients(upper, lower, is_top, is_bottom, theta)
-    hessian = gram(upper, weight * expit(above) * expit(-above)) + gram(lower, weight * expit(below) * expit(-below))
-    return Point(value, gradient + ridge * theta, hessian + gram(between, weight * push / rest) + np.diag(ridge))
+    def __init__(self, X: Floats, grade: Array, weight: Floats, n_grades: int, alpha: float) -> None:
+        thresholds = np.eye(n_grades + 1)[:, 1:-1]
+        self._upper = np.hstack([-X, thresholds[grade + 1]])
+        self._lower = np.hstack([-X, thresholds[grade]])
+        self._is_top = grade == n_grades - 1
+        self._is_bottom = grade == 0
+        self._weight = weight
+        self.ridge = np.append(np.full(X.shape[1], float(alpha)), np.zeros(n_grades - 1))
+
+    def __call__(self, theta: Floats) -> Derivatives:
+        above, below = self._ends(theta)
+        width = above - below
+        if (width <= 0).any():
+            return Derivatives(np.inf, theta, None)
+        rest = -np.expm1(-width)
+        log_chances = log_expit(above) + log_expit(-below) + np.log(rest)
+        value = self.ridge @ theta**2 / 2 - self._weight @ log_chances
+        gradient = self._weight @ self.gradients(theta) + self.ridge * theta
+        hessian = np.diag(self.ridge)
+        hessian += gram(self._upper, self._weight * expit(above) * expit(-above))
+        hessian += gram(self._lower, self._weight * expit(below) * expit(-below))
+        hessian += gram(self._upper - self._lower, self._weight * np.exp(-width) / rest**2)
+        return Derivatives(value, gradient, hessian)
+
+    def gradients(self, theta: Floats) -> Floats:
+        """Return the gradient of each row's loss."""
+        above, below = self._ends(theta)
+        by_width = np.exp(below - above) / -np.expm1(below - above)
+        return (expit(below) + by_width)[:, None] * self._lower - (expit(-above) + by_width)[:, None] * self._upper
+
+    def _ends(self, theta: Floats) -> tuple[Floats, Floats]:
+        above = np.where(self._is_top, np.inf, self._upper @ theta)
+        below = np.where(self._is_bottom, -np.inf, self._lower @ theta)
+        return above, below

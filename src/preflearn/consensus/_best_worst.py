@@ -15,7 +15,7 @@ from preflearn._utils.types import Floats, Ints, Mask, Matrix
 from preflearn.consensus._prior import attenuation, fit_scores
 from preflearn.consensus._profile import shared_ranks
 from preflearn.consensus._score_errors import check_size, score_bounds
-from preflearn.consensus._worths import Expansion, check_connection
+from preflearn.consensus._worths import ScoreDerivatives, check_connection
 from preflearn.targets import Groups, ids_as_series, is_missing_value
 
 if TYPE_CHECKING:
@@ -115,10 +115,10 @@ class _Answers:
             residuals = residuals + sign * weight * (chances - is_picked)
         return hessian, self._by_item(residuals, len(scores))
 
-    def expander(self, variances: Floats | None) -> Callable[[Floats], Expansion]:
-        def expand(scores: Floats) -> Expansion:
+    def expander(self, variances: Floats | None) -> Callable[[Floats], ScoreDerivatives]:
+        def expand(scores: Floats) -> ScoreDerivatives:
             hessian, residuals = self.derivatives(scores, variances)
-            return Expansion(residuals.sum(axis=0), hessian.dot, hessian.diagonal())
+            return ScoreDerivatives(residuals.sum(axis=0), hessian.dot, hessian.diagonal())
 
         return expand
 

@@ -20,7 +20,7 @@ from preflearn._utils.types import Array, Floats
 from preflearn.consensus._boards import as_covariates, board_of, number_items, refuse_deciding_covariate
 from preflearn.consensus._games import LOSS, TIE, WIN, Games, outcome_chances
 from preflearn.consensus._intervals import Intervals, covariance_of, from_bootstrap, from_covariance
-from preflearn.consensus._prior import Fit, Prior, attenuation, fit_scores
+from preflearn.consensus._prior import ScoreFit, ScorePrior, attenuation, fit_scores
 from preflearn.consensus._questions import informative_pairs
 from preflearn.consensus._worths import check_connection
 from preflearn.targets import Groups
@@ -88,7 +88,7 @@ class BradleyTerry(Estimator):
         *,
         clusters: ArrayLike | None = None,
     ) -> Self:
-        """Fit to games.
+        """ScoreFit to games.
 
         Parameters
         ----------
@@ -125,7 +125,7 @@ class BradleyTerry(Estimator):
             size = len(ends)
             kinds, rows = np.nonzero(games.counts)
             if games.clusters is not None and self.clusters_ is None:
-                raise InputError("This model did not keep the ids of its clusters. Fit all the games anew.")
+                raise InputError("This model did not keep the ids of its clusters. ScoreFit all the games anew.")
             if (clusters is None) != (games.clusters is None):
                 raise InputError(
                     "Either all games have clusters, or none. Pass the same arguments as to the first fit."
@@ -244,10 +244,10 @@ class BradleyTerry(Estimator):
         per_row = games.counts.sum(axis=0)
         return board_of(self.items_, self.scores_, intervals, games.per_item(per_row, per_row), elo)
 
-    def _prior(self) -> Prior:
-        return Prior(self.alpha_, self.spread_, self.spread_error_)
+    def _prior(self) -> ScorePrior:
+        return ScorePrior(self.alpha_, self.spread_, self.spread_error_)
 
-    def _maximise(self, games: Games) -> Fit:
+    def _maximise(self, games: Games) -> ScoreFit:
         fixed_alpha = 0.0 if isinstance(self.alpha, str) else self.alpha
         if games.covariates.shape[1]:
             _check_covariates(games, fixed_alpha)

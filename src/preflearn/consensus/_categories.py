@@ -57,7 +57,7 @@ def leaderboards_by(
     size, groups = len(ends), Groups.of(categories, len(ends), "pair")
     (overall_games, theta), values = overall._fitted_games(), as_covariates(covariates, size)
     if items.tolist() != overall.items_.tolist() or values.shape[1] != len(overall.coef_):
-        raise InputError("overall was fitted to other items or covariates. Fit it to the same games.")
+        raise InputError("overall was fitted to other items or covariates. ScoreFit it to the same games.")
     # An *entry* is an item in a category. Those of a category lie together.
     entries, entry_ends = np.unique(groups.codes[:, None] * len(items) + ends, return_inverse=True)
     category, item = np.divmod(entries, len(items))
@@ -75,7 +75,7 @@ def leaderboards_by(
     center, blocks = np.append(theta[item], theta[len(items) :]), list(map(slice, starts[:-1], starts[1:]))
     spread = _best_spread(games, center, blocks)
     ridge = np.where(np.arange(len(center)) < len(entries), spread**-2, _FIXED)
-    fitted = minimise(games.expander(games.counts), center, ridge, center, tol=1e-7)
+    fitted, _ = minimise(games.expander(games.counts), center, ridge, center, tol=1e-7)
 
     overall_intervals = overall._intervals("hessian", level, 2, None)
     assert overall_intervals is not None

@@ -18,8 +18,8 @@ from preflearn._utils.private_api import Interval, StrOptions
 from preflearn._utils.progress import report_progress
 from preflearn._utils.types import Array, Floats, Ints
 from preflearn.consensus._boards import as_covariates, board_of, critical_value, number_items, on_elo_scale
-from preflearn.consensus._dynamics import Learner, effect_variances, stages
-from preflearn.consensus._filter import Dynamics, Filtered, Schedule, added_variance, run_filter, skills_at
+from preflearn.consensus._dynamics import DynamicsSearch, effect_variances, stages
+from preflearn.consensus._filter import Dynamics, Filtered, TimedGames, added_variance, run_filter, skills_at
 from preflearn.consensus._intervals import from_variances
 from preflearn.consensus._times import as_dates, as_times
 from preflearn.targets import Groups
@@ -79,7 +79,7 @@ class DynamicRatings(Estimator):
         covariates: ArrayLike | None = None,
         contexts: ArrayLike | None = None,
     ) -> Self:
-        """Fit to games, in any order.
+        """ScoreFit to games, in any order.
 
         Parameters
         ----------
@@ -117,7 +117,7 @@ class DynamicRatings(Estimator):
         if not hasattr(self, "games_"):
             return self.fit(pairs, outcome, times=times, margins=margins, covariates=covariates, contexts=contexts)
         with self._fitting(pairs, afresh=False):
-            old, new = Schedule(**self.games_), self._results(pairs, outcome, times, margins, covariates, contexts)
+            old, new = TimedGames(**self.games_), self._results(pairs, outcome, times, margins, covariates, contexts)
             self._check_covariates(new)
             n_unchanged = np.count_nonzero(old.times <= new.times.min())
             n_kept = sum(start <= n_unchanged for start, _ in stages(len(old)))
@@ -217,7 +217,7 @@ class DynamicRatings(Estimator):
         table = pl.DataFrame({"time": times, "score": score, "lower": score - margin, "upper": score + margin})
         return on_elo_scale(table) if elo else table
 
-    def _learn(self, games: Schedule, known_stages: Floats) -> None:
+    def _learn(self, games: TimedGames, known_stages: Floats) -> None:
         self.games_ = games.columns()
         order = np.argsort(games.times, kind="stable")
         games, all_offsets = games[order], list(known_stages)
@@ -225,26 +225,28 @@ class DynamicRatings(Estimator):
         offsets = np.zeros(len(Dynamics._fields))
         for stage, (start, stop) in enumerate(stages(len(games))):
             report_progress("Learning", start / len(games) / 2)
-            learner = Learner(games[:start], self.drift)
+            learner = DynamicsSearch(games[:start], self.drift)
             if stage == len(all_offsets):
                 all_offsets.append(learner.learn(offsets))
             offsets = all_offsets[stage]
             found = learner.run(games[:stop], offsets)
             self.forecasts_[order[start:stop]] = (1 + found.win - found.loss)[start:] / 2
             self.tie_forecasts_[order[start:stop]] = _tie_chances(found)[start:]
-        learner = Learner(games, self.drift)
+        learner = DynamicsSearch(games, self.drift)
         self.stages_ = np.array(all_offsets)
         self.dynamics_ = learner.dynamics(learner.learn(offsets))._asdict()
         self.coef_ = self._run(games).effects
 
-    def _played(self) -> Schedule:
+    def _played(self) -> TimedGames:
         check_is_fitted(self)
-        return Schedule(**self.games_)[np.argsort(self.games_["times"], kind="stable")]
+        return TimedGames(**self.games_)[np.argsort(self.games_["times"], kind="stable")]
 
-    def _run(self, games: Schedule) -> Filtered:
+    def _run(self, games: TimedGames) -> Filtered:
         return run_filter(games, Dynamics(**self.dynamics_), effect_variances(self.games_["covariates"]))
 
-    def _results(self, pairs: Any, outcome: Any, times: Any, margins: Any, covariates: Any, contexts: Any) -> Schedule:
+    def _results(
+        self, pairs: Any, outcome: Any, times: Any, margins: Any, covariates: Any, contexts: Any
+    ) -> TimedGames:
         """Check played games, and take in their new items and contexts."""
         if times is None:
             raise InputError("times is None. Pass each game's time, or its number in the order of play.")
@@ -266,7 +268,7 @@ class DynamicRatings(Estimator):
             )
         return replace(games, outcome=outcome, margins=margins)
 
-    def _schedule(self, pairs: Any, times: Any, covariates: Any, contexts: Any) -> tuple[Schedule, Array, Array]:
+    def _schedule(self, pairs: Any, times: Any, covariates: Any, contexts: Any) -> tuple[TimedGames, Array, Array]:
         """Return games without results, and the items and contexts with any new ones added."""
         names, ends = number_items(pairs)
         items, numbers = _extended(self.items_, names)
@@ -281,9 +283,13 @@ class DynamicRatings(Estimator):
                 f"times has {counted(len(when), 'values')}, but there are {size} pairs. Pass one value per pair."
             )
         unknown, values = np.full(size, np.nan), as_covariates(covariates, size).copy()
-        return Schedule(numbers[ends[:, 0]], numbers[ends[:, 1]], when, unknown, unknown, codes, values), items, places
+        return (
+            TimedGames(numbers[ends[:, 0]], numbers[ends[:, 1]], when, unknown, unknown, codes, values),
+            items,
+            places,
+        )
 
-    def _check_covariates(self, games: Schedule) -> None:
+    def _check_covariates(self, games: TimedGames) -> None:
         if (count := games.covariates.shape[1]) != len(self.coef_):
             raise InputError(f"Got {counted(count, 'covariates')}, but the fit had {len(self.coef_)}. Pass the same.")
 
@@ -309,12 +315,12 @@ def _tie_chances(found: Filtered) -> Floats:
     return np.maximum(1 - found.win - found.loss, 0)
 
 
-def _active_items(games: Schedule, found: Filtered, dynamics: Dynamics) -> Ints:
+def _active_items(games: TimedGames, found: Filtered, dynamics: Dynamics) -> Ints:
     idle = games.times[-1] - found.last_times
     return np.flatnonzero((idle <= 2 * _long_pause(games)) | (added_variance(dynamics, idle) < _STALE_DEVIATION**2))
 
 
-def _long_pause(games: Schedule) -> float:
+def _long_pause(games: TimedGames) -> float:
     items, times = np.append(games.first, games.second), np.tile(games.times, 2)
     order = np.lexsort((times, items))
     pauses = np.diff(times[order])[np.diff(items[order]) == 0]

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from preflearn._utils.types import Floats
-from preflearn.consensus._filter import Dynamics, Filtered, Schedule, run_filter
+from preflearn.consensus._filter import Dynamics, Filtered, TimedGames, run_filter
 
 _FIRST_STAGE = 32
 # Log-normal priors, with the games' span as the unit of time and their typical margin as the unit of points.
@@ -38,10 +38,10 @@ def effect_variances(covariates: Floats) -> Floats:
     return np.count_nonzero(covariates, axis=0) / np.where(squares > 0, squares, 1)
 
 
-class Learner:
+class DynamicsSearch:
     """Turns *offsets*, the logs of the settings over their prior medians, into settings that suit these games."""
 
-    def __init__(self, games: Schedule, drift: float | str) -> None:
+    def __init__(self, games: TimedGames, drift: float | str) -> None:
         self._games = games
         span = games.times[-1] - games.times[0] if len(games) else 0.0
         per_span = 1 / span if span else 0.0
@@ -65,7 +65,7 @@ class Learner:
     def dynamics(self, offsets: Floats) -> Dynamics:
         return Dynamics(*(self._medians * np.exp(offsets)).tolist())._replace(**self._fixed)
 
-    def run(self, games: Schedule, offsets: Floats) -> Filtered:
+    def run(self, games: TimedGames, offsets: Floats) -> Filtered:
         return run_filter(games, self.dynamics(offsets), self._effect_variances)
 
     def learn(self, start: Floats) -> Floats:

@@ -34,7 +34,7 @@ class Dynamics(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Schedule:
+class TimedGames:
     """Games, with items and contexts as numbers. A context of -1 is none, and a margin of NaN is unknown."""
 
     first: Ints
@@ -52,11 +52,13 @@ class Schedule:
     def columns(self) -> dict[str, Array]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    def __getitem__(self, rows: Array | slice) -> "Schedule":
-        return Schedule(**{name: column[rows] for name, column in self.columns().items()})
+    def __getitem__(self, rows: Array | slice) -> "TimedGames":
+        return TimedGames(**{name: column[rows] for name, column in self.columns().items()})
 
-    def followed_by(self, other: "Schedule") -> "Schedule":
-        return Schedule(**{name: np.concatenate([ours, getattr(other, name)]) for name, ours in self.columns().items()})
+    def followed_by(self, other: "TimedGames") -> "TimedGames":
+        return TimedGames(
+            **{name: np.concatenate([ours, getattr(other, name)]) for name, ours in self.columns().items()}
+        )
 
 
 class Filtered(NamedTuple):
@@ -75,7 +77,7 @@ class Filtered(NamedTuple):
     effects: Floats
 
 
-def run_filter(games: Schedule, dynamics: Dynamics, effect_variances: Floats) -> Filtered:
+def run_filter(games: TimedGames, dynamics: Dynamics, effect_variances: Floats) -> Filtered:
     """`games` must be in order of time, and not empty."""
     n_items = int(max(games.first.max(), games.second.max())) + 1
     prior = [dynamics.level_variance, dynamics.form_variance] + [dynamics.context_variance] * (games.contexts.max() + 1)

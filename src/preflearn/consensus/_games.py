@@ -10,7 +10,7 @@ from preflearn._utils.arrays import even_slices, sum_by
 from preflearn._utils.compilation import compiled
 from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.consensus._prior import attenuation
-from preflearn.consensus._worths import Expansion
+from preflearn.consensus._worths import ScoreDerivatives
 
 WIN, TIE, LOSS = range(3)
 _BEATS, _IS_BEATEN = 1, 2
@@ -198,7 +198,7 @@ class _Expander:
     def averaged_over(self, variances: Floats | None) -> "_Expander":
         return self if variances is None else replace(self, attenuation=self.games.attenuation_by(variances))
 
-    def __call__(self, theta: Floats) -> Expansion:
+    def __call__(self, theta: Floats) -> ScoreDerivatives:
         games = self.games
         covariates, effects = games.covariates, games.effects
         tie_weight = np.exp(theta[-1]) if games.models_ties else 0.0
@@ -227,7 +227,7 @@ class _Expander:
             product[-1] += cross @ vector + tie_curvature * vector[-1]
             return product
 
-        return Expansion(gradient, hessian_times, diagonal)
+        return ScoreDerivatives(gradient, hessian_times, diagonal)
 
 
 @compiled

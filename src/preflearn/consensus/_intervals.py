@@ -12,7 +12,7 @@ from preflearn._utils.errors import InputError
 from preflearn._utils.progress import report_progress
 from preflearn._utils.types import Floats, Ints, Matrix
 from preflearn.consensus._games import Games
-from preflearn.consensus._prior import Prior
+from preflearn.consensus._prior import ScorePrior
 from preflearn.consensus._sampled import sampled_variances
 from preflearn.consensus._worths import minimise, solve, strong_components
 
@@ -29,7 +29,7 @@ class Intervals(NamedTuple):
     worst_rank: Ints
 
 
-def covariance_of(games: Games, theta: Floats, prior: Prior) -> Floats:
+def covariance_of(games: Games, theta: Floats, prior: ScorePrior) -> Floats:
     """Return the covariance of the parameters, for scores that sum to 0."""
     size = games.n_items
     if size > MAX_ITEMS:
@@ -56,7 +56,7 @@ def covariance_of(games: Games, theta: Floats, prior: Prior) -> Floats:
     return covariance + np.outer(shift, shift)
 
 
-def from_covariance(games: Games, theta: Floats, prior: Prior, level: float) -> Intervals:
+def from_covariance(games: Games, theta: Floats, prior: ScorePrior, level: float) -> Intervals:
     size, tail = games.n_items, (1 + level) / 2
     critical = stats.norm.ppf(tail) if games.clusters is None else stats.t.ppf(tail, _count_clusters(games) - 1)
     if size > MAX_EXACT_ITEMS:
@@ -75,7 +75,7 @@ def from_variances(scores: Floats, variances: Floats, critical: float) -> Interv
     return Intervals(scores - margin, scores + margin, *_rank_bounds(scores, variances, 0 * variances, critical))
 
 
-def _variances_from_draws(games: Games, theta: Floats, prior: Prior) -> tuple[Floats, Floats]:
+def _variances_from_draws(games: Games, theta: Floats, prior: ScorePrior) -> tuple[Floats, Floats]:
     """Like the diagonal of `covariance_of`. Also return the part of each variance that items may share."""
     root = games.hessian_root(theta)
     precision = root.T.tocsr() @ root
@@ -107,7 +107,7 @@ def _cluster_gradients(games: Games, theta: Floats) -> Matrix:
 
 
 def from_bootstrap(
-    games: Games, theta: Floats, prior: Prior, level: float, n_draws: int, rng: np.random.Generator
+    games: Games, theta: Floats, prior: ScorePrior, level: float, n_draws: int, rng: np.random.Generator
 ) -> Intervals:
     """Resample the counts of distinct outcomes, or whole clusters, and refit from the full fit."""
     size, draws, n_degenerate = games.n_items, [], 0
@@ -135,7 +135,7 @@ def from_bootstrap(
             center[:size] = (
                 prior.spread * rng.normal(size=size) + prior.doubt(theta[:size]) / prior.alpha * rng.normal()
             )
-        found = minimise(games.expander(counts), theta, ridge + pull, center, tol=1e-4, scales=games.scales)
+        found, _ = minimise(games.expander(counts), theta, ridge + pull, center, tol=1e-4, scales=games.scales)
         draws.append(np.append(found[:size] - found[:size].mean(), found[size:]))
     if n_degenerate:
         warnings.warn(

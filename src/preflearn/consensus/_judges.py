@@ -10,6 +10,7 @@ from scipy.special import expit, log_expit, softmax
 
 from preflearn._utils.arrays import sum_by, whole_if_possible
 from preflearn._utils.checks import as_weights, check_outcomes
+from preflearn._utils.newton import Derivatives, newton
 from preflearn._utils.types import Floats, Ints
 from preflearn.consensus._boards import as_covariates, critical_value, number_items
 from preflearn.consensus._games import Games
@@ -114,7 +115,7 @@ def _held_out_leads(games: Games, folds: Ints) -> Floats:
     scales = np.where(games.scales > 0, games.scales, 1)
     for fold in np.unique(folds):
         is_held_out = folds == fold
-        theta = minimise(games.expander(games.counts * ~is_held_out), theta, scales**2, tol=1e-4, scales=scales)
+        theta, _ = minimise(games.expander(games.counts * ~is_held_out), theta, scales**2, tol=1e-4, scales=scales)
         leads[is_held_out] = games.log_odds(theta)[is_held_out]
     return leads
 
@@ -134,24 +135,37 @@ def _regress(
 
     Also return the log of each judge's Bayes factor against being exactly typical, by Laplace's approximation.
     """
-    size, design = int(judges.max()) + 1, np.array([leads, np.ones(len(leads))])
+    size = int(judges.max()) + 1
     prior_precision = np.array([[_RELIABILITY_DEVIATION], [lean_deviation]]) ** -2
-    estimates = np.zeros((2, size))  # From 0, where the curvature is largest, Newton's steps do not overshoot.
-    for _ in range(50):
+
+    def losses_at(estimates: Floats) -> Floats:
+        log_odds = estimates[0, judges] * leads + estimates[1, judges]
+        losses = sum_by(judges, weights * ((1 - outcomes) * log_odds - log_expit(log_odds)), size)
+        return losses + np.sum(prior_precision * (estimates - _TYPICAL) ** 2, axis=0) / 2
+
+    def by_judge(for_slope: Floats, for_lean: Floats) -> Floats:
+        return np.array([sum_by(judges, for_slope, size), sum_by(judges, for_lean, size)])
+
+    def evaluate(theta: Floats) -> Derivatives:
+        estimates = theta.reshape(2, size)
         chance = expit(estimates[0, judges] * leads + estimates[1, judges])
-        residual, curvature = weights * (outcomes - chance), weights * chance * (1 - chance)
-        gradient = [sum_by(judges, residual * row, size) for row in design] - prior_precision * (estimates - _TYPICAL)
-        diagonal = [sum_by(judges, curvature * row**2, size) for row in design] + prior_precision
+        residual = weights * (chance - outcomes)
+        curvature = weights * chance * (1 - chance)
+        gradient = by_judge(residual * leads, residual) + prior_precision * (estimates - _TYPICAL)
+        diagonal = by_judge(curvature * leads**2, curvature) + prior_precision
         cross = sum_by(judges, curvature * leads, size)
-        determinant = diagonal[0] * diagonal[1] - cross**2
-        step = (diagonal[::-1] * gradient - cross * gradient[::-1]) / determinant
-        estimates += step
-        if np.abs(step).max() < 1e-6:
-            break
+        return Derivatives(np.nan, gradient.ravel(), (diagonal, cross, diagonal[0] * diagonal[1] - cross**2))
 
-    def log_likelihoods(log_odds: Floats) -> Floats:
-        return sum_by(judges, weights * (log_expit(log_odds) - (1 - outcomes) * log_odds), size)
+    def find_step(here: Derivatives) -> Floats | None:
+        """The Hessian has a 2 × 2 block for each judge."""
+        diagonal, cross, determinant = here.hessian
+        gradient = here.gradient.reshape(2, size)
+        step = (cross * gradient[::-1] - diagonal[::-1] * gradient) / determinant
+        return step.ravel() if np.abs(step).max() > 1e-7 else None
 
-    gain = log_likelihoods(estimates[0, judges] * leads + estimates[1, judges]) - log_likelihoods(leads)
-    cost = np.sum(prior_precision * (estimates - _TYPICAL) ** 2, axis=0) + np.log(determinant / prior_precision.prod())
-    return estimates, np.sqrt(diagonal[::-1] / determinant), gain - cost / 2
+    found = newton(evaluate, np.zeros(2 * size), find_step=find_step, remedy="Check for very large weights.")
+    estimates = found.theta.reshape(2, size)
+    diagonal, _, determinant = found.derivatives.hessian
+    gain = losses_at(np.tile(_TYPICAL, size)) - losses_at(estimates)
+    evidence = gain - np.log(determinant / prior_precision.prod()) / 2
+    return estimates, np.sqrt(diagonal[::-1] / determinant), evidence

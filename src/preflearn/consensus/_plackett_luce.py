@@ -17,10 +17,10 @@ from preflearn._utils.errors import InputError, counted
 from preflearn._utils.estimator import Estimator
 from preflearn._utils.private_api import Interval, StrOptions
 from preflearn._utils.types import Floats, Ints
-from preflearn.consensus._prior import Prior, attenuation, fit_scores
+from preflearn.consensus._prior import ScorePrior, attenuation, fit_scores
 from preflearn.consensus._profile import UNRANKED, Profile
 from preflearn.consensus._score_errors import score_bounds
-from preflearn.consensus._worths import Expansion, check_connection
+from preflearn.consensus._worths import ScoreDerivatives, check_connection
 from preflearn.targets import ranks_from_scores
 
 _MAX_INTERVAL_WORK = 2 * 10**9
@@ -50,7 +50,7 @@ class Choices:
         terms = scores - np.log(self._offered(np.exp(scores)) + ~self.is_choice) + np.log1p(self._place_in_tier)
         return terms.sum(axis=1, where=self.is_choice)
 
-    def expand(self, theta: Floats, variances: Floats | None = None) -> Expansion:
+    def expand(self, theta: Floats, variances: Floats | None = None) -> ScoreDerivatives:
         """With `variances` of the scores, each ranking's likelihood is averaged over its items' mean one."""
         shrink: Floats | float = 1.0
         if variances is not None:
@@ -72,7 +72,7 @@ class Choices:
             )
 
         diagonal = np.maximum(own - per_item(worth**2 * self._shared_out(curvature)), 1e-6 * own)
-        return Expansion(per_item(expected - self._weight), hessian_times, diagonal)
+        return ScoreDerivatives(per_item(expected - self._weight), hessian_times, diagonal)
 
     def edges(self, n_items: int) -> tuple[Ints, Ints, int]:
         """Link each tier to the next through a node numbered after the items. Also return the node count."""
@@ -145,7 +145,7 @@ class PlackettLuce(Estimator):
     }
 
     def fit(self, Y: ArrayLike, weight: ArrayLike | None = None, *, items: ArrayLike | None = None) -> Self:
-        """Fit to ranks of shape (n_rankings, n_items), with their numbers of voters. `items` is for messages."""
+        """ScoreFit to ranks of shape (n_rankings, n_items), with their numbers of voters. `items` is for messages."""
         with self._fitting(Y):
             profile = Profile.of(Y, weight, self.unranked).checked()
             choices, size = Choices(profile), profile.ranks.shape[1]
@@ -184,4 +184,4 @@ def plackett_luce_bounds(model: PlackettLuce, Y: ArrayLike, weight: ArrayLike | 
         raise InputError(f"Intervals need rankings × items² to be at most {_MAX_INTERVAL_WORK:,}. Ask for none.")
     here = Choices(profile).expand(model.scores_, model.own_variances_)
     hessian = np.array([here.hessian_times(unit) for unit in np.eye(size)])
-    return score_bounds(model.scores_, hessian, Prior(model.alpha_, model.spread_, model.spread_error_), 0.95)
+    return score_bounds(model.scores_, hessian, ScorePrior(model.alpha_, model.spread_, model.spread_error_), 0.95)

@@ -20,7 +20,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from preflearn._utils.types import Floats
-from preflearn.consensus._worths import Expansion, descend, minimise, solve
+from preflearn.consensus._worths import ScoreDerivatives, minimise, solve
 
 MAX_EXACT_TRACE = 100
 _MAX_PROBES, _PROBED_ITEMS = 32, 200_000
@@ -33,11 +33,11 @@ _ATTENUATION_TOL, _LOG_ALPHA_TOL = 3e-3, 0.01
 # (1 − attenuation)² offsets that. It was set on simulations with 4 to 20 games an item and spreads of 1 to 3.
 _AVERAGING_BIAS = 0.4
 
-Expander = Callable[[Floats | None], Callable[[Floats], Expansion]]
+Expander = Callable[[Floats | None], Callable[[Floats], ScoreDerivatives]]
 """Takes the scores' own variances, or None, to the negative log-likelihood that is averaged over them."""
 
 
-class Prior(NamedTuple):
+class ScorePrior(NamedTuple):
     alpha: float
     """The penalty is alpha/2 · ‖scores‖²."""
     spread: float | None = None
@@ -58,9 +58,9 @@ class Prior(NamedTuple):
         return 2 * self.spread_error * self.alpha * scores
 
 
-class Fit(NamedTuple):
+class ScoreFit(NamedTuple):
     theta: Floats
-    prior: Prior
+    prior: ScorePrior
     own_variances: Floats | None
     """Each score's variance if all others were known. None for a fixed alpha, whose fit is the posterior's mode."""
 
@@ -77,24 +77,23 @@ def fit_scores(
     alpha: float | str,
     scales: Floats | float = 1.0,
     dispersion: Callable[[Floats], float] = lambda diagonal: 1.0,
-) -> Fit:
-    """Fit parameters of which the first `n_items` are scores. The others have no prior.
+) -> ScoreFit:
+    """ScoreFit parameters of which the first `n_items` are scores. The others have no prior.
 
     `dispersion` takes the Hessian's diagonal to the results' variance, as a share of what the likelihood assumes.
     """
     is_score = np.arange(len(start)) < n_items
     if not isinstance(alpha, str):
-        return Fit(
-            minimise(expander(None), start, np.where(is_score, alpha, 0.0), scales=scales), Prior(float(alpha)), None
-        )
+        theta, _ = minimise(expander(None), start, np.where(is_score, alpha, 0.0), scales=scales)
+        return ScoreFit(theta, ScorePrior(float(alpha)), None)
     start, prior, variances = _learn_prior(expander, start, n_items, scales, dispersion)
-    theta = minimise(expander(variances), start, np.where(is_score, prior.alpha, 0.0), tol=1e-6, scales=scales)
-    return Fit(theta, prior, variances)
+    theta, _ = minimise(expander(variances), start, np.where(is_score, prior.alpha, 0.0), tol=1e-6, scales=scales)
+    return ScoreFit(theta, prior, variances)
 
 
 def _learn_prior(
     expander: Expander, theta: Floats, n_items: int, scales: Floats | float, dispersion: Callable[[Floats], float]
-) -> Fit:
+) -> ScoreFit:
     """Find, by the secant method, the log alpha at which the scores vary as much as the prior expects."""
     is_score = np.arange(len(theta)) < n_items
     information = expander(None)(theta).diagonal
@@ -109,7 +108,7 @@ def _learn_prior(
         for _ in range(_MAX_ROUNDS):  # The variances and the fit depend on each other.
             noise = dispersion(information)
             variances = noise / (information[:n_items] + alpha)
-            theta, here = descend(expander(variances), theta, ridge, tol=0.02 / max(alpha, 1), scales=scales)
+            theta, here = minimise(expander(variances), theta, ridge, tol=0.02 / max(alpha, 1), scales=scales)
             information = here.diagonal
             change = attenuation(noise / (information[:n_items] + alpha)) / attenuation(variances) - 1
             if np.sqrt(np.mean(change**2)) < _ATTENUATION_TOL * np.mean(1 - alpha * variances / noise) ** 2:
@@ -143,11 +142,11 @@ def _learn_prior(
         warnings.warn(message, ConvergenceWarning, stacklevel=4)
     alpha = np.exp(log_alpha)
     spread_error = min(1 / np.sqrt(2 * expected * rate), 1.0)
-    prior = Prior(float(alpha), float(np.sqrt(noise / alpha)), float(spread_error))
-    return Fit(theta, prior, noise / (information[:n_items] + alpha))
+    prior = ScorePrior(float(alpha), float(np.sqrt(noise / alpha)), float(spread_error))
+    return ScoreFit(theta, prior, noise / (information[:n_items] + alpha))
 
 
-def _room_to_shrink(schedule: Expansion, theta: Floats, ridge: Floats) -> float:
+def _room_to_shrink(schedule: ScoreDerivatives, theta: Floats, ridge: Floats) -> float:
     """Return the log of the most that chance would explain, over the scores' size in the poorly known directions.
 
     `schedule` is the expansion at equal scores, whose Hessian shows only who met whom. If it has the share s of the
@@ -175,7 +174,7 @@ def _probes(theta: Floats, n_items: int, prior_share: float) -> Floats:
     return probes
 
 
-def _count_determined(here: Expansion, ridge: Floats, probes: Floats) -> float:
+def _count_determined(here: ScoreDerivatives, ridge: Floats, probes: Floats) -> float:
     """Return how many scores the data determines, and not the prior: the trace of (Hessian + ridge)⁻¹ · Hessian."""
     if np.count_nonzero(ridge) <= MAX_EXACT_TRACE:
         hessian = np.array([here.hessian_times(unit) for unit in np.eye(len(ridge))])

@@ -6,7 +6,7 @@ from scipy import linalg, stats
 from preflearn._utils.checks import check_level
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Floats, Matrix
-from preflearn.consensus._prior import Prior
+from preflearn.consensus._prior import ScorePrior
 
 MAX_SCORED_ITEMS = 10_000
 
@@ -17,7 +17,7 @@ def check_size(n_items: int) -> None:
 
 
 def score_bounds(
-    scores: Floats, hessian: Floats, prior: Prior, level: float, by_person: Matrix | None = None
+    scores: Floats, hessian: Floats, prior: ScorePrior, level: float, by_person: Matrix | None = None
 ) -> dict[str, Floats]:
     """Return `lower` and `upper`. `by_person` has each person's part of the gradient. The Hessian is overwritten."""
     check_level(level)

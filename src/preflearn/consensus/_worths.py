@@ -1,4 +1,4 @@
-"""What the models with a worth per item share: whether the data pins the worths down, and Newton's method."""
+"""What the models with a worth per item share: whether the data pins the worths down, and how they are fitted."""
 
 import warnings
 from collections.abc import Callable
@@ -8,16 +8,17 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import LinearOperator, cg
-from sklearn.exceptions import ConvergenceWarning
 
 from preflearn._utils.errors import InputError, some_names
-from preflearn._utils.types import Array, Floats, Ints
+from preflearn._utils.newton import Derivatives, newton
+from preflearn._utils.types import Array, Floats, Ints, Matrix
 
-_MAX_STEPS, _MAX_MOVE = 200, 5.0
+_MAX_MOVE = 5.0  # In log-odds.
+_AT_LIMIT = "A covariate may predict some outcomes perfectly. Drop it, or raise `alpha`."
 _TOL = 1e-9
 
 
-class Expansion(NamedTuple):
+class ScoreDerivatives(NamedTuple):
     """A convex function's gradient and Hessian at a point."""
 
     gradient: Floats
@@ -26,56 +27,37 @@ class Expansion(NamedTuple):
 
 
 def minimise(
-    expand: Callable[[Floats], Expansion],
+    expand: Callable[[Floats], ScoreDerivatives],
     start: Floats,
     ridge: Floats,
     center: Floats | float = 0.0,
     tol: float = _TOL,
     scales: Floats | float = 1.0,
-) -> Floats:
-    """Minimise a negative log-likelihood plus Σ ridge/2 · (θ − center)², until the gradient vanishes.
+) -> tuple[Floats, ScoreDerivatives]:
+    """Minimise a negative log-likelihood plus Σ ridge/2 · (θ − center)². Also return the former's derivatives there.
 
     Steps are measured in log-odds, of which a unit of each parameter is worth about `scales`.
     """
-    return descend(expand, start, ridge, center, tol, scales)[0]
+
+    def evaluate(theta: Floats) -> Derivatives:
+        here = expand(theta)
+        return Derivatives(np.nan, here.gradient + ridge * (theta - center), here)
+
+    def find_step(here: Derivatives) -> Floats | None:
+        diagonal = np.maximum(here.hessian.diagonal + ridge, 1e-300)
+        distance = float(np.abs(scales * here.gradient / diagonal).max())
+        if distance <= tol:
+            return None
+        # Far from the minimum a rough step will do, and none need be finer than the tolerance asks.
+        accuracy = float(np.clip(distance / 10, max(1e-6, tol / distance / 10), 0.05))
+        step = solve(here.hessian, ridge, -here.gradient, accuracy)
+        return step * min(1.0, _MAX_MOVE / np.abs(scales * step).max())
+
+    found = newton(evaluate, start, find_step=find_step, remedy=_AT_LIMIT)
+    return found.theta, found.derivatives.hessian
 
 
-def descend(
-    expand: Callable[[Floats], Expansion],
-    start: Floats,
-    ridge: Floats,
-    center: Floats | float = 0.0,
-    tol: float = _TOL,
-    scales: Floats | float = 1.0,
-) -> tuple[Floats, Expansion]:
-    """Like `minimise`, but also return the expansion at the minimum."""
-    theta, here = start, expand(start)
-    for _ in range(_MAX_STEPS):
-        gradient = here.gradient + ridge * (theta - center)
-        diagonal = np.maximum(here.diagonal + ridge, 1e-300)
-        size = float(np.abs(scales * gradient / diagonal).max())
-        if size <= tol:
-            return theta, here
-        accuracy = float(np.clip(size / 10, max(1e-6, tol / size / 10), 0.05))
-        step = solve(here, ridge, -gradient, accuracy)
-        step *= min(1.0, _MAX_MOVE / np.abs(scales * step).max())
-        slope = gradient @ step
-        for _ in range(50):  # Past the minimum along the step, halve it. Slopes stay exact where values would round.
-            here = expand(theta + step)
-            if (here.gradient + ridge * (theta + step - center)) @ step <= -slope / 4:
-                break
-            step, slope = step / 2, slope / 2
-        theta = theta + step
-    warnings.warn(
-        f"The fit had not converged after {_MAX_STEPS} steps; a covariate may predict some outcomes perfectly. "
-        "Drop it, or raise alpha.",
-        ConvergenceWarning,
-        stacklevel=6,
-    )
-    return theta, here
-
-
-def solve(here: Expansion, ridge: Floats, side: Floats, accuracy: float) -> Floats:
+def solve(here: ScoreDerivatives, ridge: Floats, side: Floats, accuracy: float) -> Floats:
     """Return (Hessian + ridge)⁻¹ · side, by conjugate gradients."""
     diagonal = np.maximum(here.diagonal + ridge, 1e-300)
     # The slight damping covers the direction in which all worths shift together.
@@ -88,8 +70,11 @@ def strong_components(winners: Ints, losers: Ints, n_nodes: int) -> Ints:
     """Number the groups within which every node beats every other through some chain."""
     if _reaches_all(winners, losers, n_nodes) and _reaches_all(losers, winners, n_nodes):
         return np.zeros(n_nodes, dtype=np.int64)
-    graph = sparse.csr_array((np.ones(len(winners), dtype=bool), (winners, losers)), shape=(n_nodes, n_nodes))
-    return connected_components(graph, connection="strong")[1]
+    return connected_components(_graph(winners, losers, n_nodes), connection="strong")[1]
+
+
+def _graph(winners: Ints, losers: Ints, n_nodes: int) -> Matrix:
+    return sparse.csr_array((np.ones(len(winners), dtype=bool), (winners, losers)), shape=(n_nodes, n_nodes))
 
 
 def _reaches_all(tails: Ints, heads: Ints, n_nodes: int) -> bool:
@@ -108,23 +93,23 @@ def check_connection(alpha: float | str, winners: Ints, losers: Ints, items: Arr
 
     Nodes past the items only relay edges, so that a tie of many need not list its pairs.
     """
-    n_items, n_nodes = len(items), n_nodes or len(items)
+    n_items = len(items)
+    n_nodes = n_nodes or n_items
     strong = strong_components(winners, losers, n_nodes)
-    if (strong[:n_items] == strong[0]).all():
+    group = strong[:n_items]
+    if (group == group[0]).all():
         return
-    graph = sparse.csr_array((np.ones(len(winners), dtype=bool), (winners, losers)), shape=(n_nodes, n_nodes))
-    weak = connected_components(graph, connection="weak")[1][:n_items]
-    crosses, main = strong[winners] != strong[losers], np.argmax(np.bincount(strong[:n_items]))
-    has_won, has_lost = (np.isin(strong[:n_items], strong[side[crosses]]) for side in (winners, losers))
-    is_outside = (strong[:n_items] != main) | (np.count_nonzero(strong[:n_items] == main) == 1)
-    facts = [
-        f"{what}: {some_names(items[chosen])}"
-        for what, chosen in (
-            ("Never beaten by the rest", has_won & ~has_lost & is_outside),
-            ("Never beating the rest", has_lost & ~has_won & is_outside),
-        )
-        if chosen.any()
-    ]
+    crosses = strong[winners] != strong[losers]
+    has_won = np.isin(group, strong[winners[crosses]])
+    has_lost = np.isin(group, strong[losers[crosses]])
+    sizes = np.bincount(group)
+    is_outside = (group != sizes.argmax()) | (sizes.max() == 1)
+    facts = []
+    if (is_unbeaten := has_won & ~has_lost & is_outside).any():
+        facts.append(f"Never beaten by the rest: {some_names(items[is_unbeaten])}")
+    if (is_winless := has_lost & ~has_won & is_outside).any():
+        facts.append(f"Never beating the rest: {some_names(items[is_winless])}")
+    weak = connected_components(_graph(winners, losers, n_nodes), connection="weak")[1][:n_items]
     if weak.any():
         groups = sorted((items[weak == number] for number in np.unique(weak)), key=len, reverse=True)
         facts.append(f"{len(groups)} groups never meet: " + "; ".join(some_names(group, 4) for group in groups[:5]))

@@ -10,11 +10,11 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, sparse
 
+from preflearn._utils.newton import Derivatives, newton
 from preflearn._utils.types import Floats, Ints, Matrix
 from preflearn.gp._likelihood import Likelihood, hazard, probit_curvature
 
-_MAX_STEPS = 300
-_STIFF, _ROUNDING = 1e11, 1 + 1e-14
+_STIFF = 1e11
 _CHUNK_VALUES = 1 << 18
 _MAX_STACKED_VALUES = 1 << 26
 
@@ -32,49 +32,31 @@ class Laplace:
 
     @classmethod
     def fit(cls, likelihood: Likelihood, features: Floats, guess: Floats | None = None) -> "Laplace":
-        """Find the mode by Newton steps with a line search. `guess` holds margins from a similar kernel."""
+        """Find the mode. `guess` holds margins from a similar kernel."""
 
-        def loss_at(mode: Floats) -> tuple[float, Floats]:
+        def evaluate(theta: Floats) -> Derivatives:
+            mode = theta.reshape(likelihood.n_labels, -1)
             margins = likelihood.margins(mode @ features.T)
-            return float(np.sum(mode**2)) / 2 - likelihood.log_value(margins), margins
+            loss = float(theta @ theta) / 2 - likelihood.log_value(margins)
+            gradient = mode - likelihood.to_nodes(hazard(margins)) @ features
+            return Derivatives(loss, gradient.ravel(), margins)
 
-        mode = np.zeros((likelihood.n_labels, features.shape[1]))
-        loss, margins = loss_at(mode)
+        starts = [np.zeros(likelihood.n_labels * features.shape[1])]
         if guess is not None:  # One step from the likelihood's expansion at the guess.
             curvature = probit_curvature(guess)[0]
             pull = likelihood.to_nodes(hazard(guess) + curvature * guess) @ features
-            trial = _solve(_precision_root(likelihood, features, curvature)[1], pull)
-            new_loss, new_margins = loss_at(trial)
-            if new_loss < loss:
-                mode, loss, margins = trial, new_loss, new_margins
-        for _ in range(_MAX_STEPS):
-            laplacian, root = _precision_root(likelihood, features, probit_curvature(margins)[0])
-            # A factor serves for further steps while they keep shrinking fast, as it costs far more than they do.
-            previous = np.inf
-            while True:
-                descent = likelihood.to_nodes(hazard(margins)) @ features - mode
-                step = _solve(root, descent)
-                decrement = float(np.sum(step * descent))
-                if not decrement < previous / 4 or decrement <= 1e-18 * loss:
-                    break
-                length = 1.0
-                new_loss, new_margins = loss_at(mode + step)
-                while new_loss > loss * _ROUNDING - length * decrement / 10 and length > 1e-9:
-                    length /= 2
-                    new_loss, new_margins = loss_at(mode + length * step)
-                if new_loss > loss * _ROUNDING:
-                    break
-                mode, loss, margins = mode + length * step, new_loss, new_margins
-                if previous == np.inf and decrement <= 1e-14 * loss:
-                    return cls(likelihood, features, mode, margins, laplacian, root)
-                previous = decrement
-            if previous == np.inf:
-                if decrement <= 1e-7 * loss:
-                    return cls(likelihood, features, mode, margins, laplacian, root)
-                break
-        raise FloatingPointError(
-            "The posterior mode was not found, as the noise is too small beside the kernel's amplitude. Raise noise."
-        )
+            starts.append(_solve(_precision_root(likelihood, features, curvature)[1], pull.ravel()))
+        start, at_start = min(((start, evaluate(start)) for start in starts), key=lambda pair: pair[1].value)
+
+        steps = _NewtonSteps(likelihood, features)
+        theta, here, _, _ = newton(evaluate, start, find_step=steps, tol=0, at_start=at_start, remedy=None)
+        if not steps.factorise(here) <= 1e-7 * here.value:
+            raise FloatingPointError(
+                "The posterior mode was not found, as the noise is too small beside the kernel's amplitude. "
+                "Raise noise."
+            )
+        mode = theta.reshape(likelihood.n_labels, -1)
+        return cls(likelihood, features, mode, here.hessian, steps.laplacian, steps.root)
 
     @property
     def log_evidence(self) -> float:
@@ -109,6 +91,40 @@ class Laplace:
         pull = likelihood.to_nodes(hazard(self.margins))
         gradient += np.vstack([pull + by_utility - moved, pull]).T @ np.vstack([self.mode, by_mode])
         return gradient
+
+
+class _NewtonSteps:
+    """A factor of the precision serves for further steps while they keep shrinking fast, as it costs far more."""
+
+    laplacian: Matrix
+    root: Floats
+
+    def __init__(self, likelihood: Likelihood, features: Floats) -> None:
+        self._likelihood = likelihood
+        self._features = features
+        self._margins: Floats | None = None
+        self._last_gain = 0.0
+
+    def __call__(self, here: Derivatives) -> Floats | None:
+        gain = np.inf if self._margins is None else self._gain(here)
+        if not 1e-18 * here.value < gain < self._last_gain / 4:
+            gain = self.factorise(here)
+            if not gain > 1e-14 * here.value:
+                return None
+        self._last_gain = gain
+        return self._step
+
+    def factorise(self, here: Derivatives) -> float:
+        """Bring the factor up to these margins, and return what an exact step would gain."""
+        if self._margins is not here.hessian:
+            self._margins = here.hessian
+            curvature = probit_curvature(here.hessian)[0]
+            self.laplacian, self.root = _precision_root(self._likelihood, self._features, curvature)
+        return self._gain(here)
+
+    def _gain(self, here: Derivatives) -> float:
+        self._step = -_solve(self.root, here.gradient)
+        return float(-here.gradient @ self._step)
 
 
 def _solve(root: Floats, vector: Floats) -> Floats:

@@ -14,7 +14,7 @@ _CHUNK_ROWS = 500
 
 
 @dataclass(frozen=True)
-class Prior:
+class KernelFactor:
     """F = K(X, Z) L⁻ᵀ with L Lᵀ = K(Z, Z) + jitter. Without inducing points Z is X, and F is L."""
 
     kernel: Kernel
@@ -25,7 +25,7 @@ class Prior:
     features: Floats
 
     @classmethod
-    def of(cls, kernel: Kernel, X: Floats, inducing: Floats | None) -> "Prior":
+    def of(cls, kernel: Kernel, X: Floats, inducing: Floats | None) -> "KernelFactor":
         gram = evaluate(kernel, X if inducing is None else inducing)
         diagonal = gram.diagonal().copy()
         for jitter in (EXACT_JITTER if inducing is None else INDUCING_JITTER) * 10.0 ** np.arange(6):

@@ -20,7 +20,7 @@ from preflearn._utils.types import Floats, Ints, MatrixLike
 from preflearn.gp._evidence import maximise_evidence
 from preflearn.gp._laplace import Laplace
 from preflearn.gp._likelihood import Likelihood
-from preflearn.gp._prior import Prior, whiten
+from preflearn.gp._prior import KernelFactor, whiten
 from preflearn.preferences import Preferences, training_blocks
 from preflearn.tasks import Task
 
@@ -110,7 +110,7 @@ class PreferenceProcess(Estimator):
         rows, rng = (rows[used] - self.mean_) / self.scale_, check_random_state(self.random_state)
         inducing = self._inducing_points(rows, likelihood.n_labels, rng)
         self.kernel_ = self._learned_kernel(rows, inducing, likelihood, rng)
-        prior = Prior.of(self.kernel_, rows, inducing)
+        prior = KernelFactor.of(self.kernel_, rows, inducing)
         posterior = Laplace.fit(likelihood, prior.features)
         self.support_vectors_, self.cholesky_ = rows if inducing is None else inducing, prior.cholesky
         self.mode_, self.covariance_, self.log_evidence_ = posterior.mode, posterior.covariance, posterior.log_evidence

@@ -101,7 +101,8 @@ def _plackett_luce(ranks: Floats, weight: Floats) -> Floats:
     n_rows, n_neighbours, n_labels = ranks.shape
     first_item = n_labels * np.arange(n_rows).repeat(n_neighbours)
     choices, size = Choices(Profile(ranks.reshape(-1, n_labels), weight.ravel()), first_item), n_rows * n_labels
-    return minimise(choices.expand, np.zeros(size), np.full(size, _ALPHA)).reshape(n_rows, n_labels)
+    scores, _ = minimise(choices.expand, np.zeros(size), np.full(size, _ALPHA))
+    return scores.reshape(n_rows, n_labels)
 
 
 def _mallows(ranks: Floats, weight: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """From scores to probabilities. Each map has a few numbers, is fitted to held-out scores, and keeps their order."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -9,6 +10,7 @@ from scipy.special import expit, log_expit, log_softmax, logit, softmax
 
 from preflearn._utils.arrays import sum_by
 from preflearn._utils.errors import InputError, NoPreferenceError
+from preflearn._utils.newton import Derivatives, gram, newton
 from preflearn._utils.types import Array, Floats
 from preflearn.targets import Groups
 
@@ -176,33 +178,49 @@ def _logistic(features: Floats, truth: Array, weight: Floats, *, has_ceiling: bo
     inputs = np.column_stack([(features - center) / spread, np.ones(len(features))])
     ridge = np.array([0.0, *np.ones(len(center) - 1), 0.0])
 
-    def loss(point: Floats) -> tuple[float, Floats]:
+    def loss(point: Floats) -> Derivatives:
         odds = inputs @ point
+        chance = expit(odds)
         value = weight @ (np.logaddexp(0, odds) - wanted * odds) + ridge @ point**2 / 2
-        return value, inputs.T @ (weight * (expit(odds) - wanted)) + ridge * point
+        gradient = inputs.T @ (weight * (chance - wanted)) + ridge * point
+        return Derivatives(value, gradient, gram(inputs, weight * chance * (1 - chance)) + np.diag(ridge))
 
-    def loss_with_ceiling(point: Floats) -> tuple[float, Floats]:
+    def loss_with_ceiling(point: Floats) -> Derivatives:
         coefficients = point[:-1]
         ceiling_odds = point[-1]
+        ceiling = expit(ceiling_odds)
         plain = inputs @ coefficients
         odds = _under_ceiling(plain, ceiling_odds)
         value = weight @ (np.logaddexp(0, odds) - wanted * odds) + ridge @ coefficients**2 / 2
-        by_log_chance = weight * (expit(odds) - wanted) / expit(-odds)
-        by_coefficients = inputs.T @ (by_log_chance * expit(-plain)) + ridge * coefficients
-        by_ceiling = by_log_chance.sum() * expit(-ceiling_odds)
         # As in Laplace's rule of succession, one right and one wrong answer at the top are taken as seen.
         value -= log_expit(ceiling_odds) + log_expit(-ceiling_odds)
-        by_ceiling += 2 * expit(ceiling_odds) - 1
-        return value, np.append(by_coefficients, by_ceiling)
+        # Each row's log-chance is the sum of two log-sigmoids.
+        slopes = np.column_stack([inputs * expit(-plain)[:, None], np.full(len(plain), expit(-ceiling_odds))])
+        by_log_chance = weight * (expit(odds) - wanted) / expit(-odds)
+        gradient = by_log_chance @ slopes + np.append(ridge * coefficients, 2 * ceiling - 1)
+        of_prior = np.diag(np.append(ridge, 2 * ceiling * (1 - ceiling)))
+        hessian = gram(slopes, weight * (1 - wanted) * np.exp(odds) / expit(-odds)) + of_prior
+        hessian[:-1, :-1] -= (inputs.T * by_log_chance * expit(plain) * expit(-plain)) @ inputs
+        hessian[-1, -1] -= by_log_chance.sum() * ceiling * (1 - ceiling)
+        return Derivatives(value, gradient, hessian, bound=gram(slopes, weight * np.exp(odds)) + of_prior)
 
-    start = np.append(np.zeros(len(center)), np.log(n_true / n_false))
-    bounds = [(0, None)] + [(None, None)] * len(center)
-    found = optimize.minimize(loss, start, jac=True, bounds=bounds).x
+    found = _with_rising_slope(loss, np.append(np.zeros(len(center)), np.log(n_true / n_false)))
     ceiling = 1.0
     if has_ceiling:
-        start = np.append(found, logit(0.9))
-        point = optimize.minimize(loss_with_ceiling, start, jac=True, bounds=[*bounds, (-20, 20)]).x
+        point = _with_rising_slope(loss_with_ceiling, np.append(found, logit(0.9)))
         found = point[:-1]
         ceiling = float(expit(point[-1]))
     weights = found[:-1] / spread
     return np.append(weights, found[-1] - weights @ center), ceiling
+
+
+def _with_rising_slope(loss: Callable[[Floats], Derivatives], start: Floats) -> Floats:
+    """Minimise the loss. If the first weight comes out negative, hold it at 0."""
+
+    def loss_of_rest(rest: Floats) -> Derivatives:
+        value, gradient, hessian, bound = loss(np.append(0, rest))
+        return Derivatives(value, gradient[1:], hessian[1:, 1:], None if bound is None else bound[1:, 1:])
+
+    remedy = "Give the calibration more rows."
+    found = newton(loss, start, remedy=remedy).theta
+    return found if found[0] > 0 else np.append(0, newton(loss_of_rest, start[1:], remedy=remedy).theta)
