@@ -1,11 +1,15 @@
-"""The covariance of an estimate whose rows come in independent clusters."""
+"""The covariance of an estimate whose rows come in independent clusters, and the width of its intervals."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
+from scipy.special import ndtri, stdtrit
 
-from preflearn._utils.types import Floats
+from preflearn._utils.checks import check_level
+from preflearn._utils.newton import gram
+from preflearn._utils.types import Floats, Ints, Matrix
 
 # The exact correction takes an eigendecomposition for each cluster, and matters little where there are many.
 _MAX_CLUSTERS = 500
@@ -19,7 +23,7 @@ class Sandwich(NamedTuple):
 
 
 def clustered_covariance(
-    inverse: Floats, gradients: Floats, *, hessians: Iterable[Floats] | None = None, counts: Floats | None = None
+    inverse: Floats, gradients: Matrix, *, hessians: Iterable[Floats] | None = None, counts: Floats | None = None
 ) -> Sandwich:
     """Return the sandwich covariance from the inverse Hessian and each cluster's gradient, a row each.
 
@@ -35,8 +39,22 @@ def clustered_covariance(
         return _corrected_for_leverage(inverse, gradients, np.stack(list(hessians)))
     counts = np.ones(n_rows) if counts is None else counts
     n_clusters = counts.sum()
-    influence = np.sqrt(counts)[:, None] * gradients @ inverse
-    return Sandwich(influence.T @ influence * n_clusters / (n_clusters - 1), np.full(size, n_clusters - 1))
+    if n_rows > size:
+        covariance = inverse @ (gram(gradients, counts) @ inverse)
+    else:
+        covariance = gram(gradients @ inverse, counts)
+    return Sandwich(covariance * n_clusters / (n_clusters - 1), np.full(size, n_clusters - 1))
+
+
+def sum_by_cluster(rows: Matrix, clusters: Ints) -> Matrix:
+    return sparse.csr_array((np.ones(len(clusters)), (clusters, np.arange(len(clusters))))) @ rows
+
+
+def critical_value(level: float, degrees_of_freedom: Any = None) -> Any:
+    """Return how many standard errors an interval reaches to each side: by Student's t, or else the normal law."""
+    check_level(level)
+    tail = (1 + level) / 2
+    return ndtri(tail) if degrees_of_freedom is None else stdtrit(degrees_of_freedom, tail)
 
 
 def _corrected_for_leverage(inverse: Floats, gradients: Floats, hessians: Floats) -> Sandwich:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import ndtr, ndtri, stdtr, stdtrit
+from scipy.special import ndtr, stdtr
 
-from preflearn._utils.checks import check_level
+from preflearn._utils.sandwich import critical_value
 from preflearn._utils.types import Floats
 
 if TYPE_CHECKING:
@@ -19,16 +19,11 @@ def wald_table(
     """Tests and intervals use Student's t with these degrees of freedom, or without them the normal distribution."""
     import polars as pl
 
-    margin = critical_value(degrees, level) * errors
+    margin = critical_value(level, degrees) * errors
     distance = np.abs(np.divide(values, errors, out=np.zeros(len(values)), where=errors > 0))
     p = 2 * (ndtr(-distance) if degrees is None else stdtr(degrees, -distance))
     columns = {"coefficient": values, "standard_error": errors, "p": p}
     return pl.DataFrame({"term": list(terms)} | columns | {"lower": values - margin, "upper": values + margin})
-
-
-def critical_value(degrees: Floats | None, level: float) -> Floats:
-    check_level(level)
-    return ndtri((1 + level) / 2) if degrees is None else stdtrit(degrees, (1 + level) / 2)
 
 
 def ratio_columns(
@@ -45,7 +40,7 @@ def ratio_columns(
     errors = np.sqrt(np.maximum(spread, 0)) / abs(values[base])
 
     # The bounds are the roots of a · r² + 2 b · r + c.
-    square = critical_value(None if degrees is None else np.minimum(degrees, degrees[base]), level) ** 2
+    square = critical_value(level, None if degrees is None else np.minimum(degrees, degrees[base])) ** 2
     a = values[base] ** 2 - square * variance[base]
     b = values * values[base] - square * shared
     c = values**2 - square * variance

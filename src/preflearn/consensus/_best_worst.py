@@ -11,10 +11,11 @@ from scipy.special import softmax
 from preflearn._utils.arrays import sum_by, whole_if_possible
 from preflearn._utils.checks import as_weights
 from preflearn._utils.errors import InputError
+from preflearn._utils.sandwich import sum_by_cluster
 from preflearn._utils.types import Floats, Ints, Mask, Matrix
+from preflearn.consensus._intervals import MAX_SCORED_ITEMS, score_bounds
 from preflearn.consensus._prior import attenuation, fit_scores
 from preflearn.consensus._profile import shared_ranks
-from preflearn.consensus._score_errors import check_size, score_bounds
 from preflearn.consensus._worths import ScoreDerivatives, check_connection
 from preflearn.targets import Groups, ids_as_series, is_missing_value
 
@@ -70,8 +71,8 @@ def best_worst(
     is_shown = ~np.vectorize(is_missing_value, otypes=[bool])(cells)
     items, item = Groups.of(cells[is_shown], int(is_shown.sum())), np.zeros(cells.shape, dtype=np.int64)
     item[is_shown] = items.codes
-    if level is not None:
-        check_size(len(items))
+    if level is not None and len(items) > MAX_SCORED_ITEMS:
+        raise InputError(f"Intervals are limited to {MAX_SCORED_ITEMS:,} items. Ask for none.")
     is_best, is_worst = _picked(cells, is_shown, best, "best"), _picked(cells, is_shown, worst, "worst")
     _refuse((is_best & is_worst).any(axis=1), "has the same item as best and worst")
     _refuse((np.diff(np.sort(np.where(is_shown, item, np.nan))) == 0).any(axis=1), "shows an item twice")
@@ -82,7 +83,7 @@ def best_worst(
     columns: dict[str, Any] = {"rank": shared_ranks(scores.round(8)), "item": ids_as_series(items.ids), "score": scores}
     if level is not None:
         hessian, residuals = answers.derivatives(scores, variances)
-        by_person = None if people is None else _sums(Groups.of(people, len(item), "answer")) @ residuals
+        by_person = None if people is None else sum_by_cluster(residuals, Groups.of(people, len(item), "answer").codes)
         columns |= score_bounds(scores, hessian.toarray(), prior, level, by_person)
     for name, is_counted in {"best": is_best, "worst": is_worst, "shown": is_shown}.items():
         counts = sum_by(item.ravel(), (is_counted * answers.weight[:, None]).ravel(), len(items))
@@ -134,10 +135,6 @@ def _picked(cells: Any, is_shown: Mask, names: ArrayLike, what: str) -> Mask:
     is_picked = is_shown & (cells == picks[:, None])
     _refuse(~is_picked.any(axis=1), f"has a {what} item that it does not show")
     return is_picked
-
-
-def _sums(groups: Groups) -> Matrix:
-    return sparse.csr_array((np.ones(len(groups.codes)), (groups.codes, np.arange(len(groups.codes)))))
 
 
 def _refuse(is_bad: Any, problem: str) -> None:

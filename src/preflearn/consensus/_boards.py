@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
-from scipy import stats
 
 from preflearn._utils.arrays import whole_if_possible
-from preflearn._utils.checks import as_floats, check_level
+from preflearn._utils.checks import as_floats
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Floats, Ints
 from preflearn.consensus._intervals import Intervals
@@ -31,11 +30,6 @@ def board_of(
 
 def on_elo_scale(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(pl.col("^(score|lower|upper)$") * ELO_PER_UNIT + ELO_MEAN)
-
-
-def critical_value(level: float) -> float:
-    check_level(level)
-    return float(stats.norm.ppf((1 + level) / 2))
 
 
 def refuse_deciding_covariate(number: int, when_won: Floats, when_lost: Floats) -> None:

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 
 from preflearn._utils.checks import as_weights, check_outcomes
 from preflearn._utils.errors import InputError
+from preflearn._utils.sandwich import critical_value
 from preflearn._utils.types import Floats
-from preflearn.consensus._boards import as_covariates, board_of, critical_value, number_items
+from preflearn.consensus._boards import as_covariates, board_of, number_items
 from preflearn.consensus._bradley_terry import BradleyTerry
 from preflearn.consensus._games import Games
 from preflearn.consensus._intervals import MAX_EXACT_ITEMS, Intervals, rank_ranges

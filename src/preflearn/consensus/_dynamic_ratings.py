@@ -16,8 +16,9 @@ from preflearn._utils.errors import InputError, counted, some_names
 from preflearn._utils.estimator import Estimator
 from preflearn._utils.private_api import Interval, StrOptions
 from preflearn._utils.progress import report_progress
+from preflearn._utils.sandwich import critical_value
 from preflearn._utils.types import Array, Floats, Ints
-from preflearn.consensus._boards import as_covariates, board_of, critical_value, number_items, on_elo_scale
+from preflearn.consensus._boards import as_covariates, board_of, number_items, on_elo_scale
 from preflearn.consensus._dynamics import DynamicsSearch, effect_variances, stages
 from preflearn.consensus._filter import Dynamics, Filtered, TimedGames, added_variance, run_filter, skills_at
 from preflearn.consensus._intervals import from_variances

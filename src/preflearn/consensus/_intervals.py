@@ -1,22 +1,25 @@
-"""How sure a Bradley-Terry fit is."""
+"""How sure the scores of a fit are. They sum to 0."""
 
 import warnings
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse, stats
+from scipy import linalg, sparse
 
 from preflearn._utils.compilation import vectorised
 from preflearn._utils.errors import InputError
 from preflearn._utils.progress import report_progress
+from preflearn._utils.sandwich import clustered_covariance, critical_value, sum_by_cluster
 from preflearn._utils.types import Floats, Ints, Matrix
 from preflearn.consensus._games import Games
 from preflearn.consensus._prior import ScorePrior
 from preflearn.consensus._sampled import sampled_variances
 from preflearn.consensus._worths import minimise, solve, strong_components
 
-MAX_ITEMS, MAX_EXACT_ITEMS = 15_000, 3_000
+MAX_ITEMS = 15_000
+MAX_EXACT_ITEMS = 3_000
+MAX_SCORED_ITEMS = 10_000  # For `score_bounds`.
 _DEGENERATE_PULL = 0.25  # A prior of deviation 2 around the fit to all the data.
 
 
@@ -47,8 +50,8 @@ def covariance_of(games: Games, theta: Floats, prior: ScorePrior) -> Floats:
     covariance = dispersion * inverse + (prior.pull_variance - dispersion * prior.alpha) * squared
     if games.clusters is not None:
         independent = covariance.diagonal()
-        per_cluster = _cluster_gradients(games, theta)
-        covariance = inverse @ ((per_cluster.T @ per_cluster) @ inverse) + prior.pull_variance * squared
+        covariance = clustered_covariance(inverse, _cluster_gradients(games, theta)).covariance
+        covariance += prior.pull_variance * squared
         if prior.spread is not None:
             # The residuals of an item that few clusters saw cancel, which would make it look certain.
             np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), independent))
@@ -57,8 +60,8 @@ def covariance_of(games: Games, theta: Floats, prior: ScorePrior) -> Floats:
 
 
 def from_covariance(games: Games, theta: Floats, prior: ScorePrior, level: float) -> Intervals:
-    size, tail = games.n_items, (1 + level) / 2
-    critical = stats.norm.ppf(tail) if games.clusters is None else stats.t.ppf(tail, _count_clusters(games) - 1)
+    size = games.n_items
+    critical = _critical_value_for(games, level)
     if size > MAX_EXACT_ITEMS:
         variances, shared = _variances_from_draws(games, theta, prior)
         ranges = _rank_bounds(theta[:size], variances[:size], shared[:size], critical)
@@ -80,7 +83,11 @@ def _variances_from_draws(games: Games, theta: Floats, prior: ScorePrior) -> tup
     root = games.hessian_root(theta)
     precision = root.T.tocsr() @ root
     dispersion = games.dispersion(precision.diagonal())
-    root = root * np.sqrt(dispersion) if games.clusters is None else _cluster_gradients(games, theta)
+    if games.clusters is None:
+        root = root * np.sqrt(dispersion)
+    else:
+        count = _count_clusters(games)
+        root = _cluster_gradients(games, theta) * np.sqrt(count / (count - 1))
     if prior.alpha:
         scores = sparse.eye_array(games.n_items, len(theta), format="csr")
         precision = precision + prior.alpha * (scores.T @ scores)
@@ -100,10 +107,13 @@ def _variances_from_draws(games: Games, theta: Floats, prior: ScorePrior) -> tup
 
 
 def _cluster_gradients(games: Games, theta: Floats) -> Matrix:
-    """Return a row per cluster, scaled so that their outer products sum to the gradient's covariance."""
-    count, rows = _count_clusters(games), np.arange(len(games.first))
-    membership = sparse.csr_array((np.full(len(rows), np.sqrt(count / (count - 1))), (games.clusters, rows)))
-    return membership @ games.residuals(theta)
+    assert games.clusters is not None
+    _count_clusters(games)
+    return sum_by_cluster(games.residuals(theta), games.clusters)
+
+
+def _critical_value_for(games: Games, level: float) -> float:
+    return critical_value(level, None if games.clusters is None else _count_clusters(games) - 1)
 
 
 def from_bootstrap(
@@ -132,9 +142,8 @@ def from_bootstrap(
         center = theta * (ridge == 0)
         if prior.spread is not None:
             # Resampling alone would take the prior as certain, and give an item with one win almost no interval.
-            center[:size] = (
-                prior.spread * rng.normal(size=size) + prior.doubt(theta[:size]) / prior.alpha * rng.normal()
-            )
+            from_spread = prior.doubt(theta[:size]) / prior.alpha
+            center[:size] = prior.spread * rng.normal(size=size) + from_spread * rng.normal()
         found, _ = minimise(games.expander(counts), theta, ridge + pull, center, tol=1e-4, scales=games.scales)
         draws.append(np.append(found[:size] - found[:size].mean(), found[size:]))
     if n_degenerate:
@@ -144,7 +153,8 @@ def from_bootstrap(
             stacklevel=4,
         )
     lower, upper = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0, method="weibull")
-    ranges = rank_ranges(theta[:size], np.cov(draws, rowvar=False)[:size, :size], stats.norm.ppf((1 + level) / 2))
+    covariance = np.cov(draws, rowvar=False)[:size, :size]
+    ranges = rank_ranges(theta[:size], covariance, _critical_value_for(games, level))
     return Intervals(lower, upper, *ranges)
 
 
@@ -154,6 +164,33 @@ def _count_clusters(games: Games) -> int:
     if count < 2:
         raise InputError("Clustered intervals need at least two clusters. Check the cluster ids.")
     return count
+
+
+def score_bounds(
+    scores: Floats, hessian: Floats, prior: ScorePrior, level: float, by_person: Matrix | None = None
+) -> dict[str, Floats]:
+    """Return `lower` and `upper`, for a model with no other parameters. The Hessian is overwritten.
+
+    `by_person` has each person's part of the gradient.
+    """
+    hessian[np.diag_indices(len(scores))] += prior.alpha
+    hessian += hessian.diagonal().mean() / len(scores)  # Pins the common shift, which the centring takes out again.
+    factor = linalg.cholesky(hessian.T, lower=True, overwrite_a=True)
+    root = linalg.lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
+    root -= root.mean(axis=1, keepdims=True)
+    variances = np.einsum("ij,ij->j", root, root)
+    degrees_of_freedom = None
+    if by_person is not None:
+        if by_person.shape[0] < 2:
+            raise InputError("Intervals by person need at least two people. Check their ids, or leave them out.")
+        inverse = root.T @ root
+        covariance, degrees_of_freedom = clustered_covariance(inverse, by_person)
+        clustered = covariance.diagonal() + prior.pull_variance * np.einsum("ij,ij->j", inverse, inverse)
+        # The residuals of an item that few people saw cancel, which would make it look certain.
+        variances = clustered if prior.spread is None else np.maximum(clustered, variances)
+    from_spread = (root.T @ (root @ prior.doubt(scores))) ** 2
+    margin = critical_value(level, degrees_of_freedom) * np.sqrt(variances + from_spread)
+    return {"lower": scores - margin, "upper": scores + margin}
 
 
 def rank_ranges(scores: Floats, covariance: Floats, critical: float) -> tuple[Ints, Ints]:

@@ -11,8 +11,9 @@ from scipy.special import expit, log_expit, softmax
 from preflearn._utils.arrays import sum_by, whole_if_possible
 from preflearn._utils.checks import as_weights, check_outcomes
 from preflearn._utils.newton import Derivatives, newton
+from preflearn._utils.sandwich import critical_value
 from preflearn._utils.types import Floats, Ints
-from preflearn.consensus._boards import as_covariates, critical_value, number_items
+from preflearn.consensus._boards import as_covariates, number_items
 from preflearn.consensus._games import Games
 from preflearn.consensus._worths import minimise
 from preflearn.targets import Groups, ids_as_series

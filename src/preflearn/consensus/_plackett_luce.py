@@ -17,9 +17,9 @@ from preflearn._utils.errors import InputError, counted
 from preflearn._utils.estimator import Estimator
 from preflearn._utils.private_api import Interval, StrOptions
 from preflearn._utils.types import Floats, Ints
+from preflearn.consensus._intervals import score_bounds
 from preflearn.consensus._prior import ScorePrior, attenuation, fit_scores
 from preflearn.consensus._profile import UNRANKED, Profile
-from preflearn.consensus._score_errors import score_bounds
 from preflearn.consensus._worths import ScoreDerivatives, check_connection
 from preflearn.targets import ranks_from_scores
 
