@@ -1,26 +1,24 @@
 """Best-worst scaling (MaxDiff): the best of the items shown, then the worst of the rest."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import ArrayLike
 from scipy import sparse
-from scipy.special import softmax
 
-from preflearn._utils.arrays import sum_by, whole_if_possible
-from preflearn._utils.checks import as_weights
+from preflearn._utils.arrays import run_ids, sum_by, whole_if_possible
+from preflearn._utils.checks import as_weights, check_level
 from preflearn._utils.errors import InputError
 from preflearn._utils.sandwich import sum_by_cluster
-from preflearn._utils.types import Floats, Ints, Mask, Matrix
+from preflearn._utils.types import Floats, Mask
+from preflearn.choice import Logit, Steps
 from preflearn.consensus._intervals import MAX_SCORED_ITEMS, score_bounds
 from preflearn.consensus._prior import attenuation, fit_scores
 from preflearn.consensus._profile import shared_ranks
 from preflearn.consensus._worths import ScoreDerivatives, check_connection
 from preflearn.targets import Groups, ids_as_series, is_missing_value
-
-if TYPE_CHECKING:
-    import polars as pl
 
 
 def best_worst(
@@ -32,7 +30,7 @@ def best_worst(
     people: ArrayLike | None = None,
     alpha: float | str = "auto",
     level: float | None = 0.95,
-) -> "pl.DataFrame":
+) -> pl.DataFrame:
     """Score items so that the best is picked in proportion to exp(score), and then the worst to exp(−score).
 
     Parameters
@@ -61,71 +59,79 @@ def best_worst(
     >>> best_worst([["a", "b", "c"]] * 4, ["a", "a", "a", "c"], ["b", "c", "b", "a"])["item"].to_list()
     ['a', 'c', 'b']
     """
-    import polars as pl
-
     if alpha != "auto" and (isinstance(alpha, str) or not 0 <= alpha < np.inf):
         raise InputError(f'alpha must be "auto", or a number from 0; got {alpha!r}.')
     cells = np.asarray(shown, dtype=object)
     if cells.ndim != 2 or not len(cells):
         raise InputError(f"shown must have a row per answer and a column per item shown; got shape {cells.shape}.")
     is_shown = ~np.vectorize(is_missing_value, otypes=[bool])(cells)
-    items, item = Groups.of(cells[is_shown], int(is_shown.sum())), np.zeros(cells.shape, dtype=np.int64)
-    item[is_shown] = items.codes
-    if level is not None and len(items) > MAX_SCORED_ITEMS:
-        raise InputError(f"Intervals are limited to {MAX_SCORED_ITEMS:,} items. Ask for none.")
-    is_best, is_worst = _picked(cells, is_shown, best, "best"), _picked(cells, is_shown, worst, "worst")
+    is_best = _picked(cells, is_shown, best, "best")
+    is_worst = _picked(cells, is_shown, worst, "worst")
     _refuse((is_best & is_worst).any(axis=1), "has the same item as best and worst")
-    _refuse((np.diff(np.sort(np.where(is_shown, item, np.nan))) == 0).any(axis=1), "shows an item twice")
-    answers = _Answers(item, is_shown, is_best, is_worst, as_weights(weight, "weight", len(item), "answer"))
-    check_connection(alpha, *answers.edges(), items.ids)
-    scores, prior, variances = fit_scores(answers.expander, np.zeros(len(items)), len(items), alpha)
+
+    # From here on, arrays have an entry for each item of each answer.
+    items = Groups.of(cells[is_shown], int(is_shown.sum()))
+    answer = np.nonzero(is_shown)[0]
+    marks = is_best[is_shown].astype(np.int64) - is_worst[is_shown]
+    n_distinct = np.bincount(np.unique(answer * len(items) + items.codes) // len(items))
+    _refuse(n_distinct < is_shown.sum(axis=1), "shows an item twice")
+    if level is not None:
+        check_level(level)
+        if len(items) > MAX_SCORED_ITEMS:
+            raise InputError(f"Intervals are limited to {MAX_SCORED_ITEMS:,} items. Ask for none.")
+    weights = as_weights(weight, "weight", len(cells), "answer")[answer]
+    steps = Steps.of(marks, Groups.of(answer, len(answer)), np.ones(len(answer), dtype=bool), weights, "best-worst")
+    likelihood = _ItemLogit(steps, items, weights)
+    check_connection(alpha, likelihood.winners, likelihood.losers, items.ids)
+
+    scores, prior, variances = fit_scores(likelihood.expander, np.zeros(len(items)), len(items), alpha)
     scores -= scores.mean()
     columns: dict[str, Any] = {"rank": shared_ranks(scores.round(8)), "item": ids_as_series(items.ids), "score": scores}
     if level is not None:
-        hessian, residuals = answers.derivatives(scores, variances)
-        by_person = None if people is None else sum_by_cluster(residuals, Groups.of(people, len(item), "answer").codes)
-        columns |= score_bounds(scores, hessian.toarray(), prior, level, by_person)
-    for name, is_counted in {"best": is_best, "worst": is_worst, "shown": is_shown}.items():
-        counts = sum_by(item.ravel(), (is_counted * answers.weight[:, None]).ravel(), len(items))
-        columns[name] = whole_if_possible(counts)
+        logit = likelihood.averaged_over(variances)
+        chances, _, slopes = logit.by_step(scores)
+        by_person = None
+        if people is not None:
+            person = Groups.of(people, len(cells), "answer").codes[answer[steps.winners]]
+            by_person = sum_by_cluster(sparse.diags_array(logit.weight) @ slopes, person)
+        columns |= score_bounds(scores, logit.hessian(chances, slopes, logit.weight).toarray(), prior, level, by_person)
+    for name, is_counted in {"best": marks > 0, "worst": marks < 0, "shown": True}.items():
+        columns[name] = whole_if_possible(sum_by(items.codes, is_counted * weights, len(items)))
     return pl.DataFrame(columns).sort("rank", maintain_order=True)
 
 
-class _Answers:
-    def __init__(self, item: Ints, is_shown: Mask, is_best: Mask, is_worst: Mask, weight: Floats) -> None:
-        self.item, self.weight = item, weight
-        self._steps = ((1, is_shown, is_best), (-1, is_shown & ~is_best, is_worst))
+class _ItemLogit:
+    """The conditional logit whose only terms are a constant per item."""
 
-    def edges(self) -> tuple[Ints, Ints]:
-        """The best beats the rest, and those beat the worst."""
-        (_, _, is_best), (_, is_rest, is_worst) = self._steps
-        row, place = np.nonzero(is_rest & (self.weight[:, None] > 0))
-        rest = self.item[row, place]
-        return np.append(self.item[is_best][row], rest), np.append(rest, self.item[is_worst][row])
+    def __init__(self, steps: Steps, items: Groups, weight: Floats) -> None:
+        self._offsets = steps.offsets
+        self._step = run_ids(steps.offsets)
+        self._weight = weight[steps.winners]
+        self._offered = items.codes[steps.rows]
+        picked = items.codes[steps.winners][self._step]
+        is_best = steps.sign[self._step] > 0
+        self.winners = np.where(is_best, picked, self._offered)
+        self.losers = np.where(is_best, self._offered, picked)
+        identity = sparse.eye_array(len(items), format="csr")
+        self._differences = identity[self.losers] - identity[self.winners]
 
-    def derivatives(self, scores: Floats, variances: Floats | None) -> tuple[Matrix, Matrix]:
-        """Return the Hessian of the negative log-likelihood, and each answer's part of its gradient."""
-        hessian, residuals, weight = sparse.csr_array((len(scores),) * 2), 0, self.weight[:, None]
-        for sign, is_offered, is_picked in self._steps:
-            shrink: Floats | float = 1.0
-            if variances is not None:
-                shrink = attenuation(2 * np.mean(variances[self.item], axis=1, where=is_offered, keepdims=True))
-            chances = softmax(np.where(is_offered, sign * shrink * scores[self.item], -np.inf), axis=1)
-            expected = self._by_item(shrink * weight * chances, len(scores))
-            hessian += sparse.diags_array(expected.sum(axis=0)) - expected.T @ self._by_item(chances, len(scores))
-            residuals = residuals + sign * weight * (chances - is_picked)
-        return hessian, self._by_item(residuals, len(scores))
+    def averaged_over(self, variances: Floats | None) -> Logit:
+        """Shrink each step's log-odds by the attenuation of its items' mean variance, and divide its loss by that."""
+        shrink = np.ones(len(self._weight))
+        if variances is not None:
+            shrink = attenuation(2 * sum_by(self._step, variances[self._offered], len(shrink)) / np.diff(self._offsets))
+        differences = sparse.diags_array(shrink[self._step], format="csr") @ self._differences
+        return Logit(differences, self._offsets, self._weight / shrink, alpha=0.0)
 
     def expander(self, variances: Floats | None) -> Callable[[Floats], ScoreDerivatives]:
+        logit = self.averaged_over(variances)
+
         def expand(scores: Floats) -> ScoreDerivatives:
-            hessian, residuals = self.derivatives(scores, variances)
-            return ScoreDerivatives(residuals.sum(axis=0), hessian.dot, hessian.diagonal())
+            chances, _, slopes = logit.by_step(scores)
+            hessian = logit.hessian(chances, slopes, logit.weight)
+            return ScoreDerivatives(logit.weight @ slopes, hessian.dot, hessian.diagonal())
 
         return expand
-
-    def _by_item(self, values: Any, n_items: int) -> Matrix:
-        rows = np.arange(len(self.item)).repeat(self.item.shape[1])
-        return sparse.csr_array((values.ravel(), (rows, self.item.ravel())), shape=(len(self.item), n_items))
 
 
 def _picked(cells: Any, is_shown: Mask, names: ArrayLike, what: str) -> Mask:
