@@ -1,5 +1,7 @@
 """The prior whose spread is learned, in Bradley-Terry, Plackett-Luce and best-worst scaling."""
 
+import subprocess
+import sys
 from functools import partial
 
 import numpy as np
@@ -182,6 +184,33 @@ def test_averaged_hessians_are_the_slopes_of_their_gradients(rng):
     here = games.expander(games.counts)(theta)
     np.testing.assert_allclose(games.sparse_hessian(theta) @ theta, here.hessian_times(theta))
     np.testing.assert_allclose(games.residuals(theta).sum(axis=0), here.gradient)
+
+
+@pytest.mark.parametrize("models_ties", [False, True])
+@pytest.mark.parametrize("n_covariates", [0, 2])
+@pytest.mark.parametrize("is_averaged", [False, True])
+def test_compiled_loops_agree_with_matrices(rng, monkeypatch, models_ties, n_covariates, is_averaged):
+    _, pairs, _ = play(rng, 1, 5, 40)
+    covariates = rng.normal(size=(40, n_covariates))
+    games = Games.count(5, pairs, rng.choice([0, 0.5, 1], 40), rng.random(40), covariates, None, models_ties)
+    expand = games.expander(games.counts).averaged_over(rng.random(5) if is_averaged else None)
+    theta, vector = rng.normal(size=(2, games.n_parameters))
+    by_matrices = expand(theta)
+    monkeypatch.setattr("preflearn.consensus._games._FEW_ROWS", 0)
+    by_loops = expand(theta)
+    np.testing.assert_allclose(by_loops.gradient, by_matrices.gradient)
+    np.testing.assert_allclose(by_loops.diagonal, by_matrices.diagonal)
+    np.testing.assert_allclose(by_loops.hessian_times(vector), by_matrices.hessian_times(vector))
+
+
+def test_a_small_leaderboard_imports_only_what_it_uses():
+    program = """
+import sys
+from preflearn.consensus import BradleyTerry
+BradleyTerry().fit([(game % 30, (game + 1 + game % 7) % 30) for game in range(1000)]).leaderboard()
+assert not {"numba", "preflearn.choice", "preflearn.consensus._dynamic_ratings"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_games_added_to_a_loaded_model_give_the_fit_to_all(rng, tmp_path):

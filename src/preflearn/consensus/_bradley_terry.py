@@ -217,7 +217,7 @@ class BradleyTerry(Estimator):
         self.clusters_ = None if groups is None else groups.ids
         codes = None if groups is None else groups.codes
         games = Games.count(n_items, ends, outcomes, weights, as_covariates(covariates, size), codes, bool(tied))
-        if not games.is_plainly_connected():
+        if games.are_few or not games.is_plainly_connected():
             check_connection(self.alpha, *games.edges(games.counts), self.items_)
         theta, prior, own_variances = self._maximise(games)
         self.alpha_, self.spread_, self.spread_error_ = prior

@@ -14,7 +14,9 @@ from preflearn.consensus._worths import ScoreDerivatives
 
 WIN, TIE, LOSS = range(3)
 _BEATS, _IS_BEATEN = 1, 2
+_MAX_LOG_ODDS = 600.0  # Only a trial step could pass it, and would overflow.
 _ROWS_IN_CACHE = 16_000
+_FEW_ROWS = 5_000  # Loading the compiled loops would take longer than all the work on so few.
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,10 @@ class Games:
         return self.n_items + self.covariates.shape[1] + self.models_ties
 
     @property
+    def are_few(self) -> bool:
+        return len(self.first) <= _FEW_ROWS
+
+    @property
     def effects(self) -> slice:
         """Where the covariates' coefficients lie among the parameters."""
         return slice(self.n_items, self.n_items + self.covariates.shape[1])
@@ -106,6 +112,12 @@ class Games:
         columns[:, 0], columns[:, 1], columns[:, 2:] = self.first, self.second, self.n_items + np.arange(n_covariates)
         starts = np.arange(0, values.size + 1, 2 + n_covariates, dtype=np.int32 if values.size < 2**31 else np.int64)
         return sparse.csr_array((values.ravel(), columns.ravel(), starts), shape=(size, self.n_parameters))
+
+    @cached_property
+    def design_transposes(self) -> tuple[Matrix, Matrix]:
+        """Of the design, and of its squares. They take a number per row to a sum per parameter."""
+        transposed = self.design.T.tocsr()
+        return transposed, transposed.power(2)
 
     def per_item(self, for_first: Array, for_second: Array) -> Floats:
         return sum_by(self.first, for_first, self.n_items) + sum_by(self.second, for_second, self.n_items)
@@ -199,6 +211,34 @@ class _Expander:
         return self if variances is None else replace(self, attenuation=self.games.attenuation_by(variances))
 
     def __call__(self, theta: Floats) -> ScoreDerivatives:
+        return self._by_matrices(theta) if self.games.are_few else self._by_loops(theta)
+
+    def _by_matrices(self, theta: Floats) -> ScoreDerivatives:
+        games = self.games
+        transposed, squares = games.design_transposes
+        root = np.exp(np.clip(self.attenuation * (games.design @ theta), -_MAX_LOG_ODDS, _MAX_LOG_ODDS) / 2)
+        tie_weight = np.exp(theta[-1]) if games.models_ties else 0.0
+        loss = 1 / (root**2 + 1 + tie_weight * root)
+        win = root**2 * loss
+        tie = tie_weight * root * loss
+        curvature = self.attenuation * self.played * (win * loss + tie * (1 - tie) / 4)
+        gradient = transposed @ (self.played * (win - loss) - self.lead) / 2
+        diagonal = squares @ curvature
+        if games.models_ties:
+            cross = transposed @ (self.played * (loss - win) * tie / 2)
+            gradient[-1] = np.sum((self.played * tie - self.ties) / self.attenuation)
+            diagonal[-1] = np.sum(self.played * tie * (1 - tie) / self.attenuation)
+
+        def hessian_times(vector: Floats) -> Floats:
+            product = transposed @ (curvature * (games.design @ vector))
+            if games.models_ties:
+                product += cross * vector[-1]
+                product[-1] = cross @ vector + diagonal[-1] * vector[-1]
+            return product
+
+        return ScoreDerivatives(gradient, hessian_times, diagonal)
+
+    def _by_loops(self, theta: Floats) -> ScoreDerivatives:
         games = self.games
         covariates, effects = games.covariates, games.effects
         tie_weight = np.exp(theta[-1]) if games.models_ties else 0.0
@@ -250,8 +290,7 @@ def _half_log_odds(ends: Array, theta: Floats, offsets: Floats, shrinks: Floats,
     for row in range(len(ends)):
         log_odds = theta[ends[row, 0]] - theta[ends[row, 1]] + (offsets[row] if len(offsets) else 0.0)
         log_odds *= shrinks[row] if len(shrinks) else 1.0
-        # Only a trial step could reach the clipped range, where the squares would overflow.
-        halves[row] = min(max(log_odds, -600.0), 600.0) / 2
+        halves[row] = min(max(log_odds, -_MAX_LOG_ODDS), _MAX_LOG_ODDS) / 2
 
 
 @compiled
