@@ -23,5 +23,6 @@ def canonical_ids(ids: Any) -> pl.Series:
 def _as_text(value: Any) -> str | None:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    is_missing = value is None or (isinstance(value, float) and value != value)
+    is_pandas_na = type(value).__name__ == "NAType"
+    is_missing = value is None or is_pandas_na or value != value
     return None if is_missing else str(value)

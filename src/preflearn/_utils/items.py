@@ -15,14 +15,17 @@ from preflearn._utils.types import Array, Ints, Matrix, MatrixLike
 
 
 def split_items(id_column: str | int | None, X: MatrixLike) -> tuple[MatrixLike, Array | None]:
-    """Return the features, and the ids as text. A column is given by its name in a data frame, or by its position."""
+    """Return the features, and the ids as text, which is empty for a missing one.
+
+    The column is given by its name in a data frame, or by its position.
+    """
     if id_column is None:
         return X, None
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame):
         name = id_column if isinstance(id_column, str) else frame.columns[_position(id_column, frame.shape)]
         if name in frame.columns:
-            return frame.drop(name).to_native(), _as_text(frame[name].to_list())
+            return frame.drop(name).to_native(), _ids_or_empty(frame[name].to_list())
     if isinstance(id_column, str):
         raise InputError(
             f"id_column={id_column!r} needs a data frame with that column. Add it, with any new id for a new item. "
@@ -31,7 +34,7 @@ def split_items(id_column: str | int | None, X: MatrixLike) -> tuple[MatrixLike,
     matrix: Any = sparse.csr_array(X) if sparse.issparse(X) else np.asarray(X)
     position = _position(id_column, matrix.shape)
     ids = matrix[:, [position]].toarray() if sparse.issparse(matrix) else matrix[:, position]
-    return matrix[:, np.delete(np.arange(matrix.shape[1]), position)], _as_text(ids.ravel().tolist())
+    return matrix[:, np.delete(np.arange(matrix.shape[1]), position)], _ids_or_empty(ids.ravel().tolist())
 
 
 def with_ids(X: Matrix, ids: Ints) -> Matrix:
@@ -79,13 +82,7 @@ def _position(column: int, shape: tuple[int, ...]) -> int:
     return column % shape[1]
 
 
-def _as_text(ids: list[Any]) -> Array:
-    """2, 2.0 and "2" are one id, and a missing one is empty."""
-    missing = (None, getattr(nw.dependencies.get_pandas(), "NA", None))
-    texts = []
-    for name in ids:
-        if any(name is value for value in missing) or name != name:
-            texts.append("")
-        else:
-            texts.append(str(name).removesuffix(".0") if isinstance(name, float) else str(name))
-    return np.array(texts, dtype=object)
+def _ids_or_empty(ids: list[Any]) -> Array:
+    from preflearn._utils.ids import canonical_ids  # It loads Polars, which a model without ids does not need.
+
+    return canonical_ids(ids).fill_null("").to_numpy()
