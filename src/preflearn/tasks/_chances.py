@@ -174,7 +174,7 @@ def _logistic(features: Floats, truth: Array, weight: Floats, *, has_ceiling: bo
     # Platt's targets keep the slope finite where the scores part the two sides perfectly.
     wanted = truth * (n_true + 1) / (n_true + 2) + (1.0 - truth) / (n_false + 2)
     center, spread = features.mean(axis=0), features.std(axis=0)
-    spread[spread < 1e-12] = np.inf
+    spread[np.ptp(features, axis=0) < 1e-12] = np.inf  # Rounding leaves a constant column some deviation.
     inputs = np.column_stack([(features - center) / spread, np.ones(len(features))])
     ridge = np.array([0.0, *np.ones(len(center) - 1), 0.0])
 
