@@ -1,4 +1,4 @@
-"""Damped Newton's method, for smooth likelihoods."""
+"""Damped Newton's method, for smooth likelihoods, and the products that their Hessians are made of."""
 
 import math
 import warnings
@@ -100,7 +100,7 @@ def invert(hessian: Floats) -> Floats:
 def gram(rows: Matrix, weight: Floats) -> Matrix:
     """Return Σ weight · row rowᵀ, for weights that are not negative. It is sparse if the rows are."""
     if sparse.issparse(rows):
-        return rows.T.tocsr() @ (sparse.diags_array(weight) @ rows)
+        return rows.T @ scale_rows(rows, weight)
     total = np.zeros((rows.shape[1], rows.shape[1]))
     root = np.sqrt(weight)[:, None]
     for start in range(0, len(rows), _ROWS_IN_CACHE):
@@ -108,6 +108,12 @@ def gram(rows: Matrix, weight: Floats) -> Matrix:
         block = rows[part] * root[part]
         total += block.T @ block
     return total
+
+
+def scale_rows(rows: Matrix, factors: Floats) -> Matrix:
+    """Multiply each row of a sparse matrix by its factor."""
+    rows = rows.tocsr()
+    return sparse.csr_array((rows.data * factors.repeat(np.diff(rows.indptr)), rows.indices, rows.indptr), rows.shape)
 
 
 def _is_progress(here: Derivatives, there: Derivatives, step: Floats, slack: float) -> bool:

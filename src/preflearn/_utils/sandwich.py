@@ -39,10 +39,8 @@ def clustered_covariance(
         return _corrected_for_leverage(inverse, gradients, np.stack(list(hessians)))
     counts = np.ones(n_rows) if counts is None else counts
     n_clusters = counts.sum()
-    if n_rows > size:
-        covariance = inverse @ (gram(gradients, counts) @ inverse)
-    else:
-        covariance = gram(gradients @ inverse, counts)
+    # Both orders give the same product. The cheaper one is taken.
+    covariance = inverse @ (gram(gradients, counts) @ inverse) if n_rows > size else gram(gradients @ inverse, counts)
     return Sandwich(covariance * n_clusters / (n_clusters - 1), np.full(size, n_clusters - 1))
 
 

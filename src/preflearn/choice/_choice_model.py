@@ -337,10 +337,8 @@ def log_chances_of_answers(
     utilities = model._utilities(X, options)
     sets = Groups.of(groups, len(utilities))
     steps = Steps.of(chosen, sets, as_available(available, sets), np.ones(len(utilities)), model.answers)
-    losses = [
-        softmax_of_runs(column.copy(), np.ones(len(column)), steps.offsets)[1]
-        for column in steps.differences(utilities).T
-    ]
+    logit = Logit(steps.differences(utilities), steps.offsets, np.ones(len(steps.sign)), alpha=0.0)
+    losses = [logit.by_step(segment)[1] for segment in np.eye(utilities.shape[1])]
     by_set = np.column_stack([sum_by(sets.codes[steps.winners], loss, len(sets)) for loss in losses])
     membership = np.empty(by_set.shape)
     membership[sets.codes] = model._membership(people, sets)

@@ -9,7 +9,8 @@ from scipy.special import log_softmax, logsumexp
 from preflearn._utils.arrays import expand_ranges, offsets_of, run_ids
 from preflearn._utils.newton import Derivatives, gram
 from preflearn._utils.types import Floats, Ints, Matrix
-from preflearn.risk import softmax_of_runs
+
+_MAX_EXPONENT = 600.0
 
 
 class Logit:
@@ -17,7 +18,7 @@ class Logit:
 
     def __init__(self, differences: Matrix, offsets: Ints, weight: Floats, alpha: float) -> None:
         self.differences, self.offsets, self.weight, self.alpha = differences, offsets, weight, alpha
-        self._step, self._entry, self._ones = run_ids(offsets), np.arange(offsets[-1]), np.ones(offsets[-1])
+        self._step, self._entry = run_ids(offsets), np.arange(offsets[-1])
 
     def __call__(self, coef: Floats) -> Derivatives:
         chances, losses, slopes = self.by_step(coef)
@@ -28,7 +29,17 @@ class Logit:
 
     def by_step(self, coef: Floats) -> tuple[Floats, Floats, Matrix]:
         """Return each entry's chance, and each step's loss and gradient."""
-        chances, losses = softmax_of_runs(self.differences @ coef, self._ones, self.offsets)
+        leads = self.differences @ coef
+        starts = self.offsets[:-1]
+        # The winner's lead of 0 keeps each sum from underflowing, so only a huge lead needs a shift.
+        shifts = np.zeros(len(starts))
+        if leads.max() > _MAX_EXPONENT:
+            shifts = np.maximum.reduceat(leads, starts)
+            leads -= shifts[self._step]
+        odds = np.exp(leads)
+        totals = np.add.reduceat(odds, starts)
+        chances = odds / totals[self._step]
+        losses = np.log(totals) + shifts
         return chances, losses, sparse.csr_array((chances, self._entry, self.offsets)) @ self.differences
 
     def hessian(self, chances: Floats, slopes: Matrix, weight: Floats) -> Matrix:

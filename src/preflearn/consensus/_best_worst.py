@@ -11,6 +11,7 @@ from scipy import sparse
 from preflearn._utils.arrays import run_ids, sum_by, whole_if_possible
 from preflearn._utils.checks import as_weights, check_level
 from preflearn._utils.errors import InputError
+from preflearn._utils.newton import scale_rows
 from preflearn._utils.sandwich import sum_by_cluster
 from preflearn._utils.types import Floats, Mask
 from preflearn.choice import Logit, Steps
@@ -93,7 +94,7 @@ def best_worst(
         by_person = None
         if people is not None:
             person = Groups.of(people, len(cells), "answer").codes[answer[steps.winners]]
-            by_person = sum_by_cluster(sparse.diags_array(logit.weight) @ slopes, person)
+            by_person = sum_by_cluster(scale_rows(slopes, logit.weight), person)
         columns |= score_bounds(scores, logit.hessian(chances, slopes, logit.weight).toarray(), prior, level, by_person)
     for name, is_counted in {"best": marks > 0, "worst": marks < 0, "shown": True}.items():
         columns[name] = whole_if_possible(sum_by(items.codes, is_counted * weights, len(items)))
@@ -120,7 +121,7 @@ class _ItemLogit:
         shrink = np.ones(len(self._weight))
         if variances is not None:
             shrink = attenuation(2 * sum_by(self._step, variances[self._offered], len(shrink)) / np.diff(self._offsets))
-        differences = sparse.diags_array(shrink[self._step], format="csr") @ self._differences
+        differences = scale_rows(self._differences, shrink[self._step])
         return Logit(differences, self._offsets, self._weight / shrink, alpha=0.0)
 
     def expander(self, variances: Floats | None) -> Callable[[Floats], ScoreDerivatives]:

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from preflearn._utils.arrays import even_slices, sum_by
 from preflearn._utils.compilation import compiled
+from preflearn._utils.newton import scale_rows
 from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.consensus._prior import attenuation
 from preflearn.consensus._worths import ScoreDerivatives
@@ -171,7 +172,7 @@ class Games:
         """Return each row's part of the gradient."""
         (balance, tie), (wins, ties, losses) = self.chances(theta), self.counts
         games = wins + ties + losses
-        rows = (self.design * ((games * balance - wins + losses) / 2)[:, None]).tocsr()
+        rows = scale_rows(self.design, (games * balance - wins + losses) / 2)
         if not self.models_ties:
             return rows
         return sparse.hstack([rows[:, :-1], ((games * tie - ties) / self.attenuation)[:, None]], format="csr")
@@ -180,9 +181,7 @@ class Games:
         """Return R such that RᵀR is the Hessian of the negative log-likelihood."""
         (balance, tie), games = self.chances(theta), self.counts.sum(axis=0)
         curvature = np.maximum(self.attenuation * games * (1 - tie - balance**2) / 4, 0)
-        design = self.design
-        values = design.data.reshape(len(games), -1) * np.sqrt(curvature)[:, None]
-        root = sparse.csr_array((values.ravel(), design.indices, design.indptr), shape=design.shape)
+        root = scale_rows(self.design, np.sqrt(curvature))
         if not self.models_ties:
             return root
         # The Cholesky factor of each row's Hessian in its log-odds and log ν. Parts that add to log ν alone are merged.
