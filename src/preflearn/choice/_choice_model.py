@@ -176,7 +176,8 @@ class ChoiceModel(Estimator):
         sets = Groups.of(groups, len(utilities))
         rows = np.flatnonzero(as_available(available, sets))
         rows = rows[np.argsort(sets.codes[rows], kind="stable")]
-        offsets, chances = offsets_of(np.bincount(sets.codes[rows])), np.zeros(utilities.shape)
+        offsets = offsets_of(np.bincount(sets.codes[rows]))
+        chances = np.zeros(utilities.shape)
         for segment, column in enumerate(utilities.T):
             chances[rows, segment] = softmax_of_runs(column[rows], np.ones(len(rows)), offsets)[0]
         return np.sum(chances * self._membership(people, sets), axis=1)
@@ -195,7 +196,8 @@ class ChoiceModel(Estimator):
         import polars as pl
 
         chances = self.predict_proba(X, groups, options=options, people=people, available=available)
-        named, weight = Groups.of(options, len(chances)), as_weights(sample_weight, "sample_weight", len(chances))
+        named = Groups.of(options, len(chances))
+        weight = as_weights(sample_weight, "sample_weight", len(chances))
         check_same_in_set(weight, Groups.of(groups, len(chances)), "weight")
         totals = sum_by(named.codes, weight * chances, len(named))
         return pl.DataFrame({"option": ids_as_series(named.ids), "share": totals / totals.sum()})
@@ -247,7 +249,8 @@ class ChoiceModel(Estimator):
 
     def _learn_terms(self, X: Floats, steps: Steps, options: Any, given_names: Sequence[str] | None) -> None:
         names = feature_names(self, given_names)
-        is_crossed, is_free = among(self.by_option, names, "by_option"), ~among(self.omit, names, "omit")
+        is_crossed = among(self.by_option, names, "by_option")
+        is_free = ~among(self.omit, names, "omit")
         check_cells(X, names, np.bincount(steps.rows, minlength=len(X)) > 0, is_free)
         if options is None and (is_crossed.any() or self.reference is not None):
             raise InputError("by_option and reference need each row's option. Pass options.")
@@ -347,6 +350,7 @@ def log_chances_of_answers(
 
 def segments_of(model: ChoiceModel, people: Any) -> Floats:
     """Return each listed person's chance of each segment. A new person has the segments' shares."""
-    asked, row_of = Groups.of(people, len(people)), {one: row for row, one in enumerate(model.people_.tolist())}
+    asked = Groups.of(people, len(people))
+    row_of = {one: row for row, one in enumerate(model.people_.tolist())}
     rows = np.array([row_of.get(one, -1) for one in asked.ids.tolist()], dtype=np.int64)
     return np.vstack([model.membership_, model.segment_shares_])[rows[asked.codes]]

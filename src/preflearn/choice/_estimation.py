@@ -114,7 +114,8 @@ def fit_segments(
         warn_of_limit(AT_LIMIT)
     coef, log_shares = mixture.split(best.theta)
     order = np.argsort(-log_shares)
-    coef, log_shares = coef[order], log_shares[order]
+    coef = coef[order]
+    log_shares = log_shares[order]
     point, membership, _ = mixture.by_person(np.append(coef, log_shares[1:] - log_shares[0]))
     log_likelihood = float(logit.alpha / 2 * np.sum(coef**2) - point.value)
     return ChoiceEstimate(coef, np.exp(log_shares), membership, log_likelihood, invert(point.hessian))

@@ -17,8 +17,12 @@ class Logit:
     """A step costs log Σ exp(difference · coef) over its entries. The winner's difference is 0."""
 
     def __init__(self, differences: Matrix, offsets: Ints, weight: Floats, alpha: float) -> None:
-        self.differences, self.offsets, self.weight, self.alpha = differences, offsets, weight, alpha
-        self._step, self._entry = run_ids(offsets), np.arange(offsets[-1])
+        self.differences = differences
+        self.offsets = offsets
+        self.weight = weight
+        self.alpha = alpha
+        self._step = run_ids(offsets)
+        self._entry = np.arange(offsets[-1])
 
     def __call__(self, coef: Floats) -> Derivatives:
         chances, losses, slopes = self.by_step(coef)
@@ -80,14 +84,17 @@ class Mixture:
     def by_person(self, theta: Floats) -> tuple[Derivatives, Floats, Floats]:
         """Also return each person's chance of each segment, and their weighted gradient."""
         coef, log_shares = self.split(theta)
-        shares, size = np.exp(log_shares), coef.shape[1]
+        shares = np.exp(log_shares)
+        size = coef.shape[1]
         parts = [self.logit.by_step(row) for row in coef]
         joint = log_shares - np.column_stack([self._by_person @ losses for _, losses, _ in parts])
         log_likelihoods = logsumexp(joint, axis=1)
         membership = np.exp(joint - log_likelihoods[:, None])
 
         # The Hessian is that with known segments, less the variance of the gradient over them (Louis, 1982).
-        blocks, gradients, squares = [], np.zeros((len(joint), len(theta))), np.zeros((len(theta), len(theta)))
+        blocks = []
+        gradients = np.zeros((len(joint), len(theta)))
+        squares = np.zeros((len(theta), len(theta)))
         for segment, (chances, _, slopes) in enumerate(parts):
             weight = self.weight * membership[:, segment]
             hessian = self.logit.hessian(chances, slopes, weight[self.person] * self._repeats)

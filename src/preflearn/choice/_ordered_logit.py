@@ -129,7 +129,8 @@ class OrderedLogit(Estimator):
         check_is_fitted(self)
         grades = [str(grade).removesuffix(".0") for grade in self.order_.tolist()]
         terms = self.terms_ + [f"{low}|{high}" for low, high in pairwise(grades)]
-        values, errors = np.append(self.coef_, self.thresholds_), np.sqrt(self.covariance_.diagonal())
+        values = np.append(self.coef_, self.thresholds_)
+        errors = np.sqrt(self.covariance_.diagonal())
         is_effect = pl.int_range(pl.len()) < len(self.coef_)
         return wald_table(terms, values, errors, self.degrees_of_freedom_, level).select(
             "term",
@@ -152,7 +153,8 @@ class OrderedLogit(Estimator):
 
     def _estimate(self, X: Floats, grade: Array, sampling_weight: Floats, repeats: Floats) -> None:
         weight = sampling_weight * repeats
-        counts, size = np.bincount(grade, weight, len(self.order_)), X.shape[1]
+        counts = np.bincount(grade, weight, len(self.order_))
+        size = X.shape[1]
         if len(counts) < 2:
             raise NoPreferenceError("All rows have the same grade. Check the target.")
         if not counts.all():

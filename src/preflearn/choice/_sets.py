@@ -30,7 +30,8 @@ class Steps:
 
     def differences(self, X: Floats) -> Floats:
         """Return how each entry's features exceed its winner's, negated where the worst is picked."""
-        found, step = X[self.rows], run_ids(self.offsets)
+        found = X[self.rows]
+        step = run_ids(self.offsets)
         winners = self.winners[step]
         for start in range(0, len(found), 4096):  # In parts, to spare a second copy of X.
             found[start : start + 4096] -= X[winners[start : start + 4096]]

@@ -72,7 +72,8 @@ def term_names(terms: Ints, features: list[str], options: Array) -> list[str]:
 def option_codes(options: Any, known: Array, n_rows: int) -> Ints:
     if options is None:
         raise InputError("The model has terms per option. Pass each row's option as options.")
-    asked, code_of = Groups.of(options, n_rows), {str(option): code for code, option in enumerate(known.tolist())}
+    asked = Groups.of(options, n_rows)
+    code_of = {str(option): code for code, option in enumerate(known.tolist())}
     for option in asked.ids.tolist():
         if str(option) not in code_of:
             raise InputError(

@@ -14,7 +14,8 @@ from preflearn.consensus._intervals import Intervals
 from preflearn.consensus._profile import shared_ranks
 from preflearn.targets import Groups, ids_as_series
 
-ELO_PER_UNIT, ELO_MEAN = 400 / np.log(10), 1000.0
+ELO_PER_UNIT = 400 / np.log(10)
+ELO_MEAN = 1000.0
 
 
 def board_of(

@@ -201,15 +201,18 @@ class BradleyTerry(Estimator):
         """
         games, theta = self._fitted_games()
         check_count(n, "n")
-        ids, size = list(dict.fromkeys([*self.items_.tolist(), *items])), games.n_items
+        ids = list(dict.fromkeys([*self.items_.tolist(), *items]))
+        size = games.n_items
         information = games.sparse_hessian(theta)[:size, :size]
         pairs = informative_pairs(self.scores_, information, len(ids) - size, self.alpha_ or 1.0, n)
         return [(ids[first], ids[second]) for first, second in pairs]
 
     def _fit(self, pairs: Any, outcome: Any, weight: Any, covariates: Any, clusters: Any) -> None:
         self.items_, ends = number_items(pairs)
-        size, n_items = len(ends), len(self.items_)
-        outcomes, weights = check_outcomes(outcome, size), as_weights(weight, "weight", size, "pair")
+        size = len(ends)
+        n_items = len(self.items_)
+        outcomes = check_outcomes(outcome, size)
+        weights = as_weights(weight, "weight", size, "pair")
         tied = weights @ (outcomes == 0.5) if self.ties == "davidson" else 0
         if tied == weights.sum():
             raise InputError('Every game is a tie, so Davidson\'s model has no finite fit. Use ties="half".')
@@ -251,7 +254,9 @@ class BradleyTerry(Estimator):
         fixed_alpha = 0.0 if isinstance(self.alpha, str) else self.alpha
         if games.covariates.shape[1]:
             _check_covariates(games, fixed_alpha)
-        expand, start, size = games.expander(games.counts), np.zeros(games.n_parameters), games.n_items
+        expand = games.expander(games.counts)
+        start = np.zeros(games.n_parameters)
+        size = games.n_items
         # Each item's log of wins over losses, smoothed, is a start that saves Newton steps. At 0 the slope is half
         # the losses less the wins, and the curvature a quarter of the games, or a sixth if ties are modelled.
         level = expand(start)
@@ -307,7 +312,8 @@ def board_and_effects(
 def _check_covariates(games: Games, fixed_alpha: float) -> None:
     """Refuse a covariate that the items and the earlier covariates already determine, or that decides games alone."""
     played = games.counts.sum(axis=0)
-    won, lost = games.counts[WIN] + games.counts[TIE], games.counts[LOSS] + games.counts[TIE]
+    won = games.counts[WIN] + games.counts[TIE]
+    lost = games.counts[LOSS] + games.counts[TIE]
     for number, column in enumerate(games.covariates.T):
         refuse_deciding_covariate(number, column[won > 0], column[lost > 0])
         # A fixed penalty pins the scores down, but never the covariates.

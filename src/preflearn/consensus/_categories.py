@@ -54,9 +54,12 @@ def leaderboards_by(
     board. `overall` is a fit to the same games, by default a plain one. Other arguments are as in `BradleyTerry.fit`.
     """
     overall = BradleyTerry().fit(pairs, outcome, weight, covariates) if overall is None else overall
-    (items, ends), critical = number_items(pairs), critical_value(level)
-    size, groups = len(ends), Groups.of(categories, len(ends), "pair")
-    (overall_games, theta), values = overall._fitted_games(), as_covariates(covariates, size)
+    items, ends = number_items(pairs)
+    critical = critical_value(level)
+    size = len(ends)
+    groups = Groups.of(categories, len(ends), "pair")
+    overall_games, theta = overall._fitted_games()
+    values = as_covariates(covariates, size)
     if items.tolist() != overall.items_.tolist() or values.shape[1] != len(overall.coef_):
         raise InputError("overall was fitted to other items or covariates. ScoreFit it to the same games.")
     # An *entry* is an item in a category. Those of a category lie together.
@@ -67,13 +70,15 @@ def leaderboards_by(
         raise InputError(
             f"A category has {largest:,} items, past the limit of {MAX_EXACT_ITEMS:,}. Rank its games on their own."
         )
-    outcomes, weights = check_outcomes(outcome, size), as_weights(weight, "weight", size, "pair")
+    outcomes = check_outcomes(outcome, size)
+    weights = as_weights(weight, "weight", size, "pair")
     games = Games.count(
         len(entries), entry_ends.reshape(-1, 2), outcomes, weights, values, None, overall_games.models_ties
     )
     if overall_games.own_variances is not None:
         games = replace(games, own_variances=overall_games.own_variances[item])
-    center, blocks = np.append(theta[item], theta[len(items) :]), list(map(slice, starts[:-1], starts[1:]))
+    center = np.append(theta[item], theta[len(items) :])
+    blocks = list(map(slice, starts[:-1], starts[1:]))
     spread = _best_spread(games, center, blocks)
     ridge = np.where(np.arange(len(center)) < len(entries), spread**-2, _FIXED)
     fitted, _ = minimise(games.expander(games.counts), center, ridge, center, tol=1e-7)
@@ -81,10 +86,13 @@ def leaderboards_by(
     overall_intervals = overall._intervals("hessian", level, 2, None)
     assert overall_intervals is not None
     overall_variances = ((overall_intervals.upper - theta) / critical)[item] ** 2
-    information, per_row = games.sparse_hessian(fitted), games.counts.sum(axis=0)
-    played, boards = games.per_item(per_row, per_row), []
+    information = games.sparse_hessian(fitted)
+    per_row = games.counts.sum(axis=0)
+    played = games.per_item(per_row, per_row)
+    boards = []
     for block in blocks:
-        scores, identity = fitted[block], np.eye(block.stop - block.start)
+        scores = fitted[block]
+        identity = np.eye(block.stop - block.start)
         covariance = np.linalg.inv(information[block, block].toarray() + identity / spread**2)
         # Doubt about the overall scores carries over as far as the category leans on them.
         leaning = covariance / spread**2
@@ -98,7 +106,8 @@ def leaderboards_by(
 
 def _best_spread(games: Games, center: Floats, blocks: list[slice]) -> float:
     """Take the log-likelihood as quadratic around the overall scores. Its integral is then a sum over eigenvectors."""
-    gradient, information = games.expander(games.counts)(center).gradient, games.sparse_hessian(center)
+    gradient = games.expander(games.counts)(center).gradient
+    information = games.sparse_hessian(center)
     evidence = np.zeros(len(_SPREADS))
     for block in blocks:
         values, vectors = np.linalg.eigh(information[block, block].toarray())

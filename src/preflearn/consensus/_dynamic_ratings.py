@@ -118,7 +118,8 @@ class DynamicRatings(Estimator):
         if not hasattr(self, "games_"):
             return self.fit(pairs, outcome, times=times, margins=margins, covariates=covariates, contexts=contexts)
         with self._fitting(pairs, afresh=False):
-            old, new = TimedGames(**self.games_), self._results(pairs, outcome, times, margins, covariates, contexts)
+            old = TimedGames(**self.games_)
+            new = self._results(pairs, outcome, times, margins, covariates, contexts)
             self._check_covariates(new)
             n_unchanged = np.count_nonzero(old.times <= new.times.min())
             n_kept = sum(start <= n_unchanged for start, _ in stages(len(old)))
@@ -152,7 +153,8 @@ class DynamicRatings(Estimator):
         both = played.followed_by(fixtures)
         is_fixture = np.isnan(both.outcome)
         order = np.lexsort((is_fixture if times is None else ~is_fixture, both.times))
-        found, rows = self._run(both[order]), np.argsort(order)[is_fixture]
+        found = self._run(both[order])
+        rows = np.argsort(order)[is_fixture]
         return np.column_stack([found.win, _tie_chances(found), found.loss])[rows]
 
     def predict_proba(
@@ -189,7 +191,8 @@ class DynamicRatings(Estimator):
         if context is not None and context not in self.contexts_.tolist():
             raise InputError(f"No game was played in the context {context!r}. Use one of contexts_.")
         number = -1 if context is None else self.contexts_.tolist().index(context)
-        found, dynamics = self._run(games), Dynamics(**self.dynamics_)
+        found = self._run(games)
+        dynamics = Dynamics(**self.dynamics_)
         means, variances = skills_at(found, dynamics, time, number)
         shown = np.flatnonzero(~np.isnan(found.last_times)) if inactive else _active_items(games, found, dynamics)
         counted = games if context is None else games[games.contexts == number]
@@ -209,8 +212,10 @@ class DynamicRatings(Estimator):
             raise InputError(f"The item {item!r} was in no game of the fit. Use ids from items_.")
         rows, sides = np.nonzero(np.column_stack([games.first, games.second]) == self.items_.tolist().index(item))
         is_last = np.append(np.diff(games.times[rows]) > 0, True)
-        rows, sides = rows[is_last], sides[is_last]
-        found, dynamics = self._run(games), Dynamics(**self.dynamics_)
+        rows = rows[is_last]
+        sides = sides[is_last]
+        found = self._run(games)
+        dynamics = Dynamics(**self.dynamics_)
         score, variance = found.skills[rows, sides].T
         score -= skills_at(found, dynamics, games.times[-1], -1)[0][_active_items(games, found, dynamics)].mean()
         margin = critical_value(level) * np.sqrt(variance)
@@ -221,8 +226,10 @@ class DynamicRatings(Estimator):
     def _learn(self, games: TimedGames, known_stages: Floats) -> None:
         self.games_ = games.columns()
         order = np.argsort(games.times, kind="stable")
-        games, all_offsets = games[order], list(known_stages)
-        self.forecasts_, self.tie_forecasts_ = np.empty(len(games)), np.empty(len(games))
+        games = games[order]
+        all_offsets = list(known_stages)
+        self.forecasts_ = np.empty(len(games))
+        self.tie_forecasts_ = np.empty(len(games))
         offsets = np.zeros(len(Dynamics._fields))
         for stage, (start, stop) in enumerate(stages(len(games))):
             report_progress("Learning", start / len(games) / 2)
@@ -273,7 +280,9 @@ class DynamicRatings(Estimator):
         """Return games without results, and the items and contexts with any new ones added."""
         names, ends = number_items(pairs)
         items, numbers = _extended(self.items_, names)
-        size, places, codes = len(ends), self.contexts_, np.full(len(ends), -1)
+        size = len(ends)
+        places = self.contexts_
+        codes = np.full(len(ends), -1)
         if contexts is not None:
             groups = Groups.of(contexts, size, "pair")
             places, place_numbers = _extended(places, groups.ids)
@@ -283,7 +292,8 @@ class DynamicRatings(Estimator):
             raise InputError(
                 f"times has {counted(len(when), 'values')}, but there are {size} pairs. Pass one value per pair."
             )
-        unknown, values = np.full(size, np.nan), as_covariates(covariates, size).copy()
+        unknown = np.full(size, np.nan)
+        values = as_covariates(covariates, size).copy()
         return (
             TimedGames(numbers[ends[:, 0]], numbers[ends[:, 1]], when, unknown, unknown, codes, values),
             items,
@@ -322,7 +332,8 @@ def _active_items(games: TimedGames, found: Filtered, dynamics: Dynamics) -> Int
 
 
 def _long_pause(games: TimedGames) -> float:
-    items, times = np.append(games.first, games.second), np.tile(games.times, 2)
+    items = np.append(games.first, games.second)
+    times = np.tile(games.times, 2)
     order = np.lexsort((times, items))
     pauses = np.diff(times[order])[np.diff(items[order]) == 0]
     return float(np.quantile(pauses[pauses > 0], 0.99)) if pauses.any() else np.inf

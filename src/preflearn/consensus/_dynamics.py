@@ -26,10 +26,12 @@ _LOG_LIKELIHOOD_TOL = 0.1
 
 def stages(n_games: int) -> Iterator[tuple[int, int]]:
     """Cut the games into runs that double in length. Each is forecast with settings learned before its start."""
-    start, stop = 0, _FIRST_STAGE
+    start = 0
+    stop = _FIRST_STAGE
     while start < n_games:
         yield start, min(stop, n_games)
-        start, stop = stop, 2 * stop
+        start = stop
+        stop = 2 * stop
 
 
 def effect_variances(covariates: Floats) -> Floats:
@@ -70,10 +72,12 @@ class DynamicsSearch:
 
     def learn(self, start: Floats) -> Floats:
         """Return the most probable offsets."""
-        offsets, games = np.zeros(len(start)), self._games
+        offsets = np.zeros(len(start))
+        games = self._games
         if not len(games):
             return offsets
-        is_win, is_loss = games.outcome == 1, games.outcome == 0
+        is_win = games.outcome == 1
+        is_loss = games.outcome == 0
 
         def residuals(free: Floats) -> Floats:
             # Half their squares sum to the log loss, so Gauss-Newton steps are close to Fisher scoring, and few.

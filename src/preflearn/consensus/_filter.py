@@ -100,7 +100,8 @@ def skills_at(found: Filtered, dynamics: Dynamics, time: float, context: int) ->
     """Return each item's mean and variance at a time after its last game."""
     elapsed = np.nan_to_num(time - found.last_times)
     loadings = np.zeros_like(found.means)
-    loadings[:, LEVEL], loadings[:, FORM] = 1, np.exp(-dynamics.fading_rate * elapsed)
+    loadings[:, LEVEL] = 1
+    loadings[:, FORM] = np.exp(-dynamics.fading_rate * elapsed)
     variances = added_variance(dynamics, elapsed)
     if CONTEXTS + context >= loadings.shape[1]:  # No game has been played there yet.
         variances += dynamics.context_variance
@@ -141,7 +142,8 @@ def _filter(
     size = means.shape[1]
     for game in range(len(times)):
         lead = variance = 0.0
-        is_fixture, own = math.isnan(outcome[game]), CONTEXTS + contexts[game]
+        is_fixture = math.isnan(outcome[game])
+        own = CONTEXTS + contexts[game]
         for side in range(2):
             item, sign = (first[game], 1.0) if side == 0 else (second[game], -1.0)
             elapsed = times[game] - last_times[item]
@@ -170,7 +172,8 @@ def _filter(
         sharpness = 1 / math.sqrt(1 + math.pi * variance / 8)
         won = 1 / (1 + math.exp(sharpness * (tie_width - lead)))
         lost = 1 / (1 + math.exp(sharpness * (tie_width + lead))) if tie_width else 1 - won
-        win[game], loss[game] = won, lost
+        win[game] = won
+        loss[game] = lost
         if is_fixture:
             continue
 
@@ -182,9 +185,11 @@ def _filter(
             slope = surprise * curvature
             misfits[game] = surprise**2 / (variance + margin_variance) / inflation
         elif outcome[game] == 1:
-            slope, curvature = sharpness * (1 - won), sharpness**2 * won * (1 - won)
+            slope = sharpness * (1 - won)
+            curvature = sharpness**2 * won * (1 - won)
         elif outcome[game] == 0:
-            slope, curvature = -sharpness * (1 - lost), sharpness**2 * lost * (1 - lost)
+            slope = -sharpness * (1 - lost)
+            curvature = sharpness**2 * lost * (1 - lost)
         else:
             slope = sharpness * (lost - won)
             # The approximation could take away more variance than there is.

@@ -14,7 +14,8 @@ from preflearn.consensus._prior import attenuation
 from preflearn.consensus._worths import ScoreDerivatives
 
 WIN, TIE, LOSS = range(3)
-_BEATS, _IS_BEATEN = 1, 2
+_BEATS = 1
+_IS_BEATEN = 2
 _MAX_LOG_ODDS = 600.0  # Only a trial step could pass it, and would overflow.
 _ROWS_IN_CACHE = 16_000
 _FEW_ROWS = 5_000  # Loading the compiled loops would take longer than all the work on so few.
@@ -50,15 +51,22 @@ class Games:
         clusters: Ints | None,
         models_ties: bool,
     ) -> "Games":
-        first, second, kind = pairs[:, 0], pairs[:, 1], (2 - 2 * outcome).astype(np.int64)
-        row, size = np.arange(len(pairs)), len(pairs)
+        first = pairs[:, 0]
+        second = pairs[:, 1]
+        kind = (2 - 2 * outcome).astype(np.int64)
+        row = np.arange(len(pairs))
+        size = len(pairs)
         if covariates.shape[1] or clusters is not None:
             columns = [first, second, *covariates.T] + ([] if clusters is None else [clusters])
             key = np.zeros(size, dtype=np.int64)
             for column in columns:
                 key = np.unique(key * size + np.unique(column, return_inverse=True)[1], return_inverse=True)[1]
-            example, row = np.unique(key, return_index=True)[1], key
-            first, second, covariates, size = first[example], second[example], covariates[example], len(example)
+            example = np.unique(key, return_index=True)[1]
+            row = key
+            first = first[example]
+            second = second[example]
+            covariates = covariates[example]
+            size = len(example)
             clusters = None if clusters is None else clusters[example]
         elif n_items**2 <= 10 * size:  # With more items few games repeat, and merging them would not pay.
             counts = sum_by((kind * n_items + first) * n_items + second, weight, 3 * n_items**2).reshape(3, -1)
@@ -92,7 +100,8 @@ class Games:
     def ends(self) -> Array:
         """The two items of each row, compact and unsigned, which spares compiled loops a check for negative indices."""
         ends = np.empty((len(self.first), 2), dtype=np.uint32)
-        ends[:, 0], ends[:, 1] = self.first, self.second
+        ends[:, 0] = self.first
+        ends[:, 1] = self.second
         return ends
 
     @cached_property
@@ -108,9 +117,14 @@ class Games:
     def design(self) -> Matrix:
         """Takes the parameters to each row's log-odds."""
         size, n_covariates = self.covariates.shape
-        values, columns = np.empty((size, 2 + n_covariates)), np.empty((size, 2 + n_covariates), dtype=np.int32)
-        values[:, 0], values[:, 1], values[:, 2:] = 1, -1, self.covariates
-        columns[:, 0], columns[:, 1], columns[:, 2:] = self.first, self.second, self.n_items + np.arange(n_covariates)
+        values = np.empty((size, 2 + n_covariates))
+        columns = np.empty((size, 2 + n_covariates), dtype=np.int32)
+        values[:, 0] = 1
+        values[:, 1] = -1
+        values[:, 2:] = self.covariates
+        columns[:, 0] = self.first
+        columns[:, 1] = self.second
+        columns[:, 2:] = self.n_items + np.arange(n_covariates)
         starts = np.arange(0, values.size + 1, 2 + n_covariates, dtype=np.int32 if values.size < 2**31 else np.int64)
         return sparse.csr_array((values.ravel(), columns.ravel(), starts), shape=(size, self.n_parameters))
 
@@ -125,7 +139,8 @@ class Games:
 
     def edges(self, counts: Floats) -> tuple[Ints, Ints]:
         """Return who has beaten, or tied with, whom."""
-        forward, backward = counts[WIN] + counts[TIE] > 0, counts[LOSS] + counts[TIE] > 0
+        forward = counts[WIN] + counts[TIE] > 0
+        backward = counts[LOSS] + counts[TIE] > 0
         winners = np.append(self.first[forward], self.second[backward])
         losers = np.append(self.second[forward], self.first[backward])
         return winners, losers
@@ -170,7 +185,8 @@ class Games:
 
     def residuals(self, theta: Floats) -> Matrix:
         """Return each row's part of the gradient."""
-        (balance, tie), (wins, ties, losses) = self.chances(theta), self.counts
+        balance, tie = self.chances(theta)
+        wins, ties, losses = self.counts
         games = wins + ties + losses
         rows = scale_rows(self.design, (games * balance - wins + losses) / 2)
         if not self.models_ties:
@@ -179,7 +195,8 @@ class Games:
 
     def hessian_root(self, theta: Floats) -> Matrix:
         """Return R such that RᵀR is the Hessian of the negative log-likelihood."""
-        (balance, tie), games = self.chances(theta), self.counts.sum(axis=0)
+        balance, tie = self.chances(theta)
+        games = self.counts.sum(axis=0)
         curvature = np.maximum(self.attenuation * games * (1 - tie - balance**2) / 4, 0)
         root = scale_rows(self.design, np.sqrt(curvature))
         if not self.models_ties:
@@ -239,16 +256,19 @@ class _Expander:
 
     def _by_loops(self, theta: Floats) -> ScoreDerivatives:
         games = self.games
-        covariates, effects = games.covariates, games.effects
+        covariates = games.covariates
+        effects = games.effects
         tie_weight = np.exp(theta[-1]) if games.models_ties else 0.0
         offsets = covariates @ theta[effects] if covariates.size else np.empty(0)
         shrinks = self.attenuation if isinstance(self.attenuation, np.ndarray) else np.empty(0)
-        sums, per_row = np.zeros((3, len(theta))), np.empty((3 if covariates.size else 1, len(self.lead)))
+        sums = np.zeros((3, len(theta)))
+        per_row = np.empty((3 if covariates.size else 1, len(self.lead)))
         roots = np.empty(len(self.lead))
         _half_log_odds(games.ends, np.ascontiguousarray(theta), offsets, shrinks, roots)
         np.exp(roots, out=roots)  # NumPy's is several times as fast as a compiled loop's.
         tied, tie_curvature = _expand(games.ends, self.played, self.lead, roots, shrinks, tie_weight, sums, per_row)
-        (gradient, diagonal, cross), curvature = sums, per_row[0]
+        gradient, diagonal, cross = sums
+        curvature = per_row[0]
         if covariates.size:
             gradient[effects] = per_row[1] @ covariates
             diagonal[effects] = curvature @ covariates**2
@@ -273,7 +293,8 @@ class _Expander:
 def _spread_links(ends: Array, counts: Floats, links: Array) -> None:
     """Pass on each item's two flags: that it beats item 0 through some chain, and that it is beaten by it."""
     for row in range(len(ends)):
-        a, b = ends[row, 0], ends[row, 1]
+        a = ends[row, 0]
+        b = ends[row, 1]
         if links[a] == links[b]:
             continue
         if counts[WIN, row] + counts[TIE, row] > 0:
@@ -306,7 +327,8 @@ def _expand(
     """From the square root of each row's odds, sum each item's gradient, curvature and cross term with log ν."""
     tied = tie_curvature = 0.0
     for row in range(len(ends)):
-        a, b = ends[row, 0], ends[row, 1]
+        a = ends[row, 0]
+        b = ends[row, 1]
         root = roots[row]
         shrink = shrinks[row] if len(shrinks) else 1.0
         loss = 1 / (root * root + 1 + tie_weight * root)
@@ -317,7 +339,8 @@ def _expand(
         cross = -played[row] * (win - loss) * tie / 2
         per_row[0, row] = curvature
         if len(per_row) > 1:
-            per_row[1, row], per_row[2, row] = slope, cross
+            per_row[1, row] = slope
+            per_row[2, row] = cross
         sums[0, a] += slope
         sums[0, b] -= slope
         sums[1, a] += curvature
@@ -334,7 +357,8 @@ def _expand(
 def _multiply_hessian(ends: Array, curvature: Floats, vector: Floats, change: Floats, product: Floats) -> None:
     """Multiply by the items' rows of the Hessian. `change` brings the covariates' part, and takes each row's result."""
     for row in range(len(ends)):
-        a, b = ends[row, 0], ends[row, 1]
+        a = ends[row, 0]
+        b = ends[row, 1]
         amount = curvature[row] * (vector[a] - vector[b] + (change[row] if len(change) else 0.0))
         product[a] += amount
         product[b] -= amount

@@ -67,7 +67,8 @@ def from_covariance(games: Games, theta: Floats, prior: ScorePrior, level: float
         ranges = _rank_bounds(theta[:size], variances[:size], shared[:size], critical)
     else:
         covariance = covariance_of(games, theta, prior)
-        variances, ranges = covariance.diagonal(), rank_ranges(theta[:size], covariance[:size, :size], critical)
+        variances = covariance.diagonal()
+        ranges = rank_ranges(theta[:size], covariance[:size, :size], critical)
     margin = critical * np.sqrt(np.maximum(variances, 0))
     return Intervals(theta - margin, theta + margin, *ranges)
 
@@ -120,7 +121,9 @@ def from_bootstrap(
     games: Games, theta: Floats, prior: ScorePrior, level: float, n_draws: int, rng: np.random.Generator
 ) -> Intervals:
     """Resample the counts of distinct outcomes, or whole clusters, and refit from the full fit."""
-    size, draws, n_degenerate = games.n_items, [], 0
+    size = games.n_items
+    draws = []
+    n_degenerate = 0
     ridge = np.where(np.arange(len(theta)) < size, prior.alpha, 0.0)
     total = games.counts.sum()
     if games.clusters is None and total < size:
@@ -213,7 +216,10 @@ def _rank_bounds(scores: Floats, variances: Floats, shared: Floats, critical: fl
 def _count_leads(scores: Floats, variances: Floats, links: Floats, n_ahead: Floats, n_behind: Floats) -> None:
     """`scores` fall, and are in units of the critical value."""
     for i in range(len(scores)):
-        score, variance, link, count = scores[i], variances[i], links[i], 0.0
+        score = scores[i]
+        variance = variances[i]
+        link = links[i]
+        count = 0.0
         for j in range(np.uint64(i + 1), np.uint64(len(scores))):  # Unsigned indices let the loop use SIMD.
             is_ahead = 1.0 if (score - scores[j]) ** 2 > variance + variances[j] + link * links[j] else 0.0
             n_ahead[j] += is_ahead

@@ -18,8 +18,10 @@ from preflearn.consensus._games import Games
 from preflearn.consensus._worths import minimise
 from preflearn.targets import Groups, ids_as_series
 
-_FOLDS, _ROUNDS = 5, 4
-_RELIABILITY_DEVIATION, _LEAN_DEVIATION = 0.5, 1.0  # Of the priors for an unusual judge.
+_FOLDS = 5
+_ROUNDS = 4
+_RELIABILITY_DEVIATION = 0.5
+_LEAN_DEVIATION = 1.0  # Of the priors for an unusual judge.
 _TYPICAL = np.array([[1.0], [0.0]])
 _UNUSUAL_SHARES = np.linspace(0.005, 0.995, 100)
 _MIN_TYPICAL_SLOPE = 0.5  # Where judges hardly agree, a ratio to their common slope would be noise.
@@ -62,8 +64,10 @@ def weigh_judges(
     The other arguments are those of `BradleyTerry.fit`.
     """
     items, ends = number_items(pairs)
-    size, critical = len(ends), critical_value(level)
-    outcomes, weights = check_outcomes(outcome, size), as_weights(weight, "weight", size, "pair")
+    size = len(ends)
+    critical = critical_value(level)
+    outcomes = check_outcomes(outcome, size)
+    weights = as_weights(weight, "weight", size, "pair")
     panel = Groups.of(judges, size, "pair")
     if len(panel) == 1:  # The only judge is the typical one.
         unknown = dict.fromkeys(("lower", "upper", "lean", "lean_lower", "lean_upper"))
@@ -90,10 +94,13 @@ def weigh_judges(
         deviations[0] *= flattening
         trust = np.clip(estimates[0], _MIN_WEIGHT, 1)
         trust /= trust.max()
-    lower, upper = estimates - critical * deviations, estimates + critical * deviations
-    is_unreliable, votes = upper[0] < _UNRELIABLE, sum_by(panel.codes, weights, len(panel))
+    lower = estimates - critical * deviations
+    upper = estimates + critical * deviations
+    is_unreliable = upper[0] < _UNRELIABLE
+    votes = sum_by(panel.codes, weights, len(panel))
     if is_unreliable.all():  # They disagree, and nothing tells who is right.
-        is_unreliable[:], trust[:] = False, 1
+        is_unreliable[:] = False
+        trust[:] = 1
     leans = {"lean": estimates[1], "lean_lower": lower[1], "lean_upper": upper[1]}
     table = pl.DataFrame(
         {
@@ -112,7 +119,8 @@ def weigh_judges(
 
 def _held_out_leads(games: Games, folds: Ints) -> Floats:
     """Return each vote's log-odds under a fit to the other folds. A fit to its own judge would flatter it."""
-    leads, theta = np.zeros(len(folds)), np.zeros(games.n_parameters)
+    leads = np.zeros(len(folds))
+    theta = np.zeros(games.n_parameters)
     scales = np.where(games.scales > 0, games.scales, 1)
     for fold in np.unique(folds):
         is_held_out = folds == fold

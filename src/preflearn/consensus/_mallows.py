@@ -72,7 +72,8 @@ class Mallows(Estimator):
         """Draw n full rankings, as ranks, by inserting the centre's items one after another."""
         check_is_fitted(self)
         check_count(n, "n")
-        rng, ranks = np.random.default_rng(random_state), np.zeros((n, len(self.center_)), dtype=np.int64)
+        rng = np.random.default_rng(random_state)
+        ranks = np.zeros((n, len(self.center_)), dtype=np.int64)
         for n_placed, item in enumerate(np.argsort(self.center_)):
             chances = np.exp(-self.concentration_ * np.arange(n_placed + 1))
             place = n_placed + 1 - rng.choice(n_placed + 1, size=n, p=chances / chances.sum())
@@ -83,7 +84,8 @@ class Mallows(Estimator):
     def _summary(self, Y: ArrayLike, weight: ArrayLike | None) -> tuple[float, Floats]:
         """Return the summed distance, and how often the normaliser has its factor for j = 1, 2, ... items."""
         profile = Profile.of(Y, weight, self.unranked).over(len(self.center_))
-        is_ranked, size = ~np.isnan(profile.ranks), len(self.center_)
+        is_ranked = ~np.isnan(profile.ranks)
+        size = len(self.center_)
         filled = np.nan_to_num(profile.ranks, nan=np.inf)
         place, first = (rankdata(filled, method, axis=1).astype(np.int64) for method in ("ordinal", "min"))
         weights = (is_ranked * profile.weight[:, None]).ravel()

@@ -13,7 +13,8 @@ from scipy.sparse.csgraph import connected_components
 from preflearn._utils.types import Floats, Ints
 from preflearn.consensus._profile import shared_ranks
 
-_ENUMERATED_STRICT, _ENUMERATED_TIED = 7, 5
+_ENUMERATED_STRICT = 7
+_ENUMERATED_TIED = 5
 _CUTS_PER_ITEM = 100
 _SLACK = 1e-6
 
@@ -30,7 +31,8 @@ def cheapest_order(before: Floats, tied: Floats | None, time_limit: float | None
     # Where a above b is strictly the cheapest for all pairs across a cut, every optimum keeps that cut.
     is_settled = (before < before.T) & (True if tied is None else before < tied)
     n_parts, part = connected_components(sparse.csr_array(~is_settled.T), connection="strong")
-    ranks, shortfall = np.empty(len(before), dtype=np.int64), 0.0
+    ranks = np.empty(len(before), dtype=np.int64)
+    shortfall = 0.0
     for members in sorted((np.flatnonzero(part == number) for number in range(n_parts)), key=len):
         n_above = np.count_nonzero(is_settled[part != part[members[0]], members[0]])
         inside = np.ix_(members, members)
@@ -58,7 +60,9 @@ def _all_orders(size: int, has_ties: bool) -> tuple[Ints, Floats]:
 
 class _Part:
     def __init__(self, before: Floats, tied: Floats | None) -> None:
-        self._before, self._tied, self._size = before, tied, len(before)
+        self._before = before
+        self._tied = tied
+        self._size = len(before)
         # Costs relative to a tie, on a scale that suits the solver's absolute tolerances.
         self._level = (before + before.T) / 2 if tied is None else tied
         self._unit = float(np.abs(before - self._level).max()) or 1.0
@@ -69,7 +73,8 @@ class _Part:
         has_ties = self._tied is not None
         if self._size <= (_ENUMERATED_TIED if has_ties else _ENUMERATED_STRICT):
             orders, relations = _all_orders(self._size, has_ties)
-            ranks, shortfall = orders[np.argmin((relations @ self._gain.ravel()).round(10))], 0.0
+            ranks = orders[np.argmin((relations @ self._gain.ravel()).round(10))]
+            shortfall = 0.0
         else:
             ranks, shortfall = self._branch_and_cut(deadline)
         cost = _cost(ranks, self._before, self._tied)
@@ -80,13 +85,15 @@ class _Part:
 
     def _branch_and_cut(self, deadline: float) -> tuple[Ints, float]:
         """Solve for above[a, b], first fractional, adding the transitivity constraints that a solution breaks."""
-        size, gain = self._size, self._gain
+        size = self._size
+        gain = self._gain
         best = self._improved(-gain.sum(axis=1) + gain.sum(axis=0))
         above = ((gain < gain.T) & (gain < 0)) + (gain == gain.T) / 2
         bound = float(np.minimum(np.minimum(gain, gain.T), 0).sum() / 2)
         first, second = np.triu_indices(size, 1)
         pairs = _rows_of(np.column_stack([first * size + second, second * size + first]), [1, 1], size)
-        constraints, is_integer = [LinearConstraint(pairs, self._tied is None, 1)], False
+        constraints = [LinearConstraint(pairs, self._tied is None, 1)]
+        is_integer = False
         while bound < self._value(best) - _SLACK and (left := deadline - time.monotonic()) > 0:
             cuts = _broken_triangles(above)
             if len(cuts):
@@ -122,7 +129,8 @@ class _Part:
                 costs = np.cumsum(as_loser) - as_loser + as_winner.sum() - np.cumsum(as_winner)
                 target = int(np.argmin(costs)) if has_ties else 2 * int(np.argmin(costs[::2]))
                 if costs[target] < costs[place[item]] - 1e-9:
-                    place[item], has_moved = target, True
+                    place[item] = target
+                    has_moved = True
         return shared_ranks(-place)
 
 
@@ -133,7 +141,8 @@ def _rows_of(columns: Ints, coefficients: list[int], size: int) -> sparse.csr_ar
 
 def _broken_triangles(above: Floats) -> Ints:
     """Return the variables (ac, ab, bc) where a is above c, yet neither above b nor b above c."""
-    size, found = len(above), []
+    size = len(above)
+    found = []
     is_strict = np.allclose((above + above.T)[~np.eye(size, dtype=bool)], 1)
     for middle in range(size):
         excess = above - above[:, middle, None] - above[middle]
@@ -142,6 +151,7 @@ def _broken_triangles(above: Floats) -> Ints:
         if is_strict:  # Then the three rotations of a cycle are one constraint.
             top, bottom = (end[(middle < top) & (middle < bottom)] for end in (top, bottom))
         worst = np.argsort(-excess[top, bottom], kind="stable")[:_CUTS_PER_ITEM]
-        top, bottom = top[worst], bottom[worst]
+        top = top[worst]
+        bottom = bottom[worst]
         found.append(np.column_stack([top * size + bottom, top * size + middle, middle * size + bottom]))
     return np.vstack(found)

@@ -36,7 +36,8 @@ class Choices:
     def __init__(self, profile: Profile, first_item: Ints | int = 0) -> None:
         order = np.argsort(profile.ranks, axis=1, kind="stable")
         ranks = np.take_along_axis(profile.ranks, order, axis=1)
-        self.item, self.is_ranked = order + np.reshape(first_item, (-1, 1)), ~np.isnan(ranks)
+        self.item = order + np.reshape(first_item, (-1, 1))
+        self.is_ranked = ~np.isnan(ranks)
         filled = np.nan_to_num(ranks, nan=np.inf)
         self.start = rankdata(filled, "min", axis=1).astype(np.int64) - 1
         self.stop = rankdata(filled, "max", axis=1).astype(np.int64)
@@ -78,7 +79,8 @@ class Choices:
         """Link each tier to the next through a node numbered after the items. Also return the node count."""
         row = np.arange(len(self.item))[:, None] * (self.item.shape[1] + 1)
         counts = self._weight.any(axis=1, keepdims=True)
-        is_above, is_below = self.is_choice & counts, self.is_ranked & (self.start > 0) & counts
+        is_above = self.is_choice & counts
+        is_below = self.is_ranked & (self.start > 0) & counts
         # A tie for a place above the last is a choice against the other tied items too.
         is_tied = is_above & (self.stop - self.start > 1)
         relays = np.concatenate([(row + self.stop)[is_above], (row + self.start)[is_below]])
@@ -92,7 +94,8 @@ class Choices:
     def _offered(self, per_place: Floats) -> Floats:
         """Sum over the items still there at each choice."""
         later = np.pad(np.cumsum((per_place * self.is_ranked)[:, ::-1], axis=1)[:, ::-1], ((0, 0), (0, 1)))
-        with_tier, after_tier = np.take_along_axis(later, self.start, 1), np.take_along_axis(later, self.stop, 1)
+        with_tier = np.take_along_axis(later, self.start, 1)
+        after_tier = np.take_along_axis(later, self.stop, 1)
         return (1 - self._gone) * with_tier + self._gone * after_tier
 
     def _shared_out(self, per_choice: Floats) -> Floats:
@@ -148,7 +151,8 @@ class PlackettLuce(Estimator):
         """ScoreFit to ranks of shape (n_rankings, n_items), with their numbers of voters. `items` is for messages."""
         with self._fitting(Y):
             profile = Profile.of(Y, weight, self.unranked).checked()
-            choices, size = Choices(profile), profile.ranks.shape[1]
+            choices = Choices(profile)
+            size = profile.ranks.shape[1]
             winners, losers, n_nodes = choices.edges(size)
             names = np.arange(size) if items is None else np.asarray(items)
             if names.shape != (size,):
@@ -160,7 +164,8 @@ class PlackettLuce(Estimator):
                 lambda variances: partial(choices.expand, variances=variances), np.zeros(size), size, self.alpha
             )
             self.alpha_, self.spread_, self.spread_error_ = prior
-            self.scores_, self.worths_ = scores - scores.mean(), softmax(scores)
+            self.scores_ = scores - scores.mean()
+            self.worths_ = softmax(scores)
             self.log_likelihood_ = float(profile.weight @ choices.log_likelihoods(scores))
         return self
 
@@ -179,7 +184,8 @@ class PlackettLuce(Estimator):
 
 def plackett_luce_bounds(model: PlackettLuce, Y: ArrayLike, weight: ArrayLike | None) -> dict[str, Floats]:
     """Return the 95% bounds `lower` and `upper` of the scores, given the rankings that they were fitted to."""
-    profile, size = Profile.of(Y, weight, model.unranked), len(model.scores_)
+    profile = Profile.of(Y, weight, model.unranked)
+    size = len(model.scores_)
     if size * profile.ranks.size > _MAX_INTERVAL_WORK:
         raise InputError(f"Intervals need rankings × items² to be at most {_MAX_INTERVAL_WORK:,}. Ask for none.")
     here = Choices(profile).expand(model.scores_, model.own_variances_)

@@ -23,12 +23,15 @@ from preflearn._utils.types import Floats
 from preflearn.consensus._worths import ScoreDerivatives, minimise, solve
 
 MAX_EXACT_TRACE = 100
-_MAX_PROBES, _PROBED_ITEMS = 32, 200_000
-_MAX_ROUNDS, _MAX_STEP = 50, 1.5
+_MAX_PROBES = 32
+_PROBED_ITEMS = 200_000
+_MAX_ROUNDS = 50
+_MAX_STEP = 1.5
 _FIRST_ALPHA = 0.25  # From a narrow prior, a ladder's long range would go unnoticed.
 _ALPHA_RANGE = (1e-3, 1e5)  # Spreads of about 30 to 0.003. A long chain of certain wins would stretch without end.
 _MIN_RATE = 0.02
-_ATTENUATION_TOL, _LOG_ALPHA_TOL = 3e-3, 0.01
+_ATTENUATION_TOL = 3e-3
+_LOG_ALPHA_TOL = 0.01
 # Averaging by attenuation overstates wide spreads, and with a few games an item it lets them run away. This share of
 # (1 − attenuation)² offsets that. It was set on simulations with 4 to 20 games an item and spreads of 1 to 3.
 _AVERAGING_BIAS = 0.4
@@ -99,7 +102,9 @@ def _learn_prior(
     information = expander(None)(theta).diagonal
     schedule = expander(None)(np.zeros(len(theta)))
     log_alpha = np.log(_FIRST_ALPHA)
-    step, last_misfit, rate = 0.0, 0.0, 1.0
+    step = 0.0
+    last_misfit = 0.0
+    rate = 1.0
     lowest, highest = np.log(_ALPHA_RANGE)
     probes = None
     for _ in range(_MAX_ROUNDS):

@@ -60,7 +60,8 @@ def borda_points(ranks: Floats) -> Floats:
 
     For an incomplete ranking this is the mean over its completions, so an unseen item gets the middle.
     """
-    n_items, n_ranked = ranks.shape[-1], np.sum(~np.isnan(ranks), axis=-1, keepdims=True)
+    n_items = ranks.shape[-1]
+    n_ranked = np.sum(~np.isnan(ranks), axis=-1, keepdims=True)
     position = rankdata(np.nan_to_num(ranks, nan=np.inf), axis=-1)
     return np.where(np.isnan(ranks), (n_items - 1) / 2, n_items - position * (n_items + 1) / (n_ranked + 1))
 

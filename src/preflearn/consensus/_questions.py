@@ -23,12 +23,14 @@ def informative_pairs(scores: Floats, information: Matrix, n_new: int, alpha: fl
     met = np.flatnonzero(among_kept[first, second])  # Only a game between two items links them in the information.
     means = np.append(scores, np.zeros(n_new))[kept]
     lead = means[first] - means[second]
-    chosen, turns = np.zeros(0, dtype=np.int64), np.zeros(len(kept))
+    chosen = np.zeros(0, dtype=np.int64)
+    turns = np.zeros(len(kept))
     for _ in range(min(n, len(first))):
         own = covariance.diagonal()
         variance = own[first] + own[second] - 2 * covariance[first, second]
         chance = expit(lead / np.sqrt(1 + np.pi * variance / 8))
-        curvature, load = chance * (1 - chance), turns[first] + turns[second]
+        curvature = chance * (1 - chance)
+        load = turns[first] + turns[second]
         load[chosen] = np.inf
         if len(chosen) + len(met) < len(first):
             load[met] = np.inf

@@ -9,7 +9,8 @@ import numpy as np
 from preflearn._utils.progress import report_progress
 from preflearn._utils.types import Floats, Matrix
 
-_BATCH, _MAX_DRAWS = 16, 256
+_BATCH = 16
+_MAX_DRAWS = 256
 _RELATIVE_ERROR = 0.02  # The standard error that 9 in 10 deviations must reach.
 _TOL = 1e-3
 
@@ -19,14 +20,16 @@ def sampled_variances(precision: Matrix, root: Matrix, n_items: int, is_inverse:
 
     `is_inverse` says that RᵀR is a multiple of H, which makes the two parts of an error uncorrelated.
     """
-    rng, diagonal = np.random.default_rng(0), np.maximum(precision.diagonal(), 1e-300)
+    rng = np.random.default_rng(0)
+    diagonal = np.maximum(precision.diagonal(), 1e-300)
     own = np.bincount(root.indices, root.data**2, len(diagonal)) / diagonal / diagonal
     shared, total, squares = np.zeros((3, len(diagonal)))
     for n_draws in range(_BATCH, _MAX_DRAWS + 1, _BATCH):
         report_progress("Intervals", n_draws / _MAX_DRAWS)
         signs = 2.0 * rng.integers(2, size=(root.shape[0], _BATCH), dtype=np.int8) - 1
         gradients = root.T @ signs
-        errors, own_errors = _solve(precision, diagonal, gradients), gradients / diagonal[:, None]
+        errors = _solve(precision, diagonal, gradients)
+        own_errors = gradients / diagonal[:, None]
         errors[:n_items] -= errors[:n_items].mean(axis=0)
         rest = errors - own_errors
         terms = rest**2 if is_inverse else errors**2 - own_errors**2
@@ -43,8 +46,10 @@ def sampled_variances(precision: Matrix, root: Matrix, n_items: int, is_inverse:
 def _solve(matrix: Matrix, diagonal: Floats, sides: Floats) -> Floats:
     """Run preconditioned conjugate gradients on all columns at once, so that the matrix is read once a step."""
     scales = 1 / np.sqrt(diagonal)[:, None]
-    solution, residual = np.zeros_like(sides), sides * scales
-    direction, size = residual.copy(), np.einsum("ij,ij->j", residual, residual)
+    solution = np.zeros_like(sides)
+    residual = sides * scales
+    direction = residual.copy()
+    size = np.einsum("ij,ij->j", residual, residual)
     # The least determined directions matter most, and hold only about one item's worth of the residual.
     goal = _TOL * size / len(sides)
     for _ in range(len(sides)):

@@ -89,7 +89,8 @@ def bucket_order(
     half. The distance sums, over the pairs, |share − 1|, |share − ½| or |share − 0| for above, tied or below.
     """
     profile = Profile.of(Y, weight, unranked)
-    wins, meetings = profile.wins(), profile.meetings()
+    wins = profile.wins()
+    meetings = profile.meetings()
     share = 0.5 + np.divide(wins - wins.T, 2 * meetings, out=np.zeros_like(wins), where=meetings > 0)
     return reported(cheapest_order((1 - share) * (meetings > 0), np.abs(share - 0.5), time_limit))
 

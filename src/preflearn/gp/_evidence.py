@@ -21,7 +21,10 @@ class Evidence:
     """The log evidence as a function of `kernel.theta`, each evaluation starting from the last mode."""
 
     def __init__(self, kernel: Kernel, X: Floats, inducing: Floats | None, likelihood: Likelihood) -> None:
-        self._kernel, self._X, self._inducing, self._likelihood = kernel, X, inducing, likelihood
+        self._kernel = kernel
+        self._X = X
+        self._inducing = inducing
+        self._likelihood = likelihood
         self._margins: Floats | None = None
 
     def __call__(self, theta: Floats) -> tuple[float, Floats]:

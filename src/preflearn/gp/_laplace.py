@@ -71,10 +71,15 @@ class Laplace:
 
     def evidence_gradient(self) -> Floats:
         """Return the derivative of the log evidence by F, with the part that comes through the mode."""
-        likelihood, features = self.likelihood, self.features
-        (n_rows, rank), n_labels = features.shape, likelihood.n_labels
-        rows, labels = likelihood.rows, likelihood.labels
-        gradient, own, shared = np.zeros((n_rows, rank)), np.empty((n_labels, n_rows)), np.empty(len(likelihood.weight))
+        likelihood = self.likelihood
+        features = self.features
+        n_rows, rank = features.shape
+        n_labels = likelihood.n_labels
+        rows = likelihood.rows
+        labels = likelihood.labels
+        gradient = np.zeros((n_rows, rank))
+        own = np.empty((n_labels, n_rows))
+        shared = np.empty(len(likelihood.weight))
         for label in range(n_labels):
             # spread[i, b] · features[j] is the covariance of (row i, this label) with (row j, label b).
             spread = (features @ self.covariance[label * rank : (label + 1) * rank]).reshape(n_rows, n_labels, rank)
@@ -141,8 +146,10 @@ def _chunks(index: Ints, width: int) -> Iterator[Ints]:
 
 
 def _precision_root(likelihood: Likelihood, features: Floats, curvature: Floats) -> tuple[Matrix, Floats]:
-    (n_rows, rank), n_labels = features.shape, likelihood.n_labels
-    laplacian, precision = likelihood.laplacian(curvature), np.eye(n_labels * rank, order="F")
+    n_rows, rank = features.shape
+    n_labels = likelihood.n_labels
+    laplacian = likelihood.laplacian(curvature)
+    precision = np.eye(n_labels * rank, order="F")
     for first in range(n_labels):
         for second in range(first, n_labels):
             block = _block(laplacian, first, second, n_rows)

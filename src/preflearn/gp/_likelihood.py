@@ -65,7 +65,8 @@ class Likelihood:
     @cached_property
     def incidence(self) -> Matrix:
         """Takes the flattened utilities to the arcs' standardised margins z."""
-        size, scale = len(self.weight), 1 / (np.sqrt(2) * self.noise)
+        size = len(self.weight)
+        scale = 1 / (np.sqrt(2) * self.noise)
         entries = (
             np.tile([scale, -scale], size),
             (self.labels * self.n_rows + self.rows).T.ravel(),

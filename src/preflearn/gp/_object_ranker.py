@@ -25,7 +25,8 @@ from preflearn.scorers import fit_own_terms, learn_own_terms
 from preflearn.targets import ranks_from_scores
 from preflearn.tasks import PairsTask, Targets
 
-_PAIRS_AT_ONCE, _REFERENCE_ROWS = 200, 1000
+_PAIRS_AT_ONCE = 200
+_REFERENCE_ROWS = 1000
 _ROWS_AT_ONCE = 2000
 
 

@@ -9,7 +9,8 @@ from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Kernel, Produc
 from preflearn._utils.errors import InputError, counted
 from preflearn._utils.types import Floats
 
-EXACT_JITTER, INDUCING_JITTER = 1e-10, 1e-8
+EXACT_JITTER = 1e-10
+INDUCING_JITTER = 1e-8
 _CHUNK_ROWS = 500
 
 

@@ -25,7 +25,10 @@ from preflearn.preferences import Preferences, training_blocks
 from preflearn.tasks import Task
 
 EXACT_SCORES = 3000
-_INDUCING, _INDUCING_SCORES, _FEWEST_INDUCING, _MAX_SCORES = 500, 1500, 20, 20_000
+_INDUCING = 500
+_INDUCING_SCORES = 1500
+_FEWEST_INDUCING = 20
+_MAX_SCORES = 20_000
 _ROWS_FOR_KERNEL = 10_000
 _MAX_DENSE_VALUES = 1 << 28
 
@@ -107,13 +110,17 @@ class PreferenceProcess(Estimator):
         # Objects that nobody has compared yet still belong to the collection; rows without labels do not.
         population = rows if likelihood.n_labels == 1 else rows[used]
         self.mean_, self.scale_ = _location_and_scale(population) if is_scaled else (np.zeros(1), np.ones(1))
-        rows, rng = (rows[used] - self.mean_) / self.scale_, check_random_state(self.random_state)
+        rows = (rows[used] - self.mean_) / self.scale_
+        rng = check_random_state(self.random_state)
         inducing = self._inducing_points(rows, likelihood.n_labels, rng)
         self.kernel_ = self._learned_kernel(rows, inducing, likelihood, rng)
         prior = KernelFactor.of(self.kernel_, rows, inducing)
         posterior = Laplace.fit(likelihood, prior.features)
-        self.support_vectors_, self.cholesky_ = rows if inducing is None else inducing, prior.cholesky
-        self.mode_, self.covariance_, self.log_evidence_ = posterior.mode, posterior.covariance, posterior.log_evidence
+        self.support_vectors_ = rows if inducing is None else inducing
+        self.cholesky_ = prior.cholesky
+        self.mode_ = posterior.mode
+        self.covariance_ = posterior.covariance
+        self.log_evidence_ = posterior.log_evidence
         return Compared(used, rows, likelihood, is_exact=inducing is None)
 
     def _inducing_points(self, rows: Floats, n_labels: int, rng: np.random.RandomState) -> Floats | None:
@@ -147,7 +154,8 @@ class PreferenceProcess(Estimator):
             return (
                 maximise_evidence(self.kernel, rows, inducing, likelihood) if self.kernel.n_dims else clone(self.kernel)
             )
-        variance, lengths = self.noise**2, (length / 50, length * 300)
+        variance = self.noise**2
+        lengths = (length / 50, length * 300)
         kernel = ConstantKernel(4 * variance, (1e-2 * variance, 1e5 * variance)) * RBF(length, lengths)
         kernel = maximise_evidence(kernel, rows, inducing, likelihood)
         if self.ard and rows.shape[1] > 1:  # From the best shared length, which avoids most poor local maxima.
@@ -177,7 +185,8 @@ class PreferenceProcess(Estimator):
     def _marginals(self, rows: Floats, *, with_covariance: bool = True) -> tuple[Floats, Floats]:
         """Return each row's posterior means (n_rows, n_labels), and the covariance between its labels."""
         n_labels, rank = self.mode_.shape
-        means, covariances = [], []
+        means = []
+        covariances = []
         for part in np.array_split(rows, min(len(rows), 1 + (len(rows) * n_labels * rank >> 22))):
             features = self._features(part)
             means.append(features @ self.mode_.T)
@@ -201,7 +210,8 @@ class PreferenceProcess(Estimator):
 
 def _location_and_scale(rows: Floats) -> tuple[Floats, Floats]:
     """Use each distinct row once, so that listing an item twice changes nothing."""
-    low, span = rows.min(axis=0), np.ptp(rows, axis=0)
+    low = rows.min(axis=0)
+    span = np.ptp(rows, axis=0)
     varies = span > 1e-11 * np.abs(rows).max(axis=0)
     span = np.where(varies, span, np.inf)
     unit = np.unique(((rows - low) / span).round(9), axis=0)

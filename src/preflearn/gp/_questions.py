@@ -25,7 +25,8 @@ def choose_pairs(mean: Floats, covariance: Floats, noise: float, n: int, goal: s
     """
     first, second = np.triu_indices(len(mean), 1)
     answered = np.flatnonzero(is_answered[first, second])
-    mean, covariance = mean / (np.sqrt(2) * noise), covariance / (2 * noise**2)
+    mean = mean / (np.sqrt(2) * noise)
+    covariance = covariance / (2 * noise**2)
     lead = mean[first] - mean[second]
     chosen: list[int] = []
     for _ in range(min(n, len(first))):

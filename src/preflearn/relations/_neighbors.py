@@ -59,7 +59,8 @@ class NeighborsLabelRanker(Estimator):
             X = validate_data(self, X, accept_sparse="csr")
             ranks = as_ranks(Y, X.shape[0])
             says_something = np.fmin.reduce(ranks, axis=1) < np.fmax.reduce(ranks, axis=1)
-            self.rows_, self.ranks_ = X[says_something], ranks[says_something]
+            self.rows_ = X[says_something]
+            self.ranks_ = ranks[says_something]
             self._index()
         return self
 
@@ -100,7 +101,8 @@ def _borda(ranks: Floats, weight: Floats) -> Floats:
 def _plackett_luce(ranks: Floats, weight: Floats) -> Floats:
     n_rows, n_neighbours, n_labels = ranks.shape
     first_item = n_labels * np.arange(n_rows).repeat(n_neighbours)
-    choices, size = Choices(Profile(ranks.reshape(-1, n_labels), weight.ravel()), first_item), n_rows * n_labels
+    choices = Choices(Profile(ranks.reshape(-1, n_labels), weight.ravel()), first_item)
+    size = n_rows * n_labels
     scores, _ = minimise(choices.expand, np.zeros(size), np.full(size, _ALPHA))
     return scores.reshape(n_rows, n_labels)
 

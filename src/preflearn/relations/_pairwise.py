@@ -116,8 +116,10 @@ class PairwiseLabelRanker(_PairwiseRanker):
         """Fit to ranks, which may be tied and incomplete, or to label sets."""
         with self._fitting(Y):
             X = self._features(X, reset=True)
-            ranks, weight = as_ranks(Y, X.shape[0]), as_weights(sample_weight, "sample_weight", X.shape[0])
-            self.n_labels_, self.estimators_ = ranks.shape[1], []
+            ranks = as_ranks(Y, X.shape[0])
+            weight = as_weights(sample_weight, "sample_weight", X.shape[0])
+            self.n_labels_ = ranks.shape[1]
+            self.estimators_ = []
             for first, second in itertools.combinations(ranks.T, 2):
                 outcome = (np.sign(np.nan_to_num(second - first)) + 1) / 2
                 self.estimators_.append(self._learn(X, outcome, weight * ~np.isnan(second - first)))
@@ -169,7 +171,8 @@ class PairwiseObjectRanker(_PairwiseRanker):
     ) -> Self:
         """Fit to comparisons, with the arguments of `ObjectRanker.fit`. Each is shown in both orders."""
         with self._fitting(pairs):
-            X, (rows, outcomes) = self._features(X, reset=True), check_pairs(pairs, outcome)
+            X = self._features(X, reset=True)
+            rows, outcomes = check_pairs(pairs, outcome)
             check_rows_exist(rows, X.shape[0])
             weight = np.tile(as_weights(pair_weight, "pair_weight", len(rows), "pair"), 2)
             self.estimator_ = self._learn(
@@ -179,7 +182,8 @@ class PairwiseObjectRanker(_PairwiseRanker):
 
     def predict_pair_proba(self, X: MatrixLike, pairs: ArrayLike) -> Floats:
         """Return the degree from 0 to 1 to which the first row of each pair beats the second."""
-        X, rows = self._features(X, reset=False), check_pairs(pairs, None, allow_self=True)[0]
+        X = self._features(X, reset=False)
+        rows = check_pairs(pairs, None, allow_self=True)[0]
         check_rows_exist(rows, X.shape[0])
         leads = [
             _chance(self.estimator_, _together(X, part)) - _chance(self.estimator_, _together(X, part[:, ::-1]))
@@ -209,11 +213,13 @@ class PairwiseObjectRanker(_PairwiseRanker):
     ) -> float:
         """Return the share of comparisons, ties left out, that the relation gets right."""
         chance = self.predict_pair_proba(X, pairs)
-        sides, ends = np.column_stack([chance, 1 - chance]).ravel(), np.arange(2 * len(chance)).reshape(-1, 2)
+        sides = np.column_stack([chance, 1 - chance]).ravel()
+        ends = np.arange(2 * len(chance)).reshape(-1, 2)
         return comparison_accuracy(ends, sides, outcome=outcome, pair_weight=pair_weight)
 
 
 def _together(X: Matrix, pairs: Ints) -> Matrix:
-    first, second = X[pairs[:, 0]], X[pairs[:, 1]]
+    first = X[pairs[:, 0]]
+    second = X[pairs[:, 1]]
     parts = [first - second, (first + second) / 2]
     return sparse.hstack(parts, format="csr") if sparse.issparse(X) else np.hstack(parts)

@@ -63,7 +63,8 @@ class SoftmaxChances:
     def fit(cls, parts: list[Observed]) -> Self:
         """A truth of NaN marks a label that was not on offer."""
         doubt = 1 / (sum(len(part.scores) for part in parts) + 1)  # Keeps the slope finite where no answer is wrong.
-        step, tables = 1 + sum(part.scores.size for part in parts) // _MAX_CELLS, []
+        step = 1 + sum(part.scores.size for part in parts) // _MAX_CELLS
+        tables = []
         for scores, truth, weight, _ in parts:
             rows = np.flatnonzero((truth > 0).any(axis=1))[::step]
             wanted = (1 - doubt) * _shares(truth[rows] > 0) + doubt * _shares(~np.isnan(truth[rows]))
@@ -73,7 +74,9 @@ class SoftmaxChances:
         spread = float(np.concatenate([scores.ravel() for scores, _, _ in tables]).std()) or 1.0
 
         def loss(point: Floats) -> tuple[float, Floats]:
-            (slope, width), value, gradient = np.exp(point), 0.0, np.zeros(2)
+            slope, width = np.exp(point)
+            value = 0.0
+            gradient = np.zeros(2)
             for scores, wanted, is_offered in tables:
                 scaled = scores / (spread * width)
                 logits = slope * width * np.arcsinh(scaled)
@@ -111,7 +114,8 @@ class SelectionChances:
     @classmethod
     def fit(cls, parts: list[Observed]) -> Self:
         pools = [Groups.of(part.groups, len(part.scores)) for part in parts]
-        sizes, grades = np.concatenate([own.sizes for own in pools]), np.concatenate([part.truth for part in parts])
+        sizes = np.concatenate([own.sizes for own in pools])
+        grades = np.concatenate([part.truth for part in parts])
         limits = np.array([sizes.min(), sizes.max()], dtype=float)
         features = np.vstack([_in_pool(part.scores, own, limits) for part, own in zip(parts, pools, strict=True)])
         if len(sizes) < _FEWEST_POOLS or parts[0].groups is None:
@@ -136,11 +140,13 @@ class SelectionChances:
         if not np.all(k >= 0):
             raise InputError("k is a number of places, so it cannot be negative.")
         reach = np.abs(odds).max(initial=0) + 50
-        low, high = np.full(len(pools), -reach), np.full(len(pools), reach)
+        low = np.full(len(pools), -reach)
+        high = np.full(len(pools), reach)
         for _ in range(60):
             middle = (low + high) / 2
             is_over = sum_by(pools.codes, expit(odds + middle[pools.codes]), len(pools)) >= k
-            low, high = np.where(is_over, low, middle), np.where(is_over, middle, high)
+            low = np.where(is_over, low, middle)
+            high = np.where(is_over, middle, high)
         return expit(odds + high[pools.codes])
 
 
@@ -168,12 +174,14 @@ def _logistic(features: Floats, truth: Array, weight: Floats, *, has_ceiling: bo
     The first weight is never negative, and the others are shrunk a little.
     """
     weight = weight / (weight.mean() or 1.0)
-    n_true, n_false = weight @ truth, weight @ (1.0 - truth)
+    n_true = weight @ truth
+    n_false = weight @ (1.0 - truth)
     if not n_true or not n_false:
         raise NoPreferenceError("Calibration needs both right and wrong answers among its rows. Give it more rows.")
     # Platt's targets keep the slope finite where the scores part the two sides perfectly.
     wanted = truth * (n_true + 1) / (n_true + 2) + (1.0 - truth) / (n_false + 2)
-    center, spread = features.mean(axis=0), features.std(axis=0)
+    center = features.mean(axis=0)
+    spread = features.std(axis=0)
     spread[np.ptp(features, axis=0) < 1e-12] = np.inf  # Rounding leaves a constant column some deviation.
     inputs = np.column_stack([(features - center) / spread, np.ones(len(features))])
     ridge = np.array([0.0, *np.ones(len(center) - 1), 0.0])

@@ -119,7 +119,8 @@ def _weighted_steps(y: Any, targets: Scale, sample_weight: Any) -> tuple[Floats,
 def _cumulative_logit(scores: Floats, steps: Floats, n_grades: int, weight: Floats) -> tuple[float, Floats]:
     """Fit the logistic loss to one feature, the score. The penalty keeps separable grades finite."""
     preferences = Preferences(ordinal_blocks(steps[:, None], n_grades, weight, "all", True), len(steps))
-    blocks, center = training_blocks(preferences, len(steps)), np.average(scores, weights=weight * ~np.isnan(steps))
+    blocks = training_blocks(preferences, len(steps))
+    center = np.average(scores, weights=weight * ~np.isnan(steps))
     linear = LinearMap(Features((scores - center)[:, None]), 1, blocks.follows, LabelModel())
     solution = Solver("newton", 1e-5, 300, np.random.RandomState(0)).solve(Problem(linear, blocks, Logistic()), C=1.0)
     weights, _, thresholds = linear.unpack(solution.theta)
