@@ -7,12 +7,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from scipy.stats import kendalltau
+from scipy.stats import kendalltau, ttest_rel
+from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 
 from preflearn import BradleyTerry, GPObjectRanker, load, save
-from preflearn.io import Table
-from preflearn.jobs import Answer, Settings
-from preflearn.jobs._utility import ItemUtility
 
 ALL_PAIRS = set(map(frozenset, itertools.combinations(range(5), 2)))
 
@@ -59,20 +57,26 @@ def test_consistent_answers_outweigh_a_column(cli, monkeypatch, cells):
     assert np.diff(shown.column("score")).max() < -0.3
 
 
+def interview(seed, *, is_random):
+    """Put 120 questions on 40 items to a noisy judge. Return Kendall's τ of the order, and the leader's utility."""
+    rng = np.random.default_rng(seed)
+    truth = rng.normal(size=40)
+    X = np.column_stack([rng.integers(3, size=40), range(40)])  # A useless column, and the ids.
+    all_pairs = np.column_stack(np.triu_indices(40, 1))
+    pairs = rng.choice(all_pairs, 120 if is_random else 10, replace=False)
+    model = GPObjectRanker(ConstantKernel(0.1) * RBF() + WhiteKernel(4.0), id_column=-1, optimizer=None)
+    luck = rng.normal(scale=0.5, size=120)
+    while True:
+        model.fit(X, pairs, truth[pairs[:, 0]] - truth[pairs[:, 1]] > luck[: len(pairs)])
+        if len(pairs) == 120:
+            scores = model.predict(X)
+            return kendalltau(scores, truth).statistic, truth[scores.argmax()]
+        pairs = np.vstack([pairs, model.suggest_pairs(X, 10)])
+
+
 def test_chosen_questions_find_the_order_and_the_winner_better_than_random_ones():
-    found = {"chosen": [], "random": []}
-    for seed, questions in itertools.product(range(6), found):
-        rng = np.random.default_rng(seed)
-        truth = rng.normal(size=30)
-        items = pl.DataFrame({"id": range(30), "useless": rng.integers(3, size=30)})
-        utility = ItemUtility(Table.of_frame(items), Settings(), "information")
-        answers = []
-        pairs = [(0, 1)]
-        while len(answers) < 90:
-            answers += [Answer(a, b, float(truth[a] - truth[b] > 0.3 * rng.normal())) for a, b in pairs]
-            pairs = [rng.choice(30, 2, replace=False) for _ in range(5)]
-            if questions == "chosen":
-                pairs = utility.suggest(utility.fit(answers), 5)
-        order = truth[utility.leaders(utility.fit(answers), 30)["item"].cast(int)]
-        found[questions].append((kendalltau(-np.arange(30), order).statistic, order[0]))
-    assert (np.mean(found["chosen"], axis=0) > np.mean(found["random"], axis=0) + 0.03).all()
+    chosen = np.array([interview(seed, is_random=False) for seed in range(60)])
+    random = np.array([interview(seed, is_random=True) for seed in range(60)])
+    p_of_order, p_of_winner = ttest_rel(chosen, random, alternative="greater").pvalue
+    assert p_of_order < 1e-6
+    assert p_of_winner < 0.05
