@@ -75,3 +75,11 @@ def test_the_command_questions_part_of_a_pool_once(rng, cli):
     cli("train select past.csv -C 1 -o m.plm")
     assert cli("predict m.plm part.csv --probabilities --places 1").err.count("The pool has 4 rows") == 1
     assert "The pool" not in cli("predict m.plm whole.csv --probabilities").err + cli("predict m.plm part.csv").err
+
+
+def test_pools_of_one_size_give_the_size_no_weight(rng):
+    scores = rng.normal(size=20_000)
+    is_selected = rng.random(20_000) < 0.7 / (1 + np.exp(2 - 2 * scores))
+    chances = SelectionChances.fit([Observed(scores, is_selected, np.ones(20_000), np.arange(20_000) // 40)])
+    assert chances.weights[2] == 0
+    assert chances.ceiling == pytest.approx(0.7, abs=0.05)
