@@ -4,9 +4,10 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
+import polars as pl
 from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 from sklearn.utils import check_random_state
@@ -35,9 +36,6 @@ from preflearn.choice._terms import (
 from preflearn.choice._weights import effective_scale, read_weights
 from preflearn.risk import softmax_of_runs
 from preflearn.targets import Groups, ids_as_series
-
-if TYPE_CHECKING:
-    import polars as pl
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -191,10 +189,8 @@ class ChoiceModel(Estimator):
         people: ArrayLike | None = None,
         available: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
-    ) -> "pl.DataFrame":
+    ) -> pl.DataFrame:
         """Return each option's expected share of the choices in these sets."""
-        import polars as pl
-
         chances = self.predict_proba(X, groups, options=options, people=people, available=available)
         named = Groups.of(options, len(chances))
         weight = as_weights(sample_weight, "sample_weight", len(chances))
@@ -206,10 +202,8 @@ class ChoiceModel(Estimator):
         """Return minus the log loss per set. It takes `options`, `people` and `available` as `fit` does."""
         return float(log_chances_of_answers(self, X, chosen, groups, **columns).mean())
 
-    def summary(self, level: float = 0.95) -> "pl.DataFrame":
+    def summary(self, level: float = 0.95) -> pl.DataFrame:
         """Return each coefficient with its standard error, two-sided p-value and interval."""
-        import polars as pl
-
         check_is_fitted(self)
         count = len(self.segment_shares_)
         errors = np.sqrt(self.covariance_.diagonal())
@@ -217,14 +211,12 @@ class ChoiceModel(Estimator):
         segment = pl.Series("segment", np.arange(1, count + 1).repeat(len(self.terms_)))
         return table if count == 1 else table.insert_column(0, segment)
 
-    def willingness_to_pay(self, price: str, level: float = 0.95) -> "pl.DataFrame":
+    def willingness_to_pay(self, price: str, level: float = 0.95) -> pl.DataFrame:
         """Return −coef / coef[price] for the other terms, with Fieller's intervals.
 
         Any cost, such as time, may stand for the price. Unless the interval of its coefficient lies below 0, the
         ratios mean nothing: they are then null, with a warning.
         """
-        import polars as pl
-
         check_is_fitted(self)
         at = int(among([price], self.terms_, "price").argmax())
         summary = self.summary(level).rename({"coefficient": "willingness_to_pay"})
@@ -280,11 +272,10 @@ class ChoiceModel(Estimator):
             raise InputError("Errors by person need at least two people. Check their ids, or leave them out.")
         if self.n_segments != 1 and (weight[first][of_step] != weight).any():
             raise InputError("With segments a weight belongs to a person. Give all the sets of each person the same.")
-        return Choosers(of_step, np.bincount(of_step, weight * count) / np.bincount(of_step, count), None)
+        mean_weight = np.bincount(of_step, weight * count) / np.bincount(of_step, count)
+        return Choosers(of_step, mean_weight, None)
 
     def _estimate(self, logit: Logit, choosers: Choosers) -> ChoiceEstimate:
-        import polars as pl
-
         rng = check_random_state(self.random_state)
         pooled = fit_logit(logit, self.terms_, choosers)
         if self.n_segments == 1:

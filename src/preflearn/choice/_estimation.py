@@ -79,9 +79,8 @@ def fit_logit(logit: Logit, terms: Sequence[str], choosers: Choosers) -> ChoiceE
     if not is_at_limit and not logit.alpha and np.abs(logit.differences @ last_step).max() > 0.05:
         check_finite(last_step, _spread(logit), terms)
     log_likelihood = float(logit.alpha / 2 * coef @ coef - point.value)
-    return ChoiceEstimate(
-        coef[None], np.ones(1), np.ones((len(choosers.weight), 1)), log_likelihood, invert(point.hessian)
-    )
+    membership = np.ones((len(choosers.weight), 1))
+    return ChoiceEstimate(coef[None], np.ones(1), membership, log_likelihood, invert(point.hessian))
 
 
 def fit_segments(

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from numbers import Real
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
+import polars as pl
 from numpy.typing import ArrayLike
 from scipy.special import expit, log_expit, logit
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -23,9 +24,6 @@ from preflearn.choice._tables import wald_table
 from preflearn.choice._terms import among, feature_names
 from preflearn.choice._weights import effective_scale, read_weights
 from preflearn.targets import read_grades
-
-if TYPE_CHECKING:
-    import polars as pl
 
 _CONSTANT = "the same in every row, so the thresholds already do its work. Leave it out."
 
@@ -122,10 +120,8 @@ class OrderedLogit(Estimator):
         below = expit(self.thresholds_ - scores[:, None])
         return np.diff(below, prepend=0, append=1)[:, np.argsort(self.order_)]
 
-    def summary(self, level: float = 0.95) -> "pl.DataFrame":
+    def summary(self, level: float = 0.95) -> pl.DataFrame:
         """Return the coefficients, then the thresholds. `lower` and `upper` bound the odds ratio of a higher grade."""
-        import polars as pl
-
         check_is_fitted(self)
         grades = [str(grade).removesuffix(".0") for grade in self.order_.tolist()]
         terms = self.terms_ + [f"{low}|{high}" for low, high in pairwise(grades)]

@@ -44,7 +44,8 @@ class Steps:
         place = _places(chosen, sets, available, answers)
         rows = np.flatnonzero(available & (weight > 0))
         rows = rows[np.lexsort((place[rows], sets.codes[rows]))]
-        ends = offsets_of(np.bincount(sets.codes[rows], minlength=len(sets)))[sets.codes[rows] + 1]
+        set_offsets = offsets_of(np.bincount(sets.codes[rows], minlength=len(sets)))
+        ends = set_offsets[sets.codes[rows] + 1]
         position = np.arange(len(rows))
         starts = np.flatnonzero(np.isfinite(place[rows]) & (ends - position > 1))
         if not len(starts):

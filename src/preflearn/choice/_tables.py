@@ -1,24 +1,19 @@
 """Estimates as the tables that journals print."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
+import polars as pl
 from scipy.special import ndtr, stdtr
 
 from preflearn._utils.sandwich import critical_value
 from preflearn._utils.types import Floats
 
-if TYPE_CHECKING:
-    import polars as pl
-
 
 def wald_table(
     terms: Sequence[str], values: Floats, errors: Floats, degrees: Floats | None, level: float
-) -> "pl.DataFrame":
+) -> pl.DataFrame:
     """Tests and intervals use Student's t with these degrees of freedom, or without them the normal distribution."""
-    import polars as pl
-
     margin = critical_value(level, degrees) * errors
     distance = np.abs(np.divide(values, errors, out=np.zeros(len(values)), where=errors > 0))
     p = 2 * (ndtr(-distance) if degrees is None else stdtr(degrees, -distance))

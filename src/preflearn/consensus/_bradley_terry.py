@@ -261,7 +261,8 @@ class BradleyTerry(Estimator):
         # the losses less the wins, and the curvature a quarter of the games, or a sixth if ties are modelled.
         level = expand(start)
         played = level.diagonal[:size] * (6 if games.models_ties else 4)
-        start[:size] = 2 * np.arctanh(-2 * level.gradient[:size] / (1.01 * played + 1 + 4 * fixed_alpha))
+        net_wins = -2 * level.gradient[:size]
+        start[:size] = 2 * np.arctanh(net_wins / (1.01 * played + 1 + 4 * fixed_alpha))
         start[:size] -= start[:size].mean()
         return fit_scores(expand.averaged_over, start, size, self.alpha, games.scales, games.dispersion)
 
@@ -279,11 +280,13 @@ class BradleyTerry(Estimator):
             warnings.warn(f"In no game so far, and so rated as average: {some_names(unknown)}.", stacklevel=3)
         # An unknown item gets the place after the last.
         numbers = np.array([number_of.get(name, len(number_of)) for name in names.tolist()])[ends]
-        log_odds = -np.diff(np.append(self.scores_, 0)[numbers])[:, 0]
+        scores = np.append(self.scores_, 0)[numbers]
+        log_odds = scores[:, 0] - scores[:, 1]
         if covariates is not None:
             log_odds += self._checked_covariates(covariates, len(ends)) @ self.coef_
         if self.spread_ is not None:
-            log_odds *= attenuation(np.append(self.games_["own_variances"], self.spread_**2)[numbers].sum(axis=1))
+            variances = np.append(self.games_["own_variances"], self.spread_**2)[numbers]
+            log_odds *= attenuation(variances.sum(axis=1))
         return outcome_chances(log_odds, np.log(self.tie_weight_) if self.tie_weight_ else None)
 
     def _checked_covariates(self, covariates: ArrayLike | None, size: int) -> Floats:
@@ -319,8 +322,9 @@ def _check_covariates(games: Games, fixed_alpha: float) -> None:
         # A fixed penalty pins the scores down, but never the covariates.
         first_free = games.n_items if fixed_alpha else 0
         others = games.design[:, first_free : games.n_items + number] * np.sqrt(played)[:, None]
-        left = lsqr(others, column * np.sqrt(played), atol=1e-12, btol=1e-12)[3] if others.shape[1] else np.inf
-        if left <= 1e-7 * np.linalg.norm(column * np.sqrt(played)) or not column.any():
+        weighted = column * np.sqrt(played)
+        unexplained = lsqr(others, weighted, atol=1e-12, btol=1e-12)[3] if others.shape[1] else np.inf
+        if unexplained <= 1e-7 * np.linalg.norm(weighted) or not column.any():
             raise InputError(
                 f"Covariate {number} is always 0, or follows from the items and other covariates. Drop it."
             )

@@ -112,5 +112,6 @@ def _best_spread(games: Games, center: Floats, blocks: list[slice]) -> float:
     for block in blocks:
         values, vectors = np.linalg.eigh(information[block, block].toarray())
         gains = 1 + np.outer(_SPREADS**2, np.maximum(values, 0))
-        evidence += _SPREADS**2 * ((gradient[block] @ vectors) ** 2 / gains).sum(axis=1) - np.log(gains).sum(axis=1)
+        slopes = gradient[block] @ vectors
+        evidence += _SPREADS**2 * (slopes**2 / gains).sum(axis=1) - np.log(gains).sum(axis=1)
     return float(_SPREADS[np.argmax(evidence)])

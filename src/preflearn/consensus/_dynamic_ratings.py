@@ -147,7 +147,7 @@ class DynamicRatings(Estimator):
         if len(unknown := items[len(self.items_) :]):
             warnings.warn(f"In no game so far, and so rated as newcomers: {some_names(unknown)}.", stacklevel=2)
         if len(unknown := places[len(self.contexts_) :]):
-            warnings.warn(f"Overall skills serve for the unknown contexts {some_names(unknown)}.", stacklevel=2)
+            warnings.warn(f"Overall skills are used for the unknown contexts {some_names(unknown)}.", stacklevel=2)
         # Unknown contexts can share one number, as nothing is learned about them.
         fixtures = replace(fixtures, contexts=np.minimum(fixtures.contexts, len(self.contexts_)))
         both = played.followed_by(fixtures)
@@ -217,7 +217,8 @@ class DynamicRatings(Estimator):
         found = self._run(games)
         dynamics = Dynamics(**self.dynamics_)
         score, variance = found.skills[rows, sides].T
-        score -= skills_at(found, dynamics, games.times[-1], -1)[0][_active_items(games, found, dynamics)].mean()
+        latest_skills = skills_at(found, dynamics, games.times[-1], -1)[0]
+        score -= latest_skills[_active_items(games, found, dynamics)].mean()
         margin = critical_value(level) * np.sqrt(variance)
         times = self._as_shown(games.times[rows])
         table = pl.DataFrame({"time": times, "score": score, "lower": score - margin, "upper": score + margin})
@@ -233,16 +234,16 @@ class DynamicRatings(Estimator):
         offsets = np.zeros(len(Dynamics._fields))
         for stage, (start, stop) in enumerate(stages(len(games))):
             report_progress("Learning", start / len(games) / 2)
-            learner = DynamicsSearch(games[:start], self.drift)
+            search = DynamicsSearch(games[:start], self.drift)
             if stage == len(all_offsets):
-                all_offsets.append(learner.learn(offsets))
+                all_offsets.append(search.learn(offsets))
             offsets = all_offsets[stage]
-            found = learner.run(games[:stop], offsets)
+            found = search.run(games[:stop], offsets)
             self.forecasts_[order[start:stop]] = (1 + found.win - found.loss)[start:] / 2
             self.tie_forecasts_[order[start:stop]] = _tie_chances(found)[start:]
-        learner = DynamicsSearch(games, self.drift)
+        search = DynamicsSearch(games, self.drift)
         self.stages_ = np.array(all_offsets)
-        self.dynamics_ = learner.dynamics(learner.learn(offsets))._asdict()
+        self.dynamics_ = search.dynamics(search.learn(offsets))._asdict()
         self.coef_ = self._run(games).effects
 
     def _played(self) -> TimedGames:
@@ -328,7 +329,9 @@ def _tie_chances(found: Filtered) -> Floats:
 
 def _active_items(games: TimedGames, found: Filtered, dynamics: Dynamics) -> Ints:
     idle = games.times[-1] - found.last_times
-    return np.flatnonzero((idle <= 2 * _long_pause(games)) | (added_variance(dynamics, idle) < _STALE_DEVIATION**2))
+    is_recent = idle <= 2 * _long_pause(games)
+    is_still_known = added_variance(dynamics, idle) < _STALE_DEVIATION**2
+    return np.flatnonzero(is_recent | is_still_known)
 
 
 def _long_pause(games: TimedGames) -> float:

@@ -56,9 +56,8 @@ class TimedGames:
         return TimedGames(**{name: column[rows] for name, column in self.columns().items()})
 
     def followed_by(self, other: "TimedGames") -> "TimedGames":
-        return TimedGames(
-            **{name: np.concatenate([ours, getattr(other, name)]) for name, ours in self.columns().items()}
-        )
+        theirs = other.columns()
+        return TimedGames(**{name: np.concatenate([ours, theirs[name]]) for name, ours in self.columns().items()})
 
 
 class Filtered(NamedTuple):

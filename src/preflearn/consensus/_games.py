@@ -51,29 +51,23 @@ class Games:
         clusters: Ints | None,
         models_ties: bool,
     ) -> "Games":
-        first = pairs[:, 0]
-        second = pairs[:, 1]
+        """Merge games that differ in their outcome alone."""
+        first, second = pairs.T
         kind = (2 - 2 * outcome).astype(np.int64)
         row = np.arange(len(pairs))
-        size = len(pairs)
         if covariates.shape[1] or clusters is not None:
-            columns = [first, second, *covariates.T] + ([] if clusters is None else [clusters])
-            key = np.zeros(size, dtype=np.int64)
-            for column in columns:
-                key = np.unique(key * size + np.unique(column, return_inverse=True)[1], return_inverse=True)[1]
-            example = np.unique(key, return_index=True)[1]
-            row = key
+            row = _number_rows([first, second, *covariates.T] + ([] if clusters is None else [clusters]))
+            example = np.unique(row, return_index=True)[1]
             first = first[example]
             second = second[example]
             covariates = covariates[example]
-            size = len(example)
             clusters = None if clusters is None else clusters[example]
-        elif n_items**2 <= 10 * size:  # With more items few games repeat, and merging them would not pay.
+        elif n_items**2 <= 10 * len(pairs):  # With more items few games repeat, and merging them would not pay.
             counts = sum_by((kind * n_items + first) * n_items + second, weight, 3 * n_items**2).reshape(3, -1)
             played = np.flatnonzero(counts.any(axis=0))
             first, second = np.divmod(played, n_items)
             return cls(n_items, first, second, np.empty((len(played), 0)), None, counts[:, played], models_ties)
-        counts = sum_by(kind * size + row, weight, 3 * size).reshape(3, -1)
+        counts = sum_by(kind * len(first) + row, weight, 3 * len(first)).reshape(3, -1)
         return cls(n_items, first.copy(), second.copy(), covariates, clusters, counts, models_ties)
 
     @property
@@ -181,7 +175,8 @@ class Games:
         """
         if self.models_ties or not self.counts[TIE].any():
             return 1.0
-        return max(1 - self.counts[TIE].sum() / 4 / (information[: self.n_items].sum() / 2), 0.25)
+        variance_of_tosses = information[: self.n_items].sum() / 2  # Each game counts for two items.
+        return max(1 - self.counts[TIE].sum() / 4 / variance_of_tosses, 0.25)
 
     def residuals(self, theta: Floats) -> Matrix:
         """Return each row's part of the gradient."""
@@ -217,6 +212,8 @@ class Games:
 
 @dataclass(frozen=True)
 class _Expander:
+    """Takes the parameters to the derivatives of the negative log-likelihood. The arrays have a number per row."""
+
     games: Games
     played: Floats
     lead: Floats
@@ -287,6 +284,15 @@ class _Expander:
             return product
 
         return ScoreDerivatives(gradient, hessian_times, diagonal)
+
+
+def _number_rows(columns: list[Array]) -> Ints:
+    """Give equal rows the same number, from 0."""
+    numbers = np.zeros(len(columns[0]), dtype=np.int64)
+    for column in columns:
+        codes = np.unique(column, return_inverse=True)[1]
+        numbers = np.unique(numbers * len(column) + codes, return_inverse=True)[1]
+    return numbers
 
 
 @compiled

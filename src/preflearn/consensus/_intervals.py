@@ -138,7 +138,8 @@ def from_bootstrap(
             counts = rng.multinomial(round(total), games.counts.ravel() / total).reshape(3, -1).astype(np.float64)
         else:
             count = _count_clusters(games)
-            counts = games.counts * np.bincount(rng.integers(count, size=count), minlength=count)[games.clusters]
+            times_drawn = np.bincount(rng.integers(count, size=count), minlength=count)
+            counts = games.counts * times_drawn[games.clusters]
         is_degenerate = not ridge.any() and strong_components(*games.edges(counts), size).any()
         n_degenerate += int(is_degenerate)
         pull[:size] = _DEGENERATE_PULL if is_degenerate else 0.0
@@ -199,7 +200,8 @@ def score_bounds(
 def rank_ranges(scores: Floats, covariance: Floats, critical: float) -> tuple[Ints, Ints]:
     """An item is surely behind those whose lead over it is significant, pair by pair."""
     own = covariance.diagonal()
-    is_ahead = scores[:, None] - scores > critical * np.sqrt(np.maximum(own[:, None] + own - 2 * covariance, 0)) + 1e-9
+    errors = np.sqrt(np.maximum(own[:, None] + own - 2 * covariance, 0))
+    is_ahead = scores[:, None] - scores > critical * errors + 1e-9
     return 1 + is_ahead.sum(axis=0), len(scores) - is_ahead.sum(axis=1)
 
 

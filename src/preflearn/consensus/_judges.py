@@ -75,17 +75,16 @@ def weigh_judges(
         table = pl.DataFrame(facts | {"reliability": 1.0, **unknown, "weight": 1.0, "unreliable": False})
         return JudgeWeights(table, weights)
     counts = np.array([outcomes == 1, outcomes == 0.5, outcomes == 0]) * weights
-    games = Games(
-        len(items), ends[:, 0].copy(), ends[:, 1].copy(), as_covariates(covariates, size), None, counts, False
-    )
+    first, second = ends.T.copy()
+    games = Games(len(items), first, second, as_covariates(covariates, size), None, counts, models_ties=False)
     has_sides = bool((outcomes == 0).any())
     lean_deviation = _LEAN_DEVIATION if has_sides else 1e-9
     trust = np.ones(len(panel))
     for _ in range(_ROUNDS):
         leads = _held_out_leads(replace(games, counts=counts * trust[panel.codes]), panel.codes % _FOLDS)
         everyone = np.zeros(size, dtype=np.int64)
-        typical = _regress(leads, outcomes, weights * trust[panel.codes], everyone, lean_deviation)[0][0, 0]
-        leads *= max(typical, _MIN_TYPICAL_SLOPE)
+        pooled, _, _ = _regress(leads, outcomes, weights * trust[panel.codes], everyone, lean_deviation)
+        leads *= max(pooled[0, 0], _MIN_TYPICAL_SLOPE)
         estimates, deviations, evidence = _regress(leads, outcomes, weights, panel.codes, lean_deviation)
         estimates = _TYPICAL + _chances_of_unusual(evidence) * (estimates - _TYPICAL)
         # A judge who nearly always takes one side tells little, however steep the slope.

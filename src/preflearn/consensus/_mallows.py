@@ -87,13 +87,13 @@ class Mallows(Estimator):
         is_ranked = ~np.isnan(profile.ranks)
         size = len(self.center_)
         filled = np.nan_to_num(profile.ranks, nan=np.inf)
-        place, first = (rankdata(filled, method, axis=1).astype(np.int64) for method in ("ordinal", "min"))
+        place = rankdata(filled, "ordinal", axis=1).astype(np.int64)
+        first = rankdata(filled, "min", axis=1).astype(np.int64)
         weights = (is_ranked * profile.weight[:, None]).ravel()
         factors = sum_by((place - 1).ravel(), weights, size) - sum_by((place - first).ravel(), weights, size)
         return float(profile.wins()[self.center_[:, None] > self.center_].sum()), factors
 
 
 def _log_likelihood(concentration: float, distance: float, factors: Floats) -> float:
-    return -concentration * distance - float(
-        factors @ np.log(np.cumsum(np.exp(-concentration * np.arange(len(factors)))))
-    )
+    normalisers = np.cumsum(np.exp(-concentration * np.arange(len(factors))))
+    return -concentration * distance - float(factors @ np.log(normalisers))

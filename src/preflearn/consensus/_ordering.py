@@ -108,8 +108,12 @@ class _Part:
                 break
             above = found.x.reshape(size, size) * ~np.eye(size, dtype=bool)
             above = above.round() if is_integer else above
-            bound = max(bound, found.mip_dual_bound if is_integer else found.fun if found.success else bound)
-            best = min(best, self._improved((above.sum(axis=1) - above.sum(axis=0)).round(6)), key=self._value)
+            if is_integer:
+                bound = max(bound, found.mip_dual_bound)
+            elif found.success:
+                bound = max(bound, found.fun)
+            net_wins = (above.sum(axis=1) - above.sum(axis=0)).round(6)
+            best = min(best, self._improved(net_wins), key=self._value)
         shortfall = self._value(best) - bound
         return best, shortfall if shortfall > 2 * _SLACK else 0.0
 
@@ -121,7 +125,7 @@ class _Part:
         while has_moved:
             has_moved = False
             for item in range(self._size):
-                # Buckets lie at the odd places, and the even ones are the gaps between them.
+                # Buckets lie at the odd places, and the even ones lie between them.
                 place = 2 * np.unique(place, return_inverse=True)[1] + 1
                 n_places = place.max() + 2
                 as_loser = np.bincount(place, self._gain[:, item], n_places)
@@ -149,7 +153,9 @@ def _broken_triangles(above: Floats) -> Ints:
         excess[np.diag_indices(size)] = 0
         top, bottom = np.nonzero(excess > _SLACK)
         if is_strict:  # Then the three rotations of a cycle are one constraint.
-            top, bottom = (end[(middle < top) & (middle < bottom)] for end in (top, bottom))
+            is_first_rotation = (middle < top) & (middle < bottom)
+            top = top[is_first_rotation]
+            bottom = bottom[is_first_rotation]
         worst = np.argsort(-excess[top, bottom], kind="stable")[:_CUTS_PER_ITEM]
         top = top[worst]
         bottom = bottom[worst]

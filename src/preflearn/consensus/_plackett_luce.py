@@ -68,9 +68,8 @@ class Choices:
         own = per_item(shrink * expected)
 
         def hessian_times(vector: Floats) -> Floats:
-            return own * vector - per_item(
-                worth * self._shared_out(curvature * self._offered(worth * vector[self.item]))
-            )
+            per_choice = curvature * self._offered(worth * vector[self.item])
+            return own * vector - per_item(worth * self._shared_out(per_choice))
 
         diagonal = np.maximum(own - per_item(worth**2 * self._shared_out(curvature)), 1e-6 * own)
         return ScoreDerivatives(per_item(expected - self._weight), hessian_times, diagonal)
@@ -93,17 +92,21 @@ class Choices:
 
     def _offered(self, per_place: Floats) -> Floats:
         """Sum over the items still there at each choice."""
-        later = np.pad(np.cumsum((per_place * self.is_ranked)[:, ::-1], axis=1)[:, ::-1], ((0, 0), (0, 1)))
+        later = _running_sums((per_place * self.is_ranked)[:, ::-1])[:, ::-1]
         with_tier = np.take_along_axis(later, self.start, 1)
         after_tier = np.take_along_axis(later, self.stop, 1)
         return (1 - self._gone) * with_tier + self._gone * after_tier
 
     def _shared_out(self, per_choice: Floats) -> Floats:
         """The adjoint of `_offered`, for the ranked items."""
-        whole, part = (
-            np.pad(np.cumsum(values, axis=1), ((0, 0), (1, 0))) for values in (per_choice, per_choice * self._gone)
-        )
+        whole = _running_sums(per_choice)
+        part = _running_sums(per_choice * self._gone)
         return np.take_along_axis(whole - part, self.stop, 1) + np.take_along_axis(part, self.start, 1)
+
+
+def _running_sums(values: Floats) -> Floats:
+    """Sum along each row, starting with a column of zeros."""
+    return np.pad(np.cumsum(values, axis=1), ((0, 0), (1, 0)))
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

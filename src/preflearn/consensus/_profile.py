@@ -68,4 +68,5 @@ def borda_points(ranks: Floats) -> Floats:
 
 def shared_ranks(scores: Array) -> Ints:
     """Rank from 1 along the last axis. Scores that differ only by rounding share a rank, as in 1, 2, 2, 4."""
-    return rankdata(-np.round(scores / (np.abs(scores).max() or 1), 11), method="min", axis=-1).astype(np.int64)
+    rounded = np.round(scores / (np.abs(scores).max() or 1), 11)
+    return rankdata(-rounded, method="min", axis=-1).astype(np.int64)

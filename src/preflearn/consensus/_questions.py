@@ -5,6 +5,7 @@ from scipy import sparse
 from scipy.special import expit
 
 from preflearn._utils.types import Floats, Ints, Matrix
+from preflearn.consensus._prior import attenuation
 
 _MAX_CANDIDATES = 500
 
@@ -28,7 +29,7 @@ def informative_pairs(scores: Floats, information: Matrix, n_new: int, alpha: fl
     for _ in range(min(n, len(first))):
         own = covariance.diagonal()
         variance = own[first] + own[second] - 2 * covariance[first, second]
-        chance = expit(lead / np.sqrt(1 + np.pi * variance / 8))
+        chance = expit(lead * attenuation(variance))
         curvature = chance * (1 - chance)
         load = turns[first] + turns[second]
         load[chosen] = np.inf

@@ -59,6 +59,7 @@ def _solve(matrix: Matrix, diagonal: Floats, sides: Floats) -> Floats:
         step = size / np.maximum(np.einsum("ij,ij->j", direction, image), 1e-300)
         solution += step * direction
         residual -= step * image
-        size, before = np.einsum("ij,ij->j", residual, residual), size
+        before = size
+        size = np.einsum("ij,ij->j", residual, residual)
         direction = residual + size / np.maximum(before, 1e-300) * direction
     return scales * solution

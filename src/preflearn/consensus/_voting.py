@@ -57,7 +57,8 @@ def borda(Y: ArrayLike, weight: ArrayLike | None = None, *, unranked: str = "uns
 def copeland(Y: ArrayLike, weight: ArrayLike | None = None, *, unranked: str = "unseen") -> Consensus:
     """Give each item a point for each item that it beats by majority, and half for a draw. Arguments as in `borda`."""
     wins = Profile.of(Y, weight, unranked).checked().wins()
-    scores = (np.sign(np.round((wins - wins.T) / wins.max(), 11)).sum(axis=1) + len(wins) - 1) / 2
+    majorities = np.sign(np.round((wins - wins.T) / wins.max(), 11))
+    scores = (majorities.sum(axis=1) + len(wins) - 1) / 2
     return Consensus(shared_ranks(scores), scores)
 
 
@@ -77,7 +78,8 @@ def kemeny(
     >>> found.ranks, found.distance, found.is_optimal
     (array([1, 2, 3]), 4.0, True)
     """
-    return reported(cheapest_order(Profile.of(Y, weight, unranked).checked().wins().T, None, time_limit))
+    wins = Profile.of(Y, weight, unranked).checked().wins()
+    return reported(cheapest_order(wins.T, None, time_limit))
 
 
 def bucket_order(

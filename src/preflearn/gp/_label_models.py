@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import log_ndtr, logsumexp as log_sum, ndtri, softmax
+from scipy.special import log_ndtr, logsumexp, ndtri, softmax
 from scipy.stats import qmc
 from sklearn.base import ClassifierMixin
 
@@ -93,7 +93,7 @@ class GPClassifier(ClassifierMixin, PreferenceProcess):
             utility = (mean + draws[:, 1:] @ root) / self.noise
             # Given the utilities and one class's noise, the other classes fall short independently.
             beaten = log_ndtr(utility[:, :, None] + draws[:, :1, None] - utility[:, None, :])
-            log_chances[row] = log_sum(beaten.sum(axis=2) - beaten.diagonal(0, 1, 2), axis=0)
+            log_chances[row] = logsumexp(beaten.sum(axis=2) - beaten.diagonal(0, 1, 2), axis=0)
         return softmax(log_chances, axis=1)
 
     def predict(self, X: MatrixLike) -> Array:

@@ -114,9 +114,8 @@ def _contract(kernel: Kernel, A: Floats, B: Floats | None, weight: Floats) -> Fl
         return np.einsum("ij,ijk->k", weight, slopes if B is None else slopes[: len(A), len(A) :])
     weight = weight * evaluate(kernel, A, B)
     first, second = _scaled_rows(kernel, A, B)
-    by_length = (
-        weight.sum(axis=1) @ first**2 + weight.sum(axis=0) @ second**2 - 2 * np.sum(first * (weight @ second), axis=0)
-    )
+    squares = weight.sum(axis=1) @ first**2 + weight.sum(axis=0) @ second**2
+    by_length = squares - 2 * np.sum(first * (weight @ second), axis=0)
     by_amplitude = [weight.sum()] if kernel.k1.n_dims else []
     if not kernel.k2.n_dims:
         return np.array(by_amplitude)

@@ -30,6 +30,7 @@ _INDUCING_SCORES = 1500
 _FEWEST_INDUCING = 20
 _MAX_SCORES = 20_000
 _ROWS_FOR_KERNEL = 10_000
+_VALUES_AT_ONCE = 1 << 22
 _MAX_DENSE_VALUES = 1 << 28
 
 GP_DOCS = """\
@@ -148,7 +149,8 @@ class PreferenceProcess(Estimator):
         if inducing is not None and len(rows) > _ROWS_FOR_KERNEL:
             order = np.argsort(rng.rand(len(rows))[likelihood.rows[0]], kind="stable")
             first_seen = np.sort(np.unique(likelihood.rows[:, order].T, return_index=True)[1])
-            likelihood, used = likelihood.compacted(order[: first_seen[_ROWS_FOR_KERNEL] // 2])
+            n_arcs = first_seen[_ROWS_FOR_KERNEL] // 2  # As many as touch that number of rows.
+            likelihood, used = likelihood.compacted(order[:n_arcs])
             rows = rows[used]
         if self.kernel is not None:
             return (
@@ -187,7 +189,8 @@ class PreferenceProcess(Estimator):
         n_labels, rank = self.mode_.shape
         means = []
         covariances = []
-        for part in np.array_split(rows, min(len(rows), 1 + (len(rows) * n_labels * rank >> 22))):
+        n_parts = min(len(rows), 1 + len(rows) * n_labels * rank // _VALUES_AT_ONCE)
+        for part in np.array_split(rows, n_parts):
             features = self._features(part)
             means.append(features @ self.mode_.T)
             if with_covariance:

@@ -15,7 +15,8 @@ def candidate_rows(mean: Floats, deviation: Floats, goal: str) -> Ints:
     """Of very many items, keep the most promising ones and an even spread of the others."""
     order = np.argsort(-(mean + 2 * deviation if goal == "best" else deviation), kind="stable")
     half = MAX_CANDIDATES // 2
-    return np.sort(np.concatenate([order[:half], order[np.linspace(half, len(order) - 1, half).astype(int)]]))
+    others = np.linspace(half, len(order) - 1, half).astype(int)
+    return np.sort(np.concatenate([order[:half], order[others]]))
 
 
 def choose_pairs(mean: Floats, covariance: Floats, noise: float, n: int, goal: str, is_answered: Mask) -> Ints:
@@ -36,7 +37,8 @@ def choose_pairs(mean: Floats, covariance: Floats, noise: float, n: int, goal: s
         worth[chosen] = -np.inf
         if len(chosen) + len(answered) < len(first):
             worth[answered] = -np.inf
-        chosen.append(best := int(np.argmax(worth)))
+        best = int(np.argmax(worth))
+        chosen.append(best)
         link = covariance[first[best]] - covariance[second[best]]
         curvature = probit_curvature(np.abs(lead[[best]]) / np.sqrt(1 + variance[best]))[0]
         covariance = covariance - np.outer(link, link) * (curvature / (1 + curvature * variance[best]))
@@ -52,10 +54,13 @@ def information(lead: Floats, variance: Floats) -> Floats:
     """
     chance = ndtr(lead / np.sqrt(1 + variance))
     spread = variance + _WIDTH**2
-    return (entr(chance) + entr(1 - chance)) / np.log(2) - _WIDTH / np.sqrt(spread) * np.exp(-(lead**2) / (2 * spread))
+    entropy = (entr(chance) + entr(1 - chance)) / np.log(2)
+    expected_entropy = _WIDTH / np.sqrt(spread) * np.exp(-(lead**2) / (2 * spread))
+    return entropy - expected_entropy
 
 
 def _expected_gain(lead: Floats, variance: Floats) -> Floats:
     """Return how much better than the second item the one that a noisy judge picks is expected to be."""
     spread = np.sqrt(1 + variance)
-    return lead * ndtr(lead / spread) + variance / spread * np.exp(-((lead / spread) ** 2) / 2) / np.sqrt(2 * np.pi)
+    density = np.exp(-((lead / spread) ** 2) / 2) / np.sqrt(2 * np.pi)
+    return lead * ndtr(lead / spread) + variance / spread * density

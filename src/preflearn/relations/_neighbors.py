@@ -67,7 +67,8 @@ class NeighborsLabelRanker(Estimator):
     def decision_function(self, X: MatrixLike) -> Floats:
         """Return each label's points or score, or minus its rank. Higher is better."""
         check_is_fitted(self)
-        distance, neighbour = self._index().kneighbors(validate_data(self, X, reset=False, accept_sparse="csr"))
+        X = validate_data(self, X, reset=False, accept_sparse="csr")
+        distance, neighbour = self._index().kneighbors(X)
         weight = np.ones(distance.shape)
         if self.weights == "distance":
             weight = 1 / (distance + 1e-3 * distance[:, -1:] + 1e-300)

@@ -64,8 +64,9 @@ class _PairwiseRanker(Estimator):
         row, has_won = np.nonzero(share > 0)
         if len(set(has_won)) < 2 or (outcome[row] == 0.5).all():
             return float(has_won.mean()) if len(row) else 0.5
-        is_plain = not takes_weights or (share[row, has_won] == 1).all()
-        return classifier.fit(X[row], has_won, **({} if is_plain else {"sample_weight": share[row, has_won]}))
+        if not takes_weights or (share[row, has_won] == 1).all():
+            return classifier.fit(X[row], has_won)
+        return classifier.fit(X[row], has_won, sample_weight=share[row, has_won])
 
     def _aggregate(self, relation: Floats) -> Floats:
         """Return scores from relations of shape (..., n, n)."""
@@ -175,9 +176,8 @@ class PairwiseObjectRanker(_PairwiseRanker):
             rows, outcomes = check_pairs(pairs, outcome)
             check_rows_exist(rows, X.shape[0])
             weight = np.tile(as_weights(pair_weight, "pair_weight", len(rows), "pair"), 2)
-            self.estimator_ = self._learn(
-                _together(X, np.vstack([rows, rows[:, ::-1]])), np.append(outcomes, 1 - outcomes), weight
-            )
+            both_orders = np.vstack([rows, rows[:, ::-1]])
+            self.estimator_ = self._learn(_together(X, both_orders), np.append(outcomes, 1 - outcomes), weight)
         return self
 
     def predict_pair_proba(self, X: MatrixLike, pairs: ArrayLike) -> Floats:

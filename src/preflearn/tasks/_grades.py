@@ -17,6 +17,7 @@ from preflearn.tasks._task import Readout, Targets, Task
 
 # Enough for a scale from 0 to 100. Each grade has a threshold, and the time grows with about their square.
 _MAX_GRADES = 101
+_ONE_GRADE = "Every row has the same grade (one class only), so there is no order to learn. Check the target."
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,8 @@ class GradesTask(Task):
         table, weight = check_steps(steps, options.get("sample_weight"), n_needed=0)
         counted = np.unique(table[weight > 0])
         seen = frozenset(scale[counted[~np.isnan(counted)].astype(np.int64)].tolist())
-        return Scale(scale, np.sort(scale), steps.shape[1:], order is not None or declared_order(y) is not None, seen)
+        is_declared = order is not None or declared_order(y) is not None
+        return Scale(scale, np.sort(scale), steps.shape[1:], is_declared, seen)
 
     def merge(self, parts: Sequence[Scale]) -> Scale:
         if len(frozenset().union(*(part.seen for part in parts))) < 2:
@@ -84,9 +86,8 @@ class GradesTask(Task):
         if len(targets.order_) < 2:
             raise NoPreferenceError(_ONE_GRADE)
         steps, weight = _weighted_steps(y, targets, options.get("sample_weight"))
-        return Preferences(
-            ordinal_blocks(steps, len(targets.order_), weight, self.arcs, self.shared_thresholds), len(steps)
-        )
+        blocks = ordinal_blocks(steps, len(targets.order_), weight, self.arcs, self.shared_thresholds)
+        return Preferences(blocks, len(steps))
 
     @property
     def calibrates(self) -> bool:
@@ -109,9 +110,6 @@ class GradesTask(Task):
         return targets.order_[steps].reshape(-1, *targets.target_shape_)
 
 
-_ONE_GRADE = "Every row has the same grade (one class only), so there is no order to learn. Check the target."
-
-
 def _weighted_steps(y: Any, targets: Scale, sample_weight: Any) -> tuple[Floats, Floats]:
     return check_steps(read_grades(y, targets.order_.tolist())[0], sample_weight, n_needed=0)
 
@@ -120,7 +118,8 @@ def _cumulative_logit(scores: Floats, steps: Floats, n_grades: int, weight: Floa
     """Fit the logistic loss to one feature, the score. The penalty keeps separable grades finite."""
     preferences = Preferences(ordinal_blocks(steps[:, None], n_grades, weight, "all", True), len(steps))
     blocks = training_blocks(preferences, len(steps))
-    center = np.average(scores, weights=weight * ~np.isnan(steps))
+    is_graded = ~np.isnan(steps)
+    center = np.average(scores, weights=weight * is_graded)
     linear = LinearMap(Features((scores - center)[:, None]), 1, blocks.follows, LabelModel())
     solution = Solver("newton", 1e-5, 300, np.random.RandomState(0)).solve(Problem(linear, blocks, Logistic()), C=1.0)
     weights, _, thresholds = linear.unpack(solution.theta)
