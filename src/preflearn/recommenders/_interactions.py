@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from preflearn._utils.arrays import offsets_of, run_ids, run_offsets
 from preflearn._utils.checks import as_vector, as_weights
-from preflearn._utils.types import Array, Floats, Ints, Mask
+from preflearn._utils.types import Floats, Ints, Mask
+from preflearn.consensus import as_times
 
 _LASTING_SHARE = 0.05  # Of its weight, an item keeps this much however old it is.
 
@@ -40,7 +41,7 @@ class Interactions:
         """Of repeated rows the latest counts, but counts add up. Rows without weight, or with the item −1, go."""
         rating = np.zeros(len(user)) if ratings is None else as_vector(ratings, "ratings", len(user))
         weight = as_weights(sample_weight, "sample_weight", len(user))
-        time = None if times is None else _as_times(times, len(user))
+        time = None if times is None else as_times(times, "times", len(user))[0]
         latest_first = (np.arange(len(user)) if time is None else np.argsort(time, kind="stable"))[::-1]
         latest_first = latest_first[item[latest_first] >= 0]
         _, first, pair = np.unique((user * shape[1] + item)[latest_first], return_index=True, return_inverse=True)
@@ -88,10 +89,3 @@ class Interactions:
 def faded(n_later: Ints, half_life: float) -> Floats:
     """Return the share of its weight that an item keeps once its user has taken so many more."""
     return _LASTING_SHARE + (1 - _LASTING_SHARE) * 0.5 ** (n_later / half_life)
-
-
-def _as_times(times: ArrayLike, size: int) -> Floats:
-    values: Array = np.asarray(times)
-    if values.dtype.kind == "M":
-        values = (values - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-    return as_vector(values, "times", size)
