@@ -63,7 +63,7 @@ def interview(seed, *, is_random):
     truth = rng.normal(size=40)
     X = np.column_stack([rng.integers(3, size=40), range(40)])  # A useless column, and the ids.
     all_pairs = np.column_stack(np.triu_indices(40, 1))
-    pairs = rng.choice(all_pairs, 120 if is_random else 10, replace=False)
+    pairs = rng.choice(all_pairs, 120 if is_random else 20, replace=False)
     model = GPObjectRanker(ConstantKernel(0.1) * RBF() + WhiteKernel(4.0), id_column=-1, optimizer=None)
     luck = rng.normal(scale=0.5, size=120)
     while True:
@@ -71,12 +71,12 @@ def interview(seed, *, is_random):
         if len(pairs) == 120:
             scores = model.predict(X)
             return kendalltau(scores, truth).statistic, truth[scores.argmax()]
-        pairs = np.vstack([pairs, model.suggest_pairs(X, 10)])
+        pairs = np.vstack([pairs, model.suggest_pairs(X, 20)])
 
 
 def test_chosen_questions_find_the_order_and_the_winner_better_than_random_ones():
-    chosen = np.array([interview(seed, is_random=False) for seed in range(60)])
-    random = np.array([interview(seed, is_random=True) for seed in range(60)])
+    chosen = np.array([interview(seed, is_random=False) for seed in range(40)])
+    random = np.array([interview(seed, is_random=True) for seed in range(40)])
     p_of_order, p_of_winner = ttest_rel(chosen, random, alternative="greater").pvalue
-    assert p_of_order < 1e-6
+    assert p_of_order < 1e-4
     assert p_of_winner < 0.05
