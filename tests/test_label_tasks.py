@@ -190,8 +190,8 @@ def test_the_words_behind_a_score():
     assert [(word, term > 0) for word, term in reasons] == [("galaxi", True), ("cell", False)]
     scores = model[-1]._scores(model[0].transform(["galaxies, galaxies and cells"]))
     assert sum(term for _, term in reasons) + model[-1].intercept_[1] == pytest.approx(scores[0, 1])
-    with pytest.raises(ValueError, match="linear"):
-        explain(model.set_params(preferenceclassifier__kernel="rbf").fit(texts, [0, 0, 1, 1]), texts)
+    model.set_params(preferenceclassifier__kernel="rbf").fit(texts, [0, 0, 1, 1])
+    assert {word for word, _ in explain(model, texts)[1]} <= {"galaxi", "collid"}
 
 
 def test_the_joint_feature_example():

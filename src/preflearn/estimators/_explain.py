@@ -1,4 +1,4 @@
-"""Which features weighed most in a linear model's score."""
+"""Which features weighed most in a model's score."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -15,7 +15,7 @@ from preflearn._utils.errors import InputError, counted
 from preflearn._utils.types import Array, Floats, Ints, MatrixLike
 from preflearn.estimators._margin_machine import MarginMachine
 from preflearn.estimators._object_ranker import ObjectRanker, own_terms_of
-from preflearn.scorers import FittedKernel, FittedOnColumns, FittedOneHot
+from preflearn.scorers import FittedScorer
 
 
 def explain(
@@ -27,18 +27,21 @@ def explain(
     k: int = 5,
     feature_names: Sequence[str] | Array | None = None,
 ) -> list[list[tuple[str, float]]]:
-    """Return, for each row, the k largest terms weight · feature of its score, as (name, term).
+    """Return, for each row, the k features with the largest parts in its score, as (name, part).
 
-    Terms are sorted by size, whatever their sign. That of an item with an id is named "own term".
+    Parts are sorted by size, whatever their sign. All together they sum to the score less that of a reference, which
+    is the same for every row. A linear model's part is weight · feature. Trees credit each split's change to its
+    feature. A kernel's gradient is integrated along the line from its mean support vector, or from 0 if X is sparse.
+    The part of an item with an id is named "own term".
 
     Parameters
     ----------
-    model : a fitted linear margin machine, or a Pipeline that ends in one
+    model : a fitted margin machine, or a Pipeline that ends in one
     X : what the model's `predict` takes
     label : int or array of shape (n_rows,), optional
         The column of the score to explain. By default each row's best.
     against : rows like X, optional
-        Explain why each row of X is above the same row of these: the terms then sum to the gap between their scores.
+        Explain why each row of X is above the same row of these: the parts then sum to the difference in score.
     feature_names : sequence of str, optional
         By default those of the pipeline, such as its words, or of the data frame.
     """
@@ -54,6 +57,9 @@ def explain(
     rows, scores = model._features(X), model._scores(X)
     if feature_names is None:
         feature_names = getattr(model, "feature_names_in_", [f"x{column}" for column in range(rows.shape[1])])
+    elif len(feature_names) == rows.shape[1] + 1 and (id_column := getattr(model, "id_column", None)) is not None:
+        position = list(X.columns).index(id_column) if isinstance(id_column, str) else id_column
+        feature_names = np.delete(np.array(feature_names, dtype=object), position)
     if len(feature_names) != rows.shape[1]:
         raise InputError(
             f"Got {counted(len(feature_names), 'names')} for {counted(rows.shape[1], 'features')}. "
@@ -84,17 +90,17 @@ def explain(
 
 
 def is_explainable(model: Any) -> bool:
-    return isinstance(model, MarginMachine) and not _holds_kernel(model.scorer_)
+    return isinstance(model, MarginMachine) and _has_parts(model.scorer_)
 
 
-def _holds_kernel(scorer: Any) -> bool:
-    if isinstance(scorer, FittedOnColumns | FittedOneHot):
-        return _holds_kernel(scorer.member)
-    return isinstance(scorer, FittedKernel) or any(map(_holds_kernel, getattr(scorer, "members", ())))
+def _has_parts(scorer: Any) -> bool:
+    """All of our scorers have, but one of the user's own may not, and may be a member of ours."""
+    members = [scorer.member] if hasattr(scorer, "member") else getattr(scorer, "members", [])
+    return type(scorer).contributions is not FittedScorer.contributions and all(map(_has_parts, members))
 
 
 def importances(model: MarginMachine, X: MatrixLike) -> Floats:
-    """Return each feature's share in the summed sizes of these rows' terms, for each row's best label."""
+    """Return each feature's share in the summed sizes of these rows' parts, for each row's best label."""
     terms = model.scorer_.contributions(model._features(X), model._scores(X).argmax(axis=1))
     sizes = abs(sparse.csr_array(terms)).sum(axis=0)
     return sizes / (sizes.sum() or 1.0)

@@ -18,6 +18,7 @@ from preflearn.scorers import (
     FittedKernel,
     FittedLinear,
     FittedOnColumns,
+    FittedOneHot,
     FittedScorer,
     FittedTrees,
     OnColumns,
@@ -113,7 +114,7 @@ def _scaled(fitted: FittedScorer, factor: float) -> FittedScorer:
             return replace(fitted, intercept=intercept, forest=forest)
         case FittedAverage():
             return replace(fitted, intercept=intercept, weights=factor * fitted.weights)
-        case FittedOnColumns():
+        case FittedOnColumns() | FittedOneHot():
             return replace(fitted, intercept=intercept, member=_scaled(fitted.member, factor))
     return FittedAverage(
         members=[fitted], weights=np.array([factor]), intercept=intercept, thresholds=fitted.thresholds

@@ -16,6 +16,7 @@ from preflearn.risk import Objective
 from preflearn.scorers._c_path import CPath, variances
 from preflearn.scorers._kernel_factor import Kernel, KernelFactor, KernelFunction, scale_gamma
 from preflearn.scorers._kernel_on_cluster import gamma_of, through_kernel
+from preflearn.scorers._kernel_parts import kernel_parts
 from preflearn.scorers._linear import Linear
 from preflearn.scorers._scorer import Path
 from preflearn.scorers._weights import Basis, FittedWeights, row_per_label
@@ -39,6 +40,9 @@ class FittedKernel(FittedWeights):
     def scores(self, X: Matrix) -> Floats:
         coefficients = np.atleast_2d(self.dual_coef).T
         return self.kernel.scores(X, self.support, self.support_vectors, coefficients) + self.intercept
+
+    def contributions(self, X: Matrix, labels: Ints) -> Matrix:
+        return kernel_parts(self.kernel, X, self.support, self.support_vectors, np.atleast_2d(self.dual_coef), labels)
 
 
 @dataclass(frozen=True)

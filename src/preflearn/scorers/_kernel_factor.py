@@ -52,7 +52,7 @@ class Kernel:
         return values
 
     def scores(self, X: Matrix, support: Ints, support_vectors: Matrix, coefficients: Floats) -> Floats:
-        parts = _row_chunks(X.shape[0], len(support))
+        parts = row_chunks(X.shape[0], len(support))
         return np.concatenate([self.between(X[part], support, support_vectors) @ coefficients for part in parts])
 
 
@@ -98,7 +98,7 @@ class KernelFactor:
     def features_of(self, kernel: Kernel, X: Matrix, support_vectors: Matrix) -> Array:
         features = np.empty((X.shape[0], len(self.support)), dtype=np.float32)
         inverse, _ = linalg.lapack.dtrtri(self.cholesky, lower=True)
-        for part in _row_chunks(*features.shape):
+        for part in row_chunks(*features.shape):
             report_progress("Kernel", part.start / len(features))
             values = kernel.between(X[part], self.support, support_vectors)
             features[part] = linalg.blas.dtrmm(1.0, inverse, values.T, lower=True, overwrite_b=True).T
@@ -148,6 +148,6 @@ def _pivoted_cholesky(gram: Floats, tolerance: float) -> tuple[Ints, Floats]:
     )
 
 
-def _row_chunks(n_rows: int, n_columns: int) -> list[slice]:
+def row_chunks(n_rows: int, n_columns: int) -> list[slice]:
     step = max(1, _CHUNK_VALUES // n_columns)
     return [slice(start, start + step) for start in range(0, n_rows, step)]
