@@ -15,7 +15,7 @@ from preflearn import InstanceRanker, MultiLabelClassifier, ObjectRanker, Ordina
 from preflearn._utils.sample import Sample
 from preflearn.datasets import make_queries
 from preflearn.metrics import ndcg, pairwise_accuracy
-from preflearn.model_selection import _search, get_scorer, tune, tune_with_folds
+from preflearn.model_selection import _search, fit_and_test, get_scorer, tune
 
 
 def test_the_result_is_a_refitted_copy():
@@ -33,7 +33,7 @@ def test_the_search_follows_the_scale_of_the_features():
 
 def test_the_search_starts_alike_however_many_labels_meet_a_threshold(rng):
     X = rng.normal(size=(60, 4))
-    few, many = (tune(MultiLabelClassifier(), X, X @ rng.normal(size=(4, n)) > 0).search_["C"][0] for n in (2, 40))
+    few, many = (tune(MultiLabelClassifier(), X, X @ rng.normal(size=(4, n)) > 0).search_["detail"][0] for n in (2, 40))
     assert few == many
 
 
@@ -145,9 +145,11 @@ def test_losses_are_compared_and_grades_in_words_are_measured_in_steps():
     X, steps, _ = make_queries(1, 200, 3, shares=(1, 1, 1))
     order = ["low", "mid", "high"]
     losses = ["hinge", "logistic"]
-    best = tune_with_folds(OrdinalRegressor(order), Sample(X, np.array(order)[steps], {}), "mae", None, losses)[0]
-    assert best.search_.equals(tune_with_folds(OrdinalRegressor(), Sample(X, steps, {}), None, None, losses)[0].search_)
-    assert (best.loss, best.C) == best.search_.sort("score", descending=True, maintain_order=True).row(0)[:2]
+    tuned = partial(fit_and_test, cv=None, search="C", losses=losses)
+    best = tuned(OrdinalRegressor(order), Sample(X, np.array(order)[steps], {}), scoring="mae").estimator
+    assert best.search_.equals(tuned(OrdinalRegressor(), Sample(X, steps, {})).estimator.search_)
+    top = best.search_.sort("score", descending=True, maintain_order=True).row(0, named=True)
+    assert (top["loss"], top["detail"], top["chosen"]) == (best.loss, f"C={best.C:g}", True)
     assert tune(OrdinalRegressor(), X, steps, scoring="neg_log_loss").search_["score"].max() > -np.log(3)
 
 

@@ -2,15 +2,15 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
-from preflearn._utils.private_api import check_parameters
+from preflearn._utils.private_api import check_parameters, take_rows
 from preflearn._utils.sample import Sample
-from preflearn._utils.types import Ints
+from preflearn._utils.types import Floats, Ints, MatrixLike
 from preflearn.estimators._attributes import shown
 from preflearn.estimators._margin_machine import MarginMachine
 from preflearn.preferences import Preferences, among_rows, training_blocks
@@ -22,6 +22,17 @@ Settings = dict[str, Any]
 """Parameters of the machine that leave its preferences as they are."""
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _KnownScores(FittedScorer):
+    """Takes rows that hold their scores already."""
+
+    def check(self, X: MatrixLike) -> Any:
+        return X
+
+    def scores(self, X: Floats) -> Floats:
+        return X
+
+
 class CrossValidation:
     """The features are checked, and the preferences built, once. A split numbers the training and held-out targets."""
 
@@ -31,9 +42,10 @@ class CrossValidation:
         self._sample, _, objective = self.machine._supervise(sample)
         self._task, self._preferences, self.X = self.machine._task(), objective.preferences, self._sample.X
         training_blocks(self._preferences, self.X.shape[0])  # Or the folds would get the blame for having none.
-        folds = [Fold(self._part(train), self._part(test)) for train, test in splits]
+        folds = [Fold(self.preferences_of(train), self.preferences_of(test)) for train, test in splits]
         self.folds = [fold for fold in folds if fold.is_usable]
         self.splits = [split for split, fold in zip(splits, folds, strict=True) if fold.is_usable]
+        self._held_out_samples: dict[int, Sample] = {}
         self.smooth_loss = self._task.smooth_loss
 
     @property
@@ -53,19 +65,42 @@ class CrossValidation:
         """Return some of the targets with their rows, as the user gave them."""
         return self._given.take(index, None if self._task.has_target_per_row else self._given.X)
 
-    def of_fold(
-        self, number: int, fitted: FittedScorer, settings: Settings, *, calibrate: bool = False
-    ) -> MarginMachine:
-        """Return a fold's machine. Probabilities take a fit of their own, so they are calibrated only on request."""
+    def held_out_rows(self, number: int) -> Ints | slice:
+        """Return the rows of X that a fold's held-out targets speak of."""
+        return self.held_out[number] if self._task.has_target_per_row else slice(None)
+
+    def held_out_scores(self, number: int, fitted: FittedScorer) -> Floats:
+        return fitted.scores(take_rows(self.X, self.held_out[number]) if self._task.has_target_per_row else self.X)
+
+    def on_scores(
+        self, number: int, fitted: FittedScorer, settings: Settings, scores: Floats
+    ) -> tuple[MarginMachine, Sample]:
+        """Return a fold's machine and held-out sample with scores in place of features, to be measured many times."""
         machine = self._with(settings)
         machine._adopt(Fit(fitted))
+        adopted = machine.scorer_
+        scores = scores + (adopted.intercept - fitted.intercept)
+        machine.scorer_ = _KnownScores(thresholds=adopted.thresholds, intercept=adopted.intercept)
+        state = machine.__dict__
+        state.pop("feature_names_in_", None)
+        state["n_features_in_"] = scores.shape[1]
+        state.update(dict.fromkeys({"group_column", "id_column"} & state.keys()))
+        if number not in self._held_out_samples:
+            self._held_out_samples[number] = self._given.take(self.held_out[number], scores)
+        sample = replace(self._held_out_samples[number], X=scores)
         if self._task.readout_decides:
-            rows = self.take(self.held_out[number])
-            machine._fit_readout(rows, machine._scores(rows.X))
-        elif calibrate and not self._task.has_target_per_row:  # Items get their own terms.
-            machine._finish(replace(machine._sample(self.take(self.splits[number][0])), X=self.X), Fit(fitted))
-        elif calibrate and machine._task().calibrates:
-            rows = self.take(np.setdiff1d(np.arange(self.X.shape[0]), self.held_out[number]))
+            machine._fit_readout(sample, scores)
+        return machine, sample
+
+    def of_fold(self, number: int, fitted: FittedScorer, settings: Settings) -> MarginMachine:
+        """Return a fold's machine, with its probabilities."""
+        machine = self._with(settings)
+        machine._adopt(Fit(fitted))
+        train, held_out = self.splits[number]
+        if not self._task.has_target_per_row:  # Items get their own terms.
+            machine._finish(replace(machine._sample(self.take(train)), X=self.X), Fit(fitted))
+        elif self._task.readout_decides or machine._task().calibrates:
+            rows = self.take(held_out if self._task.readout_decides else train)
             machine._fit_readout(rows, machine._scores(rows.X))
         return machine
 
@@ -81,7 +116,7 @@ class CrossValidation:
         vars(machine).update(settings)  # `set_params` would take longer than a small fit.
         return machine
 
-    def _part(self, index: Ints) -> Preferences:
+    def preferences_of(self, index: Ints) -> Preferences:
         if not self._task.has_target_per_row:
             pairs = self.take(index)
             return self.machine._preferences(pairs, None)

@@ -1,14 +1,13 @@
 """Find the best kind of model on held-out groups."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-import polars as pl
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import clone
@@ -17,6 +16,7 @@ from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.items import split_items
 from preflearn._utils.progress import OutOfTime, report_progress
 from preflearn._utils.sample import Sample
+from preflearn._utils.search_table import SearchRow, search_table
 from preflearn._utils.types import Floats, Ints, MatrixLike
 from preflearn.estimators import CrossValidation, InstanceRanker, ObjectRanker, split_ids
 from preflearn.model_selection._candidates import (
@@ -34,16 +34,18 @@ from preflearn.model_selection._candidates import (
     with_scorer,
 )
 from preflearn.model_selection._folds import Split, prepare, split
-from preflearn.model_selection._held_out import FoldModel, adopt, part_scores
+from preflearn.model_selection._held_out import Tested, adopt, fold_models
+from preflearn.model_selection._judge import Judge, scores_for, standard_error
+from preflearn.model_selection._optimism import optimism_of
 from preflearn.model_selection._pipelines import fit_steps, machine_of
-from preflearn.model_selection._scoring import HeldOutScore, Scoring, mean_score
-from preflearn.scorers import OneHotEncoding, Trees, check_numbers, dense_part
+from preflearn.model_selection._scoring import HeldOutScore, Scoring
+from preflearn.scorers import OneHot, OneHotEncoding, Trees, check_numbers, dense_part
 
 Estimator = TypeVar("Estimator")
 
 _TIME_SHARES = {"linear": 1.0, "kernel": 2.0, "trees": 3.0}
 _TIME_TO_FIT = 0.8  # Of the limit. Averaging, measuring and the readout get the rest.
-# How many standard errors a simpler kind may trail by. A linear model's weights and gap are worth a little.
+# How many standard errors a simpler kind may trail by. A linear model's weights and duality gap are worth a little.
 _NOISE = {"linear": 1.0, "kernel": 0.5, "trees": 0.5, "average": 0.0}
 _HOPELESS = 6.0  # Standard errors. Once some trees trail by so many, no others are tried.
 _FITTED_SCORES_PER_SECOND = 2_000_000  # Rows times labels. A fit takes many passes over them, and is hardly faster.
@@ -92,13 +94,24 @@ def autotune(
     >>> autotune(InstanceRanker(), X, grades, queries).search_.filter("chosen")["model"].item()
     'linear'
     """
-    return autotune_with_folds(estimator, Sample(X, y, fit_options | {"groups": groups}), scoring, cv, time_limit)[0]
+    sample = Sample(X, y, fit_options | {"groups": groups})
+    return choose_model(estimator, sample, cv, scoring, time_limit=time_limit, keeps_folds=False).estimator
 
 
-def autotune_with_folds(
-    estimator: Any, given: Sample, scoring: Scoring, cv: Any, time_limit: float | None
-) -> tuple[Any, Iterator[FoldModel]]:
-    """Also return the winner's models of the folds."""
+def choose_model(
+    estimator: Any,
+    given: Sample,
+    cv: Any,
+    scoring: Scoring,
+    reported: Scoring = None,
+    losses: Sequence[str] | None = None,
+    kinds: Collection[str] | None = None,
+    time_limit: float | None = None,
+    *,
+    keeps_folds: bool = True,
+) -> Tested:
+    if kinds is not None and not set(kinds) <= _NOISE.keys():
+        raise InputError(f"The kinds of model are {', '.join(_NOISE)}; got {sorted(kinds)}.")
     if time_limit is not None and not (isinstance(time_limit, Real) and time_limit > 0):
         raise InputError(f"time_limit must be a number of seconds above 0, or None; got {time_limit!r}.")
     deadline = time.monotonic() + _TIME_TO_FIT * (time_limit or np.inf)
@@ -111,15 +124,32 @@ def autotune_with_folds(
         )
     sample, units = prepare(machine, given)
     sample = replace(sample, X=fit_steps(best, sample.X, sample.y))
+    scores = scores_for(machine, scoring, reported)
     splits = split(units, sample.y, cv)
-    comparison = _Comparison(machine, sample, splits, units, HeldOutScore(machine, scoring))
+    comparison = _Comparison(machine, sample, splits, units, scores, losses, _NOISE if kinds is None else kinds)
     if cv is None and time_limit is not None and time_limit < _FITS_FOR_FOLDS * comparison.least_fit_time:
         comparison.keep_one_fold()
     comparison.run(deadline)
-    winner, table = comparison.outcome()
-    folds = adopt(machine, winner.validation, winner.fitted, winner.settings)
-    best.search_ = machine.search_ = table
-    return best, folds
+    winner = comparison.winner()
+    adopt(machine, winner.validation, winner.fitted, winner.settings)
+    best.search_ = machine.search_ = search_table(comparison.rows(winner))
+    folds = fold_models(winner.validation, winner.fitted.per_fold, winner.settings) if keeps_folds else []
+    return Tested(best, folds, comparison.optimism(winner))
+
+
+def make_plain(machine: Any, sample: Sample) -> None:
+    """Set the machine to its simplest model that takes these rows."""
+    if machine.scorer is not None or _has_only_numbers(machine, sample.X):
+        return
+    X = _as_trees_take(machine, sample, []).X
+    if not sparse.issparse(X):
+        encoded = replace(sample, X=OneHotEncoding.fit(X).transform(X))
+        scorer = CrossValidation(_without_id_columns(machine), encoded, []).scorer_and_objective({})[0]
+        machine.set_params(**with_scorer(machine, OneHot(scorer)))
+
+
+def _as_trees_take(machine: Any, sample: Sample, splits: list[Split]) -> CrossValidation:
+    return CrossValidation(clone(machine).set_params(**with_scorer(machine, Trees())), sample, splits)
 
 
 class _Entry(NamedTuple):
@@ -130,31 +160,52 @@ class _Entry(NamedTuple):
 
 class _Result(NamedTuple):
     candidate: Candidate
-    score: float
-    part_scores: Floats
+    by_part: Floats
+
+    @property
+    def model(self) -> str:
+        return self.candidate.model
+
+    @property
+    def score(self) -> float:
+        return self.candidate.marks.score
+
+    def noise(self, other: "_Result") -> float:
+        return standard_error(self.by_part - other.by_part)
 
 
 class _Comparison:
-    def __init__(self, machine: Any, sample: Sample, splits: list[Split], units: Ints, score: HeldOutScore) -> None:
-        self._sample, self._splits, self._units, self._score = sample, splits, units, score
+    def __init__(
+        self,
+        machine: Any,
+        sample: Sample,
+        splits: list[Split],
+        units: Ints,
+        scores: tuple[HeldOutScore, HeldOutScore],
+        losses: Sequence[str] | None,
+        kinds: Collection[str],
+    ) -> None:
+        self._sample = sample
+        self._splits = splits
+        self._units = units
+        self._scores = scores
+        self._given_losses = losses
+        self._kinds = kinds
         self._results: list[_Result] = []
         self._skipped: dict[str, str] = {}
         self._encoding: OneHotEncoding | None = None
         self._for_weights: CrossValidation | None = None
         """What linear and kernel models are tried on, if they can be."""
-        features = split_items(getattr(machine, "id_column", None), sample.X)[0]
-        features = split_ids(getattr(machine, "group_column", None), features)[0]
         if machine.scorer is not None:
             self._skipped = dict.fromkeys(("linear", "kernel"), "a scorer was given")
             self._validation = CrossValidation(machine, sample, splits)
-        elif _has_only_numbers(features):
+        elif _has_only_numbers(machine, sample.X):
             self._validation = self._for_weights = CrossValidation(machine, sample, splits)
         else:
-            with_trees = clone(machine).set_params(**with_scorer(machine, Trees()))
-            self._validation = CrossValidation(with_trees, sample, splits)
+            self._validation = _as_trees_take(machine, sample, splits)
             self._encode(machine)
         if not self._validation.folds:
-            raise NoPreferenceError("There is too little data to hold any out. Fit one model, or lower cv.")
+            raise NoPreferenceError("There is too little data to hold any out. Fit one model, or lower `cv`.")
 
     @property
     def least_fit_time(self) -> float:
@@ -167,7 +218,8 @@ class _Comparison:
             validation.keep_one_fold()
 
     def run(self, deadline: float) -> None:
-        entries, overrun = self._entries(), 0.0
+        entries = [entry for entry in self._entries() if entry.model in self._kinds]
+        overrun = 0.0
         cheapest, least_time = (None, 0.0) if deadline == np.inf else self._cheapest()
         for number, entry in enumerate(entries):
             if entry.model == "trees" and self._are_trees_hopeless():
@@ -184,41 +236,62 @@ class _Comparison:
                 overrun = max(0.0, time.monotonic() - now - allowed)
             except OutOfTime:
                 self._skipped[entry.model] = "out of time"
-        if cheapest is not None and all(result.candidate.model != cheapest.model for result in self._results):
+        if cheapest is not None and not self._of_kind(cheapest.model):
             self._measure(cheapest)
             self._results.insert(0, self._results.pop())  # The simplest kind comes first.
-        report_progress("Comparing", len(entries) / (len(entries) + 1), "average")
-        linear = [result for result in self._results if result.candidate.model == "linear"]
-        others = [result for result in self._results if result.candidate.model != "linear"]
-        best_linear = sorted(linear, key=lambda result: result.score)[-1:]  # They are too alike to gain from two.
-        members = [one.candidate for one in best_linear + others if one.candidate.validation is self._validation]
-        if (average := averaged(members)) is not None:
-            self._measure(average)
+        if not self._results:
+            reasons = "".join(f"; {model}: {why}" for model, why in self._skipped.items() if model in self._kinds)
+            raise InputError(f"None of the kinds of model that are allowed suits this data{reasons}. Allow others.")
+        if "average" in self._kinds:
+            report_progress("Comparing", len(entries) / (len(entries) + 1), "average")
+            self._try_average()
 
-    def outcome(self) -> tuple[Candidate, pl.DataFrame]:
-        """Return the simplest kind that is level with the best, and the table of all."""
-        best = max(self._results, key=lambda result: result.score)
-        errors = [_standard_error(best.part_scores - result.part_scores) for result in self._results]
-        level = [
-            one
-            for one, error in zip(self._results, errors, strict=True)
-            if best.score - one.score <= _NOISE[one.candidate.model] * error
+    def winner(self) -> Candidate:
+        scores = np.array([result.score for result in self._results])
+        return self._results[self._rule([result.model for result in self._results])(scores)].candidate
+
+    def optimism(self, winner: Candidate) -> float:
+        kinds = [result.model for result in self._results for _ in result.candidate.tried]
+        tried = [marks for result in self._results for marks in result.candidate.tried]
+        return optimism_of(winner.marks.reported, tried, self._rule(kinds))
+
+    def rows(self, winner: Candidate) -> list[SearchRow]:
+        best = _best(self._results)
+        tried = [
+            SearchRow(
+                one.model, one.candidate.loss, one.candidate.detail, one.score, one.noise(best), one.candidate is winner
+            )
+            for one in self._results
         ]
-        winner = max(
-            (one for one in level if one.candidate.model == level[0].candidate.model), key=lambda one: one.score
-        )
-        rows: list[tuple] = [
-            (one.candidate.model, one.candidate.loss, one.candidate.detail, one.score, error, one is winner)
-            for one, error in zip(self._results, errors, strict=True)
-        ]
-        tried = {one.candidate.model for one in self._results}
-        rows += [
-            (model, None, f"skipped: {why}", None, None, False)
-            for model, why in self._skipped.items()
-            if model not in tried
-        ]
-        schema = dict.fromkeys(("model", "loss", "detail"), pl.String) | dict.fromkeys(("score", "noise"), pl.Float64)
-        return winner.candidate, pl.DataFrame(rows, schema=schema | {"chosen": pl.Boolean}, orient="row")
+        skipped = [model for model in self._skipped if model in self._kinds and not self._of_kind(model)]
+        return tried + [SearchRow(model, None, f"skipped: {self._skipped[model]}") for model in skipped]
+
+    def _rule(self, kinds: list[str]) -> Callable[[Floats], int]:
+        """Return the choice among scores of models of these kinds: the best of the simplest kind that is level."""
+        leaders = [_best(results) for model in _NOISE if (results := self._of_kind(model))]
+        allowed = np.array([[_NOISE[one.model] * one.noise(other) for one in leaders] for other in leaders])
+        is_of_kind = np.array([[kind == leader.model for kind in kinds] for leader in leaders])
+
+        def choose(scores: Floats) -> int:
+            by_kind = np.where(is_of_kind, scores, -np.inf)
+            tops = by_kind.max(axis=1)
+            is_level = tops.max() - tops <= allowed[tops.argmax()]
+            return int(by_kind[is_level.argmax()].argmax())
+
+        return choose
+
+    def _of_kind(self, model: str) -> list[_Result]:
+        return [result for result in self._results if result.model == model]
+
+    def _judge(self, validation: CrossValidation) -> Judge:
+        return Judge([validation], [self._units], *self._scores)
+
+    def _try_average(self) -> None:
+        linear = self._of_kind("linear")  # They are too alike to gain from two.
+        results = [one for one in self._results if one.model != "linear" or one is _best(linear)]
+        members = [one.candidate for one in results if one.candidate.validation is self._validation]
+        if (average := averaged(self._judge(self._validation), members)) is not None:
+            self._measure(average)
 
     def _encode(self, machine: Any) -> None:
         """Make numbers of categories and missing values, for the models that take neither."""
@@ -233,12 +306,12 @@ class _Comparison:
     def _cheapest(self) -> tuple[Candidate | None, float]:
         """Return a model to fall back on, and the least time that another will take. Trees need none: they stop."""
         validation = self._for_weights
-        if validation is None:
+        if validation is None or "linear" not in self._kinds:
             return None, 0.0
         if validation.machine.kernel == "precomputed":
-            return untuned(validation), 0.0
+            return untuned(self._judge(validation)), 0.0
         least_time = (len(validation.folds) + 1) * self.least_fit_time
-        return self._as_given(least_squares(validation)), least_time
+        return self._as_given(least_squares(self._judge(validation))), least_time
 
     def _as_given(self, candidate: Candidate) -> Candidate:
         return candidate if self._encoding is None else one_hot(self._validation, self._encoding, candidate)
@@ -262,7 +335,7 @@ class _Comparison:
         ]
 
     def _searching(self, model: str, validation: CrossValidation, settings: dict[str, Any]) -> _Entry:
-        return _Entry(model, lambda deadline: self._as_given(searched(validation, self._score, settings, deadline)))
+        return _Entry(model, lambda deadline: self._as_given(searched(self._judge(validation), settings, deadline)))
 
     def _kernel_entries(self, validation: CrossValidation) -> list[_Entry]:
         kernel = validation.machine.kernel
@@ -278,45 +351,47 @@ class _Comparison:
             return []
         machine, entries = validation.machine, []
         trees = machine.scorer if isinstance(machine.scorer, Trees) else Trees()
-        entries.append(_Entry("trees", partial(boosted, validation, trees)))
+        entries.append(_Entry("trees", partial(boosted, self._judge(validation), trees)))
         if not trees.extra_trees and validation.X.shape[0] <= _NOISY_ROWS:
-            entries.append(_Entry("trees", partial(boosted, validation, clone(trees).set_params(**_SMOOTHER_TREES))))
+            entries.append(
+                _Entry("trees", partial(boosted, self._judge(validation), clone(trees).set_params(**_SMOOTHER_TREES)))
+            )
         if validation is self._validation and self._may_gain_from_ndcg_costs():
             by_ndcg = clone(machine).set_params(costs="ndcg")
             entries.append(
-                _Entry("trees", partial(boosted, CrossValidation(by_ndcg, self._sample, self._splits), trees))
+                _Entry(
+                    "trees", partial(boosted, self._judge(CrossValidation(by_ndcg, self._sample, self._splits)), trees)
+                )
             )
         return entries
 
-    @staticmethod
-    def _losses(validation: CrossValidation) -> list[Any]:
+    def _losses(self, validation: CrossValidation) -> Sequence[Any]:
+        if self._given_losses:
+            return self._given_losses
         machine = validation.machine
         has_own_loss = machine.loss != type(machine).loss or machine.solver == "dual"
         return [machine.loss] if has_own_loss else [machine.loss, validation.smooth_loss]
 
     def _are_trees_hopeless(self) -> bool:
-        tried = [result for result in self._results if result.candidate.model == "trees"]
-        if not tried:
+        if not self._of_kind("trees"):
             return False
-        best, own = (max(results, key=lambda result: result.score) for results in (self._results, tried))
-        return best.score - own.score > _HOPELESS * _standard_error(best.part_scores - own.part_scores)
+        best = _best(self._results)
+        own = _best(self._of_kind("trees"))
+        return best.score - own.score > _HOPELESS * own.noise(best)
 
     def _may_gain_from_ndcg_costs(self) -> bool:
         machine, options = self._validation.machine, self._sample.options
-        if not isinstance(machine, InstanceRanker) or not self._score.weighs_the_top:
+        if not isinstance(machine, InstanceRanker) or not self._scores[0].weighs_the_top:
             return False
         is_plain = (machine.costs, machine.mapping, machine.loss) == ("unit", "disagreement", "hinge")
         return is_plain and "positions" not in options and np.min(self._sample.y) >= 0
 
     def _measure(self, candidate: Candidate) -> None:
-        validation, scores, by_part = candidate.validation, [], []
-        calibrate, n_folds = self._score.may_use_probabilities, len(validation.folds)
-        for number, (fitted, index) in enumerate(zip(candidate.fitted.per_fold, validation.held_out, strict=True)):
-            machine = validation.of_fold(number, fitted, candidate.settings, calibrate=calibrate)
-            sample = validation.take(index)
-            scores.append(self._score(machine, sample))
-            by_part += part_scores(self._score, machine, sample, self._units[index], n_folds)
-        self._results.append(_Result(candidate, mean_score(scores), np.array(by_part)))
+        self._results.append(_Result(candidate, self._judge(candidate.validation).by_part(candidate.predictions)))
+
+
+def _best(results: list[_Result]) -> _Result:
+    return max(results, key=lambda result: result.score)
 
 
 def _without_id_columns(machine: Any) -> Any:
@@ -326,14 +401,10 @@ def _without_id_columns(machine: Any) -> Any:
     return clone(machine).set_params(id_column=None) if isinstance(machine, ObjectRanker) else machine
 
 
-def _has_only_numbers(X: MatrixLike) -> bool:
+def _has_only_numbers(machine: Any, X: MatrixLike) -> bool:
+    features = split_items(getattr(machine, "id_column", None), X)[0]
     try:
-        check_numbers(X)
+        check_numbers(split_ids(getattr(machine, "group_column", None), features)[0])
     except (ValueError, TypeError):
         return False
     return True
-
-
-def _standard_error(differences: Floats) -> float:
-    known = differences[~np.isnan(differences)]
-    return float(known.std(ddof=1) / np.sqrt(len(known))) if len(known) > 1 else 0.0

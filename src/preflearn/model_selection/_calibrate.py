@@ -19,7 +19,7 @@ from preflearn.estimators import (
     refit_readout,
     split_ids,
 )
-from preflearn.model_selection._held_out import fit_with_folds
+from preflearn.model_selection._held_out import fit_as_set
 from preflearn.model_selection._pipelines import fit_steps, last_step, steps_of
 
 Estimator = TypeVar("Estimator")
@@ -72,7 +72,7 @@ def calibrate(
         if isinstance(machine, OrdinalRegressor):
             refit_readout(machine, sample)
         fit_calibration(machine, [(machine, sample)])
-    elif folds := fit_with_folds(machine, sample, cv, groups):
+    elif folds := fit_as_set(machine, Sample(sample.X, sample.y, {"groups": groups} | options), cv).folds:
         fit_calibration(machine, [fold[:2] for fold in folds])
     else:
         raise NoPreferenceError("There is too little data to hold any out and calibrate on. Give it more rows.")

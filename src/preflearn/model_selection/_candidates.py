@@ -1,10 +1,9 @@
-"""The models that `autotune` tries, each fitted to the folds and to all the rows."""
+"""The models that `autotune` tries, each fitted to the folds. Only the winner is fitted to all the rows."""
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import partial
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,9 @@ from scipy import sparse
 
 from preflearn._utils.errors import counted
 from preflearn._utils.progress import OutOfTime, until
-from preflearn._utils.types import Ints, Matrix
+from preflearn._utils.types import Floats, Ints, Matrix
 from preflearn.estimators import LINEAR_SETTINGS, CrossValidation
-from preflearn.model_selection._scoring import HeldOutScore
+from preflearn.model_selection._judge import Judge, Marks, Prediction
 from preflearn.model_selection._search import SEARCH_RANK, Search
 from preflearn.preferences import raw_blocks
 from preflearn.scorers import (
@@ -25,9 +24,10 @@ from preflearn.scorers import (
     OnColumns,
     OneHot,
     OneHotEncoding,
+    Stack,
     Trees,
+    Weighing,
     fit_least_squares,
-    stack,
     with_encoding,
 )
 
@@ -45,6 +45,10 @@ class Candidate:
     """The machine's parameters that make this model."""
     fitted: CrossFit
     detail: str
+    predictions: list[Prediction]
+    marks: Marks
+    tried: list[Marks]
+    """Of all that it was chosen among, itself included. In `reported`, no block has had a say in a model's fit."""
 
     @property
     def loss(self) -> str:
@@ -54,12 +58,14 @@ class Candidate:
         return self.validation.smooth_loss if is_smoothed else str(loss)
 
 
-def searched(validation: CrossValidation, score: HeldOutScore, settings: dict[str, Any], deadline: float) -> Candidate:
+def searched(judge: Judge, settings: dict[str, Any], deadline: float) -> Candidate:
     """Search a linear or kernel model. The search ends in time for the last fit, which raises `OutOfTime` if late."""
+    (validation,) = judge.validations
     is_linear = settings["kernel"] == "linear"
     if not is_linear and validation.machine.n_components == "auto" and _n_labels(validation) == 1:
         settings = settings | {"n_components": SEARCH_RANK}  # One score gains little from more, and takes far longer.
-    search, now = Search([validation], score, settings), time.monotonic()
+    search = Search(judge, settings)
+    now = time.monotonic()
     try:
         with until(now + _SEARCH_SHARE * (deadline - now)):
             search.run()
@@ -69,39 +75,58 @@ def searched(validation: CrossValidation, score: HeldOutScore, settings: dict[st
     assert search.best is not None
     settings = settings | search.best.settings
     scorer, objective = validation.scorer_and_objective(settings)
+    fitted = CrossFit([one.fitted for one in search.predictions], partial(scorer.fit, validation.X, objective))
     with until(np.inf if is_linear else deadline + (deadline - now) / 2):
-        fit = scorer.fit(validation.X, objective)
-    detail = ", ".join(f"{name}={value:g}" for name, value in search.best.settings.items())
-    return Candidate(
-        "linear" if is_linear else "kernel", validation, settings, CrossFit(fit, search.best.per_fold), detail
-    )
+        _finish_in_time(fitted, deadline)
+    model = "linear" if is_linear else "kernel"
+    best = search.best
+    tried = [trial.marks for trial in search.tried]
+    return Candidate(model, validation, settings, fitted, best.detail, search.predictions, best.marks, tried)
 
 
-def least_squares(validation: CrossValidation) -> Candidate:
+def least_squares(judge: Judge) -> Candidate:
     """The cheapest model of all, which no deadline stops."""
+    (validation,) = judge.validations
     settings = {"kernel": "linear", "loss": "squared_hinge"}
     scorer, objective = validation.scorer_and_objective(settings)
     assert isinstance(scorer, Linear)
     fit = partial(fit_least_squares, validation.X, fit_intercept=scorer.fit_intercept)
-    fitted = CrossFit(Fit(fit(objective.preferences), n_iter=1), [fit(fold.train) for fold in validation.folds])
-    return Candidate("linear", validation, settings, fitted, "least squares")
+    whole = Fit(fit(objective.preferences), n_iter=1)
+    fitted = CrossFit([fit(fold.train) for fold in validation.folds], lambda: whole)
+    return _judged(judge, "linear", settings, fitted, "least squares")
 
 
-def untuned(validation: CrossValidation) -> Candidate:
+def untuned(judge: Judge) -> Candidate:
     """The cheapest model of a precomputed kernel."""
+    (validation,) = judge.validations
     scorer, objective = validation.scorer_and_objective({})
     fitted = scorer.cross_fit(validation.X, objective, validation.folds)
-    return Candidate("kernel", validation, {}, fitted, f"C={validation.machine.C:g}, not tuned")
+    return _judged(judge, "kernel", {}, fitted, f"C={validation.machine.C:g}, not tuned")
 
 
-def boosted(validation: CrossValidation, trees: Trees, deadline: float) -> Candidate:
+def boosted(judge: Judge, trees: Trees, deadline: float) -> Candidate:
+    (validation,) = judge.validations
     settings = with_scorer(validation.machine, trees)
     scorer, objective = validation.scorer_and_objective(settings)
     fitted = scorer.cross_fit(validation.X, objective, validation.folds, deadline)
-    details = [f"{fitted.fit.n_iter} rounds"]
+    _finish_in_time(fitted, deadline)
+    details = [f"{trees.n_trees or fitted.n_rounds} rounds"]
     details += ["extra trees"] if trees.extra_trees else []
     details += ["ndcg costs"] if raw_blocks(objective.preferences).follows_positions else []
-    return Candidate("trees", validation, settings, fitted, ", ".join(details))
+    return _judged(judge, "trees", settings, fitted, ", ".join(details))
+
+
+def _finish_in_time(fitted: CrossFit, deadline: float) -> None:
+    """Under a time limit, the fit to all the rows cannot wait until the winner is known."""
+    if deadline < np.inf:
+        _ = fitted.fit
+
+
+def _judged(judge: Judge, model: str, settings: dict[str, Any], fitted: CrossFit, detail: str) -> Candidate:
+    predictions = judge.predict_all(fitted.per_fold, settings)
+    marks = judge.marks(predictions)
+    others = [judge.marks(judge.predict_all(models, settings)) for models in fitted.passed_over]
+    return Candidate(model, judge.validations[0], settings, fitted, detail, predictions, marks, [marks, *others])
 
 
 def dense_columns(X: Matrix) -> Ints | None:
@@ -120,7 +145,9 @@ def on_columns(
     scorer = OnColumns(narrow.validation.scorer_and_objective(narrow.settings)[0], columns)
     settings = with_scorer(validation.machine, scorer) | {"loss": narrow.settings.get("loss", validation.machine.loss)}
     detail = f"{narrow.detail}, {counted(len(columns), 'dense features')}"
-    return Candidate(narrow.model, validation, settings, scorer.widened(narrow.fitted), detail)
+    return replace(
+        narrow, validation=validation, settings=settings, fitted=scorer.widened(narrow.fitted), detail=detail
+    )
 
 
 def one_hot(validation: CrossValidation, encoding: OneHotEncoding, encoded: Candidate) -> Candidate:
@@ -128,23 +155,66 @@ def one_hot(validation: CrossValidation, encoding: OneHotEncoding, encoded: Cand
     scorer = OneHot(encoded.validation.scorer_and_objective(encoded.settings)[0])
     loss = encoded.settings.get("loss", validation.machine.loss)
     settings = with_scorer(validation.machine, scorer) | {"loss": loss}
-    return Candidate(encoded.model, validation, settings, with_encoding(encoded.fitted, encoding), encoded.detail)
+    return replace(encoded, validation=validation, settings=settings, fitted=with_encoding(encoded.fitted, encoding))
 
 
-def averaged(members: list[Candidate]) -> Candidate | None:
+def averaged(judge: Judge, members: list[Candidate]) -> Candidate | None:
     """Return the best weighted sum, unless that is one of the members alone."""
     if len(members) < 2:
         return None
-    validation = members[0].validation
-    parts = [validation.scorer_and_objective(member.settings) for member in members]
-    settings = with_scorer(validation.machine, Average([(scorer, objective.loss) for scorer, objective in parts]))
-    objective = validation.scorer_and_objective(settings)[1]
-    fitted, shares = stack(validation.X, objective, validation.folds, [member.fitted for member in members])
-    if shares.min() < _LEAST_SHARE:
-        return averaged(list(compress(members, np.arange(len(members)) != shares.argmin())))
+    (validation,) = judge.validations
+    objective = validation.scorer_and_objective(_average_of(validation, members))[1]
+    scores = [_scores_of_all_rows(member) for member in members]
+    stack = Stack(validation.X, objective, validation.folds, [member.fitted for member in members], scores)
+    is_used = np.ones(len(members), dtype=bool)
+    weighing = None
+    while is_used.sum() > 1:
+        weighing = stack.weigh(stack.held_out, is_used, weighing)
+        shares = weighing.weights / max(weighing.weights.sum(), 1e-300)
+        if shares[is_used].min() >= _LEAST_SHARE:
+            break
+        is_used[np.where(is_used, shares, np.inf).argmin()] = False
+    else:
+        return None
+    used = np.flatnonzero(is_used).tolist()
+    settings = _average_of(validation, [members[number] for number in used])
+
+    def predict(fold: int, weighing: Weighing) -> Prediction:
+        scores = stack.scores(fold, weighing.weights)[validation.held_out_rows(fold)]
+        return judge.predict(fold, stack.of_fold(fold, weighing, range(len(members))), settings, scores)
+
+    predictions = [predict(fold, weighing) for fold in range(len(judge.folds))]
+    marks = judge.marks(predictions)
+    # The weights suit the held-out rows too well. Each block is therefore scored again, with weights from the others.
+    blocks = stack.held_out
+    if len(judge.blocks) > len(blocks):
+        pieces = [(fold, validation.held_out[fold][piece]) for fold, piece in judge.blocks]
+        blocks = [stack.block(fold, validation.preferences_of(targets)) for fold, targets in pieces]
+    as_new = marks.reported.copy()
+    for number, (fold, piece) in enumerate(judge.blocks):
+        if others := [block for block in blocks if block is not blocks[number] and block[1].preferences.n_arcs]:
+            as_new[number] = judge.reported_on(predict(fold, stack.weigh(others, start=weighing)), piece)
+
     kinds = np.array([member.model for member in members])
-    detail = " + ".join(f"{shares[kinds == kind].sum():.0%} {kind}" for kind in dict.fromkeys(kinds))
-    return Candidate("average", validation, settings, fitted, detail)
+    detail = " + ".join(f"{shares[kinds == kind].sum():.0%} {kind}" for kind in dict.fromkeys(kinds[is_used]))
+    tried = [marks._replace(reported=as_new)]
+    return Candidate(
+        "average", validation, settings, stack.cross_fit(weighing, used), detail, predictions, marks, tried
+    )
+
+
+def _average_of(validation: CrossValidation, members: list[Candidate]) -> dict[str, Any]:
+    parts = [validation.scorer_and_objective(member.settings) for member in members]
+    return with_scorer(validation.machine, Average([(scorer, objective.loss) for scorer, objective in parts]))
+
+
+def _scores_of_all_rows(member: Candidate) -> Floats:
+    """Return a table for each fold, with 0 for the rows that it does not hold out."""
+    validation = member.validation
+    scores = np.zeros((len(member.predictions), validation.X.shape[0], _n_labels(validation)))
+    for fold, prediction in enumerate(member.predictions):
+        scores[fold, validation.held_out_rows(fold)] = prediction.scores
+    return scores
 
 
 def with_scorer(machine: Any, scorer: Any) -> dict[str, Any]:

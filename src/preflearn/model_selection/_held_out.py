@@ -1,14 +1,12 @@
 """The models that a fit leaves behind on its folds. They say how good it is, and how sure."""
 
-import math
 import warnings
-from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-import numpy as np
-from scipy import stats
 from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
 
 from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.progress import report_progress
@@ -16,10 +14,11 @@ from preflearn._utils.sample import Sample, n_bytes_of
 from preflearn._utils.types import Ints
 from preflearn.estimators import CrossValidation, MarginMachine
 from preflearn.model_selection._folds import Split, compares_pairs, split, units_of
-from preflearn.model_selection._resampling import student_interval
+from preflearn.model_selection._judge import Judge, scores_for
+from preflearn.model_selection._optimism import optimism_of
+from preflearn.model_selection._scoring import Scoring
 from preflearn.scorers import CrossFit, FittedScorer, Trees
 
-_PARTS = 20  # The held-out groups are measured in about this many, to tell a lead from noise.
 _CHEAP_BYTES = 2 << 20
 
 
@@ -30,45 +29,65 @@ class FoldModel(NamedTuple):
     """The numbers of the held-out targets."""
 
 
-def fold_models(
-    validation: CrossValidation, fitted: list[FittedScorer], settings: dict[str, Any]
-) -> Iterator[FoldModel]:
-    """Each one's probabilities take a fit, so they are made only if they are asked for."""
-    for number, (scorer, rows) in enumerate(zip(fitted, validation.held_out, strict=True)):
-        yield FoldModel(validation.of_fold(number, scorer, settings, calibrate=True), validation.take(rows), rows)
+class Tested(NamedTuple):
+    estimator: Any
+    folds: list[FoldModel]
+    optimism: float
+    """How much the choices that were made on the folds flatter their score. Take it off, where higher is better."""
 
 
-def adopt(machine: Any, validation: CrossValidation, fitted: CrossFit, settings: dict[str, Any]) -> Iterator[FoldModel]:
-    """Make the machine the fit to all the rows, and return the folds' models."""
+def fold_models(validation: CrossValidation, fitted: list[FittedScorer], settings: dict[str, Any]) -> list[FoldModel]:
+    return [
+        FoldModel(validation.of_fold(number, scorer, settings), validation.take(rows), rows)
+        for number, (scorer, rows) in enumerate(zip(fitted, validation.held_out, strict=True))
+    ]
+
+
+def adopt(machine: Any, validation: CrossValidation, fitted: CrossFit, settings: dict[str, Any]) -> None:
+    """Make the machine the fit to all the rows."""
     vars(machine).update(vars(validation.of_all(fitted, settings)))
     if fitted.fit.warning is not None:
         warnings.warn(fitted.fit.warning, stacklevel=3)
-    return fold_models(validation, fitted.per_fold, settings)
 
 
-def stops_early(machine: Any) -> bool:
-    scorer = getattr(machine, "scorer", None)
-    return scorer == "trees" or (isinstance(scorer, Trees) and scorer.n_trees is None)
-
-
-def fit_with_folds(machine: Any, sample: Sample, cv: Any = None, groups: Any = None) -> list[FoldModel]:
-    """Fit the machine as it is set. Return models of the folds, or none if there is too little to hold out.
+def fit_as_set(machine: Any, sample: Sample, cv: Any, reported: Scoring = None) -> Tested:
+    """Fit this very machine. It gets no models of the folds if there is too little to hold out.
 
     Trees that stop early have such models anyway. Others are fitted anew: unless `cv` is given, to one fold only
     where fits are slow.
     """
+    options = dict(sample.options)
+    groups = options.get("groups") if has_fit_parameter(machine, "groups") else options.pop("groups", None)
+    sample = replace(sample, options=options)
+    units = units_of(machine, sample.y, groups)
     try:
-        splits = split(units_of(machine, sample.y, sample.options.get("groups", groups)), sample.y, cv)
+        splits = split(units, sample.y, cv)
     except NoPreferenceError:
         if cv is not None:
             raise
         splits = []
-    if stops_early(machine) and (validation := CrossValidation(machine, sample, splits)).folds:
-        scorer, objective = validation.scorer_and_objective({})
-        return list(adopt(machine, validation, scorer.cross_fit(validation.X, objective, validation.folds), {}))
+    if _stops_early(machine) and (validation := CrossValidation(machine, sample, splits)).folds:
+        return _stopped_early(machine, validation, units, reported)
     machine.fit(sample.X, sample.y, **sample.options)
     is_cheap = isinstance(machine, MarginMachine) and machine.kernel == "linear" and n_bytes_of(sample.X) < _CHEAP_BYTES
-    return _refitted(machine, sample, splits if is_cheap or cv is not None else splits[:1])
+    return Tested(machine, _refitted(machine, sample, splits if is_cheap or cv is not None else splits[:1]), 0.0)
+
+
+def _stops_early(machine: Any) -> bool:
+    scorer = getattr(machine, "scorer", None)
+    return scorer == "trees" or (isinstance(scorer, Trees) and scorer.n_trees is None)
+
+
+def _stopped_early(machine: Any, validation: CrossValidation, units: Ints, reported: Scoring) -> Tested:
+    scorer, objective = validation.scorer_and_objective({})
+    fitted = scorer.cross_fit(validation.X, objective, validation.folds)
+    adopt(machine, validation, fitted, {})
+    optimism = 0.0
+    if fitted.passed_over and hasattr(machine, "score"):
+        judge = Judge([validation], [units], *scores_for(machine, reported, None))
+        tried = [judge.marks(judge.predict_all(models, {})) for models in (fitted.per_fold, *fitted.passed_over)]
+        optimism = optimism_of(tried[0].reported, tried)
+    return Tested(machine, fold_models(validation, fitted.per_fold, {}), optimism)
 
 
 def _refitted(machine: Any, sample: Sample, splits: list[Split]) -> list[FoldModel]:
@@ -80,36 +99,3 @@ def _refitted(machine: Any, sample: Sample, splits: list[Split]) -> list[FoldMod
         with suppress(InputError), warnings.catch_warnings(action="ignore"):
             models.append(FoldModel(clone(machine).fit(known.X, known.y, **known.options), sample.take(test, X), test))
     return models
-
-
-def held_out_score(
-    folds: list[FoldModel], score: Callable[[Any, Sample], float], groups: Any = None
-) -> tuple[float, tuple[float, float] | None]:
-    """Return the folds' mean score, NaN if there is none, and a 95% interval from the spread of about 20 parts.
-
-    No part cuts a group. `groups` has an id per target, for a machine whose samples have none.
-    """
-    scores, by_part = [], []
-    for machine, sample, index in folds:
-        scores.append(score(machine, sample))
-        units = units_of(machine, sample.y, sample.options.get("groups") if groups is None else groups[index])
-        by_part += part_scores(score, machine, sample, units, len(folds))
-    if np.isnan(scores).all():
-        return np.nan, None
-    value, known = float(np.nanmean(scores)), list(filter(np.isfinite, by_part))
-    if len(known) < 5 or not np.ptp(known):
-        return value, None
-    return value, student_interval(value, stats.sem(known), len(known), known)
-
-
-def part_scores(
-    score: Callable[[Any, Sample], float], machine: Any, sample: Sample, units: Ints, n_folds: int
-) -> list[float]:
-    """Score a fold in parts that cut no unit. A part may be too small to have a score, and then gets NaN."""
-    part = np.unique(units, return_inverse=True)[1] % math.ceil(_PARTS / n_folds)
-    scores = [np.nan] * (part.max() + 1)
-    for number in range(len(scores)):
-        rows = sample.take(np.flatnonzero(part == number), sample.X if compares_pairs(machine) else None)
-        with suppress(ValueError), warnings.catch_warnings(action="ignore"):
-            scores[number] = score(machine, rows)
-    return scores

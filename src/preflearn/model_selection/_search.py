@@ -9,10 +9,9 @@ import numpy as np
 
 from preflearn._utils.errors import NoPreferenceError
 from preflearn._utils.progress import report_progress
-from preflearn._utils.sample import Sample
-from preflearn.estimators import CrossValidation, LabelMachine
-from preflearn.model_selection._scoring import HeldOutScore, mean_score
-from preflearn.scorers import FittedScorer, Path, scale_gamma
+from preflearn.estimators import LabelMachine
+from preflearn.model_selection._judge import Judge, Marks, Prediction
+from preflearn.scorers import Path, scale_gamma
 
 SEARCH_RANK = 300
 _GAMMA_STEP = 3.0
@@ -35,16 +34,11 @@ _LINEAR_EFFORT, _KERNEL_EFFORT = _Effort(3e-3, 1e-9, np.inf), _Effort(2e-2, 1e-3
 @dataclass(frozen=True)
 class Trial:
     settings: dict[str, Any]
-    score: float
-    fold_scores: list[float]
-    per_fold: list[FittedScorer]
+    marks: Marks
 
-
-class _FoldPath(NamedTuple):
-    validation: CrossValidation
-    number: int
-    path: Path
-    held_out: Sample
+    @property
+    def detail(self) -> str:
+        return ", ".join(f"{name}={value:g}" for name, value in self.settings.items())
 
 
 class Search:
@@ -53,11 +47,10 @@ class Search:
     No trial is given up before it has been scored on `min_held_out` targets.
     """
 
-    def __init__(
-        self, validations: list[CrossValidation], score: HeldOutScore, settings: dict[str, Any], min_held_out: int = 0
-    ) -> None:
-        self._validations, self._score, self._min_held_out = validations, score, min_held_out
-        self._given = given = validations[0].machine.get_params() | settings
+    def __init__(self, judge: Judge, settings: dict[str, Any], min_held_out: int = 0) -> None:
+        self._judge = judge
+        self._min_held_out = min_held_out
+        self._given = given = judge.validations[0].machine.get_params() | settings
         self._effort = _LINEAR_EFFORT if given["kernel"] == "linear" else _KERNEL_EFFORT
         rough = {
             "tol": max(given["tol"], self._effort.tol),
@@ -66,9 +59,11 @@ class Search:
         }
         self._settings: dict[str, Any] = settings | rough
         self._steps = range(0)
-        self.tried: list[dict[str, Any]] = []
-        """The settings and the score of each trial that went through all folds."""
+        self.tried: list[Trial] = []
+        """Those that went through all folds."""
         self.best: Trial | None = None
+        self.predictions: list[Prediction] = []
+        """Of the best trial."""
 
     def run(self) -> Trial:
         if self._given["kernel"] not in ("rbf", "poly") or self._given["gamma"] != "scale":
@@ -80,7 +75,7 @@ class Search:
 
     def _along_gamma(self) -> None:
         """Each fit is slow, so C moves by two steps at a time until gamma is settled."""
-        first = self._validations[0]
+        first = self._judge.validations[0]
         scale = scale_gamma(first.X) / (_LABEL_SMOOTHING if isinstance(first.machine, LabelMachine) else 1)
         best_steps: dict[int, int] = {}
         lines: list[tuple[int, Callable[[int], float]]] = []
@@ -102,7 +97,7 @@ class Search:
     def _line(self, settings: dict[str, Any]) -> tuple[Callable[[int], float], int]:
         """Return the score as a function of the step along C, and the step to start from."""
         paths = self._paths(settings)
-        lead = paths[0].path
+        lead = paths[0]
         self._steps = self._steps or lead.steps  # A kernel's limit on C holds for every gamma.
 
         @functools.cache
@@ -111,37 +106,39 @@ class Search:
 
         return score_at, lead.first
 
-    def _paths(self, settings: dict[str, Any]) -> list[_FoldPath]:
+    def _paths(self, settings: dict[str, Any]) -> list[Path]:
         """The folds of one validation share their features, and so a kernel's factor."""
         paths = []
-        for validation in self._validations:
+        for validation in self._judge.validations:
             scorer, objective = validation.scorer_and_objective(self._settings | settings)
             whole = scorer.path(validation.X, objective)
-            for number, (fold, index) in enumerate(zip(validation.folds, validation.held_out, strict=True)):
-                paths.append(_FoldPath(validation, number, whole.restricted(fold.train), validation.take(index)))
+            paths += [whole.restricted(fold.train) for fold in validation.folds]
         if not paths:
-            raise NoPreferenceError("No fold has preferences both to learn from and to score. Set C, or lower cv.")
+            raise NoPreferenceError("No fold has preferences both to learn from and to score. Set `C`, or lower `cv`.")
         return paths
 
-    def _try(self, paths: list[_FoldPath], step: int, settings: dict[str, Any]) -> float:
+    def _try(self, paths: list[Path], step: int, settings: dict[str, Any]) -> float:
         detail = ", ".join(f"{name}={value}" for name, value in settings.items())
         report_progress("Tuning", len(self.tried) / (len(self.tried) + 4), detail)
-        scores, models, best, n_held_out = list[float](), [], self.best, 0
-        for validation, number, path, held_out in paths:
-            if best is not None and n_held_out >= self._min_held_out and not np.isnan(scores).all():
-                lead = np.nanmean(np.subtract(scores, best.fold_scores[: len(scores)]))
-                if -lead > self._effort.hopeless * abs(best.score):
-                    return best.score + float(lead)
-            models.append(path.fit(step).scorer)
-            calibrate = self._score.may_use_probabilities
-            machine = validation.of_fold(number, models[-1], self._settings | settings, calibrate=calibrate)
-            scores.append(self._score(machine, held_out))
-            n_held_out += len(validation.held_out[number])
-        score = mean_score(scores)
-        self.tried.append(settings | {"score": score})
-        if best is None or score > best.score + self._effort.min_gain * abs(best.score):
-            self.best = Trial(settings, score, scores, models)
-        return score
+        best_score = -np.inf if self.best is None else self.best.marks.score
+        predictions: list[Prediction] = []
+        for number, path in enumerate(paths):
+            lead = self._lead(predictions)
+            if -lead > self._effort.hopeless * abs(best_score):
+                return best_score + lead
+            predictions.append(self._judge.predict(number, path.fit(step).scorer, self._settings | settings))
+        trial = Trial(settings, self._judge.marks(predictions))
+        self.tried.append(trial)
+        if self.best is None or trial.marks.score > best_score + self._effort.min_gain * abs(best_score):
+            self.best = trial
+            self.predictions = predictions
+        return trial.marks.score
+
+    def _lead(self, predictions: list[Prediction]) -> float:
+        """Return a trial's lead over the best on the folds so far, or NaN if these are too few to tell."""
+        n_held_out = sum(len(fold.units) for fold in self._judge.folds[: len(predictions)])
+        leads = [own.score - best.score for own, best in zip(predictions, self.predictions, strict=False)]
+        return np.nan if n_held_out < self._min_held_out or np.isnan(leads).all() else float(np.nanmean(leads))
 
 
 def _climb(

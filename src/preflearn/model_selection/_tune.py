@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
-import polars as pl
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
@@ -14,13 +13,16 @@ from sklearn.pipeline import Pipeline
 from preflearn._utils.errors import InputError
 from preflearn._utils.private_api import take_rows
 from preflearn._utils.sample import Sample, stacked
-from preflearn._utils.types import MatrixLike
+from preflearn._utils.search_table import SearchRow, search_table
+from preflearn._utils.types import Ints, MatrixLike
 from preflearn.estimators import CrossValidation
 from preflearn.model_selection._folds import Split, compares_pairs, prepare, split
-from preflearn.model_selection._held_out import FoldModel, fold_models
+from preflearn.model_selection._held_out import Tested, fold_models
+from preflearn.model_selection._judge import Judge, scores_for, standard_error
+from preflearn.model_selection._optimism import optimism_of
 from preflearn.model_selection._pipelines import fit_steps, machine_of, steps_of
-from preflearn.model_selection._scoring import HeldOutScore, Scoring
-from preflearn.model_selection._search import Search
+from preflearn.model_selection._scoring import Scoring
+from preflearn.model_selection._search import Search, Trial
 
 Estimator = TypeVar("Estimator")
 _MIN_HELD_OUT = 200  # On fewer rows a trial often trails by chance, and its other folds cost little.
@@ -41,7 +43,7 @@ def tune(
     The search starts from a C that suits the data's scale and moves by half powers of ten while the
     held-out score improves. A kernel's gamma is searched too, unless it is set to a number,
     on 300 support rows. Groups are never cut apart, and no metadata routing is needed.
-    All that was tried is left in `search_`, a Polars frame.
+    All that was tried is left in `search_`, a Polars frame with the columns of `autotune`'s.
 
     Parameters
     ----------
@@ -58,16 +60,18 @@ def tune(
     **fit_options
         Further arguments of `fit`, such as `sample_weight` or `outcome`.
     """
-    return tune_with_folds(estimator, Sample(X, y, fit_options | {"groups": groups}), scoring, cv)[0]
+    return choose_C(estimator, Sample(X, y, fit_options | {"groups": groups}), cv, scoring).estimator
 
 
-def tune_with_folds(
-    estimator: Any, given: Sample, scoring: Scoring, cv: Any, losses: Sequence[str] | None = None
-) -> tuple[Any, list[FoldModel]]:
-    """Also return the best settings' models of the folds, unless the estimator is a Pipeline.
-
-    `losses` are searched in place of the estimator's own. Of equal scores the earlier wins.
-    """
+def choose_C(
+    estimator: Any,
+    given: Sample,
+    cv: Any,
+    scoring: Scoring,
+    reported: Scoring = None,
+    losses: Sequence[str] | None = None,
+) -> Tested:
+    """A Pipeline gets no models of the folds. Of `losses` with equal scores the earlier wins."""
     best = clone(estimator)
     steps, machine = steps_of(best), machine_of(best)
     if machine.scorer is not None:
@@ -76,35 +80,44 @@ def tune_with_folds(
             "For trees, call fit or autotune."
         )
     sample, units = prepare(machine, given)
-    score, splits = HeldOutScore(machine, scoring), split(units, sample.y, cv, is_slow=machine.kernel != "linear")
-    winners, rows = [], []
+    scores = scores_for(machine, scoring, reported)
+    splits = split(units, sample.y, cv, is_slow=machine.kernel != "linear")
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # The last fit gives any that matters, once.
-        validations = _validations(steps, machine, sample, splits)
-        for loss in losses or [machine.loss]:
-            search = Search(validations, score, {"loss": loss}, _MIN_HELD_OUT)
-            trial = search.run()
-            winners.append((trial.score, trial.settings | {"loss": loss}, trial.per_fold))
-            rows += [{"loss": str(loss), **tried} for tried in search.tried]
-        _, settings, per_fold = max(winners, key=lambda winner: winner[0])
-        folds = list(fold_models(validations[0], per_fold, settings)) if steps is None else []
-    del validations, search, trial  # The last fit needs their memory.
+        judge = Judge(*_validations(steps, machine, sample, units, splits), *scores)
+        searches = {loss: Search(judge, {"loss": loss}, _MIN_HELD_OUT) for loss in losses or [machine.loss]}
+        winners = {loss: search.run() for loss, search in searches.items()}
+        best_loss = max(winners, key=lambda loss: winners[loss].marks.score)
+        winner = winners[best_loss]
+        settings = winner.settings | {"loss": best_loss}
+        per_fold = [prediction.fitted for prediction in searches[best_loss].predictions]
+        folds = fold_models(judge.validations[0], per_fold, settings) if steps is None else []
+    tried = [(loss, trial) for loss, search in searches.items() for trial in search.tried]
+    del judge, searches  # The last fit needs their memory.
     machine.set_params(**settings)
     machine.fit(fit_steps(best, given.X, given.y), given.y, **sample.options)
-    schema = {"loss": pl.String} | dict.fromkeys(("C", "gamma", "score"), pl.Float64)
-    best.search_ = machine.search_ = pl.DataFrame(rows, schema=schema)
-    return best, folds
+    best.search_ = machine.search_ = search_table(_row(machine, loss, trial, winner) for loss, trial in tried)
+    return Tested(best, folds, optimism_of(winner.marks.reported, [trial.marks for _, trial in tried]))
 
 
-def _validations(steps: Pipeline | None, machine: Any, sample: Sample, splits: list[Split]) -> list[CrossValidation]:
-    """A pipeline's steps are fitted anew for each fold, so then the folds share nothing."""
+def _row(machine: Any, loss: Any, trial: Trial, winner: Trial) -> SearchRow:
+    kind = "linear" if machine.kernel == "linear" else "kernel"
+    noise = standard_error(winner.marks.by_block - trial.marks.by_block)
+    return SearchRow(kind, str(loss), trial.detail, trial.marks.score, noise, trial is winner)
+
+
+def _validations(
+    steps: Pipeline | None, machine: Any, sample: Sample, units: Ints, splits: list[Split]
+) -> tuple[list[CrossValidation], list[Ints]]:
+    """Also return the units of each. A pipeline's steps are fitted anew for each fold, so those folds share nothing."""
     if steps is None:
-        return [CrossValidation(machine, sample, splits)]
+        return [CrossValidation(machine, sample, splits)], [units]
     if compares_pairs(machine):  # Every fold has all the objects.
-        return [CrossValidation(machine, replace(sample, X=clone(steps).fit_transform(sample.X)), splits)]
+        return [CrossValidation(machine, replace(sample, X=clone(steps).fit_transform(sample.X)), splits)], [units]
     validations = []
     for train, test in splits:
-        own, known = clone(steps), sample.take(train)
-        X = stacked([own.fit_transform(known.X, known.y), own.transform(take_rows(sample.X, test))])
+        own_steps = clone(steps)
+        known = sample.take(train)
+        X = stacked([own_steps.fit_transform(known.X, known.y), own_steps.transform(take_rows(sample.X, test))])
         parts = np.arange(len(train)), len(train) + np.arange(len(test))
         validations.append(CrossValidation(machine, sample.take(np.append(train, test), X), [parts]))
-    return validations
+    return validations, [units[np.append(train, test)] for train, test in splits]

@@ -10,6 +10,7 @@ import numpy as np
 
 from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.progress import OutOfTime, report_progress, until
+from preflearn._utils.search_table import SearchRow, search_table
 from preflearn._utils.types import Floats, Mask
 from preflearn.recommenders._interactions import Interactions
 from preflearn.recommenders._lists import by_popularity, ndcg_and_recall
@@ -104,20 +105,16 @@ def _table(
     winner: Candidate,
     has_times: bool,
 ) -> "pl.DataFrame":
-    import polars as pl
-
     def scored(found: Floats) -> tuple[float, float]:
         return found.mean(), np.std(found - results[winner]) / len(found) ** 0.5
 
-    lines: list[tuple[Any, ...]] = [
-        (one.model, one.detail(has_times), *scored(found), one == winner) for one, found in results.items()
-    ]
+    rows = [SearchRow(one.model, None, one.detail(has_times), *scored(results[one]), one == winner) for one in results]
     tested = {one.model for one in results}
-    lines += [(one.model, "no time to test", None, None, one == winner) for one in skipped if one.model not in tested]
+    untested = [one for one in skipped if one.model not in tested]
+    rows += [SearchRow(one.model, None, "skipped: out of time", chosen=one == winner) for one in untested]
     if popular is not None:
-        lines.append(("popularity", "", *scored(popular), False))
-    schema = {"model": str, "settings": str, "score": float, "noise": float, "chosen": bool}
-    return pl.DataFrame(lines, schema=schema, orient="row")
+        rows.append(SearchRow("popularity", None, "", *scored(popular)))
+    return search_table(rows)
 
 
 def _candidates(cheapest: Candidate, best: Callable[[], Candidate], has_times: bool) -> Iterator[Candidate]:

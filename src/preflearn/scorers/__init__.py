@@ -1,6 +1,6 @@
 """A scorer turns rows into scores, and fits itself to any objective."""
 
-from preflearn.scorers._average import Average, FittedAverage, stack
+from preflearn.scorers._average import Average, FittedAverage, Stack, Weighing
 from preflearn.scorers._columns import FittedOnColumns, OnColumns, dense_part
 from preflearn.scorers._folds import Fold, fold_counts
 from preflearn.scorers._forest import Forest
@@ -37,7 +37,9 @@ __all__ = [
     "OneHotEncoding",
     "Path",
     "Scorer",
+    "Stack",
     "Trees",
+    "Weighing",
     "check_numbers",
     "dense_part",
     "fit_holding_out",
@@ -46,6 +48,5 @@ __all__ = [
     "fold_counts",
     "learn_own_terms",
     "scale_gamma",
-    "stack",
     "with_encoding",
 ]

@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from scipy import optimize
+from scipy import optimize, sparse
 from sklearn.utils import check_random_state
 
 from preflearn._utils.errors import NoPreferenceError
 from preflearn._utils.private_api import take_rows
 from preflearn._utils.types import Floats, Ints, Mask, Matrix, MatrixLike
 from preflearn.losses import Loss
-from preflearn.preferences import raw_blocks, training_blocks
+from preflearn.preferences import Preferences, raw_blocks, training_blocks
 from preflearn.risk import Objective
 from preflearn.scorers._boosting import in_order
 from preflearn.scorers._folds import Fold, default_folds, rows_in
@@ -34,9 +34,8 @@ class FittedAverage(FittedScorer):
         return np.tensordot(self.weights, parts, axes=1) + self.intercept
 
     def contributions(self, X: Matrix, labels: Ints) -> Matrix:
-        return sum(
-            weight * one.contributions(X, labels) for weight, one in zip(self.weights, self.members, strict=True)
-        )
+        parts = [sparse.csr_array(member.contributions(X, labels)) for member in self.members]
+        return sum(weight * part for weight, part in zip(self.weights, parts, strict=True))
 
 
 @dataclass(repr=False, eq=False)
@@ -58,42 +57,135 @@ class Average(Scorer):
         if not folds:
             raise NoPreferenceError("There is too little data to hold any out, so an average cannot be weighed.")
         fits = [scorer.cross_fit(X, Objective(objective.preferences, loss), folds) for scorer, loss in self.members]
-        return stack(X, objective, folds, fits)[0].with_held_out(X, folds)
+        stack = Stack(X, objective, folds, fits)
+        return stack.cross_fit(stack.weigh(stack.held_out)).with_held_out(X, folds)
 
 
-def stack(X: Matrix, objective: Objective, folds: list[Fold], members: list[CrossFit]) -> tuple[CrossFit, Floats]:
-    """Return the best sum of these fits, and each one's share in the spread of its scores."""
-    X = _checked_by([member.fit.scorer for member in members], X)
-    reference = take_rows(X, np.arange(0, X.shape[0], 1 + X.shape[0] // _REFERENCE_ROWS))
-    has_origin = not raw_blocks(objective.preferences).learns_thresholds
-    scales = [_Scale.of(member, reference, has_origin) for member in members]
-    spreads = np.array([scale.spread for scale in scales])
-    units = spreads.max() / spreads  # So that no weight starts far from where it ends.
+class Weighing(NamedTuple):
+    weights: Floats
+    """Of members whose scores have the same spread."""
+    thresholds: Floats
 
-    tables = []
-    for number, fold in enumerate(folds):
-        rows = np.flatnonzero(rows_in(fold.held_out, X.shape[0]))
-        table = np.zeros((len(members), X.shape[0], objective.preferences.n_labels))
-        for own, member, scale, unit in zip(table, members, scales, units, strict=True):
-            own[rows] = unit * (member.per_fold[number].scores(take_rows(X, rows)) - scale.fold_levels[number])
-        tables.append(table)
-    shares, thresholds = _best_weights([Objective(fold.held_out, objective.loss) for fold in folds], tables)
-    weights = shares * units
 
-    def summed(models: list[FittedScorer], factors: Floats, levels: list[float]) -> FittedAverage:
-        intercept = sum(
-            factor * (one.intercept - level) for factor, one, level in zip(factors, models, levels, strict=True)
+class Stack:
+    """Models of the same folds, brought to one level and spread so that they can be weighed.
+
+    `scores`, if they are known, has for each member and fold the scores of all rows. Only the held-out ones are read.
+    """
+
+    def __init__(
+        self,
+        X: Matrix,
+        objective: Objective,
+        folds: list[Fold],
+        members: Sequence[CrossFit],
+        scores: Sequence[Floats] | None = None,
+    ) -> None:
+        X = _checked_by([member.per_fold[0] for member in members], X)
+        self._members = members
+        self._loss = objective.loss
+        self._reference = take_rows(X, np.arange(0, X.shape[0], 1 + X.shape[0] // _REFERENCE_ROWS))
+        self._has_origin = not raw_blocks(objective.preferences).learns_thresholds
+        self.held_out = [self.block(number, fold.held_out) for number, fold in enumerate(folds)]
+
+        # The axes are member, fold, row and label.
+        on_reference = np.array([[model.scores(self._reference) for model in member.per_fold] for member in members])
+        self._levels = self._level(on_reference)
+        self._typical = (on_reference - self._levels).mean(axis=1)
+        spreads = np.sqrt(np.mean(self._typical**2, axis=(1, 2)))
+        spreads[spreads == 0] = 1.0
+        self._units = spreads.max() / spreads  # So that no weight starts far from where it ends.
+        if scores is None:
+            scores = [_held_out_scores(X, folds, member) for member in members]
+        self._tables = ((np.array(scores) - self._levels) * self._units[:, None, None, None]).swapaxes(0, 1).copy()
+
+    def block(self, fold: int, preferences: Preferences) -> tuple[int, Objective]:
+        """Make some of a fold's held-out preferences ready for `weigh`."""
+        return fold, Objective(preferences, self._loss)
+
+    def weigh(
+        self, blocks: Sequence[tuple[int, Objective]], is_used: Mask | None = None, start: Weighing | None = None
+    ) -> Weighing:
+        """Minimise the blocks' summed objectives over the thresholds and the used members' weights, from 0 up."""
+        size = len(self._members)
+        is_used = np.ones(size, dtype=bool) if is_used is None else is_used
+        first_fold, first = blocks[0]
+        if start is None:
+            even = is_used / is_used.sum()
+            start = Weighing(even, first.best_thresholds(self.scores(first_fold, even), tol=1e-3))
+        at_start = []
+
+        def relative_value_and_gradient(point: Floats) -> tuple[float, Floats]:
+            value = 0.0
+            gradient = np.zeros(len(point))
+            for fold, objective in blocks:
+                result = objective(self.scores(fold, point[:size]), point[size:])
+                value += result.value
+                gradient += np.append(np.tensordot(self._tables[fold], result.gradient), result.threshold_gradient)
+            at_start.append(value or 1.0)
+            return value / at_start[0], gradient / at_start[0]
+
+        bounds = [(0, None if used else 0) for used in is_used] + [(None, None)] * first.n_thresholds
+        found = optimize.minimize(
+            relative_value_and_gradient,
+            np.append(start.weights * is_used, start.thresholds),
+            jac=True,
+            bounds=bounds,
+            method="L-BFGS-B",
+            options={"ftol": 1e-6},
+        ).x
+        return Weighing(
+            found[:size], in_order(found[size:], raw_blocks(first.preferences).follows[: first.n_thresholds])
         )
-        return FittedAverage(members=models, weights=factors, intercept=intercept, thresholds=thresholds)
 
-    per_fold: list[FittedScorer] = [
-        summed([member.per_fold[k] for member in members], weights, [scale.fold_levels[k] for scale in scales])
-        for k in range(len(folds))
-    ]
-    slopes, levels = np.array([scale.slope for scale in scales]), [scale.level for scale in scales]
-    whole = summed([member.fit.scorer for member in members], weights * slopes, levels)
-    n_iter = sum(member.fit.n_iter for member in members)
-    return CrossFit(Fit(whole, n_iter), per_fold), shares / max(shares.sum(), 1e-300)
+    def scores(self, fold: int, weights: Floats) -> Floats:
+        """Return the scores of all rows, of which those that the fold holds out are right."""
+        return np.tensordot(weights, self._tables[fold], axes=1)
+
+    def of_fold(self, fold: int, weighing: Weighing, used: Sequence[int]) -> FittedAverage:
+        used = list(used)
+        models = [self._members[member].per_fold[fold] for member in used]
+        factors = (weighing.weights * self._units)[used]
+        return _summed(models, factors, self._levels[used, fold].ravel(), weighing.thresholds)
+
+    def cross_fit(self, weighing: Weighing, used: Sequence[int] | None = None) -> CrossFit:
+        used = list(range(len(self._members)) if used is None else used)
+
+        def fit_all() -> Fit:
+            fits = [self._members[member].fit for member in used]
+            scores = np.array([fit.scorer.scores(self._reference) for fit in fits])
+            levels = self._level(scores)
+            # A fit to all the rows may have another scale than those of the folds, which were weighed.
+            slopes = [_slope(*pair) for pair in zip(scores - levels, self._typical[used], strict=True)]
+            factors = (weighing.weights * self._units)[used] * slopes
+            whole = _summed([fit.scorer for fit in fits], factors, levels.ravel(), weighing.thresholds)
+            return Fit(whole, sum(fit.n_iter for fit in fits))
+
+        return CrossFit([self.of_fold(fold, weighing, used) for fold in range(len(self._tables))], fit_all)
+
+    def _level(self, scores: Floats) -> Floats:
+        level = scores.mean(axis=(-2, -1), keepdims=True)
+        return np.zeros_like(level) if self._has_origin else level
+
+
+def _held_out_scores(X: Matrix, folds: list[Fold], member: CrossFit) -> Floats:
+    tables = []
+    for fold, model in zip(folds, member.per_fold, strict=True):
+        rows = np.flatnonzero(rows_in(fold.held_out, X.shape[0]))
+        tables.append(np.zeros((X.shape[0], fold.held_out.n_labels)))
+        tables[-1][rows] = model.scores(take_rows(X, rows))
+    return np.array(tables)
+
+
+def _summed(models: list[FittedScorer], factors: Floats, levels: Floats, thresholds: Floats) -> FittedAverage:
+    intercept = sum(
+        factor * (model.intercept - level) for factor, model, level in zip(factors, models, levels, strict=True)
+    )
+    return FittedAverage(members=models, weights=factors, intercept=intercept, thresholds=thresholds)
+
+
+def _slope(scores: Floats, wanted: Floats) -> float:
+    return float(np.vdot(scores, wanted) / np.vdot(scores, scores)) if scores.any() else 1.0
 
 
 def _checked_by(members: Sequence[Scorer | FittedScorer], X: MatrixLike) -> Any:
@@ -101,44 +193,3 @@ def _checked_by(members: Sequence[Scorer | FittedScorer], X: MatrixLike) -> Any:
     for member in members:
         X = member.check(X)
     return X
-
-
-@dataclass(frozen=True)
-class _Scale:
-    """How a member's models compare: `slope` · (the whole fit − `level`) is about a fold's less its own level."""
-
-    fold_levels: list[float]
-    level: float
-    slope: float
-    spread: float
-
-    @classmethod
-    def of(cls, member: CrossFit, reference: Matrix, has_origin: bool) -> "_Scale":
-        scores = [model.scores(reference) for model in (member.fit.scorer, *member.per_fold)]
-        level, *fold_levels = [0.0 if has_origin else float(own.mean()) for own in scores]
-        whole, typical = scores[0] - level, np.mean(scores[1:], axis=0) - np.mean(fold_levels)
-        slope = float(np.vdot(whole, typical) / np.vdot(whole, whole)) if whole.any() else 1.0
-        return cls(fold_levels, level, slope, float(np.sqrt(np.mean(typical**2))) or 1.0)
-
-
-def _best_weights(objectives: list[Objective], tables: list[Floats]) -> tuple[Floats, Floats]:
-    """Minimise the folds' summed objectives over weights from 0 up and the thresholds."""
-    size, first = len(tables[0]), objectives[0]
-
-    def value_and_gradient(point: Floats) -> tuple[float, Floats]:
-        value, gradient = 0.0, np.zeros(len(point))
-        for objective, table in zip(objectives, tables, strict=True):
-            result = objective(np.tensordot(point[:size], table, axes=1), point[size:])
-            value += result.value
-            gradient += np.append(np.tensordot(table, result.gradient), result.threshold_gradient)
-        return value, gradient
-
-    def relative(point: Floats) -> tuple[float, Floats]:
-        value, gradient = value_and_gradient(point)
-        return value / at_start, gradient / at_start
-
-    start = np.append(np.full(size, 1 / size), first.best_thresholds(tables[0].mean(axis=0), tol=1e-3))
-    at_start = value_and_gradient(start)[0] or 1.0
-    bounds = [(0, None)] * size + [(None, None)] * first.n_thresholds
-    found = optimize.minimize(relative, start, jac=True, bounds=bounds, method="L-BFGS-B", options={"ftol": 1e-6}).x
-    return found[:size], in_order(found[size:], raw_blocks(first.preferences).follows[: first.n_thresholds])

@@ -73,9 +73,17 @@ class Booster:
         self._history[self._n_rounds] = self._thresholds
         return 0.0 if self._held_out is None else self._model.eval_valid(self._held_out_value)[0][2]
 
+    def results(self, *round_counts: int) -> list[Boosted]:
+        """Return the model as it was after each of these numbers of rounds."""
+        whole = read_forest(self._model.model_to_string(num_iteration=max(round_counts)), self._n_labels)
+        forests = [whole.first(n_rounds * self._n_labels) for n_rounds in round_counts]
+        return [
+            Boosted(forest, self._intercept + forest.baseline(self._n_labels), self._history[n_rounds])
+            for forest, n_rounds in zip(forests, round_counts, strict=True)
+        ]
+
     def result(self, n_rounds: int) -> Boosted:
-        forest = read_forest(self._model.model_to_string(num_iteration=n_rounds), self._n_labels)
-        return Boosted(forest, self._intercept + forest.baseline(self._n_labels), self._history[n_rounds])
+        return self.results(n_rounds)[0]
 
     def leave_network(self) -> None:
         self._model.free_network()

@@ -44,8 +44,7 @@ class OnColumns(Scorer):
 
     def widened(self, fitted: CrossFit) -> CrossFit:
         """Make the member's models take all the columns."""
-        fit = replace(fitted.fit, scorer=self._widened(fitted.fit.scorer))
-        return CrossFit(fit, [self._widened(model) for model in fitted.per_fold])
+        return fitted.wrapped(self._widened)
 
     def _widened(self, model: FittedScorer) -> FittedScorer:
         return FittedOnColumns(

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from preflearn._utils.types import Floats, Ints, Mask
+from preflearn._utils.types import Mask
 from preflearn.preferences import Preferences, among_rows, linked_rows, matchups, of_blocks, raw_blocks
 
 _LARGEST_GROUP = 0.6  # A share of the rows. Holding out a larger group would leave too little.
@@ -47,12 +47,3 @@ def make_folds(preferences: Preferences, n_rows: int, n_folds: int, rng: np.rand
 
 def rows_in(preferences: Preferences, n_rows: int) -> Mask:
     return raw_blocks(preferences).cost_per_row(n_rows) > 0
-
-
-def out_of_fold(folds: list[Fold], scores: list[Floats]) -> tuple[Ints, Floats]:
-    """Return the rows that were held out, each with the scores from its fold's model."""
-    merged, is_known = np.zeros_like(scores[0]), np.zeros(len(scores[0]), dtype=bool)
-    for fold, own in zip(folds, scores, strict=True):
-        is_held_out = rows_in(fold.held_out, len(own))
-        merged[is_held_out], is_known = own[is_held_out], is_known | is_held_out
-    return np.flatnonzero(is_known), merged[is_known]

@@ -54,6 +54,14 @@ class Forest:
         ]
         return cls(*(np.concatenate([getattr(forest, field.name) for forest in moved]) for field in fields(cls)))
 
+    def first(self, n_trees: int) -> "Forest":
+        if n_trees >= len(self.root):
+            return self
+        n_nodes = self.root[n_trees]
+        per_node = {field.name for field in fields(self)} - {"root", "label", "masks"}
+        nodes = {name: getattr(self, name)[:n_nodes] for name in per_node}
+        return replace(self, root=self.root[:n_trees], label=self.label[:n_trees], **nodes)
+
     def baseline(self, n_labels: int) -> Floats:
         """Return the scores before any split is made."""
         return sum_by(self.label, self.value[self.root], n_labels)

@@ -93,8 +93,7 @@ class OneHot(Scorer):
 
 def with_encoding(fitted: CrossFit, encoding: OneHotEncoding) -> CrossFit:
     """Make models of the encoded features take the rows as they were given."""
-    fit = replace(fitted.fit, scorer=_with_encoding(fitted.fit.scorer, encoding))
-    return CrossFit(fit, [_with_encoding(model, encoding) for model in fitted.per_fold])
+    return fitted.wrapped(lambda model: _with_encoding(model, encoding))
 
 
 def _with_encoding(model: FittedScorer, encoding: OneHotEncoding) -> FittedScorer:

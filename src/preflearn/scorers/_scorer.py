@@ -1,7 +1,9 @@
 """What every scorer provides."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -10,12 +12,13 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils import assert_all_finite, check_array
 
 from preflearn._utils.errors import InputError
+from preflearn._utils.private_api import take_rows
 from preflearn._utils.types import Floats, Ints, Mask, Matrix, MatrixLike
 from preflearn.distributed import Supervised
 from preflearn.losses import Loss
 from preflearn.preferences import Preferences
 from preflearn.risk import Objective
-from preflearn.scorers._folds import Fold, out_of_fold
+from preflearn.scorers._folds import Fold, rows_in
 from preflearn.solvers import is_surely_finite
 
 _FEW_VALUES = 100_000
@@ -43,10 +46,11 @@ class FittedScorer(ABC):
         return replace(self, thresholds=thresholds, intercept=self.intercept - self.intercept)
 
     def contributions(self, X: Any, labels: Ints) -> Matrix:
-        """Return each feature's part in each row's score for its label. They sum to it, less the intercept."""
-        raise InputError(
-            'A kernel model has no part per feature. Train with kernel="linear" or trees to explain scores.'
-        )
+        """Return each feature's part in each row's score for its label.
+
+        They sum to the score less that of a reference, which is the same for all rows.
+        """
+        raise InputError(f"The scores of a {type(self).__name__} have no part per feature. Use another scorer.")
 
 
 class HeldOut(NamedTuple):
@@ -70,18 +74,41 @@ class Fit:
     """What a later fit may begin from."""
 
 
-class CrossFit(NamedTuple):
-    """A fit to all the preferences, and a model of each fold's training part."""
+@dataclass(frozen=True)
+class CrossFit:
+    """A model of each fold's training part, and a fit to all the preferences that is made only if it is needed."""
 
-    fit: Fit
     per_fold: list[FittedScorer]
+    fit_all: Callable[[], Fit]
+    n_rounds: int = 0
+    passed_over: Sequence[list[FittedScorer]] = ()
+    """Other models of the folds, to which the held-out preferences preferred these."""
+
+    @cached_property
+    def fit(self) -> Fit:
+        return self.fit_all()
+
+    def wrapped(self, wrap: Callable[[FittedScorer], FittedScorer]) -> "CrossFit":
+        return CrossFit(
+            [wrap(model) for model in self.per_fold],
+            lambda: replace(self.fit, scorer=wrap(self.fit.scorer)),
+            self.n_rounds,
+            [[wrap(model) for model in models] for models in self.passed_over],
+        )
 
     def with_held_out(self, X: Any, folds: list[Fold]) -> Fit:
+        """Return the fit, with each held-out row's scores from its fold's model."""
+
         def level(model: FittedScorer) -> float:
             return float(model.thresholds.mean()) if model.thresholds.size else 0.0
 
-        scores = [model.scores(X) - level(model) + level(self.fit.scorer) for model in self.per_fold]
-        return replace(self.fit, held_out=HeldOut(*out_of_fold(folds, scores)))
+        scores = np.zeros((X.shape[0], folds[0].held_out.n_labels))
+        is_known = np.zeros(X.shape[0], dtype=bool)
+        for fold, model in zip(folds, self.per_fold, strict=True):
+            rows = np.flatnonzero(rows_in(fold.held_out, X.shape[0]))
+            scores[rows] = model.scores(take_rows(X, rows)) - level(model) + level(self.fit.scorer)
+            is_known[rows] = True
+        return replace(self.fit, held_out=HeldOut(np.flatnonzero(is_known), scores[is_known]))
 
 
 class Path(ABC):
@@ -121,7 +148,7 @@ class Scorer(BaseEstimator, ABC):
     def cross_fit(self, X: Any, objective: Objective, folds: list[Fold], deadline: float = np.inf) -> CrossFit:
         """Fit to all the preferences and to each fold. A scorer that can stop early does so at the `deadline`."""
         per_fold = [self.fit(X, Objective(fold.train, objective.loss)).scorer for fold in folds]
-        return CrossFit(self.fit(X, objective), per_fold)
+        return CrossFit(per_fold, partial(self.fit, X, objective))
 
     def inheriting(self, **settings: Any) -> Self:
         """Return a copy that has these settings where its own are None."""

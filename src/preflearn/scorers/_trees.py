@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -150,12 +151,29 @@ class Trees(Scorer):
         )
         if refits:  # The fit to all the rows will take as long again.
             deadline = time.monotonic() + 0.4 * (deadline - time.monotonic())
-        n_rounds = best_number_of_rounds(lambda count: sum(booster.boost(count) for booster in boosters), deadline)
-        results, has_origin = [booster.result(n_rounds) for booster in boosters], _has_origin(objective)
-        per_fold: list[FittedScorer] = [FittedTrees.of([result], levels, has_origin) for result in results]
+        values = []
+
+        def boost(count: int) -> float:
+            values.append([booster.boost(count) for booster in boosters])
+            return sum(values[-1])
+
+        def as_model(*results: Boosted) -> FittedTrees:
+            return FittedTrees.of(results, levels, _has_origin(objective))
+
+        n_rounds = best_number_of_rounds(boost, deadline)
+        fit_all = partial(self._fit_all, X, objective, n_rounds)
+        if len(folds) == 1:
+            last = ROUNDS_PER_CHECK * len(values)
+            best, *others = boosters[0].results(n_rounds, *{ROUNDS_PER_CHECK, last} - {n_rounds})
+            return CrossFit([as_model(best)], fit_all, n_rounds, [[as_model(other)] for other in others])
+        # Each fold's model stops where the other folds would have it stop, so that its own rows do not flatter it.
+        of_others = np.sum(values, axis=1, keepdims=True) - values
+        counts = ROUNDS_PER_CHECK * (1 + of_others.argmin(axis=0))
+        results = [booster.results(n_rounds, int(count)) for booster, count in zip(boosters, counts, strict=True)]
+        per_fold: list[FittedScorer] = [as_model(own) for _, own in results]
         if refits:
-            return CrossFit(self._fit_all(X, objective, n_rounds), per_fold)
-        return CrossFit(_as_fit(FittedTrees.of(results, levels, has_origin), n_rounds), per_fold)
+            return CrossFit(per_fold, fit_all, n_rounds)
+        return CrossFit(per_fold, lambda: _as_fit(as_model(*(best for best, _ in results)), n_rounds), n_rounds)
 
     def check_cluster(self, loss: Loss) -> None:
         check_parameters(self)

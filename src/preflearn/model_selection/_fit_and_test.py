@@ -1,0 +1,85 @@
+"""Fit a model, with or without a search, and keep what is needed to say how good it is."""
+
+import warnings
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, Literal
+
+from sklearn.base import clone
+
+from preflearn._utils.errors import InputError, NoPreferenceError
+from preflearn._utils.sample import Sample
+from preflearn.model_selection._autotune import choose_model, make_plain
+from preflearn.model_selection._folds import prepare
+from preflearn.model_selection._held_out import Tested, fit_as_set
+from preflearn.model_selection._pipelines import fit_steps, machine_of
+from preflearn.model_selection._scoring import Scoring
+from preflearn.model_selection._tune import choose_C
+
+
+def fit_and_test(
+    estimator: Any,
+    sample: Sample,
+    cv: Any,
+    *,
+    search: Literal["auto", "C"] | None,
+    scoring: Scoring = None,
+    reported: Scoring = None,
+    losses: Sequence[str] | None = None,
+    kinds: Collection[str] | None = None,
+    time_limit: float | None = None,
+) -> Tested:
+    """Return a fitted copy of the estimator, its models of the folds, and how much these flatter it.
+
+    Parameters
+    ----------
+    estimator : a margin machine; without a search, any of our estimators
+    sample : the arguments of `fit`
+        Its option `groups` keeps targets together in the folds, even if `fit` takes no groups.
+    cv : int, list of splits, or None
+        0 holds nothing out.
+    search : "auto", "C" or None
+        As `autotune`, as `tune`, or not at all. With too little data to hold any out, a search warns and fits the
+        estimator as it is set, unless `cv` asks for a number of folds.
+    scoring, reported
+        The metric that chooses, and the one that `optimism` is in. By default they are the same.
+    losses : sequence of str, optional
+        To search in place of the estimator's own.
+    kinds : collection of "linear", "kernel", "trees" and "average", optional
+        What "auto" may choose.
+    time_limit : float, optional
+        For "auto", in seconds.
+    """
+    if search not in ("auto", "C", None):
+        raise InputError(f'search must be "auto", "C" or None; got {search!r}.')
+    if search != "auto" and (kinds is not None or time_limit is not None):
+        raise InputError('Only `model="auto"` compares kinds of model, or takes a `time_limit`. Drop one of them.')
+    is_number = isinstance(cv, Integral)
+    if search is None:
+        return fit_as_set(clone(estimator), sample, [] if is_number and cv == 0 else cv, reported or scoring)
+    if is_number and cv == 0:
+        raise InputError("With `cv=0` nothing is held out, so nothing can be chosen. Set `C`, or leave out `cv`.")
+    try:
+        if search == "auto":
+            return choose_model(estimator, sample, cv, scoring, reported, losses, kinds, time_limit)
+        return choose_C(estimator, sample, cv, scoring, reported, losses)
+    except NoPreferenceError as error:
+        too_little = error
+    plain = _fit_plainly(clone(estimator), sample)  # If the targets teach nothing at all, this says so.
+    if is_number:
+        raise too_little
+    chosen = "a model" if search == "auto" else "C"
+    warnings.warn(
+        f"There is too little data to hold any out and choose {chosen}, so C is {machine_of(plain).C:g}.", stacklevel=2
+    )
+    return Tested(plain, [], 0.0)
+
+
+def _fit_plainly(estimator: Any, given: Sample) -> Any:
+    machine = machine_of(estimator)
+    sample = prepare(machine, given)[0]
+    sample = replace(sample, X=fit_steps(estimator, sample.X, sample.y))
+    make_plain(machine, sample)
+    machine.fit(sample.X, sample.y, **sample.options)
+    return estimator

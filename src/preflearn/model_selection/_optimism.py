@@ -1,0 +1,31 @@
+"""How much a held-out score is flattered by the choices that were made on the same rows.
+
+Each resample of the held-out blocks makes the choice again, and the blocks that it left out score that choice
+(Tsamardinos and others, 2018, "Bootstrapping the out-of-sample predictions"). No model is fitted again.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from preflearn._utils.types import Floats
+from preflearn.model_selection._judge import Marks
+
+_N_RESAMPLES = 300
+
+
+def optimism_of(stated: Floats, tried: Sequence[Marks], choose: Callable[[Floats], int] = np.argmax) -> float:
+    """Take the winner's reported score by block. `choose` picks from a score for each model that was tried."""
+    by_block = np.array([marks.by_block for marks in tried])
+    reported = np.array([marks.reported for marks in tried])
+    is_known = ~np.isnan(np.vstack([by_block, reported, stated])).any(axis=0)
+    n_blocks = np.count_nonzero(is_known)
+    if n_blocks < 2:
+        return 0.0
+    by_block = by_block[:, is_known]
+    # A metric of whole folds need not be the mean of their pieces, and a resample of every block must choose as we did.
+    offsets = np.array([marks.score for marks in tried]) - by_block.mean(axis=1)
+    counts = np.random.default_rng(0).multinomial(n_blocks, np.full(n_blocks, 1 / n_blocks), _N_RESAMPLES)
+    choices = [choose(scores) for scores in offsets + counts @ by_block.T / n_blocks]
+    excess = stated[is_known] - reported[:, is_known][choices]
+    return max(0.0, float(np.mean(excess, axis=0, where=counts == 0).mean()))
