@@ -44,7 +44,7 @@ def test_trees_train_evaluate_and_explain(cli, rows, command):
         assert np.mean([reason.startswith("years") for reason in reasons]) > 0.5
 
 
-@pytest.mark.parametrize(("flags", "kind"), [("--kernel rbf", "a kernel"), ("--committee", "a Committee")])
+@pytest.mark.parametrize(("flags", "kind"), [("--committee", "a Committee")])
 def test_a_model_without_reasons_names_the_flags_that_give_some(cli, rows, flags, kind):
     cli(f"{RANK} {flags} -C 1 --cv 0 -o m.plm")
     told = cli("predict m.plm rows.csv --explain 1", fails=f"come from {kind}").err

@@ -19,10 +19,11 @@ from preflearn.jobs._chances import CHANCE_SETTINGS, acceptance_line, require_ch
 from preflearn.jobs._estimate import Estimate, Headline
 from preflearn.jobs._evaluation import Evaluation, shuffled
 from preflearn.jobs._features import feature_names, features_for, require_reasons
-from preflearn.jobs._models import SEARCH_SETTINGS, check_model_settings, fit_model, set_scorer, splits_for
+from preflearn.jobs._held_out import held_out_score
+from preflearn.jobs._models import SEARCH_SETTINGS, check_model_settings, fit_model, set_scorer, splits_for, stops_early
 from preflearn.jobs._settings import Learned, Role, Settings, to_header
 from preflearn.jobs._text_settings import TEXT_SETTINGS, text_parameters
-from preflearn.model_selection import FoldModel, HeldOutScore, compares_pairs, held_out_score, last_step, stops_early
+from preflearn.model_selection import FoldModel, HeldOutScore, compares_pairs, last_step
 from preflearn.preprocessing import TableEncoder
 from preflearn.targets import Groups
 

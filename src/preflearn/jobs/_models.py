@@ -1,25 +1,16 @@
 """From --model and its settings to a fitted estimator."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
-from preflearn._utils.errors import InputError, NoPreferenceError
+from preflearn._utils.errors import InputError
 from preflearn._utils.sample import Sample
 from preflearn._utils.types import Array
 from preflearn.estimators import LINEAR_SETTINGS, MarginMachine
 from preflearn.io import FileError, Table, listed, name_key
 from preflearn.jobs._settings import Settings
-from preflearn.model_selection import (
-    FoldModel,
-    autotune_with_folds,
-    fit_with_folds,
-    forward_splits,
-    get_scorer,
-    stops_early,
-    tune_with_folds,
-)
+from preflearn.model_selection import FoldModel, fit_and_test, forward_splits, get_scorer
 from preflearn.preprocessing import TableEncoder
 from preflearn.scorers import Trees
 
@@ -59,24 +50,18 @@ def set_scorer(machine: Any, settings: Settings, encoder: TableEncoder) -> None:
 
 def fit_model(machine: Any, settings: Settings, losses: Any, sample: Sample, cv: Any) -> tuple[Any, list[FoldModel]]:
     """Search as --model says, and return the model with those of its folds. C is tuned unless it is given."""
-    if settings.model == "auto":
-        machine, folds = autotune_with_folds(machine, sample, settings.metric, cv, settings.time_limit)
-        return machine, list(folds)
     is_tuned = isinstance(machine, MarginMachine) and settings.model != "trees" and settings.C is None
-    if cv == 0:
-        if is_tuned or stops_early(machine):
-            raise InputError("With --cv 0 nothing can be tuned. Pass -C or --trees, or leave it out.")
-        return machine.fit(sample.X, sample.y, **sample.options), []
-    if not is_tuned:
-        return machine, fit_with_folds(machine, sample, cv)
-    try:
-        return tune_with_folds(machine, sample, settings.metric, cv, None if settings.loss else losses)
-    except NoPreferenceError:
-        machine.fit(sample.X, sample.y, **sample.options)
-        if settings.cv is not None:
-            raise
-        warnings.warn(f"There is too little data to tune C, so it is {machine.C:g}.", stacklevel=2)
-        return machine, []
+    if cv == 0 and (is_tuned or stops_early(machine)):
+        raise InputError("With --cv 0 nothing can be tuned. Pass -C or --trees, or leave it out.")
+    search: Any = "auto" if settings.model == "auto" else "C" if is_tuned else None
+    losses = None if settings.loss or search != "C" else losses
+    options = {"scoring": settings.metric, "losses": losses, "time_limit": settings.time_limit}
+    return fit_and_test(machine, sample, cv, search=search, **options)[:2]
+
+
+def stops_early(machine: Any) -> bool:
+    scorer = getattr(machine, "scorer", None)
+    return scorer == "trees" or (isinstance(scorer, Trees) and scorer.n_trees is None)
 
 
 def splits_for(settings: Settings, table: Table, groups: Array | None) -> Any:

@@ -31,7 +31,7 @@ from preflearn.model_selection import (
     FoldModel,
     HeldOutScore,
     backtest,
-    fit_with_folds,
+    fit_and_test,
     forward_splits,
     get_scorer,
     last_step,
@@ -82,7 +82,7 @@ class RankingJob(Job):
             cv = [tuple(np.flatnonzero(np.isin(order, rows)) for rows in cv[0])]
         else:
             cv = [] if cv == 0 else forward_splits(np.arange(float(len(order))), groups[order], self.settings.cv)
-        folds = fit_with_folds(committee, sample, cv)
+        committee, folds, _ = fit_and_test(committee, sample, cv, search=None)
         self.assess(data, committee, folds, chose_the_model=hasattr(expert, "search_"))
         return Pipeline([("encoder", encoder), ("model", committee)])
 
