@@ -11,7 +11,7 @@ from preflearn._utils.sample import Sample
 from preflearn.datasets import make_queries
 from preflearn.model_selection import HeldOutScore, fit_and_test, forward_splits, tune
 from preflearn.model_selection._judge import Marks
-from preflearn.model_selection._optimism import optimism_of
+from preflearn.model_selection._optimism import resampled_optimism
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(120, 3))
@@ -105,7 +105,7 @@ def test_the_best_of_many_guesses_is_corrected_to_chance_and_a_clear_winner_is_n
         scores = rng.normal(size=(30, 5))
         scores[0] += lead
         best = scores[scores.mean(axis=1).argmax()]
-        optimism = optimism_of(best, [Marks(own.mean(), own, own) for own in scores])
+        optimism = resampled_optimism(best, [Marks(own.mean(), own, own) for own in scores])
         return best.mean(), best.mean() - optimism
 
     stated, fair = np.mean([corrected(0) for _ in range(100)], axis=0)

@@ -253,7 +253,7 @@ class _Comparison:
     def optimism(self, winner: Candidate) -> float:
         kinds = [result.model for result in self._results for _ in result.candidate.tried]
         tried = [marks for result in self._results for marks in result.candidate.tried]
-        return optimism_of(winner.marks.reported, tried, self._rule(kinds))
+        return optimism_of(self._judge(winner.validation), winner.marks, tried, self._rule(kinds))
 
     def rows(self, winner: Candidate) -> list[SearchRow]:
         best = _best(self._results)

@@ -86,7 +86,7 @@ def _stopped_early(machine: Any, validation: CrossValidation, units: Ints, repor
     if fitted.passed_over and hasattr(machine, "score"):
         judge = Judge([validation], [units], *scores_for(machine, reported, None))
         tried = [judge.marks(judge.predict_all(models, {})) for models in (fitted.per_fold, *fitted.passed_over)]
-        optimism = optimism_of(tried[0].reported, tried)
+        optimism = optimism_of(judge, tried[0], tried)
     return Tested(machine, fold_models(validation, fitted.per_fold, {}), optimism)
 
 

@@ -1,5 +1,6 @@
 """Score a model of each fold on the rows that it has not seen."""
 
+import copy
 import math
 import warnings
 from collections.abc import Sequence
@@ -66,6 +67,19 @@ class Judge:
             for validation, own_units in zip(validations, units, strict=True)
             for number, index in enumerate(validation.held_out)
         ]
+
+    def first(self, n_folds: int) -> "Judge":
+        judge = copy.copy(self)
+        judge.folds = self.folds[:n_folds]
+        return judge
+
+    @property
+    def takes_turns(self) -> bool:
+        """Whether the folds learn from each other's held-out targets, as those that go forward in time do not."""
+        if len(self.validations) > 1 or len(self.folds) == 1:
+            return len(self.folds) > 1
+        splits = self.validations[0].splits
+        return bool(np.isin(splits[-1][1], splits[0][0]).any())
 
     @property
     def blocks(self) -> list[tuple[int, Ints]]:

@@ -9,13 +9,23 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from preflearn._utils.types import Floats
-from preflearn.model_selection._judge import Marks
+from preflearn.model_selection._judge import Judge, Marks
 
 _N_RESAMPLES = 300
+# Where folds take turns, a chance likeness of two rows counts twice: in the fold of each, with the other learned. The
+# mean score then varies more than the folds' spread shows, by √2 with many folds and more with few. So does the optimism.
+_OF_TAKING_TURNS = 1.5
 
 
-def optimism_of(stated: Floats, tried: Sequence[Marks], choose: Callable[[Floats], int] = np.argmax) -> float:
-    """Take the winner's reported score by block. `choose` picks from a score for each model that was tried."""
+def optimism_of(
+    judge: Judge, winner: Marks, tried: Sequence[Marks], choose: Callable[[Floats], int] = np.argmax
+) -> float:
+    """`choose` picks from a score for each model that was tried."""
+    return resampled_optimism(winner.reported, tried, choose) * (_OF_TAKING_TURNS if judge.takes_turns else 1.0)
+
+
+def resampled_optimism(stated: Floats, tried: Sequence[Marks], choose: Callable[[Floats], int] = np.argmax) -> float:
+    """Take the winner's reported score by block, and treat the blocks as independent."""
     by_block = np.array([marks.by_block for marks in tried])
     reported = np.array([marks.reported for marks in tried])
     is_known = ~np.isnan(np.vstack([by_block, reported, stated])).any(axis=0)

@@ -92,11 +92,12 @@ def choose_C(
         per_fold = [prediction.fitted for prediction in searches[best_loss].predictions]
         folds = fold_models(judge.validations[0], per_fold, settings) if steps is None else []
     tried = [(loss, trial) for loss, search in searches.items() for trial in search.tried]
+    optimism = optimism_of(judge, winner.marks, [trial.marks for _, trial in tried])
     del judge, searches  # The last fit needs their memory.
     machine.set_params(**settings)
     machine.fit(fit_steps(best, given.X, given.y), given.y, **sample.options)
     best.search_ = machine.search_ = search_table(_row(machine, loss, trial, winner) for loss, trial in tried)
-    return Tested(best, folds, optimism_of(winner.marks.reported, [trial.marks for _, trial in tried]))
+    return Tested(best, folds, optimism)
 
 
 def _row(machine: Any, loss: Any, trial: Trial, winner: Trial) -> SearchRow:
