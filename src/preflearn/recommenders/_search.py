@@ -3,12 +3,13 @@
 import math
 import re
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from preflearn._utils.errors import InputError, NoPreferenceError
+from preflearn._utils.errors import InputError
 from preflearn._utils.progress import OutOfTime, report_progress, until
 from preflearn._utils.search_table import SearchRow, search_table
 from preflearn._utils.types import Floats, Mask
@@ -18,7 +19,11 @@ from preflearn.recommenders._lists import by_popularity, ndcg_and_recall
 if TYPE_CHECKING:
     import polars as pl
 
-_HELD_SHARE, _MAX_USERS = 0.2, 2000
+_HELD_SHARE = 0.2
+_MAX_USERS = 2000
+# The work of a whole search, as foreseen: so many fits of the cheapest model, or on small data so many seconds.
+_MAX_FITS = 8
+_FREE_SECONDS = 60.0
 _SECONDS_PER_SCORE = 4e-8
 
 
@@ -52,14 +57,18 @@ def search(
 ) -> tuple[Candidate, "pl.DataFrame"]:
     """Hold out a fifth of some users' items, the latest if there are times. `fit` takes row numbers as ids.
 
-    `seconds` foresees each model's time to train, until one is measured. The cheapest goes first, and is chosen
-    untested if no trial leaves time for the final fit.
+    `seconds` foresees each model's time to train, which bounds the work whatever the machine. The cheapest goes first.
+    Under a `time_limit` measured times count too, and it is chosen untested if no trial leaves time for the final fit.
     """
-    (which, k), deadline = read_metric(scoring), time.monotonic() + (math.inf if time_limit is None else time_limit)
+    which, k = read_metric(scoring)
+    deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
     is_held = _held_out(rows, rng)
-    known, wanted = rows.subset(~is_held), rows.subset(is_held & is_liked)
+    known = rows.subset(~is_held)
+    wanted = rows.subset(is_held & is_liked)
     if not len(wanted.user):
-        raise NoPreferenceError("No user has two items, so none can be held out. Name a model, not auto.")
+        warnings.warn("No user has two items, so none can be held out to choose a model on.", stacklevel=4)
+        untested = SearchRow(min(seconds, key=seconds.__getitem__), None, "not tested", chosen=True)
+        return default._replace(model=untested.model), search_table([untested])
 
     def measure(model: Any) -> Floats:
         return ndcg_and_recall(model, wanted.user, wanted.item, k)[which]
@@ -70,38 +79,44 @@ def search(
     def best() -> Candidate:
         return max(results, key=lambda candidate: results[candidate].mean(), default=cheapest)
 
-    seconds = dict(seconds)
+    measured = dict(seconds)
     scoring_seconds = _SECONDS_PER_SCORE * len(np.unique(wanted.user)) * rows.n_items
-    skipped: dict[str, Candidate] = {}
+    work_left = max(_FREE_SECONDS, _MAX_FITS * (seconds[cheapest.model] + scoring_seconds))
+    skipped: dict[Candidate, str] = {}
     popular = None
     for candidate in _candidates(cheapest, best, rows.time is not None):
         if candidate in results:
             continue
-        # Whichever wins, this one or the best so far, must still be scored and then trained on all the rows.
-        final_fit = max(seconds[candidate.model], seconds[best().model])
-        latest_end = deadline - final_fit - scoring_seconds
+        # Whichever wins, this one or the best so far, must still be trained on all the rows.
+        work = seconds[candidate.model] + scoring_seconds
+        if work + max(seconds[candidate.model], seconds[best().model]) > work_left:
+            skipped[candidate] = "too slow for this much data"
+            continue
+        latest_end = deadline - max(measured[candidate.model], measured[best().model]) - scoring_seconds
         started = time.monotonic()
         report_progress("Searching", len(results) / 8, candidate.model)
         try:
-            if started + seconds[candidate.model] > latest_end:
+            if started + measured[candidate.model] > latest_end:
                 raise OutOfTime
             with until(latest_end):
                 model = fit(known, candidate)
         except OutOfTime:
-            seconds[candidate.model] = max(seconds[candidate.model], time.monotonic() - started)
-            skipped.setdefault(candidate.model, candidate)
+            measured[candidate.model] = max(measured[candidate.model], time.monotonic() - started)
+            skipped[candidate] = "out of time"
             continue
-        seconds[candidate.model] = time.monotonic() - started
+        work_left -= work
+        measured[candidate.model] = time.monotonic() - started
         results[candidate] = measure(model)
         if popular is None:
             popular = measure(by_popularity(model))
-    return best(), _table(results, popular, list(skipped.values()), best(), rows.time is not None)
+    reasons = {candidate.model: why for candidate, why in skipped.items()}
+    return best(), _table(results, popular, reasons, best(), rows.time is not None)
 
 
 def _table(
     results: dict[Candidate, Floats],
     popular: Floats | None,
-    skipped: list[Candidate],
+    skipped: dict[str, str],
     winner: Candidate,
     has_times: bool,
 ) -> "pl.DataFrame":
@@ -110,8 +125,8 @@ def _table(
 
     rows = [SearchRow(one.model, None, one.detail(has_times), *scored(results[one]), one == winner) for one in results]
     tested = {one.model for one in results}
-    untested = [one for one in skipped if one.model not in tested]
-    rows += [SearchRow(one.model, None, "skipped: out of time", chosen=one == winner) for one in untested]
+    untested = [model for model in skipped if model not in tested]
+    rows += [SearchRow(model, None, f"skipped: {skipped[model]}", chosen=model == winner.model) for model in untested]
     if popular is not None:
         rows.append(SearchRow("popularity", None, "", *scored(popular)))
     return search_table(rows)
@@ -130,7 +145,8 @@ def _candidates(cheapest: Candidate, best: Callable[[], Candidate], has_times: b
 
 
 def _held_out(rows: Interactions, rng: np.random.Generator) -> Mask:
-    sizes, order = np.diff(rows.starts), rng.permutation(len(rows.user)).astype(np.float64)
+    sizes = np.diff(rows.starts)
+    order = rng.permutation(len(rows.user)).astype(np.float64)
     if rows.time is not None:
         order[np.lexsort((order, rows.time))] = np.arange(len(order))
     is_asked = np.isin(rows.user, rng.permutation(np.flatnonzero(sizes > 1))[:_MAX_USERS])
