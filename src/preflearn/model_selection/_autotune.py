@@ -25,6 +25,7 @@ from preflearn.model_selection._candidates import (
     boosted,
     dense_columns,
     least_squares,
+    n_scores,
     on_columns,
     one_hot,
     searched,
@@ -47,10 +48,13 @@ _TIME_SHARES = {"linear": 1.0, "kernel": 2.0, "trees": 3.0}
 _TIME_TO_FIT = 0.8  # Of the limit. Averaging, measuring and the readout get the rest.
 # How many standard errors a simpler kind may trail by. A linear model's weights and duality gap are worth a little.
 _NOISE = {"linear": 1.0, "kernel": 0.5, "trees": 0.5, "average": 0.0}
-_HOPELESS = 6.0  # Standard errors. Once some trees trail by so many, no others are tried.
+# Once a kind trails the best by so many standard errors, no other model of that kind is tried.
+_HOPELESS = {"linear": 4.0, "trees": 6.0}
 _FITTED_SCORES_PER_SECOND = 2_000_000  # Rows times labels. A fit takes many passes over them, and is hardly faster.
 _FITS_FOR_FOLDS = 10  # With time for fewer fits, only one fold is held out.
-_NOISY_ROWS, _SMOOTHER_TREES = 100_000, {"extra_trees": True, "n_leaves": 16}
+_NOISY_ROWS = 100_000
+_SMOOTHER_TREES = {"extra_trees": True, "n_leaves": 16}
+_MANY_SCORES = 500_000  # Rows times labels. Past so many, each kind gets one try.
 
 
 def autotune(
@@ -209,8 +213,7 @@ class _Comparison:
 
     @property
     def least_fit_time(self) -> float:
-        n_scores = self._validation.X.shape[0] * self._validation.folds[0].train.n_labels
-        return n_scores / _FITTED_SCORES_PER_SECOND
+        return n_scores(self._validation) / _FITTED_SCORES_PER_SECOND
 
     def keep_one_fold(self) -> None:
         self._splits = self._validation.splits[:1]
@@ -222,7 +225,7 @@ class _Comparison:
         overrun = 0.0
         cheapest, least_time = (None, 0.0) if deadline == np.inf else self._cheapest()
         for number, entry in enumerate(entries):
-            if entry.model == "trees" and self._are_trees_hopeless():
+            if self._is_hopeless(entry.model):
                 continue
             report_progress("Comparing", number / (len(entries) + 1), entry.model)
             share = _TIME_SHARES[entry.model] / sum(_TIME_SHARES[later.model] for later in entries[number:])
@@ -238,7 +241,7 @@ class _Comparison:
                 self._skipped[entry.model] = "out of time"
         if cheapest is not None and not self._of_kind(cheapest.model):
             self._measure(cheapest)
-            self._results.insert(0, self._results.pop())  # The simplest kind comes first.
+        self._results.sort(key=lambda result: list(_NOISE).index(result.model))
         if not self._results:
             reasons = "".join(f"; {model}: {why}" for model, why in self._skipped.items() if model in self._kinds)
             raise InputError(f"None of the kinds of model that are allowed suits this data{reasons}. Allow others.")
@@ -317,19 +320,23 @@ class _Comparison:
         return candidate if self._encoding is None else one_hot(self._validation, self._encoding, candidate)
 
     def _entries(self) -> list[_Entry]:
-        """List what to try, the simplest first."""
+        """List what to try: one model of each kind, the simplest first, and then the others."""
         validation = self._for_weights
         if validation is None:
             return self._tree_entries(self._validation)
+        losses = [] if validation.machine.kernel == "precomputed" else self._losses(validation)[::-1]
+        linear = [self._searching("linear", validation, {"kernel": "linear", "loss": loss}) for loss in losses]
+        others = [] if n_scores(validation) > _MANY_SCORES else linear[1:]
+        return linear[:1] + self._curved_entries(validation) + others
+
+    def _curved_entries(self, validation: CrossValidation) -> list[_Entry]:
         machine = validation.machine
-        losses = [] if machine.kernel == "precomputed" else self._losses(validation)
-        entries = [self._searching("linear", validation, {"kernel": "linear", "loss": loss}) for loss in losses]
         columns = dense_columns(validation.X) if self._encoding is None and machine.kernel == "linear" else None
         if columns is None:
-            return entries + self._kernel_entries(validation) + self._tree_entries(self._validation)
-        machine = _without_id_columns(machine)
-        dense = CrossValidation(machine, replace(self._sample, X=dense_part(validation.X, columns)), self._splits)
-        return entries + [
+            return self._kernel_entries(validation) + self._tree_entries(self._validation)
+        sample = replace(self._sample, X=dense_part(validation.X, columns))
+        dense = CrossValidation(_without_id_columns(machine), sample, self._splits)
+        return [
             _Entry(model, partial(on_columns, validation, columns, fit))
             for model, fit in self._kernel_entries(dense) + self._tree_entries(dense)
         ]
@@ -349,21 +356,23 @@ class _Comparison:
         if self._for_weights is not None and (why := why_no_trees(validation)):
             self._skipped["trees"] = why
             return []
-        machine, entries = validation.machine, []
+        machine = validation.machine
         trees = machine.scorer if isinstance(machine.scorer, Trees) else Trees()
-        entries.append(_Entry("trees", partial(boosted, self._judge(validation), trees)))
+        tries = [(validation, trees)]
         if not trees.extra_trees and validation.X.shape[0] <= _NOISY_ROWS:
-            entries.append(
-                _Entry("trees", partial(boosted, self._judge(validation), clone(trees).set_params(**_SMOOTHER_TREES)))
-            )
+            tries.append((validation, clone(trees).set_params(**_SMOOTHER_TREES)))
         if validation is self._validation and self._may_gain_from_ndcg_costs():
-            by_ndcg = clone(machine).set_params(costs="ndcg")
-            entries.append(
-                _Entry(
-                    "trees", partial(boosted, self._judge(CrossValidation(by_ndcg, self._sample, self._splits)), trees)
-                )
-            )
-        return entries
+            tries.append((CrossValidation(clone(machine).set_params(costs="ndcg"), self._sample, self._splits), trees))
+        if n_scores(validation) > _MANY_SCORES:
+            tries = tries[-1:] if tries[-1][0] is not validation else tries[:1]
+        values_to_beat: dict[CrossValidation, float] = {}
+
+        def fit(own: CrossValidation, scorer: Trees, deadline: float) -> Candidate:
+            candidate = boosted(self._judge(own), scorer, deadline, values_to_beat.get(own, np.inf))
+            values_to_beat[own] = candidate.fitted.held_out_value
+            return candidate
+
+        return [_Entry("trees", partial(fit, own, scorer)) for own, scorer in tries]
 
     def _losses(self, validation: CrossValidation) -> Sequence[Any]:
         if self._given_losses:
@@ -372,12 +381,12 @@ class _Comparison:
         has_own_loss = machine.loss != type(machine).loss or machine.solver == "dual"
         return [machine.loss] if has_own_loss else [machine.loss, validation.smooth_loss]
 
-    def _are_trees_hopeless(self) -> bool:
-        if not self._of_kind("trees"):
+    def _is_hopeless(self, model: str) -> bool:
+        if not self._of_kind(model):
             return False
         best = _best(self._results)
-        own = _best(self._of_kind("trees"))
-        return best.score - own.score > _HOPELESS * own.noise(best)
+        own = _best(self._of_kind(model))
+        return best.score - own.score > _HOPELESS[model] * own.noise(best)
 
     def _may_gain_from_ndcg_costs(self) -> bool:
         machine, options = self._validation.machine, self._sample.options

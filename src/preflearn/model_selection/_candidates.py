@@ -8,18 +8,21 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import clone
 
 from preflearn._utils.errors import counted
 from preflearn._utils.progress import OutOfTime, until
 from preflearn._utils.types import Floats, Ints, Matrix
 from preflearn.estimators import LINEAR_SETTINGS, CrossValidation
 from preflearn.model_selection._judge import Judge, Marks, Prediction
+from preflearn.model_selection._optimism import optimism_of
 from preflearn.model_selection._search import SEARCH_RANK, Search
 from preflearn.preferences import raw_blocks
 from preflearn.scorers import (
     Average,
     CrossFit,
     Fit,
+    Limits,
     Linear,
     OnColumns,
     OneHot,
@@ -32,8 +35,16 @@ from preflearn.scorers import (
 )
 
 _SEARCH_SHARE = 0.7  # Of a candidate's time. The fit to all the rows gets the rest.
-_MAX_KERNEL_SCORES, _MAX_DENSE_FEATURES, _MAX_TREE_LABELS, _FEWEST_TREE_ROWS = 300_000, 1000, 30, 40
+_MAX_KERNEL_SCORES = 300_000
+_MAX_DENSE_FEATURES = 1000
+_MAX_TREE_LABELS = 30
+_FEWEST_TREE_ROWS = 40
 _LEAST_SHARE = 0.05
+_UNITS_TO_SEARCH_ON = 600  # Held-out groups or rows. More would hardly move C or gamma.
+_SCORES_TIMES_ROUNDS = 120_000_000  # The most work that one fold's trees get.
+_FEWEST_ROUNDS = 100
+_FEW_ROUNDS = 400
+_RATE_FOR_FEW_ROUNDS = 0.25
 _DENSE_SHARE = 0.75  # Of the rows. Hardly a word is in so many.
 
 
@@ -64,7 +75,8 @@ def searched(judge: Judge, settings: dict[str, Any], deadline: float) -> Candida
     is_linear = settings["kernel"] == "linear"
     if not is_linear and validation.machine.n_components == "auto" and _n_labels(validation) == 1:
         settings = settings | {"n_components": SEARCH_RANK}  # One score gains little from more, and takes far longer.
-    search = Search(judge, settings)
+    n_units = np.cumsum([fold.units.max() + 1 for fold in judge.folds])
+    search = Search(judge, settings, n_folds=1 + int(np.searchsorted(n_units, _UNITS_TO_SEARCH_ON)))
     now = time.monotonic()
     try:
         with until(now + _SEARCH_SHARE * (deadline - now)):
@@ -75,13 +87,18 @@ def searched(judge: Judge, settings: dict[str, Any], deadline: float) -> Candida
     assert search.best is not None
     settings = settings | search.best.settings
     scorer, objective = validation.scorer_and_objective(settings)
-    fitted = CrossFit([one.fitted for one in search.predictions], partial(scorer.fit, validation.X, objective))
     with until(np.inf if is_linear else deadline + (deadline - now) / 2):
+        predictions = search.predictions + search.other_folds()
+        fitted = CrossFit([one.fitted for one in predictions], partial(scorer.fit, validation.X, objective))
         _finish_in_time(fitted, deadline)
-    model = "linear" if is_linear else "kernel"
-    best = search.best
+    marks = judge.marks(predictions)
     tried = [trial.marks for trial in search.tried]
-    return Candidate(model, validation, settings, fitted, best.detail, search.predictions, best.marks, tried)
+    if len(search.predictions) < len(predictions):  # Only the folds that were searched on are flattered.
+        was_searched = np.array([fold < len(search.predictions) for fold, _ in judge.blocks])
+        optimism = optimism_of(search.judge, search.best.marks, tried)
+        tried = [marks._replace(reported=marks.reported - optimism * was_searched)]
+    model = "linear" if is_linear else "kernel"
+    return Candidate(model, validation, settings, fitted, search.best.detail, predictions, marks, tried)
 
 
 def least_squares(judge: Judge) -> Candidate:
@@ -104,11 +121,16 @@ def untuned(judge: Judge) -> Candidate:
     return _judged(judge, "kernel", {}, fitted, f"C={validation.machine.C:g}, not tuned")
 
 
-def boosted(judge: Judge, trees: Trees, deadline: float) -> Candidate:
+def boosted(judge: Judge, trees: Trees, deadline: float, to_beat: float) -> Candidate:
     (validation,) = judge.validations
+    max_rounds = _SCORES_TIMES_ROUNDS // n_scores(validation)
+    if max_rounds < _FEW_ROUNDS and trees.learning_rate == "auto":
+        trees = clone(trees).set_params(learning_rate=_RATE_FOR_FEW_ROUNDS)
     settings = with_scorer(validation.machine, trees)
     scorer, objective = validation.scorer_and_objective(settings)
-    fitted = scorer.cross_fit(validation.X, objective, validation.folds, deadline)
+    fitted = scorer.cross_fit(
+        validation.X, objective, validation.folds, Limits(deadline, max(max_rounds, _FEWEST_ROUNDS), to_beat)
+    )
     _finish_in_time(fitted, deadline)
     details = [f"{trees.n_trees or fitted.n_rounds} rounds"]
     details += ["extra trees"] if trees.extra_trees else []
@@ -227,7 +249,7 @@ def with_scorer(machine: Any, scorer: Any) -> dict[str, Any]:
 def why_no_kernel(validation: CrossValidation) -> str | None:
     if sparse.issparse(validation.X) and validation.X.shape[1] > _MAX_DENSE_FEATURES:
         return "sparse features"
-    return "too many rows" if validation.X.shape[0] * _n_labels(validation) > _MAX_KERNEL_SCORES else None
+    return "too many rows" if n_scores(validation) > _MAX_KERNEL_SCORES else None
 
 
 def why_no_trees(validation: CrossValidation) -> str | None:
@@ -239,6 +261,10 @@ def why_no_trees(validation: CrossValidation) -> str | None:
     if sparse.issparse(validation.X) and n_features > max(_MAX_DENSE_FEATURES, n_rows / 10):
         return "sparse features"
     return "too few rows" if n_rows < _FEWEST_TREE_ROWS else None
+
+
+def n_scores(validation: CrossValidation) -> int:
+    return validation.X.shape[0] * _n_labels(validation)
 
 
 def _n_labels(validation: CrossValidation) -> int:

@@ -13,7 +13,7 @@ from preflearn.model_selection._judge import Judge, Marks
 
 _N_RESAMPLES = 300
 # Where folds take turns, a chance likeness of two rows counts twice: in the fold of each, with the other learned. The
-# mean score then varies more than the folds' spread shows, by √2 with many folds and more with few. So does the optimism.
+# mean score, and so the optimism, then varies more than the folds show: by √2 with many folds, and more with few.
 _OF_TAKING_TURNS = 1.5
 
 

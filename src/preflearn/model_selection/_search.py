@@ -44,11 +44,15 @@ class Trial:
 class Search:
     """Searches C, and a kernel's gamma, with the machine's other `settings` fixed.
 
-    No trial is given up before it has been scored on `min_held_out` targets.
+    No trial is given up before it has been scored on `min_held_out` targets. With `n_folds`, only so many of the first
+    folds are searched on, and `other_folds` then fits the best trial to the rest.
     """
 
-    def __init__(self, judge: Judge, settings: dict[str, Any], min_held_out: int = 0) -> None:
-        self._judge = judge
+    def __init__(
+        self, judge: Judge, settings: dict[str, Any], min_held_out: int = 0, n_folds: int | None = None
+    ) -> None:
+        self._whole_judge = judge
+        self.judge = judge.first(n_folds or len(judge.folds))
         self._min_held_out = min_held_out
         self._given = given = judge.validations[0].machine.get_params() | settings
         self._effort = _LINEAR_EFFORT if given["kernel"] == "linear" else _KERNEL_EFFORT
@@ -64,6 +68,8 @@ class Search:
         self.best: Trial | None = None
         self.predictions: list[Prediction] = []
         """Of the best trial."""
+        self._best_paths: list[Path] = []
+        self._best_step = 0
 
     def run(self) -> Trial:
         if self._given["kernel"] not in ("rbf", "poly") or self._given["gamma"] != "scale":
@@ -73,9 +79,18 @@ class Search:
         assert self.best is not None
         return self.best
 
+    def other_folds(self) -> list[Prediction]:
+        assert self.best is not None
+        settings = self._settings | self.best.settings
+        return [
+            self._whole_judge.predict(number, path.fit(self._best_step).scorer, settings)
+            for number, path in enumerate(self._best_paths)
+            if number >= len(self.judge.folds)
+        ]
+
     def _along_gamma(self) -> None:
         """Each fit is slow, so C moves by two steps at a time until gamma is settled."""
-        first = self._judge.validations[0]
+        first = self.judge.validations[0]
         scale = scale_gamma(first.X) / (_LABEL_SMOOTHING if isinstance(first.machine, LabelMachine) else 1)
         best_steps: dict[int, int] = {}
         lines: list[tuple[int, Callable[[int], float]]] = []
@@ -109,7 +124,7 @@ class Search:
     def _paths(self, settings: dict[str, Any]) -> list[Path]:
         """The folds of one validation share their features, and so a kernel's factor."""
         paths = []
-        for validation in self._judge.validations:
+        for validation in self.judge.validations:
             scorer, objective = validation.scorer_and_objective(self._settings | settings)
             whole = scorer.path(validation.X, objective)
             paths += [whole.restricted(fold.train) for fold in validation.folds]
@@ -122,21 +137,23 @@ class Search:
         report_progress("Tuning", len(self.tried) / (len(self.tried) + 4), detail)
         best_score = -np.inf if self.best is None else self.best.marks.score
         predictions: list[Prediction] = []
-        for number, path in enumerate(paths):
+        for number, path in enumerate(paths[: len(self.judge.folds)]):
             lead = self._lead(predictions)
             if -lead > self._effort.hopeless * abs(best_score):
                 return best_score + lead
-            predictions.append(self._judge.predict(number, path.fit(step).scorer, self._settings | settings))
-        trial = Trial(settings, self._judge.marks(predictions))
+            predictions.append(self.judge.predict(number, path.fit(step).scorer, self._settings | settings))
+        trial = Trial(settings, self.judge.marks(predictions))
         self.tried.append(trial)
         if self.best is None or trial.marks.score > best_score + self._effort.min_gain * abs(best_score):
             self.best = trial
             self.predictions = predictions
+            self._best_paths = paths
+            self._best_step = step
         return trial.marks.score
 
     def _lead(self, predictions: list[Prediction]) -> float:
         """Return a trial's lead over the best on the folds so far, or NaN if these are too few to tell."""
-        n_held_out = sum(len(fold.units) for fold in self._judge.folds[: len(predictions)])
+        n_held_out = sum(len(fold.units) for fold in self.judge.folds[: len(predictions)])
         leads = [own.score - best.score for own, best in zip(predictions, self.predictions, strict=False)]
         return np.nan if n_held_out < self._min_held_out or np.isnan(leads).all() else float(np.nanmean(leads))
 

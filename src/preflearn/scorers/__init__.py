@@ -11,7 +11,7 @@ from preflearn.scorers._least_squares import fit_least_squares
 from preflearn.scorers._linear import Linear
 from preflearn.scorers._one_hot import FittedOneHot, OneHot, OneHotEncoding, with_encoding
 from preflearn.scorers._own_terms import fit_own_terms, learn_own_terms
-from preflearn.scorers._scorer import CrossFit, Fit, FittedScorer, Path, Scorer, check_numbers
+from preflearn.scorers._scorer import CrossFit, Fit, FittedScorer, Limits, Path, Scorer, check_numbers
 from preflearn.scorers._trees import FittedTrees, Trees
 from preflearn.scorers._weights import FittedLinear
 
@@ -31,6 +31,7 @@ __all__ = [
     "Kernel",
     "KernelFunction",
     "Kernelized",
+    "Limits",
     "Linear",
     "OnColumns",
     "OneHot",

@@ -15,9 +15,11 @@ from preflearn.risk import Objective
 from preflearn.scorers._folds import rows_in
 from preflearn.scorers._forest import Forest
 from preflearn.scorers._lightgbm import import_lightgbm, read_forest
+from preflearn.scorers._scorer import NO_LIMITS, Limits
 
 ROUNDS_PER_CHECK = 10
-_MAX_ROUNDS, _PATIENCE = 5000, 40
+_PATIENCE = 40
+_ROUNDS_TO_CATCH_UP = 120  # At the pace of the last rounds, which only slows.
 _MIN_GAIN = 2e-4  # Of the held-out value, for a check to count as progress.
 _SHRINKING = 0.92
 _INTERCEPT_STEPS = 8
@@ -128,17 +130,22 @@ class Booster:
         self._scores[rows] = scores.reshape(len(rows), -1) + self._intercept
 
 
-def best_number_of_rounds(boost: Callable[[int], float], deadline: float = np.inf) -> int:
+def best_number_of_rounds(boost: Callable[[int], float], limits: Limits = NO_LIMITS) -> int:
     """Call `boost` until the held-out value that it returns has stopped falling."""
-    best_value, best_rounds, last_gain = np.inf, 0, 0
-    for n_rounds in range(ROUNDS_PER_CHECK, _MAX_ROUNDS + 1, ROUNDS_PER_CHECK):
+    best_values = {0: np.inf}  # So far, by the number of rounds.
+    best_rounds = last_gain = 0
+    for n_rounds in range(ROUNDS_PER_CHECK, min(limits.max_rounds, NO_LIMITS.max_rounds) + 1, ROUNDS_PER_CHECK):
         value = boost(ROUNDS_PER_CHECK)
-        if value < best_value * (1 - _MIN_GAIN):
+        before = best_values[n_rounds - ROUNDS_PER_CHECK]
+        best_values[n_rounds] = min(value, before)
+        if value < before * (1 - _MIN_GAIN):
             last_gain = n_rounds
-        if value < best_value:
-            best_value, best_rounds = value, n_rounds
+        if value < before:
+            best_rounds = n_rounds
         report_progress("Trees", n_rounds / (last_gain + 2 * _PATIENCE + 100), f"{n_rounds} rounds")
-        if n_rounds - last_gain >= _PATIENCE or time.monotonic() > deadline:
+        pace = (best_values[max(0, n_rounds - _PATIENCE)] - best_values[n_rounds]) / _PATIENCE
+        is_hopeless = best_values[n_rounds] - pace * _ROUNDS_TO_CATCH_UP > limits.to_beat
+        if n_rounds - last_gain >= _PATIENCE or is_hopeless or time.monotonic() > limits.deadline:
             break
     return best_rounds
 

@@ -3,13 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-import numpy as np
 from scipy import sparse
 
 from preflearn._utils.types import Floats, Ints, Mask, Matrix
 from preflearn.risk import Objective
 from preflearn.scorers._folds import Fold
-from preflearn.scorers._scorer import CrossFit, Fit, FittedScorer, Scorer
+from preflearn.scorers._scorer import NO_LIMITS, CrossFit, Fit, FittedScorer, Limits, Scorer
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -39,8 +38,8 @@ class OnColumns(Scorer):
         fit = self.member.fit(dense_part(X, self.columns), objective, start, held_out)
         return replace(fit, scorer=self._widened(fit.scorer))
 
-    def cross_fit(self, X: Matrix, objective: Objective, folds: list[Fold], deadline: float = np.inf) -> CrossFit:
-        return self.widened(self.member.cross_fit(dense_part(X, self.columns), objective, folds, deadline))
+    def cross_fit(self, X: Matrix, objective: Objective, folds: list[Fold], limits: Limits = NO_LIMITS) -> CrossFit:
+        return self.widened(self.member.cross_fit(dense_part(X, self.columns), objective, folds, limits))
 
     def widened(self, fitted: CrossFit) -> CrossFit:
         """Make the member's models take all the columns."""

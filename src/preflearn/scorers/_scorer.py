@@ -74,6 +74,19 @@ class Fit:
     """What a later fit may begin from."""
 
 
+class Limits(NamedTuple):
+    """Where a scorer that grows in rounds must stop, at the latest."""
+
+    deadline: float = np.inf
+    """In the seconds of `time.monotonic`."""
+    max_rounds: int = 5000
+    to_beat: float = np.inf
+    """A rival's held-out value. The scorer gives up once it cannot catch up."""
+
+
+NO_LIMITS = Limits()
+
+
 @dataclass(frozen=True)
 class CrossFit:
     """A model of each fold's training part, and a fit to all the preferences that is made only if it is needed."""
@@ -83,17 +96,19 @@ class CrossFit:
     n_rounds: int = 0
     passed_over: Sequence[list[FittedScorer]] = ()
     """Other models of the folds, to which the held-out preferences preferred these."""
+    held_out_value: float = np.inf
+    """The objective, summed over the folds, where rounds were stopped by it."""
 
     @cached_property
     def fit(self) -> Fit:
         return self.fit_all()
 
     def wrapped(self, wrap: Callable[[FittedScorer], FittedScorer]) -> "CrossFit":
-        return CrossFit(
-            [wrap(model) for model in self.per_fold],
-            lambda: replace(self.fit, scorer=wrap(self.fit.scorer)),
-            self.n_rounds,
-            [[wrap(model) for model in models] for models in self.passed_over],
+        return replace(
+            self,
+            per_fold=[wrap(model) for model in self.per_fold],
+            fit_all=lambda: replace(self.fit, scorer=wrap(self.fit.scorer)),
+            passed_over=[[wrap(model) for model in models] for models in self.passed_over],
         )
 
     def with_held_out(self, X: Any, folds: list[Fold]) -> Fit:
@@ -145,8 +160,8 @@ class Scorer(BaseEstimator, ABC):
     def fit(self, X: Any, objective: Objective, start: Any = None, held_out: Mask | None = None) -> Fit:
         """Fit scores and thresholds. If it can, also score the `held_out` rows by a fit to the others."""
 
-    def cross_fit(self, X: Any, objective: Objective, folds: list[Fold], deadline: float = np.inf) -> CrossFit:
-        """Fit to all the preferences and to each fold. A scorer that can stop early does so at the `deadline`."""
+    def cross_fit(self, X: Any, objective: Objective, folds: list[Fold], limits: Limits = NO_LIMITS) -> CrossFit:
+        """Fit to each fold, and later to all the preferences."""
         per_fold = [self.fit(X, Objective(fold.train, objective.loss)).scorer for fold in folds]
         return CrossFit(per_fold, partial(self.fit, X, objective))
 

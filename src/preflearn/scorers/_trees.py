@@ -23,7 +23,7 @@ from preflearn.scorers._boosting import ROUNDS_PER_CHECK, Boosted, Booster, best
 from preflearn.scorers._categories import Levels, check_rows, column_names, encode, find_levels
 from preflearn.scorers._folds import Fold, default_folds, rows_in
 from preflearn.scorers._forest import Forest
-from preflearn.scorers._scorer import CrossFit, Fit, FittedScorer, Scorer
+from preflearn.scorers._scorer import NO_LIMITS, CrossFit, Fit, FittedScorer, Limits, Scorer
 from preflearn.scorers._trees_on_cluster import boost_on_cluster
 
 _COUNT = Interval(Integral, 1, None, closed="left")
@@ -137,7 +137,7 @@ class Trees(Scorer):
             )
         return self.cross_fit(X, objective, folds).with_held_out(X, folds)
 
-    def cross_fit(self, X: Any, objective: Objective, folds: list[Fold], deadline: float = np.inf) -> CrossFit:
+    def cross_fit(self, X: Any, objective: Objective, folds: list[Fold], limits: Limits = NO_LIMITS) -> CrossFit:
         if self.n_trees is not None:
             return super().cross_fit(X, objective, folds)
         levels, loss = find_levels(X), objective.loss
@@ -150,7 +150,7 @@ class Trees(Scorer):
             len(folds) == 1 or not rows_in(folds[0].train, X.shape[0])[rows_in(folds[-1].held_out, X.shape[0])].any()
         )
         if refits:  # The fit to all the rows will take as long again.
-            deadline = time.monotonic() + 0.4 * (deadline - time.monotonic())
+            limits = limits._replace(deadline=time.monotonic() + 0.4 * (limits.deadline - time.monotonic()))
         values = []
 
         def boost(count: int) -> float:
@@ -160,20 +160,22 @@ class Trees(Scorer):
         def as_model(*results: Boosted) -> FittedTrees:
             return FittedTrees.of(results, levels, _has_origin(objective))
 
-        n_rounds = best_number_of_rounds(boost, deadline)
+        n_rounds = best_number_of_rounds(boost, limits)
         fit_all = partial(self._fit_all, X, objective, n_rounds)
+        value = min(map(sum, values))
         if len(folds) == 1:
             last = ROUNDS_PER_CHECK * len(values)
             best, *others = boosters[0].results(n_rounds, *{ROUNDS_PER_CHECK, last} - {n_rounds})
-            return CrossFit([as_model(best)], fit_all, n_rounds, [[as_model(other)] for other in others])
+            return CrossFit([as_model(best)], fit_all, n_rounds, [[as_model(other)] for other in others], value)
         # Each fold's model stops where the other folds would have it stop, so that its own rows do not flatter it.
         of_others = np.sum(values, axis=1, keepdims=True) - values
         counts = ROUNDS_PER_CHECK * (1 + of_others.argmin(axis=0))
         results = [booster.results(n_rounds, int(count)) for booster, count in zip(boosters, counts, strict=True)]
         per_fold: list[FittedScorer] = [as_model(own) for _, own in results]
-        if refits:
-            return CrossFit(per_fold, fit_all, n_rounds)
-        return CrossFit(per_fold, lambda: _as_fit(as_model(*(best for best, _ in results)), n_rounds), n_rounds)
+        mean_of_folds = partial(as_model, *(best for best, _ in results))
+        return CrossFit(
+            per_fold, fit_all if refits else lambda: _as_fit(mean_of_folds(), n_rounds), n_rounds, (), value
+        )
 
     def check_cluster(self, loss: Loss) -> None:
         check_parameters(self)
@@ -208,6 +210,7 @@ class Trees(Scorer):
             "num_leaves": self.n_leaves,
             "min_data_in_leaf": np.clip(n_rows // 300, 3, 20) if self.min_leaf_rows == "auto" else self.min_leaf_rows,
             "min_data_in_bin": 1,
+            "max_bin": 63 if self.extra_trees else 255,  # A random threshold gains nothing from finer ones.
             "lambda_l2": 2.0,
             "extra_trees": bool(self.extra_trees),
             "feature_fraction_bynode": self.feature_fraction,
