@@ -1,5 +1,7 @@
 """Classes, label sets, layers, values and pairs on a cluster, against the same fits in memory."""
 
+from dataclasses import replace
+
 import dask
 import dask.array as da
 import dask.dataframe as dd
@@ -225,7 +227,8 @@ def test_the_command_gives_the_model_of_one_machine(cli, train, task):
     spread, alone = load("spread.plm")[-1], load("alone.plm")[-1]
     if "--items" in task:  # A cluster learns no own terms, beside which the features' part gets another scale.
         alone.set_params(id_column=None)
-        alone.coef_ = alone.coef_ * np.linalg.norm(spread.coef_) / np.linalg.norm(alone.coef_)
+        factor = np.linalg.norm(spread.coef_) / np.linalg.norm(alone.coef_)
+        alone.scorer_ = replace(alone.scorer_, coef=factor * alone.coef_)
     assert_same_fit(spread, alone, np.random.default_rng(0).normal(size=(50, alone.n_features_in_)))
     rows = "items.csv" if "--items" in task else "part2.parquet"
     assert cli(f"predict spread.plm {rows}").rows[0].keys() == cli(f"predict alone.plm {rows}").rows[0].keys()

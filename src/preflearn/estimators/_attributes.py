@@ -1,6 +1,6 @@
 """How an estimator shows what its task and its scorer have learned, under scikit-learn's names."""
 
-from dataclasses import fields, replace
+from dataclasses import fields
 from typing import Any, TypeVar
 
 Record = TypeVar("Record")
@@ -21,7 +21,8 @@ class OfScorer:
         return value
 
     def __set__(self, estimator: Any, value: Any) -> None:
-        estimator.scorer_ = replace(estimator.scorer_, **{self._field: value})
+        """Or the attribute would change, and the predictions would not."""
+        raise AttributeError(f"{self._name} is read-only.")
 
 
 def show(estimator: Any, record: Any) -> None:
