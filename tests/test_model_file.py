@@ -87,10 +87,10 @@ class OwnLoss(Hinge):
 
 def test_the_advice_about_a_loss_works(path):
     model = make_pipeline(SimpleImputer(), InstanceRanker(loss=OwnLoss(), single_group=True)).fit(X, Y)
-    with pytest.raises(ValueError, match=r"loss of the step 'instanceranker'.*\(instanceranker__loss=\"hinge\"\)"):
+    with pytest.raises(ValueError, match=r"loss of the step 'instanceranker'.*\(instanceranker__loss=\"auto\"\)"):
         save(model, path)
     expected = model.predict(X)
-    save(model.set_params(instanceranker__loss="hinge"), path)
+    save(model.set_params(instanceranker__loss="auto"), path)
     np.testing.assert_array_equal(load(path).predict(X), expected)
 
 

@@ -209,3 +209,12 @@ def test_folds_keep_groups_and_repeated_comparisons_whole(rng):
         assert sum(fold.held_out.n_arcs for fold in folds) == preferences.n_arcs
         assert all(fold.train.n_arcs + fold.held_out.n_arcs == preferences.n_arcs for fold in folds)
     assert all(fold.held_out.cost(np.arange(6)) == fold.held_out.n_arcs / 2 for fold in folds)
+
+
+def test_the_hinge_is_refused_and_a_search_that_must_keep_it_tries_no_trees():
+    data = make_queries(12, 5, 2)
+    with pytest.raises(ValueError, match="need a smooth loss"):
+        InstanceRanker(scorer="trees", loss="hinge").fit(*data)
+    search = preflearn.model_selection.autotune(InstanceRanker(loss="hinge"), *data, cv=2).search_
+    assert search.filter(model="trees")["detail"].to_list() == ["skipped: they need a smooth loss"]
+    assert search.filter(model="kernel")["loss"].to_list() == ["hinge"]

@@ -15,6 +15,7 @@ from preflearn.estimators._margin_machine import (
     check_cluster_settings,
     fit_partitions,
     label_scores,
+    loss_setting,
 )
 from preflearn.estimators._multilabel import MultiLabelClassifier
 from preflearn.estimators._object_ranker import ObjectRanker
@@ -46,6 +47,7 @@ __all__ = [
     "importances",
     "is_explainable",
     "label_scores",
+    "loss_setting",
     "refit_readout",
     "split_ids",
 ]

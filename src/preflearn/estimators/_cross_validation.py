@@ -12,7 +12,7 @@ from preflearn._utils.private_api import check_parameters, take_rows
 from preflearn._utils.sample import Sample
 from preflearn._utils.types import Floats, Ints, MatrixLike
 from preflearn.estimators._attributes import shown
-from preflearn.estimators._margin_machine import MarginMachine
+from preflearn.estimators._margin_machine import MarginMachine, loss_setting
 from preflearn.preferences import Preferences, among_rows, training_blocks
 from preflearn.risk import Objective
 from preflearn.scorers import CrossFit, Fit, FittedScorer, Fold, Scorer
@@ -60,6 +60,9 @@ class CrossValidation:
         machine = self._with(settings)
         scorer = machine._scorer(shown(machine, self._task.targets_type))
         return scorer, Objective(self._preferences, machine._loss(scorer))
+
+    def loss_name(self, settings: Settings) -> str:
+        return str(loss_setting(self._with(settings)))
 
     def take(self, index: Ints) -> Sample:
         """Return some of the targets with their rows, as the user gave them."""

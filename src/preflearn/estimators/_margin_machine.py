@@ -69,9 +69,10 @@ class MarginMachine(MarginParameters):
         return scorer.inheriting(n_jobs=self.n_jobs, random_state=self.random_state)
 
     def _loss(self, scorer: Scorer) -> Loss:
-        return resolve_loss(
-            self._task().smooth_loss if scorer.needs_smooth_loss and self.loss == "hinge" else self.loss
-        )
+        loss = loss_setting(self, scorer)
+        if loss == "hinge" and scorer.needs_smooth_loss:
+            raise InputError('Trees need a smooth loss, which the hinge is not. Leave out `loss`, or use "logistic".')
+        return resolve_loss(loss)
 
     def _fit(self, X: MatrixLike, y: Any, **options: Any) -> Self:
         start = self._warm if self.warm_start else None
@@ -210,6 +211,15 @@ class MarginMachine(MarginParameters):
         return tags
 
 
+def loss_setting(machine: MarginMachine, scorer: Scorer | None = None) -> str | Loss:
+    """Return the machine's `loss`, or the name that "auto" stands for with this scorer, by default its own."""
+    if machine.loss != "auto":
+        return machine.loss
+    if scorer is None and machine.scorer is not None:
+        scorer = machine._given_scorer()
+    return machine._task().smooth_loss if scorer is not None and scorer.needs_smooth_loss else "hinge"
+
+
 def label_scores(machine: MarginMachine, X: MatrixLike) -> Floats:
     """Return a column of scores per label, whatever shape the task gives them in."""
     return machine._scores(X)
@@ -223,7 +233,7 @@ def fit_partitions(machine: MarginMachine, partitions: Partitions) -> MarginMach
 def check_cluster_settings(machine: MarginMachine) -> None:
     """Refuse early what a cluster cannot run."""
     scorer = machine._given_scorer() if machine.scorer else Kernelized(kernel=machine.kernel, solver=machine.solver)
-    loss = resolve_loss(machine.loss)
+    loss = machine._loss(scorer)
     machine._task().check_partitions(machine.mapping, loss)
     scorer.check_cluster(loss)
 

@@ -16,7 +16,8 @@ from preflearn.solvers import SOLVERS
 SHARED_DOCS = """\
     loss : str or Loss
         "hinge", "squared_hinge", "logistic", "softmax", "exponential", "sigmoid", "perceptron", or an object from
-        `preflearn.losses`, your own subclasses of `Loss` included.
+        `preflearn.losses`, your own subclasses of `Loss` included. "auto" is the hinge, but trees need a smooth loss:
+        they get softmax for classes, the squared hinge for values, and otherwise the logistic.
     scorer : "trees" or Trees, optional
         The kind of model. By default it is linear, or follows `kernel`; only those take C and the settings of kernels,
         solvers and codings.
@@ -73,7 +74,7 @@ SHARED_DOCS = """\
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class MarginParameters(Estimator):
-    loss: str | Loss = "hinge"
+    loss: str | Loss = "auto"
     scorer: Scorer | str | None = None
     C: float = 1.0
     mapping: str | None = "disagreement"
@@ -91,7 +92,7 @@ class MarginParameters(Estimator):
     verbose: bool = False
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "loss": [StrOptions(set(NAMED_LOSSES)), Loss],
+        "loss": [StrOptions({"auto", *NAMED_LOSSES}), Loss],
         "scorer": [StrOptions({"trees"}), Scorer, None],
         "C": [Interval(Real, 0, None, closed="neither")],
         "mapping": [StrOptions(set(MAPPING_NAMES)), None],

@@ -18,7 +18,7 @@ from preflearn._utils.progress import OutOfTime, report_progress
 from preflearn._utils.sample import Sample
 from preflearn._utils.search_table import SearchRow, search_table
 from preflearn._utils.types import Floats, Ints, MatrixLike
-from preflearn.estimators import CrossValidation, InstanceRanker, ObjectRanker, split_ids
+from preflearn.estimators import CrossValidation, InstanceRanker, ObjectRanker, loss_setting, split_ids
 from preflearn.model_selection._candidates import (
     Candidate,
     averaged,
@@ -33,6 +33,7 @@ from preflearn.model_selection._candidates import (
     why_no_kernel,
     why_no_trees,
     with_scorer,
+    with_smooth_scorer,
 )
 from preflearn.model_selection._folds import Split, prepare, split
 from preflearn.model_selection._held_out import Tested, adopt, fold_models
@@ -153,7 +154,7 @@ def make_plain(machine: Any, sample: Sample) -> None:
 
 
 def _as_trees_take(machine: Any, sample: Sample, splits: list[Split]) -> CrossValidation:
-    return CrossValidation(clone(machine).set_params(**with_scorer(machine, Trees())), sample, splits)
+    return CrossValidation(clone(machine).set_params(**with_smooth_scorer(machine, Trees())), sample, splits)
 
 
 class _Entry(NamedTuple):
@@ -353,6 +354,9 @@ class _Comparison:
         return [self._searching("kernel", validation, settings)]
 
     def _tree_entries(self, validation: CrossValidation) -> list[_Entry]:
+        if self._for_weights is not None and self._for_weights.machine.loss == "hinge":
+            self._skipped["trees"] = "they need a smooth loss"
+            return []
         if self._for_weights is not None and (why := why_no_trees(validation)):
             self._skipped["trees"] = why
             return []
@@ -379,7 +383,8 @@ class _Comparison:
             return self._given_losses
         machine = validation.machine
         has_own_loss = machine.loss != type(machine).loss or machine.solver == "dual"
-        return [machine.loss] if has_own_loss else [machine.loss, validation.smooth_loss]
+        own = loss_setting(machine)
+        return [own] if has_own_loss or own == validation.smooth_loss else [own, validation.smooth_loss]
 
     def _is_hopeless(self, model: str) -> bool:
         if not self._of_kind(model):
@@ -392,7 +397,7 @@ class _Comparison:
         machine, options = self._validation.machine, self._sample.options
         if not isinstance(machine, InstanceRanker) or not self._scores[0].weighs_the_top:
             return False
-        is_plain = (machine.costs, machine.mapping, machine.loss) == ("unit", "disagreement", "hinge")
+        is_plain = (machine.costs, machine.mapping, machine.loss) == ("unit", "disagreement", "auto")
         return is_plain and "positions" not in options and np.min(self._sample.y) >= 0
 
     def _measure(self, candidate: Candidate) -> None:

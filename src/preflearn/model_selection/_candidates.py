@@ -63,10 +63,7 @@ class Candidate:
 
     @property
     def loss(self) -> str:
-        loss = self.settings.get("loss", self.validation.machine.loss)
-        scorer = self.settings.get("scorer")
-        is_smoothed = loss == "hinge" and scorer is not None and scorer.needs_smooth_loss
-        return self.validation.smooth_loss if is_smoothed else str(loss)
+        return self.validation.loss_name(self.settings)
 
 
 def searched(judge: Judge, settings: dict[str, Any], deadline: float) -> Candidate:
@@ -164,8 +161,9 @@ def on_columns(
 ) -> Candidate:
     """Fit a candidate to some columns, and return it as a model of all."""
     narrow = fit(deadline)
+    loss = narrow.settings.get("loss", narrow.validation.machine.loss)
     scorer = OnColumns(narrow.validation.scorer_and_objective(narrow.settings)[0], columns)
-    settings = with_scorer(validation.machine, scorer) | {"loss": narrow.settings.get("loss", validation.machine.loss)}
+    settings = with_scorer(validation.machine, scorer) | {"loss": loss}
     detail = f"{narrow.detail}, {counted(len(columns), 'dense features')}"
     return replace(
         narrow, validation=validation, settings=settings, fitted=scorer.widened(narrow.fitted), detail=detail
@@ -227,7 +225,7 @@ def averaged(judge: Judge, members: list[Candidate]) -> Candidate | None:
 
 def _average_of(validation: CrossValidation, members: list[Candidate]) -> dict[str, Any]:
     parts = [validation.scorer_and_objective(member.settings) for member in members]
-    return with_scorer(validation.machine, Average([(scorer, objective.loss) for scorer, objective in parts]))
+    return with_smooth_scorer(validation.machine, Average([(scorer, objective.loss) for scorer, objective in parts]))
 
 
 def _scores_of_all_rows(member: Candidate) -> Floats:
@@ -244,6 +242,11 @@ def with_scorer(machine: Any, scorer: Any) -> dict[str, Any]:
     return {field.name: field.default for field in fields(machine) if field.name in LINEAR_SETTINGS} | {
         "scorer": scorer
     }
+
+
+def with_smooth_scorer(machine: Any, scorer: Any) -> dict[str, Any]:
+    """Likewise for a scorer that cannot take the hinge, though the machine's other models do."""
+    return with_scorer(machine, scorer) | ({"loss": "auto"} if machine.loss == "hinge" else {})
 
 
 def why_no_kernel(validation: CrossValidation) -> str | None:

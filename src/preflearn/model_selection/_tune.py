@@ -15,7 +15,7 @@ from preflearn._utils.private_api import take_rows
 from preflearn._utils.sample import Sample, stacked
 from preflearn._utils.search_table import SearchRow, search_table
 from preflearn._utils.types import Ints, MatrixLike
-from preflearn.estimators import CrossValidation
+from preflearn.estimators import CrossValidation, loss_setting
 from preflearn.model_selection._folds import Split, compares_pairs, prepare, split
 from preflearn.model_selection._held_out import Tested, fold_models
 from preflearn.model_selection._judge import Judge, scores_for, standard_error
@@ -84,7 +84,7 @@ def choose_C(
     splits = split(units, sample.y, cv, is_slow=machine.kernel != "linear")
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # The last fit gives any that matters, once.
         judge = Judge(*_validations(steps, machine, sample, units, splits), *scores)
-        searches = {loss: Search(judge, {"loss": loss}, _MIN_HELD_OUT) for loss in losses or [machine.loss]}
+        searches = {loss: Search(judge, {"loss": loss}, _MIN_HELD_OUT) for loss in losses or [loss_setting(machine)]}
         winners = {loss: search.run() for loss, search in searches.items()}
         best_loss = max(winners, key=lambda loss: winners[loss].marks.score)
         winner = winners[best_loss]

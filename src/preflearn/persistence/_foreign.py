@@ -40,7 +40,7 @@ class UnstorableError(Exception):
     def _remedy(self) -> str:
         if isinstance(self.value, Loss) and self.attributes == ["loss"]:
             parameter = "__".join([*self.steps, "loss"])
-            return f'set_params({parameter}="hinge") lets it be saved and changes no prediction. Or'
+            return f'set_params({parameter}="auto") lets it be saved and changes no prediction. Or'
         if isinstance(self.value, Loss):
             return "Fit with a loss from preflearn.losses, or"
         if self.attributes[-1:] == ["kernel"]:

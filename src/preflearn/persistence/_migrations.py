@@ -101,6 +101,15 @@ def _no_own_terms(stored: Stored) -> Stored:
     return stored._replace(fitted=stored.fitted | added)
 
 
+def _named_loss(stored: Stored) -> Stored:
+    """In format 2 the default loss was "hinge", which under trees stood for a smooth one."""
+    scorer = stored.parameters.get("scorer")
+    name = scorer.name if isinstance(scorer, Stored) else scorer
+    if stored.parameters.get("loss") == "hinge" and name in ("trees", "Trees", "Average", "OnColumns"):
+        return stored._replace(parameters=stored.parameters | {"loss": "auto"})
+    return stored
+
+
 _MARGIN_MACHINES = (
     "InstanceRanker LabelRanker LayeredClassifier MultiLabelClassifier ObjectRanker OrdinalRegressor "
     "PreferenceClassifier PreferenceMachine PreferenceRegressor"
@@ -114,11 +123,12 @@ MIGRATIONS = {
         | {"Recommender": _factors_alone}
     ),
     2: Migration(
-        {
+        dict.fromkeys(_MARGIN_MACHINES, _named_loss)
+        | {
             "TableEncoder": _with_defaults(text_features_=None, na_=[], usual_values_=None),
             "ChoiceModel": _with_defaults(degrees_of_freedom_=None),
             "SelectionChances": _no_ceiling,
-            "PreferenceRegressor": _epsilon_as_given,
+            "PreferenceRegressor": lambda stored: _named_loss(_epsilon_as_given(stored)),
             "OrderedLogit": _with_defaults(degrees_of_freedom_=None),
             "GPObjectRanker": _no_own_terms,
             "BradleyTerry": _fixed_prior,

@@ -32,7 +32,10 @@ class OnColumns(Scorer):
     columns: Ints
 
     name: ClassVar = "columns"
-    needs_smooth_loss: ClassVar = True
+
+    @property
+    def needs_smooth_loss(self) -> bool:  # type: ignore[override]
+        return self.member.needs_smooth_loss
 
     def fit(self, X: Matrix, objective: Objective, start: Any = None, held_out: Mask | None = None) -> Fit:
         fit = self.member.fit(dense_part(X, self.columns), objective, start, held_out)

@@ -150,7 +150,7 @@ class Scorer(BaseEstimator, ABC):
 
     name: ClassVar[str]
     needs_smooth_loss: ClassVar[bool] = False
-    """Whether the default loss, "hinge", stands for the task's smooth one."""
+    """If so, the loss "auto" is the task's smooth one, and the hinge is refused."""
 
     def check(self, X: MatrixLike) -> Any:
         """Return X in the form that `fit` takes, or say what is wrong with it."""

@@ -61,8 +61,8 @@ class FittedTrees(FittedScorer):
 class Trees(Scorer):
     """Gradient-boosted trees, grown by LightGBM on a margin machine's own objective. Pass it as `scorer=`.
 
-    X may have gaps (NaN), and a data frame may have columns of text or categories. The default loss, "hinge", stands
-    for the task's smooth one: softmax for classes, the squared hinge for values, and otherwise the logistic.
+    X may have missing values (NaN), and a data frame may have columns of text or categories. The loss must be smooth.
+    By default it is softmax for classes, the squared hinge for values, and otherwise the logistic.
 
     Parameters
     ----------
