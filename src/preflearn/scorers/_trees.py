@@ -210,7 +210,6 @@ class Trees(Scorer):
             "num_leaves": self.n_leaves,
             "min_data_in_leaf": np.clip(n_rows // 300, 3, 20) if self.min_leaf_rows == "auto" else self.min_leaf_rows,
             "min_data_in_bin": 1,
-            "max_bin": 63 if self.extra_trees else 255,  # A random threshold gains nothing from finer ones.
             "lambda_l2": 2.0,
             "extra_trees": bool(self.extra_trees),
             "feature_fraction_bynode": self.feature_fraction,
