@@ -1,3 +1,4 @@
+import sys
 from unittest.mock import Mock
 
 import lightgbm
@@ -218,3 +219,19 @@ def test_the_hinge_is_refused_and_a_search_that_must_keep_it_tries_no_trees():
     search = preflearn.model_selection.autotune(InstanceRanker(loss="hinge"), *data, cv=2).search_
     assert search.filter(model="trees")["detail"].to_list() == ["skipped: they need a smooth loss"]
     assert search.filter(model="kernel")["loss"].to_list() == ["hinge"]
+
+
+def test_a_few_rows_are_scored_alike_without_numba(rng, monkeypatch):
+    X = pl.DataFrame(
+        {
+            "size": np.where(rng.random(600) < 0.1, np.nan, rng.normal(size=600)),
+            "shop": rng.integers(40, size=600).astype(str),
+        }
+    )
+    y = (X["shop"].cast(int) % 3).to_numpy() * ~(X["size"].to_numpy() < 0)
+    model = preflearn.PreferenceClassifier(scorer=FEW).fit(X, y)
+    assert len(model.scorer_.forest.masks)
+    compiled = model.decision_function(X)
+    monkeypatch.delitem(sys.modules, "numba")
+    monkeypatch.delattr("preflearn.scorers._forest._add_leaves")
+    np.testing.assert_array_equal(model.decision_function(X), compiled)

@@ -53,16 +53,16 @@ def fit_item_terms(
     """
     logistic = Objective(objective.preferences, "logistic")
 
-    def risk(scores: Floats) -> tuple[float, Floats, Floats]:
+    def logistic_risk(scores: Floats) -> tuple[float, Floats, Floats]:
         result = logistic(scores)
         return result.value, result.gradient, result.curvature
 
     rows = np.flatnonzero(raw_blocks(objective.preferences).cost_per_row(X.shape[0]) > 0)
     as_new = _scores_as_new(scorer, fitted, X, objective, rows, rng)
-    learned = learn_own_terms(risk, as_new, (_LEAST_WEIGHT, np.inf))
+    learned = learn_own_terms(logistic_risk, as_new, (_LEAST_WEIGHT, np.inf))
     scores = fitted.scores(X)[:, 0]
     factor = learned.weight / _spread(scores[rows])
-    terms = fit_own_terms(risk, scores, learned.deviation, (factor, factor)).terms
+    terms = fit_own_terms(logistic_risk, scores, learned.deviation, (factor, factor)).terms
     share = learned.weight**2 / (learned.weight**2 + learned.deviation**2)
     return ItemTerms(_scaled(fitted, factor), rows, terms[rows], share)
 

@@ -1,5 +1,7 @@
 """A task and a scorer, behind scikit-learn's interface."""
 
+from __future__ import annotations
+
 import copy
 import sys
 import warnings
@@ -11,30 +13,23 @@ import numpy as np
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from preflearn import distributed, risk, scorers
 from preflearn._utils.errors import InputError
 from preflearn._utils.progress import watching
 from preflearn._utils.sample import Sample
 from preflearn._utils.types import Floats, MatrixLike
-from preflearn.distributed import (
-    Partitions,
-    Supervisor,
-    by_partition,
-    describe_partitions,
-    is_partitioned,
-    later,
-    partitions_of,
-)
+from preflearn.distributed import by_partition, is_partitioned
 from preflearn.estimators._attributes import OfScorer, show, shown
 from preflearn.estimators._parameters import MarginParameters
 from preflearn.losses import Loss, resolve_loss
 from preflearn.preferences import Preferences
-from preflearn.risk import Objective
-from preflearn.scorers import Fit, FittedScorer, Kernelized, Linear, Scorer, Trees, fit_holding_out
+from preflearn.scorers import Fit, FittedScorer, Scorer
 from preflearn.tasks import Readout, Targets, Task
 
-LINEAR_SETTINGS = {field.name for field in fields(Kernelized)} - {"fit_intercept", "n_jobs", "random_state"} | {
-    "warm_start"
-}
+LINEAR_SETTINGS = frozenset(
+    "C coding n_codes solver tol max_iter warm_start kernel gamma degree coef0 n_components".split()
+)
+"""The parameters that only linear and kernel models take."""
 
 
 class MarginMachine(MarginParameters):
@@ -57,7 +52,8 @@ class MarginMachine(MarginParameters):
     def _scorer(self, targets: Any) -> Scorer:
         if self.scorer is not None:
             return self._given_scorer()
-        kind, settings = Linear if self.kernel == "linear" else Kernelized, self._scorer_settings(targets)
+        kind = scorers.Linear if self.kernel == "linear" else scorers.Kernelized
+        settings = self._scorer_settings(targets)
         return kind(**{field.name: settings[field.name] for field in fields(kind) if field.name in settings})
 
     def _given_scorer(self) -> Scorer:
@@ -65,7 +61,7 @@ class MarginMachine(MarginParameters):
             value = getattr(self, field.name)
             if field.name in LINEAR_SETTINGS and (np.ndim(value) or value != field.default):
                 raise InputError(f"{field.name} applies to linear and kernel models, not to this scorer. Drop one.")
-        scorer = self.scorer if isinstance(self.scorer, Scorer) else Trees()
+        scorer = self.scorer if isinstance(self.scorer, Scorer) else scorers.Trees()
         return scorer.inheriting(n_jobs=self.n_jobs, random_state=self.random_state)
 
     def _loss(self, scorer: Scorer) -> Loss:
@@ -77,7 +73,7 @@ class MarginMachine(MarginParameters):
     def _fit(self, X: MatrixLike, y: Any, **options: Any) -> Self:
         start = self._warm if self.warm_start else None
         progress = watching(_print_progress) if self.verbose else nullcontext()
-        with self._fitting(X if isinstance(X, Partitions) else y), progress:
+        with self._fitting(X if isinstance(X, distributed.Partitions) else y), progress:
             fit_sample = self._fit_on_cluster if self._stays_on_cluster(X) else self._fit_in_memory
             fit = fit_sample(Sample(X, y, options), start)
         if self.warm_start:
@@ -108,7 +104,7 @@ class MarginMachine(MarginParameters):
         try:
             check_cluster_settings(self)
         except InputError as error:
-            if isinstance(X, Partitions) or not self._task().may_gather:
+            if isinstance(X, distributed.Partitions) or not self._task().may_gather:
                 raise
             warnings.warn(f"The rows are gathered into memory. {error}", stacklevel=4)
             return False
@@ -116,15 +112,15 @@ class MarginMachine(MarginParameters):
 
     def _fit_on_cluster(self, sample: Sample, start: Any) -> Fit:
         task = self._task()
-        samples = [later(copy.copy(self)._sample)(one) for one in partitions_of(sample, task)]
-        samples, targets, n_rows = describe_partitions(samples, task)
+        samples = [distributed.later(copy.copy(self)._sample)(one) for one in distributed.partitions_of(sample, task)]
+        samples, targets, n_rows = distributed.describe_partitions(samples, task)
         self._show_targets(targets)
         scorer = self._scorer(targets)
-        data = Supervisor(task, targets, self.mapping, scorer.check, n_rows).supervise(samples)
+        data = distributed.Supervisor(task, targets, self.mapping, scorer.check, n_rows).supervise(samples)
         validate_data(self, data.first_row, skip_check_array=True)
         spaced, rng = data.spaced_rows, check_random_state(self.random_state)
         held_out = None if spaced is None else task.held_out(spaced.y, rng, **spaced.options)
-        fit = fit_holding_out(scorer, data, self._loss(scorer), start, held_out)
+        fit = scorer.fit_on_cluster_holding_out(data, self._loss(scorer), start, held_out)
         if spaced is None:
             self._adopt(fit)
         else:
@@ -145,17 +141,17 @@ class MarginMachine(MarginParameters):
                 show(self, readout.moved(previous.scorer.thresholds, self.thresholds_))
         return self
 
-    def _supervise(self, sample: Sample) -> tuple[Sample, Scorer, Objective]:
+    def _supervise(self, sample: Sample) -> tuple[Sample, Scorer, risk.Objective]:
         """Take a sample as all the rows that there are."""
         task, sample = self._task(), self._sample(sample)
         return self._objective(sample, task.merge([task.describe(sample.y, **sample.options)]), reset=True)
 
-    def _objective(self, sample: Sample, targets: Targets, *, reset: bool) -> tuple[Sample, Scorer, Objective]:
+    def _objective(self, sample: Sample, targets: Targets, *, reset: bool) -> tuple[Sample, Scorer, risk.Objective]:
         """Check the features, and turn the targets into preferences."""
         scorer = self._scorer(targets)
         X = scorer.check(sample.X)
         validate_data(self, sample.X, reset=reset, skip_check_array=True)
-        objective = Objective(self._preferences(sample, targets), self._loss(scorer))
+        objective = risk.Objective(self._preferences(sample, targets), self._loss(scorer))
         self._show_targets(targets)
         return replace(sample, X=X), scorer, objective
 
@@ -205,7 +201,7 @@ class MarginMachine(MarginParameters):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        tags.input_tags.allow_nan = self.scorer == "trees" or isinstance(self.scorer, Trees)
+        tags.input_tags.allow_nan = self.scorer == "trees" or isinstance(self.scorer, scorers.Trees)
         tags.input_tags.pairwise = self.kernel == "precomputed"
         tags.target_tags.required = True
         return tags
@@ -225,14 +221,16 @@ def label_scores(machine: MarginMachine, X: MatrixLike) -> Floats:
     return machine._scores(X)
 
 
-def fit_partitions(machine: MarginMachine, partitions: Partitions) -> MarginMachine:
+def fit_partitions(machine: MarginMachine, partitions: distributed.Partitions) -> MarginMachine:
     """Fit to delayed samples, which hold y and the options of `fit` beside X."""
     return machine._fit(partitions, None)
 
 
 def check_cluster_settings(machine: MarginMachine) -> None:
     """Refuse early what a cluster cannot run."""
-    scorer = machine._given_scorer() if machine.scorer else Kernelized(kernel=machine.kernel, solver=machine.solver)
+    scorer: Scorer = scorers.Kernelized(kernel=machine.kernel, solver=machine.solver)
+    if machine.scorer is not None:
+        scorer = machine._given_scorer()
     loss = machine._loss(scorer)
     machine._task().check_partitions(machine.mapping, loss)
     scorer.check_cluster(loss)

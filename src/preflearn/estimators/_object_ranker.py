@@ -1,5 +1,7 @@
 """Ranking objects from comparisons of two."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -9,17 +11,16 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 from sklearn.utils.metadata_routing import UNUSED
 
+from preflearn import risk
 from preflearn._utils.checks import check_pairs, check_rows_exist
 from preflearn._utils.errors import InputError
 from preflearn._utils.items import check_distinct, item_numbers, split_items
 from preflearn._utils.sample import Sample
 from preflearn._utils.types import Floats, Ints, MatrixLike
 from preflearn.distributed import is_partitioned
-from preflearn.estimators._item_terms import fit_item_terms
 from preflearn.estimators._margin_machine import MarginMachine
 from preflearn.estimators._probabilities import if_calibrated
 from preflearn.metrics import comparison_accuracy
-from preflearn.risk import Objective
 from preflearn.scorers import Fit
 from preflearn.targets import Groups
 from preflearn.tasks import PairsTask, Targets
@@ -121,9 +122,11 @@ class ObjectRanker(MarginMachine):
         super()._finish(sample, fit)
         if self.id_column is None:
             return
+        from preflearn.estimators._item_terms import fit_item_terms  # It needs every kind of scorer.
+
         check_distinct(sample.options["ids"])
         scorer = self._scorer(Targets())
-        objective = Objective(self._preferences(sample, Targets()), self._loss(scorer))
+        objective = risk.Objective(self._preferences(sample, Targets()), self._loss(scorer))
         found = fit_item_terms(scorer, self.scorer_, sample.X, objective, check_random_state(self.random_state))
         self.scorer_ = found.scorer
         self.items_ = sample.options["ids"][found.rows]

@@ -1,8 +1,10 @@
 """The parameters that all margin machines share."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -10,8 +12,10 @@ from preflearn._utils.estimator import Estimator
 from preflearn._utils.private_api import Interval, StrOptions
 from preflearn.losses import NAMED_LOSSES, Loss
 from preflearn.preferences import MAPPING_NAMES
-from preflearn.scorers import KernelFunction, Scorer
-from preflearn.solvers import SOLVERS
+from preflearn.scorers import Scorer
+
+if TYPE_CHECKING:
+    from preflearn.scorers import KernelFunction
 
 SHARED_DOCS = """\
     loss : str or Loss
@@ -101,7 +105,7 @@ class MarginParameters(Estimator):
         "degree": [Interval(Integral, 1, None, closed="left")],
         "coef0": [Interval(Real, 0, None, closed="left")],
         "n_components": [StrOptions({"auto"}), Interval(Integral, 1, None, closed="left")],
-        "solver": [StrOptions(set(SOLVERS))],
+        "solver": [StrOptions({"auto", "newton", "dual", "online"})],
         "tol": [Interval(Real, 0, None, closed="neither")],
         "max_iter": [Interval(Integral, 1, None, closed="left")],
         "warm_start": ["boolean"],

@@ -84,7 +84,8 @@ def choose_C(
     splits = split(units, sample.y, cv, is_slow=machine.kernel != "linear")
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # The last fit gives any that matters, once.
         judge = Judge(*_validations(steps, machine, sample, units, splits), *scores)
-        searches = {loss: Search(judge, {"loss": loss}, _MIN_HELD_OUT) for loss in losses or [loss_setting(machine)]}
+        tried_losses: Sequence[Any] = losses or [loss_setting(machine)]
+        searches = {loss: Search(judge, {"loss": loss}, _MIN_HELD_OUT) for loss in tried_losses}
         winners = {loss: search.run() for loss, search in searches.items()}
         best_loss = max(winners, key=lambda loss: winners[loss].marks.score)
         winner = winners[best_loss]

@@ -1,5 +1,7 @@
 """A weighted sum of other scorers, with weights and thresholds fitted to their held-out scores."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
@@ -8,12 +10,12 @@ import numpy as np
 from scipy import optimize, sparse
 from sklearn.utils import check_random_state
 
+from preflearn import risk
 from preflearn._utils.errors import NoPreferenceError
 from preflearn._utils.private_api import take_rows
 from preflearn._utils.types import Floats, Ints, Mask, Matrix, MatrixLike
 from preflearn.losses import Loss
 from preflearn.preferences import Preferences, raw_blocks, training_blocks
-from preflearn.risk import Objective
 from preflearn.scorers._boosting import in_order
 from preflearn.scorers._folds import Fold, default_folds, rows_in
 from preflearn.scorers._scorer import CrossFit, Fit, FittedScorer, Scorer
@@ -51,12 +53,14 @@ class Average(Scorer):
     def check(self, X: MatrixLike) -> Any:
         return _checked_by([scorer for scorer, _ in self.members], X)
 
-    def fit(self, X: Matrix, objective: Objective, start: Any = None, held_out: Mask | None = None) -> Fit:
+    def fit(self, X: Matrix, objective: risk.Objective, start: Any = None, held_out: Mask | None = None) -> Fit:
         training_blocks(objective.preferences, X.shape[0])
         folds = default_folds(objective.preferences, X.shape[0], check_random_state(self.random_state))
         if not folds:
             raise NoPreferenceError("There is too little data to hold any out, so an average cannot be weighed.")
-        fits = [scorer.cross_fit(X, Objective(objective.preferences, loss), folds) for scorer, loss in self.members]
+        fits = [
+            scorer.cross_fit(X, risk.Objective(objective.preferences, loss), folds) for scorer, loss in self.members
+        ]
         stack = Stack(X, objective, folds, fits)
         return stack.cross_fit(stack.weigh(stack.held_out)).with_held_out(X, folds)
 
@@ -76,7 +80,7 @@ class Stack:
     def __init__(
         self,
         X: Matrix,
-        objective: Objective,
+        objective: risk.Objective,
         folds: list[Fold],
         members: Sequence[CrossFit],
         scores: Sequence[Floats] | None = None,
@@ -99,12 +103,12 @@ class Stack:
             scores = [_held_out_scores(X, folds, member) for member in members]
         self._tables = ((np.array(scores) - self._levels) * self._units[:, None, None, None]).swapaxes(0, 1).copy()
 
-    def block(self, fold: int, preferences: Preferences) -> tuple[int, Objective]:
+    def block(self, fold: int, preferences: Preferences) -> tuple[int, risk.Objective]:
         """Make some of a fold's held-out preferences ready for `weigh`."""
-        return fold, Objective(preferences, self._loss)
+        return fold, risk.Objective(preferences, self._loss)
 
     def weigh(
-        self, blocks: Sequence[tuple[int, Objective]], is_used: Mask | None = None, start: Weighing | None = None
+        self, blocks: Sequence[tuple[int, risk.Objective]], is_used: Mask | None = None, start: Weighing | None = None
     ) -> Weighing:
         """Minimise the blocks' summed objectives over the thresholds and the used members' weights, from 0 up."""
         size = len(self._members)

@@ -1,8 +1,10 @@
 """Grow trees on an objective's gradient and curvature, and stop by the value on held-out preferences."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -11,11 +13,13 @@ from preflearn._utils.errors import NoPreferenceError
 from preflearn._utils.progress import report_progress
 from preflearn._utils.types import Floats, Ints, Mask, Matrix
 from preflearn.preferences import raw_blocks
-from preflearn.risk import Objective
 from preflearn.scorers._folds import rows_in
 from preflearn.scorers._forest import Forest
 from preflearn.scorers._lightgbm import import_lightgbm, read_forest
 from preflearn.scorers._scorer import NO_LIMITS, Limits
+
+if TYPE_CHECKING:
+    from preflearn.risk import Objective
 
 ROUNDS_PER_CHECK = 10
 _PATIENCE = 40

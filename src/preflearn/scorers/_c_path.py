@@ -1,9 +1,11 @@
 """Linear fits along C, each starting from its nearest neighbour."""
 
+from __future__ import annotations
+
 import copy
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,7 +13,9 @@ from preflearn._utils.types import Floats
 from preflearn.preferences import Preferences, training_blocks
 from preflearn.scorers._scorer import Fit, Path
 from preflearn.scorers._training import Training
-from preflearn.solvers import Features, Solution, Solver
+
+if TYPE_CHECKING:
+    from preflearn.solvers import Features, Solution, Solver
 
 _C_STEP = 10**0.5
 _DOMINANT = 100

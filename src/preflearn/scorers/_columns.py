@@ -1,14 +1,18 @@
 """A scorer that sees only some columns, such as the embeddings beside a text's words."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from scipy import sparse
 
 from preflearn._utils.types import Floats, Ints, Mask, Matrix
-from preflearn.risk import Objective
 from preflearn.scorers._folds import Fold
 from preflearn.scorers._scorer import NO_LIMITS, CrossFit, Fit, FittedScorer, Limits, Scorer
+
+if TYPE_CHECKING:
+    from preflearn.risk import Objective
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

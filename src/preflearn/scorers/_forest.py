@@ -1,5 +1,6 @@
 """Decision trees as plain arrays, which need no LightGBM to predict and outlive its versions."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -12,6 +13,7 @@ from preflearn._utils.compilation import compiled, frozen
 from preflearn._utils.types import Floats, Ints, Mask, Matrix
 
 _CHUNK_VALUES = 1 << 20
+_FEW_VISITS = 400_000  # Rows times trees. NumPy is done with so many before numba has loaded.
 _ROWS_AT_ONCE = 256  # They stay in the cache while every tree visits them.
 
 
@@ -69,8 +71,12 @@ class Forest:
     def scores(self, X: Matrix, n_labels: int) -> Floats:
         """Return what the splits add to the baseline."""
         scores = np.zeros((X.shape[0], n_labels))
+        is_quick = "numba" not in sys.modules and X.shape[0] * len(self.root) <= _FEW_VISITS
         for part, rows in self._dense_chunks(X):
-            _add_leaves(rows, self.root, self.label, self._splits, self.value, scores[part])
+            if is_quick:
+                np.add.at(scores[part].T, self.label, self.value[self._leaves(rows)])
+            else:
+                _add_leaves(rows, self.root, self.label, self._splits, self.value, scores[part])
         return scores - self.baseline(n_labels)
 
     def contributions(self, X: Matrix, labels: Ints) -> Matrix:
@@ -82,6 +88,25 @@ class Forest:
             chunks.append(sparse.csr_array(parts))
         used = sparse.vstack(chunks, format="csr")
         return sparse.csr_array((used.data, self._columns[used.indices], used.indptr), shape=X.shape)
+
+    def _leaves(self, rows: Floats) -> Ints:
+        """Return the leaf that each row reaches, of shape (n_trees, n_rows). It is `_child` for all at once."""
+        nodes = self.root.repeat(len(rows))
+        moving = np.flatnonzero(self.left[nodes])
+        while len(moving):
+            node = nodes[moving]
+            value = rows[moving % len(rows), self._splits[0][node]]
+            goes_left = value <= self.threshold[node]
+            if len(self.masks):
+                n_words = self.mask_stop[node] - self.mask_start[node]
+                goes_left[n_words > 0] = False
+                is_coded = (value >= 0) & (value < 32 * n_words)
+                word, bit = np.divmod(value[is_coded].astype(np.int64), 32)
+                goes_left[is_coded] = self.masks[self.mask_start[node[is_coded]] + word] >> bit & 1
+            goes_left = np.where(np.isnan(value), self.gap_goes_left[node], goes_left)
+            nodes[moving] = np.where(goes_left, self.left[node], self.right[node])
+            moving = moving[self.left[nodes[moving]] > 0]
+        return nodes.reshape(-1, len(rows))
 
     @cached_property
     def _columns(self) -> Ints:

@@ -1,7 +1,9 @@
 """The kernel scorer: a linear one on the features of a factored kernel."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from scipy import linalg
@@ -9,10 +11,8 @@ from sklearn.utils import check_random_state
 
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Floats, Ints, Matrix
-from preflearn.distributed import Supervised
 from preflearn.losses import Loss
 from preflearn.preferences import Blocks
-from preflearn.risk import Objective
 from preflearn.scorers._c_path import CPath, variances
 from preflearn.scorers._kernel_factor import Kernel, KernelFactor, KernelFunction, scale_gamma
 from preflearn.scorers._kernel_on_cluster import gamma_of, through_kernel
@@ -20,6 +20,10 @@ from preflearn.scorers._kernel_parts import kernel_parts
 from preflearn.scorers._linear import Linear
 from preflearn.scorers._scorer import Path
 from preflearn.scorers._weights import Basis, FittedWeights, row_per_label
+
+if TYPE_CHECKING:
+    from preflearn.distributed import Supervised
+    from preflearn.risk import Objective
 
 _LABEL_REACH = 6  # Steps of C. Past them, one dual fit with many labels takes minutes.
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg, sparse
-from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
+from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from preflearn._utils.errors import InputError
 from preflearn._utils.progress import report_progress
@@ -36,20 +36,25 @@ class Kernel:
         elif callable(self.function):
             values = self.function(X, support_vectors)
         else:
-            X, support_vectors = X.astype(np.float64), support_vectors.astype(np.float64)
-            if self.function == "poly":
-                values = polynomial_kernel(X, support_vectors, self.degree, self.gamma, self.coef0)
-            elif sparse.issparse(X) or sparse.issparse(support_vectors):
-                values = rbf_kernel(X, support_vectors, self.gamma)
-            else:  # Distances come from dot products, which a large offset would drown.
-                center = support_vectors.mean(axis=0)
-                values = rbf_kernel(X - center, support_vectors - center, self.gamma)
+            values = self._named(X.astype(np.float64), support_vectors.astype(np.float64))
         values = np.asarray(values.toarray() if sparse.issparse(values) else values, dtype=np.float64)
         if values.shape != (X.shape[0], len(support)):
             raise InputError(f"kernel(A, B) must return an array of shape (len(A), len(B)); got {values.shape}.")
         if not np.isfinite(values.sum()):
             raise InputError("The kernel gave NaN or infinity. Scale the features, or lower gamma or degree.")
         return values
+
+    def _named(self, X: Matrix, vectors: Matrix) -> Floats:
+        if self.function == "poly":
+            return (self.gamma * safe_sparse_dot(X, vectors.T, dense_output=True) + self.coef0) ** self.degree
+        if not (sparse.issparse(X) or sparse.issparse(vectors)):
+            center = vectors.mean(axis=0)  # Distances come from dot products, which a large offset would drown.
+            X = X - center
+            vectors = vectors - center
+        values = safe_sparse_dot(X, 2 * self.gamma * vectors.T, dense_output=True)
+        values -= self.gamma * row_norms(X, squared=True)[:, None]
+        values -= self.gamma * row_norms(vectors, squared=True)
+        return np.exp(np.minimum(values, 0, out=values), out=values)
 
     def scores(self, X: Matrix, support: Ints, support_vectors: Matrix, coefficients: Floats) -> Floats:
         parts = row_chunks(X.shape[0], len(support))

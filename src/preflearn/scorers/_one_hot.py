@@ -1,15 +1,19 @@
 """A scorer that gives linear and kernel models what only trees take as it is: categories and missing values."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
 
 from preflearn._utils.types import Floats, Ints, Mask, Matrix, MatrixLike
-from preflearn.risk import Objective
 from preflearn.scorers._categories import Levels, check_rows, encode, find_levels
 from preflearn.scorers._scorer import CrossFit, Fit, FittedScorer, Scorer
+
+if TYPE_CHECKING:
+    from preflearn.risk import Objective
 
 _MAX_LEVELS = 1000
 

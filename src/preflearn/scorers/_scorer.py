@@ -1,25 +1,28 @@
 """What every scorer provides."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import assert_all_finite, check_array
 
+from preflearn import risk, solvers
 from preflearn._utils.errors import InputError
 from preflearn._utils.private_api import take_rows
 from preflearn._utils.types import Floats, Ints, Mask, Matrix, MatrixLike
-from preflearn.distributed import Supervised
 from preflearn.losses import Loss
 from preflearn.preferences import Preferences
-from preflearn.risk import Objective
 from preflearn.scorers._folds import Fold, rows_in
-from preflearn.solvers import is_surely_finite
+
+if TYPE_CHECKING:
+    from preflearn.distributed import Supervised
 
 _FEW_VALUES = 100_000
 
@@ -103,7 +106,7 @@ class CrossFit:
     def fit(self) -> Fit:
         return self.fit_all()
 
-    def wrapped(self, wrap: Callable[[FittedScorer], FittedScorer]) -> "CrossFit":
+    def wrapped(self, wrap: Callable[[FittedScorer], FittedScorer]) -> CrossFit:
         return replace(
             self,
             per_fold=[wrap(model) for model in self.per_fold],
@@ -141,7 +144,7 @@ class Path(ABC):
     def fit(self, step: int) -> Fit: ...
 
     @abstractmethod
-    def restricted(self, preferences: Preferences) -> "Path":
+    def restricted(self, preferences: Preferences) -> Path:
         """Return the path for a part of the preferences, such as a fold's, on the same features."""
 
 
@@ -157,12 +160,12 @@ class Scorer(BaseEstimator, ABC):
         return check_numbers(X)
 
     @abstractmethod
-    def fit(self, X: Any, objective: Objective, start: Any = None, held_out: Mask | None = None) -> Fit:
+    def fit(self, X: Any, objective: risk.Objective, start: Any = None, held_out: Mask | None = None) -> Fit:
         """Fit scores and thresholds. If it can, also score the `held_out` rows by a fit to the others."""
 
-    def cross_fit(self, X: Any, objective: Objective, folds: list[Fold], limits: Limits = NO_LIMITS) -> CrossFit:
+    def cross_fit(self, X: Any, objective: risk.Objective, folds: list[Fold], limits: Limits = NO_LIMITS) -> CrossFit:
         """Fit to each fold, and later to all the preferences."""
-        per_fold = [self.fit(X, Objective(fold.train, objective.loss)).scorer for fold in folds]
+        per_fold = [self.fit(X, risk.Objective(fold.train, objective.loss)).scorer for fold in folds]
         return CrossFit(per_fold, partial(self.fit, X, objective))
 
     def inheriting(self, **settings: Any) -> Self:
@@ -170,10 +173,10 @@ class Scorer(BaseEstimator, ABC):
         own = self.get_params(deep=False)
         return clone(self).set_params(**{name: settings[name] for name in settings if own.get(name, 0) is None})
 
-    def path(self, X: Any, objective: Objective) -> Path:
+    def path(self, X: Any, objective: risk.Objective) -> Path:
         raise InputError(f"The scorer {self.name!r} has no C to tune. Call fit, or autotune.")
 
-    def partial_fit(self, X: Any, objective: Objective, previous: Fit | None) -> Fit:
+    def partial_fit(self, X: Any, objective: risk.Objective, previous: Fit | None) -> Fit:
         raise InputError(f"The scorer {self.name!r} cannot learn chunk by chunk. Call fit, or use a linear model.")
 
     def check_cluster(self, loss: Loss) -> None:
@@ -182,6 +185,16 @@ class Scorer(BaseEstimator, ABC):
 
     def fit_on_cluster(self, data: Supervised, loss: Loss, start: Any = None) -> Fit:
         raise NotImplementedError
+
+    def fit_on_cluster_holding_out(self, data: Supervised, loss: Loss, start: Any, held_out: Mask | None) -> Fit:
+        """Also score the spaced rows that `held_out` flags, by a fit to the others, from which the last fit starts."""
+        if held_out is None or data.spaced_rows is None:
+            return self.fit_on_cluster(data, loss, start)
+        trial = self.fit_on_cluster(data.without(data.spaced_numbers[held_out]), loss, start)
+        fit = self.fit_on_cluster(data, loss, trial.start)
+        rows = np.flatnonzero(held_out)
+        scores = trial.scorer.scores(data.spaced_rows.X[rows]) - trial.scorer.thresholds[0] + fit.scorer.thresholds[0]
+        return replace(fit, held_out=HeldOut(rows, scores))
 
 
 def check_numbers(X: MatrixLike, n_threads: int = 1, *, allow_gaps: bool = False) -> Matrix:
@@ -196,7 +209,7 @@ def check_numbers(X: MatrixLike, n_threads: int = 1, *, allow_gaps: bool = False
     ):
         return X
     X = check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite=False, input_name="X")
-    if not is_surely_finite(X, n_threads):
+    if not solvers.is_surely_finite(X, n_threads):
         assert_all_finite(X, allow_nan=allow_gaps, input_name="X")
     if sparse.issparse(X):
         X = sparse.csr_array(X)

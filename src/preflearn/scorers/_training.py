@@ -1,17 +1,23 @@
 """A linear problem that is ready to solve for any C, and the way back from its solution to a fitted scorer."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from preflearn import solvers
 from preflearn._utils.types import Array, Floats
 from preflearn.preferences import CostMapping
 from preflearn.scorers._scorer import Fit
 from preflearn.scorers._weights import Basis, FittedWeights
-from preflearn.solvers import Oracle, Problem, Solution, local_oracle
+
+if TYPE_CHECKING:
+    from preflearn.solvers import Oracle, Problem, Solution
 
 
 @dataclass(frozen=True)
@@ -22,7 +28,9 @@ class Training:
     total_cost: float
     center: Array | None = None
     """What was taken off the features, where the offsets can make up for it."""
-    open_oracle: Callable[[Problem], AbstractContextManager[Oracle]] = local_oracle
+    open_oracle: Callable[[Problem], AbstractContextManager[Oracle]] = field(
+        default_factory=lambda: solvers.local_oracle
+    )
 
     def fit(self, solution: Solution) -> Fit:
         return Fit(self.fitted(solution.theta), solution.n_iter, solution.objective, solution.gap, start=solution)

@@ -1,30 +1,34 @@
 """The scorer of boosted trees."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from numbers import Integral, Real
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from sklearn.utils import check_random_state
 
+from preflearn import risk
 from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.private_api import Interval, StrOptions, check_parameters
 from preflearn._utils.progress import report_progress
 from preflearn._utils.threads import thread_count
 from preflearn._utils.types import Floats, Ints, Mask, Matrix, MatrixLike
-from preflearn.distributed import Supervised
 from preflearn.losses import Loss, Perceptron
 from preflearn.preferences import raw_blocks, training_blocks
-from preflearn.risk import Objective
 from preflearn.scorers._boosting import ROUNDS_PER_CHECK, Boosted, Booster, best_number_of_rounds
 from preflearn.scorers._categories import Levels, check_rows, column_names, encode, find_levels
 from preflearn.scorers._folds import Fold, default_folds, rows_in
 from preflearn.scorers._forest import Forest
 from preflearn.scorers._scorer import NO_LIMITS, CrossFit, Fit, FittedScorer, Limits, Scorer
 from preflearn.scorers._trees_on_cluster import boost_on_cluster
+
+if TYPE_CHECKING:
+    from preflearn.distributed import Supervised
 
 _COUNT = Interval(Integral, 1, None, closed="left")
 
@@ -35,7 +39,7 @@ class FittedTrees(FittedScorer):
     levels: Levels
 
     @classmethod
-    def of(cls, boosted: Sequence[Boosted], levels: Levels, has_origin: bool) -> "FittedTrees":
+    def of(cls, boosted: Sequence[Boosted], levels: Levels, has_origin: bool) -> FittedTrees:
         """Average some models. Unless 0 has a meaning their level goes, so that contributions sum to a score."""
         forests, intercepts, thresholds = zip(*boosted, strict=True)
         intercept = np.mean(intercepts, axis=0)
@@ -125,7 +129,7 @@ class Trees(Scorer):
         check_parameters(self)
         return check_rows(X)
 
-    def fit(self, X: Any, objective: Objective, start: Any = None, held_out: Mask | None = None) -> Fit:
+    def fit(self, X: Any, objective: risk.Objective, start: Any = None, held_out: Mask | None = None) -> Fit:
         training_blocks(objective.preferences, X.shape[0])
         if self.n_trees is not None:
             return self._fit_all(X, objective, self.n_trees)
@@ -137,13 +141,14 @@ class Trees(Scorer):
             )
         return self.cross_fit(X, objective, folds).with_held_out(X, folds)
 
-    def cross_fit(self, X: Any, objective: Objective, folds: list[Fold], limits: Limits = NO_LIMITS) -> CrossFit:
+    def cross_fit(self, X: Any, objective: risk.Objective, folds: list[Fold], limits: Limits = NO_LIMITS) -> CrossFit:
         if self.n_trees is not None:
             return super().cross_fit(X, objective, folds)
         levels, loss = find_levels(X), objective.loss
         rows, settings = encode(X, levels), self._settings(X, levels, loss)
         boosters = [
-            Booster(rows, Objective(train, loss), Objective(held_out, loss), settings) for train, held_out in folds
+            Booster(rows, risk.Objective(train, loss), risk.Objective(held_out, loss), settings)
+            for train, held_out in folds
         ]
         # Unless the folds take turns, as they do not in a split by time, no fold's model has seen the last rows.
         refits = (
@@ -189,7 +194,7 @@ class Trees(Scorer):
         boosted, n_rounds = boost_on_cluster(data.parts, loss, settings, self.n_trees)
         return _as_fit(FittedTrees.of([boosted], {}, has_origin=False), n_rounds)
 
-    def _fit_all(self, X: Any, objective: Objective, n_rounds: int) -> Fit:
+    def _fit_all(self, X: Any, objective: risk.Objective, n_rounds: int) -> Fit:
         levels = find_levels(X)
         booster = Booster(encode(X, levels), objective, None, self._settings(X, levels, objective.loss))
         for done in range(0, n_rounds, ROUNDS_PER_CHECK):
@@ -248,7 +253,7 @@ def _column_numbers(X: Any, columns: Any) -> list[int]:
     return [number_of[column] for column in columns]
 
 
-def _has_origin(objective: Objective) -> bool:
+def _has_origin(objective: risk.Objective) -> bool:
     return not raw_blocks(objective.preferences).learns_thresholds
 
 

@@ -1,23 +1,27 @@
 """Boosting on Dask's workers, which sum their histograms through LightGBM's own network."""
 
+from __future__ import annotations
+
 import socket
 from collections import defaultdict
 from dataclasses import replace
 from functools import reduce
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlparse
 
 import numpy as np
 
+from preflearn import risk
 from preflearn._utils.arrays import offsets_of
 from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.sample import stacked
-from preflearn.distributed import Delayed, Part
 from preflearn.losses import Loss
 from preflearn.preferences import Blocks, Preferences
-from preflearn.risk import Objective
 from preflearn.scorers._boosting import Boosted, Booster, best_number_of_rounds
 from preflearn.scorers._folds import make_folds
+
+if TYPE_CHECKING:
+    from preflearn.distributed import Delayed, Part
 
 _PARTS = 5  # One of them is held out to stop early.
 _TIME_OUT_MINUTES = 5
@@ -74,12 +78,12 @@ class _Worker:
             replace(part.blocks, nodes=part.blocks.nodes + start) for part, start in zip(parts, starts, strict=False)
         )
         preferences = Preferences(reduce(Blocks.joined, moved), int(starts[-1]))
-        self._objective, self._held_out = Objective(preferences, loss), None
+        self._objective, self._held_out = risk.Objective(preferences, loss), None
         if holds_out:
             folds = make_folds(preferences, starts[-1], _PARTS, np.random.RandomState(0))
             if not folds:
                 raise NoPreferenceError("A worker has too few rows to hold any out. Set n_trees, or use fewer workers.")
-            self._objective, self._held_out = (Objective(part, loss) for part in folds[0])
+            self._objective, self._held_out = (risk.Objective(part, loss) for part in folds[0])
 
     def start(self) -> tuple[float, int]:
         """Return the summed curvature at the start and the rows that have any, since all must scale costs alike."""

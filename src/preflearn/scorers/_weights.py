@@ -1,15 +1,19 @@
 """Fitted models that are linear in some features: the user's own, or a kernel's."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
 
 from preflearn._utils.types import Floats, Ints, Matrix
 from preflearn.scorers._scorer import FittedScorer
-from preflearn.solvers import OnlineState
+
+if TYPE_CHECKING:
+    from preflearn.solvers import OnlineState
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
