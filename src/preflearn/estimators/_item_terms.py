@@ -26,6 +26,7 @@ from preflearn.scorers import (
     Trees,
     dense_part,
     fit_own_terms,
+    fold_numbers,
     learn_own_terms,
 )
 
@@ -72,7 +73,9 @@ def _scores_as_new(
 ) -> Floats:
     """Return standardised scores of these rows, each from a fit to comparisons among other rows."""
     standardised = np.zeros(X.shape[0])
-    for held_out in np.array_split(rng.permutation(rows), min(_ITEM_FOLDS, len(rows))):
+    numbers = fold_numbers(rows, _ITEM_FOLDS, rng)
+    for number in np.unique(numbers):
+        held_out = rows[numbers == number]
         known = among_rows(objective.preferences, ~np.isin(np.arange(X.shape[0]), held_out))
         # A fold may be left with nothing to learn from. The fit to all the rows has given any warning.
         with suppress(NoPreferenceError), warnings.catch_warnings(action="ignore"):

@@ -5,7 +5,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import GroupKFold, check_cv
+from sklearn.model_selection import check_cv
 from sklearn.utils import check_consistent_length, indexable
 
 from preflearn._utils.checks import check_pairs
@@ -17,7 +17,7 @@ from preflearn.distributed import is_partitioned, n_rows_of
 from preflearn.estimators import InstanceRanker, ObjectRanker, split_ids
 from preflearn.gp import GPObjectRanker
 from preflearn.preferences import Preferences
-from preflearn.scorers import fold_counts
+from preflearn.scorers import fold_counts, fold_numbers
 from preflearn.targets import Groups
 
 Split = tuple[Ints, Ints]
@@ -85,12 +85,13 @@ def forward_splits(times: Floats, groups: Any, n_folds: int | None) -> list[Spli
 def _by_unit(units: Ints, n_folds: Any, is_slow: bool) -> list[Split]:
     n_units = int(units.max(initial=0)) + 1
     if n_folds is not None and n_folds < 2:
-        raise InputError(f"cv must be 2 or more folds; got {n_folds}.")
+        raise InputError(f"`cv` must be 2 or more folds; got {n_folds}.")
     if n_units < (n_folds or 2):
-        raise NoPreferenceError(f"{n_units} group(s) are too few to hold some out. Set C yourself, or lower cv.")
+        raise NoPreferenceError(f"{n_units} group(s) are too few to hold some out. Set `C` yourself, or lower `cv`.")
     n_parts, n_used = (3, 3) if is_slow and 300 < len(units) <= 25_000 else fold_counts(len(units))
-    splits = GroupKFold(n_folds or min(n_units, n_parts), shuffle=True, random_state=0).split(units, groups=units)
-    return list(splits)[: n_folds or n_used]
+    numbers = fold_numbers(units, n_folds or min(n_units, n_parts), np.random.RandomState(0))
+    used = np.unique(numbers)[: n_folds or n_used]
+    return [(np.flatnonzero(numbers != number), np.flatnonzero(numbers == number)) for number in used]
 
 
 def _by_splitter(cv: Any, y: Any, units: Ints) -> list[Split]:

@@ -1,6 +1,6 @@
 from ._average import Average, FittedAverage, Stack, Weighing
 from ._columns import FittedOnColumns, OnColumns, dense_part
-from ._folds import Fold, fold_counts
+from ._folds import Fold, fold_counts, fold_numbers
 from ._forest import Forest
 from ._kernel import FittedKernel, Kernelized
 from ._kernel_factor import Kernel, KernelFunction, scale_gamma
@@ -43,6 +43,7 @@ __all__ = [
     "fit_least_squares",
     "fit_own_terms",
     "fold_counts",
+    "fold_numbers",
     "learn_own_terms",
     "scale_gamma",
     "with_encoding",

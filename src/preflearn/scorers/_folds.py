@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from preflearn._utils.types import Mask
+from preflearn._utils.types import Ints, Mask
 from preflearn.preferences import Preferences, among_rows, linked_rows, matchups, of_blocks, raw_blocks
 
 _LARGEST_GROUP = 0.6  # A share of the rows. Holding out a larger group would leave too little.
@@ -24,6 +24,15 @@ def fold_counts(n_rows: int) -> tuple[int, int]:
     return (5, 5) if n_rows <= 2_000 else (3, 3) if n_rows <= 25_000 else (4, 1)
 
 
+def fold_numbers(units: Ints, n_folds: int, rng: np.random.RandomState) -> Ints:
+    """Share out the units at random, equally many to each fold. Return the fold of each entry."""
+    distinct, codes = np.unique(units, return_inverse=True)
+    numbers = np.empty(len(distinct), dtype=np.int64)
+    for number, members in enumerate(np.array_split(rng.permutation(len(distinct)), n_folds)):
+        numbers[members] = number
+    return numbers[codes]
+
+
 def default_folds(preferences: Preferences, n_rows: int, rng: np.random.RandomState) -> list[Fold]:
     n_parts, n_used = fold_counts(n_rows)
     return make_folds(preferences, n_rows, n_parts, rng)[:n_used]
@@ -39,8 +48,7 @@ def make_folds(preferences: Preferences, n_rows: int, n_folds: int, rng: np.rand
         units, part = matchups(preferences), of_blocks
     else:
         units, part = np.arange(n_rows), among_rows
-    distinct, codes = np.unique(units, return_inverse=True)
-    number = rng.permutation(len(distinct))[codes] % n_folds
+    number = fold_numbers(units, n_folds, rng)
     folds = [Fold(part(preferences, number != k), part(preferences, number == k)) for k in np.unique(number)]
     return [fold for fold in folds if fold.is_usable]
 
