@@ -11,7 +11,7 @@ from sklearn.base import clone
 from preflearn._utils.private_api import check_parameters, take_rows
 from preflearn._utils.sample import Sample
 from preflearn._utils.types import Floats, Ints, MatrixLike
-from preflearn.estimators._attributes import shown
+from preflearn.estimators._attributes import show, shown
 from preflearn.estimators._margin_machine import MarginMachine, loss_setting
 from preflearn.preferences import Preferences, among_rows, training_blocks
 from preflearn.risk import Objective
@@ -106,6 +106,15 @@ class CrossValidation:
             rows = self.take(held_out if self._task.readout_decides else train)
             machine._fit_readout(rows, machine._scores(rows.X))
         return machine
+
+    def of_folds(self, fitted: Sequence[FittedScorer], settings: Settings) -> list[MarginMachine]:
+        """Return every fold's machine. A cut is fitted to held-out rows, so each takes the next fold's."""
+        machines = [self.of_fold(number, scorer, settings) for number, scorer in enumerate(fitted)]
+        if self._task.readout_decides:
+            cuts = [(shown(machine, self._task.readout_type), machine.thresholds_) for machine in machines]
+            for machine, (cut, thresholds) in zip(machines, cuts[1:] + cuts[:1], strict=True):
+                show(machine, cut.moved(thresholds, machine.thresholds_))
+        return machines
 
     def of_all(self, fitted: CrossFit, settings: Settings) -> MarginMachine:
         machine = self._with(settings)

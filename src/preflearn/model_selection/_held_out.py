@@ -37,9 +37,9 @@ class Tested(NamedTuple):
 
 
 def fold_models(validation: CrossValidation, fitted: list[FittedScorer], settings: dict[str, Any]) -> list[FoldModel]:
+    machines = validation.of_folds(fitted, settings)
     return [
-        FoldModel(validation.of_fold(number, scorer, settings), validation.take(rows), rows)
-        for number, (scorer, rows) in enumerate(zip(fitted, validation.held_out, strict=True))
+        FoldModel(own, validation.take(rows), rows) for own, rows in zip(machines, validation.held_out, strict=True)
     ]
 
 
