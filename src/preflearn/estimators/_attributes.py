@@ -10,7 +10,8 @@ class OfScorer:
     """An attribute such as `coef_`, which is the field `coef` of `scorer_` and missing where that has none."""
 
     def __set_name__(self, owner: type, name: str) -> None:
-        self._name, self._field = name, name.removesuffix("_")
+        self._name = name
+        self._field = name.removesuffix("_")
 
     def __get__(self, estimator: Any, owner: type | None = None) -> Any:
         if estimator is None:

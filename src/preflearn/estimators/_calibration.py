@@ -105,7 +105,8 @@ def _of_labels(machine: LabelMachine, held_out: HeldOut) -> tuple[Any, list[Answ
 
 
 def _observed_labels(model: Any, sample: Sample) -> Observed:
-    scores, y = model._scores(sample.X), sample.y
+    scores = model._scores(sample.X)
+    y = sample.y
     if isinstance(model, PreferenceClassifier):
         seen, table = class_table(as_class_array(y), None)
         truth = table @ (seen[:, None] == model.classes_)

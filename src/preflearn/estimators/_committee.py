@@ -150,8 +150,12 @@ class Committee(Estimator):
         X = validate_data(self, X, reset=is_first, **self._input_checks)
         grades = as_vector(y, "y", X.shape[0])
         if is_first:
-            self.n_chunks_, self.waiting_, self.recent_ = 0, list[Pool](), list[Pool]()
-            self.experts_, self.levels_, self.numbers_ = list[InstanceRanker](), list[float](), list[int]()
+            self.n_chunks_ = 0
+            self.waiting_ = list[Pool]()
+            self.recent_ = list[Pool]()
+            self.experts_ = list[InstanceRanker]()
+            self.levels_ = list[float]()
+            self.numbers_ = list[int]()
         for rows in Groups.of(groups, len(grades)).rows_in_order():
             pool = (X[rows], grades[rows])
             self.waiting_ = [*self.waiting_, pool]
@@ -159,7 +163,8 @@ class Committee(Estimator):
                 self.recent_ = [*self.recent_, pool][-self.n_recent :]
             if len(self.waiting_) >= self.chunk_size:
                 self._train_expert()
-                self.n_chunks_, self.waiting_ = self.n_chunks_ + 1, []
+                self.n_chunks_ = self.n_chunks_ + 1
+                self.waiting_ = []
         has_full_expert = any(number < self.n_chunks_ for number in self.numbers_)
         if self.waiting_ and not has_full_expert:
             self._train_expert()

@@ -37,10 +37,13 @@ class CrossValidation:
     """The features are checked, and the preferences built, once. A split numbers the training and held-out targets."""
 
     def __init__(self, machine: MarginMachine, sample: Sample, splits: Sequence[tuple[Ints, Ints]]) -> None:
-        self.machine, self._given = clone(machine), sample
+        self.machine = clone(machine)
+        self._given = sample
         check_parameters(self.machine)
         self._sample, _, objective = self.machine._supervise(sample)
-        self._task, self._preferences, self.X = self.machine._task(), objective.preferences, self._sample.X
+        self._task = self.machine._task()
+        self._preferences = objective.preferences
+        self.X = self._sample.X
         training_blocks(self._preferences, self.X.shape[0])  # Or the folds would get the blame for having none.
         folds = [Fold(self.preferences_of(train), self.preferences_of(test)) for train, test in splits]
         self.folds = [fold for fold in folds if fold.is_usable]

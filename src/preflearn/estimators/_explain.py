@@ -48,13 +48,15 @@ def explain(
     check_count(k, "k")
     if isinstance(model, Pipeline):
         if len(model) > 1:
-            X, against = model[:-1].transform(X), None if against is None else model[:-1].transform(against)
+            X = model[:-1].transform(X)
+            against = None if against is None else model[:-1].transform(against)
             feature_names = model[:-1].get_feature_names_out() if feature_names is None else feature_names
         model = model[-1]
     check_is_fitted(model)
     if not isinstance(model, MarginMachine):
         raise InputError(f"Only a margin machine's scores are explained by feature, not a {type(model).__name__}'s.")
-    rows, scores = model._features(X), model._scores(X)
+    rows = model._features(X)
+    scores = model._scores(X)
     if feature_names is None:
         feature_names = getattr(model, "feature_names_in_", [f"x{column}" for column in range(rows.shape[1])])
     elif len(feature_names) == rows.shape[1] + 1 and (id_column := getattr(model, "id_column", None)) is not None:
@@ -83,7 +85,8 @@ def explain(
 
     explanations = []
     for start, stop in pairwise(parts.indptr):
-        features, terms = parts.indices[start:stop], parts.data[start:stop]
+        features = parts.indices[start:stop]
+        terms = parts.data[start:stop]
         largest = np.argsort(-np.abs(terms), kind="stable")[:k]
         explanations.append([(str(feature_names[features[i]]), float(terms[i])) for i in largest if terms[i]])
     return explanations

@@ -35,8 +35,14 @@ LINEAR_SETTINGS = frozenset(
 class MarginMachine(MarginParameters):
     """A subclass names its task in `_task`, and spells out `fit` and its ways to predict."""
 
-    coef_, intercept_, thresholds_, coding_ = OfScorer(), OfScorer(), OfScorer(), OfScorer()
-    dual_coef_, support_, support_vectors_, gamma_ = OfScorer(), OfScorer(), OfScorer(), OfScorer()
+    coef_ = OfScorer()
+    intercept_ = OfScorer()
+    thresholds_ = OfScorer()
+    coding_ = OfScorer()
+    dual_coef_ = OfScorer()
+    support_ = OfScorer()
+    support_vectors_ = OfScorer()
+    gamma_ = OfScorer()
     _warm: Any = None
 
     def _task(self) -> Task:
@@ -118,7 +124,8 @@ class MarginMachine(MarginParameters):
         scorer = self._scorer(targets)
         data = distributed.Supervisor(task, targets, self.mapping, scorer.check, n_rows).supervise(samples)
         validate_data(self, data.first_row, skip_check_array=True)
-        spaced, rng = data.spaced_rows, check_random_state(self.random_state)
+        spaced = data.spaced_rows
+        rng = check_random_state(self.random_state)
         held_out = None if spaced is None else task.held_out(spaced.y, rng, **spaced.options)
         fit = scorer.fit_on_cluster_holding_out(data, self._loss(scorer), start, held_out)
         if spaced is None:
@@ -129,9 +136,11 @@ class MarginMachine(MarginParameters):
 
     def _partial_fit(self, X: MatrixLike, y: Any, **options: Any) -> Self:
         with self._fitting(y, afresh=False):
-            task, previous = self._task(), None
+            task = self._task()
+            previous = None
             if self.__sklearn_is_fitted__():
-                previous, readout = Fit(self.scorer_, self.n_iter_), shown(self, task.readout_type)
+                previous = Fit(self.scorer_, self.n_iter_)
+                readout = shown(self, task.readout_type)
             sample = self._sample(Sample(X, y, options))
             known = None if previous is None else shown(self, task.targets_type)
             targets = task.describe(sample.y, known, **sample.options)
@@ -143,7 +152,8 @@ class MarginMachine(MarginParameters):
 
     def _supervise(self, sample: Sample) -> tuple[Sample, Scorer, risk.Objective]:
         """Take a sample as all the rows that there are."""
-        task, sample = self._task(), self._sample(sample)
+        task = self._task()
+        sample = self._sample(sample)
         return self._objective(sample, task.merge([task.describe(sample.y, **sample.options)]), reset=True)
 
     def _objective(self, sample: Sample, targets: Targets, *, reset: bool) -> tuple[Sample, Scorer, risk.Objective]:
@@ -165,7 +175,9 @@ class MarginMachine(MarginParameters):
     def _adopt(self, fit: Fit) -> None:
         task = self._task()
         self.scorer_: FittedScorer = fit.scorer
-        self.objective_, self.duality_gap_, self.n_iter_ = fit.objective, fit.duality_gap, fit.n_iter
+        self.objective_ = fit.objective
+        self.duality_gap_ = fit.duality_gap
+        self.n_iter_ = fit.n_iter
         show(self, task.plain_readout(self.thresholds_, shown(self, task.targets_type)))
 
     def _fit_readout(self, sample: Sample, scores: Floats) -> None:
@@ -192,7 +204,8 @@ class MarginMachine(MarginParameters):
         return self.scorer_.scores(features)
 
     def _predict(self, X: MatrixLike) -> Any:
-        task, scores = self._task(), self._scores(X)
+        task = self._task()
+        scores = self._scores(X)
         return task.predict(scores, self.thresholds_, shown(self, task.targets_type), shown(self, task.readout_type))
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -68,7 +68,7 @@ class OrdinalRegressor(ClassifierMixin, ClassMachine):
     }
 
     def fit(self, X: MatrixLike, y: ArrayLike, *, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit to grades of shape (n_rows,), or (n_rows, n_targets) where NaN or None marks a gap."""
+        """Fit to grades of shape (n_rows,), or (n_rows, n_targets) where NaN or None marks a missing one."""
         return self._fit(X, y, sample_weight=sample_weight)
 
     @by_partition

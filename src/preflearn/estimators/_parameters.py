@@ -42,7 +42,7 @@ SHARED_DOCS = """\
         The most support rows of a kernel. "auto" is exact up to 2,500 rows, and samples 1,000 beyond
         that, or fewer where their features would exceed 2 GiB.
     solver : "auto", "newton", "dual" or "online", default="auto"
-        "online" is approximate and has no gap. `partial_fit` and the perceptron loss always use it.
+        "online" is approximate and has no duality gap. `partial_fit` and the perceptron loss always use it.
     tol : float, default=1e-3
         The relative duality gap to stop at.
     max_iter : int, default=300

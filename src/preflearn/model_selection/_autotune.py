@@ -20,7 +20,7 @@ from preflearn._utils.search_table import SearchRow, search_table
 from preflearn._utils.types import Floats, Ints, MatrixLike
 from preflearn.estimators import CrossValidation, InstanceRanker, ObjectRanker, loss_setting, split_ids
 from preflearn.model_selection._candidates import (
-    Candidate,
+    FittedCandidate,
     averaged,
     boosted,
     dense_columns,
@@ -159,12 +159,12 @@ def _as_trees_take(machine: Any, sample: Sample, splits: list[Split]) -> CrossVa
 
 class _Entry(NamedTuple):
     model: str
-    fit: Callable[[float], Candidate]
+    fit: Callable[[float], FittedCandidate]
     """Takes a deadline."""
 
 
 class _Result(NamedTuple):
-    candidate: Candidate
+    candidate: FittedCandidate
     by_part: Floats
 
     @property
@@ -250,16 +250,16 @@ class _Comparison:
             report_progress("Comparing", len(entries) / (len(entries) + 1), "average")
             self._try_average()
 
-    def winner(self) -> Candidate:
+    def winner(self) -> FittedCandidate:
         scores = np.array([result.score for result in self._results])
         return self._results[self._rule([result.model for result in self._results])(scores)].candidate
 
-    def optimism(self, winner: Candidate) -> float:
+    def optimism(self, winner: FittedCandidate) -> float:
         kinds = [result.model for result in self._results for _ in result.candidate.tried]
         tried = [marks for result in self._results for marks in result.candidate.tried]
         return optimism_of(self._judge(winner.validation), winner.marks, tried, self._rule(kinds))
 
-    def rows(self, winner: Candidate) -> list[SearchRow]:
+    def rows(self, winner: FittedCandidate) -> list[SearchRow]:
         best = _best(self._results)
         tried = [
             SearchRow(
@@ -307,7 +307,7 @@ class _Comparison:
         self._encoding = OneHotEncoding.fit(X)
         self._for_weights = CrossValidation(machine, replace(self._sample, X=self._encoding.transform(X)), self._splits)
 
-    def _cheapest(self) -> tuple[Candidate | None, float]:
+    def _cheapest(self) -> tuple[FittedCandidate | None, float]:
         """Return a model to fall back on, and the least time that another will take. Trees need none: they stop."""
         validation = self._for_weights
         if validation is None or "linear" not in self._kinds:
@@ -317,7 +317,7 @@ class _Comparison:
         least_time = (len(validation.folds) + 1) * self.least_fit_time
         return self._as_given(least_squares(self._judge(validation))), least_time
 
-    def _as_given(self, candidate: Candidate) -> Candidate:
+    def _as_given(self, candidate: FittedCandidate) -> FittedCandidate:
         return candidate if self._encoding is None else one_hot(self._validation, self._encoding, candidate)
 
     def _entries(self) -> list[_Entry]:
@@ -371,7 +371,7 @@ class _Comparison:
             tries = tries[-1:] if tries[-1][0] is not validation else tries[:1]
         values_to_beat: dict[CrossValidation, float] = {}
 
-        def fit(own: CrossValidation, scorer: Trees, deadline: float) -> Candidate:
+        def fit(own: CrossValidation, scorer: Trees, deadline: float) -> FittedCandidate:
             candidate = boosted(self._judge(own), scorer, deadline, values_to_beat.get(own, np.inf))
             values_to_beat[own] = candidate.fitted.held_out_value
             return candidate
@@ -394,13 +394,14 @@ class _Comparison:
         return best.score - own.score > _HOPELESS[model] * own.noise(best)
 
     def _may_gain_from_ndcg_costs(self) -> bool:
-        machine, options = self._validation.machine, self._sample.options
+        machine = self._validation.machine
+        options = self._sample.options
         if not isinstance(machine, InstanceRanker) or not self._scores[0].weighs_the_top:
             return False
         is_plain = (machine.costs, machine.mapping, machine.loss) == ("unit", "disagreement", "auto")
         return is_plain and "positions" not in options and np.min(self._sample.y) >= 0
 
-    def _measure(self, candidate: Candidate) -> None:
+    def _measure(self, candidate: FittedCandidate) -> None:
         self._results.append(_Result(candidate, self._judge(candidate.validation).by_part(candidate.predictions)))
 
 

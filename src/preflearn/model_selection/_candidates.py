@@ -16,7 +16,7 @@ from preflearn._utils.types import Floats, Ints, Matrix
 from preflearn.estimators import LINEAR_SETTINGS, CrossValidation
 from preflearn.model_selection._judge import Judge, Marks, Prediction
 from preflearn.model_selection._optimism import optimism_of
-from preflearn.model_selection._search import SEARCH_RANK, Search
+from preflearn.model_selection._search import SEARCH_RANK, PathSearch
 from preflearn.preferences import raw_blocks
 from preflearn.scorers import (
     Average,
@@ -49,7 +49,7 @@ _DENSE_SHARE = 0.75  # Of the rows. Hardly a word is in so many.
 
 
 @dataclass(frozen=True)
-class Candidate:
+class FittedCandidate:
     model: str
     validation: CrossValidation
     settings: dict[str, Any]
@@ -66,14 +66,14 @@ class Candidate:
         return self.validation.loss_name(self.settings)
 
 
-def searched(judge: Judge, settings: dict[str, Any], deadline: float) -> Candidate:
+def searched(judge: Judge, settings: dict[str, Any], deadline: float) -> FittedCandidate:
     """Search a linear or kernel model. The search ends in time for the last fit, which raises `OutOfTime` if late."""
     (validation,) = judge.validations
     is_linear = settings["kernel"] == "linear"
     if not is_linear and validation.machine.n_components == "auto" and _n_labels(validation) == 1:
         settings = settings | {"n_components": SEARCH_RANK}  # One score gains little from more, and takes far longer.
     n_units = np.cumsum([fold.units.max() + 1 for fold in judge.folds])
-    search = Search(judge, settings, n_folds=1 + int(np.searchsorted(n_units, _UNITS_TO_SEARCH_ON)))
+    search = PathSearch(judge, settings, n_folds=1 + int(np.searchsorted(n_units, _UNITS_TO_SEARCH_ON)))
     now = time.monotonic()
     try:
         with until(now + _SEARCH_SHARE * (deadline - now)):
@@ -95,10 +95,10 @@ def searched(judge: Judge, settings: dict[str, Any], deadline: float) -> Candida
         optimism = optimism_of(search.judge, search.best.marks, tried)
         tried = [marks._replace(reported=marks.reported - optimism * was_searched)]
     model = "linear" if is_linear else "kernel"
-    return Candidate(model, validation, settings, fitted, search.best.detail, predictions, marks, tried)
+    return FittedCandidate(model, validation, settings, fitted, search.best.detail, predictions, marks, tried)
 
 
-def least_squares(judge: Judge) -> Candidate:
+def least_squares(judge: Judge) -> FittedCandidate:
     """The cheapest model of all, which no deadline stops."""
     (validation,) = judge.validations
     settings = {"kernel": "linear", "loss": "squared_hinge"}
@@ -110,7 +110,7 @@ def least_squares(judge: Judge) -> Candidate:
     return _judged(judge, "linear", settings, fitted, "least squares")
 
 
-def untuned(judge: Judge) -> Candidate:
+def untuned(judge: Judge) -> FittedCandidate:
     """The cheapest model of a precomputed kernel."""
     (validation,) = judge.validations
     scorer, objective = validation.scorer_and_objective({})
@@ -118,7 +118,7 @@ def untuned(judge: Judge) -> Candidate:
     return _judged(judge, "kernel", {}, fitted, f"C={validation.machine.C:g}, not tuned")
 
 
-def boosted(judge: Judge, trees: Trees, deadline: float, to_beat: float) -> Candidate:
+def boosted(judge: Judge, trees: Trees, deadline: float, to_beat: float) -> FittedCandidate:
     (validation,) = judge.validations
     max_rounds = _SCORES_TIMES_ROUNDS // n_scores(validation)
     if max_rounds < _FEW_ROUNDS and trees.learning_rate == "auto":
@@ -141,11 +141,11 @@ def _finish_in_time(fitted: CrossFit, deadline: float) -> None:
         _ = fitted.fit
 
 
-def _judged(judge: Judge, model: str, settings: dict[str, Any], fitted: CrossFit, detail: str) -> Candidate:
+def _judged(judge: Judge, model: str, settings: dict[str, Any], fitted: CrossFit, detail: str) -> FittedCandidate:
     predictions = judge.predict_all(fitted.per_fold, settings)
     marks = judge.marks(predictions)
     others = [judge.marks(judge.predict_all(models, settings)) for models in fitted.passed_over]
-    return Candidate(model, judge.validations[0], settings, fitted, detail, predictions, marks, [marks, *others])
+    return FittedCandidate(model, judge.validations[0], settings, fitted, detail, predictions, marks, [marks, *others])
 
 
 def dense_columns(X: Matrix) -> Ints | None:
@@ -157,8 +157,8 @@ def dense_columns(X: Matrix) -> Ints | None:
 
 
 def on_columns(
-    validation: CrossValidation, columns: Ints, fit: Callable[[float], Candidate], deadline: float
-) -> Candidate:
+    validation: CrossValidation, columns: Ints, fit: Callable[[float], FittedCandidate], deadline: float
+) -> FittedCandidate:
     """Fit a candidate to some columns, and return it as a model of all."""
     narrow = fit(deadline)
     loss = narrow.settings.get("loss", narrow.validation.machine.loss)
@@ -170,7 +170,7 @@ def on_columns(
     )
 
 
-def one_hot(validation: CrossValidation, encoding: OneHotEncoding, encoded: Candidate) -> Candidate:
+def one_hot(validation: CrossValidation, encoding: OneHotEncoding, encoded: FittedCandidate) -> FittedCandidate:
     """Return a candidate that was fitted to encoded features as a model of the rows as they were given."""
     scorer = OneHot(encoded.validation.scorer_and_objective(encoded.settings)[0])
     loss = encoded.settings.get("loss", validation.machine.loss)
@@ -178,7 +178,7 @@ def one_hot(validation: CrossValidation, encoding: OneHotEncoding, encoded: Cand
     return replace(encoded, validation=validation, settings=settings, fitted=with_encoding(encoded.fitted, encoding))
 
 
-def averaged(judge: Judge, members: list[Candidate]) -> Candidate | None:
+def averaged(judge: Judge, members: list[FittedCandidate]) -> FittedCandidate | None:
     """Return the best weighted sum, unless that is one of the members alone."""
     if len(members) < 2:
         return None
@@ -218,17 +218,17 @@ def averaged(judge: Judge, members: list[Candidate]) -> Candidate | None:
     kinds = np.array([member.model for member in members])
     detail = " + ".join(f"{shares[kinds == kind].sum():.0%} {kind}" for kind in dict.fromkeys(kinds[is_used]))
     tried = [marks._replace(reported=as_new)]
-    return Candidate(
+    return FittedCandidate(
         "average", validation, settings, stack.cross_fit(weighing, used), detail, predictions, marks, tried
     )
 
 
-def _average_of(validation: CrossValidation, members: list[Candidate]) -> dict[str, Any]:
+def _average_of(validation: CrossValidation, members: list[FittedCandidate]) -> dict[str, Any]:
     parts = [validation.scorer_and_objective(member.settings) for member in members]
     return with_smooth_scorer(validation.machine, Average([(scorer, objective.loss) for scorer, objective in parts]))
 
 
-def _scores_of_all_rows(member: Candidate) -> Floats:
+def _scores_of_all_rows(member: FittedCandidate) -> Floats:
     """Return a table for each fold, with 0 for the rows that it does not hold out."""
     validation = member.validation
     scores = np.zeros((len(member.predictions), validation.X.shape[0], _n_labels(validation)))

@@ -39,7 +39,8 @@ def prepare(machine: Any, sample: Sample) -> tuple[Sample, Ints]:
         groups = split_ids(machine.group_column, sample.X, groups)[1]
         if groups is not None:
             options["groups"] = groups
-    X, y = indexable(sample.X)[0], indexable(sample.y)[0]
+    X = indexable(sample.X)[0]
+    y = indexable(sample.y)[0]
     if not compares_pairs(machine):
         check_consistent_length(X, y)
     return Sample(X, y, options), units_of(machine, y, groups)
@@ -72,7 +73,8 @@ def forward_splits(times: Floats, groups: Any, n_folds: int | None) -> list[Spli
         starts = np.full(len(pools), np.inf)
         np.minimum.at(starts, pools.codes, times)
         times = starts[pools.codes]
-    distinct, n_folds = np.unique(times), n_folds or fold_counts(len(times))[1]
+    distinct = np.unique(times)
+    n_folds = n_folds or fold_counts(len(times))[1]
     known_share = 0.75 if n_folds == 1 else 0.5
     later = distinct[max(1, int(known_share * len(distinct))) :]
     return [

@@ -91,7 +91,8 @@ def _stopped_early(machine: Any, validation: CrossValidation, units: Ints, repor
 
 
 def _refitted(machine: Any, sample: Sample, splits: list[Split]) -> list[FoldModel]:
-    X, models = sample.X if compares_pairs(machine) else None, []
+    X = sample.X if compares_pairs(machine) else None
+    models = []
     for number, (train, test) in enumerate(splits):
         report_progress("Testing", number / len(splits))
         known = sample.take(train, X)

@@ -127,7 +127,8 @@ class Judge:
 
     def _on(self, score: HeldOutScore, prediction: Prediction, piece: Ints) -> float:
         """A piece may be too small to have a score, and then gets NaN."""
-        machine, sample = prediction.machine, prediction.sample
+        machine = prediction.machine
+        sample = prediction.sample
         if score is self.score and len(piece) == np.shape(sample.y)[0]:
             return prediction.score
         with suppress(ValueError), warnings.catch_warnings(action="ignore"):

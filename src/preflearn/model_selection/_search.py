@@ -28,7 +28,8 @@ class _Effort(NamedTuple):
 
 
 # With a kernel, each step up in C costs several times the last, so a gain within the noise is not worth following.
-_LINEAR_EFFORT, _KERNEL_EFFORT = _Effort(3e-3, 1e-9, np.inf), _Effort(2e-2, 1e-3, 0.02)
+_LINEAR_EFFORT = _Effort(3e-3, 1e-9, np.inf)
+_KERNEL_EFFORT = _Effort(2e-2, 1e-3, 0.02)
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Trial:
         return ", ".join(f"{name}={value:g}" for name, value in self.settings.items())
 
 
-class Search:
+class PathSearch:
     """Searches C, and a kernel's gamma, with the machine's other `settings` fixed.
 
     No trial is given up before it has been scored on `min_held_out` targets. With `n_folds`, only so many of the first
@@ -162,13 +163,17 @@ def _climb(
     score_at: Callable[[int], float], start: int, stride: int, min_gain: float, *, reach: int, patience: int
 ) -> tuple[int, float]:
     """Go by `stride`, and if that does not help the other way, until `patience` moves in a row bring nothing better."""
-    best, best_score = start, score_at(start)
+    best = start
+    best_score = score_at(start)
     for move in (int(stride), -int(stride)):
         n_idle = 0
         for step in range(start + move, start + np.sign(move) * (reach + 1), move):
-            score, n_idle = score_at(step), n_idle + 1
+            score = score_at(step)
+            n_idle = n_idle + 1
             if score > best_score + min_gain * abs(best_score):
-                best, best_score, n_idle = step, score, 0
+                best = step
+                best_score = score
+                n_idle = 0
             is_falling = n_idle > 1 and score < best_score - 0.01 * abs(best_score)
             if n_idle == patience or is_falling:
                 break

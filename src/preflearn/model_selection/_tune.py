@@ -22,7 +22,7 @@ from preflearn.model_selection._judge import Judge, scores_for, standard_error
 from preflearn.model_selection._optimism import optimism_of
 from preflearn.model_selection._pipelines import fit_steps, machine_of, steps_of
 from preflearn.model_selection._scoring import Scoring
-from preflearn.model_selection._search import Search, Trial
+from preflearn.model_selection._search import PathSearch, Trial
 
 Estimator = TypeVar("Estimator")
 _MIN_HELD_OUT = 200  # On fewer rows a trial often trails by chance, and its other folds cost little.
@@ -73,7 +73,8 @@ def choose_C(
 ) -> Tested:
     """A Pipeline gets no models of the folds. Of `losses` with equal scores the earlier wins."""
     best = clone(estimator)
-    steps, machine = steps_of(best), machine_of(best)
+    steps = steps_of(best)
+    machine = machine_of(best)
     if machine.scorer is not None:
         raise InputError(
             "An estimator with a scorer has no C to tune. Leave scorer at None, which is linear or follows kernel. "
@@ -85,7 +86,7 @@ def choose_C(
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # The last fit gives any that matters, once.
         judge = Judge(*_validations(steps, machine, sample, units, splits), *scores)
         tried_losses: Sequence[Any] = losses or [loss_setting(machine)]
-        searches = {loss: Search(judge, {"loss": loss}, _MIN_HELD_OUT) for loss in tried_losses}
+        searches = {loss: PathSearch(judge, {"loss": loss}, _MIN_HELD_OUT) for loss in tried_losses}
         winners = {loss: search.run() for loss, search in searches.items()}
         best_loss = max(winners, key=lambda loss: winners[loss].marks.score)
         winner = winners[best_loss]

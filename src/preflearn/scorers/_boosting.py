@@ -27,7 +27,9 @@ _ROUNDS_TO_CATCH_UP = 120  # At the pace of the last rounds, which only slows.
 _MIN_GAIN = 2e-4  # Of the held-out value, for a check to count as progress.
 _SHRINKING = 0.92
 _INTERCEPT_STEPS = 8
-_FIRST_RATE, _LAST_RATE, _ROUNDS_TO_DOUBLE = 0.05, 0.3, 40
+_FIRST_RATE = 0.05
+_LAST_RATE = 0.3
+_ROUNDS_TO_DOUBLE = 40
 
 
 class Boosted(NamedTuple):
@@ -47,21 +49,27 @@ class Booster:
         settings: dict[str, Any],
         mean_curvature: float | None = None,
     ) -> None:
-        self._objective, self._held_out = objective, held_out
-        self._n_labels, n_rows = objective.preferences.n_labels, X.shape[0]
+        self._objective = objective
+        self._held_out = held_out
+        self._n_labels = objective.preferences.n_labels
+        n_rows = X.shape[0]
         self._rows = np.flatnonzero(rows_in(objective.preferences, n_rows))
         self._scores = np.zeros((n_rows, self._n_labels))
         margins = raw_blocks(objective.preferences).margin
         self._max_step = 4 * max(1.0, float(np.abs(margins).mean()))
-        self._has_own_margins, self._scale = bool((margins != 1).any()), 1.0
+        self._has_own_margins = bool((margins != 1).any())
+        self._scale = 1.0
         self._start_from_constants()
         start = objective(self._scores + self._intercept, self._thresholds).damped(self._max_step)
         # LightGBM's limits on a leaf are absolute, so costs are scaled to give a row the weight that it has there.
         self._weight = 0.25 / (mean_curvature or start.curvature[self._rows].mean())
-        self._n_rounds, self._history = 0, {0: self._thresholds}
+        self._n_rounds = 0
+        self._history = {0: self._thresholds}
 
-        lightgbm, settings = import_lightgbm(), settings | {"num_class": self._n_labels}
-        self._learning_rate, settings["learning_rate"] = settings["learning_rate"], 1.0
+        lightgbm = import_lightgbm()
+        settings = settings | {"num_class": self._n_labels}
+        self._learning_rate = settings["learning_rate"]
+        settings["learning_rate"] = 1.0
         categories = settings.pop("categorical_feature")
         train = lightgbm.Dataset(_take(X, self._rows), categorical_feature=categories, params=settings)
         self._model = lightgbm.Booster(settings, train)
@@ -96,12 +104,14 @@ class Booster:
 
     def _start_from_constants(self) -> None:
         """Fit the thresholds and each label's intercept, which trees would reach only slowly."""
-        objective, self._intercept = self._objective, np.zeros(self._n_labels)
+        objective = self._objective
+        self._intercept = np.zeros(self._n_labels)
         self._thresholds = objective.best_thresholds(self._scores)
         has_intercepts = self._n_labels > 1 or not raw_blocks(objective.preferences).learns_thresholds
         for _ in range(_INTERCEPT_STEPS if has_intercepts else 0):
             result = objective(self._scores + self._intercept, self._thresholds)
-            slope, curvature = result.gradient.sum(axis=0), result.curvature.sum(axis=0)
+            slope = result.gradient.sum(axis=0)
+            curvature = result.curvature.sum(axis=0)
             self._intercept -= slope / (2 * np.maximum(curvature, np.abs(slope) / self._max_step + 1e-16))
             self._thresholds = objective.best_thresholds(self._scores + self._intercept, self._thresholds, tol=1e-3)
 

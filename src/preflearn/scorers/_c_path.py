@@ -12,7 +12,7 @@ import numpy as np
 from preflearn._utils.types import Floats
 from preflearn.preferences import Preferences, training_blocks
 from preflearn.scorers._scorer import Fit, Path
-from preflearn.scorers._training import Training
+from preflearn.scorers._training import LinearTraining
 
 if TYPE_CHECKING:
     from preflearn.solvers import Features, Solution, Solver
@@ -24,8 +24,9 @@ _DOMINANT = 100
 class CPath(Path):
     """A step is half a power of ten. `spread` is the features' summed variance."""
 
-    def __init__(self, training: Training, solver: Callable[[], Solver], spread: float, reach: int = 100) -> None:
-        self._training, self._solver = training, solver
+    def __init__(self, training: LinearTraining, solver: Callable[[], Solver], spread: float, reach: int = 100) -> None:
+        self._training = training
+        self._solver = solver
         self._solutions: dict[int, Solution] = {}
         linear = training.problem.linear
         # The counterpart of an SVM's C = 1 on rows of unit length.
@@ -41,12 +42,14 @@ class CPath(Path):
 
     def fit(self, step: int) -> Fit:
         nearest = min(self._solutions, key=lambda other: abs(other - step), default=step)
-        C, start = self.settings(step)["C"], self._solutions.get(nearest)
+        C = self.settings(step)["C"]
+        start = self._solutions.get(nearest)
         self._solutions[step] = self._solver().solve(self._training.problem, C, start)
         return self._training.fit(self._solutions[step])
 
     def restricted(self, preferences: Preferences) -> Path:
-        problem, path = self._training.problem, copy.copy(self)
+        problem = self._training.problem
+        path = copy.copy(self)
         blocks = training_blocks(preferences, problem.linear.features.n_rows)
         path._training = replace(
             self._training, problem=replace(problem, blocks=blocks), total_cost=blocks.total_cost()

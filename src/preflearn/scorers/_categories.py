@@ -1,4 +1,4 @@
-"""The rows that trees take: numbers with gaps, and a data frame's categories as codes."""
+"""The rows that trees take: numbers that may be missing, and a data frame's categories as codes."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ Levels = dict[int, list[str]]
 
 def check_rows(X: MatrixLike) -> Any:
     """Leave a data frame as it is, since its categories are coded by those of the fit."""
-    return X if _as_frame(X) is not None else check_numbers(X, allow_gaps=True)
+    return X if _as_frame(X) is not None else check_numbers(X, allow_missing=True)
 
 
 def column_names(X: Any) -> list[Any]:
@@ -35,16 +35,16 @@ def find_levels(X: Any) -> Levels:
 
 
 def encode(X: Any, levels: Levels) -> Matrix:
-    """Return numbers. A category that `levels` lacks is a gap."""
+    """Return numbers. A category that `levels` lacks is missing."""
     if not levels:
-        return X if sparse.issparse(X) or isinstance(X, np.ndarray) else check_numbers(X, allow_gaps=True)
+        return X if sparse.issparse(X) or isinstance(X, np.ndarray) else check_numbers(X, allow_missing=True)
     frame = _as_frame(X)
     if frame is None:
         raise InputError("These trees were fitted to a data frame with categories. Pass a data frame with its columns.")
     numeric = [number for number in range(frame.shape[1]) if number not in levels]
     rows = np.full(frame.shape, np.nan)
     if numeric:
-        rows[:, numeric] = check_numbers(frame[:, numeric].to_native(), allow_gaps=True)
+        rows[:, numeric] = check_numbers(frame[:, numeric].to_native(), allow_missing=True)
     for number, known in levels.items():
         rows[:, number] = _codes(frame[:, number], known)
     return rows

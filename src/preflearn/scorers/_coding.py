@@ -45,7 +45,8 @@ def _random_code(n_labels: int, n_codes: int, random_state: Any) -> Floats:
         raise InputError(
             f"{n_codes} codes cannot tell {n_labels} labels apart. Raise n_codes to {np.ceil(np.log2(n_labels)):g}."
         )
-    rng, words = check_random_state(random_state), dict[tuple[float, ...], None]()
+    rng = check_random_state(random_state)
+    words = dict[tuple[float, ...], None]()
     while len(words) < n_labels:
         words[tuple(rng.choice([-1.0, 1.0], n_codes))] = None
     return np.array(list(words))

@@ -43,11 +43,14 @@ def make_folds(preferences: Preferences, n_rows: int, n_folds: int, rng: np.rand
     is_used = rows_in(preferences, n_rows)
     groups = linked_rows(preferences, n_rows)
     if np.bincount(groups[is_used]).max() <= _LARGEST_GROUP * np.count_nonzero(is_used):
-        units, part = np.where(is_used, groups, groups[is_used][0]), among_rows
+        units = np.where(is_used, groups, groups[is_used][0])
+        part = among_rows
     elif raw_blocks(preferences).arc_counts.max() == 1:
-        units, part = matchups(preferences), of_blocks
+        units = matchups(preferences)
+        part = of_blocks
     else:
-        units, part = np.arange(n_rows), among_rows
+        units = np.arange(n_rows)
+        part = among_rows
     number = fold_numbers(units, n_folds, rng)
     folds = [Fold(part(preferences, number != k), part(preferences, number == k)) for k in np.unique(number)]
     return [fold for fold in folds if fold.is_usable]

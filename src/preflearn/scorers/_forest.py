@@ -32,6 +32,7 @@ class Forest:
     left: Ints
     right: Ints
     gap_goes_left: Mask
+    """Where a missing value goes."""
     value: Floats
     """For a split, what it would add if it were a leaf."""
     mask_start: Ints
@@ -83,7 +84,8 @@ class Forest:
         """Credit each split's change in value to its feature (Saabas's method), so that the parts sum to `scores`."""
         chunks = []
         for part, rows in self._dense_chunks(X):
-            parts, own = np.zeros(rows.shape), np.array(labels[part], dtype=np.int64)
+            parts = np.zeros(rows.shape)
+            own = np.array(labels[part], dtype=np.int64)
             _add_changes(rows, own, self.root, self.label, self._splits, self.value, parts)
             chunks.append(sparse.csr_array(parts))
         used = sparse.vstack(chunks, format="csr")
@@ -137,10 +139,11 @@ class Forest:
 
 @compiled
 def _child(X: Floats, row: int, node: int, splits: tuple) -> int:
-    column, threshold, left, right, gap_goes_left, mask_start, mask_stop, masks = splits
-    value, n_words = X[row, column[node]], mask_stop[node] - mask_start[node]
+    column, threshold, left, right, missing_goes_left, mask_start, mask_stop, masks = splits
+    value = X[row, column[node]]
+    n_words = mask_stop[node] - mask_start[node]
     if np.isnan(value):
-        goes_left = gap_goes_left[node]
+        goes_left = missing_goes_left[node]
     elif n_words == 0:
         goes_left = value <= threshold[node]
     else:
@@ -164,7 +167,8 @@ def _add_leaves(X: Floats, root: Ints, label: Ints, splits: tuple, value: Floats
 
 @compiled
 def _add_changes(X: Floats, wanted: Ints, root: Ints, label: Ints, splits: tuple, value: Floats, parts: Floats) -> None:
-    column, left = splits[0], splits[2]
+    column = splits[0]
+    left = splits[2]
     for row in range(len(X)):
         for tree in range(len(root)):
             node = root[tree]

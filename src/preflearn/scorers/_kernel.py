@@ -111,9 +111,14 @@ class Kernelized(Linear):
             raise InputError("partial_fit needs the kernel at new rows. Use a named or callable kernel, or fit.")
         if known is None:
             kernel, factor = self._factor(X, np.ones(X.shape[0]))
-            support, vectors, cholesky = factor.support, X[factor.support], None
+            support = factor.support
+            vectors = X[factor.support]
+            cholesky = None
         else:
-            kernel, support, vectors, cholesky = known.kernel, known.support, known.support_vectors, known.cholesky
+            kernel = known.kernel
+            support = known.support
+            vectors = known.support_vectors
+            cholesky = known.cholesky
         if cholesky is None:
             gram = kernel.between(vectors, support, vectors)
             cholesky = linalg.cholesky(gram + 1e-9 * gram.diagonal().max() * np.eye(len(gram)), lower=True)

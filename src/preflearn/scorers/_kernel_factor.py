@@ -19,7 +19,8 @@ LOW_RANK = 1000
 FEATURE_BYTES = 2 << 30
 _CHUNK_VALUES = 1 << 20
 # A row joins the support while the kernel's diagonal, less what the support explains, exceeds this share.
-_EXACT_TOLERANCE, _LOW_RANK_TOLERANCE = 1e-12, 1e-7
+_EXACT_TOLERANCE = 1e-12
+_LOW_RANK_TOLERANCE = 1e-7
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,8 @@ class KernelFactor:
         cls, kernel: Kernel, X: Matrix, row_costs: Floats, n_components: int | str, rng: np.random.RandomState
     ) -> "KernelFactor":
         """Factor the kernel. Rows whose arcs cost more are likelier to be in a sampled support."""
-        n_rows, n_candidates = X.shape[0], int(np.count_nonzero(row_costs))
+        n_rows = X.shape[0]
+        n_candidates = int(np.count_nonzero(row_costs))
         rank = _automatic_rank(n_candidates, n_rows) if isinstance(n_components, str) else n_components
         is_exact = rank >= n_candidates
         candidates = (
@@ -86,7 +88,8 @@ class KernelFactor:
         gram = kernel.between(vectors, candidates, vectors)
         order, factor = _pivoted_cholesky(gram, _EXACT_TOLERANCE if is_exact else _LOW_RANK_TOLERANCE)
         rank = factor.shape[1]
-        support, cholesky = candidates[order[:rank]], factor[:rank]
+        support = candidates[order[:rank]]
+        cholesky = factor[:rank]
         if is_exact:
             features = np.zeros((n_rows, rank))
             features[candidates[order]] = factor
@@ -143,7 +146,8 @@ def _pivoted_cholesky(gram: Floats, tolerance: float) -> tuple[Ints, Floats]:
     # A kernel that the user computed in float32 is indefinite by rounding; its last pivots are noise.
     for cutoff in (tolerance, 1e-5) if is_valid else ():
         packed, pivots, rank, _ = linalg.lapack.dpstrf(gram.T, tol=cutoff * scale, lower=True)
-        order, factor = pivots.astype(np.int64) - 1, np.tril(packed[:, :rank])
+        order = pivots.astype(np.int64) - 1
+        factor = np.tril(packed[:, :rank])
         error = factor @ (probe[order] @ factor) - (gram @ probe)[order]
         if rank and np.abs(error).max() <= 100 * max(cutoff, 1e-9) * scale * len(gram) ** 0.5:
             return order, factor

@@ -12,7 +12,9 @@ from preflearn._utils.types import Array, Floats
 from preflearn.scorers._forest import Forest
 
 # The bits of a split's decision_type.
-_IS_CATEGORY, _GAP_GOES_LEFT, _HAS_SEEN_GAPS = 1, 2, 8
+_IS_CATEGORY = 1
+_MISSING_GOES_LEFT = 2
+_HAS_SEEN_MISSING = 8
 
 
 def import_lightgbm() -> ModuleType:
@@ -34,35 +36,41 @@ def read_forest(model: str, n_labels: int) -> Forest:
 
     n_leaves = numbers("num_leaves")
     starts = offsets_of(2 * n_leaves - 1)
-    tree, first_leaf = run_ids(starts), starts[:-1] + n_leaves - 1
+    tree = run_ids(starts)
+    first_leaf = starts[:-1] + n_leaves - 1
     is_split = np.arange(len(tree)) < first_leaf[tree]
-    owner, kind = tree[is_split], numbers("decision_type")
+    owner = tree[is_split]
+    kind = numbers("decision_type")
 
     def per_node(of_splits: Array, of_leaves: Array | int = 0) -> Array:
         values = np.empty(len(tree), dtype=of_splits.dtype)
-        values[is_split], values[~is_split] = of_splits, of_leaves
+        values[is_split] = of_splits
+        values[~is_split] = of_leaves
         return values
 
     def children(key: str) -> Array:
         child = numbers(key)  # Leaf i is written as −1 − i.
         return np.where(child < 0, first_leaf[owner] - 1 - child, starts[owner] + child)
 
-    left, right = children("left_child"), children("right_child")
+    left = children("left_child")
+    right = children("right_child")
     threshold: Floats = np.nan_to_num(numbers("threshold", float))
-    # Where training had no gap, one follows most of the rows. LightGBM would take it for 0.
+    # Where training had no missing value, one follows most of the rows. LightGBM would take it for 0.
     leaf_counts = [
         line if size > 1 else "0" for line, size in zip(re.findall(r"\nleaf_count=(.*)", trees), n_leaves, strict=True)
     ]
     count = per_node(numbers("internal_count"), np.array(" ".join(leaf_counts).split(), dtype=np.int64))
-    gap_goes_left = np.where(kind & _HAS_SEEN_GAPS, kind & _GAP_GOES_LEFT > 0, count[left] > count[right])
+    missing_goes_left = np.where(kind & _HAS_SEEN_MISSING, kind & _MISSING_GOES_LEFT > 0, count[left] > count[right])
 
     # A split by category has, in place of a threshold, the number of its mask within its tree.
-    is_category, n_masks = kind & _IS_CATEGORY > 0, numbers("num_cat")
+    is_category = kind & _IS_CATEGORY > 0
+    n_masks = numbers("num_cat")
     sizes = np.diff(numbers("cat_boundaries"))
     bounds = offsets_of(sizes[sizes > 0])  # Each tree's boundaries start again from 0.
     mask = offsets_of(n_masks)[owner[is_category]] + threshold[is_category].astype(np.int64)
     mask_start, mask_stop = np.zeros((2, len(kind)), dtype=np.int64)
-    mask_start[is_category], mask_stop[is_category] = bounds[mask], bounds[mask + 1]
+    mask_start[is_category] = bounds[mask]
+    mask_stop[is_category] = bounds[mask + 1]
     return Forest(
         root=starts[:-1],
         label=np.arange(len(n_leaves)) % n_labels,
@@ -70,7 +78,7 @@ def read_forest(model: str, n_labels: int) -> Forest:
         threshold=per_node(threshold),
         left=per_node(left),
         right=per_node(right),
-        gap_goes_left=per_node(gap_goes_left & ~is_category),
+        gap_goes_left=per_node(missing_goes_left & ~is_category),
         value=per_node(numbers("internal_value", float), numbers("leaf_value", float)),
         mask_start=per_node(mask_start),
         mask_stop=per_node(mask_stop),

@@ -20,7 +20,7 @@ from preflearn.scorers._c_path import CPath, typical_spread, variances
 from preflearn.scorers._coding import coding_matrix, narrowed
 from preflearn.scorers._scorer import Fit, HeldOut, Path, Scorer, check_numbers
 from preflearn.scorers._streaming import learn_chunk, on_known_nodes
-from preflearn.scorers._training import Training
+from preflearn.scorers._training import LinearTraining
 from preflearn.scorers._weights import Basis, FittedLinear, FittedWeights, OwnFeatures
 
 if TYPE_CHECKING:
@@ -55,7 +55,8 @@ class Linear(Scorer):
         training = self._training(X, objective)
         if held_out is None:
             return self._solve(training, start)
-        problem, linear = training.problem, training.problem.linear
+        problem = training.problem
+        linear = training.problem.linear
         is_kept = ~held_out[problem.blocks.supervision]
         rough = replace(self._solver(), tol=max(self.tol, _HELD_OUT_TOL))
         trial = rough.solve(replace(problem, blocks=problem.blocks.subset(is_kept)), float(self.C), start)
@@ -69,7 +70,8 @@ class Linear(Scorer):
         return CPath(training, self._solver, typical_spread(variances(training.problem.linear.features)))
 
     def partial_fit(self, X: Matrix, objective: Objective, previous: Fit | None) -> Fit:
-        blocks, known = blocks_of(objective.preferences, X.shape[0]), None if previous is None else previous.scorer
+        blocks = blocks_of(objective.preferences, X.shape[0])
+        known = None if previous is None else previous.scorer
         if known is not None:
             if not isinstance(known, self.fitted_type):
                 raise InputError("The kernel or scorer has changed since the last fit. Change it back, or call fit.")
@@ -81,7 +83,7 @@ class Linear(Scorer):
         model = self._label_model(blocks, coding)
         linear = solvers.LinearMap(solvers.Features(features), blocks.n_labels, blocks.follows, model)
         total_cost = blocks.total_cost() + (0.0 if known is None else known.total_cost)
-        training = Training(solvers.Problem(linear, blocks, objective.loss), basis, coding, total_cost)
+        training = LinearTraining(solvers.Problem(linear, blocks, objective.loss), basis, coding, total_cost)
         fitted = learn_chunk(training, known, self.C, check_random_state(self.random_state))
         return Fit(fitted, n_iter=1 if previous is None else previous.n_iter + 1)
 
@@ -91,7 +93,9 @@ class Linear(Scorer):
 
     def fit_on_cluster(self, data: Supervised, loss: Loss, start: Solution | None = None) -> Fit:
         data, basis = self._cluster_basis(data)
-        parts, coding, center = data.parts, self._coding(data.outline), None
+        parts = data.parts
+        coding = self._coding(data.outline)
+        center = None
         model = self._label_model(data.outline, coding)
         if _can_center(data.outline, model):
             totals = distributed.compute(list(map(distributed.later(distributed.Part.column_totals), parts)))
@@ -103,7 +107,7 @@ class Linear(Scorer):
         def open_oracle(problem: solvers.Problem) -> Any:
             return nullcontext(distributed.ClusterOracle(parts, model, problem.loss))
 
-        training = Training(outline, basis, coding, data.total_cost, center, open_oracle)
+        training = LinearTraining(outline, basis, coding, data.total_cost, center, open_oracle)
         return replace(self, solver="newton")._solve(training, start)
 
     def _basis(self, X: Matrix, blocks: Blocks) -> tuple[Matrix, Basis]:
@@ -116,10 +120,11 @@ class Linear(Scorer):
     def _cluster_basis(self, data: Supervised) -> tuple[Supervised, Basis]:
         return data, OwnFeatures()
 
-    def _training(self, X: Matrix, objective: Objective) -> Training:
+    def _training(self, X: Matrix, objective: Objective) -> LinearTraining:
         blocks = training_blocks(objective.preferences, X.shape[0])
         features, basis = self._basis(X, blocks)
-        coding, center = self._coding(blocks), None
+        coding = self._coding(blocks)
+        center = None
         model = self._label_model(blocks, coding)
         # A ranker sees only differences between rows. It is spared the copy unless rounding requires it.
         is_ranker = blocks.n_labels == 1 and not blocks.n_thresholds
@@ -129,9 +134,11 @@ class Linear(Scorer):
             features = solvers.centered(features, center, in_place=features is not X)
         shared = solvers.Features(features, thread_count(self.n_jobs))
         linear = solvers.LinearMap(shared, blocks.n_labels, blocks.follows, model)
-        return Training(solvers.Problem(linear, blocks, objective.loss), basis, coding, blocks.total_cost(), center)
+        return LinearTraining(
+            solvers.Problem(linear, blocks, objective.loss), basis, coding, blocks.total_cost(), center
+        )
 
-    def _solve(self, training: Training, start: Solution | None) -> Fit:
+    def _solve(self, training: LinearTraining, start: Solution | None) -> Fit:
         solver = replace(self._solver(), open_oracle=training.open_oracle)
         solution = solver.solve(training.problem, float(self.C), start)
         return replace(training.fit(solution), warning=training.warning(solution, self.C, self.tol))

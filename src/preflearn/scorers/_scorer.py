@@ -197,7 +197,7 @@ class Scorer(BaseEstimator, ABC):
         return replace(fit, held_out=HeldOut(rows, scores))
 
 
-def check_numbers(X: MatrixLike, n_threads: int = 1, *, allow_gaps: bool = False) -> Matrix:
+def check_numbers(X: MatrixLike, n_threads: int = 1, *, allow_missing: bool = False) -> Matrix:
     """Return a dense array of floats, or a CSR matrix whose indices compiled loops may trust."""
     # scikit-learn's checks take far longer than scoring a few rows.
     if (
@@ -210,7 +210,7 @@ def check_numbers(X: MatrixLike, n_threads: int = 1, *, allow_gaps: bool = False
         return X
     X = check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite=False, input_name="X")
     if not solvers.is_surely_finite(X, n_threads):
-        assert_all_finite(X, allow_nan=allow_gaps, input_name="X")
+        assert_all_finite(X, allow_nan=allow_missing, input_name="X")
     if sparse.issparse(X):
         X = sparse.csr_array(X)
         X.check_format()

@@ -11,13 +11,16 @@ from preflearn import solvers
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Floats
 from preflearn.preferences import Blocks
-from preflearn.scorers._training import Training
+from preflearn.scorers._training import LinearTraining
 from preflearn.scorers._weights import FittedWeights
 
 
-def learn_chunk(training: Training, known: FittedWeights | None, C: float, rng: np.random.RandomState) -> FittedWeights:
+def learn_chunk(
+    training: LinearTraining, known: FittedWeights | None, C: float, rng: np.random.RandomState
+) -> FittedWeights:
     """Make one online pass."""
-    problem, n_parameters = training.problem, training.problem.linear.n_parameters
+    problem = training.problem
+    n_parameters = training.problem.linear.n_parameters
     if known is None:
         state = solvers.OnlineState.starting(problem, np.zeros(n_parameters))
     else:
@@ -32,7 +35,8 @@ def learn_chunk(training: Training, known: FittedWeights | None, C: float, rng: 
 
 def on_known_nodes(blocks: Blocks, known: FittedWeights) -> Blocks:
     """Return a chunk's blocks with all the model's thresholds, of which it may mention only some."""
-    n_labels, n_thresholds = np.size(known.intercept), known.thresholds.size
+    n_labels = np.size(known.intercept)
+    n_thresholds = known.thresholds.size
     if blocks.n_labels != n_labels or (blocks.n_thresholds > n_thresholds and blocks.learns_thresholds):
         raise InputError(
             f"This chunk has {blocks.n_labels} label(s) and {blocks.n_thresholds} threshold(s), but the model has "
@@ -41,8 +45,9 @@ def on_known_nodes(blocks: Blocks, known: FittedWeights) -> Blocks:
     return blocks if blocks.n_thresholds >= n_thresholds else blocks.with_thresholds(n_thresholds)
 
 
-def _theta_of(known: FittedWeights, training: Training) -> Floats:
-    linear, weights = training.problem.linear, training.basis.weights(known)
+def _theta_of(known: FittedWeights, training: LinearTraining) -> Floats:
+    linear = training.problem.linear
+    weights = training.basis.weights(known)
     if linear.coding is not None:
         weights = linalg.lstsq(linear.coding, weights.T, cond=1e-10)[0].T
     intercepts = np.atleast_1d(known.intercept)[: linear.n_intercepts]

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Training:
+class LinearTraining:
     problem: Problem
     basis: Basis
     coding: Floats | None

@@ -137,15 +137,17 @@ class Trees(Scorer):
         if not folds:
             raise NoPreferenceError(
                 "There is too little data to hold any out, so the trees cannot stop early. "
-                "Set their number, as in Trees(n_trees=50) or --trees 50, or use a linear model."
+                "Set their number, such as `n_trees=50`, or use a linear model."
             )
         return self.cross_fit(X, objective, folds).with_held_out(X, folds)
 
     def cross_fit(self, X: Any, objective: risk.Objective, folds: list[Fold], limits: Limits = NO_LIMITS) -> CrossFit:
         if self.n_trees is not None:
             return super().cross_fit(X, objective, folds)
-        levels, loss = find_levels(X), objective.loss
-        rows, settings = encode(X, levels), self._settings(X, levels, loss)
+        levels = find_levels(X)
+        loss = objective.loss
+        rows = encode(X, levels)
+        settings = self._settings(X, levels, loss)
         boosters = [
             Booster(rows, risk.Objective(train, loss), risk.Objective(held_out, loss), settings)
             for train, held_out in folds

@@ -78,7 +78,8 @@ class _Worker:
             replace(part.blocks, nodes=part.blocks.nodes + start) for part, start in zip(parts, starts, strict=False)
         )
         preferences = Preferences(reduce(Blocks.joined, moved), int(starts[-1]))
-        self._objective, self._held_out = risk.Objective(preferences, loss), None
+        self._objective = risk.Objective(preferences, loss)
+        self._held_out = None
         if holds_out:
             folds = make_folds(preferences, starts[-1], _PARTS, np.random.RandomState(0))
             if not folds:
@@ -115,7 +116,8 @@ def _by_worker(client: Any, futures: list[Any]) -> dict[str, list[Any]]:
     import distributed
 
     distributed.wait(futures)
-    holders, by_worker = client.who_has(futures), defaultdict(list)
+    holders = client.who_has(futures)
+    by_worker = defaultdict(list)
     for future in futures:
         by_worker[min(holders[future.key])].append(future)
     return dict(sorted(by_worker.items()))

@@ -67,13 +67,13 @@ class ClassificationTask(Task):
 
 
 def as_class_array(y: Any) -> Array:
-    """Return class labels with no gaps. A single column counts as a vector."""
+    """Return class labels of which none is missing. A single column counts as a vector."""
     labels = y.toarray() if sparse.issparse(y) else np.asarray(y)
     if labels.ndim == 2 and labels.shape[1] == 1:
         warnings.warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning, stacklevel=6)
         labels = labels[:, 0]
-    if labels.dtype == object and (gaps := [i for i, label in enumerate(labels.flat) if is_missing_value(label)]):
-        raise InputError(f"y has no label in row {gaps[0] * len(labels) // labels.size}. Fill in or drop such rows.")
+    if labels.dtype == object and (missing := [i for i, label in enumerate(labels.flat) if is_missing_value(label)]):
+        raise InputError(f"y has no label in row {missing[0] * len(labels) // labels.size}. Fill in or drop such rows.")
     with np.errstate(invalid="ignore"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The number of unique classes")
         check_classification_targets(labels.ravel())

@@ -36,7 +36,9 @@ class RankingTask(Task):
         return Groups.of(options.get("groups"), n_rows)
 
     def preferences(self, y: Any, targets: Lists, **options: Any) -> Preferences:
-        grades, groups, positions = as_vector(y, "y"), options.pop("groups", None), options.pop("positions", None)
+        grades = as_vector(y, "y")
+        groups = options.pop("groups", None)
+        positions = options.pop("positions", None)
         if positions is None:
             return Preferences.from_grades(grades, groups, equal_groups=self.equal_groups, costs=self.costs, **options)
         if self.equal_groups or self.costs != "unit" or any(weight is not None for weight in options.values()):
