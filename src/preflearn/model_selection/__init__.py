@@ -4,7 +4,7 @@ from preflearn.model_selection._autotune import autotune
 from preflearn.model_selection._backtest import backtest
 from preflearn.model_selection._calibrate import calibrate
 from preflearn.model_selection._compare import compare, comparison_table as comparison_table
-from preflearn.model_selection._fit_and_test import fit_and_test as fit_and_test
+from preflearn.model_selection._fitting import fit_and_test as fit_and_test
 from preflearn.model_selection._folds import (
     Split as Split,
     compares_pairs as compares_pairs,
