@@ -280,3 +280,15 @@ def test_a_new_item_earns_its_place_by_how_well_features_foretell_scores(model, 
 
     assert share_of_new(kind) > 0.2
     assert share_of_new(rng.integers(3, size=330)) < 0.02
+
+
+def test_auto_bounds_its_work_without_a_time_limit(monkeypatch):
+    monkeypatch.setattr("preflearn.recommenders._recommender.seconds_for_item_weights", lambda *sizes: 1e6)
+    model = Recommender(model="auto").fit(*SEEN)
+    assert model.search_.filter(model="item-to-item")["detail"].to_list() == ["skipped: too slow for this much data"]
+
+
+def test_auto_trains_a_model_where_nothing_can_be_held_out():
+    with pytest.warns(UserWarning, match="No user has two items"):
+        model = Recommender(model="auto").fit(["a", "b", "c"], ["tea", "jam", "jam"])
+    assert model.recommend("a", 1).tolist() == ["jam"]
