@@ -1,7 +1,9 @@
-"""`autotune` and trees, beside LightGBM and CatBoost."""
+"""`autotune` and trees, beside LightGBM, CatBoost, FLAML and AutoGluon."""
 
 import time
+from contextlib import chdir
 from functools import partial
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
@@ -9,15 +11,17 @@ from sklearn.model_selection import KFold
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks import label_ranking, ordinal
-from benchmarks.harness import benchmark, data, say, timed
+from benchmarks.harness import benchmark, command, data, say, timed
 from benchmarks.ranking_speed import graded_queries, long_list
 from preflearn import InstanceRanker, LabelRanker, OrdinalRegressor, PreferenceClassifier, Trees
+from preflearn.datasets import make_queries
 from preflearn.io import read_svmlight
 from preflearn.metrics import mean_absolute_error, ndcg, pairwise_accuracy
 from preflearn.model_selection import autotune, tune
 from preflearn.preprocessing import TableEncoder
 
 GRADE_SETS = "california census computer bank winequality-red abalone".split()
+PEER_SECONDS = 200
 
 
 def catboost_regressor(X, y):
@@ -30,6 +34,41 @@ def lightgbm_regressor(X, y):
     from lightgbm import LGBMRegressor
 
     return LGBMRegressor(verbose=-1, n_jobs=1).fit(X, y).booster_
+
+
+def flaml_predictions(X, y, new):
+    from flaml import AutoML
+
+    model = AutoML()
+    model.fit(
+        X, y.astype(float), task="regression", metric="mae", time_budget=PEER_SECONDS, n_jobs=1, seed=0, verbose=0
+    )
+    return model.predict(new)
+
+
+def autogluon_predictions(X, y, new):
+    from autogluon.tabular import TabularPredictor
+
+    with TemporaryDirectory() as folder:
+        model = TabularPredictor("y", problem_type="regression", eval_metric="mae", path=folder, verbosity=0)
+        model.fit(as_table(X, y).to_pandas(), presets="best", time_limit=PEER_SECONDS, num_cpus=1)
+        return model.predict(as_table(new).to_pandas()).to_numpy()
+
+
+def as_table(X, y=None, groups=None):
+    columns = {"y": y, "query": groups}
+    table = pl.DataFrame(X, schema=[f"x{column}" for column in range(X.shape[1])], orient="row")
+    return table.with_columns(
+        pl.Series(name, values.tolist()) for name, values in columns.items() if values is not None
+    )
+
+
+def training_seconds(table, task, *variants):
+    """Time `train TASK` on this table once with each of these flags, reading and saving included."""
+    with TemporaryDirectory() as folder, chdir(folder):
+        table.write_parquet("rows.parquet")
+        lines = [f"train {task} rows.parquet {flags} -o model.plm" for flags in variants]
+        return [timed(partial(command, line), runs=1, warm_up=False)[0] for line in lines]
 
 
 def catboost_ranker(X, y, groups):
@@ -105,6 +144,32 @@ def auto_grades():
 
 
 @benchmark
+def auto_grades_tuned_peers():
+    """MAE on split 0 over that of CatBoost's defaults. Each peer gets 200 s, and its answers are rounded to a grade"""
+    say(" ".join(GRADE_SETS))
+    sets = [next(ordinal.splits(name, 1)) for name in GRADE_SETS]
+
+    def errors(predictions):
+        return np.array(
+            [
+                mean_absolute_error(truth, predictions(X, y, new).round().clip(min(y), max(y)))
+                for (X, y), (new, truth) in sets
+            ]
+        )
+
+    defaults = errors(lambda X, y, new: catboost_regressor(X, y).predict(new))
+    for label, predictions in (
+        ("autotune", lambda X, y, new: autotune(OrdinalRegressor(), X, y).predict(new)),
+        ("FLAML", flaml_predictions),
+        ("AutoGluon", autogluon_predictions),
+    ):
+        try:
+            say(f"{label}: {listed(errors(predictions) / defaults)}")
+        except ModuleNotFoundError as missing:
+            say(f"{label}: skipped, as {missing.name} is not installed")
+
+
+@benchmark
 def auto_ranking():
     """NDCG@10 on MQ2008 and OHSUMED with empty queries as 0, NDCG@3 on horse races, All-Star's pairwise accuracy"""
     results = []
@@ -172,28 +237,69 @@ def predict_latency():
     say(f"preflearn {ours:.0f} µs, LightGBM {theirs:.0f} µs: {theirs / ours:.1f}x")
 
 
+def speed_sets():
+    """Yield each set's name, the task and flags of `train`, CatBoost's fit, and the first split's training rows."""
+    for name in GRADE_SETS:
+        yield name, "ordinal", "--target y", catboost_regressor, next(ordinal.splits(name, 1))[0]
+    for name, folds, scoring, _ in ranking_sets():
+        flags = "--target y --group query" + (f" --metric {scoring}" if scoring else "")
+        yield name, "rank", flags, catboost_ranker, next(iter(folds))[0]
+
+
 @benchmark
 def auto_speed():
-    """One run of autotune on the first split of each set, beside CatBoost; then with a third of that as time_limit"""
+    """One run of plain `train` on the first split of each set, beside one fit of CatBoost"""
+    training_seconds(as_table(*long_list(300)), "ordinal", "--target y")
+    ratios = []
+    for name, task, flags, theirs, rows in speed_sets():
+        (own,) = training_seconds(as_table(*rows), task, flags)
+        peer = timed(partial(theirs, *rows), runs=1, warm_up=False)[0]
+        ratios.append(own / peer)
+        say(f"{name}: {own:.1f} s, CatBoost {peer:.1f} s: {own / peer:.1f}x")
+    say(f"median {np.median(ratios):.1f}x, at most {max(ratios):.1f}x")
+
+
+@benchmark
+def auto_time_limit():
+    """autotune on the same rows, with a third of its own time as time_limit"""
     autotune(OrdinalRegressor(), *long_list(300))
+    for name, task, _, _, rows in speed_sets():
+        fit = partial(autotune, OrdinalRegressor() if task == "ordinal" else InstanceRanker(), *rows)
+        limit = timed(fit, runs=1, warm_up=False)[0] / 3
+        say(f"{name}: {timed(partial(fit, time_limit=limit), runs=1, warm_up=False)[0] / limit:.0%} of {limit:.1f} s")
 
-    def race(name, ours, theirs, train):
-        own, peer = (timed(partial(fit, *train), runs=1, warm_up=False)[0] for fit in (ours, theirs))
-        limited = timed(partial(ours, *train, time_limit=own / 3), runs=1, warm_up=False)[0]
-        say(f"{name}: {own:.1f} s, CatBoost {peer:.1f} s: {own / peer:.1f}x; {3 * limited / own:.0%} of a limit")
 
-    for name in GRADE_SETS:
-        race(name, partial(autotune, OrdinalRegressor()), catboost_regressor, next(ordinal.splits(name, 1))[0])
-    for name, folds, scoring, _ in ranking_sets():
-        race(name, partial(autotune, InstanceRanker(), scoring=scoring), catboost_ranker, next(iter(folds))[0])
+def many_classes():
+    rng = np.random.default_rng(0)
+    y = np.arange(12_500) % 2500
+    return rng.normal(size=(2500, 20))[y] + 0.5 * rng.normal(size=(len(y), 20)), y
+
+
+def many_items():
+    """50,000 users take 20 items each, of 50,000. Most are the popular ones of the user's taste."""
+    rng = np.random.default_rng(0)
+    users = np.arange(50_000).repeat(20)
+    tastes = np.where(rng.random(len(users)) < 0.8, users % 50, rng.integers(50, size=len(users)))
+    return pl.DataFrame({"user": users, "item": 1000 * tastes + (1000 * rng.random(len(users)) ** 2).astype(int)})
+
+
+@benchmark
+def auto_speed_large():
+    """Plain `train` on large simulated data, beside the cheapest kind of model that it tries"""
+    training_seconds(as_table(*long_list(300)), "ordinal", "--target y")
+    for name, table, task, roles, cheapest in (
+        ("a million rows", as_table(*make_queries(50_000, 20, 20)), "rank", "--target y --group query", "linear"),
+        ("2,500 classes", as_table(*many_classes()), "classify", "--target y", "linear"),
+        ("50,000 items", many_items(), "recommend", "--user user --item item", "factors"),
+    ):
+        own, least = training_seconds(table, task, roles, f"{roles} --model {cheapest}")
+        say(f"{name}: {own:.0f} s, {cheapest} {least:.0f} s: {own / least:.1f}x")
 
 
 @benchmark
 def auto_many_classes():
     """autotune with time_limit=10 on 10,000 simulated rows of 2,500 classes"""
-    rng = np.random.default_rng(0)
-    y = np.arange(12_500) % 2500
-    X = rng.normal(size=(2500, 20))[y] + 0.5 * rng.normal(size=(len(y), 20))
+    X, y = many_classes()
     start = time.perf_counter()
     model = autotune(PreferenceClassifier(), X[:10_000], y[:10_000], time_limit=10)
     say(f"{time.perf_counter() - start:.1f} s, accuracy {model.score(X[10_000:], y[10_000:]):.3f} on new rows")
