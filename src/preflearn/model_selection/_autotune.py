@@ -72,7 +72,7 @@ def autotune(
     """Return a copy of the estimator with the best kind of model, fitted to all the data.
 
     It compares linear models under two losses, an RBF kernel, boosted trees and a weighted average of these, all on
-    the same held-out groups, and skips those that cannot suit the data. The simplest kind that is level with the
+    the same held-out groups, and skips those that cannot suit the data or win. The simplest kind that is level with the
     best wins: a linear model within one standard error, the others within half of one. `search_`, a Polars frame,
     shows them all. Its scores chose the model, and so flatter it.
 
