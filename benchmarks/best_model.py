@@ -288,12 +288,18 @@ def auto_speed_large():
     """Plain `train` on large simulated data, beside the cheapest kind of model that it tries"""
     training_seconds(as_table(*long_list(300)), "ordinal", "--target y")
     for name, table, task, roles, cheapest in (
-        ("a million rows", as_table(*make_queries(50_000, 20, 20)), "rank", "--target y --group query", "linear"),
-        ("2,500 classes", as_table(*many_classes()), "classify", "--target y", "linear"),
-        ("50,000 items", many_items(), "recommend", "--user user --item item", "factors"),
+        (
+            "a million rows",
+            as_table(*make_queries(50_000, 20, 20)),
+            "rank",
+            "--target y --group query",
+            "--model linear",
+        ),
+        ("2,500 classes", as_table(*many_classes()), "classify", "--target y", "--time-limit 0.001"),
+        ("50,000 items", many_items(), "recommend", "--user user --item item", "--model factors"),
     ):
-        own, least = training_seconds(table, task, roles, f"{roles} --model {cheapest}")
-        say(f"{name}: {own:.0f} s, {cheapest} {least:.0f} s: {own / least:.1f}x")
+        own, least = training_seconds(table, task, roles, f"{roles} {cheapest}")
+        say(f"{name}: {own:.0f} s, with {cheapest} {least:.0f} s: {own / least:.1f}x")
 
 
 @benchmark

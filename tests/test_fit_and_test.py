@@ -127,3 +127,11 @@ def test_every_search_leaves_the_same_columns():
     tuned = tune(InstanceRanker(), *make_queries(6, 5, 2))
     auto = fit_and_test(OrdinalRegressor(), Sample(X[:30], GRADES[:30], {}), 2, search="auto").estimator
     assert recommender.search_.schema == tuned.search_.schema == auto.search_.schema
+
+
+def test_thousands_of_classes_are_fitted_in_closed_form(rng):
+    y = np.arange(6000) % 2000
+    rows = rng.normal(size=(2000, 20))[y] + 0.1 * rng.normal(size=(6000, 20))
+    tested = fit_and_test(PreferenceClassifier(), Sample(rows, y, {}), None, search="auto")
+    assert tested.estimator.search_.filter("chosen")["detail"].item() == "least squares"
+    assert mean_score(tested) > 0.8

@@ -24,8 +24,10 @@ from preflearn.model_selection._candidates import (
     averaged,
     boosted,
     dense_columns,
+    has_many_labels,
     least_squares,
     n_scores,
+    needs_closed_form,
     on_columns,
     one_hot,
     searched,
@@ -325,10 +327,14 @@ class _Comparison:
         validation = self._for_weights
         if validation is None:
             return self._tree_entries(self._validation)
+        curved = self._curved_entries(validation)
+        if needs_closed_form(validation):
+            return [_Entry("linear", lambda _: self._as_given(least_squares(self._judge(validation)))), *curved]
         losses = [] if validation.machine.kernel == "precomputed" else self._losses(validation)[::-1]
+        if n_scores(validation) > _MANY_SCORES:
+            losses = losses[-1:] if has_many_labels(validation) else losses[:1]
         linear = [self._searching("linear", validation, {"kernel": "linear", "loss": loss}) for loss in losses]
-        others = [] if n_scores(validation) > _MANY_SCORES else linear[1:]
-        return linear[:1] + self._curved_entries(validation) + others
+        return linear[:1] + curved + linear[1:]
 
     def _curved_entries(self, validation: CrossValidation) -> list[_Entry]:
         machine = validation.machine

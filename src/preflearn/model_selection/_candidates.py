@@ -38,6 +38,8 @@ _SEARCH_SHARE = 0.7  # Of a candidate's time. The fit to all the rows gets the r
 _MAX_KERNEL_SCORES = 300_000
 _MAX_DENSE_FEATURES = 1000
 _MAX_TREE_LABELS = 30
+_MANY_LABELS = 200
+_MAX_SOLVED_SCORES = 10_000_000
 _FEWEST_TREE_ROWS = 40
 _LEAST_SHARE = 0.05
 _UNITS_TO_SEARCH_ON = 600  # Held-out groups or rows. More would hardly move C or gamma.
@@ -264,6 +266,22 @@ def why_no_trees(validation: CrossValidation) -> str | None:
     if sparse.issparse(validation.X) and n_features > max(_MAX_DENSE_FEATURES, n_rows / 10):
         return "sparse features"
     return "too few rows" if n_rows < _FEWEST_TREE_ROWS else None
+
+
+def has_many_labels(validation: CrossValidation) -> bool:
+    """A step under a smooth loss then takes far longer than one under the hinge."""
+    return _n_labels(validation) > _MANY_LABELS
+
+
+def needs_closed_form(validation: CrossValidation) -> bool:
+    """Whether one solved fit would take minutes, and discriminant analysis can stand in for it."""
+    machine = validation.machine
+    is_plain = (
+        machine.kernel == "linear" and machine.loss == "auto" and str(getattr(machine, "coding", "")) == "one_vs_all"
+    )
+    is_slow = has_many_labels(validation) and n_scores(validation) > _MAX_SOLVED_SCORES
+    has_thresholds = raw_blocks(validation.folds[0].train).n_thresholds > 0
+    return is_plain and is_slow and not has_thresholds and validation.X.shape[1] <= _MAX_DENSE_FEATURES
 
 
 def n_scores(validation: CrossValidation) -> int:
