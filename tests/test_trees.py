@@ -11,6 +11,8 @@ from scipy import sparse
 import preflearn
 from preflearn import Committee, InstanceRanker, ObjectRanker, OrdinalRegressor, Preferences, Trees, explain, load, save
 from preflearn.datasets import make_queries
+from preflearn.persistence._migrations import migrate
+from preflearn.persistence._stored import Stored
 from preflearn.preferences import _subsets
 from preflearn.scorers._folds import make_folds
 from preflearn.scorers._lightgbm import import_lightgbm, read_forest
@@ -235,3 +237,14 @@ def test_a_few_rows_are_scored_alike_without_numba(rng, monkeypatch):
     monkeypatch.delitem(sys.modules, "numba")
     monkeypatch.delattr("preflearn.scorers._forest._add_leaves")
     np.testing.assert_array_equal(model.decision_function(X), compiled)
+
+
+def test_trees_that_were_stored_with_the_hinge_open_with_the_loss_that_it_stood_for():
+    def loss_after_opening(scorer):
+        return migrate(Stored("InstanceRanker", {"loss": "hinge", "scorer": scorer}, {}), None, 2)[0].parameters["loss"]
+
+    assert [loss_after_opening(scorer) for scorer in ("trees", Stored("Trees", {}, {}), None)] == [
+        "auto",
+        "auto",
+        "hinge",
+    ]

@@ -25,6 +25,11 @@ def test_the_result_is_a_refitted_copy():
     np.testing.assert_array_equal(best.coef_, InstanceRanker(C=best.C).fit(*data).coef_)
 
 
+def test_the_default_loss_stays_the_default():
+    best = tune(InstanceRanker(), *make_queries(6, 5, 2))
+    assert (best.loss, set(best.search_["loss"])) == ("auto", {"hinge"})
+
+
 def test_the_search_follows_the_scale_of_the_features():
     X, y, groups = make_queries(30, 10, 20)
     small, large = (tune(InstanceRanker(), X * scale, y, groups).C for scale in (1, 1000))

@@ -18,7 +18,7 @@ from preflearn._utils.progress import OutOfTime, report_progress
 from preflearn._utils.sample import Sample
 from preflearn._utils.search_table import SearchRow, search_table
 from preflearn._utils.types import Floats, Ints, MatrixLike
-from preflearn.estimators import CrossValidation, InstanceRanker, ObjectRanker, loss_setting, split_ids
+from preflearn.estimators import CrossValidation, InstanceRanker, ObjectRanker, split_ids
 from preflearn.model_selection._candidates import (
     FittedCandidate,
     averaged,
@@ -389,8 +389,9 @@ class _Comparison:
             return self._given_losses
         machine = validation.machine
         has_own_loss = machine.loss != type(machine).loss or machine.solver == "dual"
-        own = loss_setting(machine)
-        return [own] if has_own_loss or own == validation.smooth_loss else [own, validation.smooth_loss]
+        if has_own_loss or machine.loss == validation.smooth_loss:
+            return [machine.loss]
+        return [machine.loss, validation.smooth_loss]
 
     def _is_hopeless(self, model: str) -> bool:
         if not self._of_kind(model):

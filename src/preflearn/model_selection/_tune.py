@@ -85,7 +85,7 @@ def choose_C(
     splits = split(units, sample.y, cv, is_slow=machine.kernel != "linear")
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # The last fit gives any that matters, once.
         judge = Judge(*_validations(steps, machine, sample, units, splits), *scores)
-        tried_losses: Sequence[Any] = losses or [loss_setting(machine)]
+        tried_losses: Sequence[Any] = losses or [machine.loss]
         searches = {loss: PathSearch(judge, {"loss": loss}, _MIN_HELD_OUT) for loss in tried_losses}
         winners = {loss: search.run() for loss, search in searches.items()}
         best_loss = max(winners, key=lambda loss: winners[loss].marks.score)
@@ -104,8 +104,9 @@ def choose_C(
 
 def _row(machine: Any, loss: Any, trial: Trial, winner: Trial) -> SearchRow:
     kind = "linear" if machine.kernel == "linear" else "kernel"
+    name = str(loss_setting(machine) if loss == machine.loss else loss)
     noise = standard_error(winner.marks.by_block - trial.marks.by_block)
-    return SearchRow(kind, str(loss), trial.detail, trial.marks.score, noise, trial is winner)
+    return SearchRow(kind, name, trial.detail, trial.marks.score, noise, trial is winner)
 
 
 def _validations(
