@@ -1,3 +1,4 @@
+import sys
 from unittest.mock import Mock
 
 import lightgbm
@@ -10,6 +11,8 @@ from scipy import sparse
 import preflearn
 from preflearn import Committee, InstanceRanker, ObjectRanker, OrdinalRegressor, Preferences, Trees, explain, load, save
 from preflearn.datasets import make_queries
+from preflearn.persistence._migrations import migrate
+from preflearn.persistence._stored import Stored
 from preflearn.preferences import _subsets
 from preflearn.scorers._folds import make_folds
 from preflearn.scorers._lightgbm import import_lightgbm, read_forest
@@ -209,3 +212,39 @@ def test_folds_keep_groups_and_repeated_comparisons_whole(rng):
         assert sum(fold.held_out.n_arcs for fold in folds) == preferences.n_arcs
         assert all(fold.train.n_arcs + fold.held_out.n_arcs == preferences.n_arcs for fold in folds)
     assert all(fold.held_out.cost(np.arange(6)) == fold.held_out.n_arcs / 2 for fold in folds)
+
+
+def test_the_hinge_is_refused_and_a_search_that_must_keep_it_tries_no_trees():
+    data = make_queries(12, 5, 2)
+    with pytest.raises(ValueError, match="need a smooth loss"):
+        InstanceRanker(scorer="trees", loss="hinge").fit(*data)
+    search = preflearn.model_selection.autotune(InstanceRanker(loss="hinge"), *data, cv=2).search_
+    assert search.filter(model="trees")["detail"].to_list() == ["skipped: they need a smooth loss"]
+    assert search.filter(model="kernel")["loss"].to_list() == ["hinge"]
+
+
+def test_a_few_rows_are_scored_alike_without_numba(rng, monkeypatch):
+    X = pl.DataFrame(
+        {
+            "size": np.where(rng.random(600) < 0.1, np.nan, rng.normal(size=600)),
+            "shop": rng.integers(40, size=600).astype(str),
+        }
+    )
+    y = (X["shop"].cast(int) % 3).to_numpy() * ~(X["size"].to_numpy() < 0)
+    model = preflearn.PreferenceClassifier(scorer=FEW).fit(X, y)
+    assert len(model.scorer_.forest.masks)
+    compiled = model.decision_function(X)
+    monkeypatch.delitem(sys.modules, "numba")
+    monkeypatch.delattr("preflearn.scorers._forest._add_leaves")
+    np.testing.assert_array_equal(model.decision_function(X), compiled)
+
+
+def test_trees_that_were_stored_with_the_hinge_open_with_the_loss_that_it_stood_for():
+    def loss_after_opening(scorer):
+        return migrate(Stored("InstanceRanker", {"loss": "hinge", "scorer": scorer}, {}), None, 2)[0].parameters["loss"]
+
+    assert [loss_after_opening(scorer) for scorer in ("trees", Stored("Trees", {}, {}), None)] == [
+        "auto",
+        "auto",
+        "hinge",
+    ]

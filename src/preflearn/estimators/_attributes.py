@@ -1,6 +1,6 @@
 """How an estimator shows what its task and its scorer have learned, under scikit-learn's names."""
 
-from dataclasses import fields, replace
+from dataclasses import fields
 from typing import Any, TypeVar
 
 Record = TypeVar("Record")
@@ -10,7 +10,8 @@ class OfScorer:
     """An attribute such as `coef_`, which is the field `coef` of `scorer_` and missing where that has none."""
 
     def __set_name__(self, owner: type, name: str) -> None:
-        self._name, self._field = name, name.removesuffix("_")
+        self._name = name
+        self._field = name.removesuffix("_")
 
     def __get__(self, estimator: Any, owner: type | None = None) -> Any:
         if estimator is None:
@@ -21,7 +22,8 @@ class OfScorer:
         return value
 
     def __set__(self, estimator: Any, value: Any) -> None:
-        estimator.scorer_ = replace(estimator.scorer_, **{self._field: value})
+        """Or the attribute would change, and the predictions would not."""
+        raise AttributeError(f"{self._name} is read-only.")
 
 
 def show(estimator: Any, record: Any) -> None:

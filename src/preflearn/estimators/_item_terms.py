@@ -18,6 +18,7 @@ from preflearn.scorers import (
     FittedKernel,
     FittedLinear,
     FittedOnColumns,
+    FittedOneHot,
     FittedScorer,
     FittedTrees,
     OnColumns,
@@ -25,6 +26,7 @@ from preflearn.scorers import (
     Trees,
     dense_part,
     fit_own_terms,
+    fold_numbers,
     learn_own_terms,
 )
 
@@ -52,16 +54,16 @@ def fit_item_terms(
     """
     logistic = Objective(objective.preferences, "logistic")
 
-    def risk(scores: Floats) -> tuple[float, Floats, Floats]:
+    def logistic_risk(scores: Floats) -> tuple[float, Floats, Floats]:
         result = logistic(scores)
         return result.value, result.gradient, result.curvature
 
     rows = np.flatnonzero(raw_blocks(objective.preferences).cost_per_row(X.shape[0]) > 0)
     as_new = _scores_as_new(scorer, fitted, X, objective, rows, rng)
-    learned = learn_own_terms(risk, as_new, (_LEAST_WEIGHT, np.inf))
+    learned = learn_own_terms(logistic_risk, as_new, (_LEAST_WEIGHT, np.inf))
     scores = fitted.scores(X)[:, 0]
     factor = learned.weight / _spread(scores[rows])
-    terms = fit_own_terms(risk, scores, learned.deviation, (factor, factor)).terms
+    terms = fit_own_terms(logistic_risk, scores, learned.deviation, (factor, factor)).terms
     share = learned.weight**2 / (learned.weight**2 + learned.deviation**2)
     return ItemTerms(_scaled(fitted, factor), rows, terms[rows], share)
 
@@ -71,7 +73,9 @@ def _scores_as_new(
 ) -> Floats:
     """Return standardised scores of these rows, each from a fit to comparisons among other rows."""
     standardised = np.zeros(X.shape[0])
-    for held_out in np.array_split(rng.permutation(rows), min(_ITEM_FOLDS, len(rows))):
+    numbers = fold_numbers(rows, _ITEM_FOLDS, rng)
+    for number in np.unique(numbers):
+        held_out = rows[numbers == number]
         known = among_rows(objective.preferences, ~np.isin(np.arange(X.shape[0]), held_out))
         # A fold may be left with nothing to learn from. The fit to all the rows has given any warning.
         with suppress(NoPreferenceError), warnings.catch_warnings(action="ignore"):
@@ -113,7 +117,7 @@ def _scaled(fitted: FittedScorer, factor: float) -> FittedScorer:
             return replace(fitted, intercept=intercept, forest=forest)
         case FittedAverage():
             return replace(fitted, intercept=intercept, weights=factor * fitted.weights)
-        case FittedOnColumns():
+        case FittedOnColumns() | FittedOneHot():
             return replace(fitted, intercept=intercept, member=_scaled(fitted.member, factor))
     return FittedAverage(
         members=[fitted], weights=np.array([factor]), intercept=intercept, thresholds=fitted.thresholds

@@ -1,5 +1,7 @@
 """A task and a scorer, behind scikit-learn's interface."""
 
+from __future__ import annotations
+
 import copy
 import sys
 import warnings
@@ -11,37 +13,36 @@ import numpy as np
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from preflearn import distributed, risk, scorers
 from preflearn._utils.errors import InputError
 from preflearn._utils.progress import watching
 from preflearn._utils.sample import Sample
 from preflearn._utils.types import Floats, MatrixLike
-from preflearn.distributed import (
-    Partitions,
-    Supervisor,
-    by_partition,
-    describe_partitions,
-    is_partitioned,
-    later,
-    partitions_of,
-)
+from preflearn.distributed import by_partition, is_partitioned
 from preflearn.estimators._attributes import OfScorer, show, shown
 from preflearn.estimators._parameters import MarginParameters
 from preflearn.losses import Loss, resolve_loss
 from preflearn.preferences import Preferences
-from preflearn.risk import Objective
-from preflearn.scorers import Fit, FittedScorer, Kernelized, Linear, Scorer, Trees, fit_holding_out
+from preflearn.scorers import Fit, FittedScorer, Scorer
 from preflearn.tasks import Readout, Targets, Task
 
-LINEAR_SETTINGS = {field.name for field in fields(Kernelized)} - {"fit_intercept", "n_jobs", "random_state"} | {
-    "warm_start"
-}
+LINEAR_SETTINGS = frozenset(
+    "C coding n_codes solver tol max_iter warm_start kernel gamma degree coef0 n_components".split()
+)
+"""The parameters that only linear and kernel models take."""
 
 
 class MarginMachine(MarginParameters):
     """A subclass names its task in `_task`, and spells out `fit` and its ways to predict."""
 
-    coef_, intercept_, thresholds_, coding_ = OfScorer(), OfScorer(), OfScorer(), OfScorer()
-    dual_coef_, support_, support_vectors_, gamma_ = OfScorer(), OfScorer(), OfScorer(), OfScorer()
+    coef_ = OfScorer()
+    intercept_ = OfScorer()
+    thresholds_ = OfScorer()
+    coding_ = OfScorer()
+    dual_coef_ = OfScorer()
+    support_ = OfScorer()
+    support_vectors_ = OfScorer()
+    gamma_ = OfScorer()
     _warm: Any = None
 
     def _task(self) -> Task:
@@ -57,7 +58,8 @@ class MarginMachine(MarginParameters):
     def _scorer(self, targets: Any) -> Scorer:
         if self.scorer is not None:
             return self._given_scorer()
-        kind, settings = Linear if self.kernel == "linear" else Kernelized, self._scorer_settings(targets)
+        kind = scorers.Linear if self.kernel == "linear" else scorers.Kernelized
+        settings = self._scorer_settings(targets)
         return kind(**{field.name: settings[field.name] for field in fields(kind) if field.name in settings})
 
     def _given_scorer(self) -> Scorer:
@@ -65,18 +67,19 @@ class MarginMachine(MarginParameters):
             value = getattr(self, field.name)
             if field.name in LINEAR_SETTINGS and (np.ndim(value) or value != field.default):
                 raise InputError(f"{field.name} applies to linear and kernel models, not to this scorer. Drop one.")
-        scorer = self.scorer if isinstance(self.scorer, Scorer) else Trees()
+        scorer = self.scorer if isinstance(self.scorer, Scorer) else scorers.Trees()
         return scorer.inheriting(n_jobs=self.n_jobs, random_state=self.random_state)
 
     def _loss(self, scorer: Scorer) -> Loss:
-        return resolve_loss(
-            self._task().smooth_loss if scorer.needs_smooth_loss and self.loss == "hinge" else self.loss
-        )
+        loss = loss_setting(self, scorer)
+        if loss == "hinge" and scorer.needs_smooth_loss:
+            raise InputError('Trees need a smooth loss, which the hinge is not. Leave out `loss`, or use "logistic".')
+        return resolve_loss(loss)
 
     def _fit(self, X: MatrixLike, y: Any, **options: Any) -> Self:
         start = self._warm if self.warm_start else None
         progress = watching(_print_progress) if self.verbose else nullcontext()
-        with self._fitting(X if isinstance(X, Partitions) else y), progress:
+        with self._fitting(X if isinstance(X, distributed.Partitions) else y), progress:
             fit_sample = self._fit_on_cluster if self._stays_on_cluster(X) else self._fit_in_memory
             fit = fit_sample(Sample(X, y, options), start)
         if self.warm_start:
@@ -107,7 +110,7 @@ class MarginMachine(MarginParameters):
         try:
             check_cluster_settings(self)
         except InputError as error:
-            if isinstance(X, Partitions) or not self._task().may_gather:
+            if isinstance(X, distributed.Partitions) or not self._task().may_gather:
                 raise
             warnings.warn(f"The rows are gathered into memory. {error}", stacklevel=4)
             return False
@@ -115,15 +118,16 @@ class MarginMachine(MarginParameters):
 
     def _fit_on_cluster(self, sample: Sample, start: Any) -> Fit:
         task = self._task()
-        samples = [later(copy.copy(self)._sample)(one) for one in partitions_of(sample, task)]
-        samples, targets, n_rows = describe_partitions(samples, task)
+        samples = [distributed.later(copy.copy(self)._sample)(one) for one in distributed.partitions_of(sample, task)]
+        samples, targets, n_rows = distributed.describe_partitions(samples, task)
         self._show_targets(targets)
         scorer = self._scorer(targets)
-        data = Supervisor(task, targets, self.mapping, scorer.check, n_rows).supervise(samples)
+        data = distributed.Supervisor(task, targets, self.mapping, scorer.check, n_rows).supervise(samples)
         validate_data(self, data.first_row, skip_check_array=True)
-        spaced, rng = data.spaced_rows, check_random_state(self.random_state)
+        spaced = data.spaced_rows
+        rng = check_random_state(self.random_state)
         held_out = None if spaced is None else task.held_out(spaced.y, rng, **spaced.options)
-        fit = fit_holding_out(scorer, data, self._loss(scorer), start, held_out)
+        fit = scorer.fit_on_cluster_holding_out(data, self._loss(scorer), start, held_out)
         if spaced is None:
             self._adopt(fit)
         else:
@@ -132,9 +136,11 @@ class MarginMachine(MarginParameters):
 
     def _partial_fit(self, X: MatrixLike, y: Any, **options: Any) -> Self:
         with self._fitting(y, afresh=False):
-            task, previous = self._task(), None
+            task = self._task()
+            previous = None
             if self.__sklearn_is_fitted__():
-                previous, readout = Fit(self.scorer_, self.n_iter_), shown(self, task.readout_type)
+                previous = Fit(self.scorer_, self.n_iter_)
+                readout = shown(self, task.readout_type)
             sample = self._sample(Sample(X, y, options))
             known = None if previous is None else shown(self, task.targets_type)
             targets = task.describe(sample.y, known, **sample.options)
@@ -144,17 +150,18 @@ class MarginMachine(MarginParameters):
                 show(self, readout.moved(previous.scorer.thresholds, self.thresholds_))
         return self
 
-    def _supervise(self, sample: Sample) -> tuple[Sample, Scorer, Objective]:
+    def _supervise(self, sample: Sample) -> tuple[Sample, Scorer, risk.Objective]:
         """Take a sample as all the rows that there are."""
-        task, sample = self._task(), self._sample(sample)
+        task = self._task()
+        sample = self._sample(sample)
         return self._objective(sample, task.merge([task.describe(sample.y, **sample.options)]), reset=True)
 
-    def _objective(self, sample: Sample, targets: Targets, *, reset: bool) -> tuple[Sample, Scorer, Objective]:
+    def _objective(self, sample: Sample, targets: Targets, *, reset: bool) -> tuple[Sample, Scorer, risk.Objective]:
         """Check the features, and turn the targets into preferences."""
         scorer = self._scorer(targets)
         X = scorer.check(sample.X)
         validate_data(self, sample.X, reset=reset, skip_check_array=True)
-        objective = Objective(self._preferences(sample, targets), self._loss(scorer))
+        objective = risk.Objective(self._preferences(sample, targets), self._loss(scorer))
         self._show_targets(targets)
         return replace(sample, X=X), scorer, objective
 
@@ -168,7 +175,9 @@ class MarginMachine(MarginParameters):
     def _adopt(self, fit: Fit) -> None:
         task = self._task()
         self.scorer_: FittedScorer = fit.scorer
-        self.objective_, self.duality_gap_, self.n_iter_ = fit.objective, fit.duality_gap, fit.n_iter
+        self.objective_ = fit.objective
+        self.duality_gap_ = fit.duality_gap
+        self.n_iter_ = fit.n_iter
         show(self, task.plain_readout(self.thresholds_, shown(self, task.targets_type)))
 
     def _fit_readout(self, sample: Sample, scores: Floats) -> None:
@@ -195,7 +204,8 @@ class MarginMachine(MarginParameters):
         return self.scorer_.scores(features)
 
     def _predict(self, X: MatrixLike) -> Any:
-        task, scores = self._task(), self._scores(X)
+        task = self._task()
+        scores = self._scores(X)
         return task.predict(scores, self.thresholds_, shown(self, task.targets_type), shown(self, task.readout_type))
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -204,10 +214,19 @@ class MarginMachine(MarginParameters):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        tags.input_tags.allow_nan = self.scorer == "trees" or isinstance(self.scorer, Trees)
+        tags.input_tags.allow_nan = self.scorer == "trees" or isinstance(self.scorer, scorers.Trees)
         tags.input_tags.pairwise = self.kernel == "precomputed"
         tags.target_tags.required = True
         return tags
+
+
+def loss_setting(machine: MarginMachine, scorer: Scorer | None = None) -> str | Loss:
+    """Return the machine's `loss`, or the name that "auto" stands for with this scorer, by default its own."""
+    if machine.loss != "auto":
+        return machine.loss
+    if scorer is None and machine.scorer is not None:
+        scorer = machine._given_scorer()
+    return machine._task().smooth_loss if scorer is not None and scorer.needs_smooth_loss else "hinge"
 
 
 def label_scores(machine: MarginMachine, X: MatrixLike) -> Floats:
@@ -215,15 +234,17 @@ def label_scores(machine: MarginMachine, X: MatrixLike) -> Floats:
     return machine._scores(X)
 
 
-def fit_partitions(machine: MarginMachine, partitions: Partitions) -> MarginMachine:
+def fit_partitions(machine: MarginMachine, partitions: distributed.Partitions) -> MarginMachine:
     """Fit to delayed samples, which hold y and the options of `fit` beside X."""
     return machine._fit(partitions, None)
 
 
 def check_cluster_settings(machine: MarginMachine) -> None:
     """Refuse early what a cluster cannot run."""
-    scorer = machine._given_scorer() if machine.scorer else Kernelized(kernel=machine.kernel, solver=machine.solver)
-    loss = resolve_loss(machine.loss)
+    scorer: Scorer = scorers.Kernelized(kernel=machine.kernel, solver=machine.solver)
+    if machine.scorer is not None:
+        scorer = machine._given_scorer()
+    loss = machine._loss(scorer)
     machine._task().check_partitions(machine.mapping, loss)
     scorer.check_cluster(loss)
 

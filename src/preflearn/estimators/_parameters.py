@@ -1,8 +1,10 @@
 """The parameters that all margin machines share."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -10,13 +12,16 @@ from preflearn._utils.estimator import Estimator
 from preflearn._utils.private_api import Interval, StrOptions
 from preflearn.losses import NAMED_LOSSES, Loss
 from preflearn.preferences import MAPPING_NAMES
-from preflearn.scorers import KernelFunction, Scorer
-from preflearn.solvers import SOLVERS
+from preflearn.scorers import Scorer
+
+if TYPE_CHECKING:
+    from preflearn.scorers import KernelFunction
 
 SHARED_DOCS = """\
     loss : str or Loss
         "hinge", "squared_hinge", "logistic", "softmax", "exponential", "sigmoid", "perceptron", or an object from
-        `preflearn.losses`, your own subclasses of `Loss` included.
+        `preflearn.losses`, your own subclasses of `Loss` included. "auto" is the hinge, but trees need a smooth loss:
+        they get softmax for classes, the squared hinge for values, and otherwise the logistic.
     scorer : "trees" or Trees, optional
         The kind of model. By default it is linear, or follows `kernel`; only those take C and the settings of kernels,
         solvers and codings.
@@ -37,7 +42,7 @@ SHARED_DOCS = """\
         The most support rows of a kernel. "auto" is exact up to 2,500 rows, and samples 1,000 beyond
         that, or fewer where their features would exceed 2 GiB.
     solver : "auto", "newton", "dual" or "online", default="auto"
-        "online" is approximate and has no gap. `partial_fit` and the perceptron loss always use it.
+        "online" is approximate and has no duality gap. `partial_fit` and the perceptron loss always use it.
     tol : float, default=1e-3
         The relative duality gap to stop at.
     max_iter : int, default=300
@@ -73,7 +78,7 @@ SHARED_DOCS = """\
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class MarginParameters(Estimator):
-    loss: str | Loss = "hinge"
+    loss: str | Loss = "auto"
     scorer: Scorer | str | None = None
     C: float = 1.0
     mapping: str | None = "disagreement"
@@ -91,7 +96,7 @@ class MarginParameters(Estimator):
     verbose: bool = False
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "loss": [StrOptions(set(NAMED_LOSSES)), Loss],
+        "loss": [StrOptions({"auto", *NAMED_LOSSES}), Loss],
         "scorer": [StrOptions({"trees"}), Scorer, None],
         "C": [Interval(Real, 0, None, closed="neither")],
         "mapping": [StrOptions(set(MAPPING_NAMES)), None],
@@ -100,7 +105,7 @@ class MarginParameters(Estimator):
         "degree": [Interval(Integral, 1, None, closed="left")],
         "coef0": [Interval(Real, 0, None, closed="left")],
         "n_components": [StrOptions({"auto"}), Interval(Integral, 1, None, closed="left")],
-        "solver": [StrOptions(set(SOLVERS))],
+        "solver": [StrOptions({"auto", "newton", "dual", "online"})],
         "tol": [Interval(Real, 0, None, closed="neither")],
         "max_iter": [Interval(Integral, 1, None, closed="left")],
         "warm_start": ["boolean"],

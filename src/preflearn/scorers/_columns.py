@@ -1,15 +1,18 @@
 """A scorer that sees only some columns, such as the embeddings beside a text's words."""
 
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from __future__ import annotations
 
-import numpy as np
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar
+
 from scipy import sparse
 
 from preflearn._utils.types import Floats, Ints, Mask, Matrix
-from preflearn.risk import Objective
 from preflearn.scorers._folds import Fold
-from preflearn.scorers._scorer import CrossFit, Fit, FittedScorer, Scorer
+from preflearn.scorers._scorer import NO_LIMITS, CrossFit, Fit, FittedScorer, Limits, Scorer
+
+if TYPE_CHECKING:
+    from preflearn.risk import Objective
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,19 +36,21 @@ class OnColumns(Scorer):
     columns: Ints
 
     name: ClassVar = "columns"
-    needs_smooth_loss: ClassVar = True
+
+    @property
+    def needs_smooth_loss(self) -> bool:  # type: ignore[override]
+        return self.member.needs_smooth_loss
 
     def fit(self, X: Matrix, objective: Objective, start: Any = None, held_out: Mask | None = None) -> Fit:
         fit = self.member.fit(dense_part(X, self.columns), objective, start, held_out)
         return replace(fit, scorer=self._widened(fit.scorer))
 
-    def cross_fit(self, X: Matrix, objective: Objective, folds: list[Fold], deadline: float = np.inf) -> CrossFit:
-        return self.widened(self.member.cross_fit(dense_part(X, self.columns), objective, folds, deadline))
+    def cross_fit(self, X: Matrix, objective: Objective, folds: list[Fold], limits: Limits = NO_LIMITS) -> CrossFit:
+        return self.widened(self.member.cross_fit(dense_part(X, self.columns), objective, folds, limits))
 
     def widened(self, fitted: CrossFit) -> CrossFit:
         """Make the member's models take all the columns."""
-        fit = replace(fitted.fit, scorer=self._widened(fitted.fit.scorer))
-        return CrossFit(fit, [self._widened(model) for model in fitted.per_fold])
+        return fitted.wrapped(self._widened)
 
     def _widened(self, model: FittedScorer) -> FittedScorer:
         return FittedOnColumns(

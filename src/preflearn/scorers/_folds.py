@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from preflearn._utils.types import Floats, Ints, Mask
+from preflearn._utils.types import Ints, Mask
 from preflearn.preferences import Preferences, among_rows, linked_rows, matchups, of_blocks, raw_blocks
 
 _LARGEST_GROUP = 0.6  # A share of the rows. Holding out a larger group would leave too little.
@@ -24,6 +24,15 @@ def fold_counts(n_rows: int) -> tuple[int, int]:
     return (5, 5) if n_rows <= 2_000 else (3, 3) if n_rows <= 25_000 else (4, 1)
 
 
+def fold_numbers(units: Ints, n_folds: int, rng: np.random.RandomState) -> Ints:
+    """Share out the units at random, equally many to each fold. Return the fold of each entry."""
+    distinct, codes = np.unique(units, return_inverse=True)
+    numbers = np.empty(len(distinct), dtype=np.int64)
+    for number, members in enumerate(np.array_split(rng.permutation(len(distinct)), n_folds)):
+        numbers[members] = number
+    return numbers[codes]
+
+
 def default_folds(preferences: Preferences, n_rows: int, rng: np.random.RandomState) -> list[Fold]:
     n_parts, n_used = fold_counts(n_rows)
     return make_folds(preferences, n_rows, n_parts, rng)[:n_used]
@@ -34,25 +43,18 @@ def make_folds(preferences: Preferences, n_rows: int, n_folds: int, rng: np.rand
     is_used = rows_in(preferences, n_rows)
     groups = linked_rows(preferences, n_rows)
     if np.bincount(groups[is_used]).max() <= _LARGEST_GROUP * np.count_nonzero(is_used):
-        units, part = np.where(is_used, groups, groups[is_used][0]), among_rows
+        units = np.where(is_used, groups, groups[is_used][0])
+        part = among_rows
     elif raw_blocks(preferences).arc_counts.max() == 1:
-        units, part = matchups(preferences), of_blocks
+        units = matchups(preferences)
+        part = of_blocks
     else:
-        units, part = np.arange(n_rows), among_rows
-    distinct, codes = np.unique(units, return_inverse=True)
-    number = rng.permutation(len(distinct))[codes] % n_folds
+        units = np.arange(n_rows)
+        part = among_rows
+    number = fold_numbers(units, n_folds, rng)
     folds = [Fold(part(preferences, number != k), part(preferences, number == k)) for k in np.unique(number)]
     return [fold for fold in folds if fold.is_usable]
 
 
 def rows_in(preferences: Preferences, n_rows: int) -> Mask:
     return raw_blocks(preferences).cost_per_row(n_rows) > 0
-
-
-def out_of_fold(folds: list[Fold], scores: list[Floats]) -> tuple[Ints, Floats]:
-    """Return the rows that were held out, each with the scores from its fold's model."""
-    merged, is_known = np.zeros_like(scores[0]), np.zeros(len(scores[0]), dtype=bool)
-    for fold, own in zip(folds, scores, strict=True):
-        is_held_out = rows_in(fold.held_out, len(own))
-        merged[is_held_out], is_known = own[is_held_out], is_known | is_held_out
-    return np.flatnonzero(is_known), merged[is_known]

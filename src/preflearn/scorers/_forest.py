@@ -1,5 +1,6 @@
 """Decision trees as plain arrays, which need no LightGBM to predict and outlive its versions."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -12,6 +13,7 @@ from preflearn._utils.compilation import compiled, frozen
 from preflearn._utils.types import Floats, Ints, Mask, Matrix
 
 _CHUNK_VALUES = 1 << 20
+_FEW_VISITS = 400_000  # Rows times trees. NumPy is done with so many before numba has loaded.
 _ROWS_AT_ONCE = 256  # They stay in the cache while every tree visits them.
 
 
@@ -30,6 +32,7 @@ class Forest:
     left: Ints
     right: Ints
     gap_goes_left: Mask
+    """Where a missing value goes."""
     value: Floats
     """For a split, what it would add if it were a leaf."""
     mask_start: Ints
@@ -54,6 +57,14 @@ class Forest:
         ]
         return cls(*(np.concatenate([getattr(forest, field.name) for forest in moved]) for field in fields(cls)))
 
+    def first(self, n_trees: int) -> "Forest":
+        if n_trees >= len(self.root):
+            return self
+        n_nodes = self.root[n_trees]
+        per_node = {field.name for field in fields(self)} - {"root", "label", "masks"}
+        nodes = {name: getattr(self, name)[:n_nodes] for name in per_node}
+        return replace(self, root=self.root[:n_trees], label=self.label[:n_trees], **nodes)
+
     def baseline(self, n_labels: int) -> Floats:
         """Return the scores before any split is made."""
         return sum_by(self.label, self.value[self.root], n_labels)
@@ -61,19 +72,43 @@ class Forest:
     def scores(self, X: Matrix, n_labels: int) -> Floats:
         """Return what the splits add to the baseline."""
         scores = np.zeros((X.shape[0], n_labels))
+        is_quick = "numba" not in sys.modules and X.shape[0] * len(self.root) <= _FEW_VISITS
         for part, rows in self._dense_chunks(X):
-            _add_leaves(rows, self.root, self.label, self._splits, self.value, scores[part])
+            if is_quick:
+                np.add.at(scores[part].T, self.label, self.value[self._leaves(rows)])
+            else:
+                _add_leaves(rows, self.root, self.label, self._splits, self.value, scores[part])
         return scores - self.baseline(n_labels)
 
     def contributions(self, X: Matrix, labels: Ints) -> Matrix:
         """Credit each split's change in value to its feature (Saabas's method), so that the parts sum to `scores`."""
         chunks = []
         for part, rows in self._dense_chunks(X):
-            parts, own = np.zeros(rows.shape), np.array(labels[part], dtype=np.int64)
+            parts = np.zeros(rows.shape)
+            own = np.array(labels[part], dtype=np.int64)
             _add_changes(rows, own, self.root, self.label, self._splits, self.value, parts)
             chunks.append(sparse.csr_array(parts))
         used = sparse.vstack(chunks, format="csr")
         return sparse.csr_array((used.data, self._columns[used.indices], used.indptr), shape=X.shape)
+
+    def _leaves(self, rows: Floats) -> Ints:
+        """Return the leaf that each row reaches, of shape (n_trees, n_rows). It is `_child` for all at once."""
+        nodes = self.root.repeat(len(rows))
+        moving = np.flatnonzero(self.left[nodes])
+        while len(moving):
+            node = nodes[moving]
+            value = rows[moving % len(rows), self._splits[0][node]]
+            goes_left = value <= self.threshold[node]
+            if len(self.masks):
+                n_words = self.mask_stop[node] - self.mask_start[node]
+                goes_left[n_words > 0] = False
+                is_coded = (value >= 0) & (value < 32 * n_words)
+                word, bit = np.divmod(value[is_coded].astype(np.int64), 32)
+                goes_left[is_coded] = self.masks[self.mask_start[node[is_coded]] + word] >> bit & 1
+            goes_left = np.where(np.isnan(value), self.gap_goes_left[node], goes_left)
+            nodes[moving] = np.where(goes_left, self.left[node], self.right[node])
+            moving = moving[self.left[nodes[moving]] > 0]
+        return nodes.reshape(-1, len(rows))
 
     @cached_property
     def _columns(self) -> Ints:
@@ -104,10 +139,11 @@ class Forest:
 
 @compiled
 def _child(X: Floats, row: int, node: int, splits: tuple) -> int:
-    column, threshold, left, right, gap_goes_left, mask_start, mask_stop, masks = splits
-    value, n_words = X[row, column[node]], mask_stop[node] - mask_start[node]
+    column, threshold, left, right, missing_goes_left, mask_start, mask_stop, masks = splits
+    value = X[row, column[node]]
+    n_words = mask_stop[node] - mask_start[node]
     if np.isnan(value):
-        goes_left = gap_goes_left[node]
+        goes_left = missing_goes_left[node]
     elif n_words == 0:
         goes_left = value <= threshold[node]
     else:
@@ -131,7 +167,8 @@ def _add_leaves(X: Floats, root: Ints, label: Ints, splits: tuple, value: Floats
 
 @compiled
 def _add_changes(X: Floats, wanted: Ints, root: Ints, label: Ints, splits: tuple, value: Floats, parts: Floats) -> None:
-    column, left = splits[0], splits[2]
+    column = splits[0]
+    left = splits[2]
     for row in range(len(X)):
         for tree in range(len(root)):
             node = root[tree]

@@ -1,7 +1,9 @@
 """The kernel scorer: a linear one on the features of a factored kernel."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from scipy import linalg
@@ -9,16 +11,19 @@ from sklearn.utils import check_random_state
 
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Floats, Ints, Matrix
-from preflearn.distributed import Supervised
 from preflearn.losses import Loss
 from preflearn.preferences import Blocks
-from preflearn.risk import Objective
 from preflearn.scorers._c_path import CPath, variances
 from preflearn.scorers._kernel_factor import Kernel, KernelFactor, KernelFunction, scale_gamma
 from preflearn.scorers._kernel_on_cluster import gamma_of, through_kernel
+from preflearn.scorers._kernel_parts import kernel_parts
 from preflearn.scorers._linear import Linear
 from preflearn.scorers._scorer import Path
 from preflearn.scorers._weights import Basis, FittedWeights, row_per_label
+
+if TYPE_CHECKING:
+    from preflearn.distributed import Supervised
+    from preflearn.risk import Objective
 
 _LABEL_REACH = 6  # Steps of C. Past them, one dual fit with many labels takes minutes.
 
@@ -39,6 +44,9 @@ class FittedKernel(FittedWeights):
     def scores(self, X: Matrix) -> Floats:
         coefficients = np.atleast_2d(self.dual_coef).T
         return self.kernel.scores(X, self.support, self.support_vectors, coefficients) + self.intercept
+
+    def contributions(self, X: Matrix, labels: Ints) -> Matrix:
+        return kernel_parts(self.kernel, X, self.support, self.support_vectors, np.atleast_2d(self.dual_coef), labels)
 
 
 @dataclass(frozen=True)
@@ -103,9 +111,14 @@ class Kernelized(Linear):
             raise InputError("partial_fit needs the kernel at new rows. Use a named or callable kernel, or fit.")
         if known is None:
             kernel, factor = self._factor(X, np.ones(X.shape[0]))
-            support, vectors, cholesky = factor.support, X[factor.support], None
+            support = factor.support
+            vectors = X[factor.support]
+            cholesky = None
         else:
-            kernel, support, vectors, cholesky = known.kernel, known.support, known.support_vectors, known.cholesky
+            kernel = known.kernel
+            support = known.support
+            vectors = known.support_vectors
+            cholesky = known.cholesky
         if cholesky is None:
             gram = kernel.between(vectors, support, vectors)
             cholesky = linalg.cholesky(gram + 1e-9 * gram.diagonal().max() * np.eye(len(gram)), lower=True)

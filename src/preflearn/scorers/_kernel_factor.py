@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg, sparse
-from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
+from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from preflearn._utils.errors import InputError
 from preflearn._utils.progress import report_progress
@@ -19,7 +19,8 @@ LOW_RANK = 1000
 FEATURE_BYTES = 2 << 30
 _CHUNK_VALUES = 1 << 20
 # A row joins the support while the kernel's diagonal, less what the support explains, exceeds this share.
-_EXACT_TOLERANCE, _LOW_RANK_TOLERANCE = 1e-12, 1e-7
+_EXACT_TOLERANCE = 1e-12
+_LOW_RANK_TOLERANCE = 1e-7
 
 
 @dataclass(frozen=True)
@@ -36,14 +37,7 @@ class Kernel:
         elif callable(self.function):
             values = self.function(X, support_vectors)
         else:
-            X, support_vectors = X.astype(np.float64), support_vectors.astype(np.float64)
-            if self.function == "poly":
-                values = polynomial_kernel(X, support_vectors, self.degree, self.gamma, self.coef0)
-            elif sparse.issparse(X) or sparse.issparse(support_vectors):
-                values = rbf_kernel(X, support_vectors, self.gamma)
-            else:  # Distances come from dot products, which a large offset would drown.
-                center = support_vectors.mean(axis=0)
-                values = rbf_kernel(X - center, support_vectors - center, self.gamma)
+            values = self._named(X.astype(np.float64), support_vectors.astype(np.float64))
         values = np.asarray(values.toarray() if sparse.issparse(values) else values, dtype=np.float64)
         if values.shape != (X.shape[0], len(support)):
             raise InputError(f"kernel(A, B) must return an array of shape (len(A), len(B)); got {values.shape}.")
@@ -51,8 +45,20 @@ class Kernel:
             raise InputError("The kernel gave NaN or infinity. Scale the features, or lower gamma or degree.")
         return values
 
+    def _named(self, X: Matrix, vectors: Matrix) -> Floats:
+        if self.function == "poly":
+            return (self.gamma * safe_sparse_dot(X, vectors.T, dense_output=True) + self.coef0) ** self.degree
+        if not (sparse.issparse(X) or sparse.issparse(vectors)):
+            center = vectors.mean(axis=0)  # Distances come from dot products, which a large offset would drown.
+            X = X - center
+            vectors = vectors - center
+        values = safe_sparse_dot(X, 2 * self.gamma * vectors.T, dense_output=True)
+        values -= self.gamma * row_norms(X, squared=True)[:, None]
+        values -= self.gamma * row_norms(vectors, squared=True)
+        return np.exp(np.minimum(values, 0, out=values), out=values)
+
     def scores(self, X: Matrix, support: Ints, support_vectors: Matrix, coefficients: Floats) -> Floats:
-        parts = _row_chunks(X.shape[0], len(support))
+        parts = row_chunks(X.shape[0], len(support))
         return np.concatenate([self.between(X[part], support, support_vectors) @ coefficients for part in parts])
 
 
@@ -69,7 +75,8 @@ class KernelFactor:
         cls, kernel: Kernel, X: Matrix, row_costs: Floats, n_components: int | str, rng: np.random.RandomState
     ) -> "KernelFactor":
         """Factor the kernel. Rows whose arcs cost more are likelier to be in a sampled support."""
-        n_rows, n_candidates = X.shape[0], int(np.count_nonzero(row_costs))
+        n_rows = X.shape[0]
+        n_candidates = int(np.count_nonzero(row_costs))
         rank = _automatic_rank(n_candidates, n_rows) if isinstance(n_components, str) else n_components
         is_exact = rank >= n_candidates
         candidates = (
@@ -81,7 +88,8 @@ class KernelFactor:
         gram = kernel.between(vectors, candidates, vectors)
         order, factor = _pivoted_cholesky(gram, _EXACT_TOLERANCE if is_exact else _LOW_RANK_TOLERANCE)
         rank = factor.shape[1]
-        support, cholesky = candidates[order[:rank]], factor[:rank]
+        support = candidates[order[:rank]]
+        cholesky = factor[:rank]
         if is_exact:
             features = np.zeros((n_rows, rank))
             features[candidates[order]] = factor
@@ -98,7 +106,7 @@ class KernelFactor:
     def features_of(self, kernel: Kernel, X: Matrix, support_vectors: Matrix) -> Array:
         features = np.empty((X.shape[0], len(self.support)), dtype=np.float32)
         inverse, _ = linalg.lapack.dtrtri(self.cholesky, lower=True)
-        for part in _row_chunks(*features.shape):
+        for part in row_chunks(*features.shape):
             report_progress("Kernel", part.start / len(features))
             values = kernel.between(X[part], self.support, support_vectors)
             features[part] = linalg.blas.dtrmm(1.0, inverse, values.T, lower=True, overwrite_b=True).T
@@ -138,7 +146,8 @@ def _pivoted_cholesky(gram: Floats, tolerance: float) -> tuple[Ints, Floats]:
     # A kernel that the user computed in float32 is indefinite by rounding; its last pivots are noise.
     for cutoff in (tolerance, 1e-5) if is_valid else ():
         packed, pivots, rank, _ = linalg.lapack.dpstrf(gram.T, tol=cutoff * scale, lower=True)
-        order, factor = pivots.astype(np.int64) - 1, np.tril(packed[:, :rank])
+        order = pivots.astype(np.int64) - 1
+        factor = np.tril(packed[:, :rank])
         error = factor @ (probe[order] @ factor) - (gram @ probe)[order]
         if rank and np.abs(error).max() <= 100 * max(cutoff, 1e-9) * scale * len(gram) ** 0.5:
             return order, factor
@@ -148,6 +157,6 @@ def _pivoted_cholesky(gram: Floats, tolerance: float) -> tuple[Ints, Floats]:
     )
 
 
-def _row_chunks(n_rows: int, n_columns: int) -> list[slice]:
+def row_chunks(n_rows: int, n_columns: int) -> list[slice]:
     step = max(1, _CHUNK_VALUES // n_columns)
     return [slice(start, start + step) for start in range(0, n_rows, step)]

@@ -1,15 +1,19 @@
 """A scorer that gives linear and kernel models what only trees take as it is: categories and missing values."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
 
 from preflearn._utils.types import Floats, Ints, Mask, Matrix, MatrixLike
-from preflearn.risk import Objective
 from preflearn.scorers._categories import Levels, check_rows, encode, find_levels
 from preflearn.scorers._scorer import CrossFit, Fit, FittedScorer, Scorer
+
+if TYPE_CHECKING:
+    from preflearn.risk import Objective
 
 _MAX_LEVELS = 1000
 
@@ -93,8 +97,7 @@ class OneHot(Scorer):
 
 def with_encoding(fitted: CrossFit, encoding: OneHotEncoding) -> CrossFit:
     """Make models of the encoded features take the rows as they were given."""
-    fit = replace(fitted.fit, scorer=_with_encoding(fitted.fit.scorer, encoding))
-    return CrossFit(fit, [_with_encoding(model, encoding) for model in fitted.per_fold])
+    return fitted.wrapped(lambda model: _with_encoding(model, encoding))
 
 
 def _with_encoding(model: FittedScorer, encoding: OneHotEncoding) -> FittedScorer:

@@ -1,22 +1,28 @@
 """What every scorer provides."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple, Self
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import assert_all_finite, check_array
 
+from preflearn import risk, solvers
 from preflearn._utils.errors import InputError
+from preflearn._utils.private_api import take_rows
 from preflearn._utils.types import Floats, Ints, Mask, Matrix, MatrixLike
-from preflearn.distributed import Supervised
 from preflearn.losses import Loss
 from preflearn.preferences import Preferences
-from preflearn.risk import Objective
-from preflearn.scorers._folds import Fold, out_of_fold
-from preflearn.solvers import is_surely_finite
+from preflearn.scorers._folds import Fold, rows_in
+
+if TYPE_CHECKING:
+    from preflearn.distributed import Supervised
 
 _FEW_VALUES = 100_000
 
@@ -43,10 +49,11 @@ class FittedScorer(ABC):
         return replace(self, thresholds=thresholds, intercept=self.intercept - self.intercept)
 
     def contributions(self, X: Any, labels: Ints) -> Matrix:
-        """Return each feature's part in each row's score for its label. They sum to it, less the intercept."""
-        raise InputError(
-            'A kernel model has no part per feature. Train with kernel="linear" or trees to explain scores.'
-        )
+        """Return each feature's part in each row's score for its label.
+
+        They sum to the score less that of a reference, which is the same for all rows.
+        """
+        raise InputError(f"The scores of a {type(self).__name__} have no part per feature. Use another scorer.")
 
 
 class HeldOut(NamedTuple):
@@ -70,18 +77,56 @@ class Fit:
     """What a later fit may begin from."""
 
 
-class CrossFit(NamedTuple):
-    """A fit to all the preferences, and a model of each fold's training part."""
+class Limits(NamedTuple):
+    """Where a scorer that grows in rounds must stop, at the latest."""
 
-    fit: Fit
+    deadline: float = np.inf
+    """In the seconds of `time.monotonic`."""
+    max_rounds: int = 5000
+    to_beat: float = np.inf
+    """A rival's held-out value. The scorer gives up once it cannot catch up."""
+
+
+NO_LIMITS = Limits()
+
+
+@dataclass(frozen=True)
+class CrossFit:
+    """A model of each fold's training part, and a fit to all the preferences that is made only if it is needed."""
+
     per_fold: list[FittedScorer]
+    fit_all: Callable[[], Fit]
+    n_rounds: int = 0
+    passed_over: Sequence[list[FittedScorer]] = ()
+    """Other models of the folds, to which the held-out preferences preferred these."""
+    held_out_value: float = np.inf
+    """The objective, summed over the folds, where rounds were stopped by it."""
+
+    @cached_property
+    def fit(self) -> Fit:
+        return self.fit_all()
+
+    def wrapped(self, wrap: Callable[[FittedScorer], FittedScorer]) -> CrossFit:
+        return replace(
+            self,
+            per_fold=[wrap(model) for model in self.per_fold],
+            fit_all=lambda: replace(self.fit, scorer=wrap(self.fit.scorer)),
+            passed_over=[[wrap(model) for model in models] for models in self.passed_over],
+        )
 
     def with_held_out(self, X: Any, folds: list[Fold]) -> Fit:
+        """Return the fit, with each held-out row's scores from its fold's model."""
+
         def level(model: FittedScorer) -> float:
             return float(model.thresholds.mean()) if model.thresholds.size else 0.0
 
-        scores = [model.scores(X) - level(model) + level(self.fit.scorer) for model in self.per_fold]
-        return replace(self.fit, held_out=HeldOut(*out_of_fold(folds, scores)))
+        scores = np.zeros((X.shape[0], folds[0].held_out.n_labels))
+        is_known = np.zeros(X.shape[0], dtype=bool)
+        for fold, model in zip(folds, self.per_fold, strict=True):
+            rows = np.flatnonzero(rows_in(fold.held_out, X.shape[0]))
+            scores[rows] = model.scores(take_rows(X, rows)) - level(model) + level(self.fit.scorer)
+            is_known[rows] = True
+        return replace(self.fit, held_out=HeldOut(np.flatnonzero(is_known), scores[is_known]))
 
 
 class Path(ABC):
@@ -99,7 +144,7 @@ class Path(ABC):
     def fit(self, step: int) -> Fit: ...
 
     @abstractmethod
-    def restricted(self, preferences: Preferences) -> "Path":
+    def restricted(self, preferences: Preferences) -> Path:
         """Return the path for a part of the preferences, such as a fold's, on the same features."""
 
 
@@ -108,30 +153,30 @@ class Scorer(BaseEstimator, ABC):
 
     name: ClassVar[str]
     needs_smooth_loss: ClassVar[bool] = False
-    """Whether the default loss, "hinge", stands for the task's smooth one."""
+    """If so, the loss "auto" is the task's smooth one, and the hinge is refused."""
 
     def check(self, X: MatrixLike) -> Any:
         """Return X in the form that `fit` takes, or say what is wrong with it."""
         return check_numbers(X)
 
     @abstractmethod
-    def fit(self, X: Any, objective: Objective, start: Any = None, held_out: Mask | None = None) -> Fit:
+    def fit(self, X: Any, objective: risk.Objective, start: Any = None, held_out: Mask | None = None) -> Fit:
         """Fit scores and thresholds. If it can, also score the `held_out` rows by a fit to the others."""
 
-    def cross_fit(self, X: Any, objective: Objective, folds: list[Fold], deadline: float = np.inf) -> CrossFit:
-        """Fit to all the preferences and to each fold. A scorer that can stop early does so at the `deadline`."""
-        per_fold = [self.fit(X, Objective(fold.train, objective.loss)).scorer for fold in folds]
-        return CrossFit(self.fit(X, objective), per_fold)
+    def cross_fit(self, X: Any, objective: risk.Objective, folds: list[Fold], limits: Limits = NO_LIMITS) -> CrossFit:
+        """Fit to each fold, and later to all the preferences."""
+        per_fold = [self.fit(X, risk.Objective(fold.train, objective.loss)).scorer for fold in folds]
+        return CrossFit(per_fold, partial(self.fit, X, objective))
 
     def inheriting(self, **settings: Any) -> Self:
         """Return a copy that has these settings where its own are None."""
         own = self.get_params(deep=False)
         return clone(self).set_params(**{name: settings[name] for name in settings if own.get(name, 0) is None})
 
-    def path(self, X: Any, objective: Objective) -> Path:
+    def path(self, X: Any, objective: risk.Objective) -> Path:
         raise InputError(f"The scorer {self.name!r} has no C to tune. Call fit, or autotune.")
 
-    def partial_fit(self, X: Any, objective: Objective, previous: Fit | None) -> Fit:
+    def partial_fit(self, X: Any, objective: risk.Objective, previous: Fit | None) -> Fit:
         raise InputError(f"The scorer {self.name!r} cannot learn chunk by chunk. Call fit, or use a linear model.")
 
     def check_cluster(self, loss: Loss) -> None:
@@ -141,8 +186,18 @@ class Scorer(BaseEstimator, ABC):
     def fit_on_cluster(self, data: Supervised, loss: Loss, start: Any = None) -> Fit:
         raise NotImplementedError
 
+    def fit_on_cluster_holding_out(self, data: Supervised, loss: Loss, start: Any, held_out: Mask | None) -> Fit:
+        """Also score the spaced rows that `held_out` flags, by a fit to the others, from which the last fit starts."""
+        if held_out is None or data.spaced_rows is None:
+            return self.fit_on_cluster(data, loss, start)
+        trial = self.fit_on_cluster(data.without(data.spaced_numbers[held_out]), loss, start)
+        fit = self.fit_on_cluster(data, loss, trial.start)
+        rows = np.flatnonzero(held_out)
+        scores = trial.scorer.scores(data.spaced_rows.X[rows]) - trial.scorer.thresholds[0] + fit.scorer.thresholds[0]
+        return replace(fit, held_out=HeldOut(rows, scores))
 
-def check_numbers(X: MatrixLike, n_threads: int = 1, *, allow_gaps: bool = False) -> Matrix:
+
+def check_numbers(X: MatrixLike, n_threads: int = 1, *, allow_missing: bool = False) -> Matrix:
     """Return a dense array of floats, or a CSR matrix whose indices compiled loops may trust."""
     # scikit-learn's checks take far longer than scoring a few rows.
     if (
@@ -154,8 +209,8 @@ def check_numbers(X: MatrixLike, n_threads: int = 1, *, allow_gaps: bool = False
     ):
         return X
     X = check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite=False, input_name="X")
-    if not is_surely_finite(X, n_threads):
-        assert_all_finite(X, allow_nan=allow_gaps, input_name="X")
+    if not solvers.is_surely_finite(X, n_threads):
+        assert_all_finite(X, allow_nan=allow_missing, input_name="X")
     if sparse.issparse(X):
         X = sparse.csr_array(X)
         X.check_format()

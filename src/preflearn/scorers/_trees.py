@@ -1,29 +1,34 @@
 """The scorer of boosted trees."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from numbers import Integral, Real
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from sklearn.utils import check_random_state
 
+from preflearn import risk
 from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.private_api import Interval, StrOptions, check_parameters
 from preflearn._utils.progress import report_progress
 from preflearn._utils.threads import thread_count
 from preflearn._utils.types import Floats, Ints, Mask, Matrix, MatrixLike
-from preflearn.distributed import Supervised
 from preflearn.losses import Loss, Perceptron
 from preflearn.preferences import raw_blocks, training_blocks
-from preflearn.risk import Objective
 from preflearn.scorers._boosting import ROUNDS_PER_CHECK, Boosted, Booster, best_number_of_rounds
 from preflearn.scorers._categories import Levels, check_rows, column_names, encode, find_levels
 from preflearn.scorers._folds import Fold, default_folds, rows_in
 from preflearn.scorers._forest import Forest
-from preflearn.scorers._scorer import CrossFit, Fit, FittedScorer, Scorer
+from preflearn.scorers._scorer import NO_LIMITS, CrossFit, Fit, FittedScorer, Limits, Scorer
 from preflearn.scorers._trees_on_cluster import boost_on_cluster
+
+if TYPE_CHECKING:
+    from preflearn.distributed import Supervised
 
 _COUNT = Interval(Integral, 1, None, closed="left")
 
@@ -34,7 +39,7 @@ class FittedTrees(FittedScorer):
     levels: Levels
 
     @classmethod
-    def of(cls, boosted: Sequence[Boosted], levels: Levels, has_origin: bool) -> "FittedTrees":
+    def of(cls, boosted: Sequence[Boosted], levels: Levels, has_origin: bool) -> FittedTrees:
         """Average some models. Unless 0 has a meaning their level goes, so that contributions sum to a score."""
         forests, intercepts, thresholds = zip(*boosted, strict=True)
         intercept = np.mean(intercepts, axis=0)
@@ -60,8 +65,8 @@ class FittedTrees(FittedScorer):
 class Trees(Scorer):
     """Gradient-boosted trees, grown by LightGBM on a margin machine's own objective. Pass it as `scorer=`.
 
-    X may have gaps (NaN), and a data frame may have columns of text or categories. The default loss, "hinge", stands
-    for the task's smooth one: softmax for classes, the squared hinge for values, and otherwise the logistic.
+    X may have missing values (NaN), and a data frame may have columns of text or categories. The loss must be smooth.
+    By default it is softmax for classes, the squared hinge for values, and otherwise the logistic.
 
     Parameters
     ----------
@@ -124,7 +129,7 @@ class Trees(Scorer):
         check_parameters(self)
         return check_rows(X)
 
-    def fit(self, X: Any, objective: Objective, start: Any = None, held_out: Mask | None = None) -> Fit:
+    def fit(self, X: Any, objective: risk.Objective, start: Any = None, held_out: Mask | None = None) -> Fit:
         training_blocks(objective.preferences, X.shape[0])
         if self.n_trees is not None:
             return self._fit_all(X, objective, self.n_trees)
@@ -132,30 +137,52 @@ class Trees(Scorer):
         if not folds:
             raise NoPreferenceError(
                 "There is too little data to hold any out, so the trees cannot stop early. "
-                "Set their number, as in Trees(n_trees=50) or --trees 50, or use a linear model."
+                "Set their number, such as `n_trees=50`, or use a linear model."
             )
         return self.cross_fit(X, objective, folds).with_held_out(X, folds)
 
-    def cross_fit(self, X: Any, objective: Objective, folds: list[Fold], deadline: float = np.inf) -> CrossFit:
+    def cross_fit(self, X: Any, objective: risk.Objective, folds: list[Fold], limits: Limits = NO_LIMITS) -> CrossFit:
         if self.n_trees is not None:
             return super().cross_fit(X, objective, folds)
-        levels, loss = find_levels(X), objective.loss
-        rows, settings = encode(X, levels), self._settings(X, levels, loss)
+        levels = find_levels(X)
+        loss = objective.loss
+        rows = encode(X, levels)
+        settings = self._settings(X, levels, loss)
         boosters = [
-            Booster(rows, Objective(train, loss), Objective(held_out, loss), settings) for train, held_out in folds
+            Booster(rows, risk.Objective(train, loss), risk.Objective(held_out, loss), settings)
+            for train, held_out in folds
         ]
         # Unless the folds take turns, as they do not in a split by time, no fold's model has seen the last rows.
         refits = (
             len(folds) == 1 or not rows_in(folds[0].train, X.shape[0])[rows_in(folds[-1].held_out, X.shape[0])].any()
         )
         if refits:  # The fit to all the rows will take as long again.
-            deadline = time.monotonic() + 0.4 * (deadline - time.monotonic())
-        n_rounds = best_number_of_rounds(lambda count: sum(booster.boost(count) for booster in boosters), deadline)
-        results, has_origin = [booster.result(n_rounds) for booster in boosters], _has_origin(objective)
-        per_fold: list[FittedScorer] = [FittedTrees.of([result], levels, has_origin) for result in results]
-        if refits:
-            return CrossFit(self._fit_all(X, objective, n_rounds), per_fold)
-        return CrossFit(_as_fit(FittedTrees.of(results, levels, has_origin), n_rounds), per_fold)
+            limits = limits._replace(deadline=time.monotonic() + 0.4 * (limits.deadline - time.monotonic()))
+        values = []
+
+        def boost(count: int) -> float:
+            values.append([booster.boost(count) for booster in boosters])
+            return sum(values[-1])
+
+        def as_model(*results: Boosted) -> FittedTrees:
+            return FittedTrees.of(results, levels, _has_origin(objective))
+
+        n_rounds = best_number_of_rounds(boost, limits)
+        fit_all = partial(self._fit_all, X, objective, n_rounds)
+        value = min(map(sum, values))
+        if len(folds) == 1:
+            last = ROUNDS_PER_CHECK * len(values)
+            best, *others = boosters[0].results(n_rounds, *{ROUNDS_PER_CHECK, last} - {n_rounds})
+            return CrossFit([as_model(best)], fit_all, n_rounds, [[as_model(other)] for other in others], value)
+        # Each fold's model stops where the other folds would have it stop, so that its own rows do not flatter it.
+        of_others = np.sum(values, axis=1, keepdims=True) - values
+        counts = ROUNDS_PER_CHECK * (1 + of_others.argmin(axis=0))
+        results = [booster.results(n_rounds, int(count)) for booster, count in zip(boosters, counts, strict=True)]
+        per_fold: list[FittedScorer] = [as_model(own) for _, own in results]
+        mean_of_folds = partial(as_model, *(best for best, _ in results))
+        return CrossFit(
+            per_fold, fit_all if refits else lambda: _as_fit(mean_of_folds(), n_rounds), n_rounds, (), value
+        )
 
     def check_cluster(self, loss: Loss) -> None:
         check_parameters(self)
@@ -169,7 +196,7 @@ class Trees(Scorer):
         boosted, n_rounds = boost_on_cluster(data.parts, loss, settings, self.n_trees)
         return _as_fit(FittedTrees.of([boosted], {}, has_origin=False), n_rounds)
 
-    def _fit_all(self, X: Any, objective: Objective, n_rounds: int) -> Fit:
+    def _fit_all(self, X: Any, objective: risk.Objective, n_rounds: int) -> Fit:
         levels = find_levels(X)
         booster = Booster(encode(X, levels), objective, None, self._settings(X, levels, objective.loss))
         for done in range(0, n_rounds, ROUNDS_PER_CHECK):
@@ -228,7 +255,7 @@ def _column_numbers(X: Any, columns: Any) -> list[int]:
     return [number_of[column] for column in columns]
 
 
-def _has_origin(objective: Objective) -> bool:
+def _has_origin(objective: risk.Objective) -> bool:
     return not raw_blocks(objective.preferences).learns_thresholds
 
 
