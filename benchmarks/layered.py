@@ -94,11 +94,13 @@ def one_threshold(Y, scores):
 def threshold_per_category(Y, scores):
     """Move each category's threshold in turn from the best shared one, while F1³ rises."""
     thresholds = np.full(Y.shape[1], one_threshold(Y, scores))
-    true, best = sparse.csr_array(Y), 0
+    true = sparse.csr_array(Y)
+    best = 0
     for label, shift in itertools.product(range(Y.shape[1]), (0, -0.2, -0.1, 0.1, 0.2)):
         trial = thresholds + shift * (np.arange(Y.shape[1]) == label)
         if (quality := layered_f1(true, layers_from_scores(scores, trial))) > best:
-            best, thresholds = quality, trial
+            best = quality
+            thresholds = trial
     return thresholds
 
 
@@ -176,7 +178,8 @@ def reuters():
 
 def simulated_patents(n_rows=46_324, n_labels=630, n_words=60_000):
     """Each document has 100 common words, 30 of its primary category's, and for a third 15 of a secondary one's."""
-    rng, rows = np.random.default_rng(0), np.arange(n_rows)
+    rng = np.random.default_rng(0)
+    rows = np.arange(n_rows)
     frequency = 1 / (10 + np.arange(n_labels))
     primary, secondary = rng.choice(n_labels, (2, n_rows), p=frequency / frequency.sum())
     secondary = np.where(rng.random(n_rows) < 0.34, secondary, primary)
@@ -189,7 +192,8 @@ def simulated_patents(n_rows=46_324, n_labels=630, n_words=60_000):
     X = sparse.csr_array((np.ones(words.size), (rows.repeat(words.shape[1]), words.ravel())), shape=(n_rows, n_words))
     X.data = np.log(n_rows / np.bincount(X.indices)[X.indices])
     Y = np.zeros((n_rows, n_labels), dtype=np.int8)
-    Y[rows, secondary], Y[rows, primary] = 1, 2
+    Y[rows, secondary] = 1
+    Y[rows, primary] = 2
     return normalize(X), sparse.csr_array(Y)
 
 
@@ -205,8 +209,10 @@ def patents():
 
 def simulated_tags(n_labels, n_rows=10_000, n_words=5_000):
     """Each document has three labels, 8 of the 20 words of each, and 26 words at random."""
-    rng, rows = np.random.default_rng(0), np.arange(n_rows)
-    labels, topics = rng.integers(n_labels, size=(n_rows, 3)), rng.integers(n_words, size=(n_labels, 20))
+    rng = np.random.default_rng(0)
+    rows = np.arange(n_rows)
+    labels = rng.integers(n_labels, size=(n_rows, 3))
+    topics = rng.integers(n_words, size=(n_labels, 20))
     own = topics[labels.repeat(8, axis=1), rng.integers(20, size=(n_rows, 24))]
     words = np.hstack([own, rng.integers(n_words, size=(n_rows, 26))])
     X = sparse.csr_array((np.ones(words.size), (rows.repeat(50), words.ravel())), shape=(n_rows, n_words))

@@ -178,7 +178,8 @@ def resolve_loss(loss: str | Loss) -> Loss:
 
 def _check_own_loss(loss: Loss) -> None:
     margins = np.linspace(-8.0, 8.0, 1601)
-    values, slopes = np.asarray(loss.value(margins)), np.asarray(loss.derivative(margins))
+    values = np.asarray(loss.value(margins))
+    slopes = np.asarray(loss.derivative(margins))
     name = type(loss).__name__
     if isinstance(loss, Softmax):
         raise InputError(f"Softmax is a loss of whole graphs, which {name} cannot change. Subclass Loss instead.")
@@ -192,7 +193,8 @@ def _check_own_loss(loss: Loss) -> None:
         raise InputError(f"{name} is not convex. Set its class attribute convex = False.")
     if not loss.convex:
         slack += 0.05 * np.abs(secants).max()
-    lowest, highest = np.minimum(slopes[:-1], slopes[1:]), np.maximum(slopes[:-1], slopes[1:])
+    lowest = np.minimum(slopes[:-1], slopes[1:])
+    highest = np.maximum(slopes[:-1], slopes[1:])
     is_off = (secants < lowest - slack) | (secants > highest + slack)
     if is_off.any():
         raise InputError(

@@ -22,7 +22,8 @@ class _OneBlasThread:
     """The limit is global, so of several fits at once the first sets it and the last lifts it."""
 
     def __init__(self) -> None:
-        self._lock, self._n_users = threading.Lock(), 0
+        self._lock = threading.Lock()
+        self._n_users = 0
 
     def __enter__(self) -> None:
         with self._lock:
@@ -39,7 +40,8 @@ class _OneBlasThread:
     def after_fork(self) -> None:
         if self._n_users:
             self._limits.restore_original_limits()
-        self._lock, self._n_users = threading.Lock(), 0
+        self._lock = threading.Lock()
+        self._n_users = 0
 
 
 _controller = cache(ThreadpoolController)

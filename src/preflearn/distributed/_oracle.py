@@ -46,7 +46,9 @@ class _ClusterExpansion(Expansion):
     is_remote = True
 
     def __init__(self, oracle: ClusterOracle, theta: Floats, width: float) -> None:
-        self._oracle, self._theta, self._width = oracle, theta, width
+        self._oracle = oracle
+        self._theta = theta
+        self._width = width
         questions: list[Callable[..., Any]] = [
             ShardExpansion.totals,
             ShardExpansion.gradient,

@@ -25,7 +25,8 @@ from preflearn.distributed._partitions import (
 
 def samples_of_pairs(X: Any, pairs: Any, options: dict[str, Any]) -> list[Delayed]:
     """Return a delayed `Sample` for each partition of the pairs. Those in memory get as many as X has."""
-    blocks, offsets = row_blocks(X), row_offsets(X)
+    blocks = row_blocks(X)
+    offsets = row_offsets(X)
     if not is_partitioned(pairs):
         import dask.array as da
 

@@ -100,7 +100,8 @@ class Supervisor:
     def supervise(self, samples: list[Delayed]) -> Supervised:
         found = [later(self._supervise_one, number)(sample) for number, sample in enumerate(samples)]
         kept = persist([later(itemgetter(field))(pair) for field in (0, 1) for pair in found])
-        parts, summaries = kept[: len(found)], compute(kept[len(found) :])
+        parts = kept[: len(found)]
+        summaries = compute(kept[len(found) :])
         report_progress("Reading", 1.0)
         parts = [part for part, summary in zip(parts, summaries, strict=True) if summary is not None]
         summaries = [summary for summary in summaries if summary is not None]
@@ -115,7 +116,8 @@ class Supervisor:
             raise InputError(
                 "The partitions differ in their features or labels. Give all the same columns, in one order."
             )
-        first, n_blocks = max(summaries, key=lambda one: one.outline.mapping[0]), [one.n_blocks for one in summaries]
+        first = max(summaries, key=lambda one: one.outline.mapping[0])
+        n_blocks = [one.n_blocks for one in summaries]
         margin = np.average([one.outline.margin for one in summaries], axis=0, weights=n_blocks)
         return replace(
             first,

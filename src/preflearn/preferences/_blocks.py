@@ -153,7 +153,8 @@ class Blocks:
         """List the nodes of each set."""
         offsets = offsets_of(self.sizes(sets))
         owner = run_ids(offsets)
-        node, weight = np.empty(len(owner), dtype=np.int64), np.ones(len(owner))
+        node = np.empty(len(owner), dtype=np.int64)
+        weight = np.ones(len(owner))
         is_listed = sets[:, 2] == LISTED
         _, position = expand_ranges(sets[is_listed, 0], sets[is_listed, 1])
         node[is_listed[owner]] = self.nodes[position]
@@ -234,8 +235,10 @@ class Blocks:
         """Fix the costs that follow positions at a rough mean for each block."""
         if not self.follows_positions:
             return self
-        follows, cost = self.costing == Costing.NDCG, self.cost.copy()
-        winners, losers = self.winners[follows], self.losers[follows]
+        follows = self.costing == Costing.NDCG
+        cost = self.cost.copy()
+        winners = self.winners[follows]
+        losers = self.losers[follows]
         discount_change = np.minimum(0.15, 10 / (self.sizes(winners) + self.sizes(losers)))
         cost[follows] *= discount_change * (self.gains[winners[:, 0]] - self.gains[losers[:, 0]])
         return replace(self, cost=cost, costing=np.where(follows, Costing.UNIT, self.costing)).subset(cost > 0)

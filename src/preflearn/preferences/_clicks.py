@@ -43,14 +43,16 @@ def click_blocks(clicked: Floats, position: Floats, groups: Groups, cost: Floats
     """One block per click. The unclicked rows of a list lie in order of position, so those above are a range."""
     check_option(rule, "rule", CLICK_RULES)
     order = np.lexsort((position, groups.codes))
-    group, is_click = groups.codes[order], clicked[order] == 1
+    group = groups.codes[order]
+    is_click = clicked[order] == 1
     if (is_repeat := (np.diff(group) == 0) & (np.diff(position[order]) == 0)).any():
         row = order[np.argmax(is_repeat)]
         raise InputError(
             f"The group {groups.ids.tolist()[groups.codes[row]]!r} has two rows at position {position[row]:g}. "
             "Give each showing of a result list its own group id."
         )
-    skipped, clicks = order[~is_click], order[is_click]
+    skipped = order[~is_click]
+    clicks = order[is_click]
     bounds = offsets_of(np.bincount(group[~is_click], minlength=len(groups)))
     stop = np.cumsum(~is_click)[is_click] if rule == "skip_above" else bounds[group[is_click] + 1]
     own = len(skipped) + np.arange(len(clicks))

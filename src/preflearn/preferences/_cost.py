@@ -24,8 +24,10 @@ def true_cost(blocks: Blocks, values: Floats) -> float:
 
 
 def smallest_margin(blocks: Blocks, values: Floats) -> float:
-    choices, blocks = Disjunctions.of(blocks), blocks.subset(blocks.mapping != CostMapping.ANY)
-    leads, ones = -choices.least(-choices.leads(values)), np.ones(len(blocks))
+    choices = Disjunctions.of(blocks)
+    blocks = blocks.subset(blocks.mapping != CostMapping.ANY)
+    leads = -choices.least(-choices.leads(values))
+    ones = np.ones(len(blocks))
     if len(blocks):
         lowest_winner = -_signed_maxima(blocks, blocks.winners, -ones, values)
         leads = np.append(leads, lowest_winner - _signed_maxima(blocks, blocks.losers, ones, values))
@@ -38,7 +40,8 @@ def _signed_maxima(blocks: Blocks, sets: Ints, sign: Floats, values: Floats) -> 
 
 
 def _cost_of_failed_arcs(blocks: Blocks, values: Floats) -> float:
-    winners, losers = blocks.members(blocks.winners), blocks.members(blocks.losers)
+    winners = blocks.members(blocks.winners)
+    losers = blocks.members(blocks.losers)
     # With values replaced by their ranks, (block, value) fits one integer and one search serves all blocks.
     _, level = np.unique(values, return_inverse=True)
     loser_keys = losers.owner * len(values) + level[losers.node]

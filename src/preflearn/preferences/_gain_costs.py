@@ -66,14 +66,18 @@ def at_positions(blocks: Blocks, values: Floats) -> Blocks:
     if not blocks.follows_positions:
         return blocks
     lists = GradedLists.of(blocks, Costing.NDCG)
-    owner, node = run_ids(lists.offsets), blocks.nodes[lists.entry]
+    owner = run_ids(lists.offsets)
+    node = blocks.nodes[lists.entry]
     entry = lists.entry[np.lexsort((node, -values[node], owner))]
     position = np.arange(len(entry)) - lists.offsets[owner]
     top = np.flatnonzero(position < TRUNCATION)
     of_top, lower = expand_ranges(top + 1, lists.offsets[owner[top] + 1])
-    upper, gain, discount = top[of_top], blocks.gains[entry], discounts(position)
+    upper = top[of_top]
+    gain = blocks.gains[entry]
+    discount = discounts(position)
     differs = gain[upper] != gain[lower]
-    upper, lower = upper[differs], lower[differs]
+    upper = upper[differs]
+    lower = lower[differs]
     winner, loser = np.where(gain[upper] > gain[lower], [entry[upper], entry[lower]], [entry[lower], entry[upper]])
     factor = np.abs(gain[upper] - gain[lower]) * (discount[upper] - discount[lower])
     sides = node_sets(winner, winner + 1), node_sets(loser, loser + 1)
@@ -84,8 +88,10 @@ def at_positions(blocks: Blocks, values: Floats) -> Blocks:
 
 def _level_pairs(blocks: Blocks, lists: GradedLists, levels: Ints) -> Blocks:
     """A block for each two grades of a list, which serves every mapping and loss."""
-    owner, start = run_ids(lists.offsets)[levels[:-1]], lists.entry[levels[:-1]]
-    sets, gain = node_sets(start, start + np.diff(levels)), blocks.gains[start]
+    owner = run_ids(lists.offsets)[levels[:-1]]
+    start = lists.entry[levels[:-1]]
+    sets = node_sets(start, start + np.diff(levels))
+    gain = blocks.gains[start]
     better, worse = expand_ranges(np.arange(len(owner)) + 1, run_offsets(owner)[owner + 1])
     return _like(blocks, lists.block[owner[better]], sets[better], sets[worse], gain[better] - gain[worse])
 
@@ -99,11 +105,14 @@ def _split_at_pivots(blocks: Blocks) -> Blocks:
     sets = np.vstack([blocks.winners, blocks.losers])
     owner, entry = expand_ranges(sets[:, 0], sets[:, 1])
     weight = np.abs(blocks.gains[entry] - np.tile(pivot, 2)[owner])
-    owner, entry, weight = owner[weight > 0], entry[weight > 0], weight[weight > 0]
+    owner = owner[weight > 0]
+    entry = entry[weight > 0]
+    weight = weight[weight > 0]
     offsets = len(blocks.nodes) + offsets_of(np.bincount(owner, minlength=len(sets)))
     weighted_winners, weighted_losers = np.split(node_sets(offsets[:-1], offsets[1:]), 2)
     repeats = blocks.repeats if len(blocks.repeats) else np.ones(len(blocks.nodes))
-    nodes, repeats = np.append(blocks.nodes, blocks.nodes[entry]), np.append(repeats, weight * repeats[entry])
+    nodes = np.append(blocks.nodes, blocks.nodes[entry])
+    repeats = np.append(repeats, weight * repeats[entry])
     return _like(
         replace(blocks, nodes=nodes, repeats=repeats, splits_arcs=True),
         np.arange(len(blocks)).repeat(2),

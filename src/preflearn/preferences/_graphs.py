@@ -47,7 +47,8 @@ class Graphs:
 
         # Sets are numbered: every block's winners, every block's losers, then the single nodes.
         block = np.concatenate([whole, np.concatenate([by_winner, by_loser])[singles.owner]])
-        winner_set, loser_set = block.copy(), size + block
+        winner_set = block.copy()
+        loser_set = size + block
         winner_set[len(whole) :][is_winner] = 2 * size + single[is_winner]
         loser_set[len(whole) :][~is_winner] = 2 * size + single[~is_winner]
         position = len(blocks.nodes) + single

@@ -38,7 +38,8 @@ def label_set_blocks(table: Matrix, weight: Floats) -> Blocks:
 
 def costed_label_blocks(table: Matrix, costs: ArrayLike, weight: Floats) -> Blocks:
     """Each member beats each other label at the cost `costs[member, other]`."""
-    n_labels, entries = table.shape[1], table.tocoo()
+    n_labels = table.shape[1]
+    entries = table.tocoo()
     costs = as_floats(costs, "costs")
     if costs.shape != (n_labels, n_labels) or (costs < 0).any():
         raise InputError(
@@ -46,7 +47,8 @@ def costed_label_blocks(table: Matrix, costs: ArrayLike, weight: Floats) -> Bloc
             "If the training rows lack a class, name all of them with classes=."
         )
     entry, other = np.nonzero(table.toarray()[entries.row] == 0)
-    row, member = entries.row[entry].astype(np.int64), entries.col[entry]
+    row = entries.row[entry].astype(np.int64)
+    member = entries.col[entry]
     return _single_arcs(row, member, other, weight[row] * costs[member, other], n_labels)
 
 
@@ -73,5 +75,6 @@ def partial_order_blocks(beats: Any, weight: Floats) -> Blocks:
 def _single_arcs(row: Ints, winner: Ints, loser: Ints, cost: Floats, n_labels: int) -> Blocks:
     nodes = np.column_stack([winner, loser]) + n_labels * row[:, None]
     first = 2 * np.arange(len(row))
-    winners, losers = node_sets(first, first + 1), node_sets(first + 1, first + 2)
+    winners = node_sets(first, first + 1)
+    losers = node_sets(first + 1, first + 2)
     return Blocks.build(nodes.ravel(), winners, losers, supervision=row, cost=cost, n_labels=n_labels)

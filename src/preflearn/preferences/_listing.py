@@ -41,9 +41,12 @@ class ArcList:
 
 
 def list_arcs(blocks: Blocks) -> ArcList:
-    winners, losers = blocks.members(blocks.winners), blocks.members(blocks.losers)
+    winners = blocks.members(blocks.winners)
+    losers = blocks.members(blocks.losers)
     head, tail = expand_ranges(losers.offsets[winners.owner], losers.offsets[winners.owner + 1])
-    block, winner, loser = winners.owner[head], winners.node[head], losers.node[tail]
+    block = winners.owner[head]
+    winner = winners.node[head]
+    loser = losers.node[tail]
     mapping = blocks.mapping[block]
     cost = blocks.arc_costs(block, winners.weight[head], losers.weight[tail])
     anchor = np.select(
@@ -52,5 +55,6 @@ def list_arcs(blocks: Blocks) -> ArcList:
     )
     graph = number_pairs(blocks.supervision[block], anchor)
     order = np.argsort(graph, kind="stable")
-    block, is_disjunction = block[order], mapping[order] == CostMapping.ANY
+    block = block[order]
+    is_disjunction = mapping[order] == CostMapping.ANY
     return ArcList(winner[order], loser[order], cost[order], blocks.margin[block], graph[order], is_disjunction)

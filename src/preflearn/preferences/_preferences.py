@@ -99,7 +99,8 @@ class Preferences:
         """
         check_option(costs, "costs", COSTS)
         grades = as_vector(y, "y")
-        lists, costing = Groups.of(groups, len(grades)), Costing[costs.upper()]
+        lists = Groups.of(groups, len(grades))
+        costing = Costing[costs.upper()]
         blocks = grade_blocks(grades, lists, sample_weight, group_weight, equal_groups, costing)
         return cls(blocks, len(grades))
 

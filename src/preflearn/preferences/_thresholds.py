@@ -17,11 +17,13 @@ SCHEMES = ("one_threshold", "ordinal")
 
 def ordinal_blocks(steps: Floats, n_grades: int, weight: Floats, arcs: str, is_shared: bool) -> Blocks:
     """A score at step z lies above the z lowest thresholds of its scale, and below the others."""
-    n_labels, per_scale = steps.shape[1], n_grades - 1
+    n_labels = steps.shape[1]
+    per_scale = n_grades - 1
     scores = np.flatnonzero(~np.isnan(steps))
     row, label = np.divmod(scores, n_labels)
     first = len(scores) + (0 if is_shared else per_scale) * label
-    cut, last = first + steps.ravel()[scores].astype(np.int64), first + per_scale
+    cut = first + steps.ravel()[scores].astype(np.int64)
+    last = first + per_scale
     if arcs == "adjacent":
         first, last = np.maximum(first, cut - 1), np.minimum(last, cut + 1)
     own = _each(len(scores))
@@ -34,7 +36,8 @@ def ordinal_blocks(steps: Floats, n_grades: int, weight: Floats, arcs: str, is_s
 def value_blocks(values: Floats, epsilon: float, weight: Floats) -> Blocks:
     """A score lies above its value − ε and below its value + ε."""
     scores = np.flatnonzero(~np.isnan(values))
-    own, threshold = _each(len(scores)), _fixed(len(scores), len(scores))
+    own = _each(len(scores))
+    threshold = _fixed(len(scores), len(scores))
     margin = np.concatenate([values.ravel()[scores], -values.ravel()[scores]]) - epsilon
     n_labels = values.shape[1]
     sides = [(own, threshold), (threshold, own)]
@@ -48,7 +51,8 @@ def membership_blocks(table: Matrix, unknown: Matrix, weight: Floats) -> Blocks:
     nodes, listed, others = member_nodes(marks)
     nodes = nodes[np.lexsort((-marks.data, run_ids(marks.indptr)))]  # The members come first in their row.
     members = node_sets(listed[:, 0], listed[:, 0] + np.diff(table.indptr))
-    threshold, rows = _fixed(len(weight), len(nodes)), np.arange(len(weight))
+    threshold = _fixed(len(weight), len(nodes))
+    rows = np.arange(len(weight))
     blocks = _assemble(nodes, [(members, threshold), (threshold, others)], rows, weight, table.shape[1], [False])
     return replace(blocks, learns_thresholds=False)
 
@@ -57,9 +61,13 @@ def layer_blocks(table: Matrix, weight: Floats, scheme: str, arcs: str) -> Block
     """The two models of Aiolli and Sperduti's section 3.2."""
     nodes, members, others = member_nodes(table)
     nodes = nodes[np.lexsort((-table.data, run_ids(table.indptr)))]  # The primary comes first in its row.
-    starts, stops, size = members[:, 0], members[:, 1], len(weight)
-    primary, secondaries = node_sets(starts, starts + 1), node_sets(starts + 1, stops)
-    lower, upper = _fixed(size, len(nodes)), _fixed(size, len(nodes) + 1)
+    starts = members[:, 0]
+    stops = members[:, 1]
+    size = len(weight)
+    primary = node_sets(starts, starts + 1)
+    secondaries = node_sets(starts + 1, stops)
+    lower = _fixed(size, len(nodes))
+    upper = _fixed(size, len(nodes) + 1)
     if scheme == "ordinal":
         pairs = [(primary, upper), (upper, secondaries), (secondaries, lower), (lower, others)]
         pairs += [(primary, lower), (upper, others)] if arcs == "all" else []

@@ -39,7 +39,8 @@ class Bands:
     def of_blocks(cls, blocks: Blocks, n_nodes: int) -> "BlockArcs":
         """Return all arcs of some blocks, weighted by their costs."""
         blocks.check_costs_are_fixed()
-        winners, losers = blocks.members(blocks.winners), blocks.members(blocks.losers)
+        winners = blocks.members(blocks.winners)
+        losers = blocks.members(blocks.losers)
         cost = blocks.cost[winners.owner] * winners.weight
         first, last = losers.offsets[winners.owner], losers.offsets[winners.owner + 1]
         return BlockArcs(cls(n_nodes, winners.node, cost, first, last, losers.node, losers.weight), winners.owner)
@@ -142,11 +143,16 @@ def _apply_laplacian(
     work: Floats,
     product: Floats,
 ) -> None:
-    moment, weight_change, moment_change = work[0], work[1], work[2]
+    moment = work[0]
+    weight_change = work[1]
+    moment_change = work[2]
     for j in range(len(tails)):
         moment[j + 1] = moment[j] + tail_weight[j] * direction[tails[j]]
     for i in range(len(heads)):
-        start, stop, weight, value = first[i], last[i], head_weight[i], direction[heads[i]]
+        start = first[i]
+        stop = last[i]
+        weight = head_weight[i]
+        value = direction[heads[i]]
         reach = tail_sums[stop] - tail_sums[start]
         product[heads[i]] += weight * (value * reach - (moment[stop] - moment[start]))
         weight_change[start] += weight

@@ -15,7 +15,8 @@ class BoosterObjective:
     """Takes (scores, data) from the native interfaces, and (labels, scores, weights) from the scikit-learn ones."""
 
     def __init__(self, objective: "Objective", how_to_set_labels: str) -> None:
-        self._objective, self._how_to_set_labels = objective, how_to_set_labels
+        self._objective = objective
+        self._how_to_set_labels = how_to_set_labels
         self._thresholds: Floats | None = None
 
     def __call__(self, first: Any, second: Any, sample_weight: Any = None) -> tuple[Floats, Floats]:

@@ -16,16 +16,21 @@ class DisjunctiveRisk:
     def __init__(self, blocks: Blocks, smoothing: Smoothing, n_nodes: int) -> None:
         self._smoothing = smoothing
         self._choices = choices = Disjunctions.of(blocks)
-        self._cost, self._shift = blocks.cost[choices.block], blocks.margin[choices.block] - 1
+        self._cost = blocks.cost[choices.block]
+        self._shift = blocks.margin[choices.block] - 1
         self._owner = run_ids(choices.offsets)
-        n_arcs, ends = len(self._cost), np.column_stack([choices.winner, choices.loser]).ravel()
+        n_arcs = len(self._cost)
+        ends = np.column_stack([choices.winner, choices.loser]).ravel()
         entries = (np.tile([1.0, -1.0], n_arcs), ends, np.arange(0, len(ends) + 1, 2))
         self._to_margins = sparse.csr_array(entries, shape=(n_arcs, n_nodes))
 
     def derivatives(self, values: Floats, width: float) -> Derivatives:
-        offsets, owner, to_margins = self._choices.offsets, self._owner, self._to_margins
+        offsets = self._choices.offsets
+        owner = self._owner
+        to_margins = self._to_margins
         loss = self._smoothing(to_margins @ values - self._shift, width)
-        losses, slope = self._cost * loss.value, self._cost * loss.derivative
+        losses = self._cost * loss.value
+        slope = self._cost * loss.derivative
         temperature = width / 4 * np.maximum.reduceat(self._cost, offsets[:-1])
         least = self._choices.least(losses)
         share = np.exp((least[owner] - losses) / temperature[owner])

@@ -14,11 +14,13 @@ class ExponentialRisk:
     """Takes time linear in the nodes of each block, however many arcs there are."""
 
     def __init__(self, blocks: Blocks) -> None:
-        self._winners, self._losers = blocks.members(blocks.winners), blocks.members(blocks.losers)
+        self._winners = blocks.members(blocks.winners)
+        self._losers = blocks.members(blocks.losers)
         self._log_cost = np.log(blocks.cost) + blocks.margin - 1
 
     def evaluate(self, values: Floats, width: float) -> Evaluation:
-        winners, losers = self._winners, self._losers
+        winners = self._winners
+        losers = self._losers
         winner_share, log_winners = softmax_of_runs(-values[winners.node], winners.weight, winners.offsets)
         loser_share, log_losers = softmax_of_runs(values[losers.node], losers.weight, losers.offsets)
         per_block = np.exp(self._log_cost + log_winners + log_losers)

@@ -14,7 +14,8 @@ from preflearn._utils.types import Floats
 
 OfMargin = Callable[[Floats], Floats]
 
-_POINTS, _POINTS_BELOW = 6, 2
+_POINTS = 6
+_POINTS_BELOW = 2
 _WEIGHTS_AT_MIDPOINT = np.array([3, -25, 150, 150, -25, 3]) / 256
 # Both ends are interpolated, the second amplifying the first's error by up to 1.39. The rest is a safety factor.
 _ERROR_PER_MIDPOINT_ERROR = 4.0
@@ -64,7 +65,8 @@ class Grid:
 
     def sums(self, tables: Sequence[Floats], at_winners: Floats, at_losers: Floats) -> list[tuple[Floats, Floats]]:
         """For each table, sum at each winner and each loser its arcs' entries times the amounts at their other ends."""
-        winners, losers = self.winners.spread(at_winners), self.losers.spread(at_losers)
+        winners = self.winners.spread(at_winners)
+        losers = self.losers.spread(at_losers)
         return [
             (
                 self.winners.interpolate(np.convolve(table, losers, "valid")),
@@ -77,7 +79,9 @@ class Grid:
 @vectorised
 def _lagrange_weights(x: float) -> tuple[float, float, float, float, float, float]:
     """Return the weights of the points −2 to 3, for x from 0 to 1."""
-    left, middle, right = (x + 2) * (x + 1), x * (x - 1), (x - 2) * (x - 3)
+    left = (x + 2) * (x + 1)
+    middle = x * (x - 1)
+    right = (x - 2) * (x - 3)
     return (
         (x + 1) * middle * right * (-1 / 120),
         (x + 2) * middle * right * (1 / 24),
@@ -103,7 +107,8 @@ def _interpolate(scores: Floats, lowest: float, step: float, on_grid: Floats, fo
     for i in range(len(scores)):
         position = (scores[i] - lowest) / step
         cell = int(position)
-        weights, total = _lagrange_weights(position - cell), 0.0
+        weights = _lagrange_weights(position - cell)
+        total = 0.0
         for point in range(_POINTS):
             total += on_grid[np.uint64(cell + point)] * weights[point]
         found[i] = total

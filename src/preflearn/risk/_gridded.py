@@ -63,7 +63,8 @@ class _Tile:
 
     def sums(self, tables: list[Floats], at_winners: Floats, at_losers: Floats) -> list[tuple[Floats, Floats]]:
         """As `Grid.sums`, for tables at `margins` and amounts at all members."""
-        at_winners, at_losers = at_winners[self.winners.members], at_losers[self.losers.members]
+        at_winners = at_winners[self.winners.members]
+        at_losers = at_losers[self.losers.members]
         if self.grid is not None:
             return self.grid.sums(tables, at_winners, at_losers)
         shape = len(at_winners), len(at_losers)
@@ -74,23 +75,31 @@ class GriddedRisk:
     """The exact risk and the minorant that it returns lie on the safe sides of the grid's error."""
 
     def __init__(self, blocks: Blocks, smoothing: Smoothing) -> None:
-        self._smoothing, self._loss = smoothing, smoothing.loss
-        self._winners, self._losers = blocks.members(blocks.winners), blocks.members(blocks.losers)
+        self._smoothing = smoothing
+        self._loss = smoothing.loss
+        self._winners = blocks.members(blocks.winners)
+        self._losers = blocks.members(blocks.losers)
         self._winners.weight[:] *= blocks.cost[self._winners.owner]
         self._shift = (blocks.margin - 1)[self._winners.owner]
         self._typical_loss = float(self._loss.value(np.array([-1.0]))[0])
 
     def evaluate(self, values: Floats, width: float) -> Evaluation:
-        winners, losers, loss = self._winners, self._losers, self._loss
-        winner_scores, loser_scores = values[winners.node] - self._shift, values[losers.node]
-        at_winners, at_losers = np.zeros((2, len(winners.node))), np.zeros((2, len(losers.node)))
+        winners = self._winners
+        losers = self._losers
+        loss = self._loss
+        winner_scores = values[winners.node] - self._shift
+        loser_scores = values[losers.node]
+        at_winners = np.zeros((2, len(winners.node)))
+        at_losers = np.zeros((2, len(losers.node)))
         total = value_error = minorant_error = 0.0
         tiles = []
         for tile in self._tiles(winner_scores, loser_scores, width):
             if tile is None:
                 return Evaluation(np.inf, np.inf, -np.inf, np.zeros(len(values)), ())
             tiles.append(tile)
-            margins, own, others = tile.margins.ravel(), tile.winners.members, tile.losers.members
+            margins = tile.margins.ravel()
+            own = tile.winners.members
+            others = tile.losers.members
             tables = [loss.value(margins), self._slopes(tile, margins), self._smoothing.curvature(margins)]
             (losses, _), *derivatives = tile.sums(tables, winners.weight, losers.weight)
             total += float(winners.weight[own] @ losses)
@@ -182,8 +191,10 @@ class _GriddedCurvature(UnlistedCurvature):
         return self.heads.weight[head] * self.tails.weight[tail] * curvature
 
     def neighbor_sums(self, at_heads: Floats, at_tails: Floats) -> tuple[Floats, Floats]:
-        at_heads, at_tails = self.heads.weight * at_heads, self.tails.weight * at_tails
-        from_tails, from_heads = np.zeros(len(at_heads)), np.zeros(len(at_tails))
+        at_heads = self.heads.weight * at_heads
+        at_tails = self.tails.weight * at_tails
+        from_tails = np.zeros(len(at_heads))
+        from_heads = np.zeros(len(at_tails))
         for tile in self.tiles:
             [(for_heads, for_tails)] = tile.sums([self.smoothing.curvature(tile.margins.ravel())], at_heads, at_tails)
             from_tails[tile.winners.members] += for_heads

@@ -38,13 +38,17 @@ class LogisticRisk:
         self._heads = blocks.members(np.where(winners_lead[:, None], blocks.winners, blocks.losers))
         self._tails = blocks.members(np.where(winners_lead[:, None], blocks.losers, blocks.winners))
         self._heads.weight[:] *= blocks.cost[self._heads.owner]
-        self._sign, self._shift = np.where(winners_lead, 1.0, -1.0), blocks.margin - 1
+        self._sign = np.where(winners_lead, 1.0, -1.0)
+        self._shift = blocks.margin - 1
         self._most_tails = int(np.diff(self._tails.offsets).max())
 
     def evaluate(self, values: Floats, width: float) -> Evaluation:
-        heads, tails = self._heads, self._tails
-        at_heads, at_tails = _Side(*np.zeros((2, len(heads.node)))), _Side(*np.zeros((2, len(tails.node))))
-        gradient, is_wide = np.zeros(len(values)), np.zeros(len(self._blocks), dtype=bool)
+        heads = self._heads
+        tails = self._tails
+        at_heads = _Side(*np.zeros((2, len(heads.node))))
+        at_tails = _Side(*np.zeros((2, len(tails.node))))
+        gradient = np.zeros(len(values))
+        is_wide = np.zeros(len(self._blocks), dtype=bool)
         work = np.zeros((2, self._most_tails))
         total = _sum_blocks(values, heads, tails, self._sign, self._shift, at_heads, at_tails, work, gradient, is_wide)
         curvature = _LogisticCurvature(
@@ -67,8 +71,10 @@ class _LogisticCurvature(UnlistedCurvature):
         return self.heads.weight[head] * self.tails.weight[tail] * (odds / (1 + odds) ** 2)
 
     def neighbor_sums(self, at_heads: Floats, at_tails: Floats) -> tuple[Floats, Floats]:
-        heads, tails = self.heads, self.tails
-        from_tails, from_heads = np.empty(len(at_heads)), np.zeros(len(at_tails))
+        heads = self.heads
+        tails = self.tails
+        from_tails = np.empty(len(at_heads))
+        from_heads = np.zeros(len(at_tails))
         _sum_neighbors(
             (heads.offsets, self.head_factor, heads.weight * at_heads, from_tails),
             (tails.offsets, self.tail_factor, tails.weight * at_tails, from_heads),
@@ -102,13 +108,19 @@ def _sum_blocks(
 ) -> float:
     """Return the summed loss, but for the blocks whose factors would overflow, which are flagged as wide."""
     total = 0.0
-    flow, excess = work[0], work[1]
+    flow = work[0]
+    excess = work[1]
     for block in range(len(signs)):
-        first, last, sign = heads.offsets[block], heads.offsets[block + 1], signs[block]
+        first = heads.offsets[block]
+        last = heads.offsets[block + 1]
+        sign = signs[block]
         start, stop = tails.offsets[block], tails.offsets[block + 1]
-        nodes, weight = tails.node[start:stop], tails.weight[start:stop]
-        factor, degree = at_tails.factor[start:stop], at_tails.degree[start:stop]
-        origin, head_factor = values[heads.node[first]], at_heads.factor[first:last]
+        nodes = tails.node[start:stop]
+        weight = tails.weight[start:stop]
+        factor = at_tails.factor[start:stop]
+        degree = at_tails.degree[start:stop]
+        origin = values[heads.node[first]]
+        head_factor = at_heads.factor[first:last]
         head_reach = _fill_factors(values, heads.node[first:last], -sign, origin, head_factor)
         tail_reach = _fill_factors(values, nodes, sign, origin - sign * shifts[block], factor)
         if max(head_reach, tail_reach) > _LARGEST_EXPONENT:
@@ -119,9 +131,11 @@ def _sum_blocks(
 
         # A tail's losses are the log of the product of its 1 + odds. `excess` is that product less 1, and its log is
         # taken only when it might overflow, or the heads' weight changes.
-        most_factors, n_factors = int(_LOG_OF_LARGEST_FLOAT / (head_reach + tail_reach + 1)), 0
+        most_factors = int(_LOG_OF_LARGEST_FLOAT / (head_reach + tail_reach + 1))
+        n_factors = 0
         for i in range(first, last):
-            head_weight, own_factor = heads.weight[i], at_heads.factor[i]
+            head_weight = heads.weight[i]
+            own_factor = at_heads.factor[i]
             head_flow = head_degree = 0.0
             for j in range(len(factor)):
                 odds = own_factor * factor[j]
@@ -153,9 +167,13 @@ def _sum_neighbors(heads: tuple[Ints, Floats, Floats, Floats], tails: tuple[Ints
     tail_offsets, tail_factors, tail_amounts, tail_sums = tails
     for block in range(len(head_offsets) - 1):
         start, stop = tail_offsets[block], tail_offsets[block + 1]
-        factor, amount, sums = tail_factors[start:stop], tail_amounts[start:stop], tail_sums[start:stop]
+        factor = tail_factors[start:stop]
+        amount = tail_amounts[start:stop]
+        sums = tail_sums[start:stop]
         for i in range(head_offsets[block], head_offsets[block + 1]):
-            own_factor, own_amount, own_sum = head_factors[i], head_amounts[i], 0.0
+            own_factor = head_factors[i]
+            own_amount = head_amounts[i]
+            own_sum = 0.0
             for j in range(len(factor)):
                 odds = own_factor * factor[j]
                 curvature = odds / ((1 + odds) * (1 + odds))

@@ -7,7 +7,8 @@ from preflearn._utils.types import Floats, Ints
 
 _INSERTION_SORT_SIZE = 24
 # A long list is first dealt into a few parts that each fit the processor's cache.
-_CACHED_SIZE, _FIRST_BUCKETS = 1 << 14, 512
+_CACHED_SIZE = 1 << 14
+_FIRST_BUCKETS = 512
 
 
 @compiled
@@ -25,7 +26,9 @@ def gather(
 
     `items` gets −1 − node, or the node's position in `nodes` if it has repeats to look up there.
     """
-    start, stop, row = node_set[0], node_set[1], node_set[2]
+    start = node_set[0]
+    stop = node_set[1]
+    row = node_set[2]
     if row < 0:
         for i in range(stop - start):
             keys[i] = sign * values[nodes[start + i]]
@@ -69,7 +72,8 @@ def keep_above(floor: float, keys: Floats, items: Ints, count: int) -> int:
     kept = 0
     for i in range(count):
         key = keys[i]
-        keys[kept], items[kept] = key, items[i]
+        keys[kept] = key
+        items[kept] = items[i]
         kept += key > floor  # A branch here would be mispredicted half the time.
     return kept
 
@@ -81,8 +85,11 @@ def sort_keys(keys: Floats, items: Ints, count: int, spare_keys: Floats, spare: 
     Scores are spread smoothly, so dealing them into as many buckets as there are keys takes linear
     time and no unpredictable branch. Crowded buckets are dealt again; insertion finishes the rest.
     """
-    spare_items, ends, pending = spare[0], spare[1], spare[2]
-    pending[0], pending[1] = 0, count
+    spare_items = spare[0]
+    ends = spare[1]
+    pending = spare[2]
+    pending[0] = 0
+    pending[1] = count
     n_pending = 2 if count > _INSERTION_SORT_SIZE else 0
     while n_pending:
         n_pending -= 2
@@ -104,21 +111,27 @@ def sort_keys(keys: Floats, items: Ints, count: int, spare_keys: Floats, spare: 
             crowd = ends[bucket]
             ends[bucket] = position
             if crowd > _INSERTION_SORT_SIZE:
-                pending[n_pending], pending[n_pending + 1] = position, position + crowd
+                pending[n_pending] = position
+                pending[n_pending + 1] = position + crowd
                 n_pending += 2
             position += crowd
         for i in range(start, stop):
             bucket = int((keys[i] - low) * scale)
-            spare_keys[ends[bucket]], spare_items[ends[bucket]] = keys[i], items[i]
+            spare_keys[ends[bucket]] = keys[i]
+            spare_items[ends[bucket]] = items[i]
             ends[bucket] += 1
         for i in range(start, stop):
-            keys[i], items[i] = spare_keys[i], spare_items[i]
+            keys[i] = spare_keys[i]
+            items[i] = spare_items[i]
     for i in range(1, count):
-        key, item = keys[i], items[i]
+        key = keys[i]
+        item = items[i]
         while i > 0 and keys[i - 1] > key:
-            keys[i], items[i] = keys[i - 1], items[i - 1]
+            keys[i] = keys[i - 1]
+            items[i] = items[i - 1]
             i -= 1
-        keys[i], items[i] = key, item
+        keys[i] = key
+        items[i] = item
 
 
 def scratch(largest_set: int) -> tuple[Floats, Ints]:
@@ -128,7 +141,8 @@ def scratch(largest_set: int) -> tuple[Floats, Ints]:
 
 def softmax_of_runs(exponent: Floats, weight: Floats, offsets: Ints) -> tuple[Floats, Floats]:
     """Return each entry's share of its run's sum of weight · exp(exponent), and the log of each sum."""
-    shares, log_sums = np.empty(len(exponent)), np.empty(len(offsets) - 1)
+    shares = np.empty(len(exponent))
+    log_sums = np.empty(len(offsets) - 1)
     _softmax_of_runs(exponent, weight, offsets, shares, log_sums)
     return shares, log_sums
 
@@ -137,7 +151,8 @@ def softmax_of_runs(exponent: Floats, weight: Floats, offsets: Ints) -> tuple[Fl
 def _softmax_of_runs(exponent: Floats, weight: Floats, offsets: Ints, shares: Floats, log_sums: Floats) -> None:
     for run in range(len(log_sums)):
         start, stop = offsets[run], offsets[run + 1]
-        top, total = largest(exponent[start:stop], stop - start), 0.0
+        top = largest(exponent[start:stop], stop - start)
+        total = 0.0
         for i in range(start, stop):
             shares[i] = weight[i] * np.exp(exponent[i] - top) if exponent[i] < top else weight[i]
             total += shares[i]

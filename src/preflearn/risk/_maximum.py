@@ -35,12 +35,15 @@ class _Maxima(NamedTuple):
 class _SetMaxima:
     def __init__(self, nodes: Ints, sets: Ints, sizes: Ints, sign: Floats, n_labels: int) -> None:
         self._layout = (frozen(nodes), sets, sign, n_labels)
-        self._n_sets, self._n_entries = len(sets), int(sizes.sum())
+        self._n_sets = len(sets)
+        self._n_entries = int(sizes.sum())
         self._scratch = scratch(max(int(sizes.max()), n_labels))
 
     def __call__(self, values: Floats, width: Floats) -> _Maxima:
-        results, offsets = np.empty((3, self._n_sets)), np.zeros(self._n_sets + 1, dtype=np.int64)
-        support, shares = np.empty(self._n_entries, dtype=np.int64), np.empty(self._n_entries)
+        results = np.empty((3, self._n_sets))
+        offsets = np.zeros(self._n_sets + 1, dtype=np.int64)
+        support = np.empty(self._n_entries, dtype=np.int64)
+        shares = np.empty(self._n_entries)
         _project_sets(values, *self._layout, width, *self._scratch, results, offsets, support, shares)
         entries = (shares[: offsets[-1]], support[: offsets[-1]], offsets)
         matrix = sparse.csr_array(entries, shape=(self._n_sets, len(values)))
@@ -78,7 +81,8 @@ class MaximumRisk:
         return self._graphs.cost * sum_by(worst.shares.indices, worst.shares.data, len(self._graphs.cost))
 
     def evaluate(self, values: Floats, width: float) -> Evaluation:
-        graphs, to_margins = self._graphs, self._to_margins
+        graphs = self._graphs
+        to_margins = self._to_margins
         sets = self._set_maxima(values, np.full(len(graphs.sets), width))
         exact = graphs.total(self._smoothing.loss.value(to_margins @ sets.exact - (graphs.margin - 1)))
         loss = self._smoothing(to_margins @ sets.smoothed - (graphs.margin - 1), width)
@@ -119,7 +123,8 @@ def _project_sets(
     support: Ints,
     shares: Floats,
 ) -> None:
-    keys, items = key_space[0], item_space[0]
+    keys = key_space[0]
+    items = item_space[0]
     for index in range(len(sets)):
         width = widths[index]
         count = gather(sets[index], sign[index], values, nodes, False, n_labels, keys, items)
@@ -127,10 +132,12 @@ def _project_sets(
         for i in range(count):
             keys[i] -= top
         # Michelot's method: raise the level until it drops no more keys.
-        level, kept = -width, keep_above(-width, keys, items, count)
+        level = -width
+        kept = keep_above(-width, keys, items, count)
         count = -1
         while kept != count:
-            count, total = kept, 0.0
+            count = kept
+            total = 0.0
             for i in range(count):
                 total += keys[i]
             level = (total - width) / count
@@ -139,7 +146,8 @@ def _project_sets(
         start = offsets[index]
         for i in range(count):
             share = (keys[i] - level) / width
-            support[start + i], shares[start + i] = node_of(items[i], nodes), share
+            support[start + i] = node_of(items[i], nodes)
+            shares[start + i] = share
             mean += share * keys[i]
             purity += share * share
         offsets[index + 1] = start + count

@@ -27,7 +27,8 @@ from preflearn.risk._smoothing import Smoothing
 from preflearn.risk._total import TotalRisk
 
 _Part = TotalRisk | DisjunctiveRisk | PositionalRisk
-_MAX_THRESHOLD_STEPS, _MAX_HALVINGS = 100, 20
+_MAX_THRESHOLD_STEPS = 100
+_MAX_HALVINGS = 20
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,9 @@ class Objective:
             )
         if not 0 < width < np.inf:
             raise InputError(f"width must be a finite number above 0; got {width!r}.")
-        self.preferences, self.loss, self.width = preferences, resolve_loss(loss), float(width)
+        self.preferences = preferences
+        self.loss = resolve_loss(loss)
+        self.width = float(width)
         if isinstance(self.loss, Softmax) and len(raw_blocks(preferences).gains):
             self.preferences = with_graph_per_winner(preferences)  # How gains become blocks depends on the mapping.
         self._parts: dict[int, list[_Part]] = {}
@@ -105,7 +108,9 @@ class Objective:
     def __call__(self, scores: ArrayLike, thresholds: ArrayLike | None = None) -> ObjectiveResult:
         """Evaluate at scores of shape (n_rows,) or (n_rows, n_labels). Later calls reuse the first one's work."""
         values, shape = node_values(self.preferences, scores, thresholds)
-        value, gradient, curvature = 0.0, np.zeros(len(values)), np.zeros(len(values))
+        value = 0.0
+        gradient = np.zeros(len(values))
+        curvature = np.zeros(len(values))
         with np.errstate(over="ignore", invalid="ignore"):
             for part in self._parts_for(shape[0], len(values)):
                 found = part.derivatives(values, self.width)
@@ -127,7 +132,8 @@ class Objective:
         thresholds = self._in_order(np.zeros(self.n_thresholds) if start is None else np.ravel(start))
         here = self(scores, thresholds).damped()
         for _ in range(_MAX_THRESHOLD_STEPS):
-            gradient, curvature = here.threshold_gradient, here.threshold_curvature
+            gradient = here.threshold_gradient
+            curvature = here.threshold_curvature
             step = self._in_order(thresholds - gradient / curvature, curvature) - thresholds
             if -gradient @ step <= tol * here.value:
                 break
@@ -138,7 +144,8 @@ class Objective:
                 step /= 2
             else:
                 break
-            thresholds, here = thresholds + step, there.damped()
+            thresholds = thresholds + step
+            here = there.damped()
         return self._in_order(thresholds)
 
     def for_lightgbm(self) -> Callable[..., tuple[Floats, Floats]]:

@@ -31,7 +31,8 @@ class PositionalRisk:
     """The summed logistic loss is compiled. Any other loss or mapping lists the arcs, at most 30 for each row."""
 
     def __init__(self, blocks: Blocks, loss: Loss) -> None:
-        self._blocks, self._loss = blocks, loss
+        self._blocks = blocks
+        self._loss = loss
         self._is_compiled = type(loss) is Logistic and (blocks.mapping == CostMapping.DISAGREEMENT).all()
         offsets, entry, block = GradedLists.of(blocks, Costing.NDCG)
         entry = entry[np.lexsort((blocks.nodes[entry], run_ids(offsets)))]
@@ -42,7 +43,8 @@ class PositionalRisk:
     def derivatives(self, values: Floats, width: float) -> Derivatives:
         gradient, curvature = np.zeros((2, len(values)))
         if self._is_compiled:
-            work, sorting = np.empty((5, len(self._discount))), scratch(len(self._discount))
+            work = np.empty((5, len(self._discount)))
+            sorting = scratch(len(self._discount))
             value = _sum_lists(values, self._lists, self._discount, *sorting, work, gradient, curvature)
             return Derivatives(value, gradient, curvature)
         arcs = at_positions(self._blocks, values)
@@ -62,16 +64,24 @@ def _sum_lists(
     gradient: Floats,
     curvature: Floats,
 ) -> float:
-    keys, entries = key_space[0], item_space[0]
-    gain, weight, factor, slope, degree = work[0], work[1], work[2], work[3], work[4]
+    keys = key_space[0]
+    entries = item_space[0]
+    gain = work[0]
+    weight = work[1]
+    factor = work[2]
+    slope = work[3]
+    degree = work[4]
     total = 0.0
     for index in range(len(lists.cost)):
-        start, size = lists.offsets[index], lists.offsets[index + 1] - lists.offsets[index]
+        start = lists.offsets[index]
+        size = lists.offsets[index + 1] - lists.offsets[index]
         for i in range(size):
-            keys[i], entries[i] = -values[lists.node[start + i]], start + i
+            keys[i] = -values[lists.node[start + i]]
+            entries[i] = start + i
         sort_keys(keys, entries, size, key_space[2], item_space[2:])
         for i in range(size):
-            gain[i], weight[i] = lists.gain[entries[i]], lists.weight[entries[i]]
+            gain[i] = lists.gain[entries[i]]
+            weight[i] = lists.weight[entries[i]]
             factor[i] = slope[i] = degree[i] = 0.0
 
         for upper in range(min(size, TRUNCATION)):

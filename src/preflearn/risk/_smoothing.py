@@ -64,7 +64,8 @@ class Smoothing:
         edges = np.sinh(np.linspace(-10.0, 10.0, 2000))
         low, high = edges[:-1], edges[1:]
         with np.errstate(all="ignore"):
-            at_low, at_high = self.loss.derivative(low), self.loss.derivative(high)
+            at_low = self.loss.derivative(low)
+            at_high = self.loss.derivative(high)
             noticeable = 1e-6 * (np.abs(at_low) + np.abs(self.loss.derivative(np.array([-1.0]))))
             for _ in range(30):
                 middle = (low + high) / 2
@@ -78,13 +79,16 @@ class Smoothing:
 def _window_average(loss: Loss, margin: Floats, width: float) -> Smoothed:
     """Average the loss over a window, taking it there as the higher of the two end tangents."""
     half = width / 2
-    left_slope, right_slope = loss.derivative(margin - half), loss.derivative(margin + half)
-    left_value, right_value = loss.value(margin - half), loss.value(margin + half)
+    left_slope = loss.derivative(margin - half)
+    right_slope = loss.derivative(margin + half)
+    left_value = loss.value(margin - half)
+    right_value = loss.value(margin + half)
     slope_change = right_slope - left_slope
     excess = right_slope - (right_value - left_value) / width
     left_share = np.divide(excess, slope_change, out=np.zeros_like(slope_change), where=slope_change != 0)
     left_share = np.clip(left_share, 0, 1)
-    left_tangent, right_tangent = left_value + half * left_slope, right_value - half * right_slope
+    left_tangent = left_value + half * left_slope
+    right_tangent = right_value - half * right_slope
     minorant = right_tangent + left_share * (left_tangent - right_tangent)
     return Smoothed(
         value=minorant + half * slope_change * left_share * (1 - left_share),

@@ -31,14 +31,18 @@ class SoftmaxRisk:
         self._graphs = graphs = Graphs.of(blocks.with_graph_per_winner())
         self._members = graphs.blocks.members(graphs.sets)
         self._member_sign = graphs.sign[self._members.owner]
-        self._to_margins, self._graph = sets_to_margins(graphs), run_ids(graphs.offsets)
+        self._to_margins = sets_to_margins(graphs)
+        self._graph = run_ids(graphs.offsets)
         self._scale = np.maximum.reduceat(graphs.cost, graphs.offsets[:-1])
         self._term_weight = graphs.cost / self._scale[self._graph]
 
     def evaluate(self, values: Floats, width: float) -> Evaluation:
-        graphs, graph, shares = self._graphs, self._graph, self._shares(values)
+        graphs = self._graphs
+        graph = self._graph
+        shares = self._shares(values)
         losses = np.logaddexp(0, shares.log_odds)
-        holds, fails = np.exp(-losses), -np.expm1(-losses)
+        holds = np.exp(-losses)
+        fails = -np.expm1(-losses)
         chance = fails[graph] * shares.of_graphs
         flow = self._scale[graph] * chance
         set_flow = -(flow @ self._to_margins)
@@ -62,7 +66,8 @@ class SoftmaxRisk:
             yield Tangents(winner, loser, share * flow[term], share * height[term])
 
     def _shares(self, values: Floats) -> _Shares:
-        graphs, members = self._graphs, self._members
+        graphs = self._graphs
+        members = self._members
         of_sets, log_sums = softmax_of_runs(self._member_sign * values[members.node], members.weight, members.offsets)
         shortfall = graphs.margin - 1 - self._to_margins @ log_sums
         of_graphs, log_odds = softmax_of_runs(shortfall, self._term_weight, graphs.offsets)

@@ -53,7 +53,8 @@ class SortedRisk:
             band_weights,
         )
         heads, first, last = band_nodes[:3, :n_heads]
-        tails, tail_weight = band_nodes[3, :n_tails], band_weights[1, :n_tails]
+        tails = band_nodes[3, :n_tails]
+        tail_weight = band_weights[1, :n_tails]
         bands = Bands(len(values), heads, band_weights[0, :n_heads], first, last, tails, tail_weight)
         if self._is_squared:
             return Evaluation(smoothed, smoothed, smoothed, gradient, (bands,))
@@ -91,15 +92,24 @@ def _sum_blocks(
     low, high, curvature = shape
     top_slope = curvature * (high - low) if high < np.inf else 0.0
     middle = (low + high) / 2 if high < np.inf else 0.0
-    mass, moment, square, slope_change, curvature_change = sums[0], sums[1], sums[2], sums[3], sums[4]
-    winner_keys, loser_keys, spare_keys = keys[0], keys[1], keys[2]
-    winner_items, loser_items, spare = items[0], items[1], items[2:]
+    mass = sums[0]
+    moment = sums[1]
+    square = sums[2]
+    slope_change = sums[3]
+    curvature_change = sums[4]
+    winner_keys = keys[0]
+    loser_keys = keys[1]
+    spare_keys = keys[2]
+    winner_items = items[0]
+    loser_items = items[1]
+    spare = items[2:]
     hinge = smoothed = minorant = 0.0
     n_band_heads = n_band_tails = 0
     has_repeats = len(repeats) > 0
     for block in range(len(costs)):
         # Winners are negated, so an arc's shortfall is the margin plus its two keys, whichever leads.
-        margin, cost = required[block], costs[block]
+        margin = required[block]
+        cost = costs[block]
         n_winners = gather(winners[block], -1.0, values, nodes, has_repeats, n_labels, winner_keys, winner_items)
         n_losers = gather(losers[block], 1.0, values, nodes, has_repeats, n_labels, loser_keys, loser_items)
         floor = low - margin
@@ -110,9 +120,12 @@ def _sum_blocks(
 
         head_side = 0 if n_winners > n_losers else 1
         head_sign = -1.0 if head_side == 0 else 1.0
-        n_heads, n_tails = max(n_winners, n_losers), min(n_winners, n_losers)
-        head_keys, head_items = keys[head_side], items[head_side]
-        tail_keys, tail_items = keys[1 - head_side], items[1 - head_side]
+        n_heads = max(n_winners, n_losers)
+        n_tails = min(n_winners, n_losers)
+        head_keys = keys[head_side]
+        head_items = items[head_side]
+        tail_keys = keys[1 - head_side]
+        tail_items = items[1 - head_side]
         if n_tails > 1:
             sort_keys(tail_keys, tail_items, n_tails, spare_keys, spare)
         if n_tails > _FEW_TAILS:
@@ -122,7 +135,8 @@ def _sum_blocks(
         origin = tail_keys[n_tails - 1]
         mass[0] = moment[0] = square[0] = slope_change[0] = curvature_change[0] = 0.0
         for j in range(n_tails):
-            key, weight = tail_keys[j] - origin, repeats_of(tail_items[j], repeats)
+            key = tail_keys[j] - origin
+            weight = repeats_of(tail_items[j], repeats)
             tail_keys[j] = key
             mass[j + 1] = mass[j] + weight
             moment[j + 1] = moment[j] + weight * key
@@ -133,7 +147,8 @@ def _sum_blocks(
         heads_before = n_band_heads
         for i in range(n_heads):
             base = margin + (head_keys[i] + origin)
-            weight, node = cost * repeats_of(head_items[i], repeats), node_of(head_items[i], nodes)
+            weight = cost * repeats_of(head_items[i], repeats)
+            node = node_of(head_items[i], nodes)
             start = _count_up_to(low - base, tail_keys, n_tails, start)
             kink = _count_up_to(-base, tail_keys, n_tails, kink)
             stop = _count_up_to(high - base, tail_keys, n_tails, stop)
@@ -142,7 +157,8 @@ def _sum_blocks(
             straight_mass = mass[n_tails] - mass[stop]
             straight = base * straight_mass + moment[n_tails] - moment[stop]
             depth = base - low
-            curved_mass, curved_moment = mass[stop] - mass[start], moment[stop] - moment[start]
+            curved_mass = mass[stop] - mass[start]
+            curved_moment = moment[stop] - moment[start]
             curved = depth * curved_mass + curved_moment
             curved_square = depth * (curved + curved_moment) + square[stop] - square[start]
             smoothed += weight * (curvature * curved_square / 2 + top_slope * (straight - middle * straight_mass))
@@ -168,7 +184,8 @@ def _sum_blocks(
         for j in range(n_tails):
             slope += slope_change[j]
             tail_curvature += curvature_change[j]
-            weight, node = repeats_of(tail_items[j], repeats), node_of(tail_items[j], nodes)
+            weight = repeats_of(tail_items[j], repeats)
+            node = node_of(tail_items[j], nodes)
             gradient[node] -= head_sign * weight * (slope + tail_curvature * tail_keys[j])
             if n_band_heads > heads_before:
                 band_nodes[3, n_band_tails] = node

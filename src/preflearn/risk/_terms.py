@@ -31,7 +31,8 @@ def with_entries(matrix: Matrix, entries: Floats) -> Matrix:
 
 def arcs_of_terms(graphs: Graphs, terms: Ints, shares: Matrix) -> Iterator[tuple[Ints, Ints, Ints, Floats]]:
     """List (term, winner, loser, share) in chunks. An arc's share of its term is the product of its ends' shares."""
-    starts, nodes = shares.indptr, shares.indices
+    starts = shares.indptr
+    nodes = shares.indices
     winners = graphs.winner_set[terms]
     owner, entry = expand_ranges(starts[winners], starts[winners + 1])
     losers = graphs.loser_set[terms[owner]]
@@ -49,9 +50,11 @@ class Cliques(NamedTuple):
     weight: Floats
 
     def bands(self) -> Bands:
-        offsets, nodes = self.members.indptr.astype(np.int64), self.members.indices.astype(np.int64)
+        offsets = self.members.indptr.astype(np.int64)
+        nodes = self.members.indices.astype(np.int64)
         owner = run_ids(offsets)
-        head_weight, last = self.weight[owner] * self.members.data, offsets[1:][owner]
+        head_weight = self.weight[owner] * self.members.data
+        last = offsets[1:][owner]
         has_tails = np.arange(1, len(nodes) + 1) < last
         head = np.flatnonzero((head_weight > 0) & has_tails)
         n_nodes = self.members.shape[1]
@@ -85,7 +88,8 @@ class TermCurvature:
         return self._to_sets.T @ (self.to_margins.T @ per_term)
 
     def diagonal(self) -> Floats:
-        squared_shares, in_term = with_entries(self.shares, self.shares.data**2), -self.to_margins
+        squared_shares = with_entries(self.shares, self.shares.data**2)
+        in_term = -self.to_margins
         own = (self.curvature @ in_term) @ squared_shares
         members, weight = self.rivals
         weight = np.where(np.diff(members.indptr) > 1, weight, 0.0)

@@ -21,7 +21,8 @@ from preflearn.risk._softmax import SoftmaxRisk
 from preflearn.risk._sorted import SortedRisk
 
 # A grid pays once a block has this many arcs, plus so many per node. The logistic loss lists arcs far faster.
-_GRID_COST, _LOGISTIC_GRID_COST = (20_000, 4), (400_000, 40)
+_GRID_COST = (20_000, 4)
+_LOGISTIC_GRID_COST = (400_000, 40)
 _SLOW_ARCS = 200_000_000
 
 

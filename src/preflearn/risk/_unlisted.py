@@ -33,7 +33,8 @@ class UnlistedCurvature(ABC):
         """For each head and each tail, sum its arcs' weights times the amounts at their other ends."""
 
     def apply(self, direction: Floats) -> Floats:
-        at_heads, at_tails = direction[self.heads.node], direction[self.tails.node]
+        at_heads = direction[self.heads.node]
+        at_tails = direction[self.tails.node]
         from_tails, from_heads = self.neighbor_sums(at_heads, at_tails)
         return self._by_node(self.head_degree * at_heads - from_tails, self.tail_degree * at_tails - from_heads)
 
@@ -52,12 +53,14 @@ class UnlistedCurvature(ABC):
 
     def _candidates(self, count: int, rng: np.random.Generator) -> tuple[Ints, Ints, Floats]:
         """Draw arcs by the degrees of their ends, and return how many arcs each stands for."""
-        heads, tails = self.heads, self.tails
+        heads = self.heads
+        tails = self.tails
         first, last = tails.offsets[heads.owner], tails.offsets[heads.owner + 1]
         if (last - first).sum() <= count:
             head, tail = expand_ranges(first, last)
             return head, tail, np.ones(len(head))
-        head_weight, tail_weight = np.maximum(self.head_degree, 1e-100), np.maximum(self.tail_degree, 1e-100)
+        head_weight = np.maximum(self.head_degree, 1e-100)
+        tail_weight = np.maximum(self.tail_degree, 1e-100)
         tail_weight /= np.add.reduceat(tail_weight, tails.offsets[:-1])[tails.owner]
         proposal = Bands(self.n_nodes, heads.node, head_weight, first, last, tails.node, tail_weight)
         head, tail, weight = proposal.draw(count, rng)

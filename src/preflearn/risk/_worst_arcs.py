@@ -38,8 +38,10 @@ class WorstArcs:
 
     def __init__(self, blocks: Blocks, first_key: Ints) -> None:
         """Each block's arcs get the keys from its `first_key` on, which must rise."""
-        self._blocks, self._first_key = blocks, first_key
-        n_winners, n_losers = blocks.sizes(blocks.winners), blocks.sizes(blocks.losers)
+        self._blocks = blocks
+        self._first_key = first_key
+        n_winners = blocks.sizes(blocks.winners)
+        n_losers = blocks.sizes(blocks.losers)
         # Every graph must get its turn, so the side whose nodes own graphs is the one to go through.
         self._losers_lead = np.select(
             [blocks.mapping == CostMapping.DOMINATION, blocks.mapping == CostMapping.DOMINATED],
@@ -54,7 +56,8 @@ class WorstArcs:
         """Return arcs whose margin is below their required one plus `reach`, except the sorted known."""
         blocks = self._blocks
         room = int(self._n_heads @ np.minimum(self._n_tails, per_node))
-        found, repeats = np.empty((4, room), dtype=np.int64), np.empty((2, room))
+        found = np.empty((4, room), dtype=np.int64)
+        repeats = np.empty((2, room))
         count = _find_arcs(
             values,
             blocks.nodes,
@@ -99,13 +102,19 @@ def _find_arcs(
 ) -> int:
     count = next_known = 0
     has_repeats = len(repeats) > 0
-    places, known_to, spare_keys, spare = marks[0], marks[1], keys[2], items[2:]
+    places = marks[0]
+    known_to = marks[1]
+    spare_keys = keys[2]
+    spare = items[2:]
     for block in range(len(cutoffs)):
         n_winners = gather(winners[block], -1.0, values, nodes, has_repeats, n_labels, keys[0], items[0])
         n_losers = gather(losers[block], 1.0, values, nodes, has_repeats, n_labels, keys[1], items[1])
         lead = losers_lead[block]
         n_heads, n_tails = (n_losers, n_winners) if lead else (n_winners, n_losers)
-        head_keys, head_items, tail_keys, tail_items = (keys[lead], items[lead], keys[1 - lead], items[1 - lead])
+        head_keys = keys[lead]
+        head_items = items[lead]
+        tail_keys = keys[1 - lead]
+        tail_items = items[1 - lead]
         # Starting each block elsewhere spreads the choice among tied tails, as at the start all are.
         turn = (block * 7919) % n_tails
         for j in range(n_tails):
@@ -128,7 +137,8 @@ def _find_arcs(
                 if count == limit or cutoffs[block] + head_keys[i] + tail_keys[j] <= 0:
                     break
                 if known_to[places[j]] != base:
-                    found[0, count], found[1, count] = base + places[j], block
+                    found[0, count] = base + places[j]
+                    found[1, count] = block
                     found[2 + lead, count] = node_of(head_items[i], nodes)
                     found[3 - lead, count] = node_of(tail_items[places[j]], nodes)
                     found_repeats[lead, count] = repeats_of(head_items[i], repeats)

@@ -14,7 +14,9 @@ from preflearn._utils.compilation import compiled, inlined, vectorised
 from preflearn._utils.types import Array, Floats, Ints
 from preflearn.solvers._loss_table import DENSITY, REACH
 
-HINGE, SQUARED_HINGE, TABULATED = 0, 1, 2
+HINGE = 0
+SQUARED_HINGE = 1
+TABULATED = 2
 OWN_GRAPH = -1
 
 _PASSES_PER_UNIT = 3
@@ -85,7 +87,8 @@ class Scores(NamedTuple):
 def read_score(rows: Rows, row: int, weights: Floats, code: int, n_codes: int) -> float:
     # Sparse rows keep the weights feature-major, so that codes share cache lines; dense ones code-major.
     start, stop = rows.starts[row], rows.starts[row + 1]
-    data, total = rows.data[start:stop], 0.0
+    data = rows.data[start:stop]
+    total = 0.0
     if len(rows.columns):
         columns = rows.columns[start:stop]
         for j in range(len(data)):
@@ -116,7 +119,8 @@ def _read_all(rows: Rows, row: int, weights: Floats, score: Floats, n_codes: int
     for code in range(n_codes):
         score[code] = 0.0
     for entry in range(rows.starts[row], rows.starts[row + 1]):
-        value, own = rows.data[entry], weights[rows.columns[entry] * n_codes :]
+        value = rows.data[entry]
+        own = weights[rows.columns[entry] * n_codes :]
         for code in range(n_codes):
             score[code] += value * own[code]
 
@@ -124,7 +128,8 @@ def _read_all(rows: Rows, row: int, weights: Floats, score: Floats, n_codes: int
 @vectorised
 def _write_all(rows: Rows, row: int, weights: Floats, pending: Floats, n_codes: int) -> None:
     for entry in range(rows.starts[row], rows.starts[row + 1]):
-        value, own = rows.data[entry], weights[rows.columns[entry] * n_codes :]
+        value = rows.data[entry]
+        own = weights[rows.columns[entry] * n_codes :]
         for code in range(n_codes):
             own[code] += value * pending[code]
     for code in range(n_codes):
@@ -169,18 +174,23 @@ def _update_arc(
     arcs: ArcTable, arc: int, lead: float, kind: int, table: Floats, graphs: Levels, C: float
 ) -> tuple[float, float]:
     """Optimise one α given the arc's margin `lead`. Return its change, and the dual's slope before it."""
-    alpha, norm, scale, graph = arcs.alpha[arc], arcs.squared_norm[arc], arcs.scale[arc], arcs.graph[arc]
+    alpha = arcs.alpha[arc]
+    norm = arcs.squared_norm[arc]
+    scale = arcs.scale[arc]
+    graph = arcs.graph[arc]
     shortfall = arcs.margin[arc] - lead
     level = step = 0.0
     if graph != OWN_GRAPH:
-        level, step = graphs.value[graph], graphs.step[graph]
+        level = graphs.value[graph]
+        step = graphs.step[graph]
     if kind == TABULATED:
         others = level - step * arcs.share[arc]
         new, share, height = _solve_tabulated(table, 1 - shortfall - norm * alpha, norm, scale, others, step, C)
         arcs.intercept[arc] = height + new * (arcs.margin[arc] - 1)
         slope = (new - alpha) * norm + (share - arcs.share[arc]) * step / scale
     else:
-        slope, change = shortfall, shortfall / norm
+        slope = shortfall
+        change = shortfall / norm
         if graph != OWN_GRAPH:
             slope -= max(level, 0.0) / scale
             change = min(change, (shortfall - level / scale) / (norm + step / scale**2))
@@ -194,7 +204,8 @@ def _update_arc(
     if graph != OWN_GRAPH:
         graphs.value[graph] += step * (share - arcs.share[arc])
         graphs.excess[graph] += share - arcs.share[arc]
-    arcs.alpha[arc], arcs.share[arc] = new, share
+    arcs.alpha[arc] = new
+    arcs.share[arc] = share
     return new - alpha, slope
 
 
@@ -205,7 +216,8 @@ def _keep_in_order(offsets: Levels, following: Ints, multipliers: Floats) -> Non
     They must answer every row that presses on them, so they are visited after each unit, not once a sweep.
     """
     for i in range(len(following)):
-        upper, lower = following[i], following[i] - 1
+        upper = following[i]
+        lower = following[i] - 1
         overlap = offsets.value[lower] - offsets.value[upper]
         change = max(overlap / (offsets.step[upper] + offsets.step[lower]), -multipliers[i])
         multipliers[i] += change
@@ -223,7 +235,9 @@ def _read_scores(
 
     Their weights lie scattered. With no other work between the reads, the processor waits for many at once.
     """
-    n_slots, n_reads, loser_side = 0, 0, int(arcs.unit_rows[unit, 0] != arcs.unit_rows[unit, 1])
+    n_slots = 0
+    n_reads = 0
+    loser_side = int(arcs.unit_rows[unit, 0] != arcs.unit_rows[unit, 1])
     for arc in range(arcs.unit_starts[unit], arcs.unit_starts[unit + 1]):
         for end in range(2 if is_active[arc] else 0):
             label = arcs.labels[arc, end]
@@ -247,7 +261,8 @@ def _read_scores(
 def _write_pending(
     rows: Rows, arcs: ArcTable, unit: int, n_slots: int, n_codes: int, weights: Floats, scores: Scores
 ) -> None:
-    pending, n_pending = scores.pending, 0
+    pending = scores.pending
+    n_pending = 0
     for slot in scores.slots[:n_slots]:
         n_pending += pending[slot] != 0
     if _takes_all(rows, arcs, unit, n_pending, n_codes):
@@ -282,8 +297,12 @@ def sweep(
     An arc that presses on a bound harder than `shrink_above` is left out from then on (shrinking). Returns the
     number of active units, the steepest slope that caused a change, and an estimate of the gap left on these arcs.
     """
-    n_codes, score, pending = codes.n_codes, scores.value, scores.pending
-    n_active, steepest, gap = 0, 0.0, 0.0
+    n_codes = codes.n_codes
+    score = scores.value
+    pending = scores.pending
+    n_active = 0
+    steepest = 0.0
+    gap = 0.0
     for unit in units:
         start, stop = arcs.unit_starts[unit], arcs.unit_starts[unit + 1]
         loser_side = 0 if arcs.unit_rows[unit, 0] == arcs.unit_rows[unit, 1] else 1
@@ -315,7 +334,8 @@ def sweep(
                 for end in range(2):
                     label = arcs.labels[arc, end]
                     side, sign = (0, 1.0) if end == 0 else (loser_side, -1.0)
-                    amount, offset = sign * change, arcs.offsets[arc, end]
+                    amount = sign * change
+                    offset = arcs.offsets[arc, end]
                     offsets.value[offset] += offsets.step[offset] * amount
                     offsets.excess[offset] += amount
                     for entry in range(codes.starts[label], codes.starts[label + 1]):

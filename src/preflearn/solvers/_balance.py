@@ -27,7 +27,8 @@ def shares_to_cancel(linear: LinearMap, flows: Matrix, offset_gradient: Floats, 
     `offset_gradient` is that of the whole dual point, of which `flows` may be a part.
     """
     surplus = -linear.gradient_by_offset(offset_gradient)
-    surplus, negligible = np.append(surplus, -surplus.sum()), _ROUNDING * total_flow
+    surplus = np.append(surplus, -surplus.sum())
+    negligible = _ROUNDING * total_flow
     # The constraint that keeps two thresholds in order has a multiplier, which can take any surplus upwards.
     upper = linear.n_intercepts + np.flatnonzero(linear.follows)
     in_order = sparse.csr_array((np.full(len(upper), np.inf), (upper - 1, upper)), shape=flows.shape)
@@ -47,7 +48,8 @@ def _send(capacity: Matrix, surplus: Floats, negligible: float) -> Floats:
     """Move surpluses to shortfalls, in place, as far as the capacities allow. Return what went along each edge."""
     sent = np.zeros(capacity.nnz)
     if capacity.nnz:
-        starts, ends = capacity.indptr.astype(np.int64), capacity.indices.astype(np.int64)
+        starts = capacity.indptr.astype(np.int64)
+        ends = capacity.indices.astype(np.int64)
         work = np.full((4, len(surplus)), -1)
         _augment(starts, ends, capacity.data.copy(), surplus, negligible, sent, work)
     return sent
@@ -58,29 +60,40 @@ def _augment(
     starts: Ints, ends: Ints, room: Floats, surplus: Floats, negligible: float, sent: Floats, work: Ints
 ) -> None:
     """Ford and Fulkerson's method, by breadth-first search. What is left of a flow is a flow, so none is sent back."""
-    queue, parent, edge_to, reached_in = work[0], work[1], work[2], work[3]
+    queue = work[0]
+    parent = work[1]
+    edge_to = work[2]
+    reached_in = work[3]
     search = 0
     for source in range(len(surplus)):
         while surplus[source] > negligible:
             search += 1
-            queue[0], reached_in[source] = source, search
-            n_visited, n_queued, sink = 0, 1, -1
+            queue[0] = source
+            reached_in[source] = search
+            n_visited = 0
+            n_queued = 1
+            sink = -1
             while n_visited < n_queued and sink < 0:
                 node = queue[n_visited]
                 n_visited += 1
                 for edge in range(starts[node], starts[node + 1]):
                     end = ends[edge]
                     if room[edge] > 0 and reached_in[end] != search:
-                        queue[n_queued], parent[end], edge_to[end], reached_in[end] = end, node, edge, search
+                        queue[n_queued] = end
+                        parent[end] = node
+                        edge_to[end] = edge
+                        reached_in[end] = search
                         n_queued += 1
                         if surplus[end] < 0:
                             sink = end
                             break
             if sink < 0:
                 break
-            amount, node = min(surplus[source], -surplus[sink]), sink
+            amount = min(surplus[source], -surplus[sink])
+            node = sink
             while node != source:
-                amount, node = min(amount, room[edge_to[node]]), parent[node]
+                amount = min(amount, room[edge_to[node]])
+                node = parent[node]
             node = sink
             while node != source:
                 room[edge_to[node]] -= amount

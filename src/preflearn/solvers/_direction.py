@@ -12,7 +12,8 @@ from preflearn.solvers._problem import Problem
 from preflearn.solvers._shard_expansion import ShardExpansion, arcs_to_sample
 
 MAX_FORMED_PARAMETERS = 3000
-_FEW_PARAMETERS, _EXACT_PARAMETERS = 50, 1100
+_FEW_PARAMETERS = 50
+_EXACT_PARAMETERS = 1100
 _MAX_FORMED_VALUES = 1 << 26
 _MAX_CG_STEPS = 300
 _FORCING = 0.15
@@ -35,7 +36,8 @@ def find_direction(
         return is_free * (diagonal * vector + C * risk.sum(ShardExpansion.hessian_times, vector))
 
     size = linear.n_parameters
-    direction, residual = np.zeros(size), -gradient * is_free
+    direction = np.zeros(size)
+    residual = -gradient * is_free
     if risk.is_remote:
         n_rows = max(size, risk.sum(ShardExpansion.sketch_size))
         patience = 0.0 if size <= MAX_FORMED_PARAMETERS else np.inf
@@ -65,7 +67,8 @@ def find_direction(
 def has_cheap_exact_hessian(problem: Problem) -> bool:
     """Whether the whole Hessian costs little more than one from sampled arcs, which needs further steps."""
     linear = problem.linear
-    size, n_rows = linear.n_parameters, linear.features.n_rows
+    size = linear.n_parameters
+    n_rows = linear.features.n_rows
     is_small = _FEW_PARAMETERS < size <= _EXACT_PARAMETERS and 0 < n_rows <= 2 * arcs_to_sample(size)
     return is_small and linear.n_offsets <= size / 10 and not linear.features.is_sparse and problem.has_scores_apart
 
@@ -99,7 +102,8 @@ def _shared_preconditioner(linear: LinearMap, risk: Expansion, C: float, diagona
 
 
 def _diagonal_preconditioner(linear: LinearMap, risk: Expansion, C: float, diagonal: Floats) -> Preconditioner:
-    full, n_weights = diagonal + C * risk.sum(ShardExpansion.sketch_diagonal), linear.n_weights
+    full = diagonal + C * risk.sum(ShardExpansion.sketch_diagonal)
+    n_weights = linear.n_weights
     # The plain diagonal would spread out the many eigenvalues that the penalty holds at 1.
     full[:n_weights] = 0.99 + 0.01 * full[:n_weights]
     return lambda residual: residual / full

@@ -14,12 +14,15 @@ _MAX_ROUNDS = 50
 
 def alternate(problem: Problem, solve: Callable[[Problem, Solution | None], Solution], tol: float) -> Solution:
     """Start from the mean of each disjunction's arcs, which is convex, then keep only the arc with the least loss."""
-    blocks, choices = problem.blocks, Disjunctions.of(problem.blocks)
+    blocks = problem.blocks
+    choices = Disjunctions.of(problem.blocks)
     owner = run_ids(choices.offsets)
     summed = np.where(blocks.mapping == CostMapping.ANY, CostMapping.DISAGREEMENT, blocks.mapping)
     share = np.ones(len(blocks))
     share[choices.block] = 1 / np.diff(choices.offsets)[owner]
-    solution, n_iter, previous = None, 0, np.inf
+    solution = None
+    n_iter = 0
+    previous = np.inf
     for round_number in range(_MAX_ROUNDS):
         chosen = replace(blocks, mapping=summed, cost=blocks.cost * share).subset(share > 0)
         solution = solve(replace(problem, blocks=chosen), solution)

@@ -18,11 +18,13 @@ from preflearn.solvers._survey import Survey
 from preflearn.solvers._working_set import ALPHA, INTERCEPT, LEVEL, NORM, SHARE, Layout, WorkingSet
 
 MAX_ARCS = 200_000_000
-_FIRST_ARCS_PER_NODE, _FIRST_ARCS_PER_LABEL = 4, 64
+_FIRST_ARCS_PER_NODE = 4
+_FIRST_ARCS_PER_LABEL = 64
 _MANY_ARCS = 1 << 19
 _MAX_SWEEPS = 1000
 _REDUCTION = 0.1
-_OFFSET_STEP, _LEVEL_STEP = 0.1, 0.5
+_OFFSET_STEP = 0.1
+_LEVEL_STEP = 0.5
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,8 @@ def start_from_part(solution: Solution, blocks: Blocks, is_kept: Mask) -> Soluti
     """Turn a solution for `blocks.subset(is_kept)` into a warm start for all of them."""
     if solution.memory is None:
         return solution
-    part, arcs = solution.memory.blocks, solution.memory.held.arcs
+    part = solution.memory.blocks
+    arcs = solution.memory.held.arcs
     block = np.flatnonzero(is_kept)[arcs.block]
     key = arcs.key - offsets_of(part.arc_counts)[arcs.block] + offsets_of(blocks.arc_counts)[block]
     held = replace(solution.memory.held, arcs=arcs._replace(key=key, block=block))
@@ -55,9 +58,12 @@ class _Dual:
         max_work: float,
     ) -> None:
         self.work_left = max_work
-        self._problem, self._C, self._rng = problem, C, rng
+        self._problem = problem
+        self._C = C
+        self._rng = rng
         self._linear, self._blocks = linear, blocks = problem.linear, problem.blocks
-        self._layout, self._survey = Layout(linear), Survey(problem)
+        self._layout = Layout(linear)
+        self._survey = Survey(problem)
         self._per_node = max(_FIRST_ARCS_PER_NODE, _FIRST_ARCS_PER_LABEL * linear.n_labels // linear.features.n_rows)
         loss = problem.loss
         self._kind = {Hinge: HINGE, SquaredHinge: SQUARED_HINGE}.get(type(loss), TABULATED)
@@ -101,9 +107,12 @@ class _Dual:
 
     def extend(self) -> None:
         """Add those of the arcs last found that lie above their graph's level."""
-        n_held, held, leads = len(self._held), self._held.extended(self._found.new), self._found.leads
+        n_held = len(self._held)
+        held = self._held.extended(self._found.new)
+        leads = self._found.leads
         del self._found, self._held  # Their room is needed below.
-        graph, arcs = held.graphs(self._blocks), held.arcs
+        graph = held.graphs(self._blocks)
+        arcs = held.arcs
         margins = leads - (self._blocks.margin[arcs.block] - 1)
         losses = arcs.cost * self._problem.loss.value(margins)
         levels = np.zeros(graph.max(initial=0) + 2)
@@ -120,8 +129,10 @@ class _Dual:
         if not len(self._held):
             return
         arcs, offsets, graphs = self._lay_out()
-        units, is_active = np.arange(len(arcs.unit_rows)), np.ones(len(arcs.alpha), dtype=bool)
-        shrink_above, goal = np.inf, -1.0
+        units = np.arange(len(arcs.unit_rows))
+        is_active = np.ones(len(arcs.alpha), dtype=bool)
+        shrink_above = np.inf
+        goal = -1.0
         for _ in range(_MAX_SWEEPS):
             self._rng.shuffle(units)
             self.work_left -= np.count_nonzero(is_active)
@@ -142,7 +153,8 @@ class _Dual:
                 self._multipliers,
                 Scores.empty(self._linear.n_codes),
             )
-            units, shrink_above = units[:n_active], steepest
+            units = units[:n_active]
+            shrink_above = steepest
             if self._kind != SQUARED_HINGE:
                 self._held.state[LEVEL] = np.maximum(graphs.value, 0)[arcs.graph] if len(graphs.value) > 1 else 0
             goal = reduction * gap if goal < 0 else goal
@@ -152,8 +164,10 @@ class _Dual:
 
     def dual_point(self) -> DualPoint:
         """Return the present coefficients, with each graph's scaled back into its budget."""
-        held, graph = self._held, self._held.graphs(self._blocks)
-        alpha, share = held.state[ALPHA].copy(), held.state[SHARE].copy()
+        held = self._held
+        graph = self._held.graphs(self._blocks)
+        alpha = held.state[ALPHA].copy()
+        share = held.state[SHARE].copy()
         gains = held.state[INTERCEPT].copy() if self._kind == TABULATED else alpha * self._required_margins()
         if self._kind == SQUARED_HINGE:
             return DualPoint(self._problem, self._C, held.arcs, graph, alpha, gains, share)
@@ -168,17 +182,20 @@ class _Dual:
         return self._blocks.margin[self._held.arcs.block] + self._extra_margin
 
     def _lay_out(self) -> tuple[ArcTable, Levels, Levels]:
-        held, layout = self._held, self._layout
+        held = self._held
+        layout = self._layout
         rows, labels, offset = layout.ends(held.arcs)
         new = np.flatnonzero(held.state[NORM] == 0)
         held.state[NORM, new] = layout.squared_norms(rows[new], labels[new])
         offsets = self._offset_levels(offset)
         norm = held.state[NORM] + (offset[:, 0] != offset[:, 1]) * offsets.step[offset].sum(axis=1)
-        graph, scale = held.graphs(self._blocks), held.arcs.cost
+        graph = held.graphs(self._blocks)
+        scale = held.arcs.cost
         if self._kind == SQUARED_HINGE:
             scale = np.where(graph == OWN_GRAPH, scale, np.sqrt(scale))
         starts = layout.units(rows)
-        margin, state = self._required_margins(), held.state
+        margin = self._required_margins()
+        state = held.state
         arcs = ArcTable(
             starts,
             rows[starts[:-1]],
@@ -197,7 +214,8 @@ class _Dual:
         return arcs, offsets, graphs
 
     def _offset_levels(self, offset: Ints) -> Levels:
-        size, alpha = len(self._offset_values), self._held.state[ALPHA]
+        size = len(self._offset_values)
+        alpha = self._held.state[ALPHA]
         excess = sum_by(offset[:, 0], alpha, size) - sum_by(offset[:, 1], alpha, size)
         excess[self._following] += self._multipliers
         excess[self._following - 1] -= self._multipliers
@@ -217,7 +235,8 @@ class _Dual:
         if self._kind == SQUARED_HINGE:
             step = np.full(size, 1 / (2 * self._C))
             return Levels(step * load, load, step)
-        value, step = np.zeros(size), np.zeros(size)
+        value = np.zeros(size)
+        step = np.zeros(size)
         np.maximum.at(value, graph, self._held.state[LEVEL, shared])
         # A level should be about as stiff as the margins under it, which the loss's slope magnifies.
         slope = sum_by(graph, arcs.alpha[shared], size)[graph] / np.maximum(load[graph], 1e-300)
@@ -253,7 +272,8 @@ def solve_dual(
 
     `max_work` limits the visits to arcs, as one iteration may take a thousand sweeps.
     """
-    dual, bounds = _Dual(problem, C, start, tol, rng, max_work), Bounds(tol)
+    dual = _Dual(problem, C, start, tol, rng, max_work)
+    bounds = Bounds(tol)
     dual.survey(dual.theta)
     n_iter = 0
     while n_iter < max_iter and not bounds.are_tight and dual.work_left > 0:

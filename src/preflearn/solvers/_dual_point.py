@@ -32,12 +32,15 @@ class DualPoint:
 
     def estimated_bound(self, theta: Floats) -> float:
         """Return the Lagrangian at the solver's own offsets, less about what their imbalance will cost."""
-        problem, slope = self.problem, self._offset_gradient()
+        problem = self.problem
+        slope = self._offset_gradient()
         from_offsets = slope @ theta[problem.linear.n_weights :] - problem.imbalance(theta, slope)
         return float(self._gain() - (self._penalty() if self.is_scaled else problem.penalty(theta)) + from_offsets)
 
     def lower_bound(self) -> float:
-        linear, arcs, point = self.problem.linear, self.arcs, self
+        linear = self.problem.linear
+        arcs = self.arcs
+        point = self
         if linear.n_offsets:
             flows = flows_between_offsets(linear, arcs.winner, arcs.loser, self.alpha)
             shares = shares_to_cancel(linear, flows, self._offset_gradient(), self.alpha.sum())

@@ -77,7 +77,8 @@ class Features:
 
     def weighted_gram(self, weight: Floats) -> Floats:
         """Return Xᵀ diag(weight) X, for a dense X."""
-        used, gram = np.flatnonzero(weight), np.zeros((self.n_columns,) * 2)
+        used = np.flatnonzero(weight)
+        gram = np.zeros((self.n_columns,) * 2)
         for part in np.array_split(used, 1 + len(used) * self.n_columns // (4 * _CHUNK_VALUES)):
             rows = self.matrix[part] * np.sqrt(weight[part, None])
             gram += rows.T @ rows
@@ -145,25 +146,37 @@ def _compressed(matrix: Matrix) -> tuple[Ints, Array, Floats]:
 
 @vectorised
 def _dot_rows(X: Array, weights: Floats, rows: Ints, product: Floats) -> None:
-    last, quarter = len(rows) - 1, (len(rows) + 3) // 4
+    last = len(rows) - 1
+    quarter = (len(rows) + 3) // 4
     for i in range(quarter):
-        a, b = rows[i], rows[min(i + quarter, last)]
-        c, d = rows[min(i + 2 * quarter, last)], rows[min(i + 3 * quarter, last)]
+        a = rows[i]
+        b = rows[min(i + quarter, last)]
+        c = rows[min(i + 2 * quarter, last)]
+        d = rows[min(i + 3 * quarter, last)]
         at_a = at_b = at_c = at_d = 0.0
         for j in range(X.shape[1]):
             at_a += X[a, j] * weights[j]
             at_b += X[b, j] * weights[j]
             at_c += X[c, j] * weights[j]
             at_d += X[d, j] * weights[j]
-        product[a], product[b], product[c], product[d] = at_a, at_b, at_c, at_d
+        product[a] = at_a
+        product[b] = at_b
+        product[c] = at_c
+        product[d] = at_d
 
 
 @vectorised
 def _add_rows(X: Array, amounts: Floats, rows: Ints, total: Floats) -> None:
     quarter = len(rows) // 4
     for i in range(quarter):
-        a, b, c, d = rows[i], rows[i + quarter], rows[i + 2 * quarter], rows[i + 3 * quarter]
-        of_a, of_b, of_c, of_d = amounts[a], amounts[b], amounts[c], amounts[d]
+        a = rows[i]
+        b = rows[i + quarter]
+        c = rows[i + 2 * quarter]
+        d = rows[i + 3 * quarter]
+        of_a = amounts[a]
+        of_b = amounts[b]
+        of_c = amounts[c]
+        of_d = amounts[d]
         for j in range(X.shape[1]):
             total[j] += of_a * X[a, j] + of_b * X[b, j] + of_c * X[c, j] + of_d * X[d, j]
     for i in range(4 * quarter, len(rows)):
@@ -174,14 +187,22 @@ def _add_rows(X: Array, amounts: Floats, rows: Ints, total: Floats) -> None:
 @vectorised
 def _combine_rows(X: Array, starts: Ints, rows: Array, amounts: Floats, combined: Floats) -> None:
     for i in range(len(combined)):
-        total, rest = combined[i], starts[i + 1] - (starts[i + 1] - starts[i]) % 4
+        total = combined[i]
+        rest = starts[i + 1] - (starts[i + 1] - starts[i]) % 4
         for k in range(starts[i], rest, 4):
-            a, b, c, d = X[rows[k]], X[rows[k + 1]], X[rows[k + 2]], X[rows[k + 3]]
-            of_a, of_b, of_c, of_d = amounts[k], amounts[k + 1], amounts[k + 2], amounts[k + 3]
+            a = X[rows[k]]
+            b = X[rows[k + 1]]
+            c = X[rows[k + 2]]
+            d = X[rows[k + 3]]
+            of_a = amounts[k]
+            of_b = amounts[k + 1]
+            of_c = amounts[k + 2]
+            of_d = amounts[k + 3]
             for j in range(len(total)):
                 total[j] += of_a * a[j] + of_b * b[j] + of_c * c[j] + of_d * d[j]
         for k in range(rest, starts[i + 1]):
-            a, of_a = X[rows[k]], amounts[k]
+            a = X[rows[k]]
+            of_a = amounts[k]
             for j in range(len(total)):
                 total[j] += of_a * a[j]
 

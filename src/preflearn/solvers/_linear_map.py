@@ -35,7 +35,8 @@ class LinearMap:
 
     def __init__(self, features: Features, n_labels: int, follows: Mask, model: LabelModel) -> None:
         self.features = features
-        self.model, self.coding = model, model.coding
+        self.model = model
+        self.coding = model.coding
         self.n_labels = n_labels
         self.n_codes = n_labels if model.coding is None else model.coding.shape[1]
         self.n_weights = features.n_columns * self.n_codes

@@ -9,7 +9,8 @@ from preflearn._utils.errors import InputError
 from preflearn._utils.types import Floats
 from preflearn.losses import NAMED_LOSSES, Loss, Softmax
 
-REACH, DENSITY = 64.0, 1024
+REACH = 64.0
+DENSITY = 1024
 
 
 def tabulate(loss: Loss) -> Floats:

@@ -16,7 +16,8 @@ from preflearn.solvers._shard_expansion import ShardExpansion
 
 _NARROWING = 4.0
 _NARROWEST = 1e-11
-_SHORT_STEP, _C_REDUCTION = 0.05, 10.0
+_SHORT_STEP = 0.05
+_C_REDUCTION = 10.0
 _MAX_IDLE_STEPS = 10
 _CAUTION_WITH_FEW_CURVED = 30
 _THINNINGS = (32, 4, 1)  # A few supervisions mostly suffice to balance the offsets, and then only theirs are listed.
@@ -53,14 +54,18 @@ def solve_newton(
     Kinks are smoothed over a width that narrows. On nearly separable data, where a large C makes
     each step stop at the next arc, C too is lowered at first and raised as far as the gap requires.
     """
-    newton, bounds = Newton(problem, oracle), Bounds(tol)
+    newton = Newton(problem, oracle)
+    bounds = Bounds(tol)
     widest = 2 * problem.margin_scale
     point = newton.start(None, C, widest) if start is None else newton.start(start.theta, C, widest / _NARROWING)
-    has_raised_C, n_iter, n_idle = False, 0, 0
+    has_raised_C = False
+    n_iter = 0
+    n_idle = 0
     while n_iter < max_iter:
         point, length, foreseen = newton.step(point)
         n_iter += 1
-        gap, gap_before = _Gap.at(problem, C, point), bounds.estimated_gap
+        gap = _Gap.at(problem, C, point)
+        gap_before = bounds.estimated_gap
         bounds.update(point.theta, gap.objective, gap.estimated_bound, _proof(problem, point))
         is_idle = bounds.estimated_gap >= gap_before and foreseen <= 1e-14 * gap.objective
         n_idle = n_idle + 1 if is_idle else 0
@@ -80,7 +85,8 @@ def solve_newton(
         elif only_steps_remain:
             continue
         elif is_solved_for_this_C and gap.from_low_C > gap.from_smoothing:
-            point, has_raised_C = replace(point, C=min(C, point.C * _NARROWING)), True
+            point = replace(point, C=min(C, point.C * _NARROWING))
+            has_raised_C = True
         elif is_solved_for_this_width and point.width > _NARROWEST * widest:
             point = newton.narrowed(point, _NARROWING)
     return bounds.solution(n_iter)
@@ -96,8 +102,10 @@ def _proof(problem: Problem, point: Point) -> Callable[[], float]:
 
 def _lower_bound(problem: Problem, point: Point) -> float:
     """Return the minimum of ½‖w‖² plus the risk's minorant plane, once that is level along every offset."""
-    linear, expansion = problem.linear, point.expansion
-    height, gradient = point.penalty + point.C * point.risk.minorant, point.gradient
+    linear = problem.linear
+    expansion = point.expansion
+    height = point.penalty + point.C * point.risk.minorant
+    gradient = point.gradient
     if not linear.n_offsets:
         return height - problem.drop_to_minimum(point.theta, gradient)
     offset_gradient = expansion.gradient.by_parameter[linear.n_weights :]

@@ -12,7 +12,9 @@ from preflearn.solvers._oracle import Expansion, Oracle
 from preflearn.solvers._problem import Problem
 from preflearn.solvers._shard_expansion import Totals
 
-_FLAT_ENOUGH, _FLAT_ENOUGH_WITH_FEW = 0.3, 0.1  # With few curved arcs, each matters and a closer search pays.
+# With few curved arcs, each matters and a closer search pays.
+_FLAT_ENOUGH = 0.3
+_FLAT_ENOUGH_WITH_FEW = 0.1
 _MAX_TRIALS = 40
 _FEW_CURVED_NODES = 10  # Per parameter.
 _NUDGE = 1e-4
@@ -59,7 +61,9 @@ class Step(NamedTuple):
 
 class Newton:
     def __init__(self, problem: Problem, oracle: Oracle) -> None:
-        self._problem, self._linear, self._oracle = problem, problem.linear, oracle
+        self._problem = problem
+        self._linear = problem.linear
+        self._oracle = oracle
         self._trusts_sample = not problem.linear.features.is_sparse  # A sample misses rare features.
         self._is_exact = has_cheap_exact_hessian(problem)
 
@@ -97,7 +101,9 @@ class Newton:
         Those arcs pin the weights down, and most would drop out of the narrower band, to be found
         again one line search at a time. So first solve as if they all stayed in it.
         """
-        linear, C, width = self._linear, point.C, point.width / factor
+        linear = self._linear
+        C = point.C
+        width = point.width / factor
         stayed = self.with_width(point, width)
         if not self.has_few_curved(point):
             return stayed
@@ -138,8 +144,12 @@ class Newton:
         longest = float(room.min())
 
         flat = slope * (_FLAT_ENOUGH_WITH_FEW if self.has_few_curved(point) else _FLAT_ENOUGH)
-        best, length = point, min(1.0, longest)
-        low, low_slope, high, high_slope = 0.0, slope, np.inf, np.inf
+        best = point
+        length = min(1.0, longest)
+        low = 0.0
+        low_slope = slope
+        high = np.inf
+        high_slope = np.inf
         for _ in range(_MAX_TRIALS):
             theta = np.where(room <= length, 0.0, point.theta + length * direction)
             expansion, risk_slope = line(theta, length)
@@ -152,11 +162,14 @@ class Newton:
             if trial_slope <= 0 and (has_fallen or self._problem.loss.convex):
                 if trial_slope >= flat or length == longest:
                     return trial, length
-                best, low, low_slope = trial, length, trial_slope
+                best = trial
+                low = length
+                low_slope = trial_slope
             elif has_fallen and trial_slope <= -flat:
                 return trial, length
             else:
-                high, high_slope = length, max(trial_slope, 0.0)
+                high = length
+                high_slope = max(trial_slope, 0.0)
             if high == np.inf:
                 length = min(longest, low / max(1 - low_slope / slope, 0.25))
             else:

@@ -16,8 +16,11 @@ from preflearn.solvers._problem import Problem, Solution
 from preflearn.solvers._working_set import Layout
 
 _RATE = 1.0
-_ARCS_PER_NODE, _FEWEST_ARCS, _MOST_ARCS = 10, 100_000, 4_000_000
-_PATIENCE, _PERCEPTRON_PATIENCE = 5, 20
+_ARCS_PER_NODE = 10
+_FEWEST_ARCS = 100_000
+_MOST_ARCS = 4_000_000
+_PATIENCE = 5
+_PERCEPTRON_PATIENCE = 20
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,8 @@ class OnlineState:
     @classmethod
     def starting(cls, problem: Problem, theta: Floats, cost_seen: float = 0.0) -> "OnlineState":
         """Start from `theta`, as sure of it as after a stream of this total cost that looks like the present data."""
-        linear, blocks = problem.linear, problem.blocks
+        linear = problem.linear
+        blocks = problem.blocks
         length = np.sqrt(linear.features.squared_norms.mean()) or 1.0
         squares = np.zeros(len(theta))
         if cost_seen:
@@ -49,16 +53,20 @@ class OnlineState:
 
 class Online:
     def __init__(self, problem: Problem, rng: np.random.RandomState) -> None:
-        self._problem, self._rng = problem, np.random.default_rng(rng.randint(2**31))
-        self._layout, self._table = Layout(problem.linear), tabulate(problem.loss)
+        self._problem = problem
+        self._rng = np.random.default_rng(rng.randint(2**31))
+        self._layout = Layout(problem.linear)
+        self._table = tabulate(problem.loss)
         summed, self._others = problem.blocks.split_by_mapping()
-        self._summed, self._arcs = summed, Bands.of_blocks(summed, problem.linear.n_nodes)
+        self._summed = summed
+        self._arcs = Bands.of_blocks(summed, problem.linear.n_nodes)
         self._budget = int(np.clip(_ARCS_PER_NODE * problem.linear.n_nodes, _FEWEST_ARCS, _MOST_ARCS))
         self._graphs: GraphTable | None = None
 
     def visit(self, state: OnlineState, penalty: float, *, learns: bool = True) -> tuple[OnlineState, float, int]:
         """Make one pass. Return the new state, the summed loss met on the way, and the number of steps."""
-        linear, layout = self._problem.linear, self._layout
+        linear = self._problem.linear
+        layout = self._layout
         if self._graphs is None or self._arcs.bands.n_arcs > self._budget:
             self._graphs = self._lay_out()
         weights, intercepts, thresholds = linear.unpack(state.theta)
@@ -74,14 +82,19 @@ class Online:
         )
         order = self._rng.permutation(len(self._graphs.is_disjunction))
         work = np.zeros(linear.features.n_columns), np.zeros(2 * linear.n_codes)
-        loss, n_steps, mean, n_seen = 0.0, 0, state.mean, state.n_seen
+        loss = 0.0
+        n_steps = 0
+        mean = state.mean
+        n_seen = state.n_seen
         # Averaging takes a pass over the parameters, so it is done only a few times.
         n_parts = int(np.clip(len(order) * 10 // linear.n_parameters, 1, min(len(order), 16)))
         for part in np.array_split(order, n_parts):
             found = run_pass(layout.rows, layout.codes, self._graphs, part, self._table, learner, *work)
             intercepts, thresholds = np.split(learner.offsets[:-1], [linear.n_intercepts])
             theta = linear.pack(Parameters(layout.weight_matrix(learner.weights), intercepts, thresholds))
-            loss, n_steps, n_seen = loss + found[0], n_steps + found[1], n_seen + len(part)
+            loss = loss + found[0]
+            n_steps = n_steps + found[1]
+            n_seen = n_seen + len(part)
             mean = mean + (theta - mean) * (1 - (1 - len(part) / n_seen) ** 3)
         squares = np.append(layout.weight_matrix(learner.weight_squares), learner.offset_squares)
         if not np.isfinite(theta.sum() + squares.sum()):
@@ -90,7 +103,8 @@ class Online:
 
     def _lay_out(self) -> GraphTable:
         """List the summed arcs as graphs of one, or a sample of them by cost if they are too many for a pass."""
-        bands, others = self._arcs.bands, self._others
+        bands = self._arcs.bands
+        others = self._others
         head, tail, cost = bands.draw(self._budget, self._rng)
         first = 2 * np.arange(len(head))
         singles = Blocks.build(
@@ -122,10 +136,13 @@ def solve_online(
     problem: Problem, C: float, start: Solution | None, tol: float, max_iter: int, rng: np.random.RandomState
 ) -> Solution:
     """Make passes until the objective stops falling. Past a pass's worth of arcs, that is an estimate from a sample."""
-    online, n_weights = Online(problem, rng), problem.linear.n_weights
+    online = Online(problem, rng)
+    n_weights = problem.linear.n_weights
     state = OnlineState.starting(problem, np.zeros(problem.linear.n_parameters) if start is None else start.theta)
     is_perceptron = isinstance(problem.loss, Perceptron)
-    best, best_figure, n_idle = Solution(state.theta, np.inf, None, 0, True), np.inf, 0
+    best = Solution(state.theta, np.inf, None, 0, True)
+    best_figure = np.inf
+    n_idle = 0
     for n_iter in range(1, max_iter + 1):
         if n_iter > 1 and not is_perceptron:  # Each further pass over the same rows owes the penalty once more.
             stiffness = (n_iter - 1) / C + np.sqrt(state.squares[:n_weights]) / state.weight_rate
@@ -140,7 +157,8 @@ def solve_online(
         figure = n_mistakes if is_perceptron else objective
         n_idle = 0 if figure < best_figure * (1 - tol) else n_idle + 1
         if figure < best_figure:
-            best, best_figure = replace(best, theta=mean, objective=objective), figure
+            best = replace(best, theta=mean, objective=objective)
+            best_figure = figure
         report_progress("Training", n_iter / (n_iter + 2 * _PATIENCE), f"objective {objective:.8g}")
         if n_idle == (_PERCEPTRON_PATIENCE if is_perceptron else _PATIENCE) or figure == 0:
             return replace(best, n_iter=n_iter)

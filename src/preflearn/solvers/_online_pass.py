@@ -43,14 +43,17 @@ class Learner(NamedTuple):
 def _extreme(
     rows: Rows, codes: Codes, graphs: GraphTable, learner: Learner, node_set: int, sign: float
 ) -> tuple[int, float]:
-    best, best_value = -1, -np.inf
+    best = -1
+    best_value = -np.inf
     for member in range(graphs.set_starts[node_set], graphs.set_starts[node_set + 1]):
-        row, label = graphs.members[member, 0], graphs.members[member, 1]
+        row = graphs.members[member, 0]
+        label = graphs.members[member, 1]
         value = learner.offsets[graphs.members[member, 2]]
         for entry in range(codes.starts[label], codes.starts[label + 1]):
             value += codes.data[entry] * read_score(rows, row, learner.weights, codes.columns[entry], codes.n_codes)
         if best < 0 or sign * value > best_value:
-            best, best_value = member, sign * value
+            best = member
+            best_value = sign * value
     return best, best_value
 
 
@@ -63,10 +66,12 @@ def _add_row(rows: Rows, row: int, amount: float, pending: Floats) -> None:
 
 @vectorised
 def _step_weights(rows: Rows, row: int, code: int, n_codes: int, learner: Learner, pending: Floats) -> None:
-    start, size = rows.starts[row], rows.starts[row + 1] - rows.starts[row]
+    start = rows.starts[row]
+    size = rows.starts[row + 1] - rows.starts[row]
     for j in range(size):
         feature = rows.columns[start + j] if len(rows.columns) else j
-        descent, pending[feature] = pending[feature], 0.0
+        descent = pending[feature]
+        pending[feature] = 0.0
         if descent != 0:
             place = feature * n_codes + code if len(rows.columns) else code * size + j
             learner.weight_squares[place] += descent * descent
@@ -107,17 +112,25 @@ def run_pass(
     shares: Floats,
 ) -> tuple[float, int]:
     """Step on each graph in this order. Return their summed loss, each taken before its step, and the steps made."""
-    total, n_steps = 0.0, 0
+    total = 0.0
+    n_steps = 0
     for graph in order:
         sign = -1.0 if graphs.is_disjunction[graph] else 1.0
-        worst, winner, loser, descent = -np.inf, 0, 0, 0.0
+        worst = -np.inf
+        winner = 0
+        loser = 0
+        descent = 0.0
         for term in range(graphs.starts[graph], graphs.starts[graph + 1]):
             low, low_value = _extreme(rows, codes, graphs, learner, graphs.term_sets[term, 0], -1.0)
             high, high_value = _extreme(rows, codes, graphs, learner, graphs.term_sets[term, 1], 1.0)
             value, slope = tangent_at(table, 1 - graphs.margin[term] - low_value - high_value)
-            value, slope = sign * graphs.cost[term] * value, graphs.cost[term] * slope
+            value = sign * graphs.cost[term] * value
+            slope = graphs.cost[term] * slope
             if value > worst or (value == worst and sign * slope > sign * descent):
-                worst, winner, loser, descent = value, low, high, slope
+                worst = value
+                winner = low
+                loser = high
+                descent = slope
         total += sign * worst
         if descent < 1e-100:
             continue
@@ -127,7 +140,8 @@ def run_pass(
             _step_offset(learner, ends[0][2], descent)
             _step_offset(learner, ends[1][2], -descent)
         for end in range(2):
-            label, amount = ends[end][1], descent if end == 0 else -descent
+            label = ends[end][1]
+            amount = descent if end == 0 else -descent
             for entry in range(codes.starts[label], codes.starts[label + 1]):
                 shares[2 * codes.columns[entry] + end] = amount * codes.data[entry]
         # Both ends are summed first, so that a feature's step is sized by their difference.

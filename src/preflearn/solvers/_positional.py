@@ -15,7 +15,8 @@ def follow_positions(problem: Problem, solve: Callable[[Problem, Solution | None
     if not problem.linear.features.n_rows:  # The rows lie on a cluster.
         blocks.check_costs_are_fixed()
     solution = solve(replace(problem, blocks=blocks.with_typical_costs()), None)
-    theta, n_iter = solution.theta, solution.n_iter
+    theta = solution.theta
+    n_iter = solution.n_iter
     for round_number in range(1, _MAX_ROUNDS + 1):
         previous = solution.objective
         solution = solve(replace(problem, blocks=at_positions(blocks, problem.linear.values(theta))), solution)

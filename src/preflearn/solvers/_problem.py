@@ -56,7 +56,8 @@ class Problem:
     @cached_property
     def has_scores_apart(self) -> bool:
         """Whether each arc joins a row's one score to a threshold and is a graph of its own, as with grades."""
-        blocks, linear = self.blocks, self.linear
+        blocks = self.blocks
+        linear = self.linear
         if linear.n_labels > 1 or linear.n_intercepts or linear.coding is not None or not linear.n_offsets:
             return False
         if isinstance(self.loss, Softmax) or (blocks.mapping != CostMapping.DISAGREEMENT).any():
@@ -125,15 +126,19 @@ class Bounds:
     def __init__(self, tol: float) -> None:
         self.tol = tol
         self.theta = np.empty(0)
-        self.upper, self.lower = np.inf, 0.0
-        self._estimate, self._prove = 0.0, lambda: 0.0
+        self.upper = np.inf
+        self.lower = 0.0
+        self._estimate = 0.0
+        self._prove = lambda: 0.0
 
     def update(self, theta: Floats, objective: float, estimate: float, prove: Callable[[], float]) -> None:
         """Take a primal point, and a dual one whose bound `prove` returns and `estimate` foresees."""
         if objective < self.upper:
-            self.theta, self.upper = theta, objective
+            self.theta = theta
+            self.upper = objective
         if estimate > max(self._estimate, self.lower):
-            self._estimate, self._prove = estimate, prove
+            self._estimate = estimate
+            self._prove = prove
         if self.estimated_gap <= self.tol:
             self._settle()
         done = np.log(max(self.estimated_gap, self.tol)) / np.log(self.tol) if self.tol < 1 else 1.0
@@ -157,7 +162,8 @@ class Bounds:
 
     def _settle(self) -> None:
         self.lower = max(self.lower, self._prove())
-        self._estimate, self._prove = 0.0, lambda: 0.0
+        self._estimate = 0.0
+        self._prove = lambda: 0.0
 
     def _gap(self, lower: float) -> float:
         return max(1 - lower / self.upper, 0.0) if self.upper > 0 else 0.0

@@ -53,8 +53,12 @@ class ShardExpansion:
     """J is the linear map's Jacobian and Λ the risk's Hessian over the nodes. The sketch samples `n_sampled` arcs."""
 
     def __init__(self, problem: Problem, values: Floats, width: float, n_sampled: int) -> None:
-        self.problem, self.values, self.width, self.n_sampled = problem, values, width, n_sampled
-        self._linear, self._risk = problem.linear, problem.risk.evaluate(values, width)
+        self.problem = problem
+        self.values = values
+        self.width = width
+        self.n_sampled = n_sampled
+        self._linear = problem.linear
+        self._risk = problem.risk.evaluate(values, width)
 
     @classmethod
     def at(cls, problem: Problem, theta: Floats, width: float, n_sampled: int) -> "ShardExpansion":
@@ -80,7 +84,8 @@ class ShardExpansion:
 
     def cancelled(self, thinning: int, shares: Matrix) -> Floats:
         """Return the gradient, then the height, of the part of the minorant plane that these shares make up."""
-        gradient, height = np.zeros(self._linear.n_nodes), 0.0
+        gradient = np.zeros(self._linear.n_nodes)
+        height = 0.0
         for arcs in self._tangents(thinning):
             share = share_per_arc(self._linear, shares, arcs.winner, arcs.loser)
             np.subtract.at(gradient, arcs.winner, share * arcs.flow)
@@ -116,7 +121,8 @@ class ShardExpansion:
     def _sketch_in_parts(self) -> Iterator[Floats]:
         # Parts that fit the processor's cache are faster than one fresh block of memory.
         n_rows = max(_CACHED_VALUES // self._linear.n_parameters, 4 * self._linear.n_parameters)
-        jacobian_rows, plain = self._linear.jacobian_rows, []
+        jacobian_rows = self._linear.jacobian_rows
+        plain = []
         for *mixtures, last in self._sketch:
             if mixtures:
                 yield reduce(lambda rows, mixture: mixture @ rows, reversed(mixtures), jacobian_rows(last))
@@ -134,11 +140,14 @@ class ShardExpansion:
 
     def exact_gram(self) -> Floats:
         """Return JᵀΛJ where scores meet only thresholds. Λ is then diagonal among the scores, so no arc is listed."""
-        linear, n_rows = self._linear, self._linear.n_scores
-        curvature, X = self._risk.hessian_diagonal()[:n_rows], linear.features.matrix
+        linear = self._linear
+        n_rows = self._linear.n_scores
+        curvature = self._risk.hessian_diagonal()[:n_rows]
+        X = linear.features.matrix
         curved = np.flatnonzero(curvature > 0)
         rows = X[curved] * np.sqrt(curvature[curved, None])
-        steps, no_row = np.eye(linear.n_offsets, linear.n_parameters, linear.n_weights), np.zeros(linear.n_nodes, bool)
+        steps = np.eye(linear.n_offsets, linear.n_parameters, linear.n_weights)
+        no_row = np.zeros(linear.n_nodes, bool)
         by_step = np.array([self._curvature_times(linear.values(step, no_row)) for step in steps])
         across = (by_step[:, curved] / np.sqrt(curvature[curved])) @ rows
         return np.block([[rows.T @ rows, across.T], [across, np.array(list(map(linear.offset_adjoint, by_step)))]])

@@ -40,11 +40,13 @@ def assign_to_shards(linear: LinearMap, blocks: Blocks, count: int) -> list[Ints
 
 def shard_of(linear: LinearMap, blocks: Blocks, index: Ints) -> Shard:
     """Return these blocks as a problem of their own, on the same parameters."""
-    features, n_labels = linear.features, linear.n_labels
+    features = linear.features
+    n_labels = linear.n_labels
     if len(index) == len(blocks):
         return Shard(linear, blocks, np.arange(features.n_rows))
     blocks = blocks.subset(np.bincount(index, minlength=len(blocks)) > 0)
-    is_listed, is_needed = np.zeros(len(blocks.nodes), dtype=bool), np.zeros(features.n_rows + 1, dtype=bool)
+    is_listed = np.zeros(len(blocks.nodes), dtype=bool)
+    is_needed = np.zeros(features.n_rows + 1, dtype=bool)
     for sets in (blocks.winners, blocks.losers):
         _mark_sets(sets, is_listed, is_needed)
     nodes = blocks.nodes[is_listed]
@@ -52,11 +54,13 @@ def shard_of(linear: LinearMap, blocks: Blocks, index: Ints) -> Shard:
     is_needed[row] = True
     rows = np.flatnonzero(is_needed[:-1])
     if len(rows) and rows[-1] - rows[0] < _SPARE_ROWS * len(rows):
-        matrix, rows = features.matrix[rows[0] : rows[-1] + 1], np.arange(rows[0], rows[-1] + 1)
+        matrix = features.matrix[rows[0] : rows[-1] + 1]
+        rows = np.arange(rows[0], rows[-1] + 1)
     else:
         rows = rows if len(rows) else np.arange(1)  # Arcs between thresholds need no row.
         matrix = features.matrix[rows]
-    shift, position = np.full(features.n_rows + 1, len(rows) - features.n_rows), offsets_of(is_listed)
+    shift = np.full(features.n_rows + 1, len(rows) - features.n_rows)
+    position = offsets_of(is_listed)
     shift[rows] = np.arange(len(rows)) - rows
 
     def renumbered(sets: Ints) -> Ints:

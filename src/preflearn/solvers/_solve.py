@@ -20,7 +20,9 @@ from preflearn.solvers._positional import follow_positions
 from preflearn.solvers._problem import Problem, Solution
 
 SOLVERS = ("auto", "newton", "dual", "online")
-_NEWTON_TURN, _WIDE_NEWTON_TURN, _DUAL_TURN = 60, 20, 15
+_NEWTON_TURN = 60
+_WIDE_NEWTON_TURN = 20
+_DUAL_TURN = 15
 _DUAL_TURN_SWEEPS = 200  # Over all the arcs. They take about as long as Newton's turn.
 _GENTLE_STIFFNESS = 3.0
 _CROWDED_ARCS = 30  # Per parameter. So many are seldom separable.
@@ -81,16 +83,19 @@ class Solver:
         best, method = min(results, key=lambda result: _gap(result[0]))
         if not best.has_converged and n_iter < self.max_iter:
             solution = method(problem, C, best, self.max_iter - n_iter)
-            best, n_iter = min(best, solution, key=_gap), n_iter + solution.n_iter
+            best = min(best, solution, key=_gap)
+            n_iter = n_iter + solution.n_iter
         return replace(best, n_iter=n_iter)
 
     def _turn(
         self, run: Callable[[Solution | None, int], Solution], start: Solution | None, length: int, max_iter: int
     ) -> Solution:
         """Run `length` iterations, and go on while as many again, at the same pace, would close the gap."""
-        solution, gap_before = run(start, min(length, max_iter)), 1.0
+        solution = run(start, min(length, max_iter))
+        gap_before = 1.0
         while solution.n_iter < max_iter and self.tol < _gap(solution) <= (self.tol * gap_before) ** 0.5:
-            gap_before, more = _gap(solution), run(solution, min(length, max_iter - solution.n_iter))
+            gap_before = _gap(solution)
+            more = run(solution, min(length, max_iter - solution.n_iter))
             solution = replace(min(solution, more, key=_gap), n_iter=solution.n_iter + more.n_iter)
         return solution
 
@@ -139,6 +144,7 @@ def _is_crowded(problem: Problem) -> bool:
 
 def _is_gentle(problem: Problem, C: float) -> bool:
     """Whether labels meet only thresholds, and one update takes an arc to its bound. The dual then needs few sweeps."""
-    blocks, linear = problem.blocks, problem.linear
+    blocks = problem.blocks
+    linear = problem.linear
     is_plain = blocks.n_thresholds > 0 and _n_arcs(problem) <= linear.n_scores
     return bool(is_plain and C * blocks.cost.mean() * linear.features.squared_norms.mean() <= _GENTLE_STIFFNESS)

@@ -24,7 +24,8 @@ class Survey:
     """Goes shard by shard, as a score for every row and label may take more room than the data and the weights."""
 
     def __init__(self, problem: Problem) -> None:
-        linear, blocks = problem.linear, problem.blocks
+        linear = problem.linear
+        blocks = problem.blocks
         count = 1 + linear.n_scores // _SHARD_SCORES if linear.n_labels > 1 else 1
         first_keys = offsets_of(blocks.arc_counts)
         self._shards = [_ShardSurvey(problem, index, first_keys) for index in assign_to_shards(linear, blocks, count)]
@@ -34,13 +35,17 @@ class Survey:
 
     def at(self, theta: Floats, known: Arcs, per_node: int, reach: float) -> Findings:
         """See `WorstArcs.find`."""
-        owner, known_leads = self._owner[known.block], np.empty(len(known.key))
-        risk, new, new_leads = 0.0, [], []
+        owner = self._owner[known.block]
+        known_leads = np.empty(len(known.key))
+        risk = 0.0
+        new = []
+        new_leads = []
         is_origin = not theta.any()
         for number, shard in enumerate(self._shards):
             own = np.flatnonzero(owner == number)
             found = shard.at(None if is_origin else theta, known.take(own), per_node, reach)
-            risk, known_leads[own] = risk + found.risk, found.leads[: len(own)]
+            risk = risk + found.risk
+            known_leads[own] = found.leads[: len(own)]
             new.append(found.new)
             new_leads.append(found.leads[len(own) :])
         return Findings(risk, Arcs.joined(new), np.concatenate([known_leads, *new_leads]))
@@ -50,7 +55,9 @@ class _ShardSurvey:
     """Takes and returns arcs as the whole problem numbers them."""
 
     def __init__(self, problem: Problem, blocks: Ints, first_keys: Ints) -> None:
-        self.blocks, self._first_keys, self._loss = blocks, first_keys[blocks], problem.loss
+        self.blocks = blocks
+        self._first_keys = first_keys[blocks]
+        self._loss = problem.loss
         self._linear, self._own_blocks, rows = shard_of(problem.linear, problem.blocks, blocks)
         self._rows = np.append(rows, problem.linear.features.n_rows)
         self._shift = (self._rows - np.arange(len(self._rows))) * self._linear.n_labels

@@ -38,7 +38,8 @@ class WorkingSet:
 
     def graphs(self, blocks: Blocks) -> Ints:
         """Number the graphs that several arcs may share; the other arcs get `OWN_GRAPH`."""
-        arcs, graph = self.arcs, np.full(len(self), OWN_GRAPH)
+        arcs = self.arcs
+        graph = np.full(len(self), OWN_GRAPH)
         shared = np.flatnonzero(blocks.mapping[arcs.block] != CostMapping.DISAGREEMENT)
         graph[shared] = number_graphs(blocks, arcs.block[shared], arcs.winner[shared], arcs.loser[shared])
         return graph
@@ -49,11 +50,15 @@ class Layout:
 
     def __init__(self, linear: LinearMap) -> None:
         self._linear = linear
-        features, matrix = linear.features, linear.features.matrix
+        features = linear.features
+        matrix = linear.features.matrix
         if features.is_sparse and features.n_stored:
-            data, columns, starts = matrix.data, matrix.indices.astype(np.int32, copy=False), matrix.indptr
+            data = matrix.data
+            columns = matrix.indices.astype(np.int32, copy=False)
+            starts = matrix.indptr
         else:
-            data, columns = ((matrix.data if features.is_sparse else matrix.ravel()), np.empty(0, dtype=np.int32))
+            data = matrix.data if features.is_sparse else matrix.ravel()
+            columns = np.empty(0, dtype=np.int32)
             starts = np.arange(features.n_rows + 1) * (features.n_stored // features.n_rows)
         self.rows = Rows(frozen(data), frozen(columns), starts.astype(np.int64), features.squared_norms)
         coding = sparse.eye_array(linear.n_labels) if linear.coding is None else sparse.csr_array(linear.coding)
@@ -72,7 +77,8 @@ class Layout:
         A score with no intercept, and a threshold that is not learned, take a last offset, which stays at 0.
         """
         linear = self._linear
-        offsets, is_score = linear.offset_of(nodes).astype(np.int32), nodes < linear.n_scores
+        offsets = linear.offset_of(nodes).astype(np.int32)
+        is_score = nodes < linear.n_scores
         rows = nodes // linear.n_labels * is_score
         return rows, np.where(is_score, nodes - rows * linear.n_labels, linear.n_labels).astype(np.int32), offsets
 

@@ -35,6 +35,8 @@ def ideal_dcg(gains: Floats, sizes: Ints, k: int | None = None) -> Floats:
 
 def ndcg_of_retrieved(retrieved: ArrayLike, judged: ArrayLike, k: int) -> float:
     """Return one list's NDCG@k from the gains in retrieved order and those of all judged items; 0 if none gains."""
-    found, best = np.asarray(retrieved, dtype=np.float64), np.asarray(judged, dtype=np.float64)
-    [reached], [ideal] = dcg(found, np.array([len(found)]), k), ideal_dcg(best, np.array([len(best)]), k)
+    found = np.asarray(retrieved, dtype=np.float64)
+    best = np.asarray(judged, dtype=np.float64)
+    [reached] = dcg(found, np.array([len(found)]), k)
+    [ideal] = ideal_dcg(best, np.array([len(best)]), k)
     return float(reached / ideal) if ideal else 0.0

@@ -11,7 +11,8 @@ from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.types import Array, Floats
 from preflearn.targets._groups import is_missing_value
 
-_MAX_FRACTIONAL_GRADES, _MAX_GRADES = 50, 1000
+_MAX_FRACTIONAL_GRADES = 50
+_MAX_GRADES = 1000
 _MAX_MAGNITUDE = 1e30  # Trees sum targets in single precision, which ends at 3e38.
 
 

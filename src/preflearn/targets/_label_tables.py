@@ -9,7 +9,8 @@ from preflearn._utils.checks import as_floats
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Matrix
 
-PRIMARY, SECONDARY = 2, 1
+PRIMARY = 2
+SECONDARY = 1
 
 
 def check_label_sets(Y: Any, name: str = "Y") -> Matrix:
