@@ -1,20 +1,5 @@
 """Node values, preferences and a loss give a value, a gradient and a curvature. Only `Objective` is public."""
 
-from preflearn.risk._bands import Bands
-from preflearn.risk._interface import Sketch, Tangents
-from preflearn.risk._loops import softmax_of_runs
-from preflearn.risk._objective import Objective
-from preflearn.risk._total import TotalRisk, list_tangents
-from preflearn.risk._worst_arcs import Arcs, WorstArcs
+import lazy_loader
 
-__all__ = [
-    "Arcs",
-    "Bands",
-    "Objective",
-    "Sketch",
-    "Tangents",
-    "TotalRisk",
-    "WorstArcs",
-    "list_tangents",
-    "softmax_of_runs",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,38 @@
+from ._centering import center_of, centered, column_totals, has_far_column
+from ._dual import start_from_part
+from ._features import Features, is_surely_finite
+from ._linear_map import LabelModel, LinearMap, Parameters
+from ._loss_table import tabulate, tangent_at
+from ._online import Online, OnlineState
+from ._oracle import Line, Oracle, RiskExpansion, Summand, local_oracle
+from ._problem import Problem, Solution
+from ._shard_expansion import ShardExpansion, arcs_to_sample
+from ._solve import SOLVERS, Solver
+
+__all__ = [
+    "SOLVERS",
+    "Features",
+    "LabelModel",
+    "Line",
+    "LinearMap",
+    "Online",
+    "OnlineState",
+    "Oracle",
+    "Parameters",
+    "Problem",
+    "RiskExpansion",
+    "ShardExpansion",
+    "Solution",
+    "Solver",
+    "Summand",
+    "arcs_to_sample",
+    "center_of",
+    "centered",
+    "column_totals",
+    "has_far_column",
+    "is_surely_finite",
+    "local_oracle",
+    "start_from_part",
+    "tabulate",
+    "tangent_at",
+]
