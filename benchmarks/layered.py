@@ -204,7 +204,7 @@ def patents():
     LayeredClassifier(solver="dual").fit(X[:20], Y[:20])
     start = time.perf_counter()
     memory, model = extra_memory(lambda: LayeredClassifier().fit(X, Y))
-    say(f"{time.perf_counter() - start:.0f} s, {memory / 1000:.2f} GB beyond X, gap {model.duality_gap_:.1e}")
+    say(f"{time.perf_counter() - start:.0f} s, {memory / 1000:.2f} GB beyond X, duality gap {model.duality_gap_:.1e}")
 
 
 def simulated_tags(n_labels, n_rows=10_000, n_words=5_000):

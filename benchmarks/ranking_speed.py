@@ -80,7 +80,8 @@ def one_list():
         seconds, model = timed(lambda: ranker.fit(X, y))
         memory, _ = extra_memory(lambda: ranker.fit(X, y))
         pairs = Preferences.from_grades(y).n_arcs
-        say(f"{n_rows:,} rows, {pairs:.2g} pairs: {seconds:.2f} s, {memory:.0f} MB extra, gap {model.duality_gap_:.1e}")
+        say(f"{n_rows:,} rows, {pairs:.2g} pairs: {seconds:.2f} s, {memory:.0f} MB extra")
+        say(f"  duality gap {model.duality_gap_:.1e}")
         return np.array([seconds, memory])
 
     small = measure(100_000)
@@ -95,7 +96,8 @@ def kernel_pools():
     start = time.perf_counter()
     memory, model = extra_memory(lambda: InstanceRanker(kernel="rbf", C=0.01).fit(X, y, groups))
     seconds = time.perf_counter() - start
-    say(f"{seconds:.0f} s, {memory / 1000:.2f} GB beyond X, rank {len(model.support_)}, gap {model.duality_gap_:.1e}")
+    say(f"{seconds:.0f} s, {memory / 1000:.2f} GB beyond X, rank {len(model.support_)}")
+    say(f"duality gap {model.duality_gap_:.1e}")
 
 
 @benchmark
@@ -105,7 +107,7 @@ def smooth_losses():
 
     def measure(loss, C):
         seconds, model = timed(lambda: InstanceRanker(loss=loss, C=C, single_group=True).fit(X, y))
-        say(f"{loss}, C={C:g}: {seconds:.2f} s in {model.n_iter_} steps, gap {model.duality_gap_:.1e}")
+        say(f"{loss}, C={C:g}: {seconds:.2f} s in {model.n_iter_} steps, duality gap {model.duality_gap_:.1e}")
         return seconds
 
     hinge = measure("hinge", 1e-6)

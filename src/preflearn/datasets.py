@@ -53,7 +53,7 @@ def make_pools(
     if n_extra < 0:
         raise InputError(f"n_selected={n_selected} is too few for {n_pools} pools. Select at least one per pool.")
     places = 1 + np.bincount(rng.integers(n_pools, size=n_extra), minlength=n_pools)
-    return X, (Groups.of(groups, len(X)).ranks(merit) <= places[groups]).astype(np.int64), groups
+    return X, _select_best(merit, groups, places), groups
 
 
 def make_promotions(
@@ -80,7 +80,12 @@ def make_promotions(
     criterion = groups // tenure % n_criteria
     merit = scores[np.arange(len(X)), criterion] + noise * rng.standard_normal(len(X))
     places = np.minimum(rng.geometric(0.75, n_pools), 7)
-    return X, (Groups.of(groups, len(X)).ranks(merit) <= places[groups]).astype(np.int64), groups
+    return X, _select_best(merit, groups, places), groups
+
+
+def _select_best(merit: Floats, groups: Ints, places: Ints) -> Ints:
+    ranks = Groups.of(groups, len(merit)).ranks(merit)
+    return (ranks <= places[groups]).astype(np.int64)
 
 
 def _simulate(
@@ -96,4 +101,5 @@ def _simulate(
     X = rng.standard_normal((n_groups * n_rows, n_features))
     for part in np.array_split(X, 1 + (X.size >> 20)):
         part[:] = part @ mixing
-    return X, X @ weights + noise * rng.standard_normal(len(X)), np.repeat(np.arange(n_groups), n_rows)
+    merit = X @ weights + noise * rng.standard_normal(len(X))
+    return X, merit, np.repeat(np.arange(n_groups), n_rows)

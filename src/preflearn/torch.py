@@ -73,6 +73,8 @@ def _autograd_function() -> Any:
             if torch.is_grad_enabled():
                 raise RuntimeError("preference_loss has no second derivative. Drop create_graph=True.")
             by_score, by_threshold = context.saved_tensors
-            return None, upstream * by_score, None if by_threshold is None else upstream.to(by_threshold) * by_threshold
+            if by_threshold is not None:
+                by_threshold = upstream.to(by_threshold) * by_threshold
+            return None, upstream * by_score, by_threshold
 
     return PreferenceLoss

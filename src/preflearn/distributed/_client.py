@@ -24,7 +24,8 @@ def cluster(scheduler: str | None, n_workers: int | None, memory: str | None) ->
         ) from None
     with ExitStack() as stack:
         if scheduler is None:
-            client = stack.enter_context(distributed.Client(stack.enter_context(_local_cluster(n_workers, memory))))
+            workers = stack.enter_context(_local_cluster(n_workers, memory))
+            client = stack.enter_context(distributed.Client(workers))
             client.run(_ignore_interrupts)
         else:
             _check_workers(stack.enter_context(_connect(scheduler)))
@@ -35,8 +36,8 @@ def cluster(scheduler: str | None, n_workers: int | None, memory: str | None) ->
             raise
         except distributed.KilledWorker:
             raise InputError(
-                "Workers died again and again on one task, most likely out of memory. Give each more, as with "
-                "--worker-memory, or write Parquet with smaller row groups. A group must fit in one worker."
+                "Workers died again and again on one task, most likely out of memory. Raise `worker_memory`, "
+                "or write Parquet with smaller row groups. A group must fit in one worker."
             ) from None
 
 
@@ -49,7 +50,7 @@ def _local_cluster(n_workers: int | None, memory: str | None) -> Any:
     except ValueError:
         limit = 0
     if limit != "auto" and limit < 500e6:
-        raise InputError(f"--worker-memory must be a size of at least 500MB, such as 4GB; got {memory!r}.")
+        raise InputError(f"`worker_memory` must be a size of at least 500MB, such as 4GB; got {memory!r}.")
     return LocalCluster(
         n_workers=n_workers,
         threads_per_worker=1,

@@ -16,7 +16,7 @@ from preflearn._utils.types import Floats
 from preflearn.distributed._part import Part
 from preflearn.distributed._partitions import Delayed, compute, later
 from preflearn.losses import Loss
-from preflearn.solvers import Expansion, LabelModel, Line, ShardExpansion, Summand, arcs_to_sample
+from preflearn.solvers import LabelModel, Line, RiskExpansion, ShardExpansion, Summand, arcs_to_sample
 
 _FAN_IN = 8
 _LEAST_SAMPLED = 1000
@@ -29,7 +29,7 @@ class ClusterOracle:
     model: LabelModel
     loss: Loss
 
-    def __call__(self, theta: Floats, width: float) -> Expansion:
+    def __call__(self, theta: Floats, width: float) -> RiskExpansion:
         return _ClusterExpansion(self, theta, width)
 
     def ask(self, theta: Floats, width: float, questions: tuple[Callable[..., Any], ...], *arguments: Any) -> list:
@@ -42,7 +42,7 @@ class ClusterOracle:
         return compute(sums)[0]
 
 
-class _ClusterExpansion(Expansion):
+class _ClusterExpansion(RiskExpansion):
     is_remote = True
 
     def __init__(self, oracle: ClusterOracle, theta: Floats, width: float) -> None:
@@ -64,15 +64,15 @@ class _ClusterExpansion(Expansion):
             return self._known[question]
         return self._oracle.ask(self._theta, self._width, (question,), *arguments)[0]
 
-    def with_width(self, width: float) -> Expansion:
+    def with_width(self, width: float) -> RiskExpansion:
         return self._oracle(self._theta, width)
 
     def line(self, direction: Floats) -> Line:
-        def expansion_at(theta: Floats, length: float) -> tuple[Expansion, float]:
+        def expansion_at(theta: Floats, length: float) -> tuple[RiskExpansion, float]:
             expansion = self._oracle(theta, self._width)
-            return expansion, float(
-                expansion.gradient.by_parameter @ direction
-            ) if expansion.totals.smoothed < 1e200 else np.inf
+            has_overflowed = not expansion.totals.smoothed < 1e200
+            slope = np.inf if has_overflowed else float(expansion.gradient.by_parameter @ direction)
+            return expansion, slope
 
         return expansion_at
 

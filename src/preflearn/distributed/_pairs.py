@@ -35,7 +35,8 @@ def samples_of_pairs(X: Any, pairs: Any, options: dict[str, Any]) -> list[Delaye
     chunks = samples_of(pairs, pairs, options, "pairs")
     chunks = [later(_renumbered, number, offsets[-1])(chunk) for number, chunk in enumerate(chunks)]
     samples = []
-    for chunk, holders in zip(chunks, compute([later(_holders, offsets)(chunk) for chunk in chunks]), strict=True):
+    holders_of_chunks = compute([later(_holders, offsets)(chunk) for chunk in chunks])
+    for chunk, holders in zip(chunks, holders_of_chunks, strict=True):
         rows = [later(_compared_rows, offsets[holder])(blocks[holder], chunk) for holder in holders]
         if rows:
             samples.append(later(_with_rows)(chunk, *rows))

@@ -109,10 +109,8 @@ class Supervisor:
             raise NoPreferenceError(
                 f"There is no preference to learn from in these {self.n_rows:,} rows. Check the target and the groups."
             )
-        if (
-            len({(one.outline.n_labels, one.n_columns, *getattr(one.first_row, "columns", ())) for one in summaries})
-            > 1
-        ):
+        layouts = {(one.outline.n_labels, one.n_columns, *getattr(one.first_row, "columns", ())) for one in summaries}
+        if len(layouts) > 1:
             raise InputError(
                 "The partitions differ in their features or labels. Give all the same columns, in one order."
             )

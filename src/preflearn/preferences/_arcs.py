@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from preflearn._utils.checks import as_broadcast, as_indices, as_weights, check_count
 from preflearn._utils.errors import InputError
-from preflearn.preferences._blocks import Blocks, node_sets, threshold_nodes
+from preflearn.preferences._blocks import Blocks, threshold_nodes
 from preflearn.targets import Groups
 
 
@@ -43,11 +43,9 @@ def arc_blocks(
     if is_self.any():
         raise InputError(f"Arc {np.argmax(is_self)} prefers a node to itself. Drop such arcs.")
     size = len(is_self)
-    winner = 2 * np.arange(size)
-    return Blocks.build(
-        nodes,
-        node_sets(winner, winner + 1),
-        node_sets(winner + 1, winner + 2),
+    return Blocks.of_arcs(
+        nodes[::2],
+        nodes[1::2],
         cost=as_weights(cost, "cost", size, "arc"),
         margin=as_broadcast(margin, "margin", size, "arc"),
         supervision=Groups.of(graphs, size, "arc").codes,

@@ -62,6 +62,11 @@ def node_sets(start: ArrayLike, stop: ArrayLike, rest_of_row: ArrayLike = LISTED
     return np.column_stack(np.broadcast_arrays(start, stop, rest_of_row)).astype(np.int64, copy=False)
 
 
+def single_nodes(position: Ints) -> Ints:
+    """Describe sets that each hold the one node at a position."""
+    return node_sets(position, position + 1)
+
+
 def threshold_nodes(index: ArrayLike) -> Ints:
     """Thresholds count down from −1, so that their numbers do not depend on the number of rows."""
     return -1 - np.asarray(index, dtype=np.int64)
@@ -130,6 +135,13 @@ class Blocks:
         )
         return blocks.subset((blocks.cost > 0) & (blocks.arc_counts > 0))
 
+    @classmethod
+    def of_arcs(cls, winner: Array, loser: Array, **options: Any) -> "Blocks":
+        """Build a block for each arc between these nodes. The options are those of `build`."""
+        nodes = np.column_stack([winner, loser]).ravel()
+        first = 2 * np.arange(len(winner))
+        return cls.build(nodes, single_nodes(first), single_nodes(first + 1), **options)
+
     def __len__(self) -> int:
         return len(self.cost)
 
@@ -173,6 +185,18 @@ class Blocks:
             return self
         return replace(self, **{name: getattr(self, name)[keep] for name in _PER_BLOCK})
 
+    def among_entries(self, is_kept: Mask) -> "Blocks":
+        """Keep the flagged entries of `nodes`. The sets lose the others."""
+        position = offsets_of(is_kept)
+        return replace(
+            self,
+            nodes=self.nodes[is_kept],
+            repeats=self.repeats[is_kept] if len(self.repeats) else self.repeats,
+            gains=self.gains[is_kept] if len(self.gains) else self.gains,
+            winners=np.column_stack([position[self.winners[:, :2]], self.winners[:, 2]]),
+            losers=np.column_stack([position[self.losers[:, :2]], self.losers[:, 2]]),
+        )
+
     @property
     def follows_positions(self) -> bool:
         return bool((self.costing == Costing.NDCG).any())
@@ -180,7 +204,7 @@ class Blocks:
     def check_costs_are_fixed(self) -> None:
         if self.follows_positions:
             raise InputError(
-                'costs="ndcg" follows the positions of all rows as they are fitted, so it cannot serve partial_fit, '
+                'costs="ndcg" needs the current positions of all rows, so it does not work with partial_fit, '
                 'a linear model on a cluster, or a Gaussian process. Use costs="gain".'
             )
 
@@ -194,7 +218,7 @@ class Blocks:
         """Take the disagreement mapping as domination."""
         if self.splits_arcs:
             raise InputError(
-                'With gain costs and so many grades, softmax needs mapping="domination". It is the same loss.'
+                'With gain costs and this many grades, softmax needs mapping="domination", which gives the same loss.'
             )
         is_summed = self.mapping == CostMapping.DISAGREEMENT
         return replace(self, mapping=np.where(is_summed, CostMapping.DOMINATION, self.mapping))
@@ -224,7 +248,8 @@ class Blocks:
             total += sum_by(sets[~is_listed, 2], (share * self.sizes(sets))[~is_listed], n_rows)
             _, owner, node, weight = self.members(sets[is_listed])
             is_score = (node >= 0) & (node < n_scores)
-            total += sum_by(node[is_score] // self.n_labels, (share[is_listed][owner] * weight)[is_score], n_rows)
+            per_member = share[is_listed][owner] * weight
+            total += sum_by(node[is_score] // self.n_labels, per_member[is_score], n_rows)
         return total
 
     def total_cost(self) -> float:

@@ -7,7 +7,7 @@ from preflearn._utils.arrays import offsets_of
 from preflearn._utils.checks import as_floats, as_vector, check_option
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Floats
-from preflearn.preferences._blocks import Blocks, node_sets
+from preflearn.preferences._blocks import Blocks, node_sets, single_nodes
 from preflearn.targets import Groups
 
 CLICK_RULES = ("skip_above", "unclicked")
@@ -30,11 +30,13 @@ def inverse_propensities(propensity: ArrayLike | None, position: Floats, clip: f
 def check_clicks(clicks: ArrayLike, positions: ArrayLike) -> tuple[Floats, Floats]:
     clicked = as_vector(clicks, "clicks")
     position = as_vector(positions, "positions", len(clicked))
-    if (is_odd := (clicked != 0) & (clicked != 1)).any():
+    is_odd = (clicked != 0) & (clicked != 1)
+    if is_odd.any():
         raise InputError(
             f"Row {np.argmax(is_odd)} has the click {clicked[is_odd][0]:g}. Use 1 for clicked and 0 for not."
         )
-    if (is_odd := (position < 1) | (position % 1 != 0)).any():
+    is_odd = (position < 1) | (position % 1 != 0)
+    if is_odd.any():
         raise InputError(f"Row {np.argmax(is_odd)} has the position {position[is_odd][0]:g}. Count positions from 1.")
     return clicked, position
 
@@ -45,7 +47,8 @@ def click_blocks(clicked: Floats, position: Floats, groups: Groups, cost: Floats
     order = np.lexsort((position, groups.codes))
     group = groups.codes[order]
     is_click = clicked[order] == 1
-    if (is_repeat := (np.diff(group) == 0) & (np.diff(position[order]) == 0)).any():
+    is_repeat = (np.diff(group) == 0) & (np.diff(position[order]) == 0)
+    if is_repeat.any():
         row = order[np.argmax(is_repeat)]
         raise InputError(
             f"The group {groups.ids.tolist()[groups.codes[row]]!r} has two rows at position {position[row]:g}. "
@@ -58,5 +61,5 @@ def click_blocks(clicked: Floats, position: Floats, groups: Groups, cost: Floats
     own = len(skipped) + np.arange(len(clicks))
     losers = node_sets(bounds[group[is_click]], stop)
     return Blocks.build(
-        np.append(skipped, clicks), node_sets(own, own + 1), losers, supervision=group[is_click], cost=cost[clicks]
+        np.append(skipped, clicks), single_nodes(own), losers, supervision=group[is_click], cost=cost[clicks]
     )

@@ -21,8 +21,9 @@ class Disjunctions:
     def of(cls, blocks: Blocks) -> "Disjunctions":
         block = np.flatnonzero(blocks.mapping == CostMapping.ANY)
         block = block[np.argsort(blocks.supervision[block], kind="stable")]
-        ends = (blocks.nodes[sets[block, 0]] for sets in (blocks.winners, blocks.losers))
-        return cls(block, run_offsets(blocks.supervision[block]), *ends)
+        winner = blocks.nodes[blocks.winners[block, 0]]
+        loser = blocks.nodes[blocks.losers[block, 0]]
+        return cls(block, run_offsets(blocks.supervision[block]), winner, loser)
 
     def leads(self, values: Floats) -> Floats:
         return values[self.winner] - values[self.loser]

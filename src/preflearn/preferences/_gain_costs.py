@@ -8,7 +8,7 @@ import numpy as np
 from preflearn._utils.arrays import expand_ranges, offsets_of, run_ids, run_offsets
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Floats, Ints
-from preflearn.preferences._blocks import Blocks, Costing, CostMapping, node_sets
+from preflearn.preferences._blocks import Blocks, Costing, CostMapping, node_sets, single_nodes
 from preflearn.targets import discounts
 
 TRUNCATION = 30
@@ -52,9 +52,9 @@ def with_gains_applied(blocks: Blocks, *, lists_arcs: bool = False) -> Blocks:
     if not (has_gains & is_summed).any():
         if n_members.sum() > _MAX_MEMBERS:
             raise InputError(
-                f"With gain costs, softmax and the mappings that take a maximum need room for rows × grades, and "
-                f"{n_members.sum():,} exceed the limit of {_MAX_MEMBERS:,}. Round the grades, or use "
-                'mapping="disagreement" with another loss.'
+                f"These gain costs need {n_members.sum():,} entries (rows × grades), over the limit of "
+                f"{_MAX_MEMBERS:,}. Round the grades, or use "
+                'mapping="disagreement" with a loss other than softmax.'
             )
         return with_gains_applied(blocks, lists_arcs=True)
     others = with_gains_applied(blocks.subset(~(has_gains & is_summed)))
@@ -80,10 +80,8 @@ def at_positions(blocks: Blocks, values: Floats) -> Blocks:
     lower = lower[differs]
     winner, loser = np.where(gain[upper] > gain[lower], [entry[upper], entry[lower]], [entry[lower], entry[upper]])
     factor = np.abs(gain[upper] - gain[lower]) * (discount[upper] - discount[lower])
-    sides = node_sets(winner, winner + 1), node_sets(loser, loser + 1)
-    return _joined(
-        blocks.subset(blocks.costing != Costing.NDCG), _like(blocks, lists.block[owner[upper]], *sides, factor)
-    )
+    arcs = _like(blocks, lists.block[owner[upper]], single_nodes(winner), single_nodes(loser), factor)
+    return _joined(blocks.subset(blocks.costing != Costing.NDCG), arcs)
 
 
 def _level_pairs(blocks: Blocks, lists: GradedLists, levels: Ints) -> Blocks:

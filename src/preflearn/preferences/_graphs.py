@@ -6,7 +6,7 @@ import numpy as np
 
 from preflearn._utils.arrays import number_pairs, run_offsets
 from preflearn._utils.types import Floats, Ints
-from preflearn.preferences._blocks import Blocks, CostMapping, node_sets
+from preflearn.preferences._blocks import Blocks, CostMapping, single_nodes
 
 
 def number_graphs(blocks: Blocks, block: Ints, winner: Ints, loser: Ints) -> Ints:
@@ -52,7 +52,7 @@ class Graphs:
         winner_set[len(whole) :][is_winner] = 2 * size + single[is_winner]
         loser_set[len(whole) :][~is_winner] = 2 * size + single[~is_winner]
         position = len(blocks.nodes) + single
-        sets = np.vstack([blocks.winners, blocks.losers, node_sets(position, position + 1)])
+        sets = np.vstack([blocks.winners, blocks.losers, single_nodes(position)])
         sign = np.concatenate([-np.ones(size), np.ones(size), np.where(is_winner, -1.0, 1.0)])
         used, renumbered = np.unique(np.stack([winner_set, loser_set]), return_inverse=True)
 

@@ -11,7 +11,7 @@ from preflearn._utils.arrays import run_ids, run_offsets, sum_by
 from preflearn._utils.checks import as_broadcast, as_weights
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array, Floats, Ints
-from preflearn.preferences._blocks import Blocks, Costing, node_sets
+from preflearn.preferences._blocks import Blocks, Costing, node_sets, single_nodes
 from preflearn.targets import Groups, dcg, exponential_gains
 
 GroupValues = Mapping[Any, float] | ArrayLike
@@ -28,8 +28,8 @@ def pair_blocks(
     loser = winner.reshape(size, 2)[:, ::-1].ravel()
     return Blocks.build(
         rows.ravel(),
-        node_sets(winner, winner + 1),
-        node_sets(loser, loser + 1),
+        single_nodes(winner),
+        single_nodes(loser),
         cost=(as_weights(cost, "cost", size, "pair")[:, None] * share).ravel(),
         margin=np.repeat(as_broadcast(margin, "margin", size, "pair"), 2),
         supervision=np.repeat(Groups.of(groups, size, "pair").codes, 2),

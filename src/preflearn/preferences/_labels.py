@@ -15,7 +15,8 @@ from preflearn.preferences._instances import halve_levels
 
 def rank_blocks(ranks: Floats, weight: Floats) -> Blocks:
     n_labels = ranks.shape[1]
-    nodes = (np.argsort(ranks, axis=1, kind="stable") + n_labels * np.arange(len(ranks))[:, None]).ravel()
+    best_first = np.argsort(ranks, axis=1, kind="stable")
+    nodes = (best_first + n_labels * np.arange(len(ranks))[:, None]).ravel()
     nodes = nodes[~np.isnan(ranks.ravel()[nodes])]
     winners, losers, row = halve_levels(nodes // n_labels, ranks.ravel()[nodes])
     return Blocks.build(nodes, winners, losers, supervision=row, cost=weight[row], n_labels=n_labels)
@@ -73,8 +74,5 @@ def partial_order_blocks(beats: Any, weight: Floats) -> Blocks:
 
 
 def _single_arcs(row: Ints, winner: Ints, loser: Ints, cost: Floats, n_labels: int) -> Blocks:
-    nodes = np.column_stack([winner, loser]) + n_labels * row[:, None]
-    first = 2 * np.arange(len(row))
-    winners = node_sets(first, first + 1)
-    losers = node_sets(first + 1, first + 2)
-    return Blocks.build(nodes.ravel(), winners, losers, supervision=row, cost=cost, n_labels=n_labels)
+    first = n_labels * row
+    return Blocks.of_arcs(first + winner, first + loser, supervision=row, cost=cost, n_labels=n_labels)

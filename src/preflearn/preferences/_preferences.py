@@ -137,16 +137,18 @@ class Preferences:
     def from_label_ranks(cls, Y: ArrayLike, *, sample_weight: ArrayLike | None = None) -> "Preferences":
         """Prefer each label of a row to those ranked after it. Here and below, a row is one supervision.
 
-        `Y[i, j]` is the rank of label j: 1 is best, equal values tie, NaN is unranked, gaps are allowed.
+        `Y[i, j]` is the rank of label j: 1 is best, equal values tie, NaN is unranked, and numbers may be skipped.
         """
         ranks = check_ranks(Y)
-        return cls(rank_blocks(ranks, as_weights(sample_weight, "sample_weight", len(ranks))), len(ranks))
+        weight = as_weights(sample_weight, "sample_weight", len(ranks))
+        return cls(rank_blocks(ranks, weight), len(ranks))
 
     @classmethod
     def from_partial_orders(cls, Y: ArrayLike, *, sample_weight: ArrayLike | None = None) -> "Preferences":
         """Prefer label a to b in row i where `Y[i, a, b]` is true, and wherever that follows by transitivity."""
         beats = check_partial_orders(Y)
-        return cls(partial_order_blocks(beats, as_weights(sample_weight, "sample_weight", len(beats))), len(beats))
+        weight = as_weights(sample_weight, "sample_weight", len(beats))
+        return cls(partial_order_blocks(beats, weight), len(beats))
 
     @classmethod
     def from_label_sets(
@@ -175,7 +177,7 @@ class Preferences:
 
         Parameters
         ----------
-        y : array of shape (n_rows,), or (n_rows, n_targets) where NaN marks a gap
+        y : array of shape (n_rows,), or (n_rows, n_targets) where NaN marks a missing grade
         order : sequence, optional
             The grades from lowest to highest. Text needs it, unless y is an ordered categorical.
         arcs : "all" or "adjacent"
@@ -241,7 +243,8 @@ class Preferences:
             By default, one more than the highest label named.
         """
         if disjunctions is not None:
-            if graphs is not None or not np.all(cost if cost is not None else 1):
+            has_free_arc = cost is not None and not np.all(cost)
+            if graphs is not None or has_free_arc:
                 raise InputError(
                     "Disjunctions take no graphs and no cost of 0. Build the other arcs apart, and add them with +."
                 )

@@ -4,9 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
-from preflearn._utils.arrays import offsets_of
 from preflearn._utils.types import Ints, Mask
 from preflearn.preferences._blocks import LISTED
 from preflearn.preferences._preferences import Preferences, raw_blocks
@@ -16,11 +14,8 @@ def among_rows(preferences: Preferences, is_kept: Mask) -> Preferences:
     """Keep the arcs that touch only the flagged rows."""
     blocks = raw_blocks(preferences)
     stays = (blocks.nodes < 0) | is_kept[np.maximum(blocks.nodes, 0) // blocks.n_labels]
-    position = offsets_of(stays)
-    winners, losers = (np.column_stack([position[sets[:, :2]], sets[:, 2]]) for sets in (blocks.winners, blocks.losers))
-    repeats, gains = (values[stays] if len(values) else values for values in (blocks.repeats, blocks.gains))
-    blocks = replace(blocks, nodes=blocks.nodes[stays], repeats=repeats, gains=gains, winners=winners, losers=losers)
-    rest_of_row = np.maximum(winners[:, 2], losers[:, 2])
+    blocks = blocks.among_entries(stays)
+    rest_of_row = np.maximum(blocks.winners[:, 2], blocks.losers[:, 2])
     is_left = (blocks.arc_counts > 0) & ((rest_of_row == LISTED) | is_kept[rest_of_row])
     return replace(preferences, _blocks=blocks.subset(is_left))
 
@@ -39,7 +34,7 @@ def linked_rows(preferences: Preferences, n_rows: int) -> Ints:
     block = np.flatnonzero(is_listed)[members.owner[is_score]] % len(blocks)
     edges = (np.ones(len(block), dtype=bool), (members.node[is_score] // blocks.n_labels, n_rows + block))
     graph = sparse.coo_array(edges, shape=(n_rows + len(blocks),) * 2)
-    return connected_components(graph, directed=False)[1][:n_rows].astype(np.int64)
+    return sparse.csgraph.connected_components(graph, directed=False)[1][:n_rows].astype(np.int64)
 
 
 def matchups(preferences: Preferences) -> Ints:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from preflearn._utils.arrays import run_ids
 from preflearn._utils.types import Floats, Ints, Matrix
-from preflearn.preferences._blocks import Blocks, node_sets, threshold_nodes
+from preflearn.preferences._blocks import Blocks, node_sets, single_nodes, threshold_nodes
 from preflearn.preferences._labels import member_nodes
 
 ARCS = ("all", "adjacent")
@@ -28,9 +28,8 @@ def ordinal_blocks(steps: Floats, n_grades: int, weight: Floats, arcs: str, is_s
         first, last = np.maximum(first, cut - 1), np.minimum(last, cut + 1)
     own = _each(len(scores))
     follows = np.tile(np.arange(per_scale) > 0, 1 if is_shared else n_labels)
-    return _assemble(
-        scores, [(own, node_sets(first, cut)), (node_sets(cut, last), own)], row, weight, n_labels, follows
-    )
+    sides = [(own, node_sets(first, cut)), (node_sets(cut, last), own)]
+    return _assemble(scores, sides, row, weight, n_labels, follows)
 
 
 def value_blocks(values: Floats, epsilon: float, weight: Floats) -> Blocks:
@@ -64,7 +63,7 @@ def layer_blocks(table: Matrix, weight: Floats, scheme: str, arcs: str) -> Block
     starts = members[:, 0]
     stops = members[:, 1]
     size = len(weight)
-    primary = node_sets(starts, starts + 1)
+    primary = single_nodes(starts)
     secondaries = node_sets(starts + 1, stops)
     lower = _fixed(size, len(nodes))
     upper = _fixed(size, len(nodes) + 1)
@@ -81,11 +80,11 @@ def layer_blocks(table: Matrix, weight: Floats, scheme: str, arcs: str) -> Block
 
 
 def _each(size: int) -> Ints:
-    return node_sets(np.arange(size), np.arange(size) + 1)
+    return single_nodes(np.arange(size))
 
 
 def _fixed(size: int, position: int) -> Ints:
-    return node_sets(np.full(size, position), position + 1)
+    return single_nodes(np.full(size, position))
 
 
 def _assemble(

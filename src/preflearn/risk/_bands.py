@@ -107,20 +107,21 @@ class Bands:
         """Return B with BᵀB the Laplacian, or about it."""
         head, tail, weight = self.draw(n_rows, rng)
         root = np.sqrt(weight)
-        return sparse.csr_array(
-            (
-                np.column_stack([root, -root]).ravel(),
-                np.column_stack([self.heads[head], self.tails[tail]]).ravel(),
-                2 * np.arange(len(root) + 1),
-            ),
-            shape=(len(root), self.n_nodes),
-        )
+        return arc_matrix(self.heads[head], self.tails[tail], root, -root, self.n_nodes)
 
 
 class BlockArcs(NamedTuple):
     bands: Bands
     block: Ints
     """The block of each head."""
+
+
+def arc_matrix(winner: Ints, loser: Ints, at_winner: Floats, at_loser: Floats, n_nodes: int) -> Matrix:
+    """Return a sparse matrix with a row per arc, which has these entries at the arc's two ends."""
+    entries = np.column_stack([at_winner, at_loser]).ravel()
+    columns = np.column_stack([winner, loser]).ravel()
+    starts = 2 * np.arange(len(winner) + 1)
+    return sparse.csr_array((entries, columns, starts), shape=(len(winner), n_nodes))
 
 
 def draw_by_weight(weight: Floats, count: int, rng: np.random.Generator) -> tuple[Ints, float]:

@@ -6,6 +6,7 @@ from scipy import sparse
 from preflearn._utils.arrays import run_ids
 from preflearn._utils.types import Floats
 from preflearn.preferences import Blocks, Disjunctions
+from preflearn.risk._bands import arc_matrix
 from preflearn.risk._interface import Derivatives
 from preflearn.risk._smoothing import Smoothing
 
@@ -19,10 +20,8 @@ class DisjunctiveRisk:
         self._cost = blocks.cost[choices.block]
         self._shift = blocks.margin[choices.block] - 1
         self._owner = run_ids(choices.offsets)
-        n_arcs = len(self._cost)
-        ends = np.column_stack([choices.winner, choices.loser]).ravel()
-        entries = (np.tile([1.0, -1.0], n_arcs), ends, np.arange(0, len(ends) + 1, 2))
-        self._to_margins = sparse.csr_array(entries, shape=(n_arcs, n_nodes))
+        ones = np.ones(len(self._cost))
+        self._to_margins = arc_matrix(choices.winner, choices.loser, ones, -ones, n_nodes)
 
     def derivatives(self, values: Floats, width: float) -> Derivatives:
         offsets = self._choices.offsets

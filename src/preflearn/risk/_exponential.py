@@ -6,7 +6,7 @@ from preflearn._utils.arrays import sum_by
 from preflearn._utils.types import Floats
 from preflearn.preferences import Blocks
 from preflearn.risk._bands import Bands
-from preflearn.risk._interface import Evaluation
+from preflearn.risk._interface import RiskEvaluation
 from preflearn.risk._loops import softmax_of_runs
 
 
@@ -18,7 +18,7 @@ class ExponentialRisk:
         self._losers = blocks.members(blocks.losers)
         self._log_cost = np.log(blocks.cost) + blocks.margin - 1
 
-    def evaluate(self, values: Floats, width: float) -> Evaluation:
+    def evaluate(self, values: Floats, width: float) -> RiskEvaluation:
         winners = self._winners
         losers = self._losers
         winner_share, log_winners = softmax_of_runs(-values[winners.node], winners.weight, winners.offsets)
@@ -30,4 +30,4 @@ class ExponentialRisk:
         first, last = losers.offsets[winners.owner], losers.offsets[winners.owner + 1]
         bands = Bands(len(values), winners.node, per_winner, first, last, losers.node, loser_share)
         total = float(per_block.sum())
-        return Evaluation(total, total, total, gradient, (bands,))
+        return RiskEvaluation(total, total, total, gradient, (bands,))

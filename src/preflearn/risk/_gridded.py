@@ -14,7 +14,7 @@ from preflearn._utils.arrays import sum_by
 from preflearn._utils.types import Floats, Ints
 from preflearn.preferences import Blocks
 from preflearn.risk._grid import Axis, Grid
-from preflearn.risk._interface import Evaluation
+from preflearn.risk._interface import RiskEvaluation
 from preflearn.risk._smoothing import Smoothing
 from preflearn.risk._unlisted import UnlistedCurvature
 
@@ -23,7 +23,7 @@ _CELL_COUNTS = (64, 512, 2048)
 _LISTED_ARCS = 1 << 14
 
 
-class _Side(NamedTuple):
+class _TileSide(NamedTuple):
     """The winners or the losers of a tile."""
 
     members: Ints | slice
@@ -32,7 +32,7 @@ class _Side(NamedTuple):
     highest: float
 
     @classmethod
-    def of(cls, members: Ints | slice, scores: Floats) -> "_Side":
+    def of(cls, members: Ints | slice, scores: Floats) -> "_TileSide":
         return cls(members, scores, float(scores.min()), float(scores.max()))
 
     @property
@@ -42,16 +42,16 @@ class _Side(NamedTuple):
     def axis(self, step: float) -> Axis:
         return Axis.over(self.scores, self.lowest, self.highest, step)
 
-    def halves(self) -> list["_Side"]:
+    def halves(self) -> list["_TileSide"]:
         members = np.r_[self.members]
         is_low = self.scores - self.lowest < self.span / 2
-        return [_Side.of(members[half], self.scores[half]) for half in (is_low, ~is_low)]
+        return [_TileSide.of(members[half], self.scores[half]) for half in (is_low, ~is_low)]
 
 
 @dataclass(frozen=True)
 class _Tile:
-    winners: _Side
-    losers: _Side
+    winners: _TileSide
+    losers: _TileSide
     grid: Grid | None = None
     """None if the arcs are listed."""
     error: float = 0.0
@@ -83,7 +83,7 @@ class GriddedRisk:
         self._shift = (blocks.margin - 1)[self._winners.owner]
         self._typical_loss = float(self._loss.value(np.array([-1.0]))[0])
 
-    def evaluate(self, values: Floats, width: float) -> Evaluation:
+    def evaluate(self, values: Floats, width: float) -> RiskEvaluation:
         winners = self._winners
         losers = self._losers
         loss = self._loss
@@ -95,7 +95,7 @@ class GriddedRisk:
         tiles = []
         for tile in self._tiles(winner_scores, loser_scores, width):
             if tile is None:
-                return Evaluation(np.inf, np.inf, -np.inf, np.zeros(len(values)), ())
+                return RiskEvaluation(np.inf, np.inf, -np.inf, np.zeros(len(values)), ())
             tiles.append(tile)
             margins = tile.margins.ravel()
             own = tile.winners.members
@@ -124,7 +124,7 @@ class GriddedRisk:
             loser_scores,
             tiles,
         )
-        return Evaluation(total + value_error, total, total - minorant_error, gradient, (curvature,))
+        return RiskEvaluation(total + value_error, total, total - minorant_error, gradient, (curvature,))
 
     def _slopes(self, tile: _Tile, margins: Floats) -> Floats:
         """Pull the slopes in by the grid's error, so that each interpolated one is that of a true tangent."""
@@ -142,7 +142,7 @@ class GriddedRisk:
         while pending:
             winners, losers = pending.pop()
             largest, smallest = self._loss.value(_margin_range(winners, losers))
-            # A solver narrows the width when the error holds up its gap, as on nearly separable data.
+            # A solver narrows the width when the error holds up its duality gap, as on nearly separable data.
             tolerance = _TOLERANCE * (smallest + self._typical_loss * min(width, 1.0) ** 2)
             if not np.isfinite(largest):
                 yield None
@@ -155,7 +155,7 @@ class GriddedRisk:
             else:
                 pending += [(winners, half) for half in losers.halves()]
 
-    def _on_grid(self, winners: _Side, losers: _Side, tolerance: float) -> _Tile | None:
+    def _on_grid(self, winners: _TileSide, losers: _TileSide, tolerance: float) -> _Tile | None:
         """Return the coarsest grid that is accurate enough."""
         span = winners.span + losers.span
         for n_cells in _CELL_COUNTS:
@@ -169,11 +169,11 @@ class GriddedRisk:
         return None
 
 
-def _sides(scores: Floats, offsets: Ints) -> list[_Side]:
-    return [_Side.of(members, scores[members]) for members in map(slice, offsets[:-1], offsets[1:])]
+def _sides(scores: Floats, offsets: Ints) -> list[_TileSide]:
+    return [_TileSide.of(members, scores[members]) for members in map(slice, offsets[:-1], offsets[1:])]
 
 
-def _margin_range(winners: _Side, losers: _Side) -> Floats:
+def _margin_range(winners: _TileSide, losers: _TileSide) -> Floats:
     return np.array([winners.lowest - losers.highest, winners.highest - losers.lowest])
 
 

@@ -26,7 +26,7 @@ class Curvature(Protocol):
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class RiskEvaluation:
     """The risk at some node values, and its version smoothed over a width."""
 
     exact: float
@@ -46,8 +46,8 @@ class Evaluation:
     def hessian_diagonal(self) -> Floats:
         return sum((curvature.diagonal() for curvature in self.curvatures), np.zeros(len(self.gradient)))
 
-    def __add__(self, other: "Evaluation") -> "Evaluation":
-        return Evaluation(
+    def __add__(self, other: "RiskEvaluation") -> "RiskEvaluation":
+        return RiskEvaluation(
             self.exact + other.exact,
             self.smoothed + other.smoothed,
             self.minorant + other.minorant,
@@ -79,4 +79,4 @@ class Tangents(NamedTuple):
 
 
 class Risk(Protocol):
-    def evaluate(self, values: Floats, width: float) -> Evaluation: ...
+    def evaluate(self, values: Floats, width: float) -> RiskEvaluation: ...

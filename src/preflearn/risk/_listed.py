@@ -9,7 +9,7 @@ import numpy as np
 from preflearn._utils.types import Floats, Ints, Mask
 from preflearn.preferences import Blocks
 from preflearn.risk._bands import Bands
-from preflearn.risk._interface import Evaluation, Sketch, Tangents
+from preflearn.risk._interface import RiskEvaluation, Sketch, Tangents
 from preflearn.risk._smoothing import Smoothed, Smoothing
 
 _CHUNK_ARCS = 1 << 15  # The temporary arrays of a chunk stay in the processor's cache.
@@ -32,7 +32,7 @@ class ListedRisk:
         self._shift = blocks.margin[block] - 1
         self._kept = list(self._list_chunks()) if self._arcs.n_arcs <= _KEPT_ARCS else None
 
-    def evaluate(self, values: Floats, width: float) -> Evaluation:
+    def evaluate(self, values: Floats, width: float) -> RiskEvaluation:
         totals = np.zeros(3)
         gradient = np.zeros(len(values))
         curvatures = []
@@ -47,7 +47,7 @@ class ListedRisk:
             return curvatures or ((chunk, chunk.cost * loss.curvature) for chunk, _, loss in self._visit(values, width))
 
         curvature = _ListedCurvature(self._arcs, revisit)
-        return Evaluation(totals[0], totals[1], totals[2], gradient, (curvature,))
+        return RiskEvaluation(totals[0], totals[1], totals[2], gradient, (curvature,))
 
     def tangents(self, values: Floats, width: float) -> Iterator[Tangents]:
         for chunk, _, loss in self._visit(values, width):

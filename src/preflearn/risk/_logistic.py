@@ -13,7 +13,7 @@ from preflearn._utils.compilation import vectorised
 from preflearn._utils.types import Floats, Ints, Mask
 from preflearn.losses import Logistic
 from preflearn.preferences import Blocks, Members
-from preflearn.risk._interface import Evaluation
+from preflearn.risk._interface import RiskEvaluation
 from preflearn.risk._listed import ListedRisk
 from preflearn.risk._smoothing import Smoothing
 from preflearn.risk._unlisted import UnlistedCurvature
@@ -22,7 +22,7 @@ _LARGEST_EXPONENT = 150.0  # Of one factor. The square of two such is still fini
 _LOG_OF_LARGEST_FLOAT = 700.0
 
 
-class _Side(NamedTuple):
+class _MemberTerms(NamedTuple):
     """What the loop finds for each head, or for each tail."""
 
     factor: Floats
@@ -42,11 +42,11 @@ class LogisticRisk:
         self._shift = blocks.margin - 1
         self._most_tails = int(np.diff(self._tails.offsets).max())
 
-    def evaluate(self, values: Floats, width: float) -> Evaluation:
+    def evaluate(self, values: Floats, width: float) -> RiskEvaluation:
         heads = self._heads
         tails = self._tails
-        at_heads = _Side(*np.zeros((2, len(heads.node))))
-        at_tails = _Side(*np.zeros((2, len(tails.node))))
+        at_heads = _MemberTerms(*np.zeros((2, len(heads.node))))
+        at_tails = _MemberTerms(*np.zeros((2, len(tails.node))))
         gradient = np.zeros(len(values))
         is_wide = np.zeros(len(self._blocks), dtype=bool)
         work = np.zeros((2, self._most_tails))
@@ -54,7 +54,7 @@ class LogisticRisk:
         curvature = _LogisticCurvature(
             len(values), heads, tails, at_heads.degree, at_tails.degree, at_heads.factor, at_tails.factor
         )
-        evaluation = Evaluation(total, total, total, gradient, (curvature,))
+        evaluation = RiskEvaluation(total, total, total, gradient, (curvature,))
         if is_wide.any():
             listed = ListedRisk(self._blocks.subset(is_wide), Smoothing(Logistic()), len(values))
             evaluation += listed.evaluate(values, width)
@@ -100,8 +100,8 @@ def _sum_blocks(
     tails: Members,
     signs: Floats,
     shifts: Floats,
-    at_heads: _Side,
-    at_tails: _Side,
+    at_heads: _MemberTerms,
+    at_tails: _MemberTerms,
     work: Floats,
     gradient: Floats,
     is_wide: Mask,

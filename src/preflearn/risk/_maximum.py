@@ -10,7 +10,7 @@ from preflearn._utils.arrays import sum_by
 from preflearn._utils.compilation import compiled, frozen
 from preflearn._utils.types import Floats, Ints, Matrix
 from preflearn.preferences import Blocks, Graphs, node_sets
-from preflearn.risk._interface import Evaluation, Tangents
+from preflearn.risk._interface import RiskEvaluation, Tangents
 from preflearn.risk._loops import gather, keep_above, largest, node_of, scratch
 from preflearn.risk._smoothing import Smoothing
 from preflearn.risk._terms import Cliques, TermCurvature, arcs_of_terms, sets_to_margins, with_entries
@@ -80,7 +80,7 @@ class MaximumRisk:
     def _term_weights(self, worst: _Maxima) -> Floats:
         return self._graphs.cost * sum_by(worst.shares.indices, worst.shares.data, len(self._graphs.cost))
 
-    def evaluate(self, values: Floats, width: float) -> Evaluation:
+    def evaluate(self, values: Floats, width: float) -> RiskEvaluation:
         graphs = self._graphs
         to_margins = self._to_margins
         sets = self._set_maxima(values, np.full(len(graphs.sets), width))
@@ -88,7 +88,7 @@ class MaximumRisk:
         loss = self._smoothing(to_margins @ sets.smoothed - (graphs.margin - 1), width)
         term_losses = graphs.cost * loss.value
         if not np.isfinite(term_losses).all():
-            return Evaluation(exact, np.inf, -np.inf, np.zeros(len(values)), ())
+            return RiskEvaluation(exact, np.inf, -np.inf, np.zeros(len(values)), ())
         graph_width = width * self._graph_scale
         worst = self._graph_maxima(term_losses, graph_width)
 
@@ -99,7 +99,7 @@ class MaximumRisk:
         through_terms = TermCurvature(
             to_margins, graphs.sign, sets.shares, weight * loss.curvature, graphs.cost * loss.derivative, rivals
         )
-        return Evaluation(
+        return RiskEvaluation(
             exact=exact,
             smoothed=float(worst.smoothed.sum()),
             minorant=float(minorant),

@@ -20,13 +20,12 @@ from preflearn.preferences import (
     raw_blocks,
     with_graph_per_winner,
 )
-from preflearn.risk._boosters import BoosterObjective
 from preflearn.risk._disjunctive import DisjunctiveRisk
 from preflearn.risk._positional import PositionalRisk
 from preflearn.risk._smoothing import Smoothing
 from preflearn.risk._total import TotalRisk
 
-_Part = TotalRisk | DisjunctiveRisk | PositionalRisk
+_RiskTerm = TotalRisk | DisjunctiveRisk | PositionalRisk
 _MAX_THRESHOLD_STEPS = 100
 _MAX_HALVINGS = 20
 
@@ -97,7 +96,7 @@ class Objective:
         self.width = float(width)
         if isinstance(self.loss, Softmax) and len(raw_blocks(preferences).gains):
             self.preferences = with_graph_per_winner(preferences)  # How gains become blocks depends on the mapping.
-        self._parts: dict[int, list[_Part]] = {}
+        self._parts: dict[int, list[_RiskTerm]] = {}
 
     @property
     def n_thresholds(self) -> int:
@@ -121,8 +120,13 @@ class Objective:
             raise FloatingPointError('The loss overflowed. Lower the learning rate, or use loss="logistic".')
         n_scores = shape[0] * self.preferences.n_labels
         learned = slice(n_scores, n_scores + self.n_thresholds)
-        by_score = gradient[:n_scores].reshape(shape), curvature[:n_scores].reshape(shape)
-        return ObjectiveResult(float(value), *by_score, gradient[learned], curvature[learned])
+        return ObjectiveResult(
+            value=float(value),
+            gradient=gradient[:n_scores].reshape(shape),
+            curvature=curvature[:n_scores].reshape(shape),
+            threshold_gradient=gradient[learned],
+            threshold_curvature=curvature[learned],
+        )
 
     def best_thresholds(self, scores: ArrayLike, start: ArrayLike | None = None, *, tol: float = 1e-6) -> Floats:
         """Return the thresholds, in order, that minimise the objective at these scores.
@@ -156,14 +160,14 @@ class Objective:
         It returns the gradient and the `damped` curvature. Thresholds are refitted to the scores in each round, and
         are no part of the booster: get them afterwards from `best_thresholds`. The booster's own labels are unused.
         """
-        return BoosterObjective(self, 'Set num_class to that many, and metric="None".')
+        return _BoosterObjective(self, 'Set num_class to that many, and metric="None".')
 
     def for_xgboost(self) -> Callable[..., tuple[Floats, Floats]]:
         """Return a custom objective for `xgboost.train` or `XGBRegressor`, otherwise as `for_lightgbm`.
 
         With several labels, give the booster any labels of shape (n_rows, n_labels).
         """
-        return BoosterObjective(self, "Give it labels with that many columns.")
+        return _BoosterObjective(self, "Give it labels with that many columns.")
 
     def __repr__(self) -> str:
         return f"Objective({self.preferences!r}, {self.loss!r}, width={self.width:g})"
@@ -171,13 +175,13 @@ class Objective:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_parts": {}}
 
-    def _parts_for(self, n_rows: int, n_nodes: int) -> list[_Part]:
+    def _parts_for(self, n_rows: int, n_nodes: int) -> list[_RiskTerm]:
         if n_rows not in self._parts:
             self._parts = {n_rows: self._split(blocks_of(self.preferences, n_rows, "scores"), n_nodes)}
         return self._parts[n_rows]
 
-    def _split(self, blocks: Blocks, n_nodes: int) -> list[_Part]:
-        parts: list[_Part] = []
+    def _split(self, blocks: Blocks, n_nodes: int) -> list[_RiskTerm]:
+        parts: list[_RiskTerm] = []
         is_choice = blocks.mapping == CostMapping.ANY
         if is_choice.any():
             parts.append(DisjunctiveRisk(blocks, Smoothing(self.loss, is_consistent=True), n_nodes))
@@ -199,3 +203,33 @@ class Objective:
         weight = np.ones(len(thresholds)) if weight is None else weight
         scales = zip(np.split(thresholds, cuts), np.split(weight, cuts), strict=True)
         return np.concatenate([isotonic_regression(scale, weights=weights).x for scale, weights in scales])
+
+
+class _BoosterObjective:
+    """An objective in the form that LightGBM and XGBoost call.
+
+    Their native interfaces pass (scores, data), and their scikit-learn ones (labels, scores, weights).
+    """
+
+    def __init__(self, objective: Objective, how_to_set_labels: str) -> None:
+        self._objective = objective
+        self._how_to_set_labels = how_to_set_labels
+        self._thresholds: Floats | None = None
+
+    def __call__(self, first: Any, second: Any, sample_weight: Any = None) -> tuple[Floats, Floats]:
+        objective = self._objective
+        is_native = hasattr(second, "get_weight")
+        scores, weights = (first, second.get_weight()) if is_native else (second, sample_weight)
+        if weights is not None and np.any(np.asarray(weights) != 1):
+            raise InputError("The booster's row weights would be ignored. Give them to the Preferences instead.")
+        n_labels = objective.preferences.n_labels
+        if scores.size != len(scores) * n_labels:
+            raise InputError(
+                f"The booster's scores have shape {scores.shape}, but the preferences have {n_labels} label(s). "
+                + self._how_to_set_labels
+            )
+        if objective.n_thresholds:
+            is_first_round = not np.ptp(scores)  # So that a second fit repeats the first.
+            self._thresholds = objective.best_thresholds(scores, None if is_first_round else self._thresholds, tol=1e-4)
+        result = objective(scores, self._thresholds).damped()
+        return result.gradient, result.curvature

@@ -17,7 +17,7 @@ from preflearn.targets import discounts
 _SMALLEST_FACTOR = 1e-100
 
 
-class _Lists(NamedTuple):
+class _ListTable(NamedTuple):
     """Each list's rows are in the table's order, which breaks ties between scores."""
 
     offsets: Ints
@@ -37,7 +37,7 @@ class PositionalRisk:
         offsets, entry, block = GradedLists.of(blocks, Costing.NDCG)
         entry = entry[np.lexsort((blocks.nodes[entry], run_ids(offsets)))]
         weight = blocks.repeats[entry] if len(blocks.repeats) else np.ones(len(entry))
-        self._lists = _Lists(offsets, blocks.nodes[entry], blocks.gains[entry], weight, blocks.cost[block])
+        self._lists = _ListTable(offsets, blocks.nodes[entry], blocks.gains[entry], weight, blocks.cost[block])
         self._discount = discounts(np.arange(np.diff(offsets).max()))
 
     def derivatives(self, values: Floats, width: float) -> Derivatives:
@@ -56,7 +56,7 @@ class PositionalRisk:
 @vectorised
 def _sum_lists(
     values: Floats,
-    lists: _Lists,
+    lists: _ListTable,
     discount: Floats,
     key_space: Floats,
     item_space: Ints,

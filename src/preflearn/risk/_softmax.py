@@ -9,7 +9,7 @@ from scipy import sparse
 from preflearn._utils.arrays import run_ids
 from preflearn._utils.types import Floats, Ints, Matrix
 from preflearn.preferences import Blocks, Graphs
-from preflearn.risk._interface import Evaluation, Tangents
+from preflearn.risk._interface import RiskEvaluation, Tangents
 from preflearn.risk._loops import softmax_of_runs
 from preflearn.risk._terms import Cliques, TermCurvature, arcs_of_terms, sets_to_margins
 
@@ -36,7 +36,7 @@ class SoftmaxRisk:
         self._scale = np.maximum.reduceat(graphs.cost, graphs.offsets[:-1])
         self._term_weight = graphs.cost / self._scale[self._graph]
 
-    def evaluate(self, values: Floats, width: float) -> Evaluation:
+    def evaluate(self, values: Floats, width: float) -> RiskEvaluation:
         graphs = self._graphs
         graph = self._graph
         shares = self._shares(values)
@@ -54,7 +54,7 @@ class SoftmaxRisk:
             self._to_margins, graphs.sign, shares.of_sets, flow * holds[graph], np.ones(len(graph)), rivals
         )
         total = float(self._scale @ losses)
-        return Evaluation(total, total, total, gradient, (Cliques(shares.of_sets, set_flow).bands(), through_terms))
+        return RiskEvaluation(total, total, total, gradient, (Cliques(shares.of_sets, set_flow).bands(), through_terms))
 
     def tangents(self, values: Floats, width: float) -> Iterator[Tangents]:
         """A graph's loss and flow are shared among its arcs as its sum is. docs/solvers.md shows why that holds."""

@@ -7,7 +7,7 @@ from preflearn._utils.types import Floats, Ints
 from preflearn.losses import Hinge, Loss, SquaredHinge
 from preflearn.preferences import Blocks
 from preflearn.risk._bands import Bands
-from preflearn.risk._interface import Evaluation
+from preflearn.risk._interface import RiskEvaluation
 from preflearn.risk._loops import gather, keep_above, largest, node_of, repeats_of, scratch, sort_keys
 
 # Against so few tails, finding each head's place anew is cheaper than sorting the heads.
@@ -28,7 +28,7 @@ class SortedRisk:
         self._keys, self._items = scratch(largest_set)
         self._sums = np.empty((5, largest_set + 1))
 
-    def evaluate(self, values: Floats, width: float) -> Evaluation:
+    def evaluate(self, values: Floats, width: float) -> RiskEvaluation:
         blocks = self._blocks
         # In terms of an arc's shortfall t, the slope is curvature · clip(t − low, 0, high − low).
         low, high, curvature = (0.0, np.inf, 2.0) if self._is_squared else (-width / 2, width / 2, 1 / width)
@@ -57,8 +57,8 @@ class SortedRisk:
         tail_weight = band_weights[1, :n_tails]
         bands = Bands(len(values), heads, band_weights[0, :n_heads], first, last, tails, tail_weight)
         if self._is_squared:
-            return Evaluation(smoothed, smoothed, smoothed, gradient, (bands,))
-        return Evaluation(hinge, smoothed, minorant, gradient, (bands,))
+            return RiskEvaluation(smoothed, smoothed, smoothed, gradient, (bands,))
+        return RiskEvaluation(hinge, smoothed, minorant, gradient, (bands,))
 
 
 @compiled

@@ -11,7 +11,7 @@ from scipy import sparse
 from preflearn._utils.arrays import expand_ranges, run_ids, sum_by
 from preflearn._utils.types import Floats, Ints, Mask, Matrix
 from preflearn.preferences import Graphs
-from preflearn.risk._bands import Bands, draw_by_weight
+from preflearn.risk._bands import Bands, arc_matrix, draw_by_weight
 from preflearn.risk._interface import Sketch
 
 _CHUNK_ARCS = 1 << 16
@@ -19,9 +19,8 @@ _CHUNK_ARCS = 1 << 16
 
 def sets_to_margins(graphs: Graphs) -> Matrix:
     """Return the matrix that takes the signed maxima of the sets to the margins of the terms."""
-    term_sets = np.column_stack([graphs.winner_set, graphs.loser_set]).ravel()
-    entries = (-np.ones(len(term_sets)), term_sets, np.arange(0, len(term_sets) + 1, 2))
-    return sparse.csr_array(entries, shape=(len(graphs.cost), len(graphs.sets)))
+    minus_ones = -np.ones(len(graphs.cost))
+    return arc_matrix(graphs.winner_set, graphs.loser_set, minus_ones, minus_ones, len(graphs.sets))
 
 
 def with_entries(matrix: Matrix, entries: Floats) -> Matrix:
@@ -96,7 +95,8 @@ class TermCurvature:
         if not weight.any():
             return own
         # A clique's Laplacian is a diagonal matrix less an outer product.
-        from_diagonal = (((weight * members.sum(axis=1)) @ members * self.slope**2) @ in_term) @ squared_shares
+        term_degree = (weight * members.sum(axis=1)) @ members
+        from_diagonal = ((term_degree * self.slope**2) @ in_term) @ squared_shares
         graph_to_sets = members @ sparse.diags_array(self.slope) @ self.to_margins
         # Multiplying out a set that many graphs share would take quadratic time. But it shares no node with the other
         # sets of such a graph, so its squares simply add.

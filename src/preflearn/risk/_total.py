@@ -12,7 +12,7 @@ from preflearn.losses import Exponential, Hinge, Logistic, Loss, Perceptron, Sof
 from preflearn.preferences import Blocks
 from preflearn.risk._exponential import ExponentialRisk
 from preflearn.risk._gridded import GriddedRisk
-from preflearn.risk._interface import Derivatives, Evaluation, Risk, Tangents
+from preflearn.risk._interface import Derivatives, Risk, RiskEvaluation, Tangents
 from preflearn.risk._listed import ListedRisk
 from preflearn.risk._logistic import LogisticRisk
 from preflearn.risk._maximum import MaximumRisk
@@ -32,7 +32,7 @@ class TotalRisk:
     def __init__(self, blocks: Blocks, loss: Loss, n_nodes: int, *, is_consistent: bool = False) -> None:
         self._parts = list(_parts(blocks, Smoothing(loss, is_consistent), n_nodes))
 
-    def evaluate(self, values: Floats, width: float) -> Evaluation:
+    def evaluate(self, values: Floats, width: float) -> RiskEvaluation:
         # The compiled sorts index by value, so they must never meet a NaN.
         if not np.isfinite(values.sum()):
             raise FloatingPointError("The scores overflowed. Scale the features, or lower C.")
@@ -92,7 +92,8 @@ def _suits_grid(blocks: Blocks, smoothing: Smoothing) -> Mask:
     is_large = (blocks.arc_counts > per_block + per_node * blocks.member_counts) & (blocks.n_labels == 1)
     if not is_large.any() or not smoothing.has_kinks:
         return is_large
-    if (n_arcs := blocks.arc_counts.sum()) > _SLOW_ARCS:
+    n_arcs = blocks.arc_counts.sum()
+    if n_arcs > _SLOW_ARCS:
         warnings.warn(
             f"{type(smoothing.loss).__name__} has a kink, so every step visits all {n_arcs:,} arcs, which will take "
             'very long. A smooth loss, loss="hinge" or solver="online" takes time linear in the rows.',

@@ -295,14 +295,14 @@ def sweep(
     """Visit the units in the given order, and move those still active to the front of it.
 
     An arc that presses on a bound harder than `shrink_above` is left out from then on (shrinking). Returns the
-    number of active units, the steepest slope that caused a change, and an estimate of the gap left on these arcs.
+    number of active units, the steepest slope that caused a change, and about the duality gap left on these arcs.
     """
     n_codes = codes.n_codes
     score = scores.value
     pending = scores.pending
     n_active = 0
     steepest = 0.0
-    gap = 0.0
+    duality_gap = 0.0
     for unit in units:
         start, stop = arcs.unit_starts[unit], arcs.unit_starts[unit + 1]
         loser_side = 0 if arcs.unit_rows[unit, 0] == arcs.unit_rows[unit, 1] else 1
@@ -330,7 +330,7 @@ def sweep(
                 if visit == 0:
                     steepest = max(steepest, abs(slope))
                     is_smooth = kind != HINGE and arcs.graph[arc] == OWN_GRAPH
-                    gap += arcs.scale[arc] * (slope * slope if is_smooth else abs(slope))
+                    duality_gap += arcs.scale[arc] * (slope * slope if is_smooth else abs(slope))
                 for end in range(2):
                     label = arcs.labels[arc, end]
                     side, sign = (0, 1.0) if end == 0 else (loser_side, -1.0)
@@ -347,4 +347,4 @@ def sweep(
         if any_active:
             units[n_active] = unit
             n_active += 1
-    return n_active, steepest, gap
+    return n_active, steepest, duality_gap

@@ -7,7 +7,7 @@ from scipy import linalg
 
 from preflearn._utils.types import Floats, Mask
 from preflearn.solvers._linear_map import LinearMap
-from preflearn.solvers._oracle import Expansion
+from preflearn.solvers._oracle import RiskExpansion
 from preflearn.solvers._problem import Problem
 from preflearn.solvers._shard_expansion import ShardExpansion, arcs_to_sample
 
@@ -25,7 +25,14 @@ Preconditioner = Callable[[Floats], Floats]
 
 
 def find_direction(
-    linear: LinearMap, risk: Expansion, C: float, diagonal: Floats, gradient: Floats, is_free: Mask, *, may_trust: bool
+    linear: LinearMap,
+    risk: RiskExpansion,
+    C: float,
+    diagonal: Floats,
+    gradient: Floats,
+    is_free: Mask,
+    *,
+    may_trust: bool,
 ) -> Floats:
     """Solve (diagonal + C · the risk's Hessian) d = −gradient, with d zero where a parameter is not free.
 
@@ -50,7 +57,8 @@ def find_direction(
         build = _shared_preconditioner if _suits_shared(linear, risk) else _diagonal_preconditioner
         cheap = build(linear, risk, C, diagonal)
         steps = int(min(patience, _MAX_CG_STEPS))
-        if _conjugate_gradients(hessian_times, cheap, is_free, direction, residual, steps) or patience == np.inf:
+        has_converged = _conjugate_gradients(hessian_times, cheap, is_free, direction, residual, steps)
+        if has_converged or patience == np.inf:
             return direction
     if n_rows >= size or size**3 < _NEGLIGIBLE_FLOPS:
         gram = C * risk.sum(ShardExpansion.sketch_gram)
@@ -73,7 +81,7 @@ def has_cheap_exact_hessian(problem: Problem) -> bool:
     return is_small and linear.n_offsets <= size / 10 and not linear.features.is_sparse and problem.has_scores_apart
 
 
-def exact_direction(risk: Expansion, C: float, diagonal: Floats, gradient: Floats, is_free: Mask) -> Floats:
+def exact_direction(risk: RiskExpansion, C: float, diagonal: Floats, gradient: Floats, is_free: Mask) -> Floats:
     gram = C * risk.sum(ShardExpansion.exact_gram)
     gram[~is_free] = gram[:, ~is_free] = 0
     return is_free * _cholesky_solver(gram, diagonal)(-gradient * is_free)
@@ -86,22 +94,27 @@ def _forming_cost(n_rows: int, size: int) -> float:
     return n_rows * size * (rank + 4 * _FLOPS_PER_READ) + rank**3 / 3
 
 
-def _suits_shared(linear: LinearMap, risk: Expansion) -> bool:
+def _suits_shared(linear: LinearMap, risk: RiskExpansion) -> bool:
     """It takes the labels' curvatures for alike, which they are not where few nodes have any."""
     features = linear.features
     is_formable = not features.is_sparse and features.n_columns <= min(MAX_FORMED_PARAMETERS, features.n_rows)
     return linear.n_codes > 1 and is_formable and risk.totals.n_curved > linear.n_scores / 2
 
 
-def _shared_preconditioner(linear: LinearMap, risk: Expansion, C: float, diagonal: Floats) -> Preconditioner:
+def _shared_preconditioner(linear: LinearMap, risk: RiskExpansion, C: float, diagonal: Floats) -> Preconditioner:
     """All labels see the same features, so one block of the Hessian serves for each. Kernels need it most."""
     first = linear.n_weights
     block = _cholesky_solver(C * risk.sum(ShardExpansion.shared_gram), np.ones(linear.features.n_columns))
     offsets = diagonal[first:] + C * risk.sum(ShardExpansion.offset_diagonal)
-    return lambda residual: np.append(block(residual[:first].reshape(-1, linear.n_codes)), residual[first:] / offsets)
+
+    def precondition(residual: Floats) -> Floats:
+        by_code = residual[:first].reshape(-1, linear.n_codes)
+        return np.append(block(by_code), residual[first:] / offsets)
+
+    return precondition
 
 
-def _diagonal_preconditioner(linear: LinearMap, risk: Expansion, C: float, diagonal: Floats) -> Preconditioner:
+def _diagonal_preconditioner(linear: LinearMap, risk: RiskExpansion, C: float, diagonal: Floats) -> Preconditioner:
     full = diagonal + C * risk.sum(ShardExpansion.sketch_diagonal)
     n_weights = linear.n_weights
     # The plain diagonal would spread out the many eigenvalues that the penalty holds at 1.
@@ -114,7 +127,12 @@ def _woodbury_solver(rows: Floats, C: float, diagonal: Floats) -> Preconditioner
     root = np.sqrt(np.maximum(diagonal, 1e-8 * C * np.einsum("ij,ij->j", rows, rows)))
     rows *= np.sqrt(C) / root
     between = _cholesky_solver(rows @ rows.T, np.ones(len(rows)))
-    return lambda residual: (residual / root - between(rows @ (residual / root)) @ rows) / root
+
+    def solve(residual: Floats) -> Floats:
+        scaled = residual / root
+        return (scaled - between(rows @ scaled) @ rows) / root
+
+    return solve
 
 
 def _cholesky_solver(gram: Floats, diagonal: Floats) -> Preconditioner:
@@ -150,6 +168,7 @@ def _conjugate_gradients(
         solution += size / curvature * search
         residual -= size / curvature * product
         preconditioned = is_free * precondition(residual)
-        size, previous = residual @ preconditioned, size
+        previous = size
+        size = residual @ preconditioned
         search = preconditioned + size / previous * search
     return bool(size <= goal)

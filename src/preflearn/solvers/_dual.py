@@ -48,6 +48,8 @@ def start_from_part(solution: Solution, blocks: Blocks, is_kept: Mask) -> Soluti
 
 
 class _Dual:
+    """The working set with its coefficients, and the weights and offsets that they sum to."""
+
     def __init__(
         self,
         problem: Problem,
@@ -61,7 +63,8 @@ class _Dual:
         self._problem = problem
         self._C = C
         self._rng = rng
-        self._linear, self._blocks = linear, blocks = problem.linear, problem.blocks
+        self._linear = linear = problem.linear
+        self._blocks = blocks = problem.blocks
         self._layout = Layout(linear)
         self._survey = Survey(problem)
         self._per_node = max(_FIRST_ARCS_PER_NODE, _FIRST_ARCS_PER_LABEL * linear.n_labels // linear.features.n_rows)
@@ -125,7 +128,7 @@ class _Dual:
         self._held = held.take(wanted[np.argsort(self._layout.unit_keys(rows), kind="stable")])
 
     def ascend(self, reduction: float) -> None:
-        """Sweep until the gap on the working set has fallen to about this share."""
+        """Sweep until the duality gap on the working set has fallen to about this share."""
         if not len(self._held):
             return
         arcs, offsets, graphs = self._lay_out()
@@ -136,7 +139,7 @@ class _Dual:
         for _ in range(_MAX_SWEEPS):
             self._rng.shuffle(units)
             self.work_left -= np.count_nonzero(is_active)
-            n_active, steepest, gap = _adatron.sweep(
+            n_active, steepest, duality_gap = _adatron.sweep(
                 self._layout.rows,
                 self._layout.codes,
                 arcs,
@@ -157,8 +160,8 @@ class _Dual:
             shrink_above = steepest
             if self._kind != SQUARED_HINGE:
                 self._held.state[LEVEL] = np.maximum(graphs.value, 0)[arcs.graph] if len(graphs.value) > 1 else 0
-            goal = reduction * gap if goal < 0 else goal
-            if gap <= goal or self.work_left <= 0:
+            goal = reduction * duality_gap if goal < 0 else goal
+            if duality_gap <= goal or self.work_left <= 0:
                 break
             self._recenter(offsets, graphs)
 
@@ -194,20 +197,18 @@ class _Dual:
         if self._kind == SQUARED_HINGE:
             scale = np.where(graph == OWN_GRAPH, scale, np.sqrt(scale))
         starts = layout.units(rows)
-        margin = self._required_margins()
-        state = held.state
         arcs = ArcTable(
-            starts,
-            rows[starts[:-1]],
-            labels,
-            offset,
-            graph,
-            scale,
-            margin,
-            norm,
-            state[ALPHA],
-            state[SHARE],
-            state[INTERCEPT],
+            unit_starts=starts,
+            unit_rows=rows[starts[:-1]],
+            labels=labels,
+            offsets=offset,
+            graph=graph,
+            scale=scale,
+            margin=self._required_margins(),
+            squared_norm=norm,
+            alpha=held.state[ALPHA],
+            share=held.state[SHARE],
+            intercept=held.state[INTERCEPT],
         )
         graphs = self._graph_levels(arcs)
         self._recenter(offsets, graphs)
@@ -219,10 +220,9 @@ class _Dual:
         excess = sum_by(offset[:, 0], alpha, size) - sum_by(offset[:, 1], alpha, size)
         excess[self._following] += self._multipliers
         excess[self._following - 1] -= self._multipliers
-        # The second term keeps offsets moving where the features are tiny or C is.
-        typical = max(
-            self._held.state[NORM].mean(), self._problem.margin_scale / (self._C * self._held.arcs.cost.sum())
-        )
+        # The floor keeps offsets moving where the features are tiny or C is.
+        least_norm = self._problem.margin_scale / (self._C * self._held.arcs.cost.sum())
+        typical = max(self._held.state[NORM].mean(), least_norm)
         step = np.full(size, _OFFSET_STEP * typical)
         step[-1] = 0
         return Levels(self._offset_values, excess, step)
@@ -241,7 +241,8 @@ class _Dual:
         # A level should be about as stiff as the margins under it, which the loss's slope magnifies.
         slope = sum_by(graph, arcs.alpha[shared], size)[graph] / np.maximum(load[graph], 1e-300)
         slope = np.where(slope > 0, np.maximum(slope, 1e-3 * arcs.scale[shared]), arcs.scale[shared])
-        np.maximum.at(step, graph, _LEVEL_STEP * slope * np.maximum(slope * arcs.squared_norm[shared], 0.1 / self._C))
+        stiffness = np.maximum(slope * arcs.squared_norm[shared], 0.1 / self._C)
+        np.maximum.at(step, graph, _LEVEL_STEP * slope * stiffness)
         return Levels(value, load - self._C, step)
 
     def _recenter(self, offsets: Levels, graphs: Levels) -> None:
@@ -279,7 +280,8 @@ def solve_dual(
     while n_iter < max_iter and not bounds.are_tight and dual.work_left > 0:
         n_iter += 1
         dual.extend()
-        dual.ascend(max(_REDUCTION, min(0.5, tol / 2 / bounds.estimated_gap)))
+        needed_reduction = tol / 2 / bounds.estimated_duality_gap
+        dual.ascend(max(_REDUCTION, min(0.5, needed_reduction)))
         theta = dual.theta
         risk = dual.survey(theta)
         point = dual.dual_point()

@@ -27,15 +27,21 @@ class DualPoint:
     """Whether α has changed since the solver summed it into the weights."""
 
     def scaled(self, factor: Floats) -> "DualPoint":
-        alpha, gains, share = (factor * values for values in (self.alpha, self.gains, self.squared_share))
-        return replace(self, alpha=alpha, gains=gains, squared_share=share, is_scaled=True)
+        return replace(
+            self,
+            alpha=factor * self.alpha,
+            gains=factor * self.gains,
+            squared_share=factor * self.squared_share,
+            is_scaled=True,
+        )
 
     def estimated_bound(self, theta: Floats) -> float:
         """Return the Lagrangian at the solver's own offsets, less about what their imbalance will cost."""
         problem = self.problem
         slope = self._offset_gradient()
         from_offsets = slope @ theta[problem.linear.n_weights :] - problem.imbalance(theta, slope)
-        return float(self._gain() - (self._penalty() if self.is_scaled else problem.penalty(theta)) + from_offsets)
+        penalty = self._penalty() if self.is_scaled else problem.penalty(theta)
+        return float(self._gain() - penalty + from_offsets)
 
     def lower_bound(self) -> float:
         linear = self.problem.linear

@@ -20,9 +20,11 @@ class Features:
 
     def __init__(self, X: Matrix, n_threads: int = 1) -> None:
         self.is_sparse = sparse.issparse(X)
-        self.matrix: Matrix = (
-            sparse.csr_array(X, dtype=np.float64) if self.is_sparse else frozen(np.ascontiguousarray(X))
-        )
+        self.matrix: Matrix
+        if self.is_sparse:
+            self.matrix = sparse.csr_array(X, dtype=np.float64)
+        else:
+            self.matrix = frozen(np.ascontiguousarray(X))
         self.n_rows, self.n_columns = X.shape
         self.n_stored = int(X.nnz if self.is_sparse else X.size)
         self.n_threads = n_threads if self.n_stored > _CHUNK_VALUES else 1
@@ -71,9 +73,8 @@ class Features:
         """Return (X ∘ X)ᵀ @ amounts."""
         if self.is_sparse:
             return self._squares.T @ amounts
-        return np.sum(
-            [np.square(self.matrix[part], dtype=np.float64).T @ amounts[part] for part in self._chunks()], axis=0
-        )
+        products = [np.square(self.matrix[part], dtype=np.float64).T @ amounts[part] for part in self._chunks()]
+        return np.sum(products, axis=0)
 
     def weighted_gram(self, weight: Floats) -> Floats:
         """Return Xᵀ diag(weight) X, for a dense X."""
@@ -141,7 +142,7 @@ def _compressed(matrix: Matrix) -> tuple[Ints, Array, Floats]:
     return matrix.indptr.astype(np.int64), frozen(columns), frozen(np.ascontiguousarray(matrix.data))
 
 
-# One core reads memory half as fast again from four distant places at once as from one.
+# These loops take four distant rows at once, which one core reads 1.5 times as fast as one row after another.
 
 
 @vectorised

@@ -78,7 +78,9 @@ class LinearMap:
             scores += intercepts
         if self.n_nodes == self.n_scores:
             return scores.ravel()
-        return np.concatenate([scores.ravel(), thresholds if len(thresholds) else np.zeros(len(self._sum_steps))])
+        if not self.model.learns_thresholds:
+            thresholds = np.zeros(self.n_nodes - self.n_scores)
+        return np.concatenate([scores.ravel(), thresholds])
 
     def adjoint(self, node_amounts: Floats) -> Floats:
         """Turn a gradient over the nodes into one over the parameters."""
@@ -98,13 +100,15 @@ class LinearMap:
         for nodes, sign in ((winner, 1), (loser, -1)):
             used = np.flatnonzero((nodes < self.n_scores) & (flow != 0))
             row = nodes[used] // self.n_labels
-            mixture += sparse.csr_array((sign * flow[used], (nodes[used] - row * self.n_labels, row)), mixture.shape)
-        return self.features.combine_rows(
-            mixture if self.coding is None else sparse.csr_array(self.coding.T) @ mixture
-        ).T
+            label = nodes[used] - row * self.n_labels
+            mixture += sparse.csr_array((sign * flow[used], (label, row)), mixture.shape)
+        if self.coding is not None:
+            mixture = sparse.csr_array(self.coding.T) @ mixture
+        return self.features.combine_rows(mixture).T
 
     def offset_adjoint_of_flows(self, winner: Ints, loser: Ints, flow: Floats) -> Floats:
-        into, out_of = (sum_by(self.offset_of(nodes), flow, self.n_offsets + 1) for nodes in (loser, winner))
+        into = sum_by(self.offset_of(loser), flow, self.n_offsets + 1)
+        out_of = sum_by(self.offset_of(winner), flow, self.n_offsets + 1)
         intercepts, thresholds = np.split((into - out_of)[:-1], [self.n_intercepts])
         return np.concatenate([intercepts, thresholds @ self._sum_steps[: len(thresholds)]])
 

@@ -23,14 +23,17 @@ def tabulate(loss: Loss) -> Floats:
             'partial_fit and solver="online" step on one arc at a time, so they do not take loss="softmax". '
             'Use loss="logistic", or fit with solver="auto".'
         )
-    return _remembered(loss) if type(loss) in NAMED_LOSSES.values() else _remembered.__wrapped__(loss)
+    cannot_change = type(loss) in NAMED_LOSSES.values()
+    return _remembered_tangents(loss) if cannot_change else _tangents(loss)
 
 
-@functools.lru_cache(maxsize=8)
-def _remembered(loss: Loss) -> Floats:
+def _tangents(loss: Loss) -> Floats:
     margins = np.linspace(-REACH, REACH, int(2 * REACH * DENSITY) + 1)
     descent = -loss.derivative(margins)
     return np.column_stack([descent, loss.value(margins) + descent * margins])
+
+
+_remembered_tangents = functools.lru_cache(maxsize=8)(_tangents)
 
 
 @compiled

@@ -9,7 +9,7 @@ import numpy as np
 
 from preflearn._utils.progress import report_progress
 from preflearn.solvers._balance import shares_to_cancel
-from preflearn.solvers._newton_step import Newton, Point
+from preflearn.solvers._newton_step import Iterate, Newton
 from preflearn.solvers._oracle import Oracle
 from preflearn.solvers._problem import Bounds, Problem, Solution
 from preflearn.solvers._shard_expansion import ShardExpansion
@@ -23,7 +23,7 @@ _CAUTION_WITH_FEW_CURVED = 30
 _THINNINGS = (32, 4, 1)  # A few supervisions mostly suffice to balance the offsets, and then only theirs are listed.
 
 
-class _Gap(NamedTuple):
+class _DualityGap(NamedTuple):
     """The duality gap at a point, by its three causes."""
 
     objective: float
@@ -32,13 +32,13 @@ class _Gap(NamedTuple):
     from_gradient: float
 
     @classmethod
-    def at(cls, problem: Problem, C: float, point: Point) -> "_Gap":
+    def at(cls, problem: Problem, C: float, point: Iterate) -> "_DualityGap":
+        offset_gradient = point.gradient[point.n_weights :]
         return cls(
             objective=point.penalty + C * point.risk.exact,
             from_low_C=(C - point.C) * point.risk.exact,
             from_smoothing=point.C * (point.risk.exact - point.risk.minorant),
-            from_gradient=problem.penalty(point.gradient)
-            + problem.imbalance(point.theta, point.gradient[point.n_weights :]),
+            from_gradient=problem.penalty(point.gradient) + problem.imbalance(point.theta, offset_gradient),
         )
 
     @property
@@ -52,7 +52,7 @@ def solve_newton(
     """Solve a convex problem to a relative duality gap of `tol`.
 
     Kinks are smoothed over a width that narrows. On nearly separable data, where a large C makes
-    each step stop at the next arc, C too is lowered at first and raised as far as the gap requires.
+    each step stop at the next arc, C too is lowered at first and raised as far as the duality gap requires.
     """
     newton = Newton(problem, oracle)
     bounds = Bounds(tol)
@@ -64,27 +64,27 @@ def solve_newton(
     while n_iter < max_iter:
         point, length, foreseen = newton.step(point)
         n_iter += 1
-        gap = _Gap.at(problem, C, point)
-        gap_before = bounds.estimated_gap
-        bounds.update(point.theta, gap.objective, gap.estimated_bound, _proof(problem, point))
-        is_idle = bounds.estimated_gap >= gap_before and foreseen <= 1e-14 * gap.objective
+        duality_gap = _DualityGap.at(problem, C, point)
+        duality_gap_before = bounds.estimated_duality_gap
+        bounds.update(point.theta, duality_gap.objective, duality_gap.estimated_bound, _proof(problem, point))
+        is_idle = bounds.estimated_duality_gap >= duality_gap_before and foreseen <= 1e-14 * duality_gap.objective
         n_idle = n_idle + 1 if is_idle else 0
         if bounds.are_tight or n_idle > _MAX_IDLE_STEPS:
             break
 
         # Following the optimum to a narrower width needs the right arcs in the band, so solve more fully then.
         caution = _CAUTION_WITH_FEW_CURVED if newton.has_few_curved(point) else 1
-        left_to_gain = min(caution * foreseen, gap.from_gradient)
+        left_to_gain = min(caution * foreseen, duality_gap.from_gradient)
         is_crawling = length < _SHORT_STEP and foreseen > 0.01 * point.smoothed_objective
         looks_separable = point.width == widest or C * point.risk.exact < point.penalty / 10
-        only_steps_remain = gap.from_low_C + gap.from_smoothing <= tol / 2 * gap.objective
-        is_solved_for_this_C = left_to_gain <= min(gap.from_low_C, 0.1 * point.smoothed_objective)
-        is_solved_for_this_width = left_to_gain <= gap.from_smoothing
+        only_steps_remain = duality_gap.from_low_C + duality_gap.from_smoothing <= tol / 2 * duality_gap.objective
+        is_solved_for_this_C = left_to_gain <= min(duality_gap.from_low_C, 0.1 * point.smoothed_objective)
+        is_solved_for_this_width = left_to_gain <= duality_gap.from_smoothing
         if is_crawling and looks_separable and not has_raised_C:
             point = replace(point, C=point.C / _C_REDUCTION)
         elif only_steps_remain:
             continue
-        elif is_solved_for_this_C and gap.from_low_C > gap.from_smoothing:
+        elif is_solved_for_this_C and duality_gap.from_low_C > duality_gap.from_smoothing:
             point = replace(point, C=min(C, point.C * _NARROWING))
             has_raised_C = True
         elif is_solved_for_this_width and point.width > _NARROWEST * widest:
@@ -92,7 +92,7 @@ def solve_newton(
     return bounds.solution(n_iter)
 
 
-def _proof(problem: Problem, point: Point) -> Callable[[], float]:
+def _proof(problem: Problem, point: Iterate) -> Callable[[], float]:
     """Only balancing offsets is worth putting off, as a proof that waits keeps the point's arrays alive."""
     if problem.linear.n_offsets:
         return partial(_lower_bound, problem, point)
@@ -100,7 +100,7 @@ def _proof(problem: Problem, point: Point) -> Callable[[], float]:
     return lambda: bound
 
 
-def _lower_bound(problem: Problem, point: Point) -> float:
+def _lower_bound(problem: Problem, point: Iterate) -> float:
     """Return the minimum of ½‖w‖² plus the risk's minorant plane, once that is level along every offset."""
     linear = problem.linear
     expansion = point.expansion
@@ -132,7 +132,8 @@ def descend(problem: Problem, oracle: Oracle, C: float, start: Solution, tol: fl
             best = replace(best, theta=point.theta, objective=objective)
         # Without negative curvature the model foresees too little, so ask for well under tol.
         if foreseen <= tol / 100 * objective:
-            if C * np.ptp([point.risk.exact, point.risk.smoothed, point.risk.minorant]) <= tol * objective:
+            smoothing_error = C * np.ptp([point.risk.exact, point.risk.smoothed, point.risk.minorant])
+            if smoothing_error <= tol * objective:
                 return replace(best, has_converged=True)
             point = newton.with_width(point, point.width / _NARROWING)
     return best

@@ -8,13 +8,12 @@ import numpy as np
 
 from preflearn._utils.types import Floats
 from preflearn.solvers._direction import exact_direction, find_direction, has_cheap_exact_hessian
-from preflearn.solvers._oracle import Expansion, Oracle
+from preflearn.solvers._oracle import Oracle, RiskExpansion
 from preflearn.solvers._problem import Problem
 from preflearn.solvers._shard_expansion import Totals
 
-# With few curved arcs, each matters and a closer search pays.
 _FLAT_ENOUGH = 0.3
-_FLAT_ENOUGH_WITH_FEW = 0.1
+_FLAT_ENOUGH_WITH_FEW = 0.1  # With few curved arcs, each matters and a closer search pays.
 _MAX_TRIALS = 40
 _FEW_CURVED_NODES = 10  # Per parameter.
 _NUDGE = 1e-4
@@ -22,14 +21,14 @@ _TRUSTED_LENGTH = 0.5  # A shorter step suggests that the sampled Hessian missed
 
 
 @dataclass(frozen=True)
-class Point:
+class Iterate:
     """Parameters, and the problem that is being solved there: its C and its smoothing width."""
 
     theta: Floats
     C: float
     width: float
     n_weights: int
-    expansion: Expansion
+    expansion: RiskExpansion
 
     @cached_property
     def penalty(self) -> float:
@@ -53,7 +52,7 @@ class Point:
 
 
 class Step(NamedTuple):
-    point: Point
+    point: Iterate
     length: float
     foreseen: float
     """The fall in the objective that the quadratic model foresaw."""
@@ -67,13 +66,13 @@ class Newton:
         self._trusts_sample = not problem.linear.features.is_sparse  # A sample misses rare features.
         self._is_exact = has_cheap_exact_hessian(problem)
 
-    def at(self, theta: Floats, C: float, width: float) -> Point:
-        return Point(theta, C, width, self._linear.n_weights, self._oracle(theta, width))
+    def at(self, theta: Floats, C: float, width: float) -> Iterate:
+        return Iterate(theta, C, width, self._linear.n_weights, self._oracle(theta, width))
 
-    def with_width(self, point: Point, width: float) -> Point:
+    def with_width(self, point: Iterate, width: float) -> Iterate:
         return replace(point, width=width, expansion=point.expansion.with_width(width))
 
-    def start(self, theta: Floats | None, C: float, width: float) -> Point:
+    def start(self, theta: Floats | None, C: float, width: float) -> Iterate:
         if theta is not None:
             point = self.at(theta, C, width)
             if point.risk.smoothed < 1e100:
@@ -83,7 +82,7 @@ class Newton:
             raise FloatingPointError("The objective overflows. Scale down C, the weights or the required margins.")
         return point
 
-    def step(self, point: Point) -> Step:
+    def step(self, point: Iterate) -> Step:
         direction = self._direction(point, point.gradient, point.C)
         slope = float(point.gradient @ direction)
         if not slope < 0:
@@ -92,10 +91,10 @@ class Newton:
         self._trusts_sample &= step.length >= _TRUSTED_LENGTH
         return step
 
-    def has_few_curved(self, point: Point) -> bool:
+    def has_few_curved(self, point: Iterate) -> bool:
         return point.risk.n_curved <= _FEW_CURVED_NODES * self._linear.n_parameters
 
-    def narrowed(self, point: Point, factor: float) -> Point:
+    def narrowed(self, point: Iterate, factor: float) -> Iterate:
         """Narrow the smoothing, and where few arcs are curved, follow the optimum as it moves.
 
         Those arcs pin the weights down, and most would drop out of the narrower band, to be found
@@ -114,7 +113,7 @@ class Newton:
         followed = self.at(theta, C, width)
         return followed if followed.smoothed_objective < stayed.smoothed_objective else stayed
 
-    def _direction(self, point: Point, gradient: Floats, stiffness: float) -> Floats:
+    def _direction(self, point: Iterate, gradient: Floats, stiffness: float) -> Floats:
         first_offset = self._linear.n_weights
         diagonal = np.ones(len(gradient))
         if first_offset < len(gradient):
@@ -134,7 +133,7 @@ class Newton:
                 return direction
             is_free &= ~is_blocked
 
-    def _search(self, point: Point, direction: Floats, slope: float) -> tuple[Point, float]:
+    def _search(self, point: Iterate, direction: Floats, slope: float) -> tuple[Iterate, float]:
         """Move along a descent direction to where the smoothed objective is nearly flat."""
         line = point.expansion.line(direction)
         weight_change = direction[: self._linear.n_weights]
@@ -153,7 +152,7 @@ class Newton:
         for _ in range(_MAX_TRIALS):
             theta = np.where(room <= length, 0.0, point.theta + length * direction)
             expansion, risk_slope = line(theta, length)
-            trial = Point(theta, point.C, point.width, self._linear.n_weights, expansion)
+            trial = Iterate(theta, point.C, point.width, self._linear.n_weights, expansion)
             has_fallen = trial.smoothed_objective <= point.smoothed_objective * (1 + 1e-13)
             trial_slope = np.inf
             if trial.smoothed_objective < 1e200:

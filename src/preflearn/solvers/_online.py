@@ -7,11 +7,11 @@ import numpy as np
 from preflearn._utils.progress import report_progress
 from preflearn._utils.types import Floats
 from preflearn.losses import Perceptron
-from preflearn.preferences import Blocks, CostMapping, Graphs, node_sets
+from preflearn.preferences import Blocks, CostMapping, Graphs
 from preflearn.risk import Bands
 from preflearn.solvers._linear_map import Parameters
 from preflearn.solvers._loss_table import tabulate
-from preflearn.solvers._online_pass import GraphTable, Learner, run_pass
+from preflearn.solvers._online_pass import AdaGrad, GraphTable, run_pass
 from preflearn.solvers._problem import Problem, Solution
 from preflearn.solvers._working_set import Layout
 
@@ -46,9 +46,8 @@ class OnlineState:
             # About a third of the arcs cause a step, and an arc has two ends.
             squares = linear.squared_adjoint(np.full(linear.n_nodes, cost_seen * 2 / 3 / linear.n_nodes))
             squares[linear.n_weights + linear.n_intercepts :] = cost_seen / 3 / max(blocks.n_thresholds, 1)
-        return cls(
-            theta, theta, cost_seen, squares, _RATE * problem.margin_scale / length, _RATE * problem.margin_scale
-        )
+        rate = _RATE * problem.margin_scale
+        return cls(theta, mean=theta, n_seen=cost_seen, squares=squares, weight_rate=rate / length, offset_rate=rate)
 
 
 class Online:
@@ -70,18 +69,20 @@ class Online:
         if self._graphs is None or self._arcs.bands.n_arcs > self._budget:
             self._graphs = self._lay_out()
         weights, intercepts, thresholds = linear.unpack(state.theta)
-        learner = Learner(
-            layout.sweep_order(weights),
-            layout.sweep_order(state.squares[: linear.n_weights].reshape(weights.shape)),
-            np.concatenate([intercepts, thresholds, [0.0]]),
-            state.squares[linear.n_weights :].copy(),
-            np.append(linear.is_bounded[linear.n_weights :], False),
-            0.0 if isinstance(self._problem.loss, Perceptron) else penalty,
-            state.weight_rate if learns else 1e-300,
-            state.offset_rate if learns else 0.0,
+        weight_squares = state.squares[: linear.n_weights].reshape(weights.shape)
+        adagrad = AdaGrad(
+            weights=layout.sweep_order(weights),
+            weight_squares=layout.sweep_order(weight_squares),
+            offsets=np.concatenate([intercepts, thresholds, [0.0]]),
+            offset_squares=state.squares[linear.n_weights :].copy(),
+            follows=np.append(linear.is_bounded[linear.n_weights :], False),
+            penalty=0.0 if isinstance(self._problem.loss, Perceptron) else penalty,
+            weight_rate=state.weight_rate if learns else 1e-300,
+            offset_rate=state.offset_rate if learns else 0.0,
         )
         order = self._rng.permutation(len(self._graphs.is_disjunction))
-        work = np.zeros(linear.features.n_columns), np.zeros(2 * linear.n_codes)
+        pending = np.zeros(linear.features.n_columns)
+        shares = np.zeros(2 * linear.n_codes)
         loss = 0.0
         n_steps = 0
         mean = state.mean
@@ -89,14 +90,16 @@ class Online:
         # Averaging takes a pass over the parameters, so it is done only a few times.
         n_parts = int(np.clip(len(order) * 10 // linear.n_parameters, 1, min(len(order), 16)))
         for part in np.array_split(order, n_parts):
-            found = run_pass(layout.rows, layout.codes, self._graphs, part, self._table, learner, *work)
-            intercepts, thresholds = np.split(learner.offsets[:-1], [linear.n_intercepts])
-            theta = linear.pack(Parameters(layout.weight_matrix(learner.weights), intercepts, thresholds))
-            loss = loss + found[0]
-            n_steps = n_steps + found[1]
-            n_seen = n_seen + len(part)
+            part_loss, part_steps = run_pass(
+                layout.rows, layout.codes, self._graphs, part, self._table, adagrad, pending, shares
+            )
+            intercepts, thresholds = np.split(adagrad.offsets[:-1], [linear.n_intercepts])
+            theta = linear.pack(Parameters(layout.weight_matrix(adagrad.weights), intercepts, thresholds))
+            loss += part_loss
+            n_steps += part_steps
+            n_seen += len(part)
             mean = mean + (theta - mean) * (1 - (1 - len(part) / n_seen) ** 3)
-        squares = np.append(layout.weight_matrix(learner.weight_squares), learner.offset_squares)
+        squares = np.append(layout.weight_matrix(adagrad.weight_squares), adagrad.offset_squares)
         if not np.isfinite(theta.sum() + squares.sum()):
             raise FloatingPointError("The online steps overflowed. Scale the features and the weights.")
         return replace(state, theta=theta, mean=mean, n_seen=n_seen, squares=squares), loss, n_steps
@@ -106,12 +109,10 @@ class Online:
         bands = self._arcs.bands
         others = self._others
         head, tail, cost = bands.draw(self._budget, self._rng)
-        first = 2 * np.arange(len(head))
-        singles = Blocks.build(
-            np.column_stack([bands.heads[head], bands.tails[tail]]).ravel(),
-            node_sets(first, first + 1),
-            node_sets(first + 1, first + 2),
-            supervision=first,
+        singles = Blocks.of_arcs(
+            bands.heads[head],
+            bands.tails[tail],
+            supervision=np.arange(len(head)),
             cost=cost,
             margin=self._summed.margin[self._arcs.block[head]],
             n_labels=others.n_labels,
@@ -122,13 +123,13 @@ class Online:
         graphs = Graphs.of(replace(blocks, mapping=np.where(is_whole, CostMapping.IDENTITY, blocks.mapping)))
         members = graphs.blocks.members(graphs.sets)
         return GraphTable(
-            graphs.offsets,
-            is_any[graphs.block[graphs.offsets[:-1]]],
-            np.column_stack([graphs.winner_set, graphs.loser_set]),
-            graphs.cost,
-            graphs.margin,
-            members.offsets,
-            np.column_stack(self._layout.locate(members.node)),
+            starts=graphs.offsets,
+            is_disjunction=is_any[graphs.block[graphs.offsets[:-1]]],
+            term_sets=np.column_stack([graphs.winner_set, graphs.loser_set]),
+            cost=graphs.cost,
+            margin=graphs.margin,
+            set_starts=members.offsets,
+            members=np.column_stack(self._layout.locate(members.node)),
         )
 
 
@@ -146,10 +147,8 @@ def solve_online(
     for n_iter in range(1, max_iter + 1):
         if n_iter > 1 and not is_perceptron:  # Each further pass over the same rows owes the penalty once more.
             stiffness = (n_iter - 1) / C + np.sqrt(state.squares[:n_weights]) / state.weight_rate
-            state = replace(
-                state,
-                theta=np.append(state.theta[:n_weights] * stiffness / (stiffness + 1 / C), state.theta[n_weights:]),
-            )
+            weights, offsets = np.split(state.theta, [n_weights])
+            state = replace(state, theta=np.append(weights * stiffness / (stiffness + 1 / C), offsets))
         state = online.visit(state, n_iter / C)[0]
         mean = state.theta if is_perceptron else state.mean
         _, loss, n_mistakes = online.visit(replace(state, theta=mean), 1.0, learns=False)

@@ -23,7 +23,7 @@ class GraphTable(NamedTuple):
     """A (row, label, offset) per node."""
 
 
-class Learner(NamedTuple):
+class AdaGrad(NamedTuple):
     """Each parameter steps by its gradient over penalty + √(its summed squared gradients) / rate.
 
     That is follow-the-regularised-leader on ½ · penalty · ‖w‖² plus the losses seen so far.
@@ -41,16 +41,16 @@ class Learner(NamedTuple):
 
 @compiled
 def _extreme(
-    rows: Rows, codes: Codes, graphs: GraphTable, learner: Learner, node_set: int, sign: float
+    rows: Rows, codes: Codes, graphs: GraphTable, adagrad: AdaGrad, node_set: int, sign: float
 ) -> tuple[int, float]:
     best = -1
     best_value = -np.inf
     for member in range(graphs.set_starts[node_set], graphs.set_starts[node_set + 1]):
         row = graphs.members[member, 0]
         label = graphs.members[member, 1]
-        value = learner.offsets[graphs.members[member, 2]]
+        value = adagrad.offsets[graphs.members[member, 2]]
         for entry in range(codes.starts[label], codes.starts[label + 1]):
-            value += codes.data[entry] * read_score(rows, row, learner.weights, codes.columns[entry], codes.n_codes)
+            value += codes.data[entry] * read_score(rows, row, adagrad.weights, codes.columns[entry], codes.n_codes)
         if best < 0 or sign * value > best_value:
             best = member
             best_value = sign * value
@@ -65,7 +65,7 @@ def _add_row(rows: Rows, row: int, amount: float, pending: Floats) -> None:
 
 
 @vectorised
-def _step_weights(rows: Rows, row: int, code: int, n_codes: int, learner: Learner, pending: Floats) -> None:
+def _step_weights(rows: Rows, row: int, code: int, n_codes: int, adagrad: AdaGrad, pending: Floats) -> None:
     start = rows.starts[row]
     size = rows.starts[row + 1] - rows.starts[row]
     for j in range(size):
@@ -74,26 +74,25 @@ def _step_weights(rows: Rows, row: int, code: int, n_codes: int, learner: Learne
         pending[feature] = 0.0
         if descent != 0:
             place = feature * n_codes + code if len(rows.columns) else code * size + j
-            learner.weight_squares[place] += descent * descent
-            learner.weights[place] += descent / (
-                learner.penalty + np.sqrt(learner.weight_squares[place]) / learner.weight_rate
-            )
+            adagrad.weight_squares[place] += descent * descent
+            stiffness = adagrad.penalty + np.sqrt(adagrad.weight_squares[place]) / adagrad.weight_rate
+            adagrad.weights[place] += descent / stiffness
 
 
 @compiled
-def _step_offset(learner: Learner, offset: int, descent: float) -> None:
-    values = learner.offsets
+def _step_offset(adagrad: AdaGrad, offset: int, descent: float) -> None:
+    values = adagrad.offsets
     if offset == len(values) - 1:
         return
-    learner.offset_squares[offset] += descent * descent
-    values[offset] += learner.offset_rate * descent / np.sqrt(learner.offset_squares[offset])
+    adagrad.offset_squares[offset] += descent * descent
+    values[offset] += adagrad.offset_rate * descent / np.sqrt(adagrad.offset_squares[offset])
     # A threshold that overtakes its neighbours takes them along to their common mean.
     low = high = offset
     total = values[offset]
-    while learner.follows[high + 1] and values[high + 1] < total / (high - low + 1):
+    while adagrad.follows[high + 1] and values[high + 1] < total / (high - low + 1):
         high += 1
         total += values[high]
-    while learner.follows[low] and values[low - 1] > total / (high - low + 1):
+    while adagrad.follows[low] and values[low - 1] > total / (high - low + 1):
         low -= 1
         total += values[low]
     for pooled in range(low, high + 1):
@@ -107,7 +106,7 @@ def run_pass(
     graphs: GraphTable,
     order: Ints,
     table: Floats,
-    learner: Learner,
+    adagrad: AdaGrad,
     pending: Floats,
     shares: Floats,
 ) -> tuple[float, int]:
@@ -121,8 +120,8 @@ def run_pass(
         loser = 0
         descent = 0.0
         for term in range(graphs.starts[graph], graphs.starts[graph + 1]):
-            low, low_value = _extreme(rows, codes, graphs, learner, graphs.term_sets[term, 0], -1.0)
-            high, high_value = _extreme(rows, codes, graphs, learner, graphs.term_sets[term, 1], 1.0)
+            low, low_value = _extreme(rows, codes, graphs, adagrad, graphs.term_sets[term, 0], -1.0)
+            high, high_value = _extreme(rows, codes, graphs, adagrad, graphs.term_sets[term, 1], 1.0)
             value, slope = tangent_at(table, 1 - graphs.margin[term] - low_value - high_value)
             value = sign * graphs.cost[term] * value
             slope = graphs.cost[term] * slope
@@ -137,8 +136,8 @@ def run_pass(
         n_steps += 1
         ends = (graphs.members[winner], graphs.members[loser])
         if ends[0][2] != ends[1][2]:
-            _step_offset(learner, ends[0][2], descent)
-            _step_offset(learner, ends[1][2], -descent)
+            _step_offset(adagrad, ends[0][2], descent)
+            _step_offset(adagrad, ends[1][2], -descent)
         for end in range(2):
             label = ends[end][1]
             amount = descent if end == 0 else -descent
@@ -154,6 +153,6 @@ def run_pass(
                         _add_row(rows, ends[side][0], shares[2 * code + side], pending)
                 for side in range(2):
                     if shares[2 * code + side] != 0:
-                        _step_weights(rows, ends[side][0], code, codes.n_codes, learner, pending)
+                        _step_weights(rows, ends[side][0], code, codes.n_codes, adagrad, pending)
                         shares[2 * code + side] = 0.0
     return total, n_steps

@@ -14,11 +14,11 @@ from preflearn.solvers._problem import Problem
 from preflearn.solvers._shard_expansion import Gradient, ShardExpansion, Totals, arcs_to_sample
 
 Summand = TypeVar("Summand")
-Line = Callable[[Floats, float], tuple["Expansion", float]]
+Line = Callable[[Floats, float], tuple["RiskExpansion", float]]
 """Takes the parameters at some length along a direction. Returns the expansion there, and the risk's slope."""
 
 
-class Expansion(ABC):
+class RiskExpansion(ABC):
     """The risk at one value of the parameters and one smoothing width."""
 
     totals: Totals
@@ -30,7 +30,7 @@ class Expansion(ABC):
         """Add up what a method of `ShardExpansion` returns for each shard."""
 
     @abstractmethod
-    def with_width(self, width: float) -> "Expansion": ...
+    def with_width(self, width: float) -> "RiskExpansion": ...
 
     @abstractmethod
     def line(self, direction: Floats) -> Line: ...
@@ -41,7 +41,7 @@ class Expansion(ABC):
 
 
 class Oracle(Protocol):
-    def __call__(self, theta: Floats, width: float) -> Expansion: ...
+    def __call__(self, theta: Floats, width: float) -> RiskExpansion: ...
 
 
 @contextmanager
@@ -50,13 +50,15 @@ def local_oracle(problem: Problem) -> Iterator[Oracle]:
     shards = problem.shards
     n_sampled = arcs_to_sample(problem.linear.n_parameters) // len(shards)
     with team(len(shards)) as run:
-        yield lambda theta, width: _LocalExpansion.of(
-            run, lambda shard: ShardExpansion.at(shard, theta, width, n_sampled), shards
-        )
+
+        def expansion_at(theta: Floats, width: float) -> RiskExpansion:
+            return _LocalExpansion.of(run, lambda shard: ShardExpansion.at(shard, theta, width, n_sampled), shards)
+
+        yield expansion_at
 
 
 @dataclass
-class _LocalExpansion(Expansion):
+class _LocalExpansion(RiskExpansion):
     """Keeps the node values, so that a line search reads the features once."""
 
     run: Team
@@ -65,21 +67,26 @@ class _LocalExpansion(Expansion):
 
     @classmethod
     def of(cls, run: Team, find: Callable[..., ShardExpansion], *columns: list) -> "_LocalExpansion":
-        found = run(lambda *arguments: (shard := find(*arguments), shard.totals()), *columns)
-        return cls(run, [shard for shard, _ in found], reduce(add, (totals for _, totals in found)))
+        def with_totals(*arguments: Any) -> tuple[ShardExpansion, Totals]:
+            shard = find(*arguments)
+            return shard, shard.totals()
+
+        shards, totals = zip(*run(with_totals, *columns), strict=True)
+        return cls(run, list(shards), reduce(add, totals))
 
     def sum(self, question: Callable[..., Summand], *arguments: Any) -> Summand:
         return reduce(add, self.run(lambda shard: question(shard, *arguments), self.shards))
 
-    def with_width(self, width: float) -> Expansion:
-        return self.of(
-            self.run, lambda shard: ShardExpansion(shard.problem, shard.values, width, shard.n_sampled), self.shards
-        )
+    def with_width(self, width: float) -> RiskExpansion:
+        def resmoothed(shard: ShardExpansion) -> ShardExpansion:
+            return ShardExpansion(shard.problem, shard.values, width, shard.n_sampled)
+
+        return self.of(self.run, resmoothed, self.shards)
 
     def line(self, direction: Floats) -> Line:
         changes = self.run(lambda shard: shard.problem.linear.values(direction), self.shards)
 
-        def expansion_at(theta: Floats, length: float) -> tuple[Expansion, float]:
+        def expansion_at(theta: Floats, length: float) -> tuple[RiskExpansion, float]:
             def moved(shard: ShardExpansion, change: Floats) -> ShardExpansion:
                 return ShardExpansion(shard.problem, shard.values + length * change, shard.width, shard.n_sampled)
 

@@ -10,7 +10,7 @@ import numpy as np
 from preflearn._utils.arrays import prefix_sums
 from preflearn._utils.progress import report_progress
 from preflearn._utils.threads import team
-from preflearn._utils.types import Floats
+from preflearn._utils.types import Floats, Ints, Mask
 from preflearn.losses import Loss, Softmax
 from preflearn.preferences import Blocks, CostMapping
 from preflearn.risk import TotalRisk
@@ -49,9 +49,8 @@ class Problem:
     @cached_property
     def margin_scale(self) -> float:
         """The size of the score differences that the preferences ask for."""
-        return max(
-            float(np.abs(self.blocks.margin).sum()) / max(len(self.blocks), 1), float(getattr(self.loss, "beta", 1.0))
-        )
+        mean_margin = np.abs(self.blocks.margin).sum() / max(len(self.blocks), 1)
+        return float(max(mean_margin, getattr(self.loss, "beta", 1.0)))
 
     @cached_property
     def has_scores_apart(self) -> bool:
@@ -62,17 +61,15 @@ class Problem:
             return False
         if isinstance(self.loss, Softmax) or (blocks.mapping != CostMapping.DISAGREEMENT).any():
             return False
-        scores_before = prefix_sums(blocks.nodes < linear.n_scores)
-        winning, losing = (
-            scores_before[sets[:, 1]] - scores_before[sets[:, 0]] for sets in (blocks.winners, blocks.losers)
-        )
-        return not (winning * losing).any()
+        is_score = blocks.nodes < linear.n_scores
+        joins_scores = _has_any(is_score, blocks.winners) & _has_any(is_score, blocks.losers)
+        return not joins_scores.any()
 
     def penalty(self, theta: Floats) -> float:
         weights = theta[: self.linear.n_weights]
-        return (
-            float(weights @ weights if weights.dtype == float else np.einsum("i,i", weights, weights, dtype=float)) / 2
-        )
+        if weights.dtype == np.float64:
+            return float(weights @ weights) / 2
+        return float(np.einsum("i,i", weights, weights, dtype=np.float64)) / 2
 
     def drop_to_minimum(self, theta: Floats, gradient: Floats) -> float:
         """Return how far ½‖w‖² plus a plane can fall from here, given their gradient and that the offsets balance."""
@@ -83,7 +80,7 @@ class Problem:
         """Return about what levelling this slope by the offsets will take off a lower bound, to tell when to try."""
         first = self.linear.n_weights
         reach = np.full(self.linear.n_offsets, self.margin_scale)
-        is_closing = np.append(np.zeros(self.linear.n_intercepts, dtype=bool), self.linear.follows) & (slope > 0)
+        is_closing = self.linear.is_bounded[first:] & (slope > 0)
         reach[is_closing] = np.minimum(reach, theta[first:])[is_closing]
         return float(np.abs(slope) @ reach)
 
@@ -98,11 +95,15 @@ class Problem:
         blocks = self.blocks
         if blocks.n_labels > 1:
             return blocks
-        thresholds_before = prefix_sums(blocks.nodes >= self.linear.n_scores)
-        has_threshold = np.zeros(len(blocks), dtype=bool)
-        for sets in (blocks.winners, blocks.losers):
-            has_threshold |= thresholds_before[sets[:, 1]] > thresholds_before[sets[:, 0]]
+        is_threshold = blocks.nodes >= self.linear.n_scores
+        has_threshold = _has_any(is_threshold, blocks.winners) | _has_any(is_threshold, blocks.losers)
         return blocks.subset(np.isin(blocks.supervision, blocks.supervision[has_threshold]))
+
+
+def _has_any(is_flagged: Mask, sets: Ints) -> Mask:
+    """Say for each set whether it lists a flagged entry of the blocks' nodes."""
+    n_before = prefix_sums(is_flagged)
+    return n_before[sets[:, 1]] > n_before[sets[:, 0]]
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,7 @@ class Solution:
 class Bounds:
     """The best parameters so far, and the best proven lower bound on the objective.
 
-    A proof takes a pass over the data, so it waits until an estimate says that it will close the gap.
+    A proof takes a pass over the data, so it waits until an estimate says that it will close the duality gap.
     """
 
     def __init__(self, tol: float) -> None:
@@ -139,31 +140,31 @@ class Bounds:
         if estimate > max(self._estimate, self.lower):
             self._estimate = estimate
             self._prove = prove
-        if self.estimated_gap <= self.tol:
+        if self.estimated_duality_gap <= self.tol:
             self._settle()
-        done = np.log(max(self.estimated_gap, self.tol)) / np.log(self.tol) if self.tol < 1 else 1.0
-        report_progress("Training", float(done), f"objective {self.upper:.8g}, gap {self.estimated_gap:.1e}")
+        duality_gap = self.estimated_duality_gap
+        done = np.log(max(duality_gap, self.tol)) / np.log(self.tol) if self.tol < 1 else 1.0
+        report_progress("Training", float(done), f"objective {self.upper:.8g}, duality gap {duality_gap:.1e}")
 
     @property
-    def estimated_gap(self) -> float:
-        return self._gap(max(self._estimate, self.lower))
+    def estimated_duality_gap(self) -> float:
+        return self._duality_gap(max(self._estimate, self.lower))
 
     @property
     def are_tight(self) -> bool:
-        return self._gap(self.lower) <= self.tol
+        return self._duality_gap(self.lower) <= self.tol
 
     def solution(self, n_iter: int, memory: Any = None) -> Solution:
         if not np.isfinite(self.upper):
             raise FloatingPointError("The objective overflowed. Scale the features and margins, or lower C.")
         self._settle()
-        return Solution(
-            self.theta.astype(np.float64, copy=False), self.upper, self._gap(self.lower), n_iter, self.are_tight, memory
-        )
+        theta = self.theta.astype(np.float64, copy=False)
+        return Solution(theta, self.upper, self._duality_gap(self.lower), n_iter, self.are_tight, memory)
 
     def _settle(self) -> None:
         self.lower = max(self.lower, self._prove())
         self._estimate = 0.0
         self._prove = lambda: 0.0
 
-    def _gap(self, lower: float) -> float:
+    def _duality_gap(self, lower: float) -> float:
         return max(1 - lower / self.upper, 0.0) if self.upper > 0 else 0.0

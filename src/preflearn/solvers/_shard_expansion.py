@@ -17,7 +17,7 @@ _CACHED_VALUES = 1 << 17
 
 @dataclass(frozen=True)
 class Totals:
-    """As in `Evaluation`."""
+    """As in `RiskEvaluation`."""
 
     exact: float
     smoothed: float
@@ -79,7 +79,9 @@ class ShardExpansion:
     def offset_flows(self, thinning: int) -> Matrix:
         """Return what flows from each offset to each other, along the arcs of `Problem.crossing_blocks`."""
         size = self._linear.n_offsets + 1
-        flows = (flows_between_offsets(self._linear, *arcs[:3]) for arcs in self._tangents(thinning))
+        flows = (
+            flows_between_offsets(self._linear, arcs.winner, arcs.loser, arcs.flow) for arcs in self._tangents(thinning)
+        )
         return sum(flows, sparse.csr_array((size, size)))
 
     def cancelled(self, thinning: int, shares: Matrix) -> Floats:
@@ -111,7 +113,10 @@ class ShardExpansion:
         """Return about the diagonal of JᵀΛJ."""
         per_node = np.zeros(self._linear.n_nodes)
         for product in self._sketch:
-            per_node += reduce(lambda sums, factor: sums @ factor.power(2), product, np.ones(product[0].shape[0]))
+            sums = np.ones(product[0].shape[0])
+            for factor in product:
+                sums = sums @ factor.power(2)
+            per_node += sums
         return self._linear.squared_adjoint(per_node)
 
     def sketch_rows(self) -> list[Floats]:
@@ -125,7 +130,10 @@ class ShardExpansion:
         plain = []
         for *mixtures, last in self._sketch:
             if mixtures:
-                yield reduce(lambda rows, mixture: mixture @ rows, reversed(mixtures), jacobian_rows(last))
+                rows = jacobian_rows(last)
+                for mixture in reversed(mixtures):
+                    rows = mixture @ rows
+                yield rows
             else:
                 plain.append(last)
         if plain:
@@ -150,7 +158,8 @@ class ShardExpansion:
         no_row = np.zeros(linear.n_nodes, bool)
         by_step = np.array([self._curvature_times(linear.values(step, no_row)) for step in steps])
         across = (by_step[:, curved] / np.sqrt(curvature[curved])) @ rows
-        return np.block([[rows.T @ rows, across.T], [across, np.array(list(map(linear.offset_adjoint, by_step)))]])
+        between_offsets = np.array([linear.offset_adjoint(change) for change in by_step])
+        return np.block([[rows.T @ rows, across.T], [across, between_offsets]])
 
     def shared_gram(self) -> Floats:
         """Return the mean, over the codes, of the block of about JᵀΛJ that each has with itself."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from preflearn._utils.arrays import offsets_of, sum_by
+from preflearn._utils.arrays import sum_by
 from preflearn._utils.compilation import compiled
 from preflearn._utils.types import Ints, Mask
 from preflearn.preferences import LISTED, Blocks
@@ -33,7 +33,8 @@ def assign_to_shards(linear: LinearMap, blocks: Blocks, count: int) -> list[Ints
     work = sum_by(blocks.supervision, blocks.member_counts, size)
     order = np.argsort(place, kind="stable")
     owner = np.empty(size, dtype=np.int64)
-    owner[order] = (np.cumsum(work[order]) - work[order] / 2) * (count / work.sum())
+    work_to_middle = np.cumsum(work[order]) - work[order] / 2
+    owner[order] = work_to_middle * (count / work.sum())
     owners = owner[blocks.supervision]
     return [np.flatnonzero(owners == shard) for shard in np.flatnonzero(np.bincount(owners))]
 
@@ -49,8 +50,8 @@ def shard_of(linear: LinearMap, blocks: Blocks, index: Ints) -> Shard:
     is_needed = np.zeros(features.n_rows + 1, dtype=bool)
     for sets in (blocks.winners, blocks.losers):
         _mark_sets(sets, is_listed, is_needed)
-    nodes = blocks.nodes[is_listed]
-    row = np.minimum(nodes // n_labels, features.n_rows)  # The thresholds move together, like one more row.
+    blocks = blocks.among_entries(is_listed)
+    row = np.minimum(blocks.nodes // n_labels, features.n_rows)  # The thresholds move together, like one more row.
     is_needed[row] = True
     rows = np.flatnonzero(is_needed[:-1])
     if len(rows) and rows[-1] - rows[0] < _SPARE_ROWS * len(rows):
@@ -60,21 +61,14 @@ def shard_of(linear: LinearMap, blocks: Blocks, index: Ints) -> Shard:
         rows = rows if len(rows) else np.arange(1)  # Arcs between thresholds need no row.
         matrix = features.matrix[rows]
     shift = np.full(features.n_rows + 1, len(rows) - features.n_rows)
-    position = offsets_of(is_listed)
     shift[rows] = np.arange(len(rows)) - rows
 
     def renumbered(sets: Ints) -> Ints:
         rest_of = sets[:, 2]
-        return np.column_stack([position[sets[:, :2]], np.where(rest_of == LISTED, LISTED, rest_of + shift[rest_of])])
+        return np.column_stack([sets[:, :2], np.where(rest_of == LISTED, LISTED, rest_of + shift[rest_of])])
 
-    blocks = replace(
-        blocks,
-        nodes=nodes + shift[row] * n_labels,
-        repeats=blocks.repeats[is_listed] if len(blocks.repeats) else blocks.repeats,
-        gains=blocks.gains[is_listed] if len(blocks.gains) else blocks.gains,
-        winners=renumbered(blocks.winners),
-        losers=renumbered(blocks.losers),
-    )
+    nodes = blocks.nodes + shift[row] * n_labels
+    blocks = replace(blocks, nodes=nodes, winners=renumbered(blocks.winners), losers=renumbered(blocks.losers))
     return Shard(LinearMap(Features(matrix), n_labels, blocks.follows, linear.model), blocks, rows)
 
 

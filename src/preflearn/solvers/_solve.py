@@ -10,13 +10,12 @@ import numpy as np
 from preflearn._utils.errors import InputError
 from preflearn.losses import Hinge, Perceptron, Softmax, SquaredHinge
 from preflearn.preferences import CostMapping
+from preflearn.solvers._alternation import choose_arcs, follow_positions
 from preflearn.solvers._direction import MAX_FORMED_PARAMETERS
-from preflearn.solvers._disjunctive import alternate
 from preflearn.solvers._dual import MAX_ARCS, solve_dual
 from preflearn.solvers._newton import descend, solve_newton
 from preflearn.solvers._online import solve_online
 from preflearn.solvers._oracle import Oracle, local_oracle
-from preflearn.solvers._positional import follow_positions
 from preflearn.solvers._problem import Problem, Solution
 
 SOLVERS = ("auto", "newton", "dual", "online")
@@ -48,7 +47,7 @@ class Solver:
         if self.name == "online" or isinstance(problem.loss, Perceptron):
             return solve_online(problem, C, start, self.tol, self.max_iter, self.rng)
         if (problem.blocks.mapping == CostMapping.ANY).any():
-            return alternate(problem, lambda chosen, start: self.solve(chosen, C, start), self.tol)
+            return choose_arcs(problem, lambda chosen, start: self.solve(chosen, C, start), self.tol)
         if not problem.loss.convex:
             start = replace(self, tol=max(self.tol, 1e-2)).solve(replace(problem, loss=Hinge()), C, start)
             with self.open_oracle(problem) as oracle:
@@ -68,8 +67,10 @@ class Solver:
         work = _DUAL_TURN_SWEEPS * max(problem.linear.n_nodes, _n_arcs(problem))
         is_wide = _is_wide(problem)
         dual_leads = is_wide and (not _is_crowded(problem) or _is_gentle(problem, C))
+        newton_length = _WIDE_NEWTON_TURN if is_wide and not dual_leads else _NEWTON_TURN
+        # Each solver as it runs to the end, as it takes its turn, and the iterations in that turn.
         turns: list[tuple[_Method, _Method, int]] = [
-            (self._newton, self._newton, _WIDE_NEWTON_TURN if is_wide and not dual_leads else _NEWTON_TURN),
+            (self._newton, self._newton, newton_length),
             (self._dual, partial(self._dual, max_work=work), _DUAL_TURN),
         ]
         results: list[tuple[Solution, _Method]] = []
@@ -80,23 +81,27 @@ class Solver:
             n_iter += solution.n_iter
             if solution.has_converged or n_iter == self.max_iter:
                 break
-        best, method = min(results, key=lambda result: _gap(result[0]))
+        best, method = min(results, key=lambda result: _duality_gap(result[0]))
         if not best.has_converged and n_iter < self.max_iter:
             solution = method(problem, C, best, self.max_iter - n_iter)
-            best = min(best, solution, key=_gap)
+            best = min(best, solution, key=_duality_gap)
             n_iter = n_iter + solution.n_iter
         return replace(best, n_iter=n_iter)
 
     def _turn(
         self, run: Callable[[Solution | None, int], Solution], start: Solution | None, length: int, max_iter: int
     ) -> Solution:
-        """Run `length` iterations, and go on while as many again, at the same pace, would close the gap."""
+        """Run `length` iterations, and repeat that while one more turn at the same pace would close the duality gap."""
         solution = run(start, min(length, max_iter))
-        gap_before = 1.0
-        while solution.n_iter < max_iter and self.tol < _gap(solution) <= (self.tol * gap_before) ** 0.5:
-            gap_before = _gap(solution)
+        duality_gap_before = 1.0
+        while solution.n_iter < max_iter:
+            duality_gap = _duality_gap(solution)
+            next_duality_gap = duality_gap**2 / duality_gap_before
+            if duality_gap <= self.tol or next_duality_gap > self.tol:
+                break
+            duality_gap_before = duality_gap
             more = run(solution, min(length, max_iter - solution.n_iter))
-            solution = replace(min(solution, more, key=_gap), n_iter=solution.n_iter + more.n_iter)
+            solution = replace(min(solution, more, key=_duality_gap), n_iter=solution.n_iter + more.n_iter)
         return solution
 
     def _newton(self, problem: Problem, C: float, start: Solution | None, max_iter: int) -> Solution:
@@ -109,7 +114,7 @@ class Solver:
         return solve_dual(problem, C, start, self.tol, max_iter, self.rng, max_work)
 
 
-def _gap(solution: Solution) -> float:
+def _duality_gap(solution: Solution) -> float:
     return solution.gap or 0.0
 
 
@@ -147,4 +152,7 @@ def _is_gentle(problem: Problem, C: float) -> bool:
     blocks = problem.blocks
     linear = problem.linear
     is_plain = blocks.n_thresholds > 0 and _n_arcs(problem) <= linear.n_scores
-    return bool(is_plain and C * blocks.cost.mean() * linear.features.squared_norms.mean() <= _GENTLE_STIFFNESS)
+    if not is_plain:
+        return False
+    stiffness = C * blocks.cost.mean() * linear.features.squared_norms.mean()
+    return bool(stiffness <= _GENTLE_STIFFNESS)

@@ -13,7 +13,7 @@ from preflearn.solvers._shards import assign_to_shards, shard_of
 _SHARD_SCORES = 1 << 18
 
 
-class Findings(NamedTuple):
+class SurveyResult(NamedTuple):
     risk: float
     new: Arcs
     leads: Floats
@@ -33,7 +33,7 @@ class Survey:
         for number, shard in enumerate(self._shards):
             self._owner[shard.blocks] = number
 
-    def at(self, theta: Floats, known: Arcs, per_node: int, reach: float) -> Findings:
+    def at(self, theta: Floats, known: Arcs, per_node: int, reach: float) -> SurveyResult:
         """See `WorstArcs.find`."""
         owner = self._owner[known.block]
         known_leads = np.empty(len(known.key))
@@ -44,11 +44,11 @@ class Survey:
         for number, shard in enumerate(self._shards):
             own = np.flatnonzero(owner == number)
             found = shard.at(None if is_origin else theta, known.take(own), per_node, reach)
-            risk = risk + found.risk
+            risk += found.risk
             known_leads[own] = found.leads[: len(own)]
             new.append(found.new)
             new_leads.append(found.leads[len(own) :])
-        return Findings(risk, Arcs.joined(new), np.concatenate([known_leads, *new_leads]))
+        return SurveyResult(risk, Arcs.joined(new), np.concatenate([known_leads, *new_leads]))
 
 
 class _ShardSurvey:
@@ -62,14 +62,14 @@ class _ShardSurvey:
         self._rows = np.append(rows, problem.linear.features.n_rows)
         self._shift = (self._rows - np.arange(len(self._rows))) * self._linear.n_labels
 
-    def at(self, theta: Floats | None, known: Arcs, per_node: int, reach: float) -> Findings:
+    def at(self, theta: Floats | None, known: Arcs, per_node: int, reach: float) -> SurveyResult:
         values = np.zeros(self._linear.n_nodes) if theta is None else self._linear.values(theta)
         risk = TotalRisk(self._own_blocks, self._loss, len(values)).evaluate(values, 1e-9).exact
         new = WorstArcs(self._own_blocks, self._first_keys).find(values, np.sort(known.key), per_node, reach)
         known_leads = values[self._own(known.winner)] - values[self._own(known.loser)]
         leads = np.concatenate([known_leads, values[new.winner] - values[new.loser]])
         new = Arcs(new.key.copy(), self.blocks[new.block], self._whole(new.winner), self._whole(new.loser), new.cost)
-        return Findings(risk, new, leads)
+        return SurveyResult(risk, new, leads)
 
     def _own(self, nodes: Ints) -> Ints:
         return nodes - self._shift[np.searchsorted(self._rows[:-1], nodes // self._linear.n_labels)]

@@ -65,10 +65,10 @@ class Layout:
         self._coding = sparse.vstack([coding, sparse.csr_array((1, linear.n_codes))], format="csr")
         self._label_products = (self._coding @ self._coding.T).tocsr()
         self.codes = Codes(
-            self._coding.data,
-            self._coding.indices.astype(np.int64),
-            self._coding.indptr.astype(np.int64),
-            linear.n_codes,
+            data=self._coding.data,
+            columns=self._coding.indices.astype(np.int64),
+            starts=self._coding.indptr.astype(np.int64),
+            n_codes=linear.n_codes,
         )
 
     def locate(self, nodes: Ints) -> tuple[Ints, Array, Array]:
@@ -80,7 +80,8 @@ class Layout:
         offsets = linear.offset_of(nodes).astype(np.int32)
         is_score = nodes < linear.n_scores
         rows = nodes // linear.n_labels * is_score
-        return rows, np.where(is_score, nodes - rows * linear.n_labels, linear.n_labels).astype(np.int32), offsets
+        labels = np.where(is_score, nodes - rows * linear.n_labels, linear.n_labels)
+        return rows, labels.astype(np.int32), offsets
 
     def rows_of(self, arcs: Arcs) -> Ints:
         """Return the rows of both ends of each arc. A threshold takes the other end's row."""

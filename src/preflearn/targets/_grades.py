@@ -40,11 +40,10 @@ def read_grades(
     values = np.asarray(y)
     if values.dtype.kind == "c":
         raise InputError(f"Complex data not supported in {name}. Use real numbers, or text with order=.")
-    is_known = (
-        np.array([not is_missing_value(value) for value in values.flat], dtype=bool)
-        if values.dtype == object
-        else (values == values).ravel()
-    )
+    if values.dtype == object:
+        is_known = np.array([not is_missing_value(value) for value in values.flat], dtype=bool)
+    else:
+        is_known = (values == values).ravel()
     known = values.ravel()[is_known].tolist()
     if order is None:
         order = _numeric_scale(known, name, max_grades)
@@ -81,7 +80,8 @@ def _numeric_scale(grades: list[Any], name: str, max_grades: int) -> list[Any]:
     if not np.isfinite(list(distinct)).all():
         raise InputError(f"{name} contains infinity. Fill in or drop such rows.")
     check_magnitude(np.array(list(distinct), dtype=float), name)
-    if len(distinct) > (max_grades if all(grade % 1 == 0 for grade in distinct) else _MAX_FRACTIONAL_GRADES):
+    are_whole = all(grade % 1 == 0 for grade in distinct)
+    if len(distinct) > (max_grades if are_whole else _MAX_FRACTIONAL_GRADES):
         raise InputError(
             f"Unknown label type: {name} looks continuous, with {len(distinct)} distinct values, too many for grades. "
             "Use PreferenceRegressor, or on the command line train regress. Or bin the values, or give their order."

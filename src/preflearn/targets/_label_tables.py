@@ -47,12 +47,14 @@ def _as_table(Y: Any, name: str, allowed: tuple[int, ...], form: str) -> Matrix:
 
 def check_partial_label_sets(Y: Any, name: str = "Y") -> tuple[Matrix, Matrix]:
     """Like `check_label_sets`, where NaN marks an unknown label. Return the labels, and the unknown cells."""
-    if not sparse.issparse(Y) and (Y := np.asarray(Y)).dtype.kind not in "biu":
-        Y = as_floats(Y, name, allow_nan=True)
+    if not sparse.issparse(Y):
+        Y = np.asarray(Y)
+        Y = Y if Y.dtype.kind in "biu" else as_floats(Y, name, allow_nan=True)
     if Y.ndim != 2 or Y.dtype.kind != "f":
         table = check_label_sets(Y, name)
         return table, sparse.csr_array(table.shape, dtype=np.int8)
-    known, unknown = (sparse.csr_array(Y, copy=True) for _ in range(2))
+    known = sparse.csr_array(Y, copy=True)
+    unknown = known.copy()
     unknown.data = np.isnan(unknown.data)
     known.data[unknown.data] = 0
     return check_label_sets(known, name), check_label_sets(unknown, name)

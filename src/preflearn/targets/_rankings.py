@@ -12,7 +12,7 @@ from preflearn._utils.types import Array, Floats, Ints
 
 
 def check_ranks(Y: ArrayLike, name: str = "Y") -> Floats:
-    """Return a table with a ranking per row: equal values tie, NaN is unranked, gaps are allowed."""
+    """Return a table with a ranking per row: equal values tie, NaN is unranked, and numbers may be skipped."""
     ranks = as_floats(Y, name, allow_nan=True)
     if ranks.ndim != 2 or not ranks.size:
         raise InputError(f"{name} must have a row per ranking and a column per label; got shape {ranks.shape}.")
@@ -54,9 +54,8 @@ def ranks_from_orderings(orderings: Iterable[Any], items: int | Sequence[Any] | 
     if items is None:
         named = (item for ordering in tiers for tier in ordering for item in tier)
         items = max((int(item) for item in named if isinstance(item, int | np.integer)), default=-1) + 1
-    column_of = {
-        item: column for column, item in enumerate(range(items) if isinstance(items, int | np.integer) else items)
-    }
+    names = range(items) if isinstance(items, int | np.integer) else items
+    column_of = {item: column for column, item in enumerate(names)}
     ranks = np.full((len(tiers), len(column_of)), np.nan)
     for row, ordering in enumerate(tiers):
         rank = 1

@@ -1,4 +1,4 @@
-"""Disjunctions make the objective non-convex. Alternate between choosing their arcs and solving."""
+"""Problems that are convex once a choice is fixed. Alternate between making that choice and solving."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,13 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from preflearn._utils.arrays import run_ids
-from preflearn.preferences import CostMapping, Disjunctions
+from preflearn.preferences import CostMapping, Disjunctions, at_positions
 from preflearn.solvers._problem import Problem, Solution
 
-_MAX_ROUNDS = 50
+_MAX_DISJUNCTION_ROUNDS = 50
+_MAX_POSITION_ROUNDS = 8
+
+_Solve = Callable[[Problem, Solution | None], Solution]
 
 
-def alternate(problem: Problem, solve: Callable[[Problem, Solution | None], Solution], tol: float) -> Solution:
+def choose_arcs(problem: Problem, solve: _Solve, tol: float) -> Solution:
     """Start from the mean of each disjunction's arcs, which is convex, then keep only the arc with the least loss."""
     blocks = problem.blocks
     choices = Disjunctions.of(problem.blocks)
@@ -23,7 +26,7 @@ def alternate(problem: Problem, solve: Callable[[Problem, Solution | None], Solu
     solution = None
     n_iter = 0
     previous = np.inf
-    for round_number in range(_MAX_ROUNDS):
+    for round_number in range(_MAX_DISJUNCTION_ROUNDS):
         chosen = replace(blocks, mapping=summed, cost=blocks.cost * share).subset(share > 0)
         solution = solve(replace(problem, blocks=chosen), solution)
         n_iter += solution.n_iter
@@ -36,4 +39,22 @@ def alternate(problem: Problem, solve: Callable[[Problem, Solution | None], Solu
         share[choices.block] = 0
         share[choices.block[order[choices.offsets[:-1]]]] = 1
     assert solution is not None
+    return replace(solution, gap=None, n_iter=n_iter, memory=None)
+
+
+def follow_positions(problem: Problem, solve: _Solve, tol: float) -> Solution:
+    """Start from typical costs. Positions then come from a mean of the solutions, as the last alone could cycle."""
+    blocks = problem.blocks
+    if not problem.linear.features.n_rows:  # The rows lie on a cluster.
+        blocks.check_costs_are_fixed()
+    solution = solve(replace(problem, blocks=blocks.with_typical_costs()), None)
+    theta = solution.theta
+    n_iter = solution.n_iter
+    for round_number in range(1, _MAX_POSITION_ROUNDS + 1):
+        previous = solution.objective
+        solution = solve(replace(problem, blocks=at_positions(blocks, problem.linear.values(theta))), solution)
+        theta = theta + (solution.theta - theta) / round_number
+        n_iter += solution.n_iter
+        if round_number > 1 and abs(solution.objective - previous) <= tol * previous:
+            break
     return replace(solution, gap=None, n_iter=n_iter, memory=None)
