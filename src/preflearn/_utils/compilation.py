@@ -20,30 +20,37 @@ class CompiledLoop:
         self.py_func = function
         self._options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
         self._dispatcher: Any = None
+        self._callee: Any = None
 
     def __call__(self, *arguments: Any) -> Any:
         return (self._dispatcher or self._load())(*arguments)
 
     @property
     def _numba_type_(self) -> Any:
-        # numba reads this attribute when one compiled loop calls another.
-        return self._load()._numba_type_
+        # numba reads this attribute when one compiled loop calls another. The caller's cache then holds both, and
+        # the callee needs no wrapper for Python, which takes longer to compile than a short loop does.
+        with _lock:
+            if self._callee is None:
+                self._callee = self._jit(no_cpython_wrapper=True)
+        return self._callee._numba_type_
 
     def _load(self) -> Any:
+        with _lock:
+            if self._dispatcher is None:
+                try:
+                    self._dispatcher = self._jit(cache=True)
+                except RuntimeError:  # There is no writable folder for the cache.
+                    self._dispatcher = self._jit()
+        return self._dispatcher
+
+    def _jit(self, **options: Any) -> Any:
         import numba
 
         from preflearn._utils.private_api import NO_NUMBA_RUNTIME
 
-        with _lock:
-            if self._dispatcher is None:
-                options = self._options | NO_NUMBA_RUNTIME
-                # numba names its cache files after the function, and would notice edits to its own file alone.
-                self.py_func.__qualname__ = f"{self.py_func.__name__}_{self._fingerprint}"
-                try:
-                    self._dispatcher = numba.njit(cache=True, **options)(self.py_func)
-                except RuntimeError:  # There is no writable folder for the cache.
-                    self._dispatcher = numba.njit(**options)(self.py_func)
-        return self._dispatcher
+        # numba names its cache files after the function, and would notice edits to its own file alone.
+        self.py_func.__qualname__ = f"{self.py_func.__name__}_{self._fingerprint}"
+        return numba.njit(**self._options, **NO_NUMBA_RUNTIME, **options)(self.py_func)
 
     @functools.cached_property
     def _fingerprint(self) -> str:
