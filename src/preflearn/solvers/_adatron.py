@@ -20,7 +20,7 @@ TABULATED = 2
 OWN_GRAPH = -1
 
 _PASSES_PER_UNIT = 3
-_VECTOR_GAIN = 4  # So many codes of a sparse row are read side by side in the time of one on its own.
+_VECTOR_GAIN = 10  # So many codes of a sparse row are read side by side in the time of one on its own.
 
 
 class Rows(NamedTuple):
@@ -76,11 +76,13 @@ class Scores(NamedTuple):
     """How much of the row is yet to be added to the code's weights."""
     read_by: Ints
     slots: Ints
+    in_weight_precision: Array
+    """A value per code, for passes over all codes that convert nothing on the way."""
 
     @classmethod
-    def empty(cls, n_codes: int) -> "Scores":
+    def empty(cls, n_codes: int, precision: np.dtype) -> "Scores":
         size = 2 * n_codes + 1
-        return cls(np.zeros(size), np.zeros(size), np.full(size, -1), np.full(size, -1))
+        return cls(np.zeros(size), np.zeros(size), np.full(size, -1), np.full(size, -1), np.zeros(n_codes, precision))
 
 
 @inlined
@@ -115,25 +117,46 @@ def _write(rows: Rows, row: int, weights: Floats, code: int, n_codes: int, amoun
 
 
 @vectorised
-def _read_all(rows: Rows, row: int, weights: Floats, score: Floats, n_codes: int) -> None:
-    for code in range(n_codes):
-        score[code] = 0.0
-    for entry in range(rows.starts[row], rows.starts[row + 1]):
-        value = rows.data[entry]
-        own = weights[rows.columns[entry] * n_codes :]
+def _read_all(rows: Rows, row: int, weights: Floats, scores: Scores) -> None:
+    """Score a sparse row for every code. Four features at a time save most of the writes."""
+    total = scores.in_weight_precision
+    as_weight = weights.dtype.type
+    n_codes = len(total)
+    total[:] = 0
+    start, stop = rows.starts[row], rows.starts[row + 1]
+    rest = stop - (stop - start) % 4
+    for k in range(start, rest, 4):
+        a = weights[rows.columns[k] * n_codes :]
+        b = weights[rows.columns[k + 1] * n_codes :]
+        c = weights[rows.columns[k + 2] * n_codes :]
+        d = weights[rows.columns[k + 3] * n_codes :]
+        of_a = as_weight(rows.data[k])
+        of_b = as_weight(rows.data[k + 1])
+        of_c = as_weight(rows.data[k + 2])
+        of_d = as_weight(rows.data[k + 3])
         for code in range(n_codes):
-            score[code] += value * own[code]
+            total[code] += of_a * a[code] + of_b * b[code] + of_c * c[code] + of_d * d[code]
+    for k in range(rest, stop):
+        a = weights[rows.columns[k] * n_codes :]
+        of_a = as_weight(rows.data[k])
+        for code in range(n_codes):
+            total[code] += of_a * a[code]
+    for code in range(n_codes):
+        scores.value[code] = total[code]
 
 
 @vectorised
-def _write_all(rows: Rows, row: int, weights: Floats, pending: Floats, n_codes: int) -> None:
+def _write_all(rows: Rows, row: int, weights: Floats, scores: Scores) -> None:
+    amounts = scores.in_weight_precision
+    n_codes = len(amounts)
+    for code in range(n_codes):
+        amounts[code] = scores.pending[code]
+        scores.pending[code] = 0.0
     for entry in range(rows.starts[row], rows.starts[row + 1]):
-        value = rows.data[entry]
+        value = weights.dtype.type(rows.data[entry])
         own = weights[rows.columns[entry] * n_codes :]
         for code in range(n_codes):
-            own[code] += value * pending[code]
-    for code in range(n_codes):
-        pending[code] = 0.0
+            own[code] += value * amounts[code]
 
 
 @inlined
@@ -248,7 +271,7 @@ def _read_scores(
                 scores.read_by[slot] = unit
                 n_reads += 1
     if _takes_all(rows, arcs, unit, n_slots, codes.n_codes):
-        _read_all(rows, arcs.unit_rows[unit, 0], weights, scores.value, codes.n_codes)
+        _read_all(rows, arcs.unit_rows[unit, 0], weights, scores)
         return n_slots, n_reads
     for slot in scores.slots[:n_slots]:
         side = int(slot >= codes.n_codes)
@@ -266,7 +289,7 @@ def _write_pending(
     for slot in scores.slots[:n_slots]:
         n_pending += pending[slot] != 0
     if _takes_all(rows, arcs, unit, n_pending, n_codes):
-        _write_all(rows, arcs.unit_rows[unit, 0], weights, pending, n_codes)
+        _write_all(rows, arcs.unit_rows[unit, 0], weights, scores)
     for slot in scores.slots[:n_slots]:
         if pending[slot] != 0:
             side = int(slot >= n_codes)

@@ -18,7 +18,10 @@ _ROUNDING = 1e-12  # As a share of all the flow: what summing it may get wrong.
 def flows_between_offsets(linear: LinearMap, winner: Ints, loser: Ints, flow: Floats) -> Matrix:
     """Sum the arcs' flows by the offsets of their two ends."""
     size = linear.n_offsets + 1
-    return sparse.csr_array((flow, (linear.offset_of(winner), linear.offset_of(loser))), shape=(size, size))
+    ends = linear.offset_of(winner), linear.offset_of(loser)
+    matrix = sparse.coo_array((flow, ends), shape=(size, size))
+    # Summing into a small dense matrix saves sorting the arcs.
+    return sparse.csr_array(matrix.toarray() if size**2 <= len(flow) else matrix)
 
 
 def shares_to_cancel(linear: LinearMap, flows: Matrix, offset_gradient: Floats, total_flow: float) -> Matrix | None:
@@ -41,7 +44,10 @@ def shares_to_cancel(linear: LinearMap, flows: Matrix, offset_gradient: Floats, 
 
 
 def share_per_arc(linear: LinearMap, shares: Matrix, winner: Ints, loser: Ints) -> Floats:
-    return shares[linear.offset_of(winner), linear.offset_of(loser)] if len(winner) else np.zeros(0)
+    if not len(winner):
+        return np.zeros(0)
+    table = shares.toarray() if shares.shape[0] ** 2 <= len(winner) else shares
+    return table[linear.offset_of(winner), linear.offset_of(loser)]
 
 
 def _send(capacity: Matrix, surplus: Floats, negligible: float) -> Floats:

@@ -98,11 +98,11 @@ class _Dual:
     def memory(self) -> _Memory:
         return _Memory(self._blocks, self._kind, self._C, self._held)
 
-    def survey(self, theta: Floats) -> float:
-        """Return the risk. On the way, drop the arcs that carry nothing, and look for others."""
+    def survey(self, theta: Floats, *, measures: bool = True) -> float:
+        """Drop the arcs that carry nothing, and look for others. With `measures`, return the risk found on the way."""
         self._held = self._held.take(np.flatnonzero(self._held.state[ALPHA] + self._held.state[SHARE] > 0))
         reach = np.inf if self._kind == TABULATED else self._extra_margin
-        self._found = self._survey.at(theta, self._held.arcs, self._per_node, reach)
+        self._found = self._survey.at(theta, self._held.arcs, self._per_node, reach, measures)
         # Most of the arcs that are found end up carrying nothing, so their number is not let run far ahead.
         if len(self._found.new.key) < max(_MANY_ARCS, len(self._held) // 2):
             self._per_node = min(2 * self._per_node, self._linear.n_nodes)
@@ -124,7 +124,7 @@ class _Dual:
         is_wanted = losses > levels[graph]
         is_wanted[:n_held] = True
         wanted = np.flatnonzero(is_wanted)
-        rows = self._layout.rows_of(arcs)[wanted]
+        rows = self._layout.rows_of(arcs).take(wanted, axis=0)
         self._held = held.take(wanted[np.argsort(self._layout.unit_keys(rows), kind="stable")])
 
     def ascend(self, reduction: float) -> None:
@@ -154,7 +154,7 @@ class _Dual:
                 graphs,
                 self._following,
                 self._multipliers,
-                Scores.empty(self._linear.n_codes),
+                Scores.empty(self._linear.n_codes, self._weights.dtype),
             )
             units = units[:n_active]
             shrink_above = steepest
@@ -189,9 +189,11 @@ class _Dual:
         layout = self._layout
         rows, labels, offset = layout.ends(held.arcs)
         new = np.flatnonzero(held.state[NORM] == 0)
-        held.state[NORM, new] = layout.squared_norms(rows[new], labels[new])
+        held.state[NORM, new] = layout.squared_norms(rows.take(new, axis=0), labels.take(new, axis=0))
         offsets = self._offset_levels(offset)
-        norm = held.state[NORM] + (offset[:, 0] != offset[:, 1]) * offsets.step[offset].sum(axis=1)
+        winner_offset, loser_offset = offset.T
+        from_offsets = offsets.step[winner_offset] + offsets.step[loser_offset]
+        norm = held.state[NORM] + (winner_offset != loser_offset) * from_offsets
         graph = held.graphs(self._blocks)
         scale = held.arcs.cost
         if self._kind == SQUARED_HINGE:
@@ -275,7 +277,7 @@ def solve_dual(
     """
     dual = _Dual(problem, C, start, tol, rng, max_work)
     bounds = Bounds(tol)
-    dual.survey(dual.theta)
+    dual.survey(dual.theta, measures=False)
     n_iter = 0
     while n_iter < max_iter and not bounds.are_tight and dual.work_left > 0:
         n_iter += 1

@@ -85,7 +85,7 @@ class Solver:
         if not best.has_converged and n_iter < self.max_iter:
             solution = method(problem, C, best, self.max_iter - n_iter)
             best = min(best, solution, key=_duality_gap)
-            n_iter = n_iter + solution.n_iter
+            n_iter += solution.n_iter
         return replace(best, n_iter=n_iter)
 
     def _turn(

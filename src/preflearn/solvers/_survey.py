@@ -33,8 +33,8 @@ class Survey:
         for number, shard in enumerate(self._shards):
             self._owner[shard.blocks] = number
 
-    def at(self, theta: Floats, known: Arcs, per_node: int, reach: float) -> SurveyResult:
-        """See `WorstArcs.find`."""
+    def at(self, theta: Floats, known: Arcs, per_node: int, reach: float, measures: bool) -> SurveyResult:
+        """See `WorstArcs.find`. Unless it `measures`, the risk is left at 0."""
         owner = self._owner[known.block]
         known_leads = np.empty(len(known.key))
         risk = 0.0
@@ -43,7 +43,7 @@ class Survey:
         is_origin = not theta.any()
         for number, shard in enumerate(self._shards):
             own = np.flatnonzero(owner == number)
-            found = shard.at(None if is_origin else theta, known.take(own), per_node, reach)
+            found = shard.at(None if is_origin else theta, known.take(own), per_node, reach, measures)
             risk += found.risk
             known_leads[own] = found.leads[: len(own)]
             new.append(found.new)
@@ -62,9 +62,9 @@ class _ShardSurvey:
         self._rows = np.append(rows, problem.linear.features.n_rows)
         self._shift = (self._rows - np.arange(len(self._rows))) * self._linear.n_labels
 
-    def at(self, theta: Floats | None, known: Arcs, per_node: int, reach: float) -> SurveyResult:
+    def at(self, theta: Floats | None, known: Arcs, per_node: int, reach: float, measures: bool) -> SurveyResult:
         values = np.zeros(self._linear.n_nodes) if theta is None else self._linear.values(theta)
-        risk = TotalRisk(self._own_blocks, self._loss, len(values)).evaluate(values, 1e-9).exact
+        risk = TotalRisk(self._own_blocks, self._loss, len(values)).evaluate(values, 1e-9).exact if measures else 0.0
         new = WorstArcs(self._own_blocks, self._first_keys).find(values, np.sort(known.key), per_node, reach)
         known_leads = values[self._own(known.winner)] - values[self._own(known.loser)]
         leads = np.concatenate([known_leads, values[new.winner] - values[new.loser]])
