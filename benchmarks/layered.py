@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from scipy import sparse
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import label_ranking_average_precision_score
 from sklearn.preprocessing import MultiLabelBinarizer, normalize
 from sklearn.svm import LinearSVC
@@ -23,10 +24,10 @@ from preflearn.tasks._layers import layers_from_scores
 from preflearn.text import TextVectorizer
 
 
-def documents(folder, **layer_of_column):
+def documents(folder, vectorizer_type=TextVectorizer, **layer_of_column):
     """Return (X, Y) for training and for testing."""
     parts = [pl.read_csv(data(*folder, f"{part}.csv.gz"), infer_schema=False) for part in ("train", "test")]
-    vectorizer = TextVectorizer(min_df=2).fit(parts[0]["text"])
+    vectorizer = vectorizer_type(min_df=2).fit(parts[0]["text"])
     labels = MultiLabelBinarizer().fit(parts[0][next(iter(layer_of_column))].str.split("|"))
 
     def table(part):
@@ -127,6 +128,15 @@ def arxiv_speed():
     say(f"with the held-out threshold: {ours:.1f} s and {theirs + extra:.1f} s: {(theirs + extra) / ours:.1f}x")
     say(f"preflearn {describe(Y_test, model.predict(X_test))}")
     say(f"LinearSVC {describe(Y_test, layers_from_scores(peer.scores(X_test), threshold))}")
+
+
+@benchmark
+def arxiv_defaults():
+    """arXiv with scikit-learn's TfidfVectorizer(min_df=2): the default fit against a default LinearSVC per category"""
+    (X, Y), _ = documents(("layered", "arxiv"), TfidfVectorizer, primary=2, secondary=1)
+    ours, _ = timed(lambda: LayeredClassifier().fit(X, Y))
+    theirs, _ = timed(lambda: [LinearSVC().fit(X, column > 0) for column in Y.T], warm_up=False)
+    say(f"preflearn {ours:.1f} s with its threshold, LinearSVC {theirs:.1f} s: {theirs / ours:.1f}x")
 
 
 @benchmark
