@@ -12,7 +12,17 @@ from preflearn.datasets import make_pools, make_queries
 from preflearn.io import read_svmlight
 from preflearn.losses import Hinge, Loss, Sigmoid, resolve_loss
 from preflearn.preferences import training_blocks
-from preflearn.solvers import Features, LabelModel, LinearMap, Problem, ShardExpansion, _direction, _solve
+from preflearn.solvers import (
+    Features,
+    LabelModel,
+    LinearMap,
+    Problem,
+    ShardExpansion,
+    _direction,
+    _newton,
+    _solve,
+    _thinning,
+)
 
 import naive
 from naive import assert_certified
@@ -131,6 +141,59 @@ def test_conjugate_gradients_alone_reach_the_same_optimum(queries, monkeypatch, 
     expected = InstanceRanker(tol=1e-6, mapping=mapping).fit(*queries).objective_
     monkeypatch.setattr(_direction, "MAX_FORMED_PARAMETERS", 0)
     assert_certified(InstanceRanker(solver="newton", mapping=mapping).fit(*queries), expected)
+
+
+@pytest.fixture(scope="module")
+def long_list():
+    return make_queries(1, 16_000, 3, shares=(0.7, 0.29, 0.01))
+
+
+def problem_of(X, preferences):
+    blocks = training_blocks(preferences, X.shape[0])
+    return Problem(LinearMap(Features(X), 1, blocks.follows, LabelModel()), blocks, Hinge())
+
+
+def test_a_thinned_list_has_about_the_same_risk(long_list, rng):
+    X, y, _ = long_list
+    problem = problem_of(X, Preferences.from_grades(y, sample_weight=rng.integers(1, 4, len(y))))
+    sample = _thinning.thinned(problem)
+    assert sample.linear.features.n_rows < len(y) / 10
+    for theta in (np.zeros(3), rng.normal(size=3)):
+        estimate, true = (one.risk.evaluate(one.linear.values(theta), 0.1).exact for one in (sample, problem))
+        assert estimate == pytest.approx(true, rel=0.1)
+    assert _thinning.thinned(problem_of(X, Preferences.from_grades(y).mapped("domination"))) is None
+    assert _thinning.thinned(problem_of(X, Preferences.from_grades(y, np.arange(len(y)) // 100))) is None
+
+
+@pytest.mark.parametrize("as_matrix", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("options", [{}, {"costs": "gain"}, {"loss": "logistic"}, {"loss": "exponential"}])
+def test_starting_from_a_sample_reaches_the_same_optimum(long_list, monkeypatch, options, as_matrix):
+    X, y, groups = long_list
+    model = InstanceRanker(C=1e-4, **options).fit(as_matrix(X), y, groups)
+    monkeypatch.setattr(_newton, "thinned", lambda problem: None)
+    assert_certified(model, InstanceRanker(C=1e-4, tol=1e-7, **options).fit(X, y, groups).objective_)
+
+
+def test_a_sample_that_misses_an_outlier_costs_no_steps(long_list, monkeypatch):
+    X, y, groups = long_list
+    X = X.copy()
+    worst = np.flatnonzero(y == 0)[1]
+    X[worst] = 100 * InstanceRanker().fit(X, y, groups).coef_
+    ranker = InstanceRanker(loss="exponential", C=1e-4)
+    n_iter = ranker.fit(X, y, groups).n_iter_
+    monkeypatch.setattr(_newton, "thinned", lambda problem: None)
+    assert n_iter == ranker.fit(X, y, groups).n_iter_
+
+
+def test_a_kept_hessian_leaves_the_duality_gap_true(monkeypatch):
+    X, y, groups = make_queries(30, 20, 3)
+    best, _ = naive.optimum(X, naive.graphs_of(naive.grade_arcs(y, groups), "disagreement"), "logistic", 0.1)
+    formed = []
+    cholesky_solver = _direction._cholesky_solver
+    monkeypatch.setattr(_direction, "_cholesky_solver", lambda *system: formed.append(1) or cholesky_solver(*system))
+    model = InstanceRanker(loss="logistic", C=0.1, tol=1e-7).fit(X, y, groups)
+    assert len(formed) < model.n_iter_
+    assert_certified(model, best)
 
 
 @pytest.mark.parametrize("solver", SOLVERS)

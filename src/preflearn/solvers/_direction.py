@@ -33,10 +33,11 @@ def find_direction(
     is_free: Mask,
     *,
     may_trust: bool,
-) -> Floats:
+) -> tuple[Floats, Preconditioner | None]:
     """Solve (diagonal + C · the risk's Hessian) d = −gradient, with d zero where a parameter is not free.
 
     With `may_trust`, a Hessian from enough sampled arcs stands in for the true one, which saves two passes over X.
+    Its inverse is then returned too, as a function, for later steps.
     """
 
     def hessian_times(vector: Floats) -> Floats:
@@ -59,17 +60,17 @@ def find_direction(
         steps = int(min(patience, _MAX_CG_STEPS))
         has_converged = _conjugate_gradients(hessian_times, cheap, is_free, direction, residual, steps)
         if has_converged or patience == np.inf:
-            return direction
+            return direction, None
     if n_rows >= size or size**3 < _NEGLIGIBLE_FLOPS:
         gram = C * risk.sum(ShardExpansion.sketch_gram)
         gram[~is_free] = gram[:, ~is_free] = 0
         formed = _cholesky_solver(gram, diagonal)
         if may_trust and n_rows >= _TRUSTED_ARCS * size:
-            return direction + is_free * formed(residual)
+            return direction + is_free * formed(residual), formed
     else:
         formed = _woodbury_solver(np.vstack(risk.sum(ShardExpansion.sketch_rows)) * is_free, C, diagonal)
     _conjugate_gradients(hessian_times, formed, is_free, direction, residual, _MAX_CG_STEPS)
-    return direction
+    return direction, None
 
 
 def has_cheap_exact_hessian(problem: Problem) -> bool:

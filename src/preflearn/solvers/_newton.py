@@ -10,15 +10,19 @@ import numpy as np
 from preflearn._utils.progress import report_progress
 from preflearn.solvers._balance import shares_to_cancel
 from preflearn.solvers._newton_step import Iterate, Newton
-from preflearn.solvers._oracle import Oracle
+from preflearn.solvers._oracle import Oracle, local_oracle
 from preflearn.solvers._problem import Bounds, Problem, Solution
 from preflearn.solvers._shard_expansion import ShardExpansion
+from preflearn.solvers._thinning import thinned
 
 _NARROWING = 4.0
 _NARROWEST = 1e-11
 _SHORT_STEP = 0.05
 _C_REDUCTION = 10.0
 _MAX_IDLE_STEPS = 10
+_SAMPLE_TOL = 1e-2
+_SAMPLE_STEPS = 12
+_SAMPLE_SLACK = 1.25
 _CAUTION_WITH_FEW_CURVED = 30
 _THINNINGS = (32, 4, 1)  # A few supervisions mostly suffice to balance the offsets, and then only theirs are listed.
 
@@ -57,13 +61,24 @@ def solve_newton(
     newton = Newton(problem, oracle)
     bounds = Bounds(tol)
     widest = 2 * problem.margin_scale
-    point = newton.start(None, C, widest) if start is None else newton.start(start.theta, C, widest / _NARROWING)
+    if start is not None:
+        point = newton.start(start.theta, C, widest / _NARROWING)
+    else:
+        point = _cold_start(problem, newton, C, widest)
     has_raised_C = False
     n_iter = 0
     n_idle = 0
     while n_iter < max_iter:
         point, length, foreseen = newton.step(point)
         n_iter += 1
+        may_narrow = point.width > _NARROWEST * widest
+        is_on_course = point.C == C and length >= _SHORT_STEP and not newton.has_few_curved(point)
+        if is_on_course and may_narrow and n_iter < max_iter and _is_held_up_by_smoothing(point, foreseen, tol):
+            # A lower bound would be too low to help, and its gradient takes a pass over the data.
+            bounds.update(point.theta, point.objective, 0.0, lambda: 0.0)
+            point = newton.narrowed(point, _NARROWING)
+            continue
+
         duality_gap = _DualityGap.at(problem, C, point)
         duality_gap_before = bounds.estimated_duality_gap
         bounds.update(point.theta, duality_gap.objective, duality_gap.estimated_bound, _proof(problem, point))
@@ -87,9 +102,29 @@ def solve_newton(
         elif is_solved_for_this_C and duality_gap.from_low_C > duality_gap.from_smoothing:
             point = replace(point, C=min(C, point.C * _NARROWING))
             has_raised_C = True
-        elif is_solved_for_this_width and point.width > _NARROWEST * widest:
+        elif is_solved_for_this_width and may_narrow:
             point = newton.narrowed(point, _NARROWING)
     return bounds.solution(n_iter)
+
+
+def _cold_start(problem: Problem, newton: Newton, C: float, widest: float) -> Iterate:
+    """Start near the optimum if a sample of the rows finds it in a few steps, and otherwise at 0."""
+    sample = thinned(problem)
+    if sample is not None:
+        with local_oracle(sample) as oracle:
+            rough = solve_newton(sample, oracle, C, None, _SAMPLE_TOL, _SAMPLE_STEPS)
+        if rough.has_converged:
+            point = newton.start(rough.theta, C, widest / _NARROWING**2)
+            # A much higher objective shows that the sample missed rows that matter, such as outliers.
+            if point.objective <= _SAMPLE_SLACK * rough.objective:
+                return point
+    return newton.start(None, C, widest)
+
+
+def _is_held_up_by_smoothing(point: Iterate, foreseen: float, tol: float) -> bool:
+    """Whether the smoothing alone keeps the duality gap above `tol`, and outweighs what steps can still gain."""
+    from_smoothing = point.C * (point.risk.exact - point.risk.minorant)
+    return from_smoothing > max(foreseen, tol * point.objective)
 
 
 def _proof(problem: Problem, point: Iterate) -> Callable[[], float]:
@@ -122,10 +157,10 @@ def descend(problem: Problem, oracle: Oracle, C: float, start: Solution, tol: fl
     """Find a local minimum of a non-convex problem, with the risk's negative curvature left out."""
     newton = Newton(problem, oracle)
     point = newton.start(start.theta, C, problem.margin_scale / 2)
-    best = Solution(point.theta, point.penalty + C * point.risk.exact, None, start.n_iter, has_converged=False)
+    best = Solution(point.theta, point.objective, None, start.n_iter, has_converged=False)
     for n_iter in range(1, max_iter + 1):
         point, _, foreseen = newton.step(point)
-        objective = point.penalty + C * point.risk.exact
+        objective = point.objective
         report_progress("Training", n_iter / max_iter, f"objective {objective:.8g}")
         best = replace(best, n_iter=start.n_iter + n_iter)
         if objective < best.objective:

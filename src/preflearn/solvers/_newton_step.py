@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from preflearn._utils.types import Floats
-from preflearn.solvers._direction import exact_direction, find_direction, has_cheap_exact_hessian
+from preflearn.solvers._direction import Preconditioner, exact_direction, find_direction, has_cheap_exact_hessian
 from preflearn.solvers._oracle import Oracle, RiskExpansion
 from preflearn.solvers._problem import Problem
 from preflearn.solvers._shard_expansion import Totals
@@ -16,6 +16,7 @@ _FLAT_ENOUGH = 0.3
 _FLAT_ENOUGH_WITH_FEW = 0.1  # With few curved arcs, each matters and a closer search pays.
 _MAX_TRIALS = 40
 _FEW_CURVED_NODES = 10  # Per parameter.
+_NEAR = 0.01  # The share of the objective that a step may foresee, and still count as near the optimum.
 _NUDGE = 1e-4
 _TRUSTED_LENGTH = 0.5  # A shorter step suggests that the sampled Hessian missed some curvature.
 
@@ -47,6 +48,10 @@ class Iterate:
         return self.expansion.totals
 
     @property
+    def objective(self) -> float:
+        return self.penalty + self.C * self.risk.exact
+
+    @property
     def smoothed_objective(self) -> float:
         return self.penalty + self.C * self.risk.smoothed
 
@@ -58,6 +63,15 @@ class Step(NamedTuple):
     """The fall in the objective that the quadratic model foresaw."""
 
 
+class _KeptHessian(NamedTuple):
+    """Near the optimum the Hessian hardly changes, so it is kept for as long as its steps converge fast."""
+
+    inverse: Preconditioner
+    C: float
+    foreseen: float
+    """That of its last step."""
+
+
 class Newton:
     def __init__(self, problem: Problem, oracle: Oracle) -> None:
         self._problem = problem
@@ -65,6 +79,7 @@ class Newton:
         self._oracle = oracle
         self._trusts_sample = not problem.linear.features.is_sparse  # A sample misses rare features.
         self._is_exact = has_cheap_exact_hessian(problem)
+        self._kept: _KeptHessian | None = None
 
     def at(self, theta: Floats, C: float, width: float) -> Iterate:
         return Iterate(theta, C, width, self._linear.n_weights, self._oracle(theta, width))
@@ -83,13 +98,29 @@ class Newton:
         return point
 
     def step(self, point: Iterate) -> Step:
-        direction = self._direction(point, point.gradient, point.C)
+        kept = self._kept
+        self._kept = None
+        inverse: Preconditioner | None
+        if kept is not None and kept.C == point.C:
+            inverse = kept.inverse
+            direction = -inverse(point.gradient)
+        else:
+            direction, inverse = self._direction(point, point.gradient, point.C)
         slope = float(point.gradient @ direction)
         if not slope < 0:
             return Step(point, 1.0, 0.0)
         step = Step(*self._search(point, direction, slope), foreseen=-slope / 2)
         self._trusts_sample &= step.length >= _TRUSTED_LENGTH
+        if inverse is not None and self._is_settling(step, kept):
+            self._kept = _KeptHessian(inverse, point.C, step.foreseen)
         return step
+
+    def _is_settling(self, step: Step, kept: _KeptHessian | None) -> bool:
+        """Whether the Hessian will serve again. The damping of offsets changes it, and so does each of few arcs."""
+        if self._linear.n_offsets or self.has_few_curved(step.point):
+            return False
+        is_near = step.length == 1 and step.foreseen <= _NEAR * step.point.smoothed_objective
+        return is_near and (kept is None or step.foreseen <= kept.foreseen / 10)
 
     def has_few_curved(self, point: Iterate) -> bool:
         return point.risk.n_curved <= _FEW_CURVED_NODES * self._linear.n_parameters
@@ -108,12 +139,13 @@ class Newton:
             return stayed
         nudged = point.expansion.with_width(point.width / (1 + _NUDGE))
         trend = (nudged.gradient.by_parameter - point.expansion.gradient.by_parameter) * ((factor - 1) / _NUDGE)
-        theta = point.theta + self._direction(point, point.gradient + C * trend, C * factor)
+        direction, _ = self._direction(point, point.gradient + C * trend, C * factor)
+        theta = point.theta + direction
         theta[linear.is_bounded] = np.maximum(theta[linear.is_bounded], 0)
         followed = self.at(theta, C, width)
         return followed if followed.smoothed_objective < stayed.smoothed_objective else stayed
 
-    def _direction(self, point: Iterate, gradient: Floats, stiffness: float) -> Floats:
+    def _direction(self, point: Iterate, gradient: Floats, stiffness: float) -> tuple[Floats, Preconditioner | None]:
         first_offset = self._linear.n_weights
         diagonal = np.ones(len(gradient))
         if first_offset < len(gradient):
@@ -122,15 +154,16 @@ class Newton:
             diagonal[first_offset:] = pull / (4 * self._problem.margin_scale) + 1e-100
         is_at_bound = self._linear.is_bounded & (point.theta <= 0)
         is_free = ~(is_at_bound & (gradient > 0))
+        inverse = None
         while True:
             system = point.expansion, stiffness, diagonal, gradient, is_free
             if self._is_exact:
                 direction = exact_direction(*system)
             else:
-                direction = find_direction(self._linear, *system, may_trust=self._trusts_sample)
+                direction, inverse = find_direction(self._linear, *system, may_trust=self._trusts_sample)
             is_blocked = is_at_bound & (direction < 0)
             if not is_blocked.any():
-                return direction
+                return direction, inverse
             is_free &= ~is_blocked
 
     def _search(self, point: Iterate, direction: Floats, slope: float) -> tuple[Iterate, float]:

@@ -48,7 +48,10 @@ class Oracle(Protocol):
 def local_oracle(problem: Problem) -> Iterator[Oracle]:
     """Give each of the problem's shards to a thread."""
     shards = problem.shards
-    n_sampled = arcs_to_sample(problem.linear.n_parameters) // len(shards)
+    linear = problem.linear
+    # A finer Hessian saves steps, and from this many arcs it still costs less than a pass over the rows.
+    affordable = 2 * linear.features.n_rows // max(linear.n_parameters, 64)
+    n_sampled = max(arcs_to_sample(linear.n_parameters), affordable) // len(shards)
     with team(len(shards)) as run:
 
         def expansion_at(theta: Floats, width: float) -> RiskExpansion:
