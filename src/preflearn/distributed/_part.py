@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from preflearn import solvers  # Its names load on first use.
 from preflearn._utils.sample import n_bytes_of
 from preflearn._utils.types import Floats, Ints, Matrix
 from preflearn.losses import Loss
 from preflearn.preferences import Blocks
-from preflearn.solvers import Features, LabelModel, LinearMap, Problem, centered, column_totals
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,10 @@ class Part:
         """Dask decides by this what to move and to spill."""
         return sum(map(n_bytes_of, (self.features, self.row_numbers, *vars(self.blocks).values())))
 
-    def problem(self, model: LabelModel, loss: Loss) -> Problem:
+    def problem(self, model: "solvers.LabelModel", loss: Loss) -> "solvers.Problem":
         blocks = replace(self.blocks)  # Its arrays may have become writable on the way here.
-        return Problem(LinearMap(Features(self.features), blocks.n_labels, blocks.follows, model), blocks, loss)
+        linear = solvers.LinearMap(solvers.Features(self.features), blocks.n_labels, blocks.follows, model)
+        return solvers.Problem(linear, blocks, loss)
 
     def row_costs(self) -> Floats:
         return self.blocks.cost_per_row(self.features.shape[0])
@@ -36,7 +37,7 @@ class Part:
         return replace(self, blocks=self.blocks.subset(~is_dropped[self.blocks.supervision]))
 
     def column_totals(self) -> Floats:
-        return column_totals(self.features, self.row_costs())
+        return solvers.column_totals(self.features, self.row_costs())
 
     def centered(self, center: Floats) -> "Part":
-        return replace(self, features=centered(self.features, center.astype(self.features.dtype)))
+        return replace(self, features=solvers.centered(self.features, center.astype(self.features.dtype)))

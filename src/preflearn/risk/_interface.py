@@ -80,3 +80,7 @@ class Tangents(NamedTuple):
 
 class Risk(Protocol):
     def evaluate(self, values: Floats, width: float) -> RiskEvaluation: ...
+
+
+class DifferentiableRisk(Protocol):
+    def derivatives(self, values: Floats, width: float) -> Derivatives: ...

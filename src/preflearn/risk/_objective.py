@@ -20,12 +20,8 @@ from preflearn.preferences import (
     raw_blocks,
     with_graph_per_winner,
 )
-from preflearn.risk._disjunctive import DisjunctiveRisk
-from preflearn.risk._positional import PositionalRisk
-from preflearn.risk._smoothing import Smoothing
-from preflearn.risk._total import TotalRisk
+from preflearn.risk._interface import DifferentiableRisk
 
-_RiskTerm = TotalRisk | DisjunctiveRisk | PositionalRisk
 _MAX_THRESHOLD_STEPS = 100
 _MAX_HALVINGS = 20
 
@@ -96,7 +92,7 @@ class Objective:
         self.width = float(width)
         if isinstance(self.loss, Softmax) and len(raw_blocks(preferences).gains):
             self.preferences = with_graph_per_winner(preferences)  # How gains become blocks depends on the mapping.
-        self._parts: dict[int, list[_RiskTerm]] = {}
+        self._parts: dict[int, list[DifferentiableRisk]] = {}
 
     @property
     def n_thresholds(self) -> int:
@@ -175,13 +171,19 @@ class Objective:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_parts": {}}
 
-    def _parts_for(self, n_rows: int, n_nodes: int) -> list[_RiskTerm]:
+    def _parts_for(self, n_rows: int, n_nodes: int) -> list[DifferentiableRisk]:
         if n_rows not in self._parts:
             self._parts = {n_rows: self._split(blocks_of(self.preferences, n_rows, "scores"), n_nodes)}
         return self._parts[n_rows]
 
-    def _split(self, blocks: Blocks, n_nodes: int) -> list[_RiskTerm]:
-        parts: list[_RiskTerm] = []
+    def _split(self, blocks: Blocks, n_nodes: int) -> list[DifferentiableRisk]:
+        # Whatever predicts imports this class, but only fitting evaluates it.
+        from preflearn.risk._disjunctive import DisjunctiveRisk
+        from preflearn.risk._positional import PositionalRisk
+        from preflearn.risk._smoothing import Smoothing
+        from preflearn.risk._total import TotalRisk
+
+        parts: list[DifferentiableRisk] = []
         is_choice = blocks.mapping == CostMapping.ANY
         if is_choice.any():
             parts.append(DisjunctiveRisk(blocks, Smoothing(self.loss, is_consistent=True), n_nodes))

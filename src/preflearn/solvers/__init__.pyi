@@ -7,7 +7,9 @@ from ._online import Online, OnlineState
 from ._oracle import Line, Oracle, RiskExpansion, Summand, local_oracle
 from ._problem import Problem, Solution
 from ._shard_expansion import ShardExpansion, arcs_to_sample
-from ._solve import SOLVERS, Solver
+from ._solve import Solver
+
+SOLVERS: tuple[str, ...]
 
 __all__ = [
     "SOLVERS",

@@ -18,7 +18,6 @@ from preflearn.solvers._online import solve_online
 from preflearn.solvers._oracle import Oracle, local_oracle
 from preflearn.solvers._problem import Problem, Solution
 
-SOLVERS = ("auto", "newton", "dual", "online")
 _NEWTON_TURN = 60
 _WIDE_NEWTON_TURN = 20
 _DUAL_TURN = 15
