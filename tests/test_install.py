@@ -36,6 +36,14 @@ def test_predicting_and_metrics_need_no_numba(tmp_path):
     assert python(code, cwd=tmp_path) == "1.0"
 
 
+def test_predicting_loads_no_solver(tmp_path):
+    preflearn.save(preflearn.InstanceRanker().fit(*make_queries(5, 5, 2)), tmp_path / "model.plm")
+    code = "import sys, preflearn; preflearn.load('model.plm').predict([[0, 1]]); print(*sys.modules)"
+    loaded = set(python(code, cwd=tmp_path).split())
+    assert "preflearn.scorers" in loaded
+    assert not loaded & {"preflearn.solvers._problem", "preflearn.risk._total", "preflearn.distributed._oracle"}
+
+
 def test_fitting_works_with_nowhere_to_cache(tmp_path):
     # Files in the places of the cache folders block them for any user, root too.
     copy = shutil.copytree(Path(preflearn.__file__).parent, tmp_path / "preflearn", ignore=lambda *_: ["__pycache__"])

@@ -1,5 +1,7 @@
 """Linear fits along C, each starting from its nearest neighbour."""
 
+from __future__ import annotations
+
 import copy
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from preflearn import solvers
 from preflearn._utils.types import Floats
 from preflearn.preferences import Preferences, training_blocks
 from preflearn.scorers._scorer import Fit, Path
 from preflearn.scorers._training import Training
-from preflearn.solvers import Features, Solution, Solver
 
 _C_STEP = 10**0.5
 _DOMINANT = 100
@@ -20,9 +22,11 @@ _DOMINANT = 100
 class CPath(Path):
     """A step is half a power of ten. `spread` is the features' summed variance."""
 
-    def __init__(self, training: Training, solver: Callable[[], Solver], spread: float, reach: int = 100) -> None:
+    def __init__(
+        self, training: Training, solver: Callable[[], solvers.Solver], spread: float, reach: int = 100
+    ) -> None:
         self._training, self._solver = training, solver
-        self._solutions: dict[int, Solution] = {}
+        self._solutions: dict[int, solvers.Solution] = {}
         linear = training.problem.linear
         # The counterpart of an SVM's C = 1 on rows of unit length.
         cost_per_row = training.total_cost / linear.features.n_rows
@@ -51,7 +55,7 @@ class CPath(Path):
         return path
 
 
-def variances(features: Features) -> Floats:
+def variances(features: solvers.Features) -> Floats:
     share = np.full((features.n_rows, 1), 1 / features.n_rows)
     squares = features.squares_transposed_times(share).ravel()
     variance = squares - features.transposed_times(share).ravel() ** 2

@@ -1,5 +1,7 @@
 """The linear scorer: ½‖w‖² + C · risk, minimised in memory, chunk by chunk, or on a cluster."""
 
+from __future__ import annotations
+
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
@@ -8,10 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
+from preflearn import distributed, solvers
 from preflearn._utils.errors import InputError
 from preflearn._utils.threads import thread_count
 from preflearn._utils.types import Mask, Matrix, MatrixLike
-from preflearn.distributed import ClusterOracle, Part, Supervised, compute, later, persist
+from preflearn.distributed import Part, Supervised, compute, later, persist
 from preflearn.losses import Loss, Perceptron
 from preflearn.preferences import Blocks, blocks_of, training_blocks
 from preflearn.risk import Objective
@@ -21,19 +24,6 @@ from preflearn.scorers._scorer import Fit, HeldOut, Path, Scorer, check_numbers
 from preflearn.scorers._streaming import learn_chunk, on_known_nodes
 from preflearn.scorers._training import Training
 from preflearn.scorers._weights import Basis, FittedLinear, FittedWeights, OwnFeatures
-from preflearn.solvers import (
-    Features,
-    LabelModel,
-    LinearMap,
-    Problem,
-    Solution,
-    Solver,
-    center_of,
-    centered,
-    column_totals,
-    has_far_column,
-    start_from_part,
-)
 
 _HELD_OUT_TOL = 0.03
 
@@ -58,7 +48,9 @@ class Linear(Scorer):
     def check(self, X: MatrixLike) -> Matrix:
         return check_numbers(X, thread_count(self.n_jobs))
 
-    def fit(self, X: Matrix, objective: Objective, start: Solution | None = None, held_out: Mask | None = None) -> Fit:
+    def fit(
+        self, X: Matrix, objective: Objective, start: solvers.Solution | None = None, held_out: Mask | None = None
+    ) -> Fit:
         training = self._training(X, objective)
         if held_out is None:
             return self._solve(training, start)
@@ -66,7 +58,7 @@ class Linear(Scorer):
         is_kept = ~held_out[problem.blocks.supervision]
         rough = replace(self._solver(), tol=max(self.tol, _HELD_OUT_TOL))
         trial = rough.solve(replace(problem, blocks=problem.blocks.subset(is_kept)), float(self.C), start)
-        fit = self._solve(training, start_from_part(trial, problem.blocks, is_kept))
+        fit = self._solve(training, solvers.start_from_part(trial, problem.blocks, is_kept))
         scores, thresholds = np.split(linear.values(trial.theta), [linear.n_scores])
         scores = scores.reshape(-1, linear.n_labels)[held_out] - thresholds[0] + fit.scorer.thresholds[0]
         return replace(fit, held_out=HeldOut(np.flatnonzero(held_out), scores))
@@ -85,9 +77,10 @@ class Linear(Scorer):
         coding = self._coding(blocks)
         if coding is not None and known is not None and known.coding is not None:
             coding = known.coding
-        linear = LinearMap(Features(features), blocks.n_labels, blocks.follows, self._label_model(blocks, coding))
+        model = self._label_model(blocks, coding)
+        linear = solvers.LinearMap(solvers.Features(features), blocks.n_labels, blocks.follows, model)
         total_cost = blocks.total_cost() + (0.0 if known is None else known.total_cost)
-        training = Training(Problem(linear, blocks, objective.loss), basis, coding, total_cost)
+        training = Training(solvers.Problem(linear, blocks, objective.loss), basis, coding, total_cost)
         fitted = learn_chunk(training, known, self.C, check_random_state(self.random_state))
         return Fit(fitted, n_iter=1 if previous is None else previous.n_iter + 1)
 
@@ -95,18 +88,18 @@ class Linear(Scorer):
         if self.solver not in ("auto", "newton") or isinstance(loss, Perceptron):
             raise InputError("A cluster runs only the newton solver. Drop the solver setting, and the perceptron loss.")
 
-    def fit_on_cluster(self, data: Supervised, loss: Loss, start: Solution | None = None) -> Fit:
+    def fit_on_cluster(self, data: Supervised, loss: Loss, start: solvers.Solution | None = None) -> Fit:
         data, basis = self._cluster_basis(data)
         parts, coding, center = data.parts, self._coding(data.outline), None
         model = self._label_model(data.outline, coding)
         if _can_center(data.outline, model):
             totals = np.sum(compute([later(Part.column_totals)(part) for part in parts]), axis=0)
-            center = center_of(totals).astype(data.dtype)
+            center = solvers.center_of(totals).astype(data.dtype)
             parts = persist([later(Part.centered)(part, center) for part in parts])
         outline = Part(np.zeros((0, data.n_columns)), data.outline).problem(model, loss)
 
-        def open_oracle(problem: Problem) -> Any:
-            return nullcontext(ClusterOracle(parts, model, problem.loss))
+        def open_oracle(problem: solvers.Problem) -> Any:
+            return nullcontext(distributed.ClusterOracle(parts, model, problem.loss))
 
         training = Training(outline, basis, coding, data.total_cost, center, open_oracle)
         return replace(self, solver="newton")._solve(training, start)
@@ -128,27 +121,29 @@ class Linear(Scorer):
         model = self._label_model(blocks, coding)
         # A ranker sees only differences between rows. It is spared the copy unless rounding requires it.
         is_ranker = blocks.n_labels == 1 and not blocks.n_thresholds
-        if _can_center(blocks, model) or (is_ranker and has_far_column(features)):
-            center = center_of(column_totals(features, blocks.cost_per_row(X.shape[0]))).astype(features.dtype)
-            features = centered(features, center, in_place=features is not X)
-        linear = LinearMap(Features(features, thread_count(self.n_jobs)), blocks.n_labels, blocks.follows, model)
-        return Training(Problem(linear, blocks, objective.loss), basis, coding, blocks.total_cost(), center)
+        if _can_center(blocks, model) or (is_ranker and solvers.has_far_column(features)):
+            totals = solvers.column_totals(features, blocks.cost_per_row(X.shape[0]))
+            center = solvers.center_of(totals).astype(features.dtype)
+            features = solvers.centered(features, center, in_place=features is not X)
+        matrix = solvers.Features(features, thread_count(self.n_jobs))
+        linear = solvers.LinearMap(matrix, blocks.n_labels, blocks.follows, model)
+        return Training(solvers.Problem(linear, blocks, objective.loss), basis, coding, blocks.total_cost(), center)
 
-    def _solve(self, training: Training, start: Solution | None) -> Fit:
+    def _solve(self, training: Training, start: solvers.Solution | None) -> Fit:
         solver = replace(self._solver(), open_oracle=training.open_oracle)
         solution = solver.solve(training.problem, float(self.C), start)
         return replace(training.fit(solution), warning=training.warning(solution, self.C, self.tol))
 
-    def _solver(self) -> Solver:
-        return Solver(self.solver, self.tol, self.max_iter, check_random_state(self.random_state))
+    def _solver(self) -> solvers.Solver:
+        return solvers.Solver(self.solver, self.tol, self.max_iter, check_random_state(self.random_state))
 
     def _coding(self, blocks: Blocks) -> Any:
         return coding_matrix(self.coding, blocks.n_labels, self.n_codes, self.random_state)
 
-    def _label_model(self, blocks: Blocks, coding: Any) -> LabelModel:
-        return LabelModel(narrowed(coding), self.fit_intercept, blocks.learns_thresholds)
+    def _label_model(self, blocks: Blocks, coding: Any) -> solvers.LabelModel:
+        return solvers.LabelModel(narrowed(coding), self.fit_intercept, blocks.learns_thresholds)
 
 
-def _can_center(blocks: Blocks, model: LabelModel) -> bool:
+def _can_center(blocks: Blocks, model: solvers.LabelModel) -> bool:
     """Whether the offsets can make up for centring."""
     return model.has_intercepts or (blocks.n_labels == 1 and blocks.n_thresholds > 0 and blocks.learns_thresholds)

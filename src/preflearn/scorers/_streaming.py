@@ -5,26 +5,26 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg
 
+from preflearn import solvers
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Floats
 from preflearn.preferences import Blocks
 from preflearn.scorers._training import Training
 from preflearn.scorers._weights import FittedWeights
-from preflearn.solvers import Online, OnlineState, Parameters
 
 
 def learn_chunk(training: Training, known: FittedWeights | None, C: float, rng: np.random.RandomState) -> FittedWeights:
     """Make one online pass."""
     problem, n_parameters = training.problem, training.problem.linear.n_parameters
     if known is None:
-        state = OnlineState.starting(problem, np.zeros(n_parameters))
+        state = solvers.OnlineState.starting(problem, np.zeros(n_parameters))
     else:
-        state = known.online or OnlineState.starting(problem, _theta_of(known, training), known.total_cost)
+        state = known.online or solvers.OnlineState.starting(problem, _theta_of(known, training), known.total_cost)
     if len(state.theta) != n_parameters:
         raise InputError("The coding or the intercepts have changed since the last fit. Change them back, or call fit.")
     if not len(problem.blocks):  # A chunk with nothing to learn, such as a pool where nobody was selected, is ordinary.
         return replace(training.fitted(state.mean), online=None if known is None else known.online)
-    state = Online(problem, rng).visit(state, 1 / C)[0]
+    state = solvers.Online(problem, rng).visit(state, 1 / C)[0]
     return replace(training.fitted(state.mean), online=state)
 
 
@@ -44,4 +44,4 @@ def _theta_of(known: FittedWeights, training: Training) -> Floats:
     if linear.coding is not None:
         weights = linalg.lstsq(linear.coding, weights.T, cond=1e-10)[0].T
     intercepts = np.atleast_1d(known.intercept)[: linear.n_intercepts]
-    return linear.pack(Parameters(weights, intercepts, known.thresholds.ravel()))
+    return linear.pack(solvers.Parameters(weights, intercepts, known.thresholds.ravel()))

@@ -1,30 +1,34 @@
 """A linear problem that is ready to solve for any C, and the way back from its solution to a fitted scorer."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from preflearn import solvers
 from preflearn._utils.types import Array, Floats
 from preflearn.preferences import CostMapping
 from preflearn.scorers._scorer import Fit
 from preflearn.scorers._weights import Basis, FittedWeights
-from preflearn.solvers import Oracle, Problem, Solution, local_oracle
 
 
 @dataclass(frozen=True)
 class Training:
-    problem: Problem
+    problem: solvers.Problem
     basis: Basis
     coding: Floats | None
     total_cost: float
     center: Array | None = None
     """What was taken off the features, where the offsets can make up for it."""
-    open_oracle: Callable[[Problem], AbstractContextManager[Oracle]] = local_oracle
+    open_oracle: Callable[[solvers.Problem], AbstractContextManager[solvers.Oracle]] = field(
+        default_factory=lambda: solvers.local_oracle
+    )
 
-    def fit(self, solution: Solution) -> Fit:
+    def fit(self, solution: solvers.Solution) -> Fit:
         return Fit(self.fitted(solution.theta), solution.n_iter, solution.objective, solution.gap, start=solution)
 
     def fitted(self, theta: Floats) -> FittedWeights:
@@ -45,7 +49,7 @@ class Training:
             weights, intercept=intercept, thresholds=thresholds, coding=self.coding, total_cost=self.total_cost
         )
 
-    def warning(self, solution: Solution, C: float, tol: float) -> Warning | None:
+    def warning(self, solution: solvers.Solution, C: float, tol: float) -> Warning | None:
         """Say why a solution should not be taken at face value, if it should not."""
         if not solution.has_converged:
             left = "" if solution.gap is None else f" with a relative duality gap of {solution.gap:.2g}"
@@ -60,7 +64,7 @@ class Training:
             )
         return None
 
-    def _has_collapsed(self, solution: Solution, C: float) -> bool:
+    def _has_collapsed(self, solution: solvers.Solution, C: float) -> bool:
         if solution.gap is None or (self.problem.blocks.mapping == CostMapping.DISAGREEMENT).all():
             return False
         theta = solution.theta.copy()

@@ -1,5 +1,7 @@
 """Fitted models that are linear in some features: the user's own, or a kernel's."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
@@ -7,9 +9,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from preflearn import solvers
 from preflearn._utils.types import Floats, Ints, Matrix
 from preflearn.scorers._scorer import FittedScorer
-from preflearn.solvers import OnlineState
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -17,7 +19,7 @@ class FittedWeights(FittedScorer):
     coding: Floats | None
     total_cost: float
     """Of all the arcs seen, by which a stream that goes on from here knows how sure to be."""
-    online: OnlineState | None = None
+    online: solvers.OnlineState | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -7,11 +7,11 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import expit
 
+from preflearn import solvers
 from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.types import Array, Floats
 from preflearn.losses import Logistic
 from preflearn.preferences import Preferences, ordinal_blocks, training_blocks
-from preflearn.solvers import Features, LabelModel, LinearMap, Problem, Solver
 from preflearn.targets import check_steps, declared_order, read_grades
 from preflearn.tasks._task import Readout, Targets, Task
 
@@ -120,7 +120,8 @@ def _cumulative_logit(scores: Floats, steps: Floats, n_grades: int, weight: Floa
     """Fit the logistic loss to one feature, the score. The penalty keeps separable grades finite."""
     preferences = Preferences(ordinal_blocks(steps[:, None], n_grades, weight, "all", True), len(steps))
     blocks, center = training_blocks(preferences, len(steps)), np.average(scores, weights=weight * ~np.isnan(steps))
-    linear = LinearMap(Features((scores - center)[:, None]), 1, blocks.follows, LabelModel())
-    solution = Solver("newton", 1e-5, 300, np.random.RandomState(0)).solve(Problem(linear, blocks, Logistic()), C=1.0)
+    linear = solvers.LinearMap(solvers.Features((scores - center)[:, None]), 1, blocks.follows, solvers.LabelModel())
+    solver = solvers.Solver("newton", 1e-5, 300, np.random.RandomState(0))
+    solution = solver.solve(solvers.Problem(linear, blocks, Logistic()), C=1.0)
     weights, _, thresholds = linear.unpack(solution.theta)
     return weights.item(), thresholds + center * weights.item()
