@@ -7,13 +7,13 @@ from benchmarks.layered import arxiv_documents
 from benchmarks.ranking_speed import bank_pools, graded_queries, long_list
 from preflearn import InstanceRanker, LabelRanker, LayeredClassifier, MultiLabelClassifier, OrdinalRegressor
 from preflearn.datasets import make_queries
-from preflearn.solvers._features import Features
+from preflearn.solvers._features import FeatureMatrix
 
 
 def read_rate(n_threads=1):
     """Return the bytes per second of the fastest read that we know of, on a matrix far larger than the cache."""
     X, ones = np.ones((1_000_000, 100)), np.ones((100, 1))
-    ways = (lambda: X.ravel() @ X.ravel(), lambda: X @ ones, lambda: Features(X, n_threads).times(ones))
+    ways = (lambda: X.ravel() @ X.ravel(), lambda: X @ ones, lambda: FeatureMatrix(X, n_threads).times(ones))
     return X.nbytes / min(timed(way, runs=7)[0] for way in ways)
 
 

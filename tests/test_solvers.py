@@ -13,10 +13,10 @@ from preflearn.io import read_svmlight
 from preflearn.losses import Hinge, Loss, Sigmoid, resolve_loss
 from preflearn.preferences import training_blocks
 from preflearn.solvers import (
-    Features,
+    FeatureMatrix,
     LabelModel,
     LinearMap,
-    Problem,
+    LinearProblem,
     ShardExpansion,
     _direction,
     _newton,
@@ -150,7 +150,7 @@ def long_list():
 
 def problem_of(X, preferences):
     blocks = training_blocks(preferences, X.shape[0])
-    return Problem(LinearMap(Features(X), 1, blocks.follows, LabelModel()), blocks, Hinge())
+    return LinearProblem(LinearMap(FeatureMatrix(X), 1, blocks.follows, LabelModel()), blocks, Hinge())
 
 
 def test_a_thinned_list_has_about_the_same_risk(long_list, rng):
@@ -269,7 +269,7 @@ def test_mq2008_has_its_known_optimum(data):
 def test_the_exact_hessian_of_grades_is_the_one_that_products_give(rng, loss):
     X, y = rng.normal(size=(20, 3)), np.arange(20) % 4
     blocks = training_blocks(Preferences.from_ordinal(y, sample_weight=rng.random(20)), 20)
-    problem = Problem(LinearMap(Features(X), 1, blocks.follows, LabelModel()), blocks, resolve_loss(loss))
+    problem = LinearProblem(LinearMap(FeatureMatrix(X), 1, blocks.follows, LabelModel()), blocks, resolve_loss(loss))
     expansion = ShardExpansion.at(problem, rng.random(6), 1.0, 100)
     assert problem.has_scores_apart
     np.testing.assert_allclose(expansion.exact_gram(), list(map(expansion.hessian_times, np.eye(6))), atol=1e-12)

@@ -22,10 +22,10 @@ class Part:
         """Dask decides by this what to move and to spill."""
         return sum(map(n_bytes_of, (self.features, self.row_numbers, *vars(self.blocks).values())))
 
-    def problem(self, model: "solvers.LabelModel", loss: Loss) -> "solvers.Problem":
+    def problem(self, model: "solvers.LabelModel", loss: Loss) -> "solvers.LinearProblem":
         blocks = replace(self.blocks)  # Its arrays may have become writable on the way here.
-        linear = solvers.LinearMap(solvers.Features(self.features), blocks.n_labels, blocks.follows, model)
-        return solvers.Problem(linear, blocks, loss)
+        linear = solvers.LinearMap(solvers.FeatureMatrix(self.features), blocks.n_labels, blocks.follows, model)
+        return solvers.LinearProblem(linear, blocks, loss)
 
     def row_costs(self) -> Floats:
         return self.blocks.cost_per_row(self.features.shape[0])

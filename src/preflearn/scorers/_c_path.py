@@ -55,7 +55,7 @@ class CPath(Path):
         return path
 
 
-def variances(features: solvers.Features) -> Floats:
+def variances(features: solvers.FeatureMatrix) -> Floats:
     share = np.full((features.n_rows, 1), 1 / features.n_rows)
     squares = features.squares_transposed_times(share).ravel()
     variance = squares - features.transposed_times(share).ravel() ** 2

@@ -78,9 +78,9 @@ class Linear(Scorer):
         if coding is not None and known is not None and known.coding is not None:
             coding = known.coding
         model = self._label_model(blocks, coding)
-        linear = solvers.LinearMap(solvers.Features(features), blocks.n_labels, blocks.follows, model)
+        linear = solvers.LinearMap(solvers.FeatureMatrix(features), blocks.n_labels, blocks.follows, model)
         total_cost = blocks.total_cost() + (0.0 if known is None else known.total_cost)
-        training = Training(solvers.Problem(linear, blocks, objective.loss), basis, coding, total_cost)
+        training = Training(solvers.LinearProblem(linear, blocks, objective.loss), basis, coding, total_cost)
         fitted = learn_chunk(training, known, self.C, check_random_state(self.random_state))
         return Fit(fitted, n_iter=1 if previous is None else previous.n_iter + 1)
 
@@ -98,7 +98,7 @@ class Linear(Scorer):
             parts = persist([later(Part.centered)(part, center) for part in parts])
         outline = Part(np.zeros((0, data.n_columns)), data.outline).problem(model, loss)
 
-        def open_oracle(problem: solvers.Problem) -> Any:
+        def open_oracle(problem: solvers.LinearProblem) -> Any:
             return nullcontext(distributed.ClusterOracle(parts, model, problem.loss))
 
         training = Training(outline, basis, coding, data.total_cost, center, open_oracle)
@@ -125,9 +125,11 @@ class Linear(Scorer):
             totals = solvers.column_totals(features, blocks.cost_per_row(X.shape[0]))
             center = solvers.center_of(totals).astype(features.dtype)
             features = solvers.centered(features, center, in_place=features is not X)
-        matrix = solvers.Features(features, thread_count(self.n_jobs))
+        matrix = solvers.FeatureMatrix(features, thread_count(self.n_jobs))
         linear = solvers.LinearMap(matrix, blocks.n_labels, blocks.follows, model)
-        return Training(solvers.Problem(linear, blocks, objective.loss), basis, coding, blocks.total_cost(), center)
+        return Training(
+            solvers.LinearProblem(linear, blocks, objective.loss), basis, coding, blocks.total_cost(), center
+        )
 
     def _solve(self, training: Training, start: solvers.Solution | None) -> Fit:
         solver = replace(self._solver(), open_oracle=training.open_oracle)

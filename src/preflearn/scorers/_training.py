@@ -18,18 +18,20 @@ from preflearn.scorers._weights import Basis, FittedWeights
 
 @dataclass(frozen=True)
 class Training:
-    problem: solvers.Problem
+    problem: solvers.LinearProblem
     basis: Basis
     coding: Floats | None
     total_cost: float
     center: Array | None = None
     """What was taken off the features, where the offsets can make up for it."""
-    open_oracle: Callable[[solvers.Problem], AbstractContextManager[solvers.Oracle]] = field(
+    open_oracle: Callable[[solvers.LinearProblem], AbstractContextManager[solvers.Oracle]] = field(
         default_factory=lambda: solvers.local_oracle
     )
 
     def fit(self, solution: solvers.Solution) -> Fit:
-        return Fit(self.fitted(solution.theta), solution.n_iter, solution.objective, solution.gap, start=solution)
+        return Fit(
+            self.fitted(solution.theta), solution.n_iter, solution.objective, solution.duality_gap, start=solution
+        )
 
     def fitted(self, theta: Floats) -> FittedWeights:
         linear = self.problem.linear
@@ -52,7 +54,7 @@ class Training:
     def warning(self, solution: solvers.Solution, C: float, tol: float) -> Warning | None:
         """Say why a solution should not be taken at face value, if it should not."""
         if not solution.has_converged:
-            left = "" if solution.gap is None else f" with a relative duality gap of {solution.gap:.2g}"
+            left = "" if solution.duality_gap is None else f" with a relative duality gap of {solution.duality_gap:.2g}"
             return ConvergenceWarning(
                 f"The solver stopped after {solution.n_iter} iterations{left}, short of tol={tol:g}. "
                 "Scale the features (StandardScaler), lower C, or raise max_iter or tol."
@@ -65,7 +67,7 @@ class Training:
         return None
 
     def _has_collapsed(self, solution: solvers.Solution, C: float) -> bool:
-        if solution.gap is None or (self.problem.blocks.mapping == CostMapping.DISAGREEMENT).all():
+        if solution.duality_gap is None or (self.problem.blocks.mapping == CostMapping.DISAGREEMENT).all():
             return False
         theta = solution.theta.copy()
         theta[: self.problem.linear.n_weights] = 0

@@ -7,15 +7,15 @@ import numpy as np
 
 from preflearn._utils.arrays import run_ids
 from preflearn.preferences import CostMapping, Disjunctions, at_positions
-from preflearn.solvers._problem import Problem, Solution
+from preflearn.solvers._problem import LinearProblem, Solution
 
 _MAX_DISJUNCTION_ROUNDS = 50
 _MAX_POSITION_ROUNDS = 8
 
-_Solve = Callable[[Problem, Solution | None], Solution]
+_Solve = Callable[[LinearProblem, Solution | None], Solution]
 
 
-def choose_arcs(problem: Problem, solve: _Solve, tol: float) -> Solution:
+def choose_arcs(problem: LinearProblem, solve: _Solve, tol: float) -> Solution:
     """Start from the mean of each disjunction's arcs, which is convex, then keep only the arc with the least loss."""
     blocks = problem.blocks
     choices = Disjunctions.of(problem.blocks)
@@ -39,10 +39,10 @@ def choose_arcs(problem: Problem, solve: _Solve, tol: float) -> Solution:
         share[choices.block] = 0
         share[choices.block[order[choices.offsets[:-1]]]] = 1
     assert solution is not None
-    return replace(solution, gap=None, n_iter=n_iter, memory=None)
+    return replace(solution, duality_gap=None, n_iter=n_iter, memory=None)
 
 
-def follow_positions(problem: Problem, solve: _Solve, tol: float) -> Solution:
+def follow_positions(problem: LinearProblem, solve: _Solve, tol: float) -> Solution:
     """Start from typical costs. Positions then come from a mean of the solutions, as the last alone could cycle."""
     blocks = problem.blocks
     if not problem.linear.features.n_rows:  # The rows lie on a cluster.
@@ -57,4 +57,4 @@ def follow_positions(problem: Problem, solve: _Solve, tol: float) -> Solution:
         n_iter += solution.n_iter
         if round_number > 1 and abs(solution.objective - previous) <= tol * previous:
             break
-    return replace(solution, gap=None, n_iter=n_iter, memory=None)
+    return replace(solution, duality_gap=None, n_iter=n_iter, memory=None)

@@ -8,7 +8,7 @@ from scipy import linalg
 from preflearn._utils.types import Floats, Mask
 from preflearn.solvers._linear_map import LinearMap
 from preflearn.solvers._oracle import RiskExpansion
-from preflearn.solvers._problem import Problem
+from preflearn.solvers._problem import LinearProblem
 from preflearn.solvers._shard_expansion import ShardExpansion, arcs_to_sample
 
 MAX_FORMED_PARAMETERS = 3000
@@ -73,7 +73,7 @@ def find_direction(
     return direction, None
 
 
-def has_cheap_exact_hessian(problem: Problem) -> bool:
+def has_cheap_exact_hessian(problem: LinearProblem) -> bool:
     """Whether the whole Hessian costs little more than one from sampled arcs, which needs further steps."""
     linear = problem.linear
     size = linear.n_parameters

@@ -13,7 +13,7 @@ from preflearn.solvers._adatron import HINGE, OWN_GRAPH, SQUARED_HINGE, TABULATE
 from preflearn.solvers._dual_point import DualPoint
 from preflearn.solvers._linear_map import Parameters
 from preflearn.solvers._loss_table import tabulate
-from preflearn.solvers._problem import Bounds, Problem, Solution
+from preflearn.solvers._problem import Bounds, LinearProblem, Solution
 from preflearn.solvers._survey import Survey
 from preflearn.solvers._working_set import ALPHA, INTERCEPT, LEVEL, NORM, SHARE, Layout, WorkingSet
 
@@ -52,7 +52,7 @@ class _Dual:
 
     def __init__(
         self,
-        problem: Problem,
+        problem: LinearProblem,
         C: float,
         start: Solution | None,
         tol: float,
@@ -254,7 +254,7 @@ class _Dual:
             graphs.value[:] = np.maximum(graphs.value, 0) + graphs.step * graphs.excess
 
 
-def _precision(problem: Problem, C: float, tol: float) -> type:
+def _precision(problem: LinearProblem, C: float, tol: float) -> type:
     """Scattered weights are read faster in float32. It serves if its rounding, magnified by C, is far below `tol`."""
     linear = problem.linear
     stiffness = C * problem.blocks.cost.max() * linear.features.squared_norms.max()
@@ -263,7 +263,7 @@ def _precision(problem: Problem, C: float, tol: float) -> type:
 
 
 def solve_dual(
-    problem: Problem,
+    problem: LinearProblem,
     C: float,
     start: Solution | None,
     tol: float,

@@ -7,14 +7,14 @@ from preflearn._utils.types import Floats, Ints
 from preflearn.risk import Arcs
 from preflearn.solvers._adatron import OWN_GRAPH
 from preflearn.solvers._balance import flows_between_offsets, share_per_arc, shares_to_cancel
-from preflearn.solvers._problem import Problem
+from preflearn.solvers._problem import LinearProblem
 
 
 @dataclass(frozen=True)
 class DualPoint:
     """Coefficients α within their bounds. If the offsets balance, its bound is their gain less ½‖Σ α·ψ‖²."""
 
-    problem: Problem
+    problem: LinearProblem
     C: float
     arcs: Arcs
     graph: Ints

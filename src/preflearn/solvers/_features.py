@@ -15,7 +15,7 @@ from preflearn._utils.types import Array, Floats, Ints, Mask, Matrix
 _CHUNK_VALUES = 1 << 20
 
 
-class Features:
+class FeatureMatrix:
     """A dense (float32 or float64) or CSR matrix. All products are accumulated in float64."""
 
     def __init__(self, X: Matrix, n_threads: int = 1) -> None:

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from preflearn._utils.arrays import sum_by
 from preflearn._utils.types import Floats, Ints, Mask, Matrix
-from preflearn.solvers._features import Features
+from preflearn.solvers._features import FeatureMatrix
 
 
 class Parameters(NamedTuple):
@@ -33,7 +33,7 @@ class LinearMap:
     one to the next, so that keeping them in order is keeping those steps non-negative.
     """
 
-    def __init__(self, features: Features, n_labels: int, follows: Mask, model: LabelModel) -> None:
+    def __init__(self, features: FeatureMatrix, n_labels: int, follows: Mask, model: LabelModel) -> None:
         self.features = features
         self.model = model
         self.coding = model.coding

@@ -11,7 +11,7 @@ from preflearn._utils.progress import report_progress
 from preflearn.solvers._balance import shares_to_cancel
 from preflearn.solvers._newton_step import Iterate, Newton
 from preflearn.solvers._oracle import Oracle, local_oracle
-from preflearn.solvers._problem import Bounds, Problem, Solution
+from preflearn.solvers._problem import Bounds, LinearProblem, Solution
 from preflearn.solvers._shard_expansion import ShardExpansion
 from preflearn.solvers._thinning import thinned
 
@@ -36,7 +36,7 @@ class _DualityGap(NamedTuple):
     from_gradient: float
 
     @classmethod
-    def at(cls, problem: Problem, C: float, point: Iterate) -> "_DualityGap":
+    def at(cls, problem: LinearProblem, C: float, point: Iterate) -> "_DualityGap":
         offset_gradient = point.gradient[point.n_weights :]
         return cls(
             objective=point.penalty + C * point.risk.exact,
@@ -51,7 +51,7 @@ class _DualityGap(NamedTuple):
 
 
 def solve_newton(
-    problem: Problem, oracle: Oracle, C: float, start: Solution | None, tol: float, max_iter: int
+    problem: LinearProblem, oracle: Oracle, C: float, start: Solution | None, tol: float, max_iter: int
 ) -> Solution:
     """Solve a convex problem to a relative duality gap of `tol`.
 
@@ -107,7 +107,7 @@ def solve_newton(
     return bounds.solution(n_iter)
 
 
-def _cold_start(problem: Problem, newton: Newton, C: float, widest: float) -> Iterate:
+def _cold_start(problem: LinearProblem, newton: Newton, C: float, widest: float) -> Iterate:
     """Start near the optimum if a sample of the rows finds it in a few steps, and otherwise at 0."""
     sample = thinned(problem)
     if sample is not None:
@@ -127,7 +127,7 @@ def _is_held_up_by_smoothing(point: Iterate, foreseen: float, tol: float) -> boo
     return from_smoothing > max(foreseen, tol * point.objective)
 
 
-def _proof(problem: Problem, point: Iterate) -> Callable[[], float]:
+def _proof(problem: LinearProblem, point: Iterate) -> Callable[[], float]:
     """Only balancing offsets is worth putting off, as a proof that waits keeps the point's arrays alive."""
     if problem.linear.n_offsets:
         return partial(_lower_bound, problem, point)
@@ -135,7 +135,7 @@ def _proof(problem: Problem, point: Iterate) -> Callable[[], float]:
     return lambda: bound
 
 
-def _lower_bound(problem: Problem, point: Iterate) -> float:
+def _lower_bound(problem: LinearProblem, point: Iterate) -> float:
     """Return the minimum of ½‖w‖² plus the risk's minorant plane, once that is level along every offset."""
     linear = problem.linear
     expansion = point.expansion
@@ -153,7 +153,7 @@ def _lower_bound(problem: Problem, point: Iterate) -> float:
     return 0.0
 
 
-def descend(problem: Problem, oracle: Oracle, C: float, start: Solution, tol: float, max_iter: int) -> Solution:
+def descend(problem: LinearProblem, oracle: Oracle, C: float, start: Solution, tol: float, max_iter: int) -> Solution:
     """Find a local minimum of a non-convex problem, with the risk's negative curvature left out."""
     newton = Newton(problem, oracle)
     point = newton.start(start.theta, C, problem.margin_scale / 2)

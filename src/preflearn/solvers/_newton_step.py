@@ -9,7 +9,7 @@ import numpy as np
 from preflearn._utils.types import Floats
 from preflearn.solvers._direction import Preconditioner, exact_direction, find_direction, has_cheap_exact_hessian
 from preflearn.solvers._oracle import Oracle, RiskExpansion
-from preflearn.solvers._problem import Problem
+from preflearn.solvers._problem import LinearProblem
 from preflearn.solvers._shard_expansion import Totals
 
 _FLAT_ENOUGH = 0.3
@@ -73,7 +73,7 @@ class _KeptHessian(NamedTuple):
 
 
 class Newton:
-    def __init__(self, problem: Problem, oracle: Oracle) -> None:
+    def __init__(self, problem: LinearProblem, oracle: Oracle) -> None:
         self._problem = problem
         self._linear = problem.linear
         self._oracle = oracle

@@ -12,7 +12,7 @@ from preflearn.risk import Bands
 from preflearn.solvers._linear_map import Parameters
 from preflearn.solvers._loss_table import tabulate
 from preflearn.solvers._online_pass import AdaGrad, GraphTable, run_pass
-from preflearn.solvers._problem import Problem, Solution
+from preflearn.solvers._problem import LinearProblem, Solution
 from preflearn.solvers._working_set import Layout
 
 _RATE = 1.0
@@ -36,7 +36,7 @@ class OnlineState:
     offset_rate: float
 
     @classmethod
-    def starting(cls, problem: Problem, theta: Floats, cost_seen: float = 0.0) -> "OnlineState":
+    def starting(cls, problem: LinearProblem, theta: Floats, cost_seen: float = 0.0) -> "OnlineState":
         """Start from `theta`, as sure of it as after a stream of this total cost that looks like the present data."""
         linear = problem.linear
         blocks = problem.blocks
@@ -51,7 +51,7 @@ class OnlineState:
 
 
 class Online:
-    def __init__(self, problem: Problem, rng: np.random.RandomState) -> None:
+    def __init__(self, problem: LinearProblem, rng: np.random.RandomState) -> None:
         self._problem = problem
         self._rng = np.random.default_rng(rng.randint(2**31))
         self._layout = Layout(problem.linear)
@@ -134,7 +134,7 @@ class Online:
 
 
 def solve_online(
-    problem: Problem, C: float, start: Solution | None, tol: float, max_iter: int, rng: np.random.RandomState
+    problem: LinearProblem, C: float, start: Solution | None, tol: float, max_iter: int, rng: np.random.RandomState
 ) -> Solution:
     """Make passes until the objective stops falling. Past a pass's worth of arcs, that is an estimate from a sample."""
     online = Online(problem, rng)

@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeVar
 
 from preflearn._utils.threads import Team, team
 from preflearn._utils.types import Floats
-from preflearn.solvers._problem import Problem
+from preflearn.solvers._problem import LinearProblem
 from preflearn.solvers._shard_expansion import Gradient, ShardExpansion, Totals, arcs_to_sample
 
 Summand = TypeVar("Summand")
@@ -45,7 +45,7 @@ class Oracle(Protocol):
 
 
 @contextmanager
-def local_oracle(problem: Problem) -> Iterator[Oracle]:
+def local_oracle(problem: LinearProblem) -> Iterator[Oracle]:
     """Give each of the problem's shards to a thread."""
     shards = problem.shards
     linear = problem.linear

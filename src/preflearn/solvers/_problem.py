@@ -21,7 +21,7 @@ _FEW_ARCS = 5000
 
 
 @dataclass(frozen=True)
-class Problem:
+class LinearProblem:
     """Minimise ½‖w‖² + C · risk(linear.values(θ)), for any C."""
 
     linear: LinearMap
@@ -33,16 +33,16 @@ class Problem:
         return TotalRisk(self.blocks, self.loss, self.linear.n_nodes)
 
     @cached_property
-    def _shards(self) -> list["Problem"]:
+    def _shards(self) -> list["LinearProblem"]:
         parts = assign_to_shards(self.linear, self.blocks, self.linear.features.n_threads)
         if len(parts) == 1:
             return []
         with team(len(parts)) as run:
             shards = run(partial(shard_of, self.linear, self.blocks), parts)
-        return [Problem(shard.linear, shard.blocks, self.loss) for shard in shards]
+        return [LinearProblem(shard.linear, shard.blocks, self.loss) for shard in shards]
 
     @property
-    def shards(self) -> list["Problem"]:
+    def shards(self) -> list["LinearProblem"]:
         """A problem per thread, whose risks add up to this one's."""
         return self._shards or [self]
 
@@ -110,7 +110,7 @@ def _has_any(is_flagged: Mask, sets: Ints) -> Mask:
 class Solution:
     theta: Floats
     objective: float
-    gap: float | None
+    duality_gap: float | None
     """The relative duality gap, or None if the problem is not convex."""
     n_iter: int
     has_converged: bool

@@ -10,7 +10,7 @@ from scipy import sparse
 from preflearn._utils.types import Floats, Matrix
 from preflearn.risk import Sketch, Tangents, list_tangents
 from preflearn.solvers._balance import flows_between_offsets, share_per_arc
-from preflearn.solvers._problem import Problem
+from preflearn.solvers._problem import LinearProblem
 
 _CACHED_VALUES = 1 << 17
 
@@ -52,7 +52,7 @@ class Gradient:
 class ShardExpansion:
     """J is the linear map's Jacobian and Λ the risk's Hessian over the nodes. The sketch samples `n_sampled` arcs."""
 
-    def __init__(self, problem: Problem, values: Floats, width: float, n_sampled: int) -> None:
+    def __init__(self, problem: LinearProblem, values: Floats, width: float, n_sampled: int) -> None:
         self.problem = problem
         self.values = values
         self.width = width
@@ -61,7 +61,7 @@ class ShardExpansion:
         self._risk = problem.risk.evaluate(values, width)
 
     @classmethod
-    def at(cls, problem: Problem, theta: Floats, width: float, n_sampled: int) -> "ShardExpansion":
+    def at(cls, problem: LinearProblem, theta: Floats, width: float, n_sampled: int) -> "ShardExpansion":
         values = problem.linear.values(theta) if theta.any() else np.zeros(problem.linear.n_nodes)
         return cls(problem, values, width, n_sampled)
 
@@ -77,7 +77,7 @@ class ShardExpansion:
         return Gradient(by_parameter, sizes.max(), sizes.sum())
 
     def offset_flows(self, thinning: int) -> Matrix:
-        """Return what flows from each offset to each other, along the arcs of `Problem.crossing_blocks`."""
+        """Return what flows from each offset to each other, along the arcs of `LinearProblem.crossing_blocks`."""
         size = self._linear.n_offsets + 1
         flows = (
             flows_between_offsets(self._linear, arcs.winner, arcs.loser, arcs.flow) for arcs in self._tangents(thinning)

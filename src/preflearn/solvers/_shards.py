@@ -9,7 +9,7 @@ from preflearn._utils.arrays import sum_by
 from preflearn._utils.compilation import compiled
 from preflearn._utils.types import Ints, Mask
 from preflearn.preferences import LISTED, Blocks
-from preflearn.solvers._features import Features
+from preflearn.solvers._features import FeatureMatrix
 from preflearn.solvers._linear_map import LinearMap
 
 _SPARE_ROWS = 1.25  # A view that takes in this many times the needed rows still beats a copy.
@@ -69,7 +69,7 @@ def shard_of(linear: LinearMap, blocks: Blocks, index: Ints) -> Shard:
 
     nodes = blocks.nodes + shift[row] * n_labels
     blocks = replace(blocks, nodes=nodes, winners=renumbered(blocks.winners), losers=renumbered(blocks.losers))
-    return Shard(LinearMap(Features(matrix), n_labels, blocks.follows, linear.model), blocks, rows)
+    return Shard(LinearMap(FeatureMatrix(matrix), n_labels, blocks.follows, linear.model), blocks, rows)
 
 
 @compiled

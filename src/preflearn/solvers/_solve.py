@@ -16,7 +16,7 @@ from preflearn.solvers._dual import MAX_ARCS, solve_dual
 from preflearn.solvers._newton import descend, solve_newton
 from preflearn.solvers._online import solve_online
 from preflearn.solvers._oracle import Oracle, local_oracle
-from preflearn.solvers._problem import Problem, Solution
+from preflearn.solvers._problem import LinearProblem, Solution
 
 _NEWTON_TURN = 60
 _WIDE_NEWTON_TURN = 20
@@ -26,7 +26,7 @@ _GENTLE_STIFFNESS = 3.0
 _CROWDED_ARCS = 30  # Per parameter. So many are seldom separable.
 _FORMED_LABEL_PARAMETERS = 400  # One dual update serves all labels of a row, so it wins sooner with several.
 
-_Method = Callable[[Problem, float, Solution | None, int], Solution]
+_Method = Callable[[LinearProblem, float, Solution | None, int], Solution]
 
 
 @dataclass(frozen=True)
@@ -35,9 +35,9 @@ class Solver:
     tol: float
     max_iter: int
     rng: np.random.RandomState
-    open_oracle: Callable[[Problem], AbstractContextManager[Oracle]] = local_oracle
+    open_oracle: Callable[[LinearProblem], AbstractContextManager[Oracle]] = local_oracle
 
-    def solve(self, problem: Problem, C: float, start: Solution | None = None) -> Solution:
+    def solve(self, problem: LinearProblem, C: float, start: Solution | None = None) -> Solution:
         """Minimise the objective, from an earlier solution if it has the right shape."""
         if start is not None and len(start.theta) != problem.linear.n_parameters:
             start = None
@@ -58,7 +58,7 @@ class Solver:
             return self._newton(problem, C, start, self.max_iter)
         return self._take_turns(problem, C, start)
 
-    def _take_turns(self, problem: Problem, C: float, start: Solution | None) -> Solution:
+    def _take_turns(self, problem: LinearProblem, C: float, start: Solution | None) -> Solution:
         """Newton steps crawl on nearly separable data, and coordinate ascent where many arcs must fail.
 
         So the likelier solver goes first, the other gets a turn, and then the better of the two goes on.
@@ -103,25 +103,25 @@ class Solver:
             solution = replace(min(solution, more, key=_duality_gap), n_iter=solution.n_iter + more.n_iter)
         return solution
 
-    def _newton(self, problem: Problem, C: float, start: Solution | None, max_iter: int) -> Solution:
+    def _newton(self, problem: LinearProblem, C: float, start: Solution | None, max_iter: int) -> Solution:
         with self.open_oracle(problem) as oracle:
             return solve_newton(problem, oracle, C, start, self.tol, max_iter)
 
     def _dual(
-        self, problem: Problem, C: float, start: Solution | None, max_iter: int, max_work: float = np.inf
+        self, problem: LinearProblem, C: float, start: Solution | None, max_iter: int, max_work: float = np.inf
     ) -> Solution:
         return solve_dual(problem, C, start, self.tol, max_iter, self.rng, max_work)
 
 
 def _duality_gap(solution: Solution) -> float:
-    return solution.gap or 0.0
+    return solution.duality_gap or 0.0
 
 
-def _n_arcs(problem: Problem) -> int:
+def _n_arcs(problem: LinearProblem) -> int:
     return int(problem.blocks.arc_counts.sum())
 
 
-def _check_dual(problem: Problem) -> None:
+def _check_dual(problem: LinearProblem) -> None:
     if isinstance(problem.loss, Softmax):
         raise InputError('solver="dual" does not take loss="softmax". Use solver="auto" or "newton".')
     if _n_arcs(problem) > MAX_ARCS:
@@ -131,22 +131,22 @@ def _check_dual(problem: Problem) -> None:
         )
 
 
-def _suits_dual(problem: Problem) -> bool:
+def _suits_dual(problem: LinearProblem) -> bool:
     has_closed_form = type(problem.loss) in (Hinge, SquaredHinge)
     return has_closed_form and _n_arcs(problem) <= min(MAX_ARCS, 100 * problem.linear.n_nodes)
 
 
-def _is_wide(problem: Problem) -> bool:
+def _is_wide(problem: LinearProblem) -> bool:
     """Whether a Hessian is too large to be worth forming."""
     linear = problem.linear
     return linear.n_parameters > (MAX_FORMED_PARAMETERS if linear.n_codes == 1 else _FORMED_LABEL_PARAMETERS)
 
 
-def _is_crowded(problem: Problem) -> bool:
+def _is_crowded(problem: LinearProblem) -> bool:
     return _n_arcs(problem) >= _CROWDED_ARCS * problem.linear.n_parameters
 
 
-def _is_gentle(problem: Problem, C: float) -> bool:
+def _is_gentle(problem: LinearProblem, C: float) -> bool:
     """Whether labels meet only thresholds, and one update takes an arc to its bound. The dual then needs few sweeps."""
     blocks = problem.blocks
     linear = problem.linear

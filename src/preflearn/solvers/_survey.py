@@ -7,7 +7,7 @@ import numpy as np
 from preflearn._utils.arrays import offsets_of
 from preflearn._utils.types import Floats, Ints
 from preflearn.risk import Arcs, TotalRisk, WorstArcs
-from preflearn.solvers._problem import Problem
+from preflearn.solvers._problem import LinearProblem
 from preflearn.solvers._shards import assign_to_shards, shard_of
 
 _SHARD_SCORES = 1 << 18
@@ -23,7 +23,7 @@ class SurveyResult(NamedTuple):
 class Survey:
     """Goes shard by shard, as a score for every row and label may take more room than the data and the weights."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: LinearProblem) -> None:
         linear = problem.linear
         blocks = problem.blocks
         count = 1 + linear.n_scores // _SHARD_SCORES if linear.n_labels > 1 else 1
@@ -54,7 +54,7 @@ class Survey:
 class _ShardSurvey:
     """Takes and returns arcs as the whole problem numbers them."""
 
-    def __init__(self, problem: Problem, blocks: Ints, first_keys: Ints) -> None:
+    def __init__(self, problem: LinearProblem, blocks: Ints, first_keys: Ints) -> None:
         self.blocks = blocks
         self._first_keys = first_keys[blocks]
         self._loss = problem.loss

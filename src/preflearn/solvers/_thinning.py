@@ -6,16 +6,16 @@ import numpy as np
 
 from preflearn._utils.arrays import expand_ranges
 from preflearn.preferences import CostMapping
-from preflearn.solvers._features import Features
+from preflearn.solvers._features import FeatureMatrix
 from preflearn.solvers._linear_map import LinearMap
-from preflearn.solvers._problem import Problem
+from preflearn.solvers._problem import LinearProblem
 
 _STRIDE = 16
 _LARGE_SET = 1000
 _ROWS_PER_PARAMETER = 200  # The optimum for fewer rows would lie too far from the true one.
 
 
-def thinned(problem: Problem) -> Problem | None:
+def thinned(problem: LinearProblem) -> LinearProblem | None:
     """Let one node of each large set stand for `_STRIDE` of them. Return None if that would not pay.
 
     It serves rankers whose arcs are summed: a maximum over a sample is no estimate of the true one.
@@ -44,5 +44,7 @@ def thinned(problem: Problem) -> Problem | None:
     repeats = stands_for * blocks.repeats if len(blocks.repeats) else stands_for
     sample = replace(blocks, repeats=repeats).among_entries(is_kept)
     rows, nodes = np.unique(sample.nodes, return_inverse=True)
-    features = Features(linear.features.matrix[rows])
-    return Problem(LinearMap(features, 1, blocks.follows, linear.model), replace(sample, nodes=nodes), problem.loss)
+    features = FeatureMatrix(linear.features.matrix[rows])
+    return LinearProblem(
+        LinearMap(features, 1, blocks.follows, linear.model), replace(sample, nodes=nodes), problem.loss
+    )

@@ -120,8 +120,10 @@ def _cumulative_logit(scores: Floats, steps: Floats, n_grades: int, weight: Floa
     """Fit the logistic loss to one feature, the score. The penalty keeps separable grades finite."""
     preferences = Preferences(ordinal_blocks(steps[:, None], n_grades, weight, "all", True), len(steps))
     blocks, center = training_blocks(preferences, len(steps)), np.average(scores, weights=weight * ~np.isnan(steps))
-    linear = solvers.LinearMap(solvers.Features((scores - center)[:, None]), 1, blocks.follows, solvers.LabelModel())
+    linear = solvers.LinearMap(
+        solvers.FeatureMatrix((scores - center)[:, None]), 1, blocks.follows, solvers.LabelModel()
+    )
     solver = solvers.Solver("newton", 1e-5, 300, np.random.RandomState(0))
-    solution = solver.solve(solvers.Problem(linear, blocks, Logistic()), C=1.0)
+    solution = solver.solve(solvers.LinearProblem(linear, blocks, Logistic()), C=1.0)
     weights, _, thresholds = linear.unpack(solution.theta)
     return weights.item(), thresholds + center * weights.item()
