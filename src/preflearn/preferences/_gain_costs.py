@@ -8,7 +8,7 @@ import numpy as np
 from preflearn._utils.arrays import expand_ranges, offsets_of, run_ids, run_offsets
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Floats, Ints
-from preflearn.preferences._blocks import Blocks, Costing, CostMapping, node_sets
+from preflearn.preferences._blocks import Blocks, Costing, CostMapping, node_sets, single_nodes
 from preflearn.targets import discounts
 
 TRUNCATION = 30
@@ -52,9 +52,9 @@ def with_gains_applied(blocks: Blocks, *, lists_arcs: bool = False) -> Blocks:
     if not (has_gains & is_summed).any():
         if n_members.sum() > _MAX_MEMBERS:
             raise InputError(
-                f"With gain costs, softmax and the mappings that take a maximum need room for rows × grades, and "
-                f"{n_members.sum():,} exceed the limit of {_MAX_MEMBERS:,}. Round the grades, or use "
-                'mapping="disagreement" with another loss.'
+                f"These gain costs need {n_members.sum():,} entries (rows × grades), over the limit of "
+                f"{_MAX_MEMBERS:,}. Round the grades, or use "
+                'mapping="disagreement" with a loss other than softmax.'
             )
         return with_gains_applied(blocks, lists_arcs=True)
     others = with_gains_applied(blocks.subset(~(has_gains & is_summed)))
@@ -66,26 +66,30 @@ def at_positions(blocks: Blocks, values: Floats) -> Blocks:
     if not blocks.follows_positions:
         return blocks
     lists = GradedLists.of(blocks, Costing.NDCG)
-    owner, node = run_ids(lists.offsets), blocks.nodes[lists.entry]
+    owner = run_ids(lists.offsets)
+    node = blocks.nodes[lists.entry]
     entry = lists.entry[np.lexsort((node, -values[node], owner))]
     position = np.arange(len(entry)) - lists.offsets[owner]
     top = np.flatnonzero(position < TRUNCATION)
     of_top, lower = expand_ranges(top + 1, lists.offsets[owner[top] + 1])
-    upper, gain, discount = top[of_top], blocks.gains[entry], discounts(position)
+    upper = top[of_top]
+    gain = blocks.gains[entry]
+    discount = discounts(position)
     differs = gain[upper] != gain[lower]
-    upper, lower = upper[differs], lower[differs]
+    upper = upper[differs]
+    lower = lower[differs]
     winner, loser = np.where(gain[upper] > gain[lower], [entry[upper], entry[lower]], [entry[lower], entry[upper]])
     factor = np.abs(gain[upper] - gain[lower]) * (discount[upper] - discount[lower])
-    sides = node_sets(winner, winner + 1), node_sets(loser, loser + 1)
-    return _joined(
-        blocks.subset(blocks.costing != Costing.NDCG), _like(blocks, lists.block[owner[upper]], *sides, factor)
-    )
+    arcs = _like(blocks, lists.block[owner[upper]], single_nodes(winner), single_nodes(loser), factor)
+    return _joined(blocks.subset(blocks.costing != Costing.NDCG), arcs)
 
 
 def _level_pairs(blocks: Blocks, lists: GradedLists, levels: Ints) -> Blocks:
     """A block for each two grades of a list, which serves every mapping and loss."""
-    owner, start = run_ids(lists.offsets)[levels[:-1]], lists.entry[levels[:-1]]
-    sets, gain = node_sets(start, start + np.diff(levels)), blocks.gains[start]
+    owner = run_ids(lists.offsets)[levels[:-1]]
+    start = lists.entry[levels[:-1]]
+    sets = node_sets(start, start + np.diff(levels))
+    gain = blocks.gains[start]
     better, worse = expand_ranges(np.arange(len(owner)) + 1, run_offsets(owner)[owner + 1])
     return _like(blocks, lists.block[owner[better]], sets[better], sets[worse], gain[better] - gain[worse])
 
@@ -99,11 +103,14 @@ def _split_at_pivots(blocks: Blocks) -> Blocks:
     sets = np.vstack([blocks.winners, blocks.losers])
     owner, entry = expand_ranges(sets[:, 0], sets[:, 1])
     weight = np.abs(blocks.gains[entry] - np.tile(pivot, 2)[owner])
-    owner, entry, weight = owner[weight > 0], entry[weight > 0], weight[weight > 0]
+    owner = owner[weight > 0]
+    entry = entry[weight > 0]
+    weight = weight[weight > 0]
     offsets = len(blocks.nodes) + offsets_of(np.bincount(owner, minlength=len(sets)))
     weighted_winners, weighted_losers = np.split(node_sets(offsets[:-1], offsets[1:]), 2)
     repeats = blocks.repeats if len(blocks.repeats) else np.ones(len(blocks.nodes))
-    nodes, repeats = np.append(blocks.nodes, blocks.nodes[entry]), np.append(repeats, weight * repeats[entry])
+    nodes = np.append(blocks.nodes, blocks.nodes[entry])
+    repeats = np.append(repeats, weight * repeats[entry])
     return _like(
         replace(blocks, nodes=nodes, repeats=repeats, splits_arcs=True),
         np.arange(len(blocks)).repeat(2),

@@ -15,7 +15,8 @@ from preflearn.preferences._instances import halve_levels
 
 def rank_blocks(ranks: Floats, weight: Floats) -> Blocks:
     n_labels = ranks.shape[1]
-    nodes = (np.argsort(ranks, axis=1, kind="stable") + n_labels * np.arange(len(ranks))[:, None]).ravel()
+    best_first = np.argsort(ranks, axis=1, kind="stable")
+    nodes = (best_first + n_labels * np.arange(len(ranks))[:, None]).ravel()
     nodes = nodes[~np.isnan(ranks.ravel()[nodes])]
     winners, losers, row = halve_levels(nodes // n_labels, ranks.ravel()[nodes])
     return Blocks.build(nodes, winners, losers, supervision=row, cost=weight[row], n_labels=n_labels)
@@ -38,7 +39,8 @@ def label_set_blocks(table: Matrix, weight: Floats) -> Blocks:
 
 def costed_label_blocks(table: Matrix, costs: ArrayLike, weight: Floats) -> Blocks:
     """Each member beats each other label at the cost `costs[member, other]`."""
-    n_labels, entries = table.shape[1], table.tocoo()
+    n_labels = table.shape[1]
+    entries = table.tocoo()
     costs = as_floats(costs, "costs")
     if costs.shape != (n_labels, n_labels) or (costs < 0).any():
         raise InputError(
@@ -46,7 +48,8 @@ def costed_label_blocks(table: Matrix, costs: ArrayLike, weight: Floats) -> Bloc
             "If the training rows lack a class, name all of them with classes=."
         )
     entry, other = np.nonzero(table.toarray()[entries.row] == 0)
-    row, member = entries.row[entry].astype(np.int64), entries.col[entry]
+    row = entries.row[entry].astype(np.int64)
+    member = entries.col[entry]
     return _single_arcs(row, member, other, weight[row] * costs[member, other], n_labels)
 
 
@@ -71,7 +74,5 @@ def partial_order_blocks(beats: Any, weight: Floats) -> Blocks:
 
 
 def _single_arcs(row: Ints, winner: Ints, loser: Ints, cost: Floats, n_labels: int) -> Blocks:
-    nodes = np.column_stack([winner, loser]) + n_labels * row[:, None]
-    first = 2 * np.arange(len(row))
-    winners, losers = node_sets(first, first + 1), node_sets(first + 1, first + 2)
-    return Blocks.build(nodes.ravel(), winners, losers, supervision=row, cost=cost, n_labels=n_labels)
+    first = n_labels * row
+    return Blocks.of_arcs(first + winner, first + loser, supervision=row, cost=cost, n_labels=n_labels)

@@ -39,7 +39,8 @@ class Bands:
     def of_blocks(cls, blocks: Blocks, n_nodes: int) -> "BlockArcs":
         """Return all arcs of some blocks, weighted by their costs."""
         blocks.check_costs_are_fixed()
-        winners, losers = blocks.members(blocks.winners), blocks.members(blocks.losers)
+        winners = blocks.members(blocks.winners)
+        losers = blocks.members(blocks.losers)
         cost = blocks.cost[winners.owner] * winners.weight
         first, last = losers.offsets[winners.owner], losers.offsets[winners.owner + 1]
         return BlockArcs(cls(n_nodes, winners.node, cost, first, last, losers.node, losers.weight), winners.owner)
@@ -106,20 +107,21 @@ class Bands:
         """Return B with BᵀB the Laplacian, or about it."""
         head, tail, weight = self.draw(n_rows, rng)
         root = np.sqrt(weight)
-        return sparse.csr_array(
-            (
-                np.column_stack([root, -root]).ravel(),
-                np.column_stack([self.heads[head], self.tails[tail]]).ravel(),
-                2 * np.arange(len(root) + 1),
-            ),
-            shape=(len(root), self.n_nodes),
-        )
+        return arc_matrix(self.heads[head], self.tails[tail], root, -root, self.n_nodes)
 
 
 class BlockArcs(NamedTuple):
     bands: Bands
     block: Ints
     """The block of each head."""
+
+
+def arc_matrix(winner: Ints, loser: Ints, at_winner: Floats, at_loser: Floats, n_nodes: int) -> Matrix:
+    """Return a sparse matrix with a row per arc, which has these entries at the arc's two ends."""
+    entries = np.column_stack([at_winner, at_loser]).ravel()
+    columns = np.column_stack([winner, loser]).ravel()
+    starts = 2 * np.arange(len(winner) + 1)
+    return sparse.csr_array((entries, columns, starts), shape=(len(winner), n_nodes))
 
 
 def draw_by_weight(weight: Floats, count: int, rng: np.random.Generator) -> tuple[Ints, float]:
@@ -142,11 +144,16 @@ def _apply_laplacian(
     work: Floats,
     product: Floats,
 ) -> None:
-    moment, weight_change, moment_change = work[0], work[1], work[2]
+    moment = work[0]
+    weight_change = work[1]
+    moment_change = work[2]
     for j in range(len(tails)):
         moment[j + 1] = moment[j] + tail_weight[j] * direction[tails[j]]
     for i in range(len(heads)):
-        start, stop, weight, value = first[i], last[i], head_weight[i], direction[heads[i]]
+        start = first[i]
+        stop = last[i]
+        weight = head_weight[i]
+        value = direction[heads[i]]
         reach = tail_sums[stop] - tail_sums[start]
         product[heads[i]] += weight * (value * reach - (moment[stop] - moment[start]))
         weight_change[start] += weight

@@ -11,7 +11,7 @@ from scipy import sparse
 from preflearn._utils.arrays import expand_ranges, run_ids, sum_by
 from preflearn._utils.types import Floats, Ints, Mask, Matrix
 from preflearn.preferences import Graphs
-from preflearn.risk._bands import Bands, draw_by_weight
+from preflearn.risk._bands import Bands, arc_matrix, draw_by_weight
 from preflearn.risk._interface import Sketch
 
 _CHUNK_ARCS = 1 << 16
@@ -19,9 +19,8 @@ _CHUNK_ARCS = 1 << 16
 
 def sets_to_margins(graphs: Graphs) -> Matrix:
     """Return the matrix that takes the signed maxima of the sets to the margins of the terms."""
-    term_sets = np.column_stack([graphs.winner_set, graphs.loser_set]).ravel()
-    entries = (-np.ones(len(term_sets)), term_sets, np.arange(0, len(term_sets) + 1, 2))
-    return sparse.csr_array(entries, shape=(len(graphs.cost), len(graphs.sets)))
+    minus_ones = -np.ones(len(graphs.cost))
+    return arc_matrix(graphs.winner_set, graphs.loser_set, minus_ones, minus_ones, len(graphs.sets))
 
 
 def with_entries(matrix: Matrix, entries: Floats) -> Matrix:
@@ -31,7 +30,8 @@ def with_entries(matrix: Matrix, entries: Floats) -> Matrix:
 
 def arcs_of_terms(graphs: Graphs, terms: Ints, shares: Matrix) -> Iterator[tuple[Ints, Ints, Ints, Floats]]:
     """List (term, winner, loser, share) in chunks. An arc's share of its term is the product of its ends' shares."""
-    starts, nodes = shares.indptr, shares.indices
+    starts = shares.indptr
+    nodes = shares.indices
     winners = graphs.winner_set[terms]
     owner, entry = expand_ranges(starts[winners], starts[winners + 1])
     losers = graphs.loser_set[terms[owner]]
@@ -49,9 +49,11 @@ class Cliques(NamedTuple):
     weight: Floats
 
     def bands(self) -> Bands:
-        offsets, nodes = self.members.indptr.astype(np.int64), self.members.indices.astype(np.int64)
+        offsets = self.members.indptr.astype(np.int64)
+        nodes = self.members.indices.astype(np.int64)
         owner = run_ids(offsets)
-        head_weight, last = self.weight[owner] * self.members.data, offsets[1:][owner]
+        head_weight = self.weight[owner] * self.members.data
+        last = offsets[1:][owner]
         has_tails = np.arange(1, len(nodes) + 1) < last
         head = np.flatnonzero((head_weight > 0) & has_tails)
         n_nodes = self.members.shape[1]
@@ -85,14 +87,16 @@ class TermCurvature:
         return self._to_sets.T @ (self.to_margins.T @ per_term)
 
     def diagonal(self) -> Floats:
-        squared_shares, in_term = with_entries(self.shares, self.shares.data**2), -self.to_margins
+        squared_shares = with_entries(self.shares, self.shares.data**2)
+        in_term = -self.to_margins
         own = (self.curvature @ in_term) @ squared_shares
         members, weight = self.rivals
         weight = np.where(np.diff(members.indptr) > 1, weight, 0.0)
         if not weight.any():
             return own
         # A clique's Laplacian is a diagonal matrix less an outer product.
-        from_diagonal = (((weight * members.sum(axis=1)) @ members * self.slope**2) @ in_term) @ squared_shares
+        term_degree = (weight * members.sum(axis=1)) @ members
+        from_diagonal = ((term_degree * self.slope**2) @ in_term) @ squared_shares
         graph_to_sets = members @ sparse.diags_array(self.slope) @ self.to_margins
         # Multiplying out a set that many graphs share would take quadratic time. But it shares no node with the other
         # sets of such a graph, so its squares simply add.

@@ -5,17 +5,15 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from preflearn import solvers
 from preflearn._utils.types import Floats
 from preflearn.preferences import Preferences, training_blocks
 from preflearn.scorers._scorer import Fit, Path
 from preflearn.scorers._training import LinearTraining
-
-if TYPE_CHECKING:
-    from preflearn.solvers import Features, Solution, Solver
 
 _C_STEP = 10**0.5
 _DOMINANT = 100
@@ -24,10 +22,12 @@ _DOMINANT = 100
 class CPath(Path):
     """A step is half a power of ten. `spread` is the features' summed variance."""
 
-    def __init__(self, training: LinearTraining, solver: Callable[[], Solver], spread: float, reach: int = 100) -> None:
+    def __init__(
+        self, training: LinearTraining, solver: Callable[[], solvers.Solver], spread: float, reach: int = 100
+    ) -> None:
         self._training = training
         self._solver = solver
-        self._solutions: dict[int, Solution] = {}
+        self._solutions: dict[int, solvers.Solution] = {}
         linear = training.problem.linear
         # The counterpart of an SVM's C = 1 on rows of unit length.
         cost_per_row = training.total_cost / linear.features.n_rows
@@ -58,7 +58,7 @@ class CPath(Path):
         return path
 
 
-def variances(features: Features) -> Floats:
+def variances(features: solvers.FeatureMatrix) -> Floats:
     share = np.full((features.n_rows, 1), 1 / features.n_rows)
     squares = features.squares_transposed_times(share).ravel()
     variance = squares - features.transposed_times(share).ravel() ** 2

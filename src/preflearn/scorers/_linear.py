@@ -26,7 +26,6 @@ from preflearn.scorers._weights import Basis, FittedLinear, FittedWeights, OwnFe
 if TYPE_CHECKING:
     from preflearn.distributed import Supervised
     from preflearn.risk import Objective
-    from preflearn.solvers import Solution
 
 _HELD_OUT_TOL = 0.03
 
@@ -51,7 +50,9 @@ class Linear(Scorer):
     def check(self, X: MatrixLike) -> Matrix:
         return check_numbers(X, thread_count(self.n_jobs))
 
-    def fit(self, X: Matrix, objective: Objective, start: Solution | None = None, held_out: Mask | None = None) -> Fit:
+    def fit(
+        self, X: Matrix, objective: Objective, start: solvers.Solution | None = None, held_out: Mask | None = None
+    ) -> Fit:
         training = self._training(X, objective)
         if held_out is None:
             return self._solve(training, start)
@@ -81,9 +82,9 @@ class Linear(Scorer):
         if coding is not None and known is not None and known.coding is not None:
             coding = known.coding
         model = self._label_model(blocks, coding)
-        linear = solvers.LinearMap(solvers.Features(features), blocks.n_labels, blocks.follows, model)
+        linear = solvers.LinearMap(solvers.FeatureMatrix(features), blocks.n_labels, blocks.follows, model)
         total_cost = blocks.total_cost() + (0.0 if known is None else known.total_cost)
-        training = LinearTraining(solvers.Problem(linear, blocks, objective.loss), basis, coding, total_cost)
+        training = LinearTraining(solvers.LinearProblem(linear, blocks, objective.loss), basis, coding, total_cost)
         fitted = learn_chunk(training, known, self.C, check_random_state(self.random_state))
         return Fit(fitted, n_iter=1 if previous is None else previous.n_iter + 1)
 
@@ -91,7 +92,7 @@ class Linear(Scorer):
         if self.solver not in ("auto", "newton") or isinstance(loss, Perceptron):
             raise InputError("A cluster runs only the newton solver. Drop the solver setting, and the perceptron loss.")
 
-    def fit_on_cluster(self, data: Supervised, loss: Loss, start: Solution | None = None) -> Fit:
+    def fit_on_cluster(self, data: Supervised, loss: Loss, start: solvers.Solution | None = None) -> Fit:
         data, basis = self._cluster_basis(data)
         parts = data.parts
         coding = self._coding(data.outline)
@@ -104,7 +105,7 @@ class Linear(Scorer):
             parts = distributed.persist([centered(part, center) for part in parts])
         outline = distributed.Part(np.zeros((0, data.n_columns)), data.outline).problem(model, loss)
 
-        def open_oracle(problem: solvers.Problem) -> Any:
+        def open_oracle(problem: solvers.LinearProblem) -> Any:
             return nullcontext(distributed.ClusterOracle(parts, model, problem.loss))
 
         training = LinearTraining(outline, basis, coding, data.total_cost, center, open_oracle)
@@ -132,13 +133,13 @@ class Linear(Scorer):
             totals = solvers.column_totals(features, blocks.cost_per_row(X.shape[0]))
             center = solvers.center_of(totals).astype(features.dtype)
             features = solvers.centered(features, center, in_place=features is not X)
-        shared = solvers.Features(features, thread_count(self.n_jobs))
+        shared = solvers.FeatureMatrix(features, thread_count(self.n_jobs))
         linear = solvers.LinearMap(shared, blocks.n_labels, blocks.follows, model)
         return LinearTraining(
-            solvers.Problem(linear, blocks, objective.loss), basis, coding, blocks.total_cost(), center
+            solvers.LinearProblem(linear, blocks, objective.loss), basis, coding, blocks.total_cost(), center
         )
 
-    def _solve(self, training: LinearTraining, start: Solution | None) -> Fit:
+    def _solve(self, training: LinearTraining, start: solvers.Solution | None) -> Fit:
         solver = replace(self._solver(), open_oracle=training.open_oracle)
         solution = solver.solve(training.problem, float(self.C), start)
         return replace(training.fit(solution), warning=training.warning(solution, self.C, self.tol))

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -16,24 +15,23 @@ from preflearn.preferences import CostMapping
 from preflearn.scorers._scorer import Fit
 from preflearn.scorers._weights import Basis, FittedWeights
 
-if TYPE_CHECKING:
-    from preflearn.solvers import Oracle, Problem, Solution
-
 
 @dataclass(frozen=True)
 class LinearTraining:
-    problem: Problem
+    problem: solvers.LinearProblem
     basis: Basis
     coding: Floats | None
     total_cost: float
     center: Array | None = None
     """What was taken off the features, where the offsets can make up for it."""
-    open_oracle: Callable[[Problem], AbstractContextManager[Oracle]] = field(
+    open_oracle: Callable[[solvers.LinearProblem], AbstractContextManager[solvers.Oracle]] = field(
         default_factory=lambda: solvers.local_oracle
     )
 
-    def fit(self, solution: Solution) -> Fit:
-        return Fit(self.fitted(solution.theta), solution.n_iter, solution.objective, solution.gap, start=solution)
+    def fit(self, solution: solvers.Solution) -> Fit:
+        return Fit(
+            self.fitted(solution.theta), solution.n_iter, solution.objective, solution.duality_gap, start=solution
+        )
 
     def fitted(self, theta: Floats) -> FittedWeights:
         linear = self.problem.linear
@@ -53,10 +51,10 @@ class LinearTraining:
             weights, intercept=intercept, thresholds=thresholds, coding=self.coding, total_cost=self.total_cost
         )
 
-    def warning(self, solution: Solution, C: float, tol: float) -> Warning | None:
+    def warning(self, solution: solvers.Solution, C: float, tol: float) -> Warning | None:
         """Say why a solution should not be taken at face value, if it should not."""
         if not solution.has_converged:
-            left = "" if solution.gap is None else f" with a relative duality gap of {solution.gap:.2g}"
+            left = "" if solution.duality_gap is None else f" with a relative duality gap of {solution.duality_gap:.2g}"
             return ConvergenceWarning(
                 f"The solver stopped after {solution.n_iter} iterations{left}, short of tol={tol:g}. "
                 "Scale the features (StandardScaler), lower C, or raise max_iter or tol."
@@ -68,8 +66,8 @@ class LinearTraining:
             )
         return None
 
-    def _has_collapsed(self, solution: Solution, C: float) -> bool:
-        if solution.gap is None or (self.problem.blocks.mapping == CostMapping.DISAGREEMENT).all():
+    def _has_collapsed(self, solution: solvers.Solution, C: float) -> bool:
+        if solution.duality_gap is None or (self.problem.blocks.mapping == CostMapping.DISAGREEMENT).all():
             return False
         theta = solution.theta.copy()
         theta[: self.problem.linear.n_weights] = 0

@@ -14,11 +14,13 @@ from preflearn._utils.compilation import compiled, inlined, vectorised
 from preflearn._utils.types import Array, Floats, Ints
 from preflearn.solvers._loss_table import DENSITY, REACH
 
-HINGE, SQUARED_HINGE, TABULATED = 0, 1, 2
+HINGE = 0
+SQUARED_HINGE = 1
+TABULATED = 2
 OWN_GRAPH = -1
 
 _PASSES_PER_UNIT = 3
-_VECTOR_GAIN = 4  # So many codes of a sparse row are read side by side in the time of one on its own.
+_VECTOR_GAIN = 10  # So many codes of a sparse row are read side by side in the time of one on its own.
 
 
 class Rows(NamedTuple):
@@ -74,18 +76,21 @@ class Scores(NamedTuple):
     """How much of the row is yet to be added to the code's weights."""
     read_by: Ints
     slots: Ints
+    in_weight_precision: Array
+    """A value per code, for passes over all codes that convert nothing on the way."""
 
     @classmethod
-    def empty(cls, n_codes: int) -> "Scores":
+    def empty(cls, n_codes: int, precision: np.dtype) -> "Scores":
         size = 2 * n_codes + 1
-        return cls(np.zeros(size), np.zeros(size), np.full(size, -1), np.full(size, -1))
+        return cls(np.zeros(size), np.zeros(size), np.full(size, -1), np.full(size, -1), np.zeros(n_codes, precision))
 
 
 @inlined
 def read_score(rows: Rows, row: int, weights: Floats, code: int, n_codes: int) -> float:
     # Sparse rows keep the weights feature-major, so that codes share cache lines; dense ones code-major.
     start, stop = rows.starts[row], rows.starts[row + 1]
-    data, total = rows.data[start:stop], 0.0
+    data = rows.data[start:stop]
+    total = 0.0
     if len(rows.columns):
         columns = rows.columns[start:stop]
         for j in range(len(data)):
@@ -112,23 +117,46 @@ def _write(rows: Rows, row: int, weights: Floats, code: int, n_codes: int, amoun
 
 
 @vectorised
-def _read_all(rows: Rows, row: int, weights: Floats, score: Floats, n_codes: int) -> None:
-    for code in range(n_codes):
-        score[code] = 0.0
-    for entry in range(rows.starts[row], rows.starts[row + 1]):
-        value, own = rows.data[entry], weights[rows.columns[entry] * n_codes :]
+def _read_all(rows: Rows, row: int, weights: Floats, scores: Scores) -> None:
+    """Score a sparse row for every code. Four features at a time save most of the writes."""
+    total = scores.in_weight_precision
+    as_weight = weights.dtype.type
+    n_codes = len(total)
+    total[:] = 0
+    start, stop = rows.starts[row], rows.starts[row + 1]
+    rest = stop - (stop - start) % 4
+    for k in range(start, rest, 4):
+        a = weights[rows.columns[k] * n_codes :]
+        b = weights[rows.columns[k + 1] * n_codes :]
+        c = weights[rows.columns[k + 2] * n_codes :]
+        d = weights[rows.columns[k + 3] * n_codes :]
+        of_a = as_weight(rows.data[k])
+        of_b = as_weight(rows.data[k + 1])
+        of_c = as_weight(rows.data[k + 2])
+        of_d = as_weight(rows.data[k + 3])
         for code in range(n_codes):
-            score[code] += value * own[code]
+            total[code] += of_a * a[code] + of_b * b[code] + of_c * c[code] + of_d * d[code]
+    for k in range(rest, stop):
+        a = weights[rows.columns[k] * n_codes :]
+        of_a = as_weight(rows.data[k])
+        for code in range(n_codes):
+            total[code] += of_a * a[code]
+    for code in range(n_codes):
+        scores.value[code] = total[code]
 
 
 @vectorised
-def _write_all(rows: Rows, row: int, weights: Floats, pending: Floats, n_codes: int) -> None:
-    for entry in range(rows.starts[row], rows.starts[row + 1]):
-        value, own = rows.data[entry], weights[rows.columns[entry] * n_codes :]
-        for code in range(n_codes):
-            own[code] += value * pending[code]
+def _write_all(rows: Rows, row: int, weights: Floats, scores: Scores) -> None:
+    amounts = scores.in_weight_precision
+    n_codes = len(amounts)
     for code in range(n_codes):
-        pending[code] = 0.0
+        amounts[code] = scores.pending[code]
+        scores.pending[code] = 0.0
+    for entry in range(rows.starts[row], rows.starts[row + 1]):
+        value = weights.dtype.type(rows.data[entry])
+        own = weights[rows.columns[entry] * n_codes :]
+        for code in range(n_codes):
+            own[code] += value * amounts[code]
 
 
 @inlined
@@ -169,18 +197,23 @@ def _update_arc(
     arcs: ArcTable, arc: int, lead: float, kind: int, table: Floats, graphs: Levels, C: float
 ) -> tuple[float, float]:
     """Optimise one α given the arc's margin `lead`. Return its change, and the dual's slope before it."""
-    alpha, norm, scale, graph = arcs.alpha[arc], arcs.squared_norm[arc], arcs.scale[arc], arcs.graph[arc]
+    alpha = arcs.alpha[arc]
+    norm = arcs.squared_norm[arc]
+    scale = arcs.scale[arc]
+    graph = arcs.graph[arc]
     shortfall = arcs.margin[arc] - lead
     level = step = 0.0
     if graph != OWN_GRAPH:
-        level, step = graphs.value[graph], graphs.step[graph]
+        level = graphs.value[graph]
+        step = graphs.step[graph]
     if kind == TABULATED:
         others = level - step * arcs.share[arc]
         new, share, height = _solve_tabulated(table, 1 - shortfall - norm * alpha, norm, scale, others, step, C)
         arcs.intercept[arc] = height + new * (arcs.margin[arc] - 1)
         slope = (new - alpha) * norm + (share - arcs.share[arc]) * step / scale
     else:
-        slope, change = shortfall, shortfall / norm
+        slope = shortfall
+        change = shortfall / norm
         if graph != OWN_GRAPH:
             slope -= max(level, 0.0) / scale
             change = min(change, (shortfall - level / scale) / (norm + step / scale**2))
@@ -194,7 +227,8 @@ def _update_arc(
     if graph != OWN_GRAPH:
         graphs.value[graph] += step * (share - arcs.share[arc])
         graphs.excess[graph] += share - arcs.share[arc]
-    arcs.alpha[arc], arcs.share[arc] = new, share
+    arcs.alpha[arc] = new
+    arcs.share[arc] = share
     return new - alpha, slope
 
 
@@ -205,7 +239,8 @@ def _keep_in_order(offsets: Levels, following: Ints, multipliers: Floats) -> Non
     They must answer every row that presses on them, so they are visited after each unit, not once a sweep.
     """
     for i in range(len(following)):
-        upper, lower = following[i], following[i] - 1
+        upper = following[i]
+        lower = following[i] - 1
         overlap = offsets.value[lower] - offsets.value[upper]
         change = max(overlap / (offsets.step[upper] + offsets.step[lower]), -multipliers[i])
         multipliers[i] += change
@@ -223,7 +258,9 @@ def _read_scores(
 
     Their weights lie scattered. With no other work between the reads, the processor waits for many at once.
     """
-    n_slots, n_reads, loser_side = 0, 0, int(arcs.unit_rows[unit, 0] != arcs.unit_rows[unit, 1])
+    n_slots = 0
+    n_reads = 0
+    loser_side = int(arcs.unit_rows[unit, 0] != arcs.unit_rows[unit, 1])
     for arc in range(arcs.unit_starts[unit], arcs.unit_starts[unit + 1]):
         for end in range(2 if is_active[arc] else 0):
             label = arcs.labels[arc, end]
@@ -234,7 +271,7 @@ def _read_scores(
                 scores.read_by[slot] = unit
                 n_reads += 1
     if _takes_all(rows, arcs, unit, n_slots, codes.n_codes):
-        _read_all(rows, arcs.unit_rows[unit, 0], weights, scores.value, codes.n_codes)
+        _read_all(rows, arcs.unit_rows[unit, 0], weights, scores)
         return n_slots, n_reads
     for slot in scores.slots[:n_slots]:
         side = int(slot >= codes.n_codes)
@@ -247,11 +284,12 @@ def _read_scores(
 def _write_pending(
     rows: Rows, arcs: ArcTable, unit: int, n_slots: int, n_codes: int, weights: Floats, scores: Scores
 ) -> None:
-    pending, n_pending = scores.pending, 0
+    pending = scores.pending
+    n_pending = 0
     for slot in scores.slots[:n_slots]:
         n_pending += pending[slot] != 0
     if _takes_all(rows, arcs, unit, n_pending, n_codes):
-        _write_all(rows, arcs.unit_rows[unit, 0], weights, pending, n_codes)
+        _write_all(rows, arcs.unit_rows[unit, 0], weights, scores)
     for slot in scores.slots[:n_slots]:
         if pending[slot] != 0:
             side = int(slot >= n_codes)
@@ -280,10 +318,14 @@ def sweep(
     """Visit the units in the given order, and move those still active to the front of it.
 
     An arc that presses on a bound harder than `shrink_above` is left out from then on (shrinking). Returns the
-    number of active units, the steepest slope that caused a change, and an estimate of the gap left on these arcs.
+    number of active units, the steepest slope that caused a change, and about the duality gap left on these arcs.
     """
-    n_codes, score, pending = codes.n_codes, scores.value, scores.pending
-    n_active, steepest, gap = 0, 0.0, 0.0
+    n_codes = codes.n_codes
+    score = scores.value
+    pending = scores.pending
+    n_active = 0
+    steepest = 0.0
+    duality_gap = 0.0
     for unit in units:
         start, stop = arcs.unit_starts[unit], arcs.unit_starts[unit + 1]
         loser_side = 0 if arcs.unit_rows[unit, 0] == arcs.unit_rows[unit, 1] else 1
@@ -311,11 +353,12 @@ def sweep(
                 if visit == 0:
                     steepest = max(steepest, abs(slope))
                     is_smooth = kind != HINGE and arcs.graph[arc] == OWN_GRAPH
-                    gap += arcs.scale[arc] * (slope * slope if is_smooth else abs(slope))
+                    duality_gap += arcs.scale[arc] * (slope * slope if is_smooth else abs(slope))
                 for end in range(2):
                     label = arcs.labels[arc, end]
                     side, sign = (0, 1.0) if end == 0 else (loser_side, -1.0)
-                    amount, offset = sign * change, arcs.offsets[arc, end]
+                    amount = sign * change
+                    offset = arcs.offsets[arc, end]
                     offsets.value[offset] += offsets.step[offset] * amount
                     offsets.excess[offset] += amount
                     for entry in range(codes.starts[label], codes.starts[label + 1]):
@@ -327,4 +370,4 @@ def sweep(
         if any_active:
             units[n_active] = unit
             n_active += 1
-    return n_active, steepest, gap
+    return n_active, steepest, duality_gap

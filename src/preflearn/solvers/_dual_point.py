@@ -7,14 +7,14 @@ from preflearn._utils.types import Floats, Ints
 from preflearn.risk import Arcs
 from preflearn.solvers._adatron import OWN_GRAPH
 from preflearn.solvers._balance import flows_between_offsets, share_per_arc, shares_to_cancel
-from preflearn.solvers._problem import Problem
+from preflearn.solvers._problem import LinearProblem
 
 
 @dataclass(frozen=True)
 class DualPoint:
     """Coefficients α within their bounds. If the offsets balance, its bound is their gain less ½‖Σ α·ψ‖²."""
 
-    problem: Problem
+    problem: LinearProblem
     C: float
     arcs: Arcs
     graph: Ints
@@ -27,17 +27,26 @@ class DualPoint:
     """Whether α has changed since the solver summed it into the weights."""
 
     def scaled(self, factor: Floats) -> "DualPoint":
-        alpha, gains, share = (factor * values for values in (self.alpha, self.gains, self.squared_share))
-        return replace(self, alpha=alpha, gains=gains, squared_share=share, is_scaled=True)
+        return replace(
+            self,
+            alpha=factor * self.alpha,
+            gains=factor * self.gains,
+            squared_share=factor * self.squared_share,
+            is_scaled=True,
+        )
 
     def estimated_bound(self, theta: Floats) -> float:
         """Return the Lagrangian at the solver's own offsets, less about what their imbalance will cost."""
-        problem, slope = self.problem, self._offset_gradient()
+        problem = self.problem
+        slope = self._offset_gradient()
         from_offsets = slope @ theta[problem.linear.n_weights :] - problem.imbalance(theta, slope)
-        return float(self._gain() - (self._penalty() if self.is_scaled else problem.penalty(theta)) + from_offsets)
+        penalty = self._penalty() if self.is_scaled else problem.penalty(theta)
+        return float(self._gain() - penalty + from_offsets)
 
     def lower_bound(self) -> float:
-        linear, arcs, point = self.problem.linear, self.arcs, self
+        linear = self.problem.linear
+        arcs = self.arcs
+        point = self
         if linear.n_offsets:
             flows = flows_between_offsets(linear, arcs.winner, arcs.loser, self.alpha)
             shares = shares_to_cancel(linear, flows, self._offset_gradient(), self.alpha.sum())

@@ -7,27 +7,29 @@ from typing import NamedTuple
 import numpy as np
 
 from preflearn._utils.types import Floats
-from preflearn.solvers._direction import exact_direction, find_direction, has_cheap_exact_hessian
-from preflearn.solvers._oracle import Expansion, Oracle
-from preflearn.solvers._problem import Problem
+from preflearn.solvers._direction import Preconditioner, exact_direction, find_direction, has_cheap_exact_hessian
+from preflearn.solvers._oracle import Oracle, RiskExpansion
+from preflearn.solvers._problem import LinearProblem
 from preflearn.solvers._shard_expansion import Totals
 
-_FLAT_ENOUGH, _FLAT_ENOUGH_WITH_FEW = 0.3, 0.1  # With few curved arcs, each matters and a closer search pays.
+_FLAT_ENOUGH = 0.3
+_FLAT_ENOUGH_WITH_FEW = 0.1  # With few curved arcs, each matters and a closer search pays.
 _MAX_TRIALS = 40
 _FEW_CURVED_NODES = 10  # Per parameter.
+_NEAR = 0.01  # The share of the objective that a step may foresee, and still count as near the optimum.
 _NUDGE = 1e-4
 _TRUSTED_LENGTH = 0.5  # A shorter step suggests that the sampled Hessian missed some curvature.
 
 
 @dataclass(frozen=True)
-class Point:
+class Iterate:
     """Parameters, and the problem that is being solved there: its C and its smoothing width."""
 
     theta: Floats
     C: float
     width: float
     n_weights: int
-    expansion: Expansion
+    expansion: RiskExpansion
 
     @cached_property
     def penalty(self) -> float:
@@ -46,30 +48,46 @@ class Point:
         return self.expansion.totals
 
     @property
+    def objective(self) -> float:
+        return self.penalty + self.C * self.risk.exact
+
+    @property
     def smoothed_objective(self) -> float:
         return self.penalty + self.C * self.risk.smoothed
 
 
 class Step(NamedTuple):
-    point: Point
+    point: Iterate
     length: float
     foreseen: float
     """The fall in the objective that the quadratic model foresaw."""
 
 
+class _KeptHessian(NamedTuple):
+    """Near the optimum the Hessian hardly changes, so it is kept for as long as its steps converge fast."""
+
+    inverse: Preconditioner
+    C: float
+    foreseen: float
+    """That of its last step."""
+
+
 class Newton:
-    def __init__(self, problem: Problem, oracle: Oracle) -> None:
-        self._problem, self._linear, self._oracle = problem, problem.linear, oracle
+    def __init__(self, problem: LinearProblem, oracle: Oracle) -> None:
+        self._problem = problem
+        self._linear = problem.linear
+        self._oracle = oracle
         self._trusts_sample = not problem.linear.features.is_sparse  # A sample misses rare features.
         self._is_exact = has_cheap_exact_hessian(problem)
+        self._kept: _KeptHessian | None = None
 
-    def at(self, theta: Floats, C: float, width: float) -> Point:
-        return Point(theta, C, width, self._linear.n_weights, self._oracle(theta, width))
+    def at(self, theta: Floats, C: float, width: float) -> Iterate:
+        return Iterate(theta, C, width, self._linear.n_weights, self._oracle(theta, width))
 
-    def with_width(self, point: Point, width: float) -> Point:
+    def with_width(self, point: Iterate, width: float) -> Iterate:
         return replace(point, width=width, expansion=point.expansion.with_width(width))
 
-    def start(self, theta: Floats | None, C: float, width: float) -> Point:
+    def start(self, theta: Floats | None, C: float, width: float) -> Iterate:
         if theta is not None:
             point = self.at(theta, C, width)
             if point.risk.smoothed < 1e100:
@@ -79,36 +97,55 @@ class Newton:
             raise FloatingPointError("The objective overflows. Scale down C, the weights or the required margins.")
         return point
 
-    def step(self, point: Point) -> Step:
-        direction = self._direction(point, point.gradient, point.C)
+    def step(self, point: Iterate) -> Step:
+        kept = self._kept
+        self._kept = None
+        inverse: Preconditioner | None
+        if kept is not None and kept.C == point.C:
+            inverse = kept.inverse
+            direction = -inverse(point.gradient)
+        else:
+            direction, inverse = self._direction(point, point.gradient, point.C)
         slope = float(point.gradient @ direction)
         if not slope < 0:
             return Step(point, 1.0, 0.0)
         step = Step(*self._search(point, direction, slope), foreseen=-slope / 2)
         self._trusts_sample &= step.length >= _TRUSTED_LENGTH
+        if inverse is not None and self._is_settling(step, kept):
+            self._kept = _KeptHessian(inverse, point.C, step.foreseen)
         return step
 
-    def has_few_curved(self, point: Point) -> bool:
+    def _is_settling(self, step: Step, kept: _KeptHessian | None) -> bool:
+        """Whether the Hessian will serve again. The damping of offsets changes it, and so does each of few arcs."""
+        if self._linear.n_offsets or self.has_few_curved(step.point):
+            return False
+        is_near = step.length == 1 and step.foreseen <= _NEAR * step.point.smoothed_objective
+        return is_near and (kept is None or step.foreseen <= kept.foreseen / 10)
+
+    def has_few_curved(self, point: Iterate) -> bool:
         return point.risk.n_curved <= _FEW_CURVED_NODES * self._linear.n_parameters
 
-    def narrowed(self, point: Point, factor: float) -> Point:
+    def narrowed(self, point: Iterate, factor: float) -> Iterate:
         """Narrow the smoothing, and where few arcs are curved, follow the optimum as it moves.
 
         Those arcs pin the weights down, and most would drop out of the narrower band, to be found
         again one line search at a time. So first solve as if they all stayed in it.
         """
-        linear, C, width = self._linear, point.C, point.width / factor
+        linear = self._linear
+        C = point.C
+        width = point.width / factor
         stayed = self.with_width(point, width)
         if not self.has_few_curved(point):
             return stayed
         nudged = point.expansion.with_width(point.width / (1 + _NUDGE))
         trend = (nudged.gradient.by_parameter - point.expansion.gradient.by_parameter) * ((factor - 1) / _NUDGE)
-        theta = point.theta + self._direction(point, point.gradient + C * trend, C * factor)
+        direction, _ = self._direction(point, point.gradient + C * trend, C * factor)
+        theta = point.theta + direction
         theta[linear.is_bounded] = np.maximum(theta[linear.is_bounded], 0)
         followed = self.at(theta, C, width)
         return followed if followed.smoothed_objective < stayed.smoothed_objective else stayed
 
-    def _direction(self, point: Point, gradient: Floats, stiffness: float) -> Floats:
+    def _direction(self, point: Iterate, gradient: Floats, stiffness: float) -> tuple[Floats, Preconditioner | None]:
         first_offset = self._linear.n_weights
         diagonal = np.ones(len(gradient))
         if first_offset < len(gradient):
@@ -117,18 +154,19 @@ class Newton:
             diagonal[first_offset:] = pull / (4 * self._problem.margin_scale) + 1e-100
         is_at_bound = self._linear.is_bounded & (point.theta <= 0)
         is_free = ~(is_at_bound & (gradient > 0))
+        inverse = None
         while True:
             system = point.expansion, stiffness, diagonal, gradient, is_free
             if self._is_exact:
                 direction = exact_direction(*system)
             else:
-                direction = find_direction(self._linear, *system, may_trust=self._trusts_sample)
+                direction, inverse = find_direction(self._linear, *system, may_trust=self._trusts_sample)
             is_blocked = is_at_bound & (direction < 0)
             if not is_blocked.any():
-                return direction
+                return direction, inverse
             is_free &= ~is_blocked
 
-    def _search(self, point: Point, direction: Floats, slope: float) -> tuple[Point, float]:
+    def _search(self, point: Iterate, direction: Floats, slope: float) -> tuple[Iterate, float]:
         """Move along a descent direction to where the smoothed objective is nearly flat."""
         line = point.expansion.line(direction)
         weight_change = direction[: self._linear.n_weights]
@@ -138,12 +176,16 @@ class Newton:
         longest = float(room.min())
 
         flat = slope * (_FLAT_ENOUGH_WITH_FEW if self.has_few_curved(point) else _FLAT_ENOUGH)
-        best, length = point, min(1.0, longest)
-        low, low_slope, high, high_slope = 0.0, slope, np.inf, np.inf
+        best = point
+        length = min(1.0, longest)
+        low = 0.0
+        low_slope = slope
+        high = np.inf
+        high_slope = np.inf
         for _ in range(_MAX_TRIALS):
             theta = np.where(room <= length, 0.0, point.theta + length * direction)
             expansion, risk_slope = line(theta, length)
-            trial = Point(theta, point.C, point.width, self._linear.n_weights, expansion)
+            trial = Iterate(theta, point.C, point.width, self._linear.n_weights, expansion)
             has_fallen = trial.smoothed_objective <= point.smoothed_objective * (1 + 1e-13)
             trial_slope = np.inf
             if trial.smoothed_objective < 1e200:
@@ -152,11 +194,14 @@ class Newton:
             if trial_slope <= 0 and (has_fallen or self._problem.loss.convex):
                 if trial_slope >= flat or length == longest:
                     return trial, length
-                best, low, low_slope = trial, length, trial_slope
+                best = trial
+                low = length
+                low_slope = trial_slope
             elif has_fallen and trial_slope <= -flat:
                 return trial, length
             else:
-                high, high_slope = length, max(trial_slope, 0.0)
+                high = length
+                high_slope = max(trial_slope, 0.0)
             if high == np.inf:
                 length = min(longest, low / max(1 - low_slope / slope, 0.25))
             else:

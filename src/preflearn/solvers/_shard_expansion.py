@@ -10,14 +10,14 @@ from scipy import sparse
 from preflearn._utils.types import Floats, Matrix
 from preflearn.risk import Sketch, Tangents, list_tangents
 from preflearn.solvers._balance import flows_between_offsets, share_per_arc
-from preflearn.solvers._problem import Problem
+from preflearn.solvers._problem import LinearProblem
 
 _CACHED_VALUES = 1 << 17
 
 
 @dataclass(frozen=True)
 class Totals:
-    """As in `Evaluation`."""
+    """As in `RiskEvaluation`."""
 
     exact: float
     smoothed: float
@@ -52,12 +52,16 @@ class Gradient:
 class ShardExpansion:
     """J is the linear map's Jacobian and Λ the risk's Hessian over the nodes. The sketch samples `n_sampled` arcs."""
 
-    def __init__(self, problem: Problem, values: Floats, width: float, n_sampled: int) -> None:
-        self.problem, self.values, self.width, self.n_sampled = problem, values, width, n_sampled
-        self._linear, self._risk = problem.linear, problem.risk.evaluate(values, width)
+    def __init__(self, problem: LinearProblem, values: Floats, width: float, n_sampled: int) -> None:
+        self.problem = problem
+        self.values = values
+        self.width = width
+        self.n_sampled = n_sampled
+        self._linear = problem.linear
+        self._risk = problem.risk.evaluate(values, width)
 
     @classmethod
-    def at(cls, problem: Problem, theta: Floats, width: float, n_sampled: int) -> "ShardExpansion":
+    def at(cls, problem: LinearProblem, theta: Floats, width: float, n_sampled: int) -> "ShardExpansion":
         values = problem.linear.values(theta) if theta.any() else np.zeros(problem.linear.n_nodes)
         return cls(problem, values, width, n_sampled)
 
@@ -73,14 +77,17 @@ class ShardExpansion:
         return Gradient(by_parameter, sizes.max(), sizes.sum())
 
     def offset_flows(self, thinning: int) -> Matrix:
-        """Return what flows from each offset to each other, along the arcs of `Problem.crossing_blocks`."""
+        """Return what flows from each offset to each other, along the arcs of `LinearProblem.crossing_blocks`."""
         size = self._linear.n_offsets + 1
-        flows = (flows_between_offsets(self._linear, *arcs[:3]) for arcs in self._tangents(thinning))
+        flows = (
+            flows_between_offsets(self._linear, arcs.winner, arcs.loser, arcs.flow) for arcs in self._tangents(thinning)
+        )
         return sum(flows, sparse.csr_array((size, size)))
 
     def cancelled(self, thinning: int, shares: Matrix) -> Floats:
         """Return the gradient, then the height, of the part of the minorant plane that these shares make up."""
-        gradient, height = np.zeros(self._linear.n_nodes), 0.0
+        gradient = np.zeros(self._linear.n_nodes)
+        height = 0.0
         for arcs in self._tangents(thinning):
             share = share_per_arc(self._linear, shares, arcs.winner, arcs.loser)
             np.subtract.at(gradient, arcs.winner, share * arcs.flow)
@@ -106,7 +113,10 @@ class ShardExpansion:
         """Return about the diagonal of JᵀΛJ."""
         per_node = np.zeros(self._linear.n_nodes)
         for product in self._sketch:
-            per_node += reduce(lambda sums, factor: sums @ factor.power(2), product, np.ones(product[0].shape[0]))
+            sums = np.ones(product[0].shape[0])
+            for factor in product:
+                sums = sums @ factor.power(2)
+            per_node += sums
         return self._linear.squared_adjoint(per_node)
 
     def sketch_rows(self) -> list[Floats]:
@@ -116,10 +126,14 @@ class ShardExpansion:
     def _sketch_in_parts(self) -> Iterator[Floats]:
         # Parts that fit the processor's cache are faster than one fresh block of memory.
         n_rows = max(_CACHED_VALUES // self._linear.n_parameters, 4 * self._linear.n_parameters)
-        jacobian_rows, plain = self._linear.jacobian_rows, []
+        jacobian_rows = self._linear.jacobian_rows
+        plain = []
         for *mixtures, last in self._sketch:
             if mixtures:
-                yield reduce(lambda rows, mixture: mixture @ rows, reversed(mixtures), jacobian_rows(last))
+                rows = jacobian_rows(last)
+                for mixture in reversed(mixtures):
+                    rows = mixture @ rows
+                yield rows
             else:
                 plain.append(last)
         if plain:
@@ -134,14 +148,18 @@ class ShardExpansion:
 
     def exact_gram(self) -> Floats:
         """Return JᵀΛJ where scores meet only thresholds. Λ is then diagonal among the scores, so no arc is listed."""
-        linear, n_rows = self._linear, self._linear.n_scores
-        curvature, X = self._risk.hessian_diagonal()[:n_rows], linear.features.matrix
+        linear = self._linear
+        n_rows = self._linear.n_scores
+        curvature = self._risk.hessian_diagonal()[:n_rows]
+        X = linear.features.matrix
         curved = np.flatnonzero(curvature > 0)
         rows = X[curved] * np.sqrt(curvature[curved, None])
-        steps, no_row = np.eye(linear.n_offsets, linear.n_parameters, linear.n_weights), np.zeros(linear.n_nodes, bool)
+        steps = np.eye(linear.n_offsets, linear.n_parameters, linear.n_weights)
+        no_row = np.zeros(linear.n_nodes, bool)
         by_step = np.array([self._curvature_times(linear.values(step, no_row)) for step in steps])
         across = (by_step[:, curved] / np.sqrt(curvature[curved])) @ rows
-        return np.block([[rows.T @ rows, across.T], [across, np.array(list(map(linear.offset_adjoint, by_step)))]])
+        between_offsets = np.array([linear.offset_adjoint(change) for change in by_step])
+        return np.block([[rows.T @ rows, across.T], [across, between_offsets]])
 
     def shared_gram(self) -> Floats:
         """Return the mean, over the codes, of the block of about JᵀΛJ that each has with itself."""
