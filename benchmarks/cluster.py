@@ -6,6 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from preflearn.jobs._cluster import train_on_cluster
+from preflearn.jobs._ranking import RankingJob
+from preflearn.jobs._settings import Settings
 from sklearn.base import clone
 
 from benchmarks.harness import benchmark, peak_megabytes, say
@@ -13,10 +16,7 @@ from preflearn._utils.progress import watching
 from preflearn.datasets import make_queries
 from preflearn.distributed._client import cluster
 from preflearn.io._parquet import pieces_of
-from preflearn.io._source import ReadOptions
-from preflearn.jobs._cluster import train_on_cluster
-from preflearn.jobs._ranking import RankingJob
-from preflearn.jobs._settings import Settings
+from preflearn.io._source import Reading
 
 N_FILES = 41
 
@@ -44,7 +44,7 @@ def fit_on_two_workers(pieces, limit):
 
     with cluster(None, 2, limit), watching(note_step):
         workers = set(distributed.get_client().nthreads())
-        model = train_on_cluster(RankingJob("rank", Settings(C=0.01, no_scale=True)), pieces, ReadOptions())[-1]
+        model = train_on_cluster(RankingJob("rank", Settings(C=0.01, no_scale=True)), pieces, Reading())[-1]
         peaks = distributed.get_client().run(peak_megabytes)
     say(f"{limit} each: {time.perf_counter() - start:.0f} s, {model.n_iter_} steps, gap {model.duality_gap_:.1e}")
     seconds, n_bytes = np.diff(steps, axis=0).mean(axis=0)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from preflearn._utils.errors import InputError
-from preflearn.io import ReadOptions, read_preflib, read_qrels, read_svmlight, read_table, read_text, read_trec_run
+from preflearn.io import Reading, read_preflib, read_qrels, read_svmlight, read_table, read_text, read_trec_run
 
 
 @pytest.fixture
@@ -56,7 +56,7 @@ def test_windows_1252_that_is_partly_valid_utf_8(file):
     file.write_text("\n".join(["name", *names, ""]), "cp1252")
     assert read_table([file]).text("name").to_list() == names
     file.write_text("name\nJOSÉ’S\nMüller\n", "cp1252")
-    assert read_table([file], ReadOptions(encoding="cp1252")).text("name").to_list() == names[:2]
+    assert read_table([file], Reading(encoding="cp1252")).text("name").to_list() == names[:2]
 
 
 def test_a_file_read_in_parts_has_one_encoding(cli, monkeypatch):

@@ -13,7 +13,7 @@ from sklearn.datasets import load_svmlight_file
 from preflearn.io import _files, read_preflib, read_qrels, read_svmlight, read_trec_run, write_svmlight, write_trec_run
 from preflearn.io._files import FileError
 from preflearn.io._reading import read_table
-from preflearn.io._source import ReadOptions
+from preflearn.io._source import Reading
 from preflearn.metrics import trec_measures
 from preflearn.preprocessing._table_encoder import TableEncoder
 
@@ -22,7 +22,7 @@ CLEAN = "id,price,sold,day,town\n007,1234.5,yes,2024-01-31,Köln\n1801.00010,,no
 
 def read(tmp_path, content, **options):
     (tmp_path / "file").write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_table([tmp_path / "file"], ReadOptions(**options))
+    return read_table([tmp_path / "file"], Reading(**options))
 
 
 def workbook():
@@ -51,7 +51,7 @@ def workbook():
 def test_an_ordinary_table_reads_as_a_clean_one(tmp_path, content):
     table = read(tmp_path, content)
     assert (table.ids("id").tolist(), table.ids("town").tolist()) == (["007", "1801.00010"], ["Köln"] * 2)
-    np.testing.assert_array_equal(table.numbers("price", allow_gaps=True), [1234.5, np.nan])
+    np.testing.assert_array_equal(table.numbers("price", allow_missing=True), [1234.5, np.nan])
     assert (table.numbers("sold").tolist(), table.numbers("day", kind="dates").tolist()) == ([1, 0], [19753, 19754])
 
 

@@ -3,12 +3,12 @@ from typing import get_args
 
 import pytest
 import typer
+from preflearn.jobs import JOBS, check_job
 
 from preflearn.cli import _help
 from preflearn.cli._app import app
 from preflearn.cli._train import Task
-from preflearn.io import ReadOptions
-from preflearn.jobs import JOBS, check_job
+from preflearn.io import Reading
 
 COMMANDS = typer.main.get_command(app).commands
 TASKS = set(get_args(Task))
@@ -27,7 +27,7 @@ def is_taken(task, flag):
         except ValueError:
             return False
         return True
-    is_for_files = name == "output" or (name in vars(ReadOptions()) and name != "joined_by")
+    is_for_files = name == "output" or (name in vars(Reading()) and name != "joined_by")
     return is_for_files or name in JOBS[task].accepts
 
 

@@ -70,7 +70,7 @@ def test_agreement_with_trec_eval_ties_and_all(rng, measure, metric):
         partial(metrics.reciprocal_rank, k=2),
         partial(metrics.precision_at_k, k=2),
         partial(metrics.recall_at_k, k=4),
-        metrics.top_k_overlap,
+        metrics.hit_rate,
     ],
 )
 @pytest.mark.parametrize("seed", range(4))
@@ -99,9 +99,9 @@ TWO_QUERIES = {"y_true": [1, 0, 0, 0], "y_score": [2, 1, 2, 1], "groups": list("
         (lambda: metrics.ndcg([1], [-3]), 1),
         (lambda: metrics.ndcg([-1, 1], [2, 1], negative="unjudged"), 0.6309),
         (lambda: metrics.average_precision([0, 0, 1], [1, 1, 1], doc_ids=["d1", "d2", "d3"]), 1),
-        (lambda: metrics.top_k_overlap([3, 2, 1, 0], [4, 1, 3, 2], k=2), 0.5),
-        (lambda: metrics.top_k_overlap([2, 1, 1, 1], [0, 3, 2, 1], k=2), 0.5),
-        (lambda: metrics.top_k_overlap([1, 0, 0], [3, 1, 2], k=9), 1),
+        (lambda: metrics.hit_rate([3, 2, 1, 0], [4, 1, 3, 2], k=2), 0.5),
+        (lambda: metrics.hit_rate([2, 1, 1, 1], [0, 3, 2, 1], k=2), 0.5),
+        (lambda: metrics.hit_rate([1, 0, 0], [3, 1, 2], k=9), 1),
         (lambda: metrics.c_index([1, 2, 3], [1, 3, 2]), 2 / 3),
         (lambda: metrics.comparison_accuracy([(0, 1), (0, 1), (1, 2), (0, 2)], [2, 1, 1], outcome=[1, 0, 1, 0.5]), 0.5),
     ],

@@ -13,11 +13,11 @@ import numpy as np
 import polars as pl
 import pytest
 import xlsxwriter
-
-from preflearn import Recommender, load
-from preflearn.io import ReadOptions, _files, _parquet, read_table, read_trec_run, replacing, write_bytes
 from preflearn.jobs import _streaming
 from preflearn.jobs._text_pairs import answers_of
+
+from preflearn import Recommender, load
+from preflearn.io import Reading, _files, _parquet, read_table, read_trec_run, replacing, write_bytes
 
 pytestmark = pytest.mark.usefixtures("cli")
 
@@ -44,7 +44,7 @@ def test_quoted_cells_and_their_lines_agree_with_the_csv_module(rng):
         buffer = io.StringIO()
         csv.writer(buffer, lineterminator="\n").writerows([["id", "x", "y"], *rows])
         write("f", buffer.getvalue())
-        table = read_table(["f"], ReadOptions(separator=",", header_rows=1))
+        table = read_table(["f"], Reading(separator=",", header_rows=1))
         assert table.text("y").fill_null("").to_list() == [row[2].strip() for row in rows]
         assert [buffer.getvalue().split("\n")[line - 1][:2] for line in table.sources[0].lines] == [r[0] for r in rows]
 
@@ -61,11 +61,11 @@ def test_declared_numbers_are_never_parsed(decimal):
         sheet = book.add_worksheet()
         for number, row in enumerate([["x", "note"], [2.125, "7,5"], [3.3e-12, "0,25"], ["4,5", "1,75"], ["n/a", "2"]]):
             sheet.write_row(number, 0, row)
-    found = read_table(["f.xlsx"], ReadOptions(decimal=decimal)).numbers("x", allow_gaps=True)
+    found = read_table(["f.xlsx"], Reading(decimal=decimal)).numbers("x", allow_missing=True)
     np.testing.assert_array_equal(found, [2.125, 3.3e-12, 4.5, np.nan])
     write("f.jsonl", '{"x": 2.125}\n')
     write("f.arff", "@relation r\n@attribute x real\n@data\n2.125\n")
-    assert read_table(["f.jsonl", "f.arff"], ReadOptions(decimal=decimal)).numbers("x").tolist() == [2.125] * 2
+    assert read_table(["f.jsonl", "f.arff"], Reading(decimal=decimal)).numbers("x").tolist() == [2.125] * 2
 
 
 def test_an_arff_declaration_rules(cli):

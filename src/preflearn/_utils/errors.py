@@ -13,6 +13,16 @@ class NoPreferenceError(InputError):
     """The rows are well formed, but say nothing to learn from or to score against."""
 
 
+class RowsWarning(UserWarning):
+    """Counts the rows that something befell, so that the warnings about a file's parts can be added up."""
+
+    def __init__(self, count: int, total: int, problem: str, outcome: str) -> None:
+        super().__init__(count, total, problem, outcome)
+
+    def __str__(self) -> str:
+        return "{:,} of {:,} {}{}".format(*self.args)
+
+
 def some_names(names: Iterable[Any], at_most: int = 8) -> str:
     """List the first few for a message, and count the rest."""
     names = names.tolist() if hasattr(names, "tolist") else list(names)  # `--help` must not wait for NumPy.

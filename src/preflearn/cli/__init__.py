@@ -1,4 +1,4 @@
-"""The command line. Commands import the rest of the library only when they run, so that --help is quick."""
+"""The command line: a thin view of `preflearn.tables`. A command is imported only when it is run."""
 
 from preflearn.cli._app import main
 

@@ -1,55 +1,50 @@
 """The `preflearn` program, and how it ends."""
 
+import importlib
+import inspect
 import os
 import sys
 import traceback
 import warnings
 from collections.abc import Sequence
 from contextlib import redirect_stderr
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 import preflearn
 from preflearn._utils.errors import InputError
-from preflearn.cli._aggregate import aggregate
-from preflearn.cli._ask import ask
-from preflearn.cli._backtest import backtest
-from preflearn.cli._command import Command
-from preflearn.cli._compare import compare
+from preflearn.cli._command import Group, command
 from preflearn.cli._console import tell
-from preflearn.cli._demo import demo
-from preflearn.cli._evaluate import evaluate
-from preflearn.cli._export import export
-from preflearn.cli._inspect import inspect
-from preflearn.cli._leaderboard import leaderboard
 from preflearn.cli._pipes import Messages, discard
-from preflearn.cli._predict import predict
-from preflearn.cli._train import train
 
-app = typer.Typer(
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-)
-for command in (train, predict, evaluate, compare, inspect, export, backtest, leaderboard, aggregate, ask, demo):
-    app.command(cls=Command)(command)
+COMMANDS = {
+    "train": "Learn a model from data files.",
+    "retrain": "Repeat a model's recipe on new data.",
+    "predict": "Apply a model to new rows.",
+    "evaluate": "Measure a model on rows whose answers are known.",
+    "compare": "Test whether models differ, on the same rows.",
+    "inspect": "Show what a model was trained on, and what it learned.",
+    "export": "Write a model for another system.",
+    "backtest": "Replay history: test on each pool, then train on it.",
+    "leaderboard": "Rank items from games or votes between two, with intervals.",
+    "aggregate": "Combine many rankings into one.",
+    "ask": "Ask which of two items you prefer, and learn your taste.",
+    "demo": "Train, evaluate and predict on simulated search results.",
+}
+"""Each is the function of its name, in the module of its name."""
+_HELP = """Learn from preferences: data that says "this over that". --version prints the version.
+
+\b
+Example:
+  preflearn demo
+"""
 
 
-@app.callback(invoke_without_command=True)
-def _program(
-    context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False
-) -> None:
-    """Learn from preferences: data that says "this over that".
-
-    \b
-    Example:
-      preflearn demo
-    """
-    if version or context.invoked_subcommand is None:
-        print(f"preflearn {preflearn.__version__}" if version else context.get_help())
-        raise typer.Exit
+def build(name: str) -> Any:
+    module = importlib.import_module(f"preflearn.cli._{name}")
+    if name == "train":
+        return module.tasks()
+    function = getattr(module, name)
+    return command(function, name, f"{COMMANDS[name]}\n\n{inspect.getdoc(function)}")
 
 
 def run(arguments: Sequence[str] | None = None) -> int:
@@ -70,8 +65,13 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 def _status_of(arguments: Sequence[str] | None) -> int:
     status = 0
+    arguments = sys.argv[1:] if arguments is None else list(arguments)
     try:
-        app(args=arguments, prog_name="preflearn")
+        if arguments == ["--version"]:
+            print(f"preflearn {preflearn.__version__}")
+        else:
+            program = Group("preflearn", _HELP, "Commands", COMMANDS, build)
+            program.main(arguments, "preflearn", help_option_names=["-h", "--help"], max_content_width=110)
     except SystemExit as stop:
         if isinstance(stop.__context__, BrokenPipeError):  # Typer turns it into the status 1.
             raise stop.__context__ from None
@@ -85,7 +85,7 @@ def _report(error: Exception) -> int:
     if isinstance(error, OSError):
         message = f"{error.filename or 'output'}: {error.strerror or error}. Check the path and the disk."
     elif isinstance(error, MemoryError):
-        message = "there is not enough memory. Use fewer rows, features or --components."
+        message = "there is not enough memory. Use fewer rows, features or `components`."
     elif not isinstance(error, InputError | FloatingPointError):
         tell(f"internal error: {type(error).__name__}: {message}")
         tell("This is a bug in preflearn. To report it, run again with PREFLEARN_TRACEBACK=1, which shows where it is.")

@@ -1,20 +1,19 @@
 """`preflearn ask`"""
 
 import sys
+from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
+from preflearn import asking, io, tables
 from preflearn._utils.errors import InputError
-from preflearn.cli import _options as shared
+from preflearn._utils.options import Column, Options, Value
+from preflearn.cli._arguments import Given, PlainReadingFlags, check_output
 from preflearn.cli._console import print_aligned, show_table, tell
-from preflearn.cli._flags import given_flags
-
-if TYPE_CHECKING:
-    from preflearn.io import Table
-    from preflearn.jobs import Interview, Panel
+from preflearn.cli._flags import Flags
 
 _OUTCOMES = {"left": 1.0, "right": 0.0, "tie": 0.5}
 _REPLIES = {key: reply for reply in (*_OUTCOMES, "skip", "undo", "quit") for key in (reply, reply[0])}
@@ -23,35 +22,36 @@ _ARROWS = {"left": ("\x1b[D", "\x1bOD", "\xe0K", "\x00K"), "right": ("\x1b[C", "
 _KEYS = _REPLIES | {key: reply for reply, keys in _ARROWS.items() for key in keys}
 
 
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Serving(Options):
+    title = "In a browser"
+    common = ("serve", "image", "host", "port")
+
+    serve: bool = False
+    """Ask in a browser, several judges at once."""
+    image: Column = None
+    """The path of each item's picture."""
+    host: Annotated[str, Value("ADDRESS")] = "127.0.0.1"
+    """0.0.0.0 lets other machines in. By default only this one."""
+    port: Annotated[int, Value("N", least=0)] = 8765
+    """By default 8765. 0 takes any free port."""
+
+
 def ask(
-    context: typer.Context,
     items: Annotated[Path, typer.Argument(metavar="ITEMS", help="A table with a row per item.")],
     answers: Annotated[Path, typer.Option(metavar="FILE", help="Where answers are kept. An existing file is resumed.")],
-    id: shared.Id = None,
+    id: Annotated[str | None, typer.Option(metavar="COL", help="The name of each item. It is no feature.")] = None,
     goal: Annotated[
         Literal["information", "best"], typer.Option(help="Learn the whole order, or find the best.")
     ] = "information",
     top: Annotated[int, typer.Option(min=1, metavar="K", help="How many leaders to show.")] = 5,
     budget: Annotated[int | None, typer.Option(min=1, metavar="N", help="Stop at N answers in all.")] = None,
-    serve: Annotated[bool, typer.Option("--serve", help="Ask in a browser, several judges at once.")] = False,
-    image: Annotated[str | None, shared.column_option("--image", "The path of each item's picture.")] = None,
-    host: Annotated[str, typer.Option(metavar="ADDRESS", help="0.0.0.0 lets other machines in.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes any free port.")] = 8765,
-    text: shared.Text = None,
-    ignore: shared.Ignore = None,
-    columns: shared.Columns = None,
-    category: shared.Category = None,
-    separator: shared.Separator = None,
-    decimal: shared.Decimal = None,
-    encoding: shared.Encoding = None,
-    sheet: shared.Sheet = None,
-    na: shared.Na = None,
-    header_rows: shared.HeaderRows = None,
-    dates: shared.Dates = None,
+    *,
+    serving: Annotated[Given, Flags(Serving)],
+    features: Annotated[Given, Flags(tables.Features, only=("text", "category", "ignore", "columns"))],
+    reading: PlainReadingFlags,
 ) -> None:
-    """Ask which of two items you prefer, and learn your taste.
-
-    Press an arrow key, or l, r, t, s, u or q: left, right, tie, skip, undo or quit.
+    """Press an arrow key, or l, r, t, s, u or q: left, right, tie, skip, undo or quit.
     Each answer is on disk before the next question.
 
     \b
@@ -59,46 +59,39 @@ def ask(
       preflearn ask flats.csv --id address --answers mine.csv
       preflearn ask logos.csv --image file --answers votes.csv --serve
     """
-    from preflearn.io import read_table
-    from preflearn.jobs import Interview, Panel, Settings
-
-    own = ("items", "answers", "goal", "top", "budget", "serve", "image", "host", "port")
-    if not serve and (flags := given_flags(context).keys() & {"--image", "--host", "--port"}):
-        raise InputError(f"{min(flags)} is for the page in a browser. Add --serve.")
-    options, settings = shared.split_options(context.params, *own)
+    if serving and "serve" not in serving:
+        raise InputError(f"`{min(serving)}` is for the page in a browser. Add `serve`.")
     if "-" in (str(items), str(answers)):
-        raise InputError("ask reads your replies from standard input, so ITEMS and --answers must be files.")
-    shared.check_output(answers, [items])
-    table = read_table([items], options)
-    if serve:
-        picture_column = None if image is None else table.require(image)
-        panel = Panel(table, answers, Settings(**settings), goal, budget, picture_column)
-        _serve(panel, table, picture_column, ignore or [], answers, host, port)
-        n_answers, leaders = len(panel.answers), panel.leaders(top)
+        raise InputError("ask reads your replies from standard input, so ITEMS and `answers` must be files.")
+    check_output(answers)
+    page = Serving(**serving)
+    table = io.read_table([items], io.Reading(**reading))
+    picture_column = page.image and table.require(page.image)
+    utility = asking.ItemUtility(table, id, tables.Features(**features), goal, picture_column)
+    if page.serve:
+        if not all(map(find_spec, ("flask", "waitress"))):
+            raise InputError("`serve` needs the extra web. In preflearn's folder, run: pip install '.[web]'")
+        panel = asking.Panel(utility, answers, budget)
+        cards = asking.Cards(table, picture_column, features.get("ignore", ()))
+        asking.serve_panel(panel, cards, answers, page.host, page.port, _announce)
+        n_answers = len(panel.answers)
+        leaders = panel.leaders(top)
     else:
-        interview = Interview(table, answers, Settings(**settings), goal)
+        interview = asking.Interview(utility, answers)
         _converse(interview, top, budget)
-        n_answers, leaders = interview.n_answers, interview.leaders(top)
+        n_answers = interview.n_answers
+        leaders = interview.leaders(top)
     tell(f"Answers in {answers}: {n_answers}." if n_answers else "Nothing is answered yet.")
     if leaders is not None:
         show_table(leaders)
 
 
-def _serve(
-    panel: "Panel", table: "Table", picture_column: str | None, hidden: list[str], answers: Path, host: str, port: int
-) -> None:
-    if not all(map(find_spec, ("flask", "waitress"))):
-        raise InputError("--serve needs the extra web. In preflearn's folder, run: pip install '.[web]'")
-    from preflearn.web import Cards, serve_panel
-
-    def announce(link: str) -> None:
-        tell("Open this link, and give it only to the judges. Ctrl-C stops.")
-        print(link, flush=True)
-
-    serve_panel(panel, Cards(table, picture_column, hidden), answers, host, port, announce)
+def _announce(link: str) -> None:
+    tell("Open this link, and give it only to the judges. Ctrl-C stops.")
+    print(link, flush=True)
 
 
-def _converse(interview: "Interview", top: int, budget: int | None) -> None:
+def _converse(interview: "asking.Interview", top: int, budget: int | None) -> None:
     while budget is None or interview.n_answers < budget:
         if (pair := interview.next_pair()) is None:
             return tell("You have skipped every pair that is left.")

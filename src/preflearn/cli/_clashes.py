@@ -3,12 +3,12 @@
 import itertools
 import os
 from pathlib import Path
-from typing import Any, get_args, get_type_hints
+from typing import Any
 
 from preflearn._utils.errors import InputError
 
 _OUTPUTS = {"output", "report", "per_query", "save", "answers"}
-_MAY_REPLACE = {("save", "update")}
+_MAY_REPLACE = {("save", "update"), ("output", "recipe")}
 
 
 def refuse_clashes(context: Any) -> None:
@@ -25,20 +25,11 @@ def refuse_clashes(context: Any) -> None:
 def _files_of(context: Any) -> list[tuple[str, Path]]:
     """Return each file that the command was given, with the name of its parameter."""
     files = []
-    for name in file_parameters(context.command):
-        if (given := context.params[name]) is not None:
+    for name in context.command.files:
+        if (given := context.params.get(name)) is not None:
             paths = given if isinstance(given, list | tuple) else [given]
             files += [(name, Path(path)) for path in paths if str(path) != "-"]
     return files
-
-
-def file_parameters(command: Any) -> list[str]:
-    hints = get_type_hints(command.callback)
-    return [name for name, hint in hints.items() if _holds_paths(hint) or name == "labels"]
-
-
-def _holds_paths(hint: Any) -> bool:
-    return hint is Path or any(map(_holds_paths, get_args(hint)))
 
 
 def _is_same_file(first: Path, second: Path) -> bool:

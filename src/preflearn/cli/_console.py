@@ -1,7 +1,7 @@
 """Results go to standard output, messages and progress to standard error. Users' text is never markup."""
 
 import json
-import re
+import shutil
 import sys
 import time
 from collections.abc import Iterable, Iterator
@@ -9,23 +9,32 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from preflearn import io
 from preflearn._utils.errors import counted
 from preflearn._utils.progress import watching
+from preflearn.cli._flags import spelled
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from preflearn.tables import Result
 
 _QUIET_SECONDS = 0.5
 _SHOWN_ROWS = 400
 
 
-def printable(text: str) -> str:
-    """Spell out control characters, with which a file's text could otherwise drive the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
+def tell(*messages: str) -> None:
+    for message in messages:
+        print(io.printable(spelled(message)), file=sys.stderr)
 
 
-def tell(message: str) -> None:
-    print(printable(message), file=sys.stderr)
+def show(result: "Result", output: Path | None, as_json: bool) -> None:
+    """Tell a result's notes, and give its table: as JSON with its facts, in a file, or both."""
+    tell(*result.notes)
+    if result.rows.width and (not as_json or (output is not None and str(output) != "-")):
+        show_table(result.rows, output)
+    if as_json:
+        print(json.dumps(result.to_dict(), indent=2))
 
 
 def show_table(frame: "pl.DataFrame", output: Path | None = None) -> None:
@@ -36,16 +45,15 @@ def show_parts(frames: Iterable["pl.DataFrame"], output: Path | None) -> None:
     """Write to the file if one is given; otherwise print CSV into a pipe, or aligned columns on a terminal."""
     import polars as pl
 
-    from preflearn.io import as_csv, write_table
-
     if output is not None and str(output) != "-":
-        write_table(frames, output)
+        io.write_table(frames, output)
     elif not sys.stdout.isatty():
         sys.stdout.flush()
-        sys.stdout.buffer.writelines(as_csv(frames))
+        sys.stdout.buffer.writelines(io.as_csv(frames))
         sys.stdout.flush()
     else:
-        shown, n_rows = [], 0
+        shown = []
+        n_rows = 0
         for frame in frames:
             if n_rows < _SHOWN_ROWS:
                 shown.append(frame.head(_SHOWN_ROWS - n_rows))
@@ -55,33 +63,8 @@ def show_parts(frames: Iterable["pl.DataFrame"], output: Path | None) -> None:
             tell(f"{counted(n_rows - _SHOWN_ROWS, 'more rows')}. Use -o FILE or a pipe to get all.")
 
 
-def show_results(frame: "pl.DataFrame", output: Path | None, facts: dict[str, Any] | None) -> None:
-    """Like `show_table`. With `facts`, print them and the rows as one JSON object."""
-    if facts is None or (output is not None and str(output) != "-"):
-        show_table(frame, output)
-    if facts is not None:
-        print(json.dumps(facts | {"rows": frame.to_dicts()}, indent=2))
-
-
 def print_aligned(frame: "pl.DataFrame", *, stderr: bool = False) -> None:
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
-    table = Table(box=None, pad_edge=False)
-    for column in frame:
-        table.add_column(
-            Text(printable(column.name)), justify="right" if column.dtype.is_numeric() else "left", overflow="fold"
-        )
-    for row in frame.iter_rows():
-        table.add_row(*(Text(_cell(value)) for value in row))
-    Console(stderr=stderr).print(table)
-
-
-def _cell(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{value:.4f}" if abs(value) < 100 else f"{value:.1f}"
-    return "" if value is None else printable(str(value))
+    print(io.aligned(frame, shutil.get_terminal_size().columns), file=sys.stderr if stderr else sys.stdout)
 
 
 @contextmanager
@@ -118,8 +101,8 @@ def progress_bars() -> Iterator[None]:
             progress.stop()
 
 
-def write_page(path: Path, page: str) -> None:
-    from preflearn.io import write_bytes
-
-    write_bytes(path, page.encode())
-    tell(f"Wrote the report {path.resolve()}")
+def write_page(path: Path | None, result: Any, title: str) -> None:
+    if path is not None:
+        with progress_bars():
+            io.write_bytes(path, result.page(title).encode())
+        tell(f"Wrote the report {path.resolve()}")

@@ -12,7 +12,7 @@ from preflearn._utils.errors import InputError
 from preflearn.cli._console import tell
 
 _COMMANDS = (
-    "train rank train.csv --target grade --group query --id document --model auto -o model.plm",
+    "train rank train.csv --target grade --group query --id document -o model.plm",
     "predict model.plm new.csv --top 3",
     "evaluate model.plm test.csv --report report.html",
 )
@@ -24,7 +24,7 @@ def demo(
         Path | None, typer.Argument(metavar="[FOLDER]", help="A new or empty folder. By default a temporary one.")
     ] = None,
 ) -> None:
-    """Train, evaluate and predict on simulated search results.
+    """It writes three small tables, and runs the commands on them.
 
     \b
     Example:

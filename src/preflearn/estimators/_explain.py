@@ -46,6 +46,7 @@ def explain(
         By default those of the pipeline, such as its words, or of the data frame.
     """
     check_count(k, "k")
+    model = getattr(model, "pipeline_", model)
     if isinstance(model, Pipeline):
         if len(model) > 1:
             X = model[:-1].transform(X)

@@ -96,7 +96,7 @@ def _require_margin_machine(machine: Any) -> None:
         )
     if isinstance(machine, Committee | GPClassifier | GPLabelRanker | GPObjectRanker):
         raise InputError(
-            f"{name} cannot be exported. Train without --model gp and --committee, "
+            f"{name} cannot be exported. Train without `model='gp'` and `committee`, "
             "or serve this model in Python with preflearn.load."
         )
     if not isinstance(machine, MarginMachine):

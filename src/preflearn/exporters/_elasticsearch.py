@@ -57,7 +57,7 @@ def _trees(
         choices = "; ".join(f"{choice} for {versions}" for choice, versions in _VERSIONS.items())
         raise InputError(
             "Versions of the plugin differ in where a tree sends a feature whose query does not match. "
-            f"Say which you run, with --unmatched (unmatched= in Python): {choices}."
+            f"Say which you run, with `unmatched`: {choices}."
         )
     unlike_zero = [split.feature for split in splits.values() if split.gap_goes_left != (split.threshold >= 0)]
     if unmatched == "zero" and unlike_zero:
@@ -170,6 +170,6 @@ class _TreeWriter:
             raise InputError(
                 f"For {_VERSIONS['right']} the trees must repeat branches, and would exceed {_MAX_NODES:,} nodes. "
                 "Train fewer trees. Or make every feature match, by putting its query under should in a bool query "
-                "with a filter of match_all, and export with --unmatched zero."
+                "with a filter of match_all, and export with `unmatched='zero'`."
             )
         return self.n_nodes

@@ -14,6 +14,7 @@ from preflearn.exporters._own_terms import with_own_terms
 from preflearn.exporters._solr import to_solr
 from preflearn.exporters._sql import to_sql
 from preflearn.io import PathLike, listed, write_bytes
+from preflearn.tables import KINDS_BY_FORMAT, TableModel
 
 _WRITERS: dict[str, Callable[[Description, str], Written]] = {
     "onnx": to_onnx,
@@ -22,8 +23,6 @@ _WRITERS: dict[str, Callable[[Description, str], Written]] = {
     "solr": to_solr,
     "elasticsearch": to_elasticsearch,
 }
-# ONNX takes every kind, and sums of them.
-_KINDS = {"json": ["linear"], "sql": ["linear"], "solr": ["linear", "trees"], "elasticsearch": ["linear", "trees"]}
 _NOUNS = {"linear": "a linear model", "kernel": "a kernel model", "trees": "trees"}
 
 
@@ -44,7 +43,7 @@ def export(
     Parameters
     ----------
     model : estimator
-        A fitted margin machine, alone or after a `StandardScaler`, or a command-line model from `load`.
+        A `TableModel`; or a fitted margin machine, alone or after a `StandardScaler`.
     path : path
         Its name, less the suffix, is also the model's name in a search engine.
     format : str
@@ -73,8 +72,11 @@ def export(
     if format == "elasticsearch":
         write = partial(to_elasticsearch, unmatched=unmatched, with_missing=with_missing)
     elif unmatched is not None or with_missing is not None:
-        option = "with_missing" if unmatched is None else "--unmatched"
+        option = "with_missing" if unmatched is None else "`unmatched`"
         raise InputError(f"{option} is for the format elasticsearch, not {format}. Leave it out.")
+    if isinstance(model, TableModel):
+        labels = labels or model.problem_.score_names()
+        model = model.pipeline_
     description = describe(model, feature_names, labels)
     _check_kinds(description.kinds, format)
     description, of_items = with_own_terms(description, model, format)
@@ -86,11 +88,7 @@ def export(
 
 
 def _check_kinds(kinds: list[str], format: str) -> None:
-    if format not in _KINDS or (len(kinds) == 1 and kinds[0] in _KINDS[format]):
+    if (kinds[0] if len(kinds) == 1 else "average") in KINDS_BY_FORMAT[format]:
         return
     found = ("an average of " if len(kinds) > 1 else "") + " and ".join(_NOUNS[kind] for kind in kinds)
-    trees = ", or trees with --model trees" if "trees" in _KINDS[format] else ""
-    raise InputError(
-        f"The format {format} cannot express {found}. Use onnx, or train a linear model without --model and "
-        f"--kernel{trees}."
-    )
+    raise InputError(f"The format {format} cannot express {found}. Use onnx, or train with `for_format={format!r}`.")

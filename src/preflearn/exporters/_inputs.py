@@ -125,7 +125,7 @@ def _plain(estimator: Any) -> Inputs:
 
 def _named(inputs: Inputs, names: list[str]) -> Inputs:
     if inputs.places is None:
-        raise InputError("The model's columns have names already. Leave out --names or feature_names.")
+        raise InputError("The model's columns have names already. Leave out `feature_names`.")
     if len(names) <= max(inputs.places) or not all(names) or len(set(names)) < len(names):
         raise InputError(
             f"The model has {counted(max(inputs.places) + 1, 'features')}. Give each a name of its own, in order."

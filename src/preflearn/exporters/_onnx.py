@@ -10,7 +10,7 @@ from preflearn._utils.errors import InputError, counted
 from preflearn.exporters._description import Description, KernelSum, Written
 from preflearn.exporters._inputs import Category, Inputs
 from preflearn.exporters._onnx_graph import Graph
-from preflearn.preprocessing import SMALLEST_GAP
+from preflearn.preprocessing import SMALLEST_MISSING_MARK
 from preflearn.scorers import Forest
 
 _MAX_VALUES = 250_000_000  # A file holds 2 GiB.
@@ -22,7 +22,7 @@ _SPACE = r"[\s\v\x{85}\pZ]"  # RE2's own \s is ASCII.
 def to_onnx(model: Description, name: str) -> Written:
     if sum(np.prod(one.vectors.shape, dtype=np.int64) for one in model.kernels) > _MAX_VALUES:
         raise InputError(
-            "The kernel's support vectors exceed the 2 GiB of an ONNX file. Train with fewer --components."
+            "The kernel's support vectors exceed the 2 GiB of an ONNX file. Train with fewer `components`."
         )
     inputs, n_scores = model.inputs, len(model.intercept)
     names = [column.name for column in inputs.numbers] + [column.name for column in inputs.categories]
@@ -63,7 +63,7 @@ def _numbers(graph: Graph, inputs: Inputs) -> list[str]:
     centers, scales, fills = np.array([(one.center, one.scale, one.fill) for one in inputs.numbers]).T
     flags = []
     if not np.isnan(fills).all():
-        is_gap = graph("Not", graph("Less", graph("Abs", X), SMALLEST_GAP))
+        is_gap = graph("Not", graph("Less", graph("Abs", X), SMALLEST_MISSING_MARK))
         for value in inputs.gap_values:
             is_gap = graph("Or", is_gap, graph("Equal", X, value))
         X = graph("Where", is_gap, fills, X)

@@ -7,7 +7,7 @@ from typing import Any
 from preflearn.exporters._description import Description, Written
 from preflearn.exporters._inputs import Category, Inputs
 from preflearn.exporters._json import linear_terms
-from preflearn.preprocessing import SMALLEST_GAP
+from preflearn.preprocessing import SMALLEST_MISSING_MARK
 
 _TERMS_PER_SUM = 100  # SQLite refuses an expression that is 1,000 deep.
 
@@ -32,7 +32,7 @@ def _number(column: str, gap_values: list[float], weight: float, center: float, 
     product = f"{_double(weight)} * {centered}"
     if gap is None:
         return product
-    is_known = f"ABS({column}) < {_double(SMALLEST_GAP)}"
+    is_known = f"ABS({column}) < {_double(SMALLEST_MISSING_MARK)}"
     is_known += "".join(f" AND {column} <> {_double(value)}" for value in gap_values)
     return f"CASE WHEN {is_known} THEN {product} ELSE {_double(gap)} END"
 

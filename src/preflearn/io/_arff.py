@@ -12,7 +12,8 @@ import polars as pl
 
 from preflearn._utils.errors import counted
 from preflearn.io._files import FileError, PathLike, without_compression_suffix
-from preflearn.io._source import ReadOptions, Source
+from preflearn.io._options import Reading
+from preflearn.io._source import Source
 
 MAX_CELLS = 1 << 27
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
@@ -40,7 +41,7 @@ def looks_like_arff(text: bytes) -> bool:
     return next((line for line in lines if line and not line.startswith(b"%")), b"").lower().startswith(b"@relation")
 
 
-def parse_arff(text: str, path: PathLike, options: ReadOptions) -> Source:
+def parse_arff(text: str, path: PathLike, options: Reading) -> Source:
     lines = [(number, _without_comment(line)) for number, line in enumerate(text.split("\n"), 1)]
     lines = [(number, line) for number, line in lines if line]
     start = next((position for position, (_, line) in enumerate(lines) if line.lower() == "@data"), len(lines))
@@ -147,6 +148,6 @@ def _label_names(relation: str, names: list[str], path: PathLike, label_file: Pa
     labels = [element.get("name", "") for element in elements if element.tag.rpartition("}")[2] == "label"]
     if unknown := [label for label in labels if label not in names]:
         raise FileError(
-            found, f"the label {unknown[0]!r} is no attribute of {path}. Name the right file with --labels."
+            found, f"the label {unknown[0]!r} is no attribute of {path}. Name the right file with `labels`."
         )
     return labels

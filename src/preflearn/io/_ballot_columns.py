@@ -2,14 +2,14 @@
 
 import os
 import re
-import shlex
 import warnings
 
 import numpy as np
 import polars as pl
 
+from preflearn._utils.ids import fold_spaces
 from preflearn._utils.types import Array, Floats
-from preflearn.io._cells import fold_spaces, without_missing
+from preflearn.io._cells import without_missing
 from preflearn.io._files import FileError
 from preflearn.io._lists import BALLOT_MARKERS, likely_mark, split_cells
 from preflearn.io._names import listed, name_key
@@ -77,7 +77,7 @@ def ballot_columns(table: Table, columns: list[str], layout: str | None, is_chos
         if left_out := [name for name in columns if name not in kept]:
             warnings.warn(
                 f"These columns are left out, as they seem to be no part of the ranking: {listed(left_out)}. "
-                "To choose for yourself, pass --columns.",
+                "To choose for yourself, pass `columns`.",
                 stacklevel=2,
             )
         columns = kept
@@ -108,7 +108,7 @@ def _refuse_row_as_header(table: Table, values: dict[str, set[str]]) -> None:
     above = [piece for name in values for piece in pieces(name)]
     is_in_order = all(map(str.isdigit, above)) and above == sorted(above, key=lambda name: (len(name), name))
     if sum(piece in below for piece in above) > len(above) / 2 and not is_in_order:
-        raise FileError(table.path, "the header looks like a ballot. Pass --header-rows 0 if it is one, or else 1.")
+        raise FileError(table.path, "the header looks like a ballot. Pass `header_rows=0` if it is one, or else 1.")
 
 
 def _one_question(table: Table, values: dict[str, set[str]], numeric: list[str], layout: str | None) -> list[str]:
@@ -134,8 +134,7 @@ def _one_question(table: Table, values: dict[str, set[str]], numeric: list[str],
         if set(table.expand(pattern)) != set(names):
             pattern = os.path.commonprefix(names) + "*" if len(names) > 1 else question  # noqa: RUF071
         raise FileError(
-            table.path,
-            f"it holds several questions, {listed(questions)}. Choose one, as with --columns {shlex.quote(pattern)}.",
+            table.path, f"it holds several questions, {listed(questions)}. Choose one, as with `columns={pattern!r}`."
         )
     if not questions:
         return _without_voters_details(table, values, numeric, layout)
@@ -177,7 +176,7 @@ def _without_voters_details(
     if doubtful := [name for name in odd if not _is_detail(name)]:
         warnings.warn(
             f"The values of {listed(doubtful)} do not fit the other columns, yet count as part of the ranking. "
-            f"If they are not, pass {' '.join(f'--ignore {shlex.quote(name)}' for name in doubtful)}.",
+            f"If they are not, pass `ignore={doubtful!r}`.",
             stacklevel=2,
         )
     return [name for name in columns if name not in odd or name in doubtful]
@@ -206,13 +205,13 @@ def _layout(table: Table, columns: list[str], numeric: list[str], values: dict[s
     if is_numeric and all(place_of(re.sub(r".*\[(.+)\]", r"\1", name)) is not None for name in columns):
         raise FileError(
             table.path,
-            "its numbers could be each column's rank, or the item in each place. Pass --layout ranks or orderings, "
-            "and --header-rows 0 if the first row is a ballot.",
+            "its numbers could be each column's rank, or the item in each place. "
+            "Pass `layout='ranks'` or `layout='orderings'`, and `header_rows=0` if the first row is a ballot.",
         )
     if not is_numeric and len(columns) > 1 and any(place_of(question_of(name)[1]) is None for name in columns):
         raise FileError(
             table.path,
-            f"its columns hold names. If {listed(columns)} are the places from best to worst, pass --layout orderings. "
-            "Otherwise name the ranking's columns with --columns.",
+            f"its columns hold names. If {listed(columns)} are the places from best to worst, "
+            "pass `layout='orderings'`. Otherwise name the ranking's columns with `columns`.",
         )
     return "ranks" if is_numeric else "orderings"

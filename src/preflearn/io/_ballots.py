@@ -1,6 +1,5 @@
 """Rankings from a PrefLib file, or from a table of ranks or orderings."""
 
-import shlex
 import warnings
 from collections.abc import Sequence
 
@@ -9,12 +8,13 @@ import polars as pl
 
 from preflearn._utils.types import Floats
 from preflearn.io._ballot_columns import ballot_columns, is_id, question_of, rank_values
-from preflearn.io._files import FileError, PathLike, read_bytes, to_utf8
-from preflearn.io._lists import joined_by_flag, likely_mark, split_cells, written_orderings
+from preflearn.io._data import Data, as_table, paths_of
+from preflearn.io._files import FileError, read_bytes, to_utf8
+from preflearn.io._lists import likely_mark, split_cells, written_orderings
 from preflearn.io._names import listed, name_key, warn_of_case
+from preflearn.io._options import Reading
 from preflearn.io._preflib import Rankings, looks_like_preflib, parse_preflib
 from preflearn.io._reading import is_binary_table, table_from_bytes
-from preflearn.io._source import ReadOptions
 from preflearn.io._table import Table
 from preflearn.targets import ranks_from_orderings
 
@@ -22,22 +22,27 @@ _NON_ANSWERS = {"no opinion", "no preference", "no answer", "don't know", "not s
 
 
 def read_ballots(
-    path: PathLike,
-    options: ReadOptions,
+    data: Data,
+    options: Reading,
     layout: str | None = None,
     weight: str | None = None,
     ignore: Sequence[str] = (),
     chosen: Sequence[str] = (),
 ) -> Rankings:
     """`ignore` and `chosen` are names or patterns of columns."""
-    raw = read_bytes(path)
-    if not is_binary_table(raw) and looks_like_preflib(text := to_utf8(raw, path, options.encoding).decode()):
-        if weight or ignore or chosen or options.joined_by or options.header_rows is not None:
-            raise FileError(path, "a PrefLib file has no columns or header rows. Leave out the flags about them.")
-        return _without_items(parse_preflib(text, path), options.na)
-    table = table_from_bytes([raw], [path], options)
+    if len(paths := paths_of(data)) == 1:
+        raw = read_bytes(paths[0])
+        text = "" if is_binary_table(raw) else to_utf8(raw, paths[0], options.encoding).decode()
+        if looks_like_preflib(text):
+            if weight or ignore or chosen or options.given("joined_by", "header_rows"):
+                message = "a PrefLib file has no columns or header rows. Leave out the options about them."
+                raise FileError(paths[0], message)
+            return _without_items(parse_preflib(text, paths[0]), options.na)
+        data = table_from_bytes([raw], paths, options)
+    table = as_table(data, options)
+    path = table.path
     if layout is None and table.find("best") and table.find("worst") and table.find("item1", "item 1"):
-        raise FileError(path, "these look like best-worst answers. Pass --layout best-worst.")
+        raise FileError(path, "these look like best-worst answers. Pass `layout='best-worst'`.")
     weight = table.require(weight) if weight else table.find("weight", "count", "voters")
     counts = np.ones(len(table)) if weight is None else table.weights(weight)
     assert counts is not None
@@ -45,7 +50,7 @@ def read_ballots(
     voter = table.find("voter", "judge", "respondent", "id", *ids, "user", "participant", "ballot")
     if layout is None and voter and table.find("item") and table.find("rank"):
         if chosen or options.joined_by:
-            raise FileError(path, "it has a row per voter and item. Leave out --columns and --joined-by.")
+            raise FileError(path, "it has a row per voter and item. Leave out `columns` and `joined_by`.")
         return _from_long_table(table, voter, counts)
     others = {weight, *table.expand(*ignore), *table.roles.get("folders", ())}
     candidates = table.expand(*chosen) or [name for name in table.columns if name not in ids]
@@ -55,10 +60,10 @@ def read_ballots(
     columns, layout = ballot_columns(table, columns, layout, bool(chosen))
     if layout == "ranks":
         if options.joined_by:
-            raise FileError(path, "its columns hold ranks. Leave out --joined-by, or pass --layout orderings.")
+            raise FileError(path, "its columns hold ranks. Leave out `joined_by`, or pass `layout='orderings'`.")
         ranks = rank_columns(table, columns)
         if empty := [name for name, column in zip(columns, ranks.T, strict=True) if np.isnan(column).all()]:
-            warnings.warn(f"Nobody ranks {listed(empty)}. Pass any that is no item to --ignore.", stacklevel=2)
+            warnings.warn(f"Nobody ranks {listed(empty)}. Pass any that is no item to `ignore`.", stacklevel=2)
         _warn_of_blanks(ranks)
         return Rankings(ranks, counts, _item_names(table, columns, bool(chosen)))
     orderings = written_orderings(table, columns, _mark(table, columns))
@@ -66,7 +71,7 @@ def read_ballots(
     warn_of_case(items)
     for item in items:
         if name_key(item) in _NON_ANSWERS:
-            warnings.warn(f"{item!r} is ranked as an item. If it is none, pass --na {shlex.quote(item)}.", stacklevel=2)
+            warnings.warn(f"{item!r} is ranked as an item. If it is none, pass `na={item!r}`.", stacklevel=2)
     ranks = ranks_from_orderings(orderings, items)
     _warn_of_blanks(ranks)
     return Rankings(ranks, counts, items)
@@ -83,11 +88,11 @@ def rank_columns(table: Table, columns: Sequence[str]) -> Floats:
         ranks, is_stray = rank_values(table, name)
         if is_stray.any():
             cells = table.text(name)
-            remedy = f"If it means no answer, pass --na {shlex.quote(cells[int(is_stray.argmax())][:60])}."
+            remedy = f"If it means no answer, pass `na={cells[int(is_stray.argmax())][:60]!r}`."
             if np.isnan(ranks).all():
-                remedy = f"The column holds no rank at all, so leave it out with --ignore {shlex.quote(name)}."
+                remedy = f"The column holds no rank at all, so leave it out with `ignore={name!r}`."
             table.refuse(is_stray, f"{{}} in the column {name!r} is not a number. {remedy}", cells)
-        message = f"a rank is below 1 in {name!r}. Use 1 for the best; if {{}} means unranked, pass it to --na."
+        message = f"a rank is below 1 in {name!r}. Use 1 for the best; if {{}} means unranked, pass it to `na`."
         table.refuse(ranks < 1, message, table.text(name))
         found.append(ranks)
     return np.column_stack(found)
@@ -109,16 +114,14 @@ def _mark(table: Table, columns: list[str]) -> str | None:
     """Return what joins the names of a whole ballot in one cell, unless that is >."""
     given, cells = table.options.joined_by, table.text(columns[0])
     if len(columns) > 1 and given:
-        raise FileError(table.path, f"--joined-by reads one column, not {listed(columns)}. Name it with --columns.")
+        raise FileError(table.path, f"`joined_by` reads one column, not {listed(columns)}. Name it with `columns`.")
     if len(columns) > 1 or given or cells.str.contains(">").any():
         return given
     mark = likely_mark(cells)
     if mark is None and any(len(row) > 1 for row in split_cells(cells, None)):
         return "|"
     if mark is None and cells.str.contains(",").any():
-        raise FileError(
-            table.path, f"if commas part the names, pass {joined_by_flag(',')}. If not, pass --joined-by '>'."
-        )
+        raise FileError(table.path, "if commas part the names, pass `joined_by=','`. If not, pass `joined_by='>'`.")
     return mark
 
 

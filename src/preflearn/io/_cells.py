@@ -19,11 +19,6 @@ def without_missing(cells: pl.Series) -> pl.Series:
     return cells.set(cells.str.to_lowercase().is_in(MISSING_WORDS).fill_null(False), None)
 
 
-def fold_spaces(cells: pl.Series) -> pl.Series:
-    """Any run of spaces, non-breaking ones too, is one space. Zero-width ones are nothing."""
-    return cells.str.replace_all("[\u200b\ufeff]", "").str.replace_all(r"\s+", " ")
-
-
 def nested_text(value: Any) -> str | None:
     """Return the text of a JSON or Parquet value. Labels are joined by |, and a conversation's messages by lines."""
     if value is None or isinstance(value, str):

@@ -1,7 +1,6 @@
 """Find who met whom, and who won, in the usual layouts of a table of comparisons."""
 
 import re
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -29,7 +28,7 @@ _SIDES = (
     ("a", "b"),
 )
 NO_WINNER = (
-    "no column says who won. Name the points with --scores A,B, or the winner with --winner (--target in train). "
+    "no column says who won. Name the points with `scores='A,B'`, or the winner with `winner` (`target` in training). "
     "If the first always won, call the two sides winner and loser."
 )
 _OUTCOME_NAMES = ("winner", "outcome", "result", "answer")
@@ -112,7 +111,7 @@ def _lead(table: Table, scores: Sequence[str]) -> Floats:
         return table.numbers(scores[0]) - table.numbers(scores[1])
     cells = table.names(scores[0]).str.replace_all(r"\b1/2|^½|\B½", "0.5")
     ours, theirs = (cells.str.extract(_SCORE, side).cast(pl.Float64, strict=False) for side in (1, 2))
-    message = f"{{}} in {scores[0]!r} is no score such as 2-0. Correct it, or give --scores two columns."
+    message = f"{{}} in {scores[0]!r} is no score such as 2-0. Correct it, or give `scores` two columns."
     table.refuse(ours.is_null() | theirs.is_null(), message, cells)
     return (ours - theirs).to_numpy()
 
@@ -128,16 +127,16 @@ def comparison_sides(table: Table, first: str | None, second: str | None) -> tup
         if all(map(table.find, names)):
             return table.require(names[0]), table.require(names[1])
     raise FileError(
-        table.path, f"name the two compared columns with --first and --second. The columns are {listed(table.columns)}."
+        table.path, f"name the two compared columns with `first` and `second`. The columns are {listed(table.columns)}."
     )
 
 
 def _score_columns(table: Table, sides: tuple[str, str], given: str | None) -> list[str]:
-    """Return the columns that --scores names, or else those that are named after the sides, if any."""
+    """Return the columns that `scores` names, or else those that are named after the sides, if any."""
     if given:
         if len(names := table.expand(given)) > 2:
             raise FileError(
-                table.path, f"--scores takes one column, or two columns joined by a comma, not {listed(names)}."
+                table.path, f"`scores` takes one column, or two columns joined by a comma, not {listed(names)}."
             )
         return names
 
@@ -170,7 +169,7 @@ def _named_winners(table: Table, column: str, pairs: Array, sides: tuple[str, st
     outcome = min(readings, key=lambda reading: np.isnan(reading).sum())
     message = f"{{}} in {column!r} is no known winner. Use {sides[0]}, {sides[1]}, tie, an id, or 1, 0.5 or 0."
     if any(re.match(_SCORE, cell) for cell in cells[np.isnan(outcome)][:1]):
-        message = f"{{}} in {column!r} is no known winner. If it is the score, pass --scores {shlex.quote(column)}."
+        message = f"{{}} in {column!r} is no known winner. If it is the score, pass `scores={column!r}`."
     table.refuse(np.isnan(outcome), message, cells)
     if outcome is by_number and name_key(column) == "winner" and not (outcome == 0.5).any():
         raise FileError(

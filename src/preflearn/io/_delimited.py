@@ -15,13 +15,14 @@ from preflearn._utils.errors import counted
 from preflearn._utils.types import Ints
 from preflearn.io._files import MAX_LINE_BYTES, FileError, PathLike, UnsettledError, count_lines
 from preflearn.io._header import SAMPLE_ROWS, check_last_row, find_header, named_columns, without_empty_rows
-from preflearn.io._source import ReadOptions, Source
+from preflearn.io._options import Reading
+from preflearn.io._source import Source
 
 _SEPARATORS = ("\t", ";", ",", "|")
 _SAMPLE_BYTES = 1 << 20
 
 
-def parse_delimited(blocks: Iterator[bytes], path: PathLike, options: ReadOptions) -> Iterator[Source]:
+def parse_delimited(blocks: Iterator[bytes], path: PathLike, options: Reading) -> Iterator[Source]:
     """Yield the rows of each block of lines. The first block holds the header."""
     text, separator = next(blocks), options.separator
     hint = re.match(rb'"?sep=([^\n"])"?[,;\t]*\n', text)  # Excel's own way to name the separator.
@@ -90,7 +91,7 @@ def _parse_regular(body: bytes, separator: str, width: int) -> tuple[pl.DataFram
 
 
 def _parse_irregular(
-    body: bytes, path: PathLike, options: ReadOptions, names: list[str], first_line: int
+    body: bytes, path: PathLike, options: Reading, names: list[str], first_line: int
 ) -> tuple[pl.DataFrame, Ints]:
     """Allow for empty lines, spare separators, spaces before quotes and stray quotes, and name any other fault."""
     separator, width = str(options.separator), len(names)
@@ -103,7 +104,7 @@ def _parse_irregular(
                 path,
                 f"this row has {counted(len(cells), 'cells')}, but the header has {width}. "
                 f"Put quotes around cells that contain {separator!r}, remove notes, "
-                "or name the separator with --separator.",
+                "or name the separator with `separator`.",
                 first_line + line,
             )
     columns = {str(at): [(row[at] or None) if at < len(row) else None for row, _ in records] for at in range(width)}

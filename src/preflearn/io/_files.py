@@ -110,7 +110,7 @@ def to_utf8(raw: bytes, path: PathLike, encoding: str | None = None, first_line:
         raise FileError(path, f"{encoding!r} is not an encoding. Use one such as utf-8 or cp1252.") from None
     except UnicodeError as error:
         line = first_line + raw.count(b"\n", 0, getattr(error, "start", 0))
-        message = f"this is not text in {encoding}. Correct the line, or name the file's encoding with --encoding."
+        message = f"this is not text in {encoding}. Correct the line, or name the file's encoding with `encoding`."
         raise UnsettledError(path, message, line) from None
     if b"\0" in text:
         line = first_line + text.count(b"\n", 0, text.index(b"\0"))

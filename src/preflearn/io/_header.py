@@ -41,7 +41,7 @@ def find_header(rows: Rows, path: PathLike, n_rows: int | None) -> Header:
         index = int(np.argmax(filled[:n_rows]))
     for number, row in enumerate(rows[n_rows : n_rows + 3], n_rows + 1):
         if any(cell.startswith('{"ImportId"') for cell in row):
-            raise FileError(path, f"its header has several rows, as Qualtrics writes it. Pass --header-rows {number}.")
+            raise FileError(path, f"its header has several rows, as Qualtrics writes it. Pass `header_rows={number}`.")
     names = [" ".join(name.split()) for name in rows[index]]
     below = rows[index + 1] if index + 1 < min(n_rows, len(rows)) else []
     return Header(names, n_rows, dict(zip(names, below, strict=False)))
@@ -61,7 +61,7 @@ def _warn_if_data(names: Sequence[str], below: Rows, path: PathLike) -> None:
     values = {cell for row in below for cell in row}
     words = [name for name in names if name and not name.isdigit()]
     if words and all(word in values or re.fullmatch(r"-?\d*[.,]?\d+", word) for word in words):
-        warnings.warn(f"{path}: the header looks like a row of data. If it is one, pass --header-rows 0.", stacklevel=2)
+        warnings.warn(f"{path}: the header looks like a row of data. If it is one, pass `header_rows=0`.", stacklevel=2)
 
 
 def without_empty_rows(cells: pl.DataFrame, lines: Ints) -> tuple[pl.DataFrame, Ints]:
@@ -92,7 +92,7 @@ def named_columns(cells: pl.DataFrame, names: Sequence[str], path: PathLike) -> 
                 continue
         name = name or f"column_{position + 1}"
         if name in positions:
-            raise FileError(path, f"two columns are named {name!r}. Rename one, or for no header pass --header-rows 0.")
+            raise FileError(path, f"two columns are named {name!r}. Rename one, or for no header pass `header_rows=0`.")
         positions[name] = position
     return positions
 

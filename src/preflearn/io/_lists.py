@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-from preflearn.io._cells import fold_spaces, without_missing
+from preflearn._utils.ids import fold_spaces
+from preflearn.io._cells import without_missing
 from preflearn.io._names import listed
 from preflearn.io._table import Table
 
@@ -40,10 +41,6 @@ def likely_mark(cells: pl.Series) -> str | None:
     return None
 
 
-def joined_by_flag(mark: str) -> str:
-    return "--joined-by space" if mark == " " else f"--joined-by '{mark}'"
-
-
 def written_orderings(table: Table, columns: Sequence[str], mark: str | None = None) -> list[Ordering]:
     """Read a column per place, or one column such as a>b=c>d or with names joined by `mark`."""
     cells = [_names(table, name) for name in columns]
@@ -69,7 +66,7 @@ def written_orderings(table: Table, columns: Sequence[str], mark: str | None = N
     if n_repeating:
         warnings.warn(
             f"{n_repeating:,} of {len(table):,} rankings list a name twice: {listed(sorted(repeated), 3)}. "
-            "It keeps its best place. If it means no answer, pass it to --na.",
+            "It keeps its best place. If it means no answer, pass it to `na`.",
             stacklevel=2,
         )
     return orderings

@@ -13,7 +13,8 @@ import polars as pl
 
 from preflearn._utils.arrays import even_slices
 from preflearn.io._files import FileError, PathLike, refuse_url
-from preflearn.io._source import ReadOptions, Source
+from preflearn.io._options import Reading
+from preflearn.io._source import Source
 from preflearn.io._table import Table
 
 MARK = b"PAR1"
@@ -21,7 +22,7 @@ _PIECE_VALUES = 1 << 22
 _WITHOUT_PANDAS_INDEX = pl.exclude(r"^__index_level_\d+__$")
 
 
-def parse_parquet(raw: bytes, path: PathLike, options: ReadOptions) -> Source:
+def parse_parquet(raw: bytes, path: PathLike, options: Reading) -> Source:
     with _explaining_damage(path):
         frame = pl.read_parquet(io.BytesIO(raw))
     if frame.is_empty():
@@ -29,7 +30,7 @@ def parse_parquet(raw: bytes, path: PathLike, options: ReadOptions) -> Source:
     return _source(frame.select(_WITHOUT_PANDAS_INDEX), path, 0, options)
 
 
-def _source(frame: pl.DataFrame, path: PathLike, first_row: int, options: ReadOptions) -> Source:
+def _source(frame: pl.DataFrame, path: PathLike, first_row: int, options: Reading) -> Source:
     """Hive keeps a column in the names of folders, such as query=1/."""
     matches = (re.fullmatch(r"([^=]+)=(.*)", folder) for folder in Path(path).parent.parts)
     folders = {unquote(found[1]): unquote(found[2]) for found in matches if found and found[1] not in frame.columns}
@@ -48,7 +49,7 @@ class Piece:
     rows: range
     n_columns: int
 
-    def read(self, options: ReadOptions) -> Table:
+    def read(self, options: Reading) -> Table:
         if not self.location.exists():
             raise FileError(self.path, f"a worker does not find {self.location}. Use a folder that all workers share.")
         with _explaining_damage(self.path):

@@ -23,9 +23,10 @@ from preflearn.io._files import (
     to_utf8,
 )
 from preflearn.io._names import listed
+from preflearn.io._options import Reading
 from preflearn.io._parquet import MARK as PARQUET_MARK, is_plain_parquet, parse_parquet, pieces_of
 from preflearn.io._records import looks_like_json, parse_json_lines, parse_workbook
-from preflearn.io._source import ReadOptions, Source
+from preflearn.io._source import Source
 from preflearn.io._svmlight import (
     Parsed,
     dense_rows,
@@ -40,11 +41,11 @@ from preflearn.io._table import Table
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def read_table(paths: Sequence[PathLike], options: ReadOptions | None = None, *, multilabel: bool = False) -> Table:
-    return table_from_bytes(map(read_bytes, paths), paths, options or ReadOptions(), multilabel)
+def read_table(paths: Sequence[PathLike], options: Reading | None = None, *, multilabel: bool = False) -> Table:
+    return table_from_bytes(map(read_bytes, paths), paths, options or Reading(), multilabel)
 
 
-def read_in_parts(paths: Sequence[PathLike], options: ReadOptions) -> Iterator[Source]:
+def read_in_parts(paths: Sequence[PathLike], options: Reading) -> Iterator[Source]:
     """Yield a few megabytes of rows at a time. Raise `UnsettledError` if the files must be read whole."""
     if not all(map(is_regular_file, paths)):
         raise UnsettledError(paths[0], "it can be read only once.")
@@ -67,7 +68,7 @@ def read_in_parts(paths: Sequence[PathLike], options: ReadOptions) -> Iterator[S
             raise UnsettledError(path, f"{kind} is read whole.")
 
 
-def _numbered_texts(blocks: Iterable[bytes], path: PathLike, options: ReadOptions) -> Iterator[tuple[bytes, int]]:
+def _numbered_texts(blocks: Iterable[bytes], path: PathLike, options: Reading) -> Iterator[tuple[bytes, int]]:
     line = 1
     for block in blocks:
         text = to_utf8(block, path, options.encoding or "utf-8", line)  # Only the whole file can show another.
@@ -80,7 +81,7 @@ def is_binary_table(raw: bytes) -> bool:
 
 
 def table_from_bytes(
-    contents: Iterable[bytes], paths: Sequence[PathLike], options: ReadOptions, multilabel: bool = False
+    contents: Iterable[bytes], paths: Sequence[PathLike], options: Reading, multilabel: bool = False
 ) -> Table:
     parts = [_read_one(raw, path, options, multilabel) for raw, path in zip(contents, paths, strict=True)]
     numbered = [part for part in parts if isinstance(part, Parsed)]
@@ -102,7 +103,7 @@ def joined_table(sources: tuple[Source, ...]) -> Table:
     return Table(sources, roles=sources[0].roles)
 
 
-def _read_one(raw: bytes, path: PathLike, options: ReadOptions, multilabel: bool) -> Source | Parsed:
+def _read_one(raw: bytes, path: PathLike, options: Reading, multilabel: bool) -> Source | Parsed:
     if raw.startswith(_WORKBOOK_MARKS):
         if raw[30:].startswith(b"header.json"):  # The name of a zip's first member.
             raise FileError(path, "this is a model file, where data is due. Check the order of the arguments.")
@@ -110,7 +111,7 @@ def _read_one(raw: bytes, path: PathLike, options: ReadOptions, multilabel: bool
     text = b"" if raw.startswith(PARQUET_MARK) else to_utf8(raw, path, options.encoding)
     kind = "Parquet" if raw.startswith(PARQUET_MARK) else _text_format(text, path, options)
     if options.header_rows is not None and kind not in ("CSV", "LightGBM"):
-        warnings.warn(f"{path} is {kind}, so --header-rows does not apply to it.", stacklevel=2)
+        warnings.warn(f"{path} is {kind}, so `header_rows` does not apply to it.", stacklevel=2)
     match kind:
         case "Parquet":
             return parse_parquet(raw, path, options)
@@ -120,17 +121,19 @@ def _read_one(raw: bytes, path: PathLike, options: ReadOptions, multilabel: bool
             return parse_arff(text.decode(), path, options)
         case "SVMlight":
             if options.na:
-                raise FileError(path, "--na does not apply to SVMlight data, whose gaps are NULL. Leave it out.")
+                raise FileError(
+                    path, "`na` does not apply to SVMlight data, where a missing value is NULL. Leave it out."
+                )
             return parse_svmlight(text, path, multilabel)
         case "LightGBM":
             table = Table(tuple(parse_delimited(iter([text]), path, replace(options, header_rows=0, decimal="."))))
-            columns = [table.numbers(name, allow_gaps=at > 0) for at, name in enumerate(table.columns)]
+            columns = [table.numbers(name, allow_missing=at > 0) for at, name in enumerate(table.columns)]
             return dense_rows(np.column_stack(columns), table.sources[0].lines, path)
     (source,) = parse_delimited(iter([text]), path, options)
     return source
 
 
-def _text_format(text: bytes, path: PathLike, options: ReadOptions) -> str:
+def _text_format(text: bytes, path: PathLike, options: Reading) -> str:
     if text.startswith(b"```"):
         raise FileError(path, "the data stands in a Markdown fence. Remove the lines with ```.", 1)
     if looks_like_json(text):
@@ -143,7 +146,7 @@ def _text_format(text: bytes, path: PathLike, options: ReadOptions) -> str:
     return "LightGBM" if starts_with_number and not options.header_rows and file_beside(path, ".query") else "CSV"
 
 
-def _svmlight_table(parts: list[Parsed], paths: Sequence[PathLike], options: ReadOptions) -> Table:
+def _svmlight_table(parts: list[Parsed], paths: Sequence[PathLike], options: Reading) -> Table:
     data = join_svmlight(parts, paths, options.index_base, None)
     target = data.y if data.y.ndim == 1 else ["|".join(map(str, np.flatnonzero(row))) for row in data.y]
     columns: dict[str, Any] = {"target": target}

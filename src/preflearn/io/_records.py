@@ -11,7 +11,8 @@ import polars as pl
 from preflearn.io._cells import finite_or_null, nested_text
 from preflearn.io._files import FileError, PathLike
 from preflearn.io._header import SAMPLE_ROWS, check_last_row, find_header, named_columns, without_empty_rows
-from preflearn.io._source import ReadOptions, Source, mixed_column
+from preflearn.io._options import Reading
+from preflearn.io._source import Source, mixed_column
 
 
 class _Number(str):
@@ -22,7 +23,7 @@ def looks_like_json(text: bytes) -> bool:
     return bool(re.match(rb'(?:\s*+(?://|#|/\*).*+)*+\s*+(?:\[\s*+)?\{\s*+"', text))
 
 
-def parse_json_lines(text: bytes, path: PathLike, options: ReadOptions, first_line: int = 1) -> Source:
+def parse_json_lines(text: bytes, path: PathLike, options: Reading, first_line: int = 1) -> Source:
     """Read one object per line, or one array of objects."""
     is_array = first_line == 1 and text.lstrip().startswith(b"[")
     records: list[dict[str, Any]] = []
@@ -71,7 +72,7 @@ def _encodable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def parse_workbook(raw: bytes, path: PathLike, options: ReadOptions) -> Source:
+def parse_workbook(raw: bytes, path: PathLike, options: Reading) -> Source:
     import fastexcel
 
     def load(name: str, dtype: Any) -> pl.DataFrame:
@@ -84,7 +85,7 @@ def parse_workbook(raw: bytes, path: PathLike, options: ReadOptions) -> Source:
         sheets = {name: load(name, "string") for name in ([options.sheet] if options.sheet else book.sheet_names)}
         tables = {name: cells for name, cells in sheets.items() if min(cells.shape) > 1} or sheets
         if len(tables) > 1:
-            raise FileError(path, f"it has several sheets with tables, {list(tables)}. Choose one with --sheet.")
+            raise FileError(path, f"it has several sheets with tables, {list(tables)}. Choose one with `sheet`.")
         ((sheet, cells),) = tables.items()
         floats, truths = load(sheet, "float"), load(sheet, "boolean")
     except fastexcel.FastExcelError as error:

@@ -1,17 +1,17 @@
 """One file's rows, and what its cells mean under the options that it was read with."""
 
 import difflib
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NoReturn
 
+import numpy as np
 import polars as pl
 
-from preflearn._utils.types import Ints
+from preflearn._utils.ids import fold_spaces
+from preflearn._utils.types import Floats, Ints, Mask
 from preflearn.io._cells import (
     count_decimal_marks,
-    fold_spaces,
     nested_text,
     parse_dates,
     parse_flags,
@@ -21,24 +21,13 @@ from preflearn.io._cells import (
 )
 from preflearn.io._files import FileError, UnsettledError
 from preflearn.io._names import listed, name_key
+from preflearn.io._options import Reading
 
 _MIXED = pl.Struct({"written": pl.String, "declared number": pl.Float64})
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    """What a user may settle when a file alone does not."""
-
-    separator: str | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    dates: str | None = None
-    sheet: str | None = None
-    labels: str | None = None
-    index_base: int | None = None
-    na: Sequence[str] = ()
-    joined_by: str | None = None
-    header_rows: int | None = None
+_DAY_OR_MONTH_FIRST = r"^\d\d?[-/., ]+\d\d?[-/., ]"
+_MICROSECONDS_A_DAY = 86_400e6
+_QUICK_ROWS = 200
+_SEARCHED_ROWS = 50_000
 
 
 def mixed_column(written: pl.Series, numbers: pl.Series) -> pl.Series:
@@ -55,7 +44,7 @@ class Source:
     path: str
     frame: pl.DataFrame
     lines: Ints
-    options: ReadOptions = field(default_factory=ReadOptions)
+    options: Reading = field(default_factory=Reading)
     unit: Literal["line", "row"] = "line"
     roles: dict[str, Any] = field(default_factory=dict)
     captions: dict[str, str] = field(default_factory=dict)
@@ -66,9 +55,9 @@ class Source:
         raise error(self.path, message, int(self.lines[row]), self.unit)
 
     def find(self, name: str) -> str | None:
-        alike = self._columns_by_key.get(name_key(name), [])
-        if name in alike:
+        if name in self._names:
             return name
+        alike = self._columns_by_key.get(name_key(name), [])
         return alike[0] if len(alike) == 1 else None
 
     def column(self, name: str) -> pl.Series:
@@ -82,9 +71,10 @@ class Source:
             error = FileError if self.has_fixed_columns else UnsettledError
             raise error(self.path, f"there is no column {name!r}. {remedy}")
         column = self.frame.get_column(found)
-        if column.dtype == pl.Duration:
+        dtype = column.dtype
+        if isinstance(dtype, pl.Duration):
             column = column.dt.total_microseconds() / 1e6
-        elif column.dtype == pl.Array:
+        elif isinstance(dtype, pl.Array):
             column = column.arr.to_list()
         if self.options.na and (column.dtype == _MIXED or not column.dtype.is_nested()):
             cells, words = self._as_text(column), pl.Series(self.options.na).str.strip_chars()
@@ -95,6 +85,11 @@ class Source:
 
     def text(self, name: str) -> pl.Series:
         return self._as_text(self.column(name))
+
+    def cells(self, name: str) -> list[str | None]:
+        column = self.column(name)
+        is_plain = column.dtype == pl.String or column.dtype.is_integer()
+        return (column.cast(pl.String) if is_plain else self._as_text(column)).to_list()
 
     def _as_text(self, column: pl.Series) -> pl.Series:
         if column.dtype == _MIXED:
@@ -108,7 +103,7 @@ class Source:
             column = pl.Series(column.name, [nested_text(value) for value in column.to_list()], pl.String)
         elif column.dtype in (pl.Binary, pl.Object):
             raise FileError(
-                self.path, f"the column {column.name!r} holds {column.dtype}, not values. Leave it out with --ignore."
+                self.path, f"the column {column.name!r} holds {column.dtype}, not values. Leave it out with `ignore`."
             )
         if column.dtype.is_float():  # Whole numbers read the same whether a file stores 7 or 7.0.
             return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
@@ -117,12 +112,16 @@ class Source:
             cells = cells.str.normalize("NFC")
         return cells.replace("", None)
 
-    def numbers(self, name: str) -> tuple[pl.Series, pl.Series | None]:
-        """Return numbers, from yes and no too, and a mask of the cells that hold something else, if any may."""
+    def numbers(self, name: str) -> tuple[Floats, Mask]:
+        """Return numbers, from yes and no too, and a mask of the cells that hold something else."""
         column = self.column(name)
         if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
-            numbers = column.cast(pl.Float64).fill_nan(None)
-            return numbers, numbers.is_infinite().fill_null(False)
+            values = column.cast(pl.Float64).to_numpy()
+            return values, np.isinf(values)
+        numbers, is_bad = self._parsed_numbers(column, name)
+        return numbers.to_numpy(), np.zeros(len(numbers), dtype=bool) if is_bad is None else is_bad.to_numpy()
+
+    def _parsed_numbers(self, column: pl.Series, name: str) -> tuple[pl.Series, pl.Series | None]:
         if column.dtype == pl.String and self.options.decimal != ",":
             plain = plain_numbers(column, has_points=self.options.decimal == ".")
             if plain is not None:
@@ -132,13 +131,13 @@ class Source:
             if declared.count() == cells.count():
                 return declared, None
             cells = cells.set(declared.is_not_null(), None)
-        decimal = self.options.decimal or _usual_mark([cells]) or self._decimal
+        decimal = self.options.decimal or _usual_mark([cells]) or self._decimal or self.options.decimal_
         numbers = parse_numbers(cells, decimal or ".")
         if decimal is None:
             differs = (numbers != parse_numbers(cells, ",")).fill_null(False) & cells.str.contains(self._doubtful_mark)
             if differs.any():
                 row = differs.arg_true()[0]
-                message = f"{cells[row]!r} in {name!r} can be read two ways. Pass --decimal . or --decimal ,"
+                message = f"{cells[row]!r} in {name!r} can be read two ways. Pass `decimal='.'` or `decimal=','`"
                 self.fail(row, message, UnsettledError)
         if declared is not None:
             numbers, cells = declared.fill_null(numbers), self._as_text(column)
@@ -152,20 +151,43 @@ class Source:
             numbers = numbers.fill_null(flags)
         return numbers, numbers.is_null() & is_filled
 
-    def dates(self, name: str) -> tuple[pl.Series, pl.Series]:
+    def dates(self, name: str) -> tuple[Floats, Mask]:
         """Return days since 1970, and a mask of the cells that hold something else."""
-        cells = without_missing(self.text(name))
-        dates = parse_dates(cells, day_first=self.options.dates != "month-first")
-        if self.options.dates is None:
-            other = parse_dates(cells, day_first=False)
-            differs = (dates != other).fill_null(False)
-            if other.count() > dates.count():
-                dates = other
-            elif other.count() == dates.count() and differs.any():
-                row = differs.arg_true()[0]
-                message = f"the date {cells[row]!r} can be read two ways. Pass --dates day-first or month-first."
-                self.fail(row, message, UnsettledError)
-        return dates, dates.is_null() & cells.is_not_null()
+        column = self.column(name)
+        if column.dtype in (pl.Date, pl.Datetime):
+            return (column.dt.epoch("us") / _MICROSECONDS_A_DAY).to_numpy(), np.zeros(len(column), dtype=bool)
+        cells = without_missing(self._as_text(column))
+        dates = parse_dates(cells, day_first=self._date_order(cells) != "month-first")
+        return dates.to_numpy(), (dates.is_null() & cells.is_not_null()).to_numpy()
+
+    def shown_date_order(self, name: str) -> str | None:
+        """Return the order of day and month in a column, if it matters there."""
+        return self._date_order(without_missing(self.text(name)))
+
+    def shown_decimal_mark(self) -> str | None:
+        return self.options.decimal or _usual_mark(_texts_of(self.frame.head(_QUICK_ROWS))) or self._decimal
+
+    def _date_order(self, cells: pl.Series) -> str | None:
+        if self.options.dates is not None:
+            return self.options.dates
+        distinct = cells.filter(cells.str.contains(_DAY_OR_MONTH_FIRST)).unique(maintain_order=True)
+        if distinct.is_empty():
+            return None
+        day_first = parse_dates(distinct, day_first=True)
+        month_first = parse_dates(distinct, day_first=False)
+        if day_first.count() != month_first.count():
+            return "day-first" if day_first.count() > month_first.count() else "month-first"
+        doubtful = distinct.filter(day_first != month_first)
+        if len(doubtful) and self.options.dates_ is None:
+            message = (
+                f"the date {doubtful[0]!r} can be read two ways. Pass `dates='day-first'` or `dates='month-first'`."
+            )
+            self.fail((cells == doubtful[0]).arg_true()[0], message, UnsettledError)
+        return self.options.dates_
+
+    @cached_property
+    def _names(self) -> set[str]:
+        return set(self.frame.columns)
 
     @cached_property
     def _columns_by_key(self) -> dict[str, list[str]]:
@@ -182,10 +204,13 @@ class Source:
     @cached_property
     def _decimal(self) -> str | None:
         """The file's decimal mark, for columns that do not settle their own."""
-        head = self.frame.head(50_000)
-        texts = [column for column in head if column.dtype == pl.String]
-        texts += [cells.struct[0].filter(cells.struct[1].is_null()) for cells in head if cells.dtype == _MIXED]
-        return _usual_mark([cells.str.strip_chars() for cells in texts])
+        return _usual_mark(_texts_of(self.frame.head(_SEARCHED_ROWS)))
+
+
+def _texts_of(frame: pl.DataFrame) -> list[pl.Series]:
+    texts = [column for column in frame if column.dtype == pl.String]
+    texts += [cells.struct[0].filter(cells.struct[1].is_null()) for cells in frame if cells.dtype == _MIXED]
+    return [cells.str.strip_chars() for cells in texts]
 
 
 def _usual_mark(columns: list[pl.Series]) -> str | None:

@@ -1,16 +1,17 @@
 """Rows read from files, which remember where they came from."""
 
 import fnmatch
-import shlex
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any, NoReturn
+from typing import Any, Literal, NoReturn
 
 import numpy as np
 import polars as pl
 
+from preflearn._utils.ids import one_spelling
 from preflearn._utils.types import Array, Floats, Matrix
-from preflearn.io._cells import fold_spaces
-from preflearn.io._source import ReadOptions, Source
+from preflearn.io._options import Reading
+from preflearn.io._source import Source
 
 
 @dataclass(frozen=True)
@@ -24,13 +25,19 @@ class Table:
     """The feature number of the matrix's first column."""
     roles: dict[str, Any] = field(default_factory=dict)
     """The columns that the format itself marks as the target, the group and so on."""
-    is_sample: bool = False
+    items: "Table | None" = None
+    """A second table, whose rows these refer to by id."""
+    origin: Literal["files", "memory", "pandas"] = "files"
+    ends_with_validation: bool = False
+    """Whether the last source is to be held out."""
+    is_part: bool = False
+    """Whether these are only some of the rows, which may lack what the others have."""
     first_row: int = 0
     """How many rows came before, if this is one part of the data."""
 
     @classmethod
-    def of_frame(cls, frame: pl.DataFrame, name: str = "the table") -> "Table":
-        return cls((Source(name, frame, np.arange(len(frame)), unit="row"),))
+    def of_frame(cls, frame: pl.DataFrame, name: str = "the table", options: Reading | None = None) -> "Table":
+        return cls((Source(name, frame, np.arange(len(frame)), options or Reading(), "row"),), origin="memory")
 
     def __len__(self) -> int:
         return sum(len(source.frame) for source in self.sources)
@@ -44,7 +51,7 @@ class Table:
         return self.sources[0].frame.columns
 
     @property
-    def options(self) -> ReadOptions:
+    def options(self) -> Reading:
         return self.sources[0].options
 
     def find(self, *names: str | None) -> str | None:
@@ -87,6 +94,10 @@ class Table:
     def text(self, name: str) -> pl.Series:
         return pl.concat([source.text(name).alias(name) for source in self.sources])
 
+    def cells(self, name: str) -> list[str | None]:
+        """Like `text`, but far quicker for a few rows, since spaces and accents are left untidy."""
+        return [cell for source in self.sources for cell in source.cells(name)]
+
     def ids(self, name: str) -> Array:
         """Return a column as text that is never empty. "007" and "NA" stay as they are."""
         return self._filled(name).to_numpy()
@@ -96,8 +107,19 @@ class Table:
         return self.sources[0].column(name).dtype in (pl.Categorical, pl.Enum)
 
     def names(self, name: str) -> pl.Series:
-        """Return ids as people type them, whose spacing means nothing."""
-        return fold_spaces(self._filled(name))
+        """Return ids as people type them, in one spelling each."""
+        return one_spelling(self._filled(name))
+
+    def remembered_reading(self, date_columns: Iterable[str]) -> Reading:
+        """Return what holds for later files of the same kind."""
+        source = self.sources[0]
+        orders = (source.shown_date_order(name) for name in date_columns if source.find(name))
+        return Reading(
+            na=self.options.na,
+            joined_by=self.options.joined_by,
+            decimal_=source.shown_decimal_mark(),
+            dates_=next(filter(None, orders), None),
+        )
 
     def _filled(self, name: str) -> pl.Series:
         cells = self.text(name)
@@ -105,21 +127,21 @@ class Table:
         return cells
 
     def parse(self, name: str, kind: str) -> tuple[Floats, Array]:
-        """Read "numbers" or "dates". Return values with NaN for gaps, and a mask of the cells that are neither."""
-        parts = [getattr(source, kind)(name) for source in self.sources]
-        masks = [np.zeros(len(values), dtype=bool) if is_bad is None else is_bad.to_numpy() for values, is_bad in parts]
-        return np.concatenate([values.to_numpy() for values, _ in parts]), np.concatenate(masks)
+        """Read "numbers" or "dates". Return values with NaN where one is missing, and a mask of other cells."""
+        parts = [source.numbers(name) if kind == "numbers" else source.dates(name) for source in self.sources]
+        values, is_bad = zip(*parts, strict=True)
+        return np.concatenate(values), np.concatenate(is_bad)
 
     def numbers(
-        self, name: str, *, allow_gaps: bool = False, kind: str = "numbers", remedy: str = "Correct it."
+        self, name: str, *, allow_missing: bool = False, kind: str = "numbers", remedy: str = "Correct it."
     ) -> Floats:
         values, is_bad = self.parse(name, kind)
         if is_bad.any():
             cells = self.text(name)
-            if allow_gaps and not np.isnan(values).all():
-                remedy = f"If it means no value, pass --na {shlex.quote(cells[int(is_bad.argmax())][:60])}. {remedy}"
+            if allow_missing and not np.isnan(values).all():
+                remedy = f"If it means no value, pass `na={cells[int(is_bad.argmax())][:60]!r}`. {remedy}"
             self.refuse(is_bad, f"{{}} in the column {name!r} is not a {kind[:-1]}. {remedy}", cells)
-        if not allow_gaps:
+        if not allow_missing:
             self.refuse(np.isnan(values), f"{name!r} has no value. Fill it in, or remove the row.")
         return values
 

@@ -173,7 +173,7 @@ def precision_at_recall(
     return summarise(lists.groups, best, n_relevant > 0, empty, per_group, _RELEVANT)
 
 
-def top_k_overlap(
+def hit_rate(
     y_true: ArrayLike,
     y_score: ArrayLike,
     *,

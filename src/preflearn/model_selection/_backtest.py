@@ -1,5 +1,6 @@
 """Test on each pool, then train on it."""
 
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -14,11 +15,18 @@ from preflearn._utils.checks import as_vector
 from preflearn._utils.errors import NoPreferenceError
 from preflearn._utils.private_api import take_rows
 from preflearn._utils.progress import report_progress
-from preflearn._utils.types import MatrixLike
+from preflearn._utils.sample import Sample
+from preflearn._utils.types import Ints, MatrixLike
 from preflearn.estimators import Committee, InstanceRanker
 from preflearn.metrics import pairwise_accuracy
+from preflearn.model_selection._fitting import fit_and_test
+from preflearn.model_selection._folds import forward_splits
 from preflearn.model_selection._scoring import metric_function
 from preflearn.targets import Groups, ids_as_series
+
+_FEWEST_TO_CHOOSE = 8
+_GROWTH_TO_CHOOSE = 1.5
+_GROWTH_TO_FIT = 1.02
 
 
 def backtest(
@@ -29,11 +37,15 @@ def backtest(
     *,
     online: bool = False,
     metrics: Sequence[str] = (),
+    autotune: bool = False,
 ) -> pl.DataFrame:
     """Replay history: rank each pool with a model of the pools before it, in the order of their first rows.
 
     A `Committee` grows by `partial_fit`. An `InstanceRanker` is refitted on all the past, or with `online=True`
-    updated by `partial_fit`. Each of `metrics`, such as "top_k_overlap" or "ndcg@10", adds a column.
+    updated by `partial_fit`. Each of `metrics`, such as "hit_rate" or "ndcg@10", adds a column.
+
+    With `autotune=True`, the kind of model is chosen anew on the latest pools whenever the past has grown by half. A
+    model that is not linear is refitted only once the past has grown by a fiftieth.
 
     Returns
     -------
@@ -44,39 +56,81 @@ def backtest(
         raise TypeError(
             f"backtest takes an InstanceRanker or a Committee, not {type(estimator).__name__}. Encode X first."
         )
-    (X,), grades, model = indexable(X), as_vector(y, "y"), clone(estimator)
+    (X,) = indexable(X)
+    grades = as_vector(y, "y")
     check_consistent_length(X, grades)
-    pools, is_committee = Groups.of(groups, len(grades)), isinstance(model, Committee)
-    if not is_committee:
-        model.set_params(warm_start=model.kernel == "linear" and model.scorer is None)
-    history, has_learned = pools.rows_in_order(), False
-    accuracy: list[Any] = [None] * len(history)
+    pools = Groups.of(groups, len(grades))
+    history = pools.rows_in_order()
+    is_committee = isinstance(estimator, Committee)
+    learner = _Learner(estimator, Sample(X, grades, {"groups": pools.codes}), online or is_committee, autotune)
     functions = {name: metric_function(name)[0] for name in metrics}
+    accuracy: list[Any] = [None] * len(history)
     further: dict[str, list[Any]] = {name: [None] * len(history) for name in metrics}
     experts: list[list[int]] = [[] for _ in history]
+    has_learned = False
     for time, rows in enumerate(history):
         report_progress("Backtest", time / len(history))
-        pool, has_pairs = take_rows(X, rows), bool(np.ptp(grades[rows]))
-        if has_learned and has_pairs:
-            scores = model.predict(pool)
+        has_pairs = bool(np.ptp(grades[rows]))
+        if has_learned and has_pairs and learner.is_fitted:
+            pool = take_rows(X, rows)
+            scores = learner.model.predict(pool)
             accuracy[time] = pairwise_accuracy(grades[rows], scores)
             for name, function in functions.items():
                 with suppress(NoPreferenceError):
                     further[name][time] = function(grades[rows] - min(grades.min(), 0), scores)
-            experts[time] = model.chosen_experts(pool) if is_committee else []
-        if is_committee or online:
-            model.partial_fit(pool, grades[rows], pools.codes[rows])
-        elif has_pairs and time + 1 < len(history):
-            past = np.concatenate(history[: time + 1])
-            with suppress(NoPreferenceError):
-                model.fit(take_rows(X, past), grades[past], pools.codes[past])
+            experts[time] = learner.model.chosen_experts(pool) if is_committee else []
+        if learner.is_online or (has_pairs and time + 1 < len(history)):
+            learner.learn(history[: time + 1])
         has_learned |= has_pairs
     if not any(value is not None for value in accuracy):
         raise NoPreferenceError(
             "A backtest needs two pools with both selected and unselected rows. Check y and groups."
         )
-    ids, scored = pools.ids[[pools.codes[rows[0]] for rows in history]], pl.Series(accuracy, dtype=pl.Float64)
+    ids = pools.ids[[pools.codes[rows[0]] for rows in history]]
+    scored = pl.Series(accuracy, dtype=pl.Float64)
     columns = {"pool": ids_as_series(ids), "rows": pl.Series(map(len, history)), "pairwise_accuracy": scored}
     columns["cumulative"] = (scored.cum_sum() / scored.cum_count()).forward_fill()
     columns |= {name: pl.Series(values, dtype=pl.Float64) for name, values in further.items()}
     return pl.DataFrame(columns | ({"experts": pl.Series(experts, dtype=pl.List(pl.Int64))} if is_committee else {}))
+
+
+class _Learner:
+    """Keeps a model up to date with the pools so far."""
+
+    def __init__(self, estimator: Any, sample: Sample, is_online: bool, chooses: bool) -> None:
+        self.model = clone(estimator)
+        self.is_online = is_online
+        self._estimator = estimator
+        self._sample = sample
+        self._chooses = chooses
+        self._rows_at_fit = 0
+        self._rows_at_choice = 0
+
+    @property
+    def is_fitted(self) -> bool:
+        return self.is_online or self._rows_at_fit > 0
+
+    def learn(self, pools: list[Ints]) -> None:
+        past = self._sample.take(pools[-1] if self.is_online else np.concatenate(pools))
+        n_rows = len(past.y)
+        if self.is_online:
+            self.model.partial_fit(past.X, past.y, **past.options)
+        elif self._chooses and len(pools) >= _FEWEST_TO_CHOOSE and n_rows >= _GROWTH_TO_CHOOSE * self._rows_at_choice:
+            times = np.repeat(np.arange(float(len(pools))), [len(rows) for rows in pools])
+            with warnings.catch_warnings(
+                action="ignore"
+            ):  # A short past is too little to choose on, and that is no news.
+                self.model = fit_and_test(
+                    self._estimator, past, forward_splits(times, None, None), search="auto"
+                ).estimator
+            self._rows_at_choice = n_rows
+            self._rows_at_fit = n_rows
+        else:
+            self._refit(past)
+
+    def _refit(self, past: Sample) -> None:
+        is_linear = self.model.kernel == "linear" and self.model.scorer is None
+        if is_linear or len(past.y) >= _GROWTH_TO_FIT * self._rows_at_fit:
+            with suppress(NoPreferenceError):
+                self.model.set_params(warm_start=is_linear).fit(past.X, past.y, **past.options)
+                self._rows_at_fit = len(past.y)

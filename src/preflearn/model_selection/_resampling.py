@@ -10,7 +10,9 @@ from scipy import stats
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Floats, Ints
 
-_N_DRAWS, _MAX_DRAWN_UNITS = 400, 5_000
+_N_DRAWS = 400
+_MAX_DRAWN_UNITS = 5_000
+_ROUNDING = 1e-12
 
 
 def _bootstrap(metric: Callable[[Ints], float], n_units: int) -> tuple[float, list[float]] | None:
@@ -57,10 +59,15 @@ class Difference(NamedTuple):
     def of_means(cls, own: Floats, other: Floats, sign: int) -> "Difference":
         """Take a value per unit, or NaN. `sign` is −1 if less is better."""
         leads = (own - other)[~np.isnan(own - other)]
-        leads[np.abs(leads) < 1e-12] = 0
-        found = cls._tested(float(leads.mean()), stats.sem(leads) if len(leads) > 2 else None, len(leads))
-        wins, losses = int(np.sum(sign * leads > 0)), int(np.sum(sign * leads < 0))
-        return found._replace(wins=wins, losses=losses, ties=len(leads) - wins - losses)
+        leads[np.abs(leads) < _ROUNDING] = 0
+        error = stats.sem(leads) if len(leads) > 2 else None
+        return cls.tested(float(leads.mean()), error, len(leads)).counting(leads, sign)
+
+    def counting(self, leads: Floats, sign: int) -> "Difference":
+        """Add how many units each side leads on. NaN counts for neither."""
+        wins = int(np.sum(sign * leads > _ROUNDING))
+        losses = int(np.sum(sign * leads < -_ROUNDING))
+        return self._replace(wins=wins, losses=losses, ties=int(np.sum(np.abs(leads) <= _ROUNDING)))
 
     @classmethod
     def of_metrics(cls, own: Callable[[Ints], float], other: Callable[[Ints], float], n_units: int) -> "Difference":
@@ -70,13 +77,13 @@ class Difference(NamedTuple):
             return own(units) - other(units)
 
         drawn = _bootstrap(lead, n_units)
-        return cls._tested(lead(np.arange(n_units)), None if drawn is None else drawn[0], n_units)
+        return cls.tested(lead(np.arange(n_units)), None if drawn is None else drawn[0], n_units)
 
     @classmethod
-    def _tested(cls, lead: float, error: float | None, n_units: int) -> "Difference":
+    def tested(cls, lead: float, error: float | None, n_units: int) -> "Difference":
         if error is None:
             return cls(lead)
-        if error < 1e-12:  # All units agree, so only their number speaks: this is the sign test.
+        if error < _ROUNDING:  # All units agree, so only their number speaks: this is the sign test.
             return cls(lead, p_value=0.5 ** (n_units - 1)) if lead else cls(0.0, 0.0, 0.0, 1.0)
         margin = float(stats.t.ppf(0.975, n_units - 1) * error)
         return cls(lead, lead - margin, lead + margin, float(2 * stats.t.sf(abs(lead) / error, n_units - 1)))

@@ -5,74 +5,25 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn import config_context, metrics as sklearn_metrics
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from preflearn import metrics
-from preflearn._utils.checks import as_weights
 from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.private_api import metric_of
 from preflearn._utils.sample import Sample
 from preflearn._utils.types import MatrixLike
 from preflearn.estimators import HOW_TO_PASS_IDS, Committee, split_ids
+from preflearn.metrics import METRICS, full_name
 from preflearn.model_selection._pipelines import last_step
-from preflearn.targets import is_missing_value
 
 Scoring = str | Callable[..., float] | None
 
 
-class _Metric(NamedTuple):
-    function: Callable[..., float]
-    suits: str
-    """The estimators whose predictions it measures, by the ends of their names."""
-    sign: int = 1
-
-
-def _accuracy(y_true: Any, y_pred: Any, sample_weight: Any = None) -> float:
-    """Unlike scikit-learn's, this takes grades with fractions, and several targets with gaps."""
-    true = np.reshape(y_true.toarray() if sparse.issparse(y_true) else np.asarray(y_true), (len(y_pred), -1))
-    is_known = ~np.vectorize(is_missing_value, otypes=[bool])(true) if true.dtype == object else true == true
-    weight = as_weights(sample_weight, "sample_weight", len(true))[:, None] * is_known
-    return float(np.average(true == np.reshape(y_pred, true.shape), weights=weight))
-
-
-_LISTS, _RANKS = "InstanceRanker Committee", "LabelRanker"
-_VALUES, _CLASSES = "Regressor", "PreferenceClassifier GPClassifier MultiLabelClassifier OrdinalRegressor"
-_METRICS = {
-    "ndcg": _Metric(metrics.ndcg, _LISTS),
-    "average_precision": _Metric(metrics.average_precision, _LISTS),
-    "reciprocal_rank": _Metric(metrics.reciprocal_rank, _LISTS),
-    "precision": _Metric(metrics.precision_at_k, _LISTS),
-    "recall": _Metric(metrics.recall_at_k, _LISTS),
-    "top_k_overlap": _Metric(metrics.top_k_overlap, _LISTS),
-    "pairwise_accuracy": _Metric(metrics.pairwise_accuracy, _LISTS),
-    "auc": _Metric(metrics.auc, _LISTS),
-    "kendall_tau": _Metric(metrics.kendall_tau, f"{_LISTS} {_RANKS}"),
-    "spearman_rho": _Metric(metrics.spearman_rho, f"{_LISTS} {_RANKS}"),
-    "position_error": _Metric(metrics.position_error, _RANKS, -1),
-    "misordered_labels": _Metric(metrics.misordered_labels, _RANKS, -1),
-    "mean_absolute_error": _Metric(metrics.mean_absolute_error, _VALUES, -1),
-    "macro_mean_absolute_error": _Metric(metrics.macro_mean_absolute_error, "OrdinalRegressor", -1),
-    "root_mean_squared_error": _Metric(sklearn_metrics.root_mean_squared_error, _VALUES, -1),
-    "r2": _Metric(sklearn_metrics.r2_score, _VALUES),
-    "accuracy": _Metric(_accuracy, _CLASSES),
-    "micro_f1": _Metric(partial(sklearn_metrics.f1_score, average="micro", zero_division=0), _CLASSES),
-    "macro_f1": _Metric(partial(sklearn_metrics.f1_score, average="macro", zero_division=0), _CLASSES),
-    "layered_f1": _Metric(metrics.layered_f1, "LayeredClassifier"),
-}
+_METRICS = {name: metric for name, metric in METRICS.items() if metric.function is not None}
 _OF_THE_TOP = ("ndcg", "average_precision", "reciprocal_rank", "precision", "recall")
-_SHORT_NAMES = {
-    "hit_rate": "top_k_overlap",
-    "map": "average_precision",
-    "mrr": "reciprocal_rank",
-    "mae": "mean_absolute_error",
-    "macro_mae": "macro_mean_absolute_error",
-    "rmse": "root_mean_squared_error",
-}
 
 
 def get_scorer(name: str) -> "NamedScorer":
@@ -89,8 +40,9 @@ def get_scorer(name: str) -> "NamedScorer":
     written = re.fullmatch(r"(\w+)(?:@([1-9]\d*))?", full_name(name))
     metric, k = written.groups() if written else ("", None)
     if metric not in _METRICS:
-        raise InputError(f"There is no metric {name!r}. Use one of {', '.join([*_METRICS, *_SHORT_NAMES])}.")
-    cutoff = inspect.signature(_METRICS[metric].function).parameters.get("k")
+        names = [one.short or full for full, one in _METRICS.items()]
+        raise InputError(f"There is no metric {name!r}. Use one of {', '.join(names)}.")
+    cutoff = inspect.signature(_function_of(metric)).parameters.get("k")
     if k is not None and cutoff is None:
         raise InputError(f"The metric {metric} has no cut-off. Leave out @{k}.")
     if k is None and cutoff is not None and cutoff.default is cutoff.empty:
@@ -101,14 +53,14 @@ def get_scorer(name: str) -> "NamedScorer":
 def metric_function(name: str) -> tuple[Callable[..., Any], int]:
     """Return the function of (y, predictions) that a name means, and −1 if less is better, else 1."""
     scorer = get_scorer(name)
-    function, _, sign = _METRICS[scorer.name]
-    return function if scorer.k is None else partial(function, k=scorer.k), sign
+    function = _function_of(scorer.name)
+    return function if scorer.k is None else partial(function, k=scorer.k), _METRICS[scorer.name].sign
 
 
-def full_name(name: str) -> str:
-    """Spell "MAP@5" as "average_precision@5"."""
-    metric, at, k = name.strip().lower().replace("-", "_").partition("@")
-    return _SHORT_NAMES.get(metric, metric) + at + k
+def _function_of(metric: str) -> Callable[..., Any]:
+    function = _METRICS[metric].function
+    assert function is not None
+    return function
 
 
 @dataclass(frozen=True)
@@ -117,7 +69,7 @@ class NamedScorer:
     k: int | None = None
 
     def __call__(self, estimator: Any, X: MatrixLike, y: Any, groups: Any = None, sample_weight: Any = None) -> float:
-        model, metric = last_step(estimator), _METRICS[self.name]
+        model = last_step(estimator)
         self.check(model)
         groups = split_ids(getattr(model, "group_column", None), X, groups)[1]
         if groups is None and getattr(model, "is_grouped_", isinstance(model, Committee)):
@@ -126,11 +78,12 @@ class NamedScorer:
         order = getattr(model, "order_", None)
         has_steps = order is not None and (model.order is not None or order.dtype.kind not in "iuf")
         given = {"groups": groups, "k": self.k, "sample_weight": sample_weight, "order": order if has_steps else None}
+        function = _function_of(self.name)
         try:
-            return metric.sign * float(metric.function(y, predicted, **_accepted(metric.function, given)))
+            return _METRICS[self.name].sign * float(function(y, predicted, **_accepted(function, given)))
         except InputError:
             raise
-        except ValueError as error:  # scikit-learn's metrics take no gaps, and no words for numbers.
+        except ValueError as error:  # scikit-learn's metrics take no missing values, and no words for numbers.
             raise InputError(f"The metric {self.name} cannot measure these targets ({error}). Use another.") from error
 
     def check(self, model: Any) -> None:

@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 
 from preflearn._utils.types import Array
 from preflearn.persistence._foreign import UnstorableError, dump_foreign, load_foreign
-from preflearn.persistence._schemas import CLASSES, check_pipeline, class_named
+from preflearn.persistence._schemas import check_steps, class_named, storable
 from preflearn.persistence._stored import Stored
 
 
@@ -50,7 +50,7 @@ class Encoder:
         name = type(value).__name__
         if type(value) is _kernel_class(name):
             return {"kernel": [name, self.encode(value.get_params(deep=False))]}
-        if name in CLASSES and type(value) is class_named(name):
+        if storable(name) and type(value) is class_named(name):
             return self._own(Stored.of(value))
         return {"skops": self._member("skops", dump_foreign(value))}
 
@@ -74,7 +74,7 @@ class Encoder:
             except UnstorableError as error:
                 error.steps.insert(0, name)
                 raise
-        check_pipeline(pipeline)
+        check_steps(pipeline.steps)
         return {"pipeline": steps}
 
     def _own(self, stored: Stored) -> Any:

@@ -6,17 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from preflearn.persistence._checks import SchemaError
+from preflearn.persistence._from_jobs import table_model
 from preflearn.persistence._stored import Stored, replace_stored
-
-Job = dict[str, Any]
 
 
 class Migration(NamedTuple):
     classes: Mapping[str, Callable[[Stored], Stored]]
     """By class name; others stay as they are. A function also gets unfitted estimators, and may return nested
     `Stored` values. Those that it is given have been through this step already."""
-    job: Callable[[Job], Job] = dict
-    """For the command line's task and settings."""
 
     def of_object(self, stored: Stored) -> Stored:
         try:
@@ -139,10 +136,9 @@ MIGRATIONS = {
 FORMAT_VERSION = max(MIGRATIONS) + 1
 
 
-def migrate(model: Any, job: Job | None, version: int) -> tuple[Any, Job | None]:
-    """Bring a decoded model and its job from a file's version to the present one."""
+def migrate(model: Any, job: dict[str, Any] | None, version: int) -> Any:
+    """Bring a decoded model to the present version. Formats 1 and 2 kept a command's `job` beside it."""
     for start, migration in sorted(MIGRATIONS.items()):
         if start >= version:
             model = replace_stored(model, migration.of_object)
-            job = None if job is None else migration.job(job)
-    return model, job
+    return model if job is None else table_model(model, job)

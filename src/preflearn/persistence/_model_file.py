@@ -25,37 +25,20 @@ _HEADER = "header.json"
 
 
 def save(model: Any, path: PathLike) -> None:
-    """Store a fitted model, or a Pipeline that ends in one.
+    """Store a `TableModel`, a fitted estimator, or a Pipeline that ends in one.
 
     An earlier file at `path` stays whole unless the new one is complete. Saving a model again gives the same
     bytes, unless it holds another library's estimator.
     """
-    write_model(model, path, None)
-
-
-def load(path: PathLike) -> Any:
-    """Return the model in a file. One from the command line is a Pipeline that takes a raw data frame."""
-    return read_model(path)[0]
-
-
-def write_model(model: Any, path: PathLike, job: dict[str, Any] | None) -> None:
-    """`job` is what the command line must remember: the task, and each column's role."""
     check_is_fitted(model)
     encoder = Encoder()
     try:
-        check("job", JOB, job)
         encoded = encoder.encode(model)
     except UnstorableError as error:
         raise InputError(error.explained()) from None
     except SchemaError as error:
         raise InputError(f"This model could not be loaded again, so it is not saved: {error}. Fit it again.") from None
-    header = {
-        "format": FORMAT,
-        "format_version": FORMAT_VERSION,
-        "written_by": preflearn.__version__,
-        "job": job,
-        "model": encoded,
-    }
+    header = {"format": FORMAT, "format_version": FORMAT_VERSION, "written_by": preflearn.__version__, "model": encoded}
     members = {_HEADER: json.dumps(header, indent=1, allow_nan=False).encode(), **encoder.members}
     if sum(map(len, members.values())) > MAX_UNPACKED_BYTES or len(members[_HEADER]) > _MAX_HEADER_BYTES:
         raise InputError("This model is too large for a model file to hold. Use fewer features or labels.")
@@ -64,17 +47,17 @@ def write_model(model: Any, path: PathLike, job: dict[str, Any] | None) -> None:
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
 
 
-def read_model(path: PathLike) -> tuple[Any, dict[str, Any] | None]:
+def load(path: PathLike) -> Any:
+    """Return the model in a file. One that the command line wrote, in any release, is a `TableModel`."""
     with Path(path).open("rb") as stream:
         try:
             with zipfile.ZipFile(stream) as archive:
                 header = _read_header(archive, path)
                 stored = Decoder(archive.read).decode(header["model"])
-            check("job", JOB, header["job"])
-            stored, job = migrate(stored, header["job"], header["format_version"])
-            model = build(stored)
+            check("job", JOB, header.get("job"))
+            model = build(migrate(stored, header.get("job"), header["format_version"]))
             check_is_fitted(model)
-            return model, job
+            return model
         except FileError:
             raise
         except (

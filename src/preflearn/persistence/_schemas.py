@@ -7,12 +7,13 @@ that end in `_`; a dataclass by its fields. A change to what is stored needs a s
 import importlib
 import itertools
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.gaussian_process.kernels import Kernel
-from sklearn.pipeline import Pipeline
 
+from preflearn import tables
 from preflearn.persistence._checks import (
     Check,
     SchemaError,
@@ -37,7 +38,6 @@ from preflearn.persistence._checks import (
     tuple_of,
     when,
 )
-from preflearn.preprocessing import TextFeatures, WordMatcher
 
 _INPUT: dict[str, Check] = {
     "n_features_in_": count("features", least=1),
@@ -527,6 +527,45 @@ _TABLE_ENCODER = record(
     }
 )
 
+# Models of raw tables. Problems and other options check themselves as they are built.
+
+_RIVAL = record({"name": text, "score": figure, "lead": figure, "p_value": or_none(figure)})
+_VERDICT = record(
+    {
+        "metric": text,
+        "score": figure,
+        "bounds": or_none(list_of(figure, 2)),
+        "rivals": list_of(instance({"Rival": _RIVAL})),
+        "tested_on": text,
+    }
+)
+_SINGLE_COLUMN = record({"name": text, "features": indices("features"), "estimator": anything})
+_TRAINING = record(
+    {
+        "n_rows": optional(or_none(count())),
+        "files": optional(dict_of(text)),
+        "row_fingerprints": optional(or_none(array("rows"))),
+        "correlated": optional(list_of(tuple_of(count(), count(), figure))),
+        "importances": optional(or_none(list_of(tuple_of(count(), figure)))),
+        "single_column": optional(or_none(instance({"SingleColumn": _SINGLE_COLUMN}))),
+        "notes": optional(list_of(text)),
+    }
+)
+_PROBLEM = rule("a problem", lambda value, _: isinstance(value, tables.Problem))
+_TABLE_MODEL = record(
+    {
+        "problem": _PROBLEM,
+        "problem_": _PROBLEM,
+        "reading_": instance({"Reading": anything}),
+        "encoder_": anything,
+        "estimator_": rule(
+            "an estimator that suits the task", lambda one, n: type(one).__name__ in n.problem_.estimators
+        ),
+        "held_out_": or_none(instance({"Verdict": _VERDICT})),
+        "training_": instance({"Training": _TRAINING}),
+    }
+)
+
 
 class Storable(NamedTuple):
     module: str
@@ -558,10 +597,16 @@ CLASSES = {
     "PreferenceMachine": Storable("preflearn", _machine()),
     "PreferenceRegressor": Storable("preflearn", _REGRESSOR),
     "Recommender": Storable("preflearn", _RECOMMENDER),
+    "TableModel": Storable("preflearn.tables", _TABLE_MODEL),
+    **dict.fromkeys(("Features", "Hyperparameters", "Reading"), Storable("preflearn.tables", anything)),
+    "Rival": Storable("preflearn.tables", _RIVAL),
+    "SingleColumn": Storable("preflearn.tables", _SINGLE_COLUMN),
+    "Training": Storable("preflearn.tables", _TRAINING),
+    "Verdict": Storable("preflearn.tables", _VERDICT),
     "TableEncoder": Storable("preflearn.preprocessing", _TABLE_ENCODER),
     "TextEmbedder": Storable("preflearn.preprocessing", _TEXT_EMBEDDER),
-    TextFeatures.__name__: Storable("preflearn.preprocessing", _TEXT_FEATURES),
-    WordMatcher.__name__: Storable("preflearn.preprocessing", _WORD_MATCHER),
+    "TextFeatures": Storable("preflearn.preprocessing", _TEXT_FEATURES),
+    "WordMatcher": Storable("preflearn.preprocessing", _WORD_MATCHER),
     "UsualValues": Storable("preflearn.preprocessing", _USUAL_VALUES),
     "TextVectorizer": Storable("preflearn.preprocessing", _TEXT_VECTORIZER),
     **{name: Storable("preflearn.scorers", schema) for name, schema in _SCORERS.items()},
@@ -587,10 +632,19 @@ CLASSES = {
 JOB = or_none(record({"task": text, "settings": dict_of(anything)}))
 
 
+def storable(name: str) -> Storable | None:
+    """Besides the `CLASSES`, a file may hold any problem that `preflearn.tables` exports."""
+    if name in CLASSES or name not in dir(tables):
+        return CLASSES.get(name)
+    found = getattr(tables, name)
+    is_problem = isinstance(found, type) and issubclass(found, tables.Problem)
+    return Storable("preflearn.tables", anything) if is_problem else None
+
+
 def class_named(name: str) -> Any:
-    if name not in CLASSES:
+    if (found := storable(name)) is None:
         raise ValueError(f"it holds a {name}, which this version does not know")
-    return getattr(importlib.import_module(CLASSES[name].module), name)
+    return getattr(importlib.import_module(found.module), name)
 
 
 def check(name: str, schema: Check, value: Any) -> None:
@@ -600,9 +654,9 @@ def check(name: str, schema: Check, value: Any) -> None:
         raise error.inside(name) from None
 
 
-def check_pipeline(pipeline: Pipeline) -> None:
+def check_steps(steps: Sequence[tuple[str, Any]]) -> None:
     """An encoder's categories have no size of their own to agree with, except the next step's input."""
-    for (_, encoder), (name, step) in itertools.pairwise(pipeline.steps):
+    for (_, encoder), (name, step) in itertools.pairwise(steps):
         if type(encoder).__name__ == "TableEncoder" and hasattr(encoder, "kinds_") and hasattr(step, "n_features_in_"):
             width = len(encoder.get_feature_names_out())
             if width != step.n_features_in_:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from sklearn.pipeline import Pipeline
 
-from preflearn.persistence._schemas import CLASSES, check, check_pipeline, class_named
+from preflearn.persistence._schemas import check, check_steps, class_named, storable
 
 
 class Stored(NamedTuple):
@@ -27,8 +27,10 @@ class Stored(NamedTuple):
 
     def check(self) -> None:
         is_template = hasattr(class_named(self.name), "get_params") and not self.fitted  # Such as a committee's expert.
-        if not is_template:
-            check(self.name, CLASSES[self.name].schema, self.parameters | self.fitted)
+        if not is_template and (found := storable(self.name)) is not None:
+            check(self.name, found.schema, self.parameters | self.fitted)
+        if self.name == "TableModel" and not is_template:
+            check_steps([("encoder", self.fitted["encoder_"]), ("model", self.fitted["estimator_"])])
 
     def build(self) -> Any:
         self.check()
@@ -57,7 +59,7 @@ def build(stored: Any) -> Any:
     """Check and construct all the objects of a model."""
     model = replace_stored(stored, Stored.build)
     if type(model) is Pipeline:
-        check_pipeline(model)
+        check_steps(model.steps)
     return model
 
 

@@ -1,24 +1,5 @@
 """Tables and text to features."""
 
-from preflearn.preprocessing._embeddings import TextEmbedder
-from preflearn.preprocessing._matching import WordMatcher
-from preflearn.preprocessing._scaling import SMALLEST_GAP
-from preflearn.preprocessing._table_encoder import MAX_CATEGORIES, NoFeatureError, TableEncoder, folded_categories
-from preflearn.preprocessing._text_features import TextFeatures
-from preflearn.preprocessing._usual_values import UsualValues
-from preflearn.preprocessing._warnings import RowsWarning
-from preflearn.preprocessing._words import TextVectorizer
+import lazy_loader
 
-__all__ = [
-    "MAX_CATEGORIES",
-    "SMALLEST_GAP",
-    "NoFeatureError",
-    "RowsWarning",
-    "TableEncoder",
-    "TextEmbedder",
-    "TextFeatures",
-    "TextVectorizer",
-    "UsualValues",
-    "WordMatcher",
-    "folded_categories",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -83,7 +83,7 @@ class TextEmbedder(TransformerMixin, BaseEstimator):
         _require_extra()
         if self.revision is not None and Path(self.model).is_dir():
             raise InputError(f"{self.model!r} is a folder, which has no revisions. Leave out revision.")
-        remedy = f"Check the name, or give {_FOLDER} as --embedding-model, or in Python as model."
+        remedy = f"Check the name, or give {_FOLDER} as `embedding_model`."
         files = find_encoder(self.model, self.revision, remedy)
         encoder = open_encoder(files)
         self.revision_, self.checksum_, self.n_dimensions_ = files.revision, encoder.checksum, encoder.width

@@ -4,9 +4,10 @@ import warnings
 
 import numpy as np
 
-from preflearn._utils.items import ids_from_digests, item_numbers
+from preflearn._utils.ids import fold_spaces, places_of
+from preflearn._utils.items import ids_from_digests
 from preflearn._utils.types import Ints
-from preflearn.io import Table, fold_spaces
+from preflearn.io import Table
 
 
 def item_ids(table: Table, id_column: str | None, digests: list[str]) -> list[str]:
@@ -24,9 +25,7 @@ def item_ids(table: Table, id_column: str | None, digests: list[str]) -> list[st
 
 def number_items(known_ids: list[str], known_digests: list[str], ids: list[str], digests: list[str]) -> Ints:
     """Return each known item's row in training. Each new item gets a negative number of its own."""
-    as_written = item_numbers(known_ids, ids)
-    as_integers = item_numbers(known_ids, [name.removesuffix(".0") for name in ids])  # From a column of floats.
-    numbers = np.where(as_written >= 0, as_written, as_integers)
+    numbers = places_of(ids, known_ids)
     known = np.flatnonzero(numbers >= 0)
     n_changed = sum(digests[row] != known_digests[numbers[row]] for row in known)
     if n_changed > len(known) / 2:

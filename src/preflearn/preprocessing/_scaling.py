@@ -8,22 +8,22 @@ import polars as pl
 from preflearn._utils.types import Array, Floats, Matrix
 from preflearn.io import listed
 
-SMALLEST_GAP = 1e300  # Some data sets mark a gap with the largest float.
+SMALLEST_MISSING_MARK = 1e300  # Some data sets mark a gap with the largest float.
 _SPREAD_QUANTILE = 0.9
 # Relative to the typical spread. The range reaches further down, where tf-idf puts common words on purpose.
 _SMALLEST_ORDINARY, _LARGEST_ORDINARY = 0.01, 10.0
 _OUTLIER = 1000
 
 
-def is_gap(values: Floats) -> Array:
-    return ~(np.abs(values) < SMALLEST_GAP)
+def means_missing(values: Floats) -> Array:
+    return ~(np.abs(values) < SMALLEST_MISSING_MARK)
 
 
 def means_and_scales(numbers: Floats) -> tuple[Floats, Floats]:
     """Return each column's mean and standard deviation, or 1 for that of a constant."""
     means, scales = np.zeros(numbers.shape[1]), np.ones(numbers.shape[1])
     for index, column in enumerate(numbers.T):
-        known = column[~is_gap(column)]
+        known = column[~means_missing(column)]
         if len(known) and np.ptp(known) > 0:
             size = np.abs(known).max()  # Dividing by it keeps the squares from overflowing.
             means[index], scales[index] = size * np.mean(known / size), size * np.std(known / size)
@@ -56,7 +56,7 @@ def sparse_scales(numbers: Matrix, names: Array) -> Floats:
 def _spreads(numbers: Matrix) -> tuple[Floats, Floats]:
     """Return a high quantile of each column's non-zero distances from its median, and the largest of them."""
     entries = pl.DataFrame({"column": numbers.indices, "distance": np.abs(numbers.data)})
-    entries = entries.filter(~is_gap(numbers.data) & (numbers.data != 0))
+    entries = entries.filter(~means_missing(numbers.data) & (numbers.data != 0))
     distance = pl.col("distance")
     found = entries.group_by("column").agg(
         pl.len(), spread=distance.quantile(_SPREAD_QUANTILE, "lower"), farthest=distance.max()
@@ -66,7 +66,7 @@ def _spreads(numbers: Matrix) -> tuple[Floats, Floats]:
     # Only a column that is more than half filled can have a median other than 0.
     filled = found.filter(pl.col("len") > numbers.shape[0] / 2)["column"].to_numpy()
     for index, column in zip(filled, numbers[:, filled].toarray().T, strict=True):
-        known = column[~is_gap(column)]
+        known = column[~means_missing(column)]
         distances = np.abs(known - np.quantile(known, 0.5, method="lower"))
         farthest[index] = distances.max()
         if distances.any():

@@ -1,41 +1,46 @@
-"""Raw columns to features: scaled numbers, filled gaps, one-hot categories."""
+"""Raw columns to features: scaled numbers, filled-in missing values, one-hot categories and words."""
 
-import shlex
 import warnings
-from collections.abc import Sequence
-from typing import Any, Self
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import polars as pl
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from preflearn._utils.errors import InputError
-from preflearn._utils.ids import canonical_ids
 from preflearn._utils.items import row_digests, with_ids
-from preflearn._utils.types import Array, Floats, Ints, Matrix
-from preflearn.io import FileError, Table, listed, without_missing
-from preflearn.preprocessing._embeddings import TextEmbedder
-from preflearn.preprocessing._frames import as_table
+from preflearn._utils.types import Array, Floats, Ints, Mask, Matrix
+from preflearn.io import Data, FileError, Reading, Table, as_table, listed
+from preflearn.preprocessing._categories import MAX_CATEGORIES, MISSING, UNKNOWN, learn_levels, level_codes
 from preflearn.preprocessing._items import item_ids, number_items
-from preflearn.preprocessing._scaling import is_gap, means_and_scales, sparse_scales
-from preflearn.preprocessing._text_features import TextFeatures
+from preflearn.preprocessing._numbered import numbered_features
+from preflearn.preprocessing._scaling import means_and_scales, means_missing, sparse_scales
 from preflearn.preprocessing._usual_values import UsualValues
 from preflearn.preprocessing._vectors import spread_vectors, vector_columns
 from preflearn.preprocessing._warnings import is_empty, warn_of
-from preflearn.preprocessing._words import TextVectorizer, distinct
 
-MAX_CATEGORIES = 1000
+if TYPE_CHECKING:  # A model without text does not wait for these.
+    from preflearn.preprocessing._embeddings import TextEmbedder
+    from preflearn.preprocessing._text_features import TextFeatures
+    from preflearn.preprocessing._words import TextVectorizer
+
 _MAX_DENSE_VALUES = 1 << 28
+_MAX_DENSE_COLUMNS = 200
 
 
 class NoFeatureError(FileError):
     """A table has nothing but ids and targets."""
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class TableEncoder(TransformerMixin, BaseEstimator):
-    """The first step of a model trained on the command line. It takes a data frame, or SVMlight's matrix.
+    """Turn a raw table into features, and remember how. It takes a data frame, a list of dicts, or paths.
+
+    Numbers and dates are standardised. A missing one gets the mean, and a feature that says so. Any other column is a
+    category, with a feature for each of its commonest values.
 
     Parameters
     ----------
@@ -49,112 +54,74 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         Add how well each such text matches its query. The two are no features of their own, unless in `texts`.
     embedder : TextEmbedder, optional
         Add the embeddings and lengths of `texts`, and the embeddings' cosine to `matches`.
+    for_effects : bool
+        For a model whose coefficients will be read: keep rare levels, and refuse a missing value or a new level.
     numbers_items : bool
         After the features, add a column with each row's number in `fit`, for a ranker with `id_column=-1`.
     id_column : str, optional
         What a row is known again by. By default its features.
+
+    Examples
+    --------
+    >>> rows = [{"size": 1, "colour": "red"}, {"size": 3, "colour": "Red"}]
+    >>> TableEncoder().fit(rows).get_feature_names_out().tolist()
+    ['size', 'colour=red']
     """
 
-    def __init__(
-        self,
-        *,
-        ignore: Sequence[str] = (),
-        categories: Sequence[str] = (),
-        texts: Sequence[str] = (),
-        scale: bool = True,
-        phrases: bool = False,
-        matches: Sequence[Sequence[str]] = (),
-        embedder: TextEmbedder | None = None,
-        numbers_items: bool = False,
-        id_column: str | None = None,
-    ) -> None:
-        self.ignore = ignore
-        self.categories = categories
-        self.texts = texts
-        self.scale = scale
-        self.phrases = phrases
-        self.matches = matches
-        self.embedder = embedder
-        self.numbers_items = numbers_items
-        self.id_column = id_column
+    ignore: Sequence[str] = ()
+    categories: Sequence[str] = ()
+    texts: Sequence[str] = ()
+    scale: bool = True
+    phrases: bool = False
+    matches: Sequence[Sequence[str]] = ()
+    embedder: "TextEmbedder | None" = None
+    for_effects: bool = False
+    numbers_items: bool = False
+    id_column: str | None = None
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Data, y: Any = None) -> Self:
         self.fit_transform(X)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> Matrix:
-        table = as_table(X)
+    def fit_transform(self, X: Data, y: Any = None) -> Matrix:
+        table = as_table(X, Reading())
         self.preparation_ = 1  # A new way to read cells gets the next number; stored models keep theirs.
         self.na_ = list(table.options.na)
+        self.index_base_ = table.index_base
         self.kinds_: dict[str, str] = {}
         self.levels_: dict[str, list[str]] = {}
         self.vectorizers_: dict[str, TextVectorizer] = {}
+        self.indices_: Ints | None = None
+        self.is_sparse_ = False
         words = [self._learn_text(table, table.require(name)) for name in self.texts]
-        self.index_base_, self.indices_, self.is_sparse_ = table.index_base, None, False
         self.text_features_ = self._text_features(table)
-        if table.matrix is None:
-            matched = [name for match in self.matches for name in match]
-            ignored = {table.require(name) for name in (*self.ignore, *self.texts, *matched)}
-            categories = {table.require(name) for name in self.categories}
-            table = spread_vectors(table, [name for name in table.columns if name not in ignored | categories])
-            columns = [
-                self._learn_column(table, name, name in categories) for name in table.columns if name not in ignored
-            ]
-            numbers = _side_by_side([column for column in columns if column is not None], len(table))
-        else:
-            self.indices_ = np.unique(table.matrix.indices).astype(np.int64) + table.index_base
-            size = len(table) * len(self.indices_)
-            self.is_sparse_ = bool(
-                table.matrix.nnz < size / 5 and (len(self.indices_) > 200 or size > _MAX_DENSE_VALUES)
-            )
-            numbers = self._numbered_features(table)
+        numbers = self._learn_columns(table) if table.matrix is None else self._learn_indices(table)
         if not numbers.shape[1] and not self.levels_ and not words and not self.matches:
             raise NoFeatureError(table.path, "no column is left to learn from. Add feature columns, or ignore fewer.")
         self._learn_scaling(numbers)
-        self.usual_values_ = None if self.is_sparse_ else self._usual_values(table, numbers)
-        dense = [] if self.text_features_ is None else [self.text_features_.fit_transform(table)]
-        return self._numbered(table, self._assemble(table, numbers, words + dense), reset=True)
+        codes = self._codes(table)
+        self.usual_values_ = None
+        if not self.is_sparse_:
+            is_amount = [kind == "numbers" for kind in self.kinds_.values()] or [True] * numbers.shape[1]
+            self.usual_values_ = UsualValues.of(_with_categories(numbers, codes), is_amount + [False] * len(codes))
+        measures = [] if self.text_features_ is None else [self.text_features_.fit_transform(table)]
+        return self._with_item_numbers(table, self._assemble(numbers, codes, words + measures), reset=True)
 
-    def transform(self, X: Any) -> Matrix:
+    def transform(self, X: Data, may_be_missing: Mapping[str, Mask] | None = None) -> Matrix:
+        """With `for_effects`, `may_be_missing` marks the rows of a column in which no value is due."""
         check_is_fitted(self)
-        table = as_table(X, self.index_base_, self.indices_, self.na_)
-        if (table.matrix is None) != (self.indices_ is None):
-            wanted = "a table with named columns" if self.indices_ is None else "SVMlight data"
-            raise FileError(table.path, f"the model was trained on {wanted}. Give it the same kind of data.")
-        if self.indices_ is not None:
-            numbers = self._numbered_features(table)
-            if self.is_sparse_:
-                warn_of(
-                    is_empty(numbers), "rows have no feature that the model knows", ". They all get the same answer."
-                )
-            self._warn_of_unusual(table, numbers)
-            return self._numbered(table, self._assemble(table, numbers, []))
-        table = spread_vectors(table, [name for name in table.columns if f"{name}[0]" in self.kinds_], self.kinds_)
-        words = [vectorizer.transform(table.text(name)) for name, vectorizer in self.vectorizers_.items()]
-        for name, weights in zip(self.vectorizers_, words, strict=True):
-            is_unread = is_empty(weights) if self.embedder is None else table.text(name).is_null().to_numpy()
-            outcome = ". Only their length counts." if self.phrases else ". Their answers ignore the text."
-            warn_of(is_unread, f"texts in {name!r} are empty or have no word that the model knows", outcome)
-        for name, levels in self.levels_.items():
-            keys = folded_categories(table.text(name))
-            is_unknown = keys.is_not_null() & pl.Series(_level_codes(table, name, levels) < 0)
-            examples = listed(keys.filter(is_unknown).unique(maintain_order=True).head(3))
-            warn_of(
-                is_unknown.to_numpy(),
-                f"rows have a value of {name!r} that the model does not know",
-                f", such as {examples}. It counts as a gap.",
-            )
-        columns = [table.numbers(name, allow_gaps=True, kind=kind) for name, kind in self.kinds_.items()]
-        if not self.scale and not self.means_.any():  # A model of effects has learned nothing to fill a gap with.
-            for name, values in zip(self.kinds_, columns, strict=True):
-                warn_of(np.isnan(values), f"rows have no value of {name!r}", ". It counts as 0.")
-        dense = [] if self.text_features_ is None else [self.text_features_.transform(table)]
-        numbers = _side_by_side(columns, len(table))
-        self._warn_of_unusual(table, numbers)
-        return self._numbered(table, self._assemble(table, numbers, words + dense))
+        table = as_table(X, Reading(na=self.na_))
+        numbers = self._numbers(table)
+        codes = self._codes(table)
+        if self.for_effects:
+            self._refuse_missing(table, numbers, codes, may_be_missing or {})
+        self._warn_of_unusual(table, numbers, codes)
+        words = [self._words(table, name) for name in self.vectorizers_]
+        measures = [] if self.text_features_ is None else [self.text_features_.transform(table)]
+        return self._with_item_numbers(table, self._assemble(numbers, codes, words + measures))
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        names = list(self.kinds_) if self.indices_ is None else [str(index) for index in self.indices_]
+        names = self._number_names()
         names += [f"{names[column]} is missing" for column in self.gap_columns_]
         names += [f"{name}={level}" for name, levels in self.levels_.items() for level in levels]
         for name, vectorizer in self.vectorizers_.items():
@@ -162,102 +129,174 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         names += [] if self.text_features_ is None else self.text_features_.names()
         return np.array(names, dtype=object)
 
-    def _usual_values(self, table: Table, numbers: Floats) -> UsualValues:
-        is_amount = [kind == "numbers" for kind in self.kinds_.values()] or [True] * numbers.shape[1]
-        return UsualValues.of(self._with_categories(table, numbers), is_amount + [False] * len(self.levels_))
+    def features_by_column(self) -> dict[str, list[int]]:
+        """Return the places of the features that each column of numbers, dates or categories gives."""
+        names = self._number_names()
+        places = {name: [place] for place, name in enumerate(names)}
+        for place, column in enumerate(self.gap_columns_, len(names)):
+            places[names[column]].append(place)
+        start = len(names) + len(self.gap_columns_)
+        for name, levels in self.levels_.items():
+            places[name] = list(range(start, start + len(levels)))
+            start += len(levels)
+        return places
 
-    def _warn_of_unusual(self, table: Table, numbers: Floats) -> None:
-        if self.usual_values_ is not None:
-            names = [*self.get_feature_names_out()[: numbers.shape[1]], *self.levels_]
-            self.usual_values_.warn_of_unusual(self._with_categories(table, numbers), names)
+    def _number_names(self) -> list[str]:
+        return list(self.kinds_) if self.indices_ is None else [str(index) for index in self.indices_]
 
-    def _with_categories(self, table: Table, numbers: Floats) -> Floats:
-        is_filled = [table.text(name).is_not_null().to_numpy() for name in self.levels_]
-        return np.column_stack([numbers, *(np.where(filled, 0.0, np.nan) for filled in is_filled)])
+    def _learn_columns(self, table: Table) -> Floats:
+        matched = [name for match in self.matches for name in match]
+        ignored = {table.require(name) for name in (*self.ignore, *self.texts, *matched)}
+        categories = {table.require(name) for name in self.categories}
+        table = spread_vectors(table, [name for name in table.columns if name not in ignored | categories])
+        columns = []
+        for name in table.columns:
+            if name in ignored:
+                continue
+            values = None if name in categories else self._learn_numbers(table, name)
+            if values is None:
+                self._learn_category(table, name, keeps_rare=name in categories)
+            else:
+                columns.append(values)
+        return _side_by_side(columns, len(table))
 
-    def _learn_column(self, table: Table, name: str, is_category: bool) -> Floats | None:
-        """Decide what a column is. Return its values if they are numbers."""
-        is_declared = table.is_categorical(name)
-        if is_declared and not is_category and table.text(name).drop_nulls().n_unique() <= 2:
+    def _learn_numbers(self, table: Table, name: str) -> Floats | None:
+        """Return a column's values, if most are numbers or dates."""
+        if table.is_categorical(name):
+            cells = table.text(name)
             values = table.parse(name, "numbers")[0]
-            if np.count_nonzero(~np.isnan(values)) == table.text(name).count() > 0:  # Such as 0 and 1, or yes and no.
+            is_flag = cells.drop_nulls().n_unique() <= 2 and np.count_nonzero(~np.isnan(values)) == cells.count() > 0
+            if is_flag:  # Such as 0 and 1, or yes and no.
                 self.kinds_[name] = "numbers"
-                return values
-        for kind in () if is_category or is_declared else ("numbers", "dates"):
+            return values if is_flag else None
+        for kind in ("numbers", "dates"):
             values, is_bad = table.parse(name, kind)
             if np.count_nonzero(~np.isnan(values)) > np.count_nonzero(is_bad):
                 if is_bad.any():
-                    remedy = "Otherwise correct it, or pass --category {0} or --ignore {0}.".format(shlex.quote(name))
-                    table.numbers(name, allow_gaps=True, kind=kind, remedy=remedy)
+                    remedy = f"Otherwise correct it, or pass `category={name!r}` or `ignore={name!r}`."
+                    table.numbers(name, allow_missing=True, kind=kind, remedy=remedy)
                 self.kinds_[name] = kind
                 return values
-        keys = table.text(name) if is_declared else folded_categories(table.text(name))
-        counts = keys.drop_nulls().alias("level").value_counts(name="count")
-        counts = counts.sort(["count", "level"], descending=[True, False]).head(MAX_CATEGORIES)
-        levels = sorted((counts if is_category else counts.filter(pl.col("count") > 1))["level"])
-        if levels:
-            self.levels_[name] = levels
-        else:
-            warnings.warn(
-                f"The column {name!r} is left out, as no value in it occurs twice. If it is prose, pass --text.",
-                stacklevel=2,
-            )
         return None
 
+    def _learn_category(self, table: Table, name: str, *, keeps_rare: bool) -> None:
+        levels = learn_levels(table, name, 1 if keeps_rare else 2)
+        if not levels:
+            is_blank = (level_codes(table, name, []) == MISSING).all()
+            reason = "it is empty." if is_blank else "no value in it occurs twice. If it is prose, pass `text`."
+            warnings.warn(f"The column {name!r} is left out, as {reason}", stacklevel=2)
+            return
+        self.levels_[name] = learn_levels(table, name, 1) if self.for_effects else levels
+        if self.for_effects and len(self.levels_[name]) >= MAX_CATEGORIES:
+            raise FileError(table.path, f"{name!r} has {MAX_CATEGORIES:,} levels or more. Leave it out with `ignore`.")
+
+    def _learn_indices(self, table: Table) -> Matrix:
+        assert table.matrix is not None
+        self.indices_ = np.unique(table.matrix.indices).astype(np.int64) + table.index_base
+        size = len(table) * len(self.indices_)
+        is_large = len(self.indices_) > _MAX_DENSE_COLUMNS or size > _MAX_DENSE_VALUES
+        self.is_sparse_ = bool(table.matrix.nnz < size / 5 and is_large)
+        return self._numbers(table)
+
     def _learn_text(self, table: Table, name: str) -> Matrix:
-        texts, rows = table.text(name).fill_null("").to_list(), None
+        from preflearn.preprocessing._words import TextVectorizer, distinct
+
+        texts = table.text(name).fill_null("").to_list()
+        rows = None
         if self.phrases:  # The paper's preparation counts a text as often as it occurs.
             texts, rows = distinct(texts)
         self.vectorizers_[name] = TextVectorizer(phrases=self.phrases)
         try:
             weights = self.vectorizers_[name].fit_transform(texts)
         except InputError:
-            raise FileError(table.path, f"the column {name!r} has no words to learn from. Leave out --text.") from None
+            raise FileError(table.path, f"the column {name!r} has no words to learn from. Leave out `text`.") from None
         return weights if rows is None else weights[rows]
 
-    def _text_features(self, table: Table) -> TextFeatures | None:
+    def _text_features(self, table: Table) -> "TextFeatures | None":
+        from preflearn.preprocessing._text_features import TextFeatures
+
         texts = list(self.vectorizers_) if self.phrases or self.embedder is not None else []
         matches = [[table.require(name) for name in match] for match in self.matches]
         return TextFeatures(texts, matches, self.embedder) if texts or matches else None
 
-    def _numbered_features(self, table: Table) -> Matrix:
-        """Pick the features by their written number, so that the files' index bases need not agree."""
-        assert self.indices_ is not None
-        assert table.matrix is not None
-        matrix, columns = table.matrix.copy(), self.indices_ - table.index_base
-        matrix.resize(len(table), max(matrix.shape[1], int(columns.max(initial=0)) + 1) + 1)
-        matrix = matrix[:, columns]  # Column −1 is the empty one that was just added.
-        return matrix if self.is_sparse_ else matrix.toarray()
-
     def _learn_scaling(self, numbers: Matrix) -> None:
-        if self.is_sparse_:
-            self.gap_columns_ = np.unique(numbers.indices[is_gap(numbers.data)]).astype(np.int64)
-            self.means_, scales = np.zeros(numbers.shape[1]), sparse_scales(numbers, np.asarray(self.indices_))
+        self.means_ = np.zeros(numbers.shape[1])
+        if self.for_effects:
+            self.gap_columns_ = np.zeros(0, dtype=np.int64)
+            scales = np.ones(numbers.shape[1])
+        elif self.is_sparse_:
+            self.gap_columns_ = np.unique(numbers.indices[means_missing(numbers.data)]).astype(np.int64)
+            scales = sparse_scales(numbers, np.asarray(self.indices_))
         else:
-            self.gap_columns_ = np.flatnonzero(is_gap(numbers).any(axis=0))
+            self.gap_columns_ = np.flatnonzero(means_missing(numbers).any(axis=0))
             self.means_, scales = means_and_scales(numbers)
             for columns in vector_columns(list(self.kinds_)) if self.texts else ():
                 scales[columns] = np.linalg.norm(scales[columns])  # A vector weighs as much as a text's words.
         self.scales_ = scales if self.scale else np.ones(len(scales))
 
-    def _assemble(self, table: Table, numbers: Matrix, of_texts: list[Matrix]) -> Matrix:
+    def _numbers(self, table: Table) -> Matrix:
+        if self.indices_ is not None:
+            matrix = numbered_features(table, self.indices_, self.index_base_)
+            return matrix if self.is_sparse_ else matrix.toarray()
+        if table.matrix is not None:
+            message = "the model was trained on a table with named columns. Give it the same kind of data."
+            raise FileError(table.path, message)
+        table = spread_vectors(table, [name for name in table.columns if f"{name}[0]" in self.kinds_], self.kinds_)
+        columns = [table.numbers(name, allow_missing=True, kind=kind) for name, kind in self.kinds_.items()]
+        return _side_by_side(columns, len(table))
+
+    def _codes(self, table: Table) -> dict[str, Ints]:
+        return {name: level_codes(table, name, levels) for name, levels in self.levels_.items()}
+
+    def _words(self, table: Table, name: str) -> Matrix:
+        weights = self.vectorizers_[name].transform(table.text(name))
+        is_unread = is_empty(weights) if self.embedder is None else table.text(name).is_null().to_numpy()
+        outcome = ". Only their length counts." if self.phrases else ". Their answers ignore the text."
+        warn_of(is_unread, f"texts in {name!r} are empty or have no word that the model knows", outcome)
+        return weights
+
+    def _refuse_missing(
+        self, table: Table, numbers: Floats, codes: dict[str, Ints], may_be_missing: Mapping[str, Mask]
+    ) -> None:
+        """A missing value or a new level would pass for 0 or for the reference."""
+        for name, levels in self.levels_.items():
+            message = f"{{}} is a new level of {name!r}, with no coefficient. Use one of {listed(levels)}."
+            table.refuse(codes[name] == UNKNOWN, message, table.cells(name))
+        for name, values in zip([*self.kinds_, *codes], _with_categories(numbers, codes).T, strict=True):
+            is_lost = np.isnan(values) & ~may_be_missing.get(name, np.False_)
+            table.refuse(is_lost, f"{name!r} has no value. Fill it in, or remove the row.")
+
+    def _warn_of_unusual(self, table: Table, numbers: Matrix, codes: dict[str, Ints]) -> None:
         if self.is_sparse_:
-            gaps = sparse.csr_array((is_gap(numbers.data), numbers.indices, numbers.indptr), shape=numbers.shape)
-            numbers.data = np.where(gaps.data, 0.0, numbers.data / self.scales_[numbers.indices])
+            warn_of(is_empty(numbers), "rows have no feature that the model knows", ". They all get the same answer.")
+        for name, levels in codes.items():
+            if (is_unknown := levels == UNKNOWN).any():
+                examples = listed(table.text(name).filter(is_unknown).unique(maintain_order=True).head(3))
+                problem = f"rows have a value of {name!r} that the model does not know"
+                warn_of(is_unknown, problem, f", such as {examples}. It counts as missing.")
+        if self.usual_values_ is not None:
+            self.usual_values_.warn_of_unusual(_with_categories(numbers, codes), [*self._number_names(), *codes])
+
+    def _assemble(self, numbers: Matrix, codes: dict[str, Ints], of_texts: list[Matrix]) -> Matrix:
+        if self.is_sparse_:
+            is_missing = sparse.csr_array((means_missing(numbers.data), numbers.indices, numbers.indptr), numbers.shape)
+            numbers.data = np.where(is_missing.data, 0.0, numbers.data / self.scales_[numbers.indices])
         else:
-            gaps = is_gap(numbers)
-            np.copyto(numbers, self.means_, where=gaps)
+            is_missing = means_missing(numbers)
+            np.copyto(numbers, self.means_, where=is_missing)
             if self.scale:
                 numbers -= self.means_
                 numbers /= self.scales_
-        parts = [numbers, gaps[:, self.gap_columns_] * 1.0, *(self._one_hot(table, name) for name in self.levels_)]
-        parts = [part for part in parts + of_texts if part.shape[1]]
-        if self.is_sparse_ or self.vectorizers_ or sum(map(len, self.levels_.values())) > 200:
+        has_many_levels = sum(map(len, self.levels_.values())) > _MAX_DENSE_COLUMNS and not self.for_effects
+        is_sparse = self.is_sparse_ or bool(self.vectorizers_) or has_many_levels
+        one_hot = [_one_hot(codes[name], len(levels), is_sparse) for name, levels in self.levels_.items()]
+        parts = [numbers, is_missing[:, self.gap_columns_] * 1.0, *one_hot, *of_texts]
+        parts = [part for part in parts if part.shape[1]]
+        if is_sparse:
             return sparse.hstack([sparse.csr_array(part) for part in parts], format="csr")
-        parts = [part.toarray() if sparse.issparse(part) else part for part in parts]
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
-    def _numbered(self, table: Table, X: Matrix, *, reset: bool = False) -> Matrix:
+    def _with_item_numbers(self, table: Table, X: Matrix, *, reset: bool = False) -> Matrix:
         if not self.numbers_items:
             return X
         # An embedding's last digits vary with the machine, and the words say the same.
@@ -269,24 +308,19 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             self.item_digests_ = digests
         return with_ids(X, number_items(self.item_ids_, self.item_digests_, ids, digests))
 
-    def _one_hot(self, table: Table, name: str) -> Matrix:
-        levels = self.levels_[name]
-        codes = _level_codes(table, name, levels)
-        rows = np.flatnonzero(codes >= 0)
-        return sparse.csr_array((np.ones(len(rows)), (rows, codes[rows])), shape=(len(table), len(levels)))
+
+def _one_hot(codes: Ints, n_levels: int, is_sparse: bool) -> Matrix:
+    if not is_sparse:
+        return (codes[:, None] == np.arange(n_levels)).astype(np.float64)
+    rows = np.flatnonzero(codes >= 0)
+    return sparse.csr_array((np.ones(len(rows)), (rows, codes[rows])), shape=(len(codes), n_levels))
 
 
-def folded_categories(cells: pl.Series) -> pl.Series:
-    return canonical_ids(without_missing(cells).str.to_lowercase().str.replace_all(r"\s+", " "))
-
-
-def _level_codes(table: Table, name: str, levels: list[str]) -> Ints:
-    """Return each row's level by number, or -1. A level that was declared just so is matched before any folding."""
-    cells = table.text(name)
-    exact = {level: code for code, level in enumerate(levels)}
-    canonical = dict(zip(canonical_ids(levels), range(len(levels)), strict=True))
-    folded = folded_categories(cells).replace_strict(canonical, default=-1, return_dtype=pl.Int64)
-    return cells.replace_strict(exact, default=folded, return_dtype=pl.Int64).to_numpy()
+def _with_categories(numbers: Floats, codes: dict[str, Ints]) -> Floats:
+    """Add a column per category, which is NaN where that is missing."""
+    if not codes:
+        return numbers
+    return np.column_stack([numbers, *(np.where(levels == MISSING, np.nan, 0.0) for levels in codes.values())])
 
 
 def _side_by_side(columns: list[Floats], n_rows: int) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 
 from preflearn._utils.sample import sampling_stride
 from preflearn._utils.types import Floats
-from preflearn.preprocessing._scaling import is_gap
+from preflearn.preprocessing._scaling import means_missing
 from preflearn.preprocessing._warnings import warn_of
 
 _FAR = 10  # Widths of the training range.
@@ -32,7 +32,7 @@ class UsualValues:
         lowest = np.full(n_columns, -np.inf)
         highest = np.full(n_columns, np.inf)
         typical_size = np.zeros(n_columns)
-        is_missing = is_gap(values)
+        is_missing = means_missing(values)
         for column in np.flatnonzero(is_amount):
             known = values[~is_missing[:, column], column]
             if len(known) and np.ptp(known) > 0:
@@ -43,7 +43,7 @@ class UsualValues:
         return cls(lowest, highest, typical_size, is_missing.mean(axis=0))
 
     def warn_of_unusual(self, values: Floats, names: list[str]) -> None:
-        is_missing = is_gap(values)
+        is_missing = means_missing(values)
         reach = _FAR * (self.highest - self.lowest)
         is_far = ~is_missing & ((values < self.lowest - reach) | (values > self.highest + reach))
         is_sized = ~is_missing & (values != 0)

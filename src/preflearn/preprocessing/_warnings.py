@@ -4,17 +4,8 @@ import warnings
 
 import numpy as np
 
+from preflearn._utils.errors import RowsWarning
 from preflearn._utils.types import Array, Matrix
-
-
-class RowsWarning(UserWarning):
-    """Counts the rows that something befell, so that the warnings about a file's parts can be added up."""
-
-    def __init__(self, count: int, total: int, problem: str, outcome: str) -> None:
-        super().__init__(count, total, problem, outcome)
-
-    def __str__(self) -> str:
-        return "{:,} of {:,} {}{}".format(*self.args)
 
 
 def is_empty(rows: Matrix) -> Array:

@@ -1,7 +1,5 @@
 """Recommending items to users."""
 
-from preflearn.recommenders._ids import Index, UnknownIdWarning, group_ids
-from preflearn.recommenders._lists import by_popularity, ndcg_and_recall
-from preflearn.recommenders._recommender import Recommender
+import lazy_loader
 
-__all__ = ["Index", "Recommender", "UnknownIdWarning", "by_popularity", "group_ids", "ndcg_and_recall"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

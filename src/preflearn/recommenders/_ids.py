@@ -6,14 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from preflearn._utils.errors import some_names
+from preflearn._utils.errors import RowsWarning, some_names
 from preflearn._utils.ids import canonical_ids
 from preflearn._utils.types import Array, Ints
 from preflearn.targets import Groups
-
-
-class UnknownIdWarning(UserWarning):
-    """A recommender was asked about a user or an item that it does not know."""
 
 
 class Index:
@@ -49,7 +45,9 @@ def group_ids(ids: Any, size: int) -> Groups:
 
 
 def warn_of_unknown(ids: Any, rows: Ints, kind: str, outcome: str) -> None:
+    """`rows` are the ids' places among the known ones."""
     if (rows < 0).any():
         asked = Groups.of(ids, len(rows))
         unknown = some_names(asked.ids[np.unique(asked.codes[rows < 0])], 3)
-        warnings.warn(f"Unknown {kind}: {unknown}. {outcome}", UnknownIdWarning, stacklevel=3)
+        problem = f"rows have an unknown {kind}"
+        warnings.warn(RowsWarning(int(np.sum(rows < 0)), len(rows), problem, f": {unknown}. {outcome}"), stacklevel=3)

@@ -17,7 +17,7 @@ from preflearn._utils.checks import check_count
 from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.estimator import Estimator
 from preflearn._utils.private_api import Interval, StrOptions
-from preflearn._utils.types import Array, Floats, Ints, Matrix, MatrixLike
+from preflearn._utils.types import Array, Floats, Ints, Mask, Matrix, MatrixLike
 from preflearn.losses import NAMED_LOSSES, Loss, resolve_loss
 from preflearn.recommenders import _factors as factors
 from preflearn.recommenders._ids import Index, group_ids, warn_of_unknown
@@ -179,7 +179,7 @@ class Recommender(Estimator):
         check_is_fitted(self)
         people = group_ids(users, len(users))
         item = self._rows("items_", items, len(users))
-        warn_of_unknown(items, item, "items", "They say nothing of their users.")
+        warn_of_unknown(items, item, "item", "It says nothing of its user.")
         if ratings is None and self.feedback_ == "graded":
             ratings = np.full(len(users), self.rating_scale_[1])
         rows = self._interactions(people, item, ratings, sample_weight, times)
@@ -226,8 +226,8 @@ class Recommender(Estimator):
         """Return the score of each (user, item). An unknown user or item has zero factors and no bias."""
         check_is_fitted(self)
         user, item = self._rows("users_", users), self._rows("items_", items, len(users))
-        warn_of_unknown(users, user, "users", "They are scored as an average user.")
-        warn_of_unknown(items, item, "items", "They are scored as an average item.")
+        warn_of_unknown(users, user, "user", "They are scored as an average user.")
+        warn_of_unknown(items, item, "item", "It is scored as an average item.")
         products = np.einsum("ij,ij->i", self.user_factors_[user], self.item_factors_[item], dtype=np.float64)
         if self.item_weights_ is not None and len(user):
             for rows in Groups.of(user, len(user)).rows_in_order():
@@ -243,16 +243,27 @@ class Recommender(Estimator):
             raise InputError('Only a model with thresholds predicts ratings. Fit with feedback="ordinal".')
         return self.grades_[np.searchsorted(self.thresholds_, scores)]
 
-    def recommend(self, user: Any, k: int = 10) -> Array:
-        """Return up to k items that the user has not seen, best first. An unknown user gets the most popular."""
+    def recommend(
+        self, user: Any, k: int = 10, among: Any = None, exclude: Any = None, *, return_scores: bool = False
+    ) -> Any:
+        """Return up to k items that the user has not seen, best first. An unknown user gets the most popular.
+
+        Parameters
+        ----------
+        among, exclude : lists of items, optional
+            The only items that may be recommended, such as those in stock; and items that may not.
+        return_scores : bool
+            Return the items and their scores, which for an unknown user are the items' numbers of users.
+        """
         check_count(k, "k")
         check_is_fitted(self)
         rows = self._rows("users_", [user])
-        warn_of_unknown([user], rows, "users", _POPULAR)
-        return self.items_[best_unseen(self, rows[0], k)]
+        warn_of_unknown([user], rows, "user", _POPULAR)
+        best, scores = best_unseen(self, rows[0], k, self._allowed(among, exclude))
+        return (self.items_[best], scores) if return_scores else self.items_[best]
 
-    def recommend_many(self, users: Any = None, k: int = 10) -> "pl.DataFrame":
-        """Return a table of `user`, `item` and `rank` for these users in turn, or for all."""
+    def recommend_many(self, users: Any = None, k: int = 10, among: Any = None, exclude: Any = None) -> "pl.DataFrame":
+        """Return a table of `user`, `item`, `rank` and `score` for these users in turn, or for all. See `recommend`."""
         import polars as pl
 
         check_count(k, "k")
@@ -262,11 +273,17 @@ class Recommender(Estimator):
             raise InputError("There is no user to recommend for. Pass at least one.")
         people = Groups.of(users, len(users))
         rows = self._rows("users_", users)
-        warn_of_unknown(users, rows, "users", _POPULAR)
-        lists = [best_unseen(self, row, k) for row in rows]
-        user = ids_as_series(people.ids)[people.codes.repeat([len(best) for best in lists])]
-        ranks = np.concatenate([np.arange(1, len(best) + 1) for best in lists])
-        return pl.DataFrame({"user": user, "item": ids_as_series(self.items_)[np.concatenate(lists)], "rank": ranks})
+        warn_of_unknown(users, rows, "user", _POPULAR)
+        allowed = self._allowed(among, exclude)
+        lists, scores = zip(*(best_unseen(self, row, k, allowed) for row in rows), strict=True)
+        return pl.DataFrame(
+            {
+                "user": ids_as_series(people.ids)[people.codes.repeat([len(best) for best in lists])],
+                "item": ids_as_series(self.items_)[np.concatenate(lists)],
+                "rank": np.concatenate([np.arange(1, len(best) + 1) for best in lists]),
+                "score": np.concatenate(scores),
+            }
+        )
 
     def similar(self, item: Any, k: int = 10) -> Array:
         """Return up to k other items that appeal to the same users, the most alike first."""
@@ -283,8 +300,22 @@ class Recommender(Estimator):
         """Return the mean NDCG@k of the users' recommendations, where the relevant items are those listed here."""
         check_count(k, "k")
         check_is_fitted(self)
-        warn_of_unknown(users, self._rows("users_", users), "users", _POPULAR)
+        warn_of_unknown(users, self._rows("users_", users), "user", _POPULAR)
         return float(ndcg_and_recall(self, users, items, k)[0].mean())
+
+    def _allowed(self, among: Any, exclude: Any) -> Mask | None:
+        if among is None and exclude is None:
+            return None
+        is_allowed = np.full(len(self.items_), among is None)
+        for name, given in (("among", among), ("exclude", exclude)):
+            if isinstance(given, str | Real):
+                raise InputError(f"{name} takes a list of items. Write [{given!r}].")
+            if items := [] if given is None else list(given):
+                rows = self._rows("items_", items)
+                is_allowed[rows[rows >= 0]] = name == "among"
+                if name == "among":
+                    warn_of_unknown(items, rows, "item", "It is not recommended.")
+        return is_allowed
 
     def _with_empty_users(self, ids: Array) -> Self:
         model = copy.copy(self)
@@ -368,7 +399,9 @@ class Recommender(Estimator):
         return model
 
     def _train(self, rows: Interactions, chosen: Candidate) -> None:
-        self.model_, self.half_life_ = chosen.model, float(chosen.half_life)
+        self.model_ = chosen.model
+        self.half_life_ = float(chosen.half_life)
+        self.ridge_ = float(chosen.ridge)
         self.mean_weight_ = float(rows.weight.mean())
         self.popularity_ = np.bincount(rows.item, minlength=rows.n_items)
         self.seen_starts_, self.seen_items_, self.seen_weights_ = rows.starts, rows.item, self._input_weights(rows)

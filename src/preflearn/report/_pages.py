@@ -3,7 +3,7 @@
 import base64
 import io
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib import resources
 from typing import Any, NamedTuple
 
@@ -16,14 +16,13 @@ from matplotlib.figure import Figure
 
 from preflearn._utils.errors import counted
 from preflearn._utils.types import Floats
-from preflearn.metrics import Answers, is_less_better
+from preflearn.metrics import METRICS, Answers, named_metric
 from preflearn.report import _plots as plots
-from preflearn.report._glossary import meanings_of, spoken
 
 PLOTTED_ITEMS, MATRIX_ITEMS = 30, 12
 _AUDIT_NOTE = (
     "The model gets as many places in each pool as were filled. An impact ratio is a group's rate over the highest "
-    "rate of a group that is not small. Below 0.8 is a usual sign of adverse impact. A higher one proves no fairness."
+    "rate. Below 0.8 is a usual sign of adverse impact. A higher one proves no fairness."
 )
 
 
@@ -42,16 +41,15 @@ def evaluation_page(
     facts: Mapping[str, Any],
     metrics: pl.DataFrame,
     *,
-    main: str,
-    cautions: Sequence[str],
+    verdict: Sequence[str],
     answers: Answers | None,
     tables: Mapping[str, pl.DataFrame],
     confusion: tuple[Floats, Sequence[str]] | None,
     weights: Mapping[str, float],
 ) -> str:
     note = (
-        "Intervals are about 95%, from resampling the groups or users, or else the rows. The baseline knows nothing of "
-        "the row: it is the model's answers shuffled, or for lists of recommendations the most popular items."
+        "Intervals are about 95%, by groups or users, or else by rows. The baseline is the best rule that needs no "
+        "model, such as a random order, a constant answer or the most popular items."
     )
     shares = metrics.filter(pl.max_horizontal(pl.col("value", "baseline").abs()) <= 1)
     picture = _picture(lambda ax: plots.plot_metrics(shares, ax), len(shares) + 1) if len(shares) else None
@@ -59,7 +57,7 @@ def evaluation_page(
         Section("Metrics", note, picture, metrics, terms=meanings_of(metrics["metric"])),
         *([] if answers is None else _calibration_sections(answers)),
         *(
-            Section(name, _AUDIT_NOTE if "is_small" in rows.columns else "", table=rows)
+            Section(name, _AUDIT_NOTE if "rate_by_model" in rows.columns else "", table=rows)
             for name, rows in tables.items()
         ),
     ]
@@ -71,31 +69,29 @@ def evaluation_page(
     if weights:
         picture = _picture(lambda ax: plots.plot_weights(weights, ax), len(weights))
         sections.append(
-            Section("The largest weights", "Numbers are standardised, except in logits and with --no-scale.", picture)
+            Section(
+                "The largest weights",
+                "Numbers are standardised, except in logits, and where scaling was turned off.",
+                picture,
+            )
         )
-    return _page(
-        title, facts, sections, [_verdict(metrics.filter(pl.col("metric") == main).row(0, named=True)), *cautions]
-    )
+    return _page(title, facts, sections, verdict)
 
 
-def _verdict(row: dict[str, Any]) -> str:
-    name, value, lower, upper, baseline = (row[key] for key in ("metric", "value", "lower", "upper", "baseline"))
-    figure = f"{spoken(name)} is {value:.3f}"
-    if lower is None:
-        return (
-            f"The model's {figure}, against {baseline:.3f} for the baseline. There is too little data for an interval."
-        )
-    opening = "These rows cannot tell the model from the baseline"
-    if not lower <= baseline <= upper:
-        is_better = (value < baseline) == is_less_better(name)
-        opening = "The model beats the baseline" if is_better else "The model is worse than the baseline"
-    return f"{opening}: its {figure} (95%: {lower:.3f} to {upper:.3f}), against {baseline:.3f}."
+def meanings_of(names: Iterable[str]) -> dict[str, str]:
+    """Explain those names that are metrics. Those that differ only in their cut-off or their layers share an entry."""
+    alike: dict[str, list[str]] = {}
+    for name in names:
+        if name.partition("@")[0] in METRICS:
+            metric = named_metric(name)
+            alike.setdefault(metric.meaning + (" Less is better." if metric.sign < 0 else ""), []).append(name)
+    return {", ".join(own): meaning for meaning, own in alike.items()}
 
 
 def _calibration_sections(answers: Answers) -> list[Section]:
     calibration = (
         "Answers are sorted into tenths by their stated chance. On the line, chances can be taken "
-        f"at their word. The mean gap, or expected calibration error, is {answers.calibration_error():.3f}."
+        f"at their word. The mean difference, or expected calibration error, is {answers.calibration_error():.3f}."
     )
     coverage = "The surest answers are taken first. Precision is the share of those taken that are right."
     return [
@@ -141,7 +137,7 @@ def _leader(board: pl.DataFrame) -> list[str]:
 
 def backtest_page(title: str, facts: Mapping[str, Any], results: pl.DataFrame) -> str:
     note, terms = "Each pool is ranked by a model of the pools before it.", meanings_of(results.columns)
-    hits = _picture(lambda ax: plots.plot_backtest(results, ax, metric="top_k_overlap").set(ylabel="hit rate"), 10)
+    hits = _picture(lambda ax: plots.plot_backtest(results, ax, metric="hit_rate").set(ylabel="hit rate"), 10)
     sections = [
         Section("Accuracy over time", note, _picture(lambda ax: plots.plot_backtest(results, ax), 10)),
         Section("The shortlist over time", picture=hits, terms=terms),
@@ -150,9 +146,9 @@ def backtest_page(title: str, facts: Mapping[str, Any], results: pl.DataFrame) -
     latest = tested.tail(max(1, len(tested) // 4))
     verdict = (
         f"From the past alone, the model ordered {facts['cumulative']:.0%} of the pairs rightly (chance gives 50%), "
-        f"and its hit rate was {facts['top_k_overlap']:.0%}. "
+        f"and its hit rate was {facts['hit_rate']:.0%}. "
         f"On the latest {counted(len(latest), 'tested pools')} these were "
-        f"{latest['pairwise_accuracy'].to_numpy().mean():.0%} and {latest['top_k_overlap'].to_numpy().mean():.0%}."
+        f"{latest['pairwise_accuracy'].to_numpy().mean():.0%} and {latest['hit_rate'].to_numpy().mean():.0%}."
     )
     if "experts" in results.columns:
         sections.append(

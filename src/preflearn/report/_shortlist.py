@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from preflearn._utils.errors import counted
-from preflearn.report._glossary import meanings_of
-from preflearn.report._pages import Section, _page
+from preflearn.report._pages import Section, _page, meanings_of
 
 _SHOWN_LISTS, _SHOWN_ROWS = 25, 200
 
@@ -32,7 +31,7 @@ def shortlist_page(title: str, results: pl.DataFrame, list_column: str | None, q
         "because": "The reasons are the features that moved the score most, up or down. "
         "They describe the model, and are no causes.",
     }
-    terms = meanings_of(["top_k_overlap"] if any("hit rate" in line for line in quality) else [])
+    terms = meanings_of(["hit_rate"] if any("hit rate" in line for line in quality) else [])
     if reading := " ".join(note for name, note in notes.items() if name in results.columns):
         sections.append(Section("How to read this", reading, terms=terms))
     facts = {"lists": len(lists), "rows": len(results)}

@@ -1,0 +1,92 @@
+"""What the answers so far say about the items."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy.special import ndtr
+
+from preflearn._utils.items import with_ids
+from preflearn._utils.types import Floats, Ints
+from preflearn.asking._answer_sheet import Answer
+from preflearn.gp import GPObjectRanker, relative_deviations
+from preflearn.io import FileError, Table, item_id_column, item_ids
+from preflearn.preprocessing import NoFeatureError
+from preflearn.tables import Features, encoder_for
+
+_RELEARN_EVERY = 10
+_SAMPLED_ITEMS = 300
+_DRAWS = 2000
+
+
+class ItemUtility:
+    """A Gaussian process over the items of a table. The same answers always give the same model."""
+
+    def __init__(
+        self, items: Table, id_column: str | None, features: Features, goal: str, picture_column: str | None = None
+    ) -> None:
+        if len(items) < 2:
+            raise FileError(items.path, "there is only one item, and nothing to compare it with. Add more rows.")
+        id_column = item_id_column(items, id_column)
+        self.items = items
+        self.ids = item_ids(items, id_column)
+        self.goal = goal
+        try:
+            with warnings.catch_warnings(action="ignore"):  # Names and notes are for the person, not the model.
+                X = encoder_for(features, items, [id_column, picture_column]).fit_transform(items)
+        except NoFeatureError:
+            X = np.zeros((len(items), 1))
+        self._X = with_ids(X, np.arange(len(items)))
+        self._learned: tuple[Sequence[Answer], Any] = ((), None)
+
+    def fit(self, answers: Sequence[Answer]) -> GPObjectRanker | None:
+        if not answers:
+            return None
+        rows = np.array([answer[:3] for answer in answers])
+        count = len(answers) // _RELEARN_EVERY * _RELEARN_EVERY  # Learning the kernel at every answer would be slow.
+        if self._learned[0] != answers[:count]:
+            learner = GPObjectRanker(id_column=-1)
+            kernel = learner.fit(self._X, rows[:count, :2], rows[:count, 2]).kernel_ if count else None
+            self._learned = (answers[:count], kernel)
+        model = GPObjectRanker(self._learned[1], id_column=-1, optimizer=None, standardize=True)
+        return model.fit(self._X, rows[:, :2], rows[:, 2])
+
+    def suggest(
+        self, model: GPObjectRanker, count: int, rows: Ints | None = None, *, repeat: bool = False
+    ) -> list[list[int]]:
+        """Return the most useful pairs among these rows, by default all, each with its favourite first."""
+        rows = np.arange(len(self.ids)) if rows is None else rows
+        return rows[model.suggest_pairs(self._X[rows], count, goal=self.goal, repeat=repeat)].tolist()
+
+    def sample(self, model: GPObjectRanker, rng: np.random.Generator) -> Ints:
+        """Return few enough rows to work on quickly: the most promising if the goal is the best, or else any."""
+        if self.goal == "best":
+            mean, deviation = model.predict(self._X, return_std=True)
+            return np.argsort(-mean - 2 * deviation, kind="stable")[:_SAMPLED_ITEMS]
+        return rng.permutation(len(self.ids))[:_SAMPLED_ITEMS]
+
+    def leaders(self, model: GPObjectRanker, count: int) -> pl.DataFrame:
+        """Return the best items. Scores and deviations are relative to the average item."""
+        scores: Floats = model.predict(self._X)
+        best = np.argsort(-scores, kind="stable")[:count]
+        return pl.DataFrame(
+            {
+                "rank": np.arange(1, len(best) + 1),
+                "item": [self.ids[row] for row in best],
+                "score": scores[best] - scores.mean(),
+                "deviation": relative_deviations(model, self._X[best], self._X),
+            }
+        )
+
+    def certainty(self, model: GPObjectRanker) -> float:
+        """Return the chance that the leader is the best, or the expected share of pairs that are ordered rightly."""
+        rng = np.random.default_rng(0)
+        mean, covariance = model.predict(self._X[self.sample(model, rng)], return_cov=True)
+        if self.goal == "best":
+            draws = rng.multivariate_normal(mean, covariance, _DRAWS, check_valid="ignore", method="eigh")
+            return float(np.mean(draws.argmax(axis=1) == mean.argmax()))
+        first, second = np.triu_indices(len(mean), 1)
+        variance = covariance[first, first] + covariance[second, second] - 2 * covariance[first, second]
+        return float(ndtr(np.abs(mean[first] - mean[second]) / np.sqrt(np.maximum(variance, 1e-12))).mean())

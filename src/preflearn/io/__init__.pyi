@@ -1,0 +1,40 @@
+from ._aligned import aligned as aligned, printable as printable
+from ._ballots import rank_columns as rank_columns, read_ballots as read_ballots
+from ._cells import nested_text as nested_text, without_missing as without_missing
+from ._comparisons import (
+    NO_WINNER as NO_WINNER,
+    Comparisons as Comparisons,
+    comparison_sides as comparison_sides,
+    read_comparisons as read_comparisons,
+    read_margins as read_margins,
+    read_outcomes as read_outcomes,
+    read_pairs as read_pairs,
+)
+from ._data import Data as Data, as_table as as_table, paths_of as paths_of, stacked_tables as stacked_tables
+from ._files import (
+    FileError as FileError,
+    PathLike as PathLike,
+    UnsettledError as UnsettledError,
+    read_text as read_text,
+    refuse_url as refuse_url,
+)
+from ._frames import to_pandas as to_pandas
+from ._items import item_id_column as item_id_column, item_ids as item_ids, item_pairs as item_pairs
+from ._lists import likely_mark as likely_mark, split_cells as split_cells, written_orderings as written_orderings
+from ._locks import updating as updating
+from ._names import as_written as as_written, listed as listed, name_key as name_key, warn_of_case as warn_of_case
+from ._options import Reading as Reading
+from ._parquet import Piece as Piece, pieces_of as pieces_of
+from ._preflib import Rankings as Rankings, read_preflib as read_preflib, write_preflib as write_preflib
+from ._reading import joined_table as joined_table, read_in_parts as read_in_parts, read_table as read_table
+from ._source import Source as Source
+from ._svmlight import MAX_LABELS as MAX_LABELS, SvmlightData as SvmlightData, read_svmlight as read_svmlight
+from ._svmlight_writer import write_svmlight as write_svmlight
+from ._table import Table as Table
+from ._trec import (
+    format_trec_run as format_trec_run,
+    read_qrels as read_qrels,
+    read_trec_run as read_trec_run,
+    write_trec_run as write_trec_run,
+)
+from ._writing import as_csv as as_csv, replacing as replacing, write_bytes as write_bytes, write_table as write_table

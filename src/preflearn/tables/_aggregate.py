@@ -1,0 +1,130 @@
+"""Combining many rankings into one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import polars as pl
+
+from preflearn import consensus, report
+from preflearn._utils.errors import InputError
+from preflearn._utils.options import Column, Columns, Options, Value
+from preflearn._utils.types import Floats
+from preflearn.io import Data, Rankings, Reading, as_table, read_ballots
+from preflearn.tables._best_worst import best_worst_table
+from preflearn.tables._result import Result, listed_facts
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Aggregating(Options):
+    """The options of `aggregate`."""
+
+    common = ("method", "intervals", "unranked", "layout", "weight", "ignore")
+
+    method: Literal["kemeny", "borda", "copeland", "bucket-order", "plackett-luce", "mallows"] | None = None
+    """By default kemeny."""
+    intervals: bool = False
+    """For plackett-luce: add 95% intervals."""
+    unranked: Literal["unseen", "last"] = "unseen"
+    """An item that a ranking leaves out was not seen, which is the default, or is last."""
+    layout: Literal["ranks", "orderings", "best-worst"] | None = None
+    """A column per item, per place, or per item shown."""
+    weight: Column = None
+    """How many voters each row stands for."""
+    person: Column = None
+    """For best-worst: who answered."""
+    ignore: Columns = ()
+    """Leave out a column, or a pattern."""
+    columns: Columns = ()
+    """Use only these columns, such as 'Chair*'."""
+    time_limit: Annotated[float, Value("SECONDS", least=0)] = 60.0
+    """For kemeny, bucket-order and mallows: how long to search. By default 60."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Consensus(Result):
+    """The items, best first."""
+
+    _points: Callable[[list[str]], Floats] | None = None
+
+    def page(self, title: str = "Consensus") -> str:
+        """Return a self-contained HTML page."""
+        points = None if self._points is None else self._points(self.rows["item"].to_list()[: report.MATRIX_ITEMS])
+        return report.ranking_page(title, self.facts, self.rows, points)
+
+
+def aggregate(data: Data, *, reading: Reading | None = None, **options: Any) -> Consensus:
+    """Combine rankings, from a table or a PrefLib file. The options are those of `Aggregating`."""
+    request = Aggregating(**options)
+    reading = reading or Reading()
+    is_of_pandas = type(data).__module__.startswith("pandas")
+    if request.layout == "best-worst":
+        if request.given("method", "unranked") or reading.joined_by is not None:
+            raise InputError("`layout='best-worst'` has a model of its own. Drop `method`, `unranked` and `joined_by`.")
+        table = as_table(data, reading)
+        rows, facts = best_worst_table(table, request.weight, request.person, request.ignore, request.columns)
+        return Consensus(rows=rows, facts=facts, notes=[listed_facts(facts)], is_of_pandas=is_of_pandas)
+    if request.person is not None:
+        raise InputError("`person` needs `layout='best-worst'`. Add that, or drop it.")
+    if request.intervals and request.method != "plackett-luce":
+        raise InputError("`intervals` needs `method='plackett-luce'`. Add that, or drop it.")
+    ballots = read_ballots(data, reading, request.layout, request.weight, request.ignore, request.columns)
+    method = request.method or "kemeny"
+    rows, facts = _consensus_table(ballots, method, request.unranked, request.time_limit, request.intervals)
+    notes = [listed_facts(facts)]
+    if request.unranked == "unseen" and np.isnan(ballots.ranks).any():
+        notes.append(
+            "Items that a ranking leaves out count as not seen. If they are its worst, pass `unranked='last'`."
+        )
+    points = partial(_points, ballots, request.unranked)
+    return Consensus(rows=rows, facts=facts, notes=notes, is_of_pandas=is_of_pandas, _points=points)
+
+
+def _consensus_table(
+    ballots: Rankings, method: str, unranked: str, time_limit: float, intervals: bool
+) -> tuple[pl.DataFrame, dict[str, Any]]:
+    """Return the items best first, and facts about the result."""
+    Y = ballots.ranks
+    weight = ballots.weight
+    scores = None
+    facts: dict[str, Any] = {"method": method, "voters": _tidy(weight.sum()), "items": len(ballots.items)}
+    bounds: dict[str, Floats] = {}
+    if method == "plackett-luce":
+        model = consensus.PlackettLuce(unranked=unranked).fit(Y, weight, items=ballots.items)
+        scores = model.scores_
+        ranks = consensus.shared_ranks(scores.round(8))
+        facts["log_likelihood"] = _tidy(model.log_likelihood_)
+        if intervals:
+            bounds = consensus.plackett_luce_bounds(model, Y, weight)
+    elif method == "mallows":
+        mallows = consensus.Mallows(unranked=unranked, time_limit=time_limit).fit(Y, weight)
+        ranks = mallows.center_
+        facts |= {"concentration": _tidy(mallows.concentration_), "log_likelihood": _tidy(mallows.log_likelihood_)}
+    elif method in ("borda", "copeland"):
+        found = getattr(consensus, method)(Y, weight, unranked=unranked)
+        ranks = found.ranks
+        scores = found.scores
+    else:
+        found = getattr(consensus, method.replace("-", "_"))(Y, weight, unranked=unranked, time_limit=time_limit)
+        ranks = found.ranks
+        facts |= {
+            "distance": _tidy(found.distance),
+            "lower_bound": _tidy(found.lower_bound),
+            "is_optimal": found.is_optimal,
+        }
+    columns: dict[str, Any] = {"rank": ranks, "item": ballots.items} | ({} if scores is None else {"score": scores})
+    return pl.DataFrame(columns | bounds).sort("rank", maintain_order=True), facts
+
+
+def _tidy(value: float) -> float:
+    return int(value) if value % 1 == 0 else round(float(value), 6)
+
+
+def _points(ballots: Rankings, unranked: str, names: list[str]) -> Floats:
+    """Return how often each of these items is ranked above each other, ties counting half."""
+    whole = consensus.Profile.of(ballots.ranks, ballots.weight, unranked)
+    profile = consensus.Profile(whole.ranks[:, [ballots.items.index(name) for name in names]], whole.weight)
+    wins = profile.wins()
+    return (profile.meetings() + wins - wins.T) / 2

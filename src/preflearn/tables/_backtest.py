@@ -1,0 +1,61 @@
+"""Replaying history: test on each pool, then train on it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from preflearn import model_selection, report
+from preflearn._utils.errors import InputError
+from preflearn.io import Data, Reading, as_table
+from preflearn.tables._fitting import configured
+from preflearn.tables._model import TableModel
+from preflearn.tables._result import Result
+from preflearn.tables.problems._rank import Rank
+from preflearn.targets import Groups
+
+_METRICS = ("hit_rate", "ndcg@10")
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Backtest(Result):
+    """A row per pool, with how well a model of the pools before it ranked it."""
+
+    def page(self, title: str = "Backtest") -> str:
+        """Return a self-contained HTML page."""
+        return report.backtest_page(title, self.facts, self.rows)
+
+
+def backtest(model: TableModel, data: Data) -> Backtest:
+    """Rank each pool with a model of the pools before it, in the order of their times, or else of the rows.
+
+    The model gives the recipe, for a `Rank` or `Select` problem, and need not be fitted. "auto" chooses anew as the
+    past grows; no other kind is tuned. Features are scaled by the first fifth of the pools, so the future stays unseen.
+    """
+    if not isinstance(model.problem, Rank) or model.problem.single_group:
+        raise InputError("A backtest needs pools. Use a Rank or Select problem with a group.")
+    recipe = model._recipe()
+    if others := recipe.search.given("cv", "time_limit", "baseline", "for_format", "metric"):
+        raise InputError(f"`{min(others)}` does not apply to a backtest. Leave it out.")
+    table = as_table(data, model.reading or Reading())
+    problem = model.problem.resolved(table, recipe.features)
+    examples = problem.examples(table)
+    order = problem.in_order_of_time(examples.table)
+    groups = examples.options["groups"][order]
+    pools = Groups.of(groups, len(groups)).rows_in_order()
+    early = examples.take(np.sort(order[np.concatenate(pools[: 1 + len(pools) // 5])]))
+    encoder = problem.encoder(early, recipe).fit(early.table)
+    kind = problem.kind(recipe)
+    estimator: Any = configured(problem.unfitted(recipe, kind), kind, recipe, encoder)
+    if problem.committee:
+        estimator = problem.committee_of(estimator)
+    X = encoder.transform(examples.table)[order]
+    rows = model_selection.backtest(estimator, X, examples.y[order], groups, metrics=_METRICS, autotune=kind == "auto")
+    if problem.time is not None:
+        first_rows = order[[pool[0] for pool in pools]]
+        rows = rows.insert_column(1, examples.table.text(problem.time)[first_rows].alias("time"))
+    facts: dict[str, Any] = {"pools": len(rows), "tested": rows["pairwise_accuracy"].count()}
+    facts |= {"cumulative": rows["cumulative"][-1]} | rows.select(pl.col(_METRICS).mean()).row(0, named=True)
+    note = "{pools} pools, {tested} tested, mean pairwise accuracy {cumulative:.4f}, hit rate {hit_rate:.4f}"
+    return Backtest(rows=rows, facts=facts, notes=[note.format(**facts)], is_of_pandas=table.origin == "pandas")

@@ -1,0 +1,95 @@
+"""A model, measured on rows whose answers are known."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import polars as pl
+
+from preflearn import report
+from preflearn._utils.errors import InputError, counted
+from preflearn._utils.progress import report_progress
+from preflearn.tables._audit import Audit
+from preflearn.tables._measures import Measures
+from preflearn.tables._result import Result
+from preflearn.tables._verdict import Verdict
+
+
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Evaluation(Result):
+    """The result of `TableModel.evaluate`."""
+
+    task: str
+    counts: dict[str, int]
+    metrics: dict[str, float]
+    """Each metric's value, by its name."""
+    verdict: Verdict | None
+    """The main metric with its interval, set against the baseline and any columns."""
+    audit: pl.DataFrame | None
+    """The selection rates, if an audit was asked for."""
+    cautions: Sequence[str] = ()
+    _measures: Measures
+    _weights: Callable[[], dict[str, float]] = dict
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what the command prints as JSON."""
+        measures = self._measures
+        found: dict[str, Any] = {"task": self.task, "counts": self.counts, "metrics": self.metrics}
+        if self.verdict is not None:
+            found["verdict"] = asdict(self.verdict) | {"lines": self.verdict.lines()}
+        if self.audit is not None:
+            found["audit"] = self.audit.to_dicts()
+        if measures.answers is not None:
+            found["calibration_error"] = measures.answers.calibration_error()
+        for name, own in {**measures.rule_metrics, **measures.rivals}.items():
+            found[name.strip('"')] = {metric: measures.value(own[metric]) for metric in self.metrics if metric in own}
+        return found
+
+    def by_unit(self) -> pl.DataFrame:
+        """Return the metrics of each query, user or row."""
+        units = self._measures.by_unit()
+        if units.width == 1:
+            raise InputError("None of these metrics has a value per query or row. Use predict for the answers.")
+        return units
+
+    def intervals(self) -> pl.DataFrame:
+        """Return each metric's value, its 95% interval, and the value of its baseline."""
+        measures = self._measures
+        rows = []
+        for done, (name, value) in enumerate(self.metrics.items()):
+            report_progress("Intervals", done / len(self.metrics), name)
+            rule = measures.baseline(name)
+            rows.append((name, value, *(measures.interval(name) or (None, None)), rule and measures.value(rule[1])))
+        schema = {"metric": pl.String} | dict.fromkeys(("value", "lower", "upper", "baseline"), pl.Float64)
+        return pl.DataFrame(rows, schema=schema, orient="row")
+
+    def page(self, title: str = "Evaluation") -> str:
+        """Return a self-contained HTML page."""
+        tables = {} if self.audit is None else {"Selection rates": self.audit}
+        return report.evaluation_page(
+            title,
+            {"task": self.task} | self.counts,
+            self.intervals(),
+            verdict=[*self.notes[1:], *self.cautions],
+            answers=self._measures.answers,
+            tables=tables | self._measures.tables(),
+            confusion=self._measures.confusion,
+            weights=self._weights(),
+        )
+
+
+def evaluation_of(task: str, measures: Measures, audit: Audit | None = None, **details: Any) -> Evaluation:
+    values = {name: measures.value(metric) for name, metric in measures.metrics.items()}
+    verdict = measures.verdict("these rows") if values else None
+    counts = ", ".join(counted(count, name.replace("_", " ")) for name, count in measures.counts.items())
+    return Evaluation(
+        rows=pl.DataFrame({"metric": list(values), "value": list(values.values())}),
+        notes=[counts, *(verdict.lines() if verdict else ()), *measures.notes, *(audit.notes if audit else ())],
+        task=task,
+        counts=measures.counts,
+        metrics=values,
+        verdict=verdict,
+        audit=audit.rates if audit else None,
+        _measures=measures,
+        **details,
+    )

@@ -1,0 +1,243 @@
+"""The tasks whose rows have features, and whose estimator is a margin machine or a Gaussian process."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import polars as pl
+from sklearn.base import clone
+
+from preflearn import estimators, metrics
+from preflearn._utils.errors import InputError, counted
+from preflearn._utils.sample import Sample
+from preflearn._utils.types import Array, Floats, Ints, Matrix
+from preflearn.io import Table, listed
+from preflearn.preprocessing import TableEncoder
+from preflearn.tables._encoding import encoder_for, left_out
+from preflearn.tables._examples import Examples
+from preflearn.tables._features import Features
+from preflearn.tables._problem import Problem, beside, row_numbers
+from preflearn.tables._recipe import KINDS, Cluster, Recipe, Search
+from preflearn.tables._requests import Measuring, Predicting
+from preflearn.tables._roles import id_columns
+from preflearn.tables._trained import Trained, compared_kinds
+from preflearn.targets import Groups
+
+if TYPE_CHECKING:
+    from preflearn.tables._held_out import Folds
+    from preflearn.tables._measures import Measures
+
+
+class Results(NamedTuple):
+    """What a model says of some rows."""
+
+    columns: dict[str, Any]
+    rows: Ints | None = None
+    """The input row of each result, unless there is one result per row."""
+    labels: Ints | None = None
+    """The score that each result is about, unless that is its row's best."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class FeatureProblem(Problem):
+    """It says what the examples are, and how to read and measure answers. All such problems are trained alike."""
+
+    kinds: ClassVar[tuple[str, ...]] = ("auto", "linear", "kernel", "trees")
+    takes: ClassVar[tuple[str, ...]] = (
+        *Search.types(),
+        *Features.types(),
+        *Cluster.types(),
+        *KINDS["kernel"],
+        *KINDS["trees"],
+        "valid",
+    )
+    answers_to: ClassVar[tuple[str, ...]] = ("top", "sort", "explain", "probabilities", "accept", "metric")
+
+    headline: ClassVar[str] = "accuracy"
+    """The metric that sums a model up."""
+    tuned_losses: ClassVar[tuple[str, ...] | None] = None
+    """Those that a linear or kernel model chooses from. By default the estimator's own serves."""
+    passed_on: ClassVar[tuple[str, ...]] = ()
+    """The options that are parameters of the estimator."""
+
+    other_ids_: Sequence[str] = ()
+    """Further columns of ids, which are no features."""
+    found_: Sequence[str] = ()
+    """The roles whose columns were found by their cells."""
+
+    @abstractmethod
+    def examples(self, table: Table) -> Examples: ...
+
+    @abstractmethod
+    def estimator(self, kind: str | None) -> Any:
+        """Return the unfitted estimator for a kind of model."""
+
+    @abstractmethod
+    def results(self, estimator: Any, X: Matrix, table: Table, request: Predicting) -> Results: ...
+
+    @abstractmethod
+    def measure(self, estimator: Any, X: Matrix, examples: Examples, request: Measuring) -> "Measures": ...
+
+    def kind(self, recipe: Recipe) -> str | None:
+        return recipe.kind(self.kinds)
+
+    def unfitted(self, recipe: Recipe, kind: str | None) -> Any:
+        """Return the task's estimator or the user's own, with this problem's options."""
+        estimator = self.estimator(kind) if recipe.estimator is None else clone(recipe.estimator)
+        if type(estimator).__name__ not in self.estimators:
+            name = type(estimator).__name__
+            raise InputError(f"The task {self.task} takes no {name}. Use one of {', '.join(self.estimators)}.")
+        parameters = {name: value for name, value in self.given().items() if name in self.passed_on}
+        if unknown := parameters.keys() - estimator.get_params().keys():
+            raise InputError(f"`{min(unknown)}` does not apply to this kind of model. Leave it out.")
+        return estimator.set_params(**parameters)
+
+    def plain_estimator(self) -> Any:
+        """Return a linear model that needs no tuning, for the rival of one column."""
+        return self.unfitted(Recipe(), "linear").set_params(loss="squared_hinge")
+
+    def order_of_rows(self, examples: Examples) -> Ints | None:
+        """Return the order to train in, if it matters."""
+        return None
+
+    def folds(self, examples: Examples, order: Ints, n_folds: int | None, ids: Any) -> "Folds":
+        from preflearn.tables._held_out import hold_out
+
+        return hold_out(examples, order, n_folds, self.find(examples.table, "time"), ids)
+
+    def fit(self, estimator: Any, kind: str | None, recipe: Recipe, sample: Sample, splits: Any) -> Any:
+        from preflearn.tables._fitting import fit_and_test
+
+        reported = recipe.search.metric or self.searched_metric()
+        return fit_and_test(estimator, kind, recipe, sample, splits, reported=reported, losses=self.tuned_losses)
+
+    def encoder(self, examples: Examples, recipe: Recipe) -> TableEncoder:
+        """Return the unfitted encoder."""
+        table = examples.feature_rows
+        baseline = recipe.search.baseline and table.require(recipe.search.baseline)
+        return encoder_for(recipe.features, table, [*self.reserved(recipe.features, table), baseline])
+
+    def reserved(self, features: Features, table: Table) -> list[str]:
+        """Return the columns that are no features. A group, id or time may be one too, if the user says so."""
+        both = set(table.expand(*features.category)) & {getattr(self, role, None) for role in ("id", "group", "time")}
+        return [name for name in (*self.role_columns(), *self.other_ids_) if name not in both]
+
+    def role_columns(self) -> list[str]:
+        return [name for role in self.roles() if (name := getattr(self, role)) is not None]
+
+    def free_columns(self, table: Table, features: Features) -> list[str]:
+        """Return the columns of which the user has said nothing."""
+        if table.matrix is not None:
+            return []
+        named = table.expand(*features.text, *features.category, *features.match)
+        exactly = [table.find(name.strip()) for pattern in features.columns for name in pattern.split(",")]
+        taken = {*self.role_columns(), *self.other_ids_, *left_out(features, table), *named, *exactly}
+        return [name for name in table.columns if name not in taken and name not in table.roles.get("categories", ())]
+
+    def with_ids_of(self, table: Table, features: Features) -> Self:
+        """Find the columns of ids. The finest names the rows, unless one does already."""
+        ids = id_columns(table, self.free_columns(table, features))
+        if ids and getattr(self, "id", "") is None:
+            return replace(self, **{"id": ids[0]}, other_ids_=ids[1:], found_=[*self.found_, "id"])
+        return replace(self, other_ids_=ids)
+
+    def searched_metric(self) -> Any:
+        """Return the headline as a search takes it."""
+        return self.headline
+
+    def required_rows(self, table: Table) -> Ints:
+        """Return the rows that a sample must include to show all the labels."""
+        return np.zeros(0, dtype=np.int64)
+
+    def predict_table(self, trained: Trained, table: Table, request: Predicting) -> pl.DataFrame:
+        estimator = trained.estimator
+        X = trained.features(table)
+        found = self.results(estimator, X, table, request)
+        rows = np.arange(len(table)) if found.rows is None else found.rows
+        columns = dict(found.columns)
+        if request.wants_chances:
+            columns |= self.chance_columns(estimator, X, table, found, request)
+        if request.explain is not None:
+            require_reasons(estimator, "explain")
+            names = trained.feature_names()
+            reasons = estimators.explain(estimator, X[rows], label=found.labels, k=request.explain, feature_names=names)
+            columns["because"] = [", ".join(f"{name} {term:+.3f}" for name, term in row) for row in reasons]
+        carried = self.result_ids(table)
+        if found.rows is not None:
+            carried = {name: column[rows] for name, column in (carried or {"row": row_numbers(table)}).items()}
+        return beside(carried, columns)
+
+    def result_ids(self, table: Table) -> dict[str, pl.Series]:
+        return self.carried_columns(table, "group", "id")
+
+    @abstractmethod
+    def chance_columns(
+        self, estimator: Any, X: Matrix, table: Table, found: Results, request: Predicting
+    ) -> dict[str, Any]: ...
+
+    def evaluate(self, trained: Trained, table: Table, request: Measuring) -> "Measures":
+        from preflearn.tables._fingerprints import row_fingerprints
+
+        examples = self.examples(table)
+        X = trained.features(examples.feature_rows)
+        found = self.measure(trained.estimator, X, examples, request)
+        if trained.table_encoder is not None and examples.items is None:
+            found = replace(found, fingerprints=row_fingerprints(X))
+        if (column := trained.training.single_column) is not None:
+            alone = self.measure(column.estimator, X[:, column.features], examples, request)
+            found = replace(found, rivals={f"the column {column.name!r} alone": alone.metrics})
+        if trained.recipe.search.metric is not None:
+            found = replace(found, main=metrics.full_name(trained.recipe.search.metric))
+        baseline = examples.feature_rows.find(trained.recipe.search.baseline)
+        return found if baseline is None else found.with_column(baseline)
+
+    def describe(self, trained: Trained) -> str:
+        columns = {role: np.atleast_1d(names) for role in ("target", "group") if (names := getattr(self, role, None))}
+        facts = [f"{role} {listed(names, 4)}" for role, names in columns.items()]
+        facts.append(counted(trained.estimator.n_features_in_, "features"))
+        return ", ".join([*facts, describe_estimator(trained.estimator)])
+
+    def notes(self, trained: Trained) -> list[str]:
+        ids = [*(getattr(self, role) for role in self.found_ if role == "id"), *self.other_ids_]
+        notes = [f"Taken for ids, and so no features: {listed(ids)}. To learn from one, pass it to `category`."]
+        return notes if ids else []
+
+
+def describe_estimator(estimator: Any) -> str:
+    if hasattr(estimator, "log_evidence_"):
+        return f"kernel {estimator.kernel_}, log evidence {estimator.log_evidence_:.2f}"
+    if not isinstance(estimator, estimators.MarginMachine):
+        return f"a {type(estimator).__name__}"
+    if (search := compared_kinds(estimator)) is not None:
+        chosen = search.filter("chosen").row(0, named=True)
+        return f"{chosen['model']} ({chosen['detail']}) with the {chosen['loss']} loss"
+    if estimator.scorer is not None:
+        return f"{counted(estimator.n_iter_, 'rounds')} of trees"
+    facts = [f"C={estimator.C:g}"]
+    if hasattr(estimator, "gamma_"):
+        facts.append(f"gamma={estimator.gamma_:.3g}")
+    if estimator.duality_gap_ is not None:
+        facts.append(f"duality gap {estimator.duality_gap_:.1e}")
+    return ", ".join(facts)
+
+
+def require_reasons(estimator: Any, option: str) -> None:
+    if not estimators.is_explainable(estimator):
+        raise InputError(
+            f"The scores of this {type(estimator).__name__} have no part per feature. "
+            f"Leave out `{option}`, or train without `model='gp'` and `committee`."
+        )
+
+
+def ranked_results(scores: Floats, groups: Array | None, top: int | None) -> Results:
+    """Rank rows within their lists. With `top`, keep the lists in their order, each best first."""
+    lists = Groups.of(groups, len(scores))
+    ranks = lists.ranks(scores)
+    if top is None:
+        return Results({"score": scores, "rank": ranks})
+    rows = np.flatnonzero(ranks <= top)
+    first_rows = np.unique(lists.codes, return_index=True)[1]
+    rows = rows[np.lexsort((ranks[rows], first_rows[lists.codes[rows]]))]
+    return Results({"score": scores[rows], "rank": ranks[rows]}, rows)

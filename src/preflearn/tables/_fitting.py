@@ -1,0 +1,88 @@
+"""From a recipe to a fitted estimator, with the models of its folds."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from preflearn import model_selection, scorers
+from preflearn._utils.errors import InputError
+from preflearn._utils.sample import Sample
+from preflearn.io import listed, name_key
+from preflearn.preprocessing import TableEncoder
+from preflearn.tables._held_out import Splits
+from preflearn.tables._recipe import KINDS_BY_FORMAT, Hyperparameters, Recipe
+
+
+def configured(estimator: Any, kind: str | None, recipe: Recipe, encoder: TableEncoder) -> Any:
+    """Give an estimator the recipe's hyperparameters."""
+    settings = recipe.hyperparameters
+    _check_format(recipe, kind)
+    parameters = settings.parameters()
+    if kind == "kernel":
+        parameters.setdefault("kernel", "rbf")
+    if kind == "trees" or settings.increasing or settings.decreasing:
+        parameters["scorer"] = scorers.Trees(settings.trees, monotone=_directions(settings, encoder))
+    return estimator.set_params(**parameters)
+
+
+def fit_and_test(
+    estimator: Any,
+    kind: str | None,
+    recipe: Recipe,
+    sample: Sample,
+    splits: Splits | None,
+    *,
+    reported: Any,
+    losses: Sequence[str] | None,
+) -> "model_selection.Tested":
+    """Search as the kind says: among kinds, for C unless it is given, or not at all."""
+    search = recipe.search
+    settings = recipe.hyperparameters
+    tunes_c = kind in ("linear", "kernel") and settings.C is None
+    chooses = kind == "auto" or tunes_c or (kind == "trees" and settings.trees is None)
+    if search.metric is not None:
+        model_selection.get_scorer(search.metric).check(estimator)
+    if search.cv == 0:
+        if chooses or search.metric is not None:
+            raise InputError(
+                "With `cv=0` nothing can be tuned or measured. Pass `C` or `trees` alone, or leave it out."
+            )
+        return model_selection.Tested(estimator.fit(sample.X, sample.y, **sample.options), [], 0.0)
+    if splits and not chooses and kind != "linear" and search.cv is None:
+        splits = splits[-1:]  # Each fold would cost another slow fit.
+    return model_selection.fit_and_test(
+        estimator,
+        sample,
+        search.cv if splits is None else splits,
+        search="auto" if kind == "auto" else "C" if tunes_c else None,
+        scoring=search.metric,
+        reported=reported,
+        losses=None if settings.loss or kind == "auto" else losses,
+        kinds=KINDS_BY_FORMAT.get(search.for_format or ""),
+        time_limit=search.time_limit,
+    )
+
+
+def _check_format(recipe: Recipe, kind: str | None) -> None:
+    wanted = recipe.search.for_format
+    if wanted is None:
+        return
+    if recipe.features.given("text", "match"):
+        raise InputError("No format can read text. Leave out `for_format`, or `text` and `match`.")
+    kind = "trees" if recipe.hyperparameters.given("increasing", "decreasing") else kind
+    if kind not in ("auto", *KINDS_BY_FORMAT[wanted]):
+        raise InputError(f"The format {wanted} cannot express this kind of model. Leave the kind to `for_format`.")
+
+
+def _directions(settings: Hyperparameters, encoder: TableEncoder) -> dict[int, int] | None:
+    numbers = list(encoder.get_feature_names_out()[: len(encoder.means_)])
+    column_of = {name_key(name): column for column, name in enumerate(numbers)}
+    directions: dict[int, int] = {}
+    for names, direction in ((settings.increasing, 1), (settings.decreasing, -1)):
+        for name in names:
+            if name_key(name) not in column_of:
+                raise InputError(
+                    f"{name!r} is no feature of numbers, so it has no direction. Those are {listed(numbers)}."
+                )
+            if directions.setdefault(column_of[name_key(name)], direction) != direction:
+                raise InputError(f"{name!r} is both `increasing` and `decreasing`. Drop one.")
+    return directions or None

@@ -1,0 +1,250 @@
+"""A model's answers beside the true ones, ready to be measured on any resample.
+
+A *unit* is what has a value of its own: a list, a user, a comparison or a row. Units of one *cluster* are resampled
+together.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from preflearn import metrics, model_selection
+from preflearn._utils.errors import InputError, NoPreferenceError
+from preflearn._utils.types import Array, Floats, Ints
+from preflearn.metrics import Answers
+from preflearn.tables._verdict import Rival, Verdict, holm
+from preflearn.targets import Groups
+
+Metric = Callable[[Ints], float]
+"""Takes the numbers of some units, with repeats, and measures those."""
+Metrics = dict[str, Metric]
+_FEWEST_CLUSTERS = 3
+
+
+@dataclass(frozen=True)
+class Mean:
+    """The mean of a value per unit. NaN is left out."""
+
+    values: Floats
+    weights: Array | None = None
+
+    @classmethod
+    def by_id(cls, values: Mapping[object, float], ids: Array, weights: Array | None = None) -> Self:
+        return cls(np.array([values.get(one, np.nan) for one in ids.tolist()]), weights)
+
+    @classmethod
+    def of_cells(cls, cells: Floats, weights: Array | None = None) -> Self:
+        """Take a value per row, or one per row and target."""
+        if cells.ndim == 1:
+            return cls(cells, weights)
+        counts = np.sum(~np.isnan(cells), axis=1)
+        values = np.nansum(cells, axis=1) / np.where(counts, counts, np.nan)
+        return cls(values, counts if weights is None else counts * weights)
+
+    @cached_property
+    def shares(self) -> Floats:
+        """How much each unit counts."""
+        return ~np.isnan(self.values) * (1.0 if self.weights is None else self.weights)
+
+    def __call__(self, units: Ints) -> float:
+        shares = self.shares[units]
+        if not shares.any():
+            raise NoPreferenceError("No row or group has a preference to measure. Check the target and the groups.")
+        return float(np.nansum(self.values[units] * shares) / shares.sum())
+
+    def influences(self) -> Floats:
+        """Return what each unit adds to the mean's error."""
+        deviations = np.nan_to_num(self.values - self(np.arange(len(self.values))))
+        return deviations * self.shares / self.shares.sum()
+
+
+def on_rows(measure: Callable[..., float], *arrays: Array, weights: Floats | None = None) -> Metric:
+    if weights is None:
+        return lambda rows: float(measure(*(array[rows] for array in arrays)))
+    return lambda rows: float(measure(*(array[rows] for array in arrays), sample_weight=weights[rows]))
+
+
+def best_of(rules: Iterable[Metrics], n_units: int) -> Metrics:
+    """Return, for each metric, that of the rule that does best by it."""
+    best: dict[str, tuple[float, Metric]] = {}
+    for rule in rules:
+        for name, metric in rule.items():
+            merit = metrics.named_metric(name).sign * metric(np.arange(n_units))
+            if name not in best or merit > best[name][0]:
+                best[name] = merit, metric
+    return {name: metric for name, (_, metric) in best.items()}
+
+
+@dataclass(frozen=True)
+class Measures:
+    counts: dict[str, int]
+    n_units: int
+    metrics: Metrics
+    rules: Callable[[], dict[str, Metrics]] = dict
+    """The same metrics of rules that need no model, by names that complete "against 0.5 for"."""
+    of_column: Callable[[str], Metrics] | None = None
+    """The same metrics of the scores or answers in a column."""
+    clusters: Array | None = None
+    """An id per unit. By default each is a cluster of its own."""
+    main: str | None = None
+    """The metric that a verdict goes by. By default the first."""
+    without_interval: Sequence[str] = ()
+    ids: pl.Series | None = None
+    """A name for each unit."""
+    answers: Answers | None = None
+    tables: Callable[[], dict[str, pl.DataFrame]] = dict
+    """Where the model goes wrong, by titles."""
+    confusion: tuple[Floats, list[str]] | None = None
+    rivals: Mapping[str, Metrics] = field(default_factory=dict)
+    """Columns that the model is set against."""
+    fingerprints: Array | None = None
+    """A number per row, by which a training row is known again."""
+    notes: Sequence[str] = ()
+
+    @property
+    def main_metric(self) -> str:
+        return self.main if self.main in self.metrics else next(iter(self.metrics))
+
+    def value(self, metric: Metric) -> float:
+        return metric(np.arange(self.n_units))
+
+    def only(self, metric: str | None) -> Self:
+        kept = {name: one for name, one in self.metrics.items() if metric in (None, name, name.partition("@")[0])}
+        if not kept:
+            raise InputError(f"The metric {metric} does not apply here. Use one of {', '.join(self.metrics)}.")
+        return replace(self, metrics=kept)
+
+    def with_column(self, name: str) -> Self:
+        if self.of_column is None:
+            raise InputError(f"This task's answers do not fit in one column, such as {name!r}. Compare two models.")
+        return replace(self, rivals={**self.rivals, f"the column {name!r}": self.of_column(name)})
+
+    @cached_property
+    def rule_metrics(self) -> dict[str, Metrics]:
+        return self.rules()
+
+    def baseline(self, name: str) -> tuple[str, Metric] | None:
+        """Return the best rule by this metric."""
+        found = [(rule, own[name]) for rule, own in self.rule_metrics.items() if name in own]
+        return max(found, key=lambda rule: metrics.named_metric(name).sign * self.value(rule[1]), default=None)
+
+    def unit_names(self) -> pl.Series:
+        return pl.Series("unit", np.arange(1, self.n_units + 1)) if self.ids is None else self.ids
+
+    def by_unit(self) -> pl.DataFrame:
+        """Return the metrics that have a value for each query or row, beside its name."""
+        means = {name: one for name, one in self.metrics.items() if isinstance(one, Mean)}
+        columns = [pl.Series(name, one.values * 1.0, nan_to_null=True) for name, one in means.items()]
+        return pl.DataFrame([self.unit_names(), *columns])
+
+    def interval(self, name: str) -> tuple[float, float] | None:
+        """Return the 95% interval of one of the model's metrics."""
+        metric = self.metrics[name]
+        if name in self.without_interval:
+            return None
+        if not isinstance(metric, Mean):
+            return model_selection.bootstrap_interval(self._of_clusters(metric), len(self._groups), self.value(metric))
+        error, n_clusters = self._error(metric.influences(), metric.shares)
+        if error is None:
+            return None
+        extremes = [float(np.nanmin(metric.values)), float(np.nanmax(metric.values))]
+        return model_selection.student_interval(self.value(metric), error, n_clusters, extremes)
+
+    def difference(self, name: str, own: Metric, other: Metric, less: float = 0.0) -> "model_selection.Difference":
+        """Test one model's metric minus another's, after taking `less` off."""
+        found = self.value(own) - self.value(other) - less
+        if name in self.without_interval:
+            return model_selection.Difference(found)
+        if isinstance(own, Mean) and isinstance(other, Mean):
+            error, n_clusters = self._error(own.influences() - other.influences(), own.shares + other.shares)
+            tested = model_selection.Difference.tested(0.0 if abs(found) < 1e-12 else found, error, n_clusters)
+            if own.weights is not None:
+                return tested
+            return tested.counting(own.values * 1.0 - other.values, metrics.named_metric(name).sign)
+        own_of_clusters = self._of_clusters(lambda units: own(units) - less)
+        return model_selection.Difference.of_metrics(own_of_clusters, self._of_clusters(other), len(self._groups))
+
+    def verdict(self, tested_on: str, optimism: float = 0.0) -> Verdict:
+        """`optimism` is how much choosing the model on these units has flattered it."""
+        name = self.main_metric
+        own = self.metrics[name]
+        sign = metrics.named_metric(name).sign
+        shift = sign * optimism
+        rivals = dict(filter(None, [self.baseline(name)]))
+        rivals |= {rival: found[name] for rival, found in self.rivals.items() if name in found}
+        differences = [self.difference(name, own, other, shift) for other in rivals.values()]
+        p_values = holm([difference.p_value for difference in differences])
+        tested = [
+            Rival(rival, self.value(other), sign * difference.difference, p_value)
+            for (rival, other), difference, p_value in zip(rivals.items(), differences, p_values, strict=True)
+        ]
+        bounds = self.interval(name)
+        shifted = None if bounds is None else [bound - shift for bound in bounds]
+        return Verdict(name, self.value(own) - shift, shifted, tested, tested_on)
+
+    @cached_property
+    def _groups(self) -> Groups:
+        return Groups.of(np.arange(self.n_units) if self.clusters is None else self.clusters, self.n_units)
+
+    def _error(self, influences: Floats, shares: Floats) -> tuple[float | None, int]:
+        codes = self._groups.codes
+        count = int(np.count_nonzero(np.bincount(codes, shares)))
+        if count < _FEWEST_CLUSTERS:
+            return None, count
+        return float(np.sqrt(np.sum(np.bincount(codes, influences) ** 2) * count / (count - 1))), count
+
+    def _of_clusters(self, metric: Metric) -> Metric:
+        if self.clusters is None:
+            return metric
+        members = self._groups.rows_in_order()
+        return lambda drawn: metric(np.concatenate([members[cluster] for cluster in drawn]))
+
+
+def pooled(folds: Sequence[Measures], name: str) -> Measures:
+    """Join one metric of several folds' models, each measured on its own held-out units."""
+    sizes = [fold.n_units for fold in folds]
+
+    def joined(found: Sequence[Mapping[str, Metrics]]) -> dict[str, Metrics]:
+        shared = [rule for rule in found[0] if all(name in own.get(rule, ()) for own in found)]
+        return {rule: {name: _pooled([own[rule][name] for own in found], sizes)} for rule in shared}
+
+    clusters = [fold.clusters for fold in folds if fold.clusters is not None]
+    return Measures(
+        {},
+        sum(sizes),
+        {name: _pooled([fold.metrics[name] for fold in folds], sizes)},
+        rules=lambda: joined([fold.rule_metrics for fold in folds]),
+        rivals=joined([fold.rivals for fold in folds]),
+        clusters=np.concatenate(clusters) if len(clusters) == len(folds) else None,
+        without_interval=[name] if all(name in fold.without_interval for fold in folds) else [],
+    )
+
+
+def _pooled(parts: list[Metric], sizes: list[int]) -> Metric:
+    means = [part for part in parts if isinstance(part, Mean)]
+    if len(means) == len(parts):
+        return Mean(np.concatenate([mean.values for mean in means]), np.concatenate([mean.shares for mean in means]))
+    starts = np.cumsum([0, *sizes])
+
+    def metric(units: Ints) -> float:
+        fold = np.searchsorted(starts, units, side="right") - 1
+        values = np.full(len(parts), np.nan)
+        for number in np.unique(fold):
+            with suppress(NoPreferenceError):
+                values[number] = parts[number](units[fold == number] - starts[number])
+        return Mean(values, np.bincount(fold, minlength=len(parts)))(np.arange(len(parts)))
+
+    return metric
+
+
+def confusion_of(true: Array, predicted: Array, names: list[str]) -> tuple[Floats, list[str]] | None:
+    """Count the rows at [true, predicted], which number the names, unless there are too many names to show."""
+    if len(names) > 20:
+        return None
+    is_true, is_predicted = (np.reshape(codes, (-1, 1)) == np.arange(len(names)) for codes in (true, predicted))
+    return is_true.T.astype(float) @ is_predicted, names

@@ -1,0 +1,180 @@
+"""What every task does with a table."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+import polars as pl
+
+from preflearn._utils.errors import InputError
+from preflearn._utils.options import COLUMN, Options
+from preflearn.io import FileError, Table, listed
+from preflearn.tables._features import Features
+from preflearn.tables._recipe import Recipe
+from preflearn.tables._requests import Measuring, Predicting
+from preflearn.tables._trained import Trained
+
+if TYPE_CHECKING:  # Predicting does not wait for it.
+    from preflearn.tables._audit import Audit
+    from preflearn.tables._measures import Measures
+
+Arguments = tuple[tuple[Any, ...], dict[str, Any]]
+"""Those by position, and those by keyword."""
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Problem(Options, ABC):
+    """A task, with the roles of its columns and its own options.
+
+    A subclass's docstring is its command's help: a line for the list of tasks, and then the rest.
+    """
+
+    title = "The task"
+
+    task: ClassVar[str]
+    """The name of its command."""
+    kinds: ClassVar[tuple[str, ...]] = ("auto",)
+    """The kinds of model that it has, the default first."""
+    estimators: ClassVar[tuple[str, ...]] = ()
+    """The names of the estimators that it can serve."""
+    usual_names: ClassVar[dict[str, tuple[str, ...]]] = {}
+    """What a role's column is found by, if it is not named."""
+    takes: ClassVar[tuple[str, ...]] = ()
+    """The options for training that it shares with other tasks."""
+    answers_to: ClassVar[tuple[str, ...]] = ()
+    """The options for predicting and evaluating that it takes."""
+    has_label_sets: ClassVar[bool] = False
+    """Whether SVMlight's target lists labels."""
+    reads_texts: ClassVar[bool] = False
+    """Whether a list of strings holds rows to score, and no paths."""
+    explains_shortlists: ClassVar[bool] = True
+    sort_keys: ClassVar[tuple[str, ...]] = ("rank", "probability", "score")
+    """The results that `sort` goes by, of which the first that is there counts."""
+
+    @abstractmethod
+    def predict_table(self, trained: Trained, table: Table, request: Predicting) -> pl.DataFrame: ...
+
+    @abstractmethod
+    def evaluate(self, trained: Trained, table: Table, request: Measuring) -> "Measures": ...
+
+    @abstractmethod
+    def describe(self, trained: Trained) -> str:
+        """Say in a few words what training arrived at."""
+
+    def resolved(self, table: Table, features: Features) -> "Problem":
+        """Return the problem with each role's column named as the table spells it, and with what the targets show."""
+        return self.with_columns_of(table)
+
+    def arguments(self, trained: Trained, table: Table, given: dict[str, Any]) -> Arguments:
+        """Return what the estimator's methods take for these rows. `given` are keywords that the user passed."""
+        return (trained.features(table),), given
+
+    def estimates(self, trained: Trained) -> pl.DataFrame | None:
+        """Return the table of coefficients, for a model whose coefficients are its result."""
+        return None
+
+    def notes(self, trained: Trained) -> list[str]:
+        """Return what a summary says beside the held-out score."""
+        return []
+
+    def score_names(self) -> Sequence[str] | None:
+        """Return the name of each score of a row, unless the estimator knows them itself or gives just one."""
+        return None
+
+    def predicts_in_parts(self, request: Predicting) -> bool:
+        """Say whether a row's result depends on no other rows than those of its list."""
+        return False
+
+    def lists(self, table: Table) -> pl.Series | None:
+        """Return the name of each row's list, if results are ranked within lists."""
+        return None
+
+    def list_names(self) -> list[str]:
+        """Return the columns that may name a result's list."""
+        return [name for role in ("group", "user") if (name := getattr(self, role, None))]
+
+    def audit(self, trained: Trained, table: Table, request: Measuring) -> "Audit":
+        raise InputError(f"`audit` does not apply to the task {self.task}. Leave it out.")
+
+    def has_targets(self, table: Table) -> bool:
+        return self.find(table, "target") is not None
+
+    @classmethod
+    def of_estimator(cls, estimator: Any) -> Self:
+        """Return the problem for an estimator that was fitted in Python."""
+        return cls()
+
+    @classmethod
+    def roles(cls) -> list[str]:
+        """Return the options that name one column each."""
+        return [name for name, kind in cls.types().items() if kind.value == COLUMN and kind.members == (str,)]
+
+    def with_columns_of(self, table: Table) -> Self:
+        found: dict[str, Any] = {}
+        for role in self.roles():
+            named = getattr(self, role)
+            if table.matrix is not None and named not in (None, table.roles.get(role)):
+                raise FileError(
+                    table.path,
+                    f"`{role}` names a column, but this format has none. Leave it out: queries, weights and positions "
+                    "come from the lines, or from FILE.query, FILE.weight and FILE.position.",
+                )
+            found[role] = self.find(table, role) if named is None else self.require(table, role)
+        return replace(self, **found)
+
+    def with_roles(self, roles: dict[str, Any]) -> Self:
+        """Name other columns than in training."""
+        self.refuse_others(roles, self.types())
+        return replace(self, **roles) if roles else self
+
+    def refuse_others(self, given: Iterable[str], allowed: Iterable[str]) -> None:
+        if others := sorted(set(given) - set(allowed)):
+            raise InputError(f"`{others[0]}` does not apply to the task {self.task}. Leave it out.")
+
+    def find(self, table: Table, role: str) -> str | None:
+        """Return a role's column, if the table has it: as the format marks it, as it was named, or by a usual name."""
+        named = getattr(self, role, None)
+        if role in table.roles:
+            return table.roles[role]
+        return table.find(named) if named else table.find(*self.usual_names.get(role, ()))
+
+    def require(self, table: Table, role: str, remedy: str = "") -> str:
+        found = self.find(table, role)
+        if found is not None:
+            return found
+        if named := getattr(self, role):
+            return table.require(named)
+        noun = role.replace("_", " ")
+        raise FileError(
+            table.path, f"name the {noun} column with `{role}`{remedy}. The columns are {listed(table.columns)}."
+        )
+
+    def carried_columns(self, table: Table, *roles: str) -> dict[str, pl.Series]:
+        """Return those of the roles' columns that the table has, by which a reader matches results to rows."""
+        names = (self.find(table, role) for role in roles)
+        return {name: table.text(name) for name in names if name is not None}
+
+    def row_names(self, table: Table) -> pl.Series:
+        """Return each row's id, or else its number from 1."""
+        return next(iter(self.carried_columns(table, "id").values()), row_numbers(table))
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class SelfTrainedProblem(Problem):
+    """A problem whose estimator has its own way to fit."""
+
+    @abstractmethod
+    def train(self, table: Table, recipe: Recipe) -> Trained:
+        """Fit a model. The problem has been `resolved` on this table."""
+
+
+def row_numbers(table: Table) -> pl.Series:
+    return pl.Series("row", table.first_row + 1 + np.arange(len(table)))
+
+
+def beside(carried: dict[str, pl.Series], results: dict[str, Any]) -> pl.DataFrame:
+    """Put results after the input's columns, which give way if a name is taken."""
+    columns = {f"input_{name}" if name in results else name: column for name, column in carried.items()}
+    return pl.DataFrame(columns | {name: pl.Series(values) for name, values in results.items()})

@@ -1,0 +1,79 @@
+"""Columns that nobody named, but that are ids or times. A guess needs both a name and cells that fit."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+
+from preflearn._utils.types import Array
+from preflearn.io import Table
+from preflearn.targets import Groups
+
+_ID_WORDS = {"id", "uid", "uuid", "guid"}
+_ENTITIES = set(
+    "account applicant author candidate client customer doc document email employee index name participant patient "
+    "person player respondent reviewer row student subject user".split()
+)
+_TIME_WORDS = {"date", "datetime", "day", "month", "period", "season", "time", "timestamp", "week", "year"}
+_FEWEST_ENTITIES = 21
+_FEWEST_TIMES = 4
+
+
+def id_columns(table: Table, names: Iterable[str]) -> list[str]:
+    """Return those that hold ids, the one with the most values first."""
+    counts = {name: table.text(name).n_unique() for name in names if _holds_ids(table, name)}
+    return sorted(counts, key=lambda name: -counts[name])
+
+
+def time_column(table: Table, names: Iterable[str], groups: Array | None) -> str | None:
+    """Return the finest column of times that has one value for each group."""
+    codes = None if groups is None else Groups.of(groups, len(table)).codes
+    counts = {}
+    for name in names:
+        if not {_words(name)[0], _words(name)[-1]} & _TIME_WORDS or not (times := _times(table, name)).size:
+            continue
+        if codes is None or pl.DataFrame({"group": codes, "time": times}).n_unique() == codes.max() + 1:
+            counts[name] = len(np.unique(times))
+    return max((name for name in counts if counts[name] >= _FEWEST_TIMES), key=counts.__getitem__, default=None)
+
+
+def _times(table: Table, name: str) -> Array:
+    """Return a column's times, or nothing. The hour of the day, or the month of the year, puts no rows in order."""
+    is_dated = table.holds_dates(name)
+    times, is_bad = table.parse(name, "dates" if is_dated else "numbers")
+    is_cyclic = (
+        not is_dated and set(_words(name)) & {"of", "day", "month", "week"} and np.nanmax(times, initial=0) <= 366
+    )
+    return times[:0] if is_bad.any() or np.isnan(times).any() or is_cyclic else times
+
+
+def _holds_ids(table: Table, name: str) -> bool:
+    last_word = _words(name)[-1]
+    column = table.sources[0].column(name)
+    if column.dtype.is_nested() and not isinstance(column.dtype, pl.Struct):
+        return False
+    if last_word not in _ID_WORDS | _ENTITIES and not _starts_with_codes(column):
+        return False
+    cells = table.text(name).drop_nulls()
+    if cells.str.contains(r"^-?\d*[.,]\d*[1-9]\d*$").any():
+        return False
+    if last_word in _ID_WORDS:
+        return len(cells) > 0
+    count = cells.n_unique()
+    if last_word in ("index", "row"):  # Most indices are measurements.
+        return count == len(table) >= _FEWEST_ENTITIES and len(_words(name)) == 1
+    return count >= max(_FEWEST_ENTITIES, len(table) / (1000 if last_word in _ENTITIES else 50))
+
+
+def _starts_with_codes(column: pl.Series) -> bool:
+    """Say whether the first cells are one prefix with a number, as in C0042."""
+    if column.dtype != pl.String:
+        return False
+    found = [re.fullmatch(r"([A-Za-z][A-Za-z_-]{0,11})\d+", cell) for cell in column.head(50).drop_nulls().to_list()]
+    return all(found) and len({match[1] for match in found if match}) == 1
+
+
+def _words(name: str) -> list[str]:
+    """Split playerID and player_id alike."""
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)] or [""]

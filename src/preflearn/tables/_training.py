@@ -1,0 +1,156 @@
+"""Training a problem whose rows have features: encode, hold out, search, calibrate and judge."""
+
+import warnings
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from preflearn import estimators, metrics
+from preflearn._utils.errors import InputError
+from preflearn._utils.types import Floats, Ints, Matrix
+from preflearn.io import Table
+from preflearn.preprocessing import TableEncoder
+from preflearn.tables._examples import Examples
+from preflearn.tables._feature_problem import FeatureProblem
+from preflearn.tables._fingerprints import kept_fingerprints, row_fingerprints
+from preflearn.tables._fitting import configured
+from preflearn.tables._held_out import repeating_ids, twin_rows
+from preflearn.tables._recipe import Recipe
+from preflearn.tables._requests import Measuring
+from preflearn.tables._single_column import best_column
+from preflearn.tables._trained import SingleColumn, Trained, Training
+from preflearn.tables._trial import FoldFit, Trial, canonical_order, share_removed
+from preflearn.tables._verdict import Verdict
+
+_SAMPLED_ROWS = 2000
+_MOST_CORRELATED_COLUMNS = 500
+_TOGETHER = 0.9
+_KEPT_PAIRS = 10
+_KEPT_IMPORTANCES = 1000
+_GIVEAWAY = 0.85  # The share of the baseline's error that one column removes.
+_LEAST_FALL = 0.15  # In that share, once the column is left out.
+
+
+def train(problem: FeatureProblem, table: Table, recipe: Recipe) -> Trained:
+    kind = problem.kind(recipe)
+    examples = problem.examples(table)
+    encoder = problem.encoder(examples, recipe)
+    trial = _trial(problem, examples, encoder, recipe)
+    unfitted = configured(problem.unfitted(recipe, kind), kind, recipe, encoder)
+    tested = problem.fit(unfitted, kind, recipe, trial.searched_sample(unfitted), trial.folds.splits)
+    training = _training(tested.estimator, trial, encoder)
+    fits = [FoldFit(fold.machine, fold.rows) for fold in tested.folds]
+    if not fits:
+        return Trained(tested.estimator, encoder, recipe, None, training)
+    with suppress(InputError):  # Not every model's answers have a chance, and predicting says so when asked.
+        estimators.fit_calibration(tested.estimator, [fold[:2] for fold in tested.folds])
+    column, alone = _single_column(problem, trial, encoder, fits)
+    rivals = {} if column is None else {f"the column {column.name!r} alone": alone}
+    baseline = examples.feature_rows.find(recipe.search.baseline)
+    verdict = trial.verdict(fits, tested.optimism, rivals, baseline)
+    training = replace(training, single_column=column)
+    if column is not None and verdict is not None and _gives_the_answer_away(verdict):
+        others = replace(trial, sample=replace(trial.sample, X=_without(trial.sample.X, column.features)))
+        with warnings.catch_warnings(action="ignore"):
+            again = problem.fit(unfitted, kind, recipe, others.searched_sample(unfitted), trial.folds.splits)
+        without = others.verdict([FoldFit(fold.machine, fold.rows) for fold in again.folds], again.optimism, {})
+        training = replace(training, notes=_giveaway_notes(column.name, verdict, without))
+    return Trained(tested.estimator, encoder, recipe, verdict, training)
+
+
+def _trial(problem: FeatureProblem, examples: Examples, encoder: TableEncoder, recipe: Recipe) -> Trial:
+    X = encoder.fit_transform(examples.feature_rows)
+    order = problem.order_of_rows(examples)
+    order = canonical_order(examples, X) if order is None else order
+    ids = None if recipe.search.cv == 0 else _repeating_ids(problem, examples, X, encoder)
+    request = Measuring(metric=recipe.search.metric or problem.headline)
+    folds = problem.folds(examples, order, recipe.search.cv, ids)
+    measure = partial(problem.measure, request=request)
+    return Trial(examples, order, examples.sample(X, order), folds, measure, str(request.full_metric))
+
+
+def _repeating_ids(problem: FeatureProblem, examples: Examples, X: Matrix, encoder: TableEncoder) -> Any:
+    """Return a phrase for what repeats, and its value in each row; or None."""
+    table = examples.table
+    if examples.items is not None:
+        return None
+    if (ids := repeating_ids(table, [problem.find(table, "id"), *problem.other_ids_])) is not None:
+        return ids
+    if encoder.is_sparse_ or len(encoder.means_) < 3:
+        return None
+    twins = twin_rows(_numbers(X, encoder))
+    return None if twins is None else ("repeated row", twins)
+
+
+def _single_column(
+    problem: FeatureProblem, trial: Trial, encoder: TableEncoder, fits: list[FoldFit]
+) -> tuple[SingleColumn | None, list[FoldFit]]:
+    columns = encoder.features_by_column()
+    has_others = len(columns) > 1 or encoder.vectorizers_ or encoder.matches
+    name = best_column(trial.sample, columns, trial.examples.items is not None) if has_others else None
+    if name is None:
+        return None, []
+    features = np.array(columns[name])
+    plain = problem.plain_estimator()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            alone = [
+                FoldFit(trial.fit_alone(plain, features, train), test, features)
+                for train, test in trial.splits_of(fits)
+            ]
+            return SingleColumn(name, features, trial.fit_alone(plain, features)), alone
+    except InputError:  # A part may lack what the whole has, such as a second class.
+        return None, []
+
+
+def _gives_the_answer_away(verdict: Verdict) -> bool:
+    alone = [rival for rival in verdict.rivals[1:] if rival.name.endswith(" alone")]
+    return bool(alone) and share_removed(verdict, alone[0].score) >= _GIVEAWAY
+
+
+def _giveaway_notes(name: str, verdict: Verdict, without: Verdict | None) -> list[str]:
+    if without is None or share_removed(verdict, verdict.score) - share_removed(verdict, without.score) < _LEAST_FALL:
+        return []
+    return [
+        f"The column {name!r} gives the answer away: without it, {metrics.spoken(without.metric)} is "
+        f"{without.score:.3f}. If it is not known before the answer, pass `ignore={name!r}`."
+    ]
+
+
+def _without(X: Matrix, features: Ints) -> Matrix:
+    is_kept = ~np.isin(np.arange(X.shape[1]), features)
+    return sparse.csr_array(X * is_kept) if sparse.issparse(X) else X * is_kept
+
+
+def _training(estimator: Any, trial: Trial, encoder: TableEncoder) -> Training:
+    """Keep what cannot be read off the estimator itself."""
+    X = trial.sample.X
+    kept = kept_fingerprints(row_fingerprints(X)) if trial.examples.items is None else {}
+    if not estimators.is_explainable(estimator):
+        return Training(**kept)
+    X = X[:: 1 + X.shape[0] // _SAMPLED_ROWS]
+    if 1 < len(encoder.means_) <= _MOST_CORRELATED_COLUMNS:
+        kept["correlated"] = _correlated(_numbers(X, encoder))
+    if not hasattr(estimator, "coef_"):
+        shares = estimators.importances(estimator, X)
+        largest = np.argsort(-shares, kind="stable")[:_KEPT_IMPORTANCES]
+        kept["importances"] = [[int(column), float(shares[column])] for column in largest if shares[column]]
+    return Training(**kept)
+
+
+def _numbers(X: Matrix, encoder: TableEncoder) -> Floats:
+    numbers = X[:, : len(encoder.means_)]
+    return numbers.toarray() if sparse.issparse(numbers) else numbers
+
+
+def _correlated(numbers: Floats) -> list[list[Any]]:
+    if len(numbers) < 10:
+        return []
+    with np.errstate(invalid="ignore", divide="ignore"):  # A constant moves with nothing.
+        table = np.atleast_2d(np.corrcoef(numbers, rowvar=False))
+    pairs = sorted(np.argwhere(np.triu(np.abs(table) >= _TOGETHER, 1)).tolist(), key=lambda pair: -abs(table[*pair]))
+    return [[a, b, round(float(table[a, b]), 3)] for a, b in pairs[:_KEPT_PAIRS]]

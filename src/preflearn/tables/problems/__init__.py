@@ -1,0 +1,1 @@
+"""A file per task, and what several of them share."""

@@ -1,0 +1,104 @@
+"""Tables of two compared texts, which are their own items."""
+
+import os
+import re
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from preflearn._utils.types import Floats, Ints
+from preflearn.io import NO_WINNER, FileError, Source, Table, name_key, read_outcomes
+
+TEXT, PROMPT = "text", "prompt"
+
+
+def text_sides(table: Table, *named: str | None) -> tuple[str, str] | None:
+    """Return the columns of the two texts, if the table has such."""
+    for names in (named, ("chosen", "rejected")):
+        first, second = map(table.find, names)
+        if first and second:
+            return first, second
+    return None
+
+
+def holds_prose(table: Table, sides: tuple[str, str]) -> bool:
+    """Tell texts from the ids of items, whose table the user may have forgotten."""
+    cells = pl.concat([table.text(name).alias(TEXT) for name in sides]).fill_null("")
+    return (
+        name_key(sides[0]).startswith(("chosen", "rejected"))
+        or np.mean(cells.str.count_matches(r"\S+").to_numpy()) >= 3
+    )
+
+
+def text_outcomes(table: Table, sides: tuple[str, str], winner: str | None, scores: str | None) -> Floats:
+    """Unless a column says who won, the first text is the better one."""
+    if tuple(map(name_key, sides)) == ("chosen", "rejected") and not (winner or scores):
+        return np.ones(len(table))
+    texts = np.column_stack([table.text(name).fill_null("").to_numpy() for name in sides])
+    outcome = read_outcomes(table, sides, texts, winner, scores)
+    if outcome is not None:
+        return outcome
+    if re.search(r"(\b[ab]|[012]|left|right)$", name_key(sides[0])):
+        raise FileError(table.path, NO_WINNER)
+    return np.full(len(table), 0.0 if re.search("rejected|worse|loser", name_key(sides[0])) else 1.0)
+
+
+def answers_of(table: Table, sides: tuple[str, str], prompt_column: str = PROMPT) -> Table:
+    """Return each row's first answer, then its second, apart from the conversation that leads to both."""
+    sources = []
+    for source in table.sources:
+        rows = []
+        pairs = zip(*(source.text(name).fill_null("") for name in sides), strict=True)
+        for prompt, pair in zip(_prompts(source, prompt_column), pairs, strict=True):
+            start = _answer_start(os.path.commonprefix(pair), prompt)  # noqa: RUF071
+            rows += [(prompt or pair[0][:start].strip(), text[start:]) for text in pair]
+        frame = pl.DataFrame(rows, dict.fromkeys((PROMPT, TEXT), pl.String), orient="row")
+        sources.append(replace(source, frame=frame, lines=np.repeat(source.lines, 2)))
+    return Table(tuple(sources))
+
+
+def distinct_answers(answers: Table) -> tuple[Table, Ints]:
+    """Keep each answer to a prompt once, and return the pairs as row numbers among those."""
+    keys = pl.DataFrame([answers.text(PROMPT), answers.text(TEXT)]).with_row_index("row")
+    first_use = keys.select(pl.col("row").first().over(PROMPT, TEXT)).to_series().to_numpy()
+    pairs = np.unique(first_use, return_inverse=True)[1].reshape(-1, 2)
+    return answers.filter(first_use == np.arange(len(answers))), pairs
+
+
+def named_prompt(table: Table, sides: tuple[str, str], matches: list[str]) -> str:
+    """Return the column that `match` names as the query."""
+    names = table.expand(matches[0].removesuffix(f",{TEXT}"))
+    if len(matches) > 1 or names[0] in sides or not set(names[1:]) <= set(sides):
+        raise FileError(table.path, f"compared texts match one prompt. Write `match={'PROMPT_COL,' + sides[0]!r}`.")
+    return names[0]
+
+
+def _prompts(source: Source, name: str) -> list[str | None]:
+    return source.text(name).fill_null("").to_list() if source.find(name) else [None] * len(source.frame)
+
+
+def _answer_start(shared: str, prompt: str | None) -> int:
+    if prompt is None:
+        return max((match.end() for match in re.finditer(r"\n|[.?!:] ", shared)), default=0)
+    if prompt and f"\n\n{prompt}\n\n" in f"\n\n{shared}":  # The prompt is given again, as a message.
+        return shared.rindex("\n\n") + 2
+    return len(prompt) if shared.startswith((f"{prompt} ", f"{prompt}\n")) else 0
+
+
+def text_column(table: Table) -> str:
+    """Return whichever usual column holds the texts to score."""
+    name = table.find(TEXT, "completion", "response", "answer")
+    if name is None:
+        raise FileError(table.path, "the model scores texts. Give a column text, or the columns chosen and rejected.")
+    return name
+
+
+def single_answers(table: Table, prompt_column: str) -> Table:
+    """Return the texts to score, beside their prompts."""
+    name = text_column(table)
+    sources = []
+    for source in table.sources:
+        prompts = pl.Series(PROMPT, _prompts(source, prompt_column), pl.String)
+        sources.append(replace(source, frame=source.frame.with_columns(prompts, source.text(name).alias(TEXT))))
+    return Table(tuple(sources))

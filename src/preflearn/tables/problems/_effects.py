@@ -1,0 +1,104 @@
+"""What the two logits share: features whose coefficients will be read, and folds that are fitted anew."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+
+from preflearn._utils.errors import InputError
+from preflearn._utils.options import Column, Value
+from preflearn._utils.types import Floats, Ints
+from preflearn.choice import CellError
+from preflearn.io import FileError, Table, listed
+from preflearn.preprocessing import TableEncoder
+from preflearn.tables._encoding import encoder_for
+from preflearn.tables._features import Features
+from preflearn.tables._held_out import Folds
+from preflearn.tables._measures import Measures, pooled
+from preflearn.tables._problem import SelfTrainedProblem
+from preflearn.tables._verdict import Verdict
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class EffectsProblem(SelfTrainedProblem):
+    takes: ClassVar[tuple[str, ...]] = ("category", "ignore", "columns", "cv")
+
+    weight: Column = None
+    """A sampling weight, whose scale changes nothing."""
+    count: Column = None
+    """How often the row or set occurred."""
+    reference: Annotated[Sequence[str], Value("NAME")] = ()
+    """The option, or COL=LEVEL, that is held at 0."""
+    alpha: Annotated[float | None, Value("X", least=0)] = None
+    """A ridge penalty. By default 0."""
+
+    def encoder(self, table: Table, features: Features, *reserved: str | None) -> TableEncoder:
+        if table.matrix is not None:
+            raise FileError(table.path, f"the task {self.task} needs named columns. Save the data as CSV or Parquet.")
+        roles = [table.find(getattr(self, role)) for role in self.roles()]
+        return encoder_for(features, table, [*roles, *reserved], for_effects=True).set_params(scale=False).fit(table)
+
+    def counts(self, table: Table) -> Floats | None:
+        if (name := self.find(table, "count")) is None:
+            return None
+        counts = table.numbers(name)
+        is_bad = (counts < 0) | (counts != np.floor(counts)) | (counts > 2**53)
+        message = f"{{}} in {name!r} is no count. Use whole numbers from 0, or pass sampling weights to `weight`."
+        table.refuse(is_bad, message, table.text(name))
+        return counts
+
+
+def total_weights(weights: Floats | None, counts: Floats | None) -> Floats | None:
+    return counts if weights is None else weights if counts is None else weights * counts
+
+
+def refitted_verdict(folds: Folds, test: Callable[[Ints, Ints], Measures], metric: str, noun: str) -> Verdict | None:
+    """`test` fits a model to the first rows, and measures it on the second."""
+    found = []
+    with warnings.catch_warnings(action="ignore"):  # The fit to all the rows has given its warnings.
+        for train, held_out in folds.splits or ():
+            with suppress(InputError):  # A part may lack what the whole has, such as a level.
+                found.append(test(train, held_out))
+    if not found:
+        return None
+    return pooled(found, metric).verdict(folds.tested_on(sum(own.n_units for own in found), noun))
+
+
+@contextmanager
+def naming_lines(table: Table) -> Iterator[None]:
+    """Name a cell that the estimator refuses by its line in the file."""
+    try:
+        yield
+    except CellError as error:
+        table.fail(error.row, error.problem)
+
+
+def features_of(encoder: TableEncoder, column: str) -> list[str]:
+    return [f"{column}={level}" for level in encoder.levels_[column]] if column in encoder.levels_ else [column]
+
+
+def reference_levels(encoder: TableEncoder, wanted: Sequence[str]) -> list[str]:
+    """Return one feature of each category: the one that is wanted as COL=LEVEL, or else its first."""
+    chosen = {column: features_of(encoder, column)[0] for column in encoder.levels_}
+    known = {name.casefold(): (column, name) for column in chosen for name in features_of(encoder, column)}
+    for text in wanted:
+        if text.casefold() not in known:
+            raise InputError(f"`reference={text!r}` is no level of a category. They are: {listed(known) or 'none'}.")
+        column, level = known[text.casefold()]
+        chosen[column] = level
+    return list(chosen.values())
+
+
+def describe_fit(estimator: Any, encoder: TableEncoder | None) -> list[str]:
+    facts = [
+        f"log-likelihood {estimator.log_likelihood_:.3f}",
+        f"AIC {estimator.aic_:.1f}",
+        f"BIC {estimator.bic_:.1f}",
+    ]
+    by_column = [] if encoder is None else [features_of(encoder, column) for column in encoder.levels_]
+    omitted = [[name for name in names if name in estimator.omit] for names in by_column]
+    references = [names[0] for names in omitted if len(names) == 1]  # A column that is left out whole has none.
+    return [*facts, f"against {listed(references)}"] if references else facts

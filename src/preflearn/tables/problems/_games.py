@@ -1,0 +1,299 @@
+"""Games between two sides: rating them, forecasting fixtures, and scoring the forecasts."""
+
+import copy
+import warnings
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+import numpy as np
+import polars as pl
+from sklearn.base import clone
+
+from preflearn import consensus
+from preflearn._utils.errors import InputError, counted
+from preflearn._utils.ids import places_of
+from preflearn._utils.options import COLUMN, Column, Value
+from preflearn._utils.types import Array, Floats, Ints, Mask
+from preflearn.io import Comparisons, Table, comparison_sides, listed, read_comparisons, read_margins, read_pairs
+from preflearn.tables._features import Features
+from preflearn.tables._measures import Mean, Measures, Metrics
+from preflearn.tables._problem import Arguments, SelfTrainedProblem, beside
+from preflearn.tables._recipe import Recipe
+from preflearn.tables._requests import Measuring, Predicting
+from preflearn.tables._trained import Trained
+from preflearn.tables.problems._repeats import has_ids, row_digests, take_in
+
+_JUDGES = ("judge", "worker", "annotator", "rater", "voter", "respondent", "user")
+_PROMPTS = ("prompt", "question")
+_FEWEST_CLUSTERS = 5
+
+
+class Lesson(NamedTuple):
+    """What ratings took from a table."""
+
+    games: Comparisons
+    is_new: Mask
+    """The rows that they did not hold already."""
+    weights: Floats | None = None
+    judges: pl.DataFrame | None = None
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Games(SelfTrainedProblem):
+    """Games or votes between two. It is the problem of `leaderboard`, whose models forecast fixtures."""
+
+    task = "leaderboard"
+    title = "The games"
+    estimators = ("BradleyTerry", "DynamicRatings")
+    common = ("first", "second", "winner", "scores", "time", "home", "judge", "by")
+    answers_to = ("sort", "metric")
+
+    first: Column = None
+    """The first side of each game."""
+    second: Column = None
+    """The second side of each game."""
+    winner: Column = None
+    """Who won: a side, an id, or a tie."""
+    scores: Annotated[str | None, Value("COL,COL")] = None
+    """The two sides' points, or one column such as 2-0."""
+    time: Column = None
+    """When each game took place. Ratings then drift."""
+    home: bool = False
+    """The first side has an advantage, unless a column neutral is true."""
+    judge: Column = None
+    """Who voted. Unreliable judges weigh less."""
+    by: Column = None
+    """A board per prompt, category or surface."""
+    weight: Column = None
+    """How many games each row stands for."""
+    covariate: Annotated[Sequence[str], COLUMN] = ()
+    """A number that may favour the first side."""
+    cluster: Annotated[str | None, Value("COL|none")] = None
+    """Whose games are alike. By default the judge or prompt, if there is one."""
+    ties: Literal["half", "davidson"] | None = None
+    """A tie is half a win, the default, or an outcome of its own."""
+    alpha: float | None = None
+    """The penalty on the scores. By default learned; 0 for none."""
+    id: Column = None
+    """The name of each fixture, to be shown beside its forecast."""
+
+    cluster_: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.time is not None and (others := self.given("weight", "cluster", "judge", "ties", "alpha")):
+            raise InputError(f"`{min(others)}` does not combine with `time`. Leave it out.")
+        if self.by is not None and self.cluster not in (None, "none"):
+            raise InputError("Without `time`, `by` does not combine with `cluster`. Drop one.")
+
+    def with_roles(self, roles: dict[str, Any]) -> Self:
+        return super().with_roles({"winner" if role == "target" else role: name for role, name in roles.items()})
+
+    def resolved(self, table: Table, features: Features) -> Self:
+        problem = self.with_columns_of(table)
+        return replace(problem, cluster_=problem._cluster_column(table))
+
+    def estimator(self) -> Any:
+        return (
+            consensus.BradleyTerry(**self.given("alpha", "ties")) if self.time is None else consensus.DynamicRatings()
+        )
+
+    def train(self, table: Table, recipe: Recipe) -> Trained:
+        estimator = self.estimator()
+        self.learn(estimator, table)
+        self.remember_rows(estimator, table)
+        return Trained(estimator, None, recipe)
+
+    def learn(self, estimator: Any, table: Table, level: float = 0.95) -> Lesson:
+        """Add the games that the ratings do not hold yet."""
+        games = self.games(table)
+        if self.time is not None:
+            n_before = len(getattr(estimator, "forecasts_", ()))
+            for number, column in enumerate(() if n_before else self.covariates(table).values()):
+                consensus.refuse_deciding_covariate(number, column[games.outcome > 0], column[games.outcome < 1])
+            return Lesson(games, self._follow(estimator, table, games) >= n_before)
+        weights = self.weights(table)
+        covariates = self.covariate_matrix(table)
+        judges = None
+        if self.judge is not None:
+            named = table.names(self.judge).to_numpy()
+            judges, weights = consensus.weigh_judges(
+                games.pairs, games.outcome, weights, covariates, judges=named, level=level
+            )
+            if len(unreliable := judges.filter("unreliable")["judge"]):
+                message = f"These judges agree little with the rest, and weigh less: {listed(unreliable)}."
+                warnings.warn(message, stacklevel=2)
+        is_new = np.ones(len(table), dtype=bool)
+        if hasattr(estimator, "games_"):
+            is_new = ~take_in(getattr(estimator, "row_digests_", []), self._digests(table), has_ids(table))[0]
+        if is_new.any():
+            columns = {"outcome": games.outcome, "weight": weights, "covariates": covariates}
+            columns["clusters"] = _clusters(table, self.cluster_)
+            options = {name: column[is_new] for name, column in columns.items() if column is not None}
+            estimator.partial_fit(_as_items(estimator, games.pairs)[is_new], **options)
+        return Lesson(games, is_new, weights, judges)
+
+    def remember_rows(self, estimator: Any, table: Table) -> None:
+        """Let ratings that keep no times know these rows again."""
+        if self.time is None:
+            known = getattr(estimator, "row_digests_", [])
+            estimator.row_digests_ = take_in(known, self._digests(table), has_ids(table))[1]
+
+    def games(self, table: Table) -> Comparisons:
+        return read_comparisons(table, self.first, self.second, self.winner, self.scores)
+
+    def weights(self, table: Table) -> Floats | None:
+        return table.weights(self.weight)
+
+    def categories(self, table: Table) -> Array | None:
+        return None if self.by is None else table.names(self.by).to_numpy()
+
+    def covariates(self, table: Table) -> dict[str, Floats]:
+        columns = {name: table.numbers(name) for name in self.covariate}
+        if self.home:
+            columns["home"] = 1 - table.numbers("neutral") if table.find("neutral") else np.ones(len(table))
+        return columns
+
+    def covariate_matrix(self, table: Table) -> Floats | None:
+        return np.column_stack(list(columns.values())) if (columns := self.covariates(table)) else None
+
+    def times(self, table: Table) -> Array:
+        name = self.require(table, "time")
+        if table.holds_dates(name):
+            return consensus.as_dates(table.times(name))
+        # As a number, 20240101 would come 8,870 days after 20231231.
+        days = table.text(name).str.extract(r"^((?:1[89]|2[01])\d{6})$").str.to_date("%Y%m%d", strict=False)
+        return table.numbers(name) if days.has_nulls() else days.to_numpy()
+
+    def predict_table(self, trained: Trained, table: Table, request: Predicting) -> pl.DataFrame:
+        estimator = trained.estimator
+        sides = comparison_sides(table, self.first, self.second)
+        pairs = _as_items(estimator, read_pairs(table, sides))
+        if hasattr(estimator, "forecasts_"):
+            times = self.times(table) if self.find(table, "time") else None
+            circumstances = {"covariates": self.covariate_matrix(table), "contexts": self.categories(table)}
+            chances = estimator.predict_outcome_proba(pairs, times=times, **circumstances)
+        else:
+            chances = estimator.predict_outcome_proba(pairs, self.covariate_matrix(table))
+        carried = self.carried_columns(table, "id", "time") | {side: table.text(side) for side in sides}
+        return beside(carried, dict(zip(("win", "draw", "loss"), chances.T, strict=True)))
+
+    def arguments(self, trained: Trained, table: Table, given: dict[str, Any]) -> Arguments:
+        raise InputError("A leaderboard's model has no features. Use predict_table for the chances of fixtures.")
+
+    def evaluate(self, trained: Trained, table: Table, request: Measuring) -> Measures:
+        """Ratings over time take in each game after forecasting it, as they would in use."""
+        estimator = trained.estimator
+        games = self.games(table)
+        if hasattr(estimator, "forecasts_"):
+            if self.time is None:
+                raise InputError("This model names no column of times. Save one from a leaderboard with `time`.")
+            estimator = copy.deepcopy(estimator)
+            places = self._follow(estimator, table, games)
+            expected = estimator.forecasts_[places]
+            tie = estimator.tie_forecasts_[places]
+            chances = np.column_stack([expected - tie / 2, tie, 1 - expected - tie / 2])
+        else:
+            chances = estimator.predict_outcome_proba(_as_items(estimator, games.pairs), self.covariate_matrix(table))
+        happened = games.outcome[:, None] == (1, 0.5, 0)
+        measure = partial(_measures, happened=happened, weights=self.weights(table))
+        decided = (1 - happened[:, 1].mean()) / 2  # The baseline knows how common ties are, and favours no side.
+        even = np.tile([decided, 1 - 2 * decided, decided], (len(table), 1))
+        return Measures(
+            game_counts(games.outcome), len(table), measure(chances), lambda: {"even chances": measure(even)}
+        )
+
+    def describe(self, trained: Trained) -> str:
+        return counted(len(trained.estimator.items_), "items")
+
+    def _follow(self, estimator: Any, table: Table, games: Comparisons) -> Ints:
+        """Add new games to ratings over time. Return each row's place among all their games."""
+        times = self.times(table)
+        pairs = _as_items(estimator, games.pairs)
+        places = _places_among_known(estimator, pairs, games.outcome, times)
+        if (is_new := places < 0).any():
+            places[is_new] = len(getattr(estimator, "forecasts_", ())) + np.arange(is_new.sum())
+            columns = {"times": times, "covariates": self.covariate_matrix(table), "contexts": self.categories(table)}
+            if self.scores or not self.winner:  # Naming the winner alone is the way to leave points out.
+                sides = comparison_sides(table, self.first, self.second)
+                columns["margins"] = read_margins(table, sides, games.outcome, self.scores)
+            options = {name: column[is_new] for name, column in columns.items() if column is not None}
+            estimator.partial_fit(pairs[is_new], games.outcome[is_new], **options)
+        return places
+
+    def _digests(self, table: Table) -> Ints:
+        with warnings.catch_warnings(action="ignore"):  # Reading the games has warned already.
+            games = self.games(table)
+        return row_digests(
+            table, games, [self.weights(table), self.covariate_matrix(table), _clusters(table, self.cluster_)]
+        )
+
+    def _cluster_column(self, table: Table) -> str | None:
+        """Return the named column, or else that of the judges or prompts, whichever widens intervals more."""
+        if self.cluster is not None:
+            return None if self.cluster == "none" else table.require(self.cluster)
+        if self.by is not None or self.time is not None:
+            return None
+        judge, prompt = (table.find(*names, *(f"{name} id" for name in names)) for names in (_JUDGES, _PROMPTS))
+        named = filter(None, [self.judge or judge, prompt])
+        columns = [name for name in named if _FEWEST_CLUSTERS <= table.text(name).n_unique() < len(table)]
+        if len(columns) < 2:
+            return columns[0] if columns else None
+
+        def width(name: str) -> float:
+            with warnings.catch_warnings(action="ignore"):  # The real fit gives the same warnings.
+                games = self.games(table)
+                arguments = (games.pairs, games.outcome, self.weights(table), self.covariate_matrix(table))
+                board = clone(self.estimator()).fit(*arguments, clusters=_clusters(table, name)).leaderboard()
+            return float((board["upper"] - board["lower"]).to_numpy().mean())
+
+        return max(columns, key=width)
+
+
+def game_counts(outcome: Floats) -> dict[str, Any]:
+    return {"games": len(outcome), "ties": int(np.sum(outcome == 0.5))}
+
+
+def _clusters(table: Table, name: str | None) -> Array | None:
+    """Rows that name no cluster form one, since they might all be one judge's."""
+    return None if name is None else table.text(name).fill_null("").to_numpy()
+
+
+def _as_items(estimator: Any, pairs: Array) -> Array:
+    """Spell ids as the ratings know them. Those from Python may have numbers, where a table has text."""
+    if not hasattr(estimator, "items_"):
+        return pairs
+    places = places_of(pairs.ravel(), estimator.items_).reshape(pairs.shape)
+    return np.where(places >= 0, estimator.items_.astype(object)[places], pairs)
+
+
+def _measures(chances: Floats, happened: Array, weights: Floats | None) -> Metrics:
+    expected = np.clip(chances @ [1, 0.5, 0], 1e-15, 1 - 1e-15)
+    outcome = happened @ [1, 0.5, 0]
+    measures: Metrics = {
+        "log_loss": Mean(-outcome * np.log(expected) - (1 - outcome) * np.log1p(-expected), weights),
+        "ranked_probability_score": Mean(((chances - happened).cumsum(axis=1) ** 2).sum(axis=1) / 2, weights),
+    }
+    if (outcome != 0.5).any():
+        is_right = (np.sign((expected - 0.5) * (outcome - 0.5)) + 1) / 2
+        measures["accuracy"] = Mean(np.where(outcome == 0.5, np.nan, is_right), weights)
+    return measures
+
+
+def _places_among_known(estimator: Any, pairs: Array, outcome: Floats, times: Array) -> Ints:
+    """Match rows, one to one, with the ratings' games of the same time, sides and outcome. The others get -1."""
+    places = np.full(len(times), -1)
+    if not hasattr(estimator, "games_"):
+        return places
+    held = estimator.games_
+    columns = (held["times"], estimator.items_[held["first"]], estimator.items_[held["second"]], held["outcome"])
+    known = defaultdict(list)
+    for place, key in reversed(list(enumerate(zip(*columns, strict=True)))):
+        known[key].append(place)
+    for row, key in enumerate(zip(consensus.as_times(times, "times")[0], *pairs.T, outcome, strict=True)):
+        if known.get(key):
+            places[row] = known[key].pop()
+    return places

@@ -1,0 +1,210 @@
+"""Comparisons in one table, and the compared items in another."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
+
+import numpy as np
+import polars as pl
+
+from preflearn import estimators, gp, metrics
+from preflearn._utils.errors import InputError, NoPreferenceError
+from preflearn._utils.options import Column, Value
+from preflearn._utils.types import Array, Floats, Ints, Matrix
+from preflearn.io import FileError, Table, item_id_column, item_ids, item_pairs, read_comparisons
+from preflearn.preprocessing import TableEncoder
+from preflearn.tables._chances import require_chances
+from preflearn.tables._examples import Examples
+from preflearn.tables._feature_problem import FeatureProblem, Results, ranked_results
+from preflearn.tables._features import Features
+from preflearn.tables._held_out import Folds
+from preflearn.tables._measures import Mean, Measures, Metrics
+from preflearn.tables._problem import row_numbers
+from preflearn.tables._recipe import KINDS, Recipe
+from preflearn.tables._requests import Measuring, Predicting
+from preflearn.tables._trained import Trained
+from preflearn.tables.problems._text_folds import linked_groups, splits_by_text
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ItemPairs(FeatureProblem):
+    task = "pairs"
+    kinds = (*FeatureProblem.kinds, "gp")
+    estimators = ("ObjectRanker", "GPObjectRanker", "PairwiseObjectRanker")
+    common = ("first", "second", "target", "id", "group")
+    takes = (*FeatureProblem.takes, *KINDS["gp"], "items")
+
+    first: Column = None
+    """The first item of each comparison."""
+    second: Column = None
+    """The second item of each comparison."""
+    target: Column = None
+    """Who won: a side, an id, a tie, or 1, 0.5 or 0."""
+    scores: Annotated[str | None, Value("COL,COL")] = None
+    """The two sides' points, or one column such as 2-0."""
+    id: Annotated[str | None, Value("ID_COL")] = None
+    """The name of each item, in the table of items."""
+    group: Column = None
+    """Comparisons that are alike, such as those of one topic. They are held out together."""
+    weight: Column = None
+    """How many comparisons each row stands for."""
+
+    texts_: tuple[str, ...] = ()
+    """The items' columns of prose."""
+
+    def resolved(self, table: Table, features: Features) -> "ItemPairs":
+        items = self._items(table)
+        problem = replace(self.with_columns_of(table), id=item_id_column(items, self.id))
+        return replace(problem, texts_=tuple(items.expand(*features.text)))
+
+    def examples(self, table: Table) -> Examples:
+        items = self._items(table)
+        comparisons = read_comparisons(table, self.first, self.second, self.target, self.scores)
+        ids = item_ids(items, item_id_column(items, self.id))
+        pairs = item_pairs(table, comparisons.pairs, ids, items.path)
+        return self.compared(table, items, pairs, comparisons.outcome, None)
+
+    def compared(self, table: Table, items: Table, pairs: Ints, outcome: Floats, prompts: pl.Series | None) -> Examples:
+        options = {"outcome": outcome}
+        if (weights := table.weights(self.find(table, "weight"))) is not None:
+            options["pair_weight"] = weights
+        groups: Array | None = None
+        if (group := self.find(table, "group")) is not None:
+            groups = table.names(group).to_numpy()
+        elif self.texts_:
+            groups = linked_groups(pairs, prompts)
+        return Examples(table, pairs, options, groups, items)
+
+    def reserved(self, features: Features, table: Table) -> list[str]:
+        return [] if self.id is None else [self.id]
+
+    def encoder(self, examples: Examples, recipe: Recipe) -> TableEncoder:
+        if self.texts_ and recipe.features.words is None:
+            recipe = replace(recipe, features=replace(recipe.features, words="phrases"))
+        return super().encoder(examples, recipe).set_params(numbers_items=True, id_column=self.id)
+
+    def estimator(self, kind: str | None) -> Any:
+        return gp.GPObjectRanker() if kind == "gp" else estimators.ObjectRanker()
+
+    def unfitted(self, recipe: Recipe, kind: str | None) -> Any:
+        estimator = super().unfitted(recipe, kind)
+        if "id_column" not in estimator.get_params():
+            raise InputError(f"A {type(estimator).__name__} is fitted to arrays. Use ObjectRanker or GPObjectRanker.")
+        return estimator.set_params(id_column=-1)
+
+    def plain_estimator(self) -> Any:
+        return super().plain_estimator().set_params(id_column=None)
+
+    def searched_metric(self) -> None:
+        """The estimator's own score is the accuracy."""
+
+    def folds(self, examples: Examples, order: Ints, n_folds: int | None, ids: Any) -> Folds:
+        folds = super().folds(examples, order, n_folds, ids)
+        if folds.splits is None and self.texts_ and (splits := splits_by_text(examples.y[order], n_folds)):
+            return Folds(splits, "{count} held-out {noun}, of new texts")
+        return folds
+
+    def predict_table(self, trained: Trained, table: Table, request: Predicting) -> pl.DataFrame:
+        if table.items is not None:
+            raise InputError("`items` does not apply to predicting for the task pairs. Pass the items as the data.")
+        return super().predict_table(trained, self._with_known_id(trained, table), request)
+
+    def evaluate(self, trained: Trained, table: Table, request: Measuring) -> Measures:
+        items = table.items and self._with_known_id(trained, table.items)
+        return super().evaluate(trained, replace(table, items=items), request)
+
+    def result_ids(self, table: Table) -> dict[str, pl.Series]:
+        """A group alone would not say which of its rows a result is about."""
+        carried = super().result_ids(table)
+        return carried | {"row": row_numbers(table)} if carried and self.find(table, "id") is None else carried
+
+    def lists(self, table: Table) -> pl.Series | None:
+        group = self.find(table, "group")
+        return None if group is None else table.names(group)
+
+    def results(self, estimator: Any, X: Matrix, table: Table, request: Predicting) -> Results:
+        lists = self.lists(table)
+        groups = None if lists is None else lists.to_numpy()
+        if not hasattr(estimator, "log_evidence_"):
+            return ranked_results(estimator.predict(X), groups, request.top)
+        scores, deviations = estimator.predict(X, return_std=True)
+        found = ranked_results(scores, groups, request.top)
+        rows = slice(None) if found.rows is None else found.rows
+        found.columns.update(deviation=deviations[rows], relative_deviation=gp.relative_deviations(estimator, X[rows]))
+        return found
+
+    def chance_columns(
+        self, estimator: Any, X: Matrix, table: Table, found: Results, request: Predicting
+    ) -> dict[str, Any]:
+        """An item's chance is that of beating the middle one."""
+        require_chances(estimator)
+        if request.accept is not None:
+            raise InputError("`accept` needs answers that are right or wrong, and these rows are no comparisons.")
+        rows = np.arange(X.shape[0]) if found.rows is None else found.rows
+        middle = np.argsort(estimator.predict(X), kind="stable")[X.shape[0] // 2]
+        return {"probability": estimator.predict_pair_proba(X, np.column_stack([rows, np.full(len(rows), middle)]))}
+
+    def measure(self, estimator: Any, X: Matrix, examples: Examples, request: Measuring) -> Measures:
+        items = examples.feature_rows
+        pairs = examples.y
+        outcome = examples.options["outcome"]
+        if (outcome == 0.5).all():
+            raise NoPreferenceError(
+                "Every comparison is a tie, so there is nothing to measure. Add some with a winner."
+            )
+
+        def measure(scores: Floats) -> Metrics:
+            agreement = np.sign(scores[pairs[:, 0]] - scores[pairs[:, 1]]) * np.sign(outcome - 0.5)
+            is_right = np.where(outcome == 0.5, np.nan, (agreement + 1) / 2)
+            return {"accuracy": Mean(is_right, examples.options.get("pair_weight"))}
+
+        def rules() -> dict[str, Metrics]:
+            found = {"a coin toss": measure(np.zeros(len(items)))}
+            if self.texts_:
+                lengths = sum(items.text(name).str.len_chars().fill_null(0).to_numpy() * 1.0 for name in self.texts_)
+                found |= {'"longer wins"': measure(lengths), '"shorter wins"': measure(-lengths)}  # type: ignore[arg-type]
+            return found
+
+        def of_column(name: str) -> Metrics:
+            ends = [measure(sign * items.numbers(name)) for sign in (1, -1)]
+            return max(ends, key=lambda end: end["accuracy"](np.arange(len(pairs))))
+
+        counts = {"items": self.count_items(examples), "comparisons": len(pairs), "ties": int(np.sum(outcome == 0.5))}
+        if examples.groups is not None and (n_groups := len(set(examples.groups.tolist()))) < len(pairs):
+            counts["groups"] = n_groups
+        answers = None
+        if hasattr(estimator, "calibration_"):
+            answers = metrics.Answers.of_pairs(estimator.predict_pair_proba(X, pairs), outcome)
+        scores = estimator.predict(X)
+        return Measures(counts, len(pairs), measure(scores), rules, of_column, examples.groups, answers=answers)
+
+    def count_items(self, examples: Examples) -> int:
+        return len(examples.feature_rows)
+
+    def notes(self, trained: Trained) -> list[str]:
+        if getattr(trained.estimator, "id_column", None) is None:
+            return []
+        return [
+            f"The features explain {trained.estimator.feature_share_:.0%} of the variance between items, and each "
+            "item's own term the rest. A new item has no such term, so it is ranked less surely than a compared one."
+        ]
+
+    def _items(self, table: Table) -> Table:
+        if table.items is not None:
+            return table.items
+        if table.find("completion") and table.find("label"):
+            message = "completions with labels are no comparisons. Use the task classify, with `text='completion'`."
+            raise FileError(table.path, message)
+        raise FileError(
+            table.path,
+            "comparisons name their items by id. Pass the table of items with `items`. "
+            "If two columns hold the texts themselves, pass `first='A'` `second='B'` `text='A'`.",
+        )
+
+    def _with_known_id(self, trained: Trained, items: Table) -> Table:
+        """Where `id` names another column than in training, the model finds the ids under the name that it knows."""
+        known = trained.table_encoder and trained.table_encoder.id_column
+        name = items.find(self.id)
+        if known is None or name is None or items.find(known):
+            return items
+        sources = (replace(one, frame=one.frame.with_columns(one.text(name).alias(known))) for one in items.sources)
+        return replace(items, sources=tuple(sources))

@@ -1,0 +1,120 @@
+"""Grades on a scale, with a coefficient and its error for each feature."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import polars as pl
+from sklearn.base import clone
+
+from preflearn._utils.options import Column
+from preflearn._utils.types import Ints
+from preflearn.choice import OrderedLogit
+from preflearn.io import FileError, Table, listed
+from preflearn.tables._examples import Examples
+from preflearn.tables._features import Features
+from preflearn.tables._held_out import hold_out, repeating_ids
+from preflearn.tables._measures import Measures
+from preflearn.tables._problem import beside, row_numbers
+from preflearn.tables._recipe import Recipe
+from preflearn.tables._requests import Measuring, Predicting
+from preflearn.tables._trained import Trained
+from preflearn.tables.problems._effects import (
+    EffectsProblem,
+    describe_fit,
+    naming_lines,
+    reference_levels,
+    refitted_verdict,
+    total_weights,
+)
+from preflearn.tables.problems._grades import (
+    Order,
+    grade_results,
+    measure_grades,
+    read_grade_columns,
+    scale_of,
+    scale_of_estimator,
+)
+from preflearn.tables.problems._rows import target_columns
+
+_HEADLINE = "mean_absolute_error"
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class OddsRatios(EffectsProblem):
+    """Grades on a scale; prints odds ratios.
+
+    An ordered logit, whose coefficients are in the columns' own units and have standard errors.
+    """
+
+    task = "ordered-logit"
+    estimators = ("OrderedLogit",)
+    common = ("target", "order", "id", "reference", "weight", "count")
+    usual_names: ClassVar = {"id": ("id",)}
+    answers_to = ("top", "sort", "metric")
+
+    target: Column = None
+    """The grades."""
+    order: Order = None
+    """The grades, from lowest to highest, unless they are numbers."""
+    id: Column = None
+    """The name of each row. It is no feature."""
+
+    @classmethod
+    def of_estimator(cls, estimator: Any) -> Self:
+        return cls(order=scale_of_estimator(estimator))
+
+    def resolved(self, table: Table, features: Features) -> Self:
+        target = self._target(table)
+        return replace(self, target=target, order=scale_of(self.order, table, target)).with_columns_of(table)
+
+    def train(self, table: Table, recipe: Recipe) -> Trained:
+        encoder = self.encoder(table, recipe.features)
+        X = encoder.transform(table)
+        examples = self._examples(table)
+        unfitted = OrderedLogit(self.order, omit=reference_levels(encoder, self.reference), **self.given("alpha"))
+        columns = {"sample_weight": table.weights(self.weight), "counts": self.counts(table)}
+        names = encoder.get_feature_names_out().tolist()
+
+        def fit(rows: Any) -> Any:
+            options = {name: column[rows] for name, column in columns.items() if column is not None}
+            return clone(unfitted).fit(X[rows], examples.y[rows], feature_names=names, **options)
+
+        def test(train: Ints, rows: Ints) -> Measures:
+            found = measure_grades(fit(train), X[rows], examples.take(rows), Measuring(metric=_HEADLINE))
+            return found if folds.clusters is None else replace(found, clusters=folds.clusters[rows])
+
+        with naming_lines(table):
+            estimator = fit(slice(None))
+        folds = hold_out(examples, np.arange(len(table)), recipe.search.cv, None, repeating_ids(table, [self.id]))
+        verdict = refitted_verdict(folds.spelled_out(len(table), recipe.search.cv), test, _HEADLINE, "rows")
+        return Trained(estimator, encoder, recipe, verdict)
+
+    def predict_table(self, trained: Trained, table: Table, request: Predicting) -> pl.DataFrame:
+        found = grade_results(trained.estimator, trained.features(table), request.top, None)
+        carried = self.carried_columns(table, "id")
+        if found.rows is not None:
+            carried = {name: column[found.rows] for name, column in (carried or {"row": row_numbers(table)}).items()}
+        return beside(carried, found.columns)
+
+    def predicts_in_parts(self, request: Predicting) -> bool:
+        return True
+
+    def evaluate(self, trained: Trained, table: Table, request: Measuring) -> Measures:
+        return measure_grades(trained.estimator, trained.features(table), self._examples(table), request)
+
+    def describe(self, trained: Trained) -> str:
+        return ", ".join(describe_fit(trained.estimator, trained.table_encoder))
+
+    def estimates(self, trained: Trained) -> pl.DataFrame:
+        return trained.estimator.summary()
+
+    def _target(self, table: Table) -> str:
+        names = target_columns(table, self.target)
+        if len(names) > 1:
+            raise FileError(table.path, f"the task {self.task} takes one target column, not {listed(names)}. Name one.")
+        return names[0]
+
+    def _examples(self, table: Table) -> Examples:
+        weights = total_weights(table.weights(self.find(table, "weight")), self.counts(table))
+        return Examples(table, read_grade_columns(table, [self._target(table)], self.order), {"sample_weight": weights})
