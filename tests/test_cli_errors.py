@@ -7,10 +7,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from preflearn import PreferenceClassifier, save
-from preflearn.cli._app import app, run
+from preflearn.cli._app import COMMANDS, run
 
 
-@pytest.mark.parametrize("name", sorted({command.callback.__name__ for command in app.registered_commands} - {"demo"}))
+@pytest.mark.parametrize("name", sorted(COMMANDS.keys() - {"demo", "train"} | {"train rank"}))
 def test_an_option_of_one_value_cannot_be_repeated(cli, name):
     flag = "--names" if name == "export" else "--sheet"
     cli(f"{name} rows.csv {flag} a {flag}=b", fails=f"{flag} takes one value")
@@ -32,7 +32,7 @@ def test_rows_that_scikit_learn_refuses_are_the_users_to_mend(cli):
 
 
 def test_a_bug_is_not_blamed_on_the_user(capsys, monkeypatch):
-    with mock.patch("preflearn.io.read_table", side_effect=ValueError("shapes differ")):
+    with mock.patch("preflearn.tables.leaderboard", side_effect=ValueError("shapes differ")):
         assert run(["leaderboard", "games.csv"]) == 1
         told = capsys.readouterr().err
         assert told.startswith("internal error: ValueError: shapes differ")

@@ -6,11 +6,10 @@ import sys
 from pathlib import Path
 
 import pytest
-import typer
 
 from preflearn import load
-from preflearn.cli._app import app
-from preflearn.cli._clashes import _OUTPUTS, file_parameters
+from preflearn.cli._app import COMMANDS, build
+from preflearn.cli._clashes import _OUTPUTS
 
 GAMES = "winner,loser\nOak,Elm\nElm,Oak\nOak,Fir\nFir,Elm\n"
 
@@ -69,9 +68,10 @@ def test_what_loses_nothing_is_allowed(cli):
 
 
 def test_every_file_of_every_command_is_known_as_an_input_or_an_output():
-    inputs = {"data", "model", "files", "rankings", "items", "names", "labels", "valid", "update", "folder"}
-    commands = typer.main.get_command(app).commands.values()
-    files = {name for command in commands for name in file_parameters(command)}
+    inputs = {"data", "model", "files", "rankings", "items", "names", "labels", "valid", "update", "folder", "recipe"}
+    inputs |= {"among"}
+    commands = [build(name) for name in COMMANDS if name != "train"] + [build("train").get_command(None, "pairs")]
+    files = {name for command in commands for name in command.files}
     assert files == inputs | _OUTPUTS
 
 

@@ -19,7 +19,7 @@ from preflearn._utils.progress import watching
 from preflearn.datasets import make_queries
 from preflearn.distributed._client import _local_cluster
 from preflearn.io import _parquet
-from preflearn.jobs import _cluster
+from preflearn.tables import _cluster
 
 pytestmark = pytest.mark.xdist_group("cluster")
 X, y, groups = make_queries(15, 20, 4)

@@ -26,8 +26,8 @@ from preflearn import (
 )
 from preflearn.distributed._client import _local_cluster
 from preflearn.estimators import label_scores
-from preflearn.jobs import _cluster
 from preflearn.metrics import best_decision_threshold
+from preflearn.tables import _cluster
 
 pytestmark = pytest.mark.xdist_group("cluster")
 RNG, N = np.random.default_rng(0), 240

@@ -5,18 +5,22 @@ import polars as pl
 import pytest
 from sklearn import metrics as peer
 
-from preflearn import metrics
-from preflearn.io import read_table
-from preflearn.jobs import open_model
-from preflearn.jobs._evaluation import Mean
-from preflearn.jobs._label_metrics import f1_metrics, label_ranking_metrics, misordered_labels, position_errors
+from preflearn import load, metrics
 from preflearn.model_selection import bootstrap_interval
+from preflearn.tables._measures import Mean
+from preflearn.tables.problems._label_metrics import (
+    f1_metrics,
+    label_ranking_metrics,
+    misordered_labels,
+    position_errors,
+)
 from preflearn.targets import ranks_from_scores
 
 
 def intervals():
-    model, job = open_model("m.plm")
-    return {row["metric"]: row for row in job.evaluate(model, read_table(["rows.csv"])).table().to_dicts()}
+    with pytest.warns(UserWarning, match="was trained on rows.csv"):
+        evaluation = load("m.plm").evaluate("rows.csv")
+    return {row["metric"]: row for row in evaluation.intervals().to_dicts()}
 
 
 def test_label_metrics_of_a_resample_match_those_of_the_drawn_rows(rng):
@@ -75,8 +79,8 @@ def test_unknown_users_and_items_are_counted(cli):
     cli("train recommend rows.csv -o m.plm")
     for command in ("predict", "evaluate"):
         assert "have an unknown" not in cli(f"{command} m.plm rows.csv").err
-        warnings = cli(f"{command} m.plm new.csv").err
-        assert "2 of 3 rows have an unknown user: 'w'" in warnings
-        assert "1 of 3 rows have an unknown item: 'fig'" in warnings
+        assert "rows have an unknown item: 'fig'" in cli(f"{command} m.plm new.csv").err
+    assert "2 of 3 rows have an unknown user: 'w'" in cli("predict m.plm new.csv").err
+    assert "For 1 new user" in cli("evaluate m.plm new.csv").err
     assert "unknown user" not in cli("predict m.plm new.csv --top 1").err
     assert cli("predict m.plm users.csv --top 1").err.endswith("They get the most popular items.\n")

@@ -23,7 +23,7 @@ def python(code, **options):
 
 
 def test_help_loads_no_heavy_library():
-    code = "import sys; from preflearn.cli._app import run; run(['train', '--help']); print(*sys.modules)"
+    code = "import sys; from preflearn.cli._app import run; run(['--help']); print(*sys.modules)"
     assert not {"numpy", "sklearn", "numba", "polars"} & set(python(code).split())
 
 

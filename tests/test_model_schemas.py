@@ -12,7 +12,7 @@ import pytest
 import preflearn
 from preflearn import InstanceRanker, load, save
 from preflearn.io import FileError
-from preflearn.persistence import _migrations, _schemas, read_model
+from preflearn.persistence import _migrations, _schemas
 from preflearn.persistence._checks import floats, instance, list_of, record, text
 from preflearn.persistence._stored import Stored
 
@@ -214,21 +214,15 @@ class Weights:
     values: np.ndarray
 
 
-def test_later_steps_can_nest_attributes_in_a_dataclass_and_rename_settings(monkeypatch, tmp_path):
+def test_later_steps_can_nest_attributes_in_a_dataclass(monkeypatch, tmp_path):
     def nest(stored):
         fitted = dict(stored.fitted)
         fitted["weights_"] = Stored("Old", {"values": fitted.pop("idf_")}, {})
         return stored._replace(fitted=fitted)
 
-    def rename(job):
-        return job | {"settings": {name.upper(): value for name, value in job["settings"].items()}}
-
     now, weights = _migrations.FORMAT_VERSION, record({"values": floats("terms")})
     vectorizer = record({"terms_": list_of(text, "terms"), "weights_": instance({"Weights": weights}, "terms")})
     expected = load(FOLDER / "TextVectorizer.plm").idf_
-    monkeypatch.setitem(_migrations.MIGRATIONS, now, _migrations.Migration({}, rename))
-    assert read_model(FOLDER / "command_line.plm")[1]["settings"]["KERNEL"] == "rbf"
-
     monkeypatch.setitem(_migrations.MIGRATIONS, now, _migrations.Migration({"TextVectorizer": nest}))
     monkeypatch.setitem(
         _migrations.MIGRATIONS, now + 1, _migrations.Migration({"Old": lambda old: old._replace(name="Weights")})

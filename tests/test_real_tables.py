@@ -13,11 +13,11 @@ import numpy as np
 import polars as pl
 import pytest
 import xlsxwriter
-from preflearn.jobs import _streaming
-from preflearn.jobs._text_pairs import answers_of
 
 from preflearn import Recommender, load
 from preflearn.io import Reading, _files, _parquet, read_table, read_trec_run, replacing, write_bytes
+from preflearn.tables import _model
+from preflearn.tables.problems._answers import answers_of
 
 pytestmark = pytest.mark.usefixtures("cli")
 
@@ -262,7 +262,7 @@ def test_predicting_in_parts_equals_predicting_at_once(cli, rng, monkeypatch, ta
     monkeypatch.setattr(_files, "BLOCK_BYTES", 500)
     monkeypatch.setattr(_parquet, "_PIECE_VALUES", 100)
     if form != "dates" and (form, task) != ("scattered", "rank"):
-        monkeypatch.delattr(_streaming, "read_table")
+        monkeypatch.delattr(_model, "as_table")
     assert cli("predict m.plm new --top 2 -o out.parquet").err == whole.err != ""
     parts, expected = pl.read_parquet("out.parquet"), pl.read_csv(whole.out.encode())
     np.testing.assert_allclose(parts.cast(pl.Float64), expected.cast(pl.Float64), atol=1e-12)

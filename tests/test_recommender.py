@@ -9,14 +9,13 @@ from sklearn.linear_model import Ridge
 
 from preflearn import Recommender, load, save
 from preflearn.metrics import pairwise_accuracy
-from preflearn.recommenders import UnknownIdWarning
 from preflearn.recommenders._factors import History, _unseen_item
 from preflearn.recommenders._item_to_item import fit_item_weights
 
 USERS, ITEMS = (grid.ravel() for grid in np.meshgrid(np.arange(60), np.arange(30)))
 LIKES = USERS % 3 == ITEMS % 3
 IS_KNOWN = np.random.default_rng(0).random(len(USERS)) < 0.7
-asks_for_unknown_ids = pytest.mark.filterwarnings("ignore::preflearn.recommenders.UnknownIdWarning")
+asks_for_unknown_ids = pytest.mark.filterwarnings("ignore:.* rows have an unknown")
 
 
 def test_unseen_items_are_drawn_evenly():
@@ -38,9 +37,9 @@ def test_implicit_feedback_finds_each_taste_and_leaves_out_the_seen(loss, tmp_pa
     assert np.mean(np.ravel(lists) % 3 == tastes) > 0.9  # One in eight would be right by chance.
     for user in range(10):
         assert len(model.recommend(("u", user), 99)) == 30 - (seen & (user == USERS)).sum()
-    with pytest.warns(UnknownIdWarning, match="Unknown users: 'new'. They get the most popular"):
+    with pytest.warns(UserWarning, match="unknown user: 'new'. They get the most popular"):
         assert model.recommend("new", 1) == np.bincount(ITEMS[seen]).argmax()
-    with pytest.warns(UnknownIdWarning, match="Unknown (users: 'new'|items: 99)"):
+    with pytest.warns(UserWarning, match="unknown (user: 'new'|item: 99)"):
         assert model.predict(["new"], [99]) == 0
 
 
@@ -217,7 +216,7 @@ def test_a_whole_number_is_one_id_however_it_is_written(written, cli):
     assert float(model.with_users([99], [5]).recommend("99", 1)[0]) % 3 == 2
     assert len(model.with_users([2], [1]).users_) == len(model.users_)
     assert model.predict(["007"], [3]) > model.predict([7], [3])
-    with pytest.warns(UnknownIdWarning, match="'02'"):
+    with pytest.warns(UserWarning, match="'02'"):
         model.recommend_many(["02", 2])
     Path("users.csv").write_text("user\n2\n2.0\n")
     pl.DataFrame({"item": range(30), "title": [f"No. {n}" for n in range(30)]}).write_csv("items.csv")

@@ -9,11 +9,12 @@ import pytest
 from matplotlib.figure import Figure
 
 from preflearn import GPObjectRanker, Preferences
-from preflearn.cli._app import app
+from preflearn.cli._app import COMMANDS
 from preflearn.datasets import make_promotions
-from preflearn.jobs._audit import audit_lines, with_impact_ratios
-from preflearn.jobs._errors import errors_by_category
+from preflearn.io import as_table
 from preflearn.report import plot_preferences, plot_utility
+from preflearn.tables._audit import audit
+from preflearn.tables.problems._errors import errors_by_category
 
 ODD = "=<script>$\\x$[b]語"
 
@@ -85,7 +86,7 @@ def test_a_utility_band_and_a_preference_graph():
     }
 
 
-@pytest.mark.parametrize("name", [command.callback.__name__ for command in app.registered_commands])
+@pytest.mark.parametrize("name", COMMANDS)
 def test_each_command_has_an_example(cli, name):
     assert re.search(rf"Examples?:\n +preflearn {name} ", cli(f"{name} --help").out)
 
@@ -99,8 +100,9 @@ def test_errors_by_category_are_counted():
 
 
 def test_a_small_group_does_not_set_the_bar_of_an_audit():
-    rates = {"rate_in_data": [0.2, 0.1, 1.0], "rate_by_model": [0.3, 0.06, 1.0]}
-    audit = with_impact_ratios(pl.DataFrame({"value": ["a", "b", "c"], "rows": [100, 100, 2]} | rates))
-    assert audit["impact_ratio_by_model"].to_list()[:2] == pytest.approx([1, 0.2])
-    ratio, caution = audit_lines(audit)
-    assert ("0.200, for 'b' (0.500 in the data): below" in ratio, "'c'" in caution) == (True, True)
+    people = as_table(pl.DataFrame({"site": np.repeat(["a", "b", "c"], [100, 100, 2])}))
+    by_model = np.r_[np.arange(100) < 30, np.arange(100) < 6, True, True]
+    in_data = np.r_[np.arange(100) < 20, np.arange(100) < 10, True, True]
+    rates, notes = audit(people, ["site"], by_model, in_data, features=[])
+    assert rates["impact_ratio_by_model"].to_list()[:2] == pytest.approx([1, 0.2])
+    assert re.search(r"0.200 \(95%.*for 'b', against 0.500 in the data. That is below", notes[-1])

@@ -12,9 +12,9 @@ import pytest
 from sklearn.base import BaseEstimator
 
 import preflearn
-from preflearn.jobs import JOBS
 from preflearn.persistence._schemas import CLASSES
 from preflearn.scorers import FittedScorer, Scorer
+from preflearn.tables import problems_by_task
 
 from estimators import CASES
 from models import command_cases, library_cases
@@ -67,8 +67,8 @@ def test_every_model_and_scorer_can_be_stored():
 
 
 def test_every_task_and_every_case_is_stored():
-    jobs = [json.loads(header)["job"] for header in newest_headers()]
-    assert {job["task"] for job in jobs if job} == set(JOBS), HOW_TO_ADD
+    stored = {name for header in newest_headers() for name in re.findall(r'"task": "([\w-]+)"', header)}
+    assert stored == set(problems_by_task()), HOW_TO_ADD
     for kind, cases in (("library", library_cases.CASES), ("commands", command_cases.CASES)):
         assert set(cases) <= {name for _, name in stored_cases(kind, NEWEST.name)}, HOW_TO_ADD
 

@@ -12,9 +12,9 @@ from sklearn.base import clone
 
 from preflearn import InstanceRanker, PreferenceRegressor, load, save
 from preflearn.io import read_table
-from preflearn.jobs._text_pairs import answers_of, distinct_answers
 from preflearn.model_selection import autotune
 from preflearn.preprocessing import TableEncoder, WordMatcher
+from preflearn.tables.problems._answers import answers_of, distinct_answers
 from preflearn.text import TextVectorizer
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

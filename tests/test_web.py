@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from preflearn.asking import ItemUtility, Panel
+from preflearn.asking._app import create_app
+from preflearn.asking._cards import Cards
 from preflearn.io import read_table
-from preflearn.jobs import Panel, Settings
-from preflearn.jobs._utility import ItemUtility
-from preflearn.web._app import create_app
-from preflearn.web._cards import Cards
+from preflearn.tables import Features
 
 SERVE = "ask items.csv --answers answers.csv --serve"
 NAMES = ["=a", "<i>b</i>", *"cdefgh"]
@@ -25,7 +25,7 @@ def start(cli):
 
     def start(budget=None, goal="information"):
         table = read_table(["items.csv"])
-        panel = Panel(table, Path("answers.csv"), Settings(), goal, budget, "file")
+        panel = Panel(ItemUtility(table, None, Features(), goal, "file"), Path("answers.csv"), budget)
         return panel, create_app(panel, Cards(table, "file", []), "secret").test_client()
 
     return start

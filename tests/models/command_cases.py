@@ -101,7 +101,7 @@ _TASKS = {
     "layered": ("layered layers.csv", "--target main --secondary also --id who", ["--top 2"]),
 }
 _KINDS = {
-    "linear": "",
+    "linear": "--model linear",
     "kernel": "--kernel rbf --components 8",
     "trees": "--model trees --trees 3",
     "auto": "--model auto --cv 2",

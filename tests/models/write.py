@@ -13,6 +13,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import preflearn
+from preflearn import asking
 from preflearn.cli._app import run
 
 from models import command_cases, library_cases
@@ -57,7 +58,7 @@ def write_answers():
 
 def write_judged_answers():
     answers = [("p0", "p1", 1.0, "first judge"), ("p1", "p2", 0.5, "=second"), ("p2", "p0", 0.0, "anonymous")]
-    preflearn.io.write_answers(Path("judged.csv"), answers)
+    asking.write_answers(Path("judged.csv"), answers)
     return output(command_cases.ASK_JUDGES, "q\n")
 
 
