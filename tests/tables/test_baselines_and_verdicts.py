@@ -4,6 +4,7 @@ import html
 import json
 from collections import Counter
 from itertools import permutations
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -215,8 +216,7 @@ def test_a_model_that_cannot_be_told_from_its_baseline_says_so_first_in_every_vi
     found = cli("evaluate model.plm new.csv --json --report page.html")
     lines = json.loads(found.out)["verdict"]["lines"]
     assert lines[0].startswith(first)
-    with open("page.html", encoding="utf-8") as page:
-        text = html.unescape(page.read())
+    text = html.unescape(Path("page.html").read_text("utf-8"))
     for view in (found.err, text):
         assert view.index(lines[0]) < view.index(lines[1])
 
