@@ -1,9 +1,8 @@
 """The tasks whose rows have features, and whose estimator is a margin machine or a Gaussian process."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -15,13 +14,13 @@ from preflearn._utils.sample import Sample
 from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.io import Table, listed
 from preflearn.preprocessing import TableEncoder
-from preflearn.tables._encoding import encoder_for, left_out
+from preflearn.tables._encoded_problem import EncodedProblem
+from preflearn.tables._encoding import encoder_for
 from preflearn.tables._examples import Examples
 from preflearn.tables._features import Features
-from preflearn.tables._problem import Problem, beside, row_numbers
+from preflearn.tables._problem import beside, row_numbers
 from preflearn.tables._recipe import KINDS, Cluster, Recipe, Search
 from preflearn.tables._requests import Measuring, Predicting
-from preflearn.tables._roles import id_columns
 from preflearn.tables._trained import Trained, compared_kinds
 from preflearn.targets import Groups
 
@@ -41,7 +40,7 @@ class Results(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class FeatureProblem(Problem):
+class FeatureProblem(EncodedProblem):
     """It says what the examples are, and how to read and measure answers. All such problems are trained alike."""
 
     kinds: ClassVar[tuple[str, ...]] = ("auto", "linear", "kernel", "trees")
@@ -61,11 +60,6 @@ class FeatureProblem(Problem):
     """Those that a linear or kernel model chooses from. By default the estimator's own serves."""
     passed_on: ClassVar[tuple[str, ...]] = ()
     """The options that are parameters of the estimator."""
-
-    other_ids_: Sequence[str] = ()
-    """Further columns of ids, which are no features."""
-    found_: Sequence[str] = ()
-    """The roles whose columns were found by their cells."""
 
     @abstractmethod
     def examples(self, table: Table) -> Examples: ...
@@ -118,30 +112,6 @@ class FeatureProblem(Problem):
         table = examples.feature_rows
         baseline = recipe.search.baseline and table.require(recipe.search.baseline)
         return encoder_for(recipe.features, table, [*self.reserved(recipe.features, table), baseline])
-
-    def reserved(self, features: Features, table: Table) -> list[str]:
-        """Return the columns that are no features. A group, id or time may be one too, if the user says so."""
-        both = set(table.expand(*features.category)) & {getattr(self, role, None) for role in ("id", "group", "time")}
-        return [name for name in (*self.role_columns(), *self.other_ids_) if name not in both]
-
-    def role_columns(self) -> list[str]:
-        return [name for role in self.roles() if (name := getattr(self, role)) is not None]
-
-    def free_columns(self, table: Table, features: Features) -> list[str]:
-        """Return the columns of which the user has said nothing."""
-        if table.matrix is not None:
-            return []
-        named = table.expand(*features.text, *features.category, *features.match)
-        exactly = [table.find(name.strip()) for pattern in features.columns for name in pattern.split(",")]
-        taken = {*self.role_columns(), *self.other_ids_, *left_out(features, table), *named, *exactly}
-        return [name for name in table.columns if name not in taken and name not in table.roles.get("categories", ())]
-
-    def with_ids_of(self, table: Table, features: Features) -> Self:
-        """Find the columns of ids. The finest names the rows, unless one does already."""
-        ids = id_columns(table, self.free_columns(table, features))
-        if ids and getattr(self, "id", "") is None:
-            return replace(self, **{"id": ids[0]}, other_ids_=ids[1:], found_=[*self.found_, "id"])
-        return replace(self, other_ids_=ids)
 
     def searched_metric(self) -> Any:
         """Return the headline as a search takes it."""
@@ -198,11 +168,6 @@ class FeatureProblem(Problem):
         facts = [f"{role} {listed(names, 4)}" for role, names in columns.items()]
         facts.append(counted(trained.estimator.n_features_in_, "features"))
         return ", ".join([*facts, describe_estimator(trained.estimator)])
-
-    def notes(self, trained: Trained) -> list[str]:
-        ids = [*(getattr(self, role) for role in self.found_ if role == "id"), *self.other_ids_]
-        notes = [f"Taken for ids, and so no features: {listed(ids)}. To learn from one, pass it to `category`."]
-        return notes if ids else []
 
 
 def describe_estimator(estimator: Any) -> str:

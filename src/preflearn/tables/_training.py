@@ -78,7 +78,7 @@ def _repeating_ids(problem: FeatureProblem, examples: Examples, X: Matrix, encod
     table = examples.table
     if examples.items is not None:
         return None
-    if (ids := repeating_ids(table, [problem.find(table, "id"), *problem.other_ids_])) is not None:
+    if (ids := repeating_ids(table, problem.id_columns(table))) is not None:
         return ids
     if encoder.is_sparse_ or len(encoder.means_) < 3:
         return None

@@ -50,7 +50,7 @@ class Choice(EffectsProblem):
     usual_names: ClassVar = {
         "target": ("chosen", "choice", "selected", "target"),
         "group": ("set", "choice_set", "case", "chid", "group"),
-        "person": ("person", "respondent"),
+        "person": ("person", "respondent", "person_id", "respondent_id", "resp_id", "participant", "participant_id"),
         "available": ("available",),
     }
     takes = (*EffectsProblem.takes, "seed")
@@ -99,11 +99,16 @@ class Choice(EffectsProblem):
         offers = problem._offers(table, with_answers=True)
         available = problem.require(offers.table, "available") if self.available else offers.table.find("available")
         price = offers.table.find(self.price) or self.price
-        return replace(problem, available=available, price=price, blanks_=problem._blanks(offers, features))
+        problem = replace(problem, available=available, price=price, blanks_=problem._blanks(offers, features))
+        return problem.with_ids_of(offers.table, features)
+
+    def free_columns(self, table: Table, features: Features) -> list[str]:
+        crossed = table.expand(*self.by_option)
+        return [name for name in super().free_columns(table, features) if name not in crossed]
 
     def train(self, table: Table, recipe: Recipe) -> Trained:
         offers = self._offers(table, with_answers=True)
-        encoder = self.encoder(offers.table, recipe.features, offers.table.find("id"))
+        encoder = self.encoder(offers.table, recipe.features)
         X = encoder.transform(offers.table, self._may_be_missing(offers.options))
         names = encoder.get_feature_names_out().tolist()
         unfitted = self._estimator(encoder, offers, X, names).set_params(**recipe.hyperparameters.parameters())

@@ -14,6 +14,7 @@ from preflearn._utils.types import Floats, Ints
 from preflearn.choice import CellError
 from preflearn.io import FileError, Table, listed
 from preflearn.preprocessing import TableEncoder
+from preflearn.tables._encoded_problem import EncodedProblem
 from preflearn.tables._encoding import encoder_for
 from preflearn.tables._features import Features
 from preflearn.tables._held_out import Folds
@@ -23,7 +24,7 @@ from preflearn.tables._verdict import Verdict
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class EffectsProblem(SelfTrainedProblem):
+class EffectsProblem(EncodedProblem, SelfTrainedProblem):
     takes: ClassVar[tuple[str, ...]] = ("category", "ignore", "columns", "cv")
 
     weight: Column = None
@@ -35,11 +36,11 @@ class EffectsProblem(SelfTrainedProblem):
     alpha: Annotated[float | None, Value("X", least=0)] = None
     """A ridge penalty. By default 0."""
 
-    def encoder(self, table: Table, features: Features, *reserved: str | None) -> TableEncoder:
+    def encoder(self, table: Table, features: Features) -> TableEncoder:
         if table.matrix is not None:
             raise FileError(table.path, f"the task {self.task} needs named columns. Save the data as CSV or Parquet.")
-        roles = [table.find(getattr(self, role)) for role in self.roles()]
-        return encoder_for(features, table, [*roles, *reserved], for_effects=True).set_params(scale=False).fit(table)
+        reserved = map(table.find, self.reserved(features, table))
+        return encoder_for(features, table, reserved, for_effects=True).set_params(scale=False).fit(table)
 
     def counts(self, table: Table) -> Floats | None:
         if (name := self.find(table, "count")) is None:

@@ -54,7 +54,7 @@ class ItemPairs(FeatureProblem):
     def resolved(self, table: Table, features: Features) -> "ItemPairs":
         items = self._items(table)
         problem = replace(self.with_columns_of(table), id=item_id_column(items, self.id))
-        return replace(problem, texts_=tuple(items.expand(*features.text)))
+        return replace(problem, texts_=tuple(items.expand(*features.text))).with_ids_of(items, features)
 
     def examples(self, table: Table) -> Examples:
         items = self._items(table)
@@ -75,6 +75,10 @@ class ItemPairs(FeatureProblem):
         return Examples(table, pairs, options, groups, items)
 
     def reserved(self, features: Features, table: Table) -> list[str]:
+        return [*filter(None, [self.id]), *self.other_ids_]
+
+    def role_columns(self) -> list[str]:
+        """The other roles lie in the table of comparisons, which has no features."""
         return [] if self.id is None else [self.id]
 
     def encoder(self, examples: Examples, recipe: Recipe) -> TableEncoder:
@@ -182,10 +186,11 @@ class ItemPairs(FeatureProblem):
 
     def notes(self, trained: Trained) -> list[str]:
         if getattr(trained.estimator, "id_column", None) is None:
-            return []
+            return super().notes(trained)
         return [
+            *super().notes(trained),
             f"The features explain {trained.estimator.feature_share_:.0%} of the variance between items, and each "
-            "item's own term the rest. A new item has no such term, so it is ranked less surely than a compared one."
+            "item's own term the rest. A new item has no such term, so it is ranked less surely than a compared one.",
         ]
 
     def _items(self, table: Table) -> Table:

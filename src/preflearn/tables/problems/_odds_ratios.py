@@ -66,7 +66,8 @@ class OddsRatios(EffectsProblem):
 
     def resolved(self, table: Table, features: Features) -> Self:
         target = self._target(table)
-        return replace(self, target=target, order=scale_of(self.order, table, target)).with_columns_of(table)
+        problem = replace(self, target=target, order=scale_of(self.order, table, target))
+        return problem.with_columns_of(table).with_ids_of(table, features)
 
     def train(self, table: Table, recipe: Recipe) -> Trained:
         encoder = self.encoder(table, recipe.features)
@@ -86,7 +87,9 @@ class OddsRatios(EffectsProblem):
 
         with naming_lines(table):
             estimator = fit(slice(None))
-        folds = hold_out(examples, np.arange(len(table)), recipe.search.cv, None, repeating_ids(table, [self.id]))
+        folds = hold_out(
+            examples, np.arange(len(table)), recipe.search.cv, None, repeating_ids(table, self.id_columns(table))
+        )
         verdict = refitted_verdict(folds.spelled_out(len(table), recipe.search.cv), test, _HEADLINE, "rows")
         return Trained(estimator, encoder, recipe, verdict)
 
