@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from preflearn.io import Table, listed
 from preflearn.tables._encoding import left_out
@@ -10,6 +10,9 @@ from preflearn.tables._features import Features
 from preflearn.tables._problem import Problem
 from preflearn.tables._roles import id_columns
 from preflearn.tables._trained import Trained
+
+if TYPE_CHECKING:
+    from preflearn.tables._measures import Measures
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -46,6 +49,13 @@ class EncodedProblem(Problem):
     def id_columns(self, table: Table) -> list[str | None]:
         """Return the columns of ids that the table has, the finest first."""
         return [self.find(table, "id"), *map(table.find, self.other_ids_)]
+
+    def clustered_by_id(self, measures: "Measures", table: Table) -> "Measures":
+        """Rows that share an id are not independent, so they are resampled together."""
+        from preflearn.tables._held_out import are_many, repeating_ids
+
+        ids = repeating_ids(table, self.id_columns(table)) if measures.clusters is None else None
+        return measures if ids is None or not are_many(ids[1]) else replace(measures, clusters=ids[1])
 
     def notes(self, trained: Trained) -> list[str]:
         ids = [*(getattr(self, role) for role in self.found_ if role == "id"), *self.other_ids_]

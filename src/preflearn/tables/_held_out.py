@@ -93,6 +93,11 @@ def twin_rows(numbers: Floats) -> Array | None:
     return None
 
 
+def are_many(ids: Array) -> bool:
+    """Say whether no id has so many of the rows that the others could not stand for new ones."""
+    return bool(np.unique(ids, return_counts=True)[1].max() <= _LARGEST_SHARE * len(ids))
+
+
 def linked(first: Array, second: Array) -> Ints:
     """Number the sets of rows that equal values of either array link."""
     rows = Groups.of(first, len(first))
@@ -122,7 +127,7 @@ def _of_validation(is_held_out: Array, groups: Array | None, examples: Examples,
 def _of_new_ids(what: str, ids: Array, groups: Array | None, n_folds: int | None) -> Folds:
     phrase = f"{{count}} held-out {{noun}}, with no {what} from training"
     units = Groups.of(ids, len(ids)).codes if groups is None else linked(groups, ids)
-    if np.bincount(units).max() <= _LARGEST_SHARE * len(units):
+    if are_many(units):
         return Folds(whole_groups(units, n_folds), phrase, units)
     if groups is None:
         return Folds(None)

@@ -104,7 +104,8 @@ class OddsRatios(EffectsProblem):
         return True
 
     def evaluate(self, trained: Trained, table: Table, request: Measuring) -> Measures:
-        return measure_grades(trained.estimator, trained.features(table), self._examples(table), request)
+        found = measure_grades(trained.estimator, trained.features(table), self._examples(table), request)
+        return self.clustered_by_id(found, table)
 
     def describe(self, trained: Trained) -> str:
         return ", ".join(describe_fit(trained.estimator, trained.table_encoder))

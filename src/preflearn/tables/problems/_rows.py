@@ -4,7 +4,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 import polars as pl
@@ -17,8 +17,11 @@ from preflearn.tables._chances import acceptance_notes, chance_columns, judges_e
 from preflearn.tables._examples import Examples
 from preflearn.tables._feature_problem import FeatureProblem, Results
 from preflearn.tables._features import Features
-from preflearn.tables._requests import Predicting
+from preflearn.tables._requests import Measuring, Predicting
 from preflearn.tables._trained import Trained
+
+if TYPE_CHECKING:
+    from preflearn.tables._measures import Measures
 
 Targets = Annotated[str | Sequence[str] | None, COLUMN]
 TARGET_NAMES = ("target", "label", "labels", "class", "grade", "rating", "primary")
@@ -77,6 +80,9 @@ class RowProblem(FeatureProblem):
         groups = None if group is None else table.names(group).to_numpy()
         weights = table.weights(self.find(table, "weight"))
         return Examples(table, self.y(table), {} if weights is None else {"sample_weight": weights}, groups)
+
+    def evaluate(self, trained: Trained, table: Table, request: Measuring) -> "Measures":
+        return self.clustered_by_id(super().evaluate(trained, table, request), table)
 
     def predicts_in_parts(self, request: Predicting) -> bool:
         return True
