@@ -19,6 +19,7 @@ from preflearn.tables._problem import beside, row_numbers
 from preflearn.tables._recipe import Recipe
 from preflearn.tables._requests import Measuring, Predicting
 from preflearn.tables._trained import Trained
+from preflearn.tables._trial import canonical_order
 from preflearn.tables.problems._effects import (
     EffectsProblem,
     describe_fit,
@@ -81,15 +82,16 @@ class OddsRatios(EffectsProblem):
             options = {name: column[rows] for name, column in columns.items() if column is not None}
             return clone(unfitted).fit(X[rows], examples.y[rows], feature_names=names, **options)
 
-        def test(train: Ints, rows: Ints) -> Measures:
-            found = measure_grades(fit(train), X[rows], examples.take(rows), Measuring(metric=_HEADLINE))
-            return found if folds.clusters is None else replace(found, clusters=folds.clusters[rows])
+        def test(train: Ints, held_out: Ints) -> Measures:
+            held_out = held_out[np.argsort(order[held_out])]
+            rows = order[held_out]
+            found = measure_grades(fit(order[train]), X[rows], examples.take(rows), Measuring(metric=_HEADLINE))
+            return found if folds.clusters is None else replace(found, clusters=folds.clusters[held_out])
 
         with naming_lines(table):
             estimator = fit(slice(None))
-        folds = hold_out(
-            examples, np.arange(len(table)), recipe.search.cv, None, repeating_ids(table, self.id_columns(table))
-        )
+        order = canonical_order(examples, X)
+        folds = hold_out(examples, order, recipe.search.cv, None, repeating_ids(table, self.id_columns(table)))
         verdict = refitted_verdict(folds.spelled_out(len(table), recipe.search.cv), test, _HEADLINE, "rows")
         return Trained(estimator, encoder, recipe, verdict)
 
