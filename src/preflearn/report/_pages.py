@@ -135,7 +135,7 @@ def _leader(board: pl.DataFrame) -> list[str]:
     return [f"{verdict} Its interval overlaps others, so the order may change with more data."]
 
 
-def backtest_page(title: str, facts: Mapping[str, Any], results: pl.DataFrame) -> str:
+def backtest_page(title: str, facts: Mapping[str, Any], results: pl.DataFrame, verdict: Sequence[str] = ()) -> str:
     note, terms = "Each pool is ranked by a model of the pools before it.", meanings_of(results.columns)
     hits = _picture(lambda ax: plots.plot_backtest(results, ax, metric="hit_rate").set(ylabel="hit rate"), 10)
     sections = [
@@ -144,7 +144,7 @@ def backtest_page(title: str, facts: Mapping[str, Any], results: pl.DataFrame) -
     ]
     tested = results.drop_nulls("pairwise_accuracy")
     latest = tested.tail(max(1, len(tested) // 4))
-    verdict = (
+    over_time = (
         f"From the past alone, the model ordered {facts['cumulative']:.0%} of the pairs rightly (chance gives 50%), "
         f"and its hit rate was {facts['hit_rate']:.0%}. "
         f"On the latest {counted(len(latest), 'tested pools')} these were "
@@ -154,7 +154,7 @@ def backtest_page(title: str, facts: Mapping[str, Any], results: pl.DataFrame) -
         sections.append(
             Section("Which experts voted", picture=_picture(lambda ax: plots.plot_experts(results, ax), 10))
         )
-    return _page(title, facts, [*sections, Section("All pools", table=results)], [verdict])
+    return _page(title, facts, [*sections, Section("All pools", table=results)], [*verdict, over_time])
 
 
 def _picture(draw: Callable[[Axes], Any], n_rows: float) -> str:

@@ -6,12 +6,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from preflearn import model_selection, report
-from preflearn._utils.errors import InputError
+from preflearn import metrics, model_selection, report
+from preflearn._utils.errors import InputError, counted
+from preflearn._utils.sample import Sample
 from preflearn.io import Data, Reading, as_table
+from preflearn.preprocessing import TableEncoder
 from preflearn.tables._fitting import configured
+from preflearn.tables._measures import Mean, Measures, Metrics
 from preflearn.tables._model import TableModel
 from preflearn.tables._result import Result
+from preflearn.tables._single_column import best_column
+from preflearn.tables._verdict import Verdict
 from preflearn.tables.problems._rank import Rank
 from preflearn.targets import Groups
 
@@ -22,9 +27,16 @@ _METRICS = ("hit_rate", "ndcg@10")
 class Backtest(Result):
     """A row per pool, with how well a model of the pools before it ranked it."""
 
+    verdict: Verdict
+    """The hit rate with its interval, set against a random order and the best single column."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what the command prints as JSON."""
+        return super().to_dict() | {"verdict": self.verdict.to_dict()}
+
     def page(self, title: str = "Backtest") -> str:
         """Return a self-contained HTML page."""
-        return report.backtest_page(title, self.facts, self.rows)
+        return report.backtest_page(title, self.facts, self.rows, self.notes[1:])
 
 
 def backtest(model: TableModel, data: Data) -> Backtest:
@@ -58,4 +70,28 @@ def backtest(model: TableModel, data: Data) -> Backtest:
     facts: dict[str, Any] = {"pools": len(rows), "tested": rows["pairwise_accuracy"].count()}
     facts |= {"cumulative": rows["cumulative"][-1]} | rows.select(pl.col(_METRICS).mean()).row(0, named=True)
     note = "{pools} pools, {tested} tested, mean pairwise accuracy {cumulative:.4f}, hit rate {hit_rate:.4f}"
-    return Backtest(rows=rows, facts=facts, notes=[note.format(**facts)], is_of_pandas=table.origin == "pandas")
+    verdict = _verdict(problem, encoder, Sample(X, examples.y[order], {"groups": groups}), rows["hit_rate"])
+    notes = [note.format(**facts), *verdict.lines()]
+    return Backtest(rows=rows, facts=facts, notes=notes, verdict=verdict, is_of_pandas=table.origin == "pandas")
+
+
+def _verdict(problem: Rank, encoder: TableEncoder, sample: Sample, hits: pl.Series) -> Verdict:
+    """`hits` has an entry per pool, in the order of their first rows. It is null for a pool that was not tested."""
+    groups = sample.options["groups"]
+    pools = Groups.of(groups, len(groups))
+    grades = sample.y - min(sample.y.min(), 0)
+
+    def of_tested(values: Any) -> Metrics:
+        return {"hit_rate": Mean(np.where(hits.is_null(), np.nan, values))}
+
+    by_chance = metrics.hit_rate(grades, np.zeros(len(grades)), groups=pools.codes, per_group=True)
+    in_order = [by_chance.get(pools.codes[rows[0]], np.nan) for rows in pools.rows_in_order()]
+    rivals = {}
+    columns = encoder.features_by_column()
+    if sample.X.shape[1] > max(map(len, columns.values()), default=0) and (name := best_column(sample, columns, False)):
+        X = sample.X[:, columns[name]]
+        alone = model_selection.backtest(problem.plain_estimator(), X, sample.y, groups, metrics=["hit_rate"])
+        rivals[f"the column {name!r} alone"] = of_tested(alone["hit_rate"].to_numpy())
+    rules = {"a random order": of_tested(in_order)}
+    measures = Measures({}, len(hits), of_tested(hits.to_numpy()), lambda: rules, rivals=rivals)
+    return measures.verdict(f"{counted(hits.count(), 'pools')}, from earlier ones alone")

@@ -1,7 +1,7 @@
 """A model, measured on rows whose answers are known."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
@@ -36,7 +36,7 @@ class Evaluation(Result):
         measures = self._measures
         found: dict[str, Any] = {"task": self.task, "counts": self.counts, "metrics": self.metrics}
         if self.verdict is not None:
-            found["verdict"] = asdict(self.verdict) | {"lines": self.verdict.lines()}
+            found["verdict"] = self.verdict.to_dict()
         if self.audit is not None:
             found["audit"] = self.audit.to_dicts()
         if measures.answers is not None:

@@ -1,7 +1,8 @@
 """How good a model is, against what, and how surely."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 
@@ -49,6 +50,9 @@ class Verdict:
         if self.rivals:
             figures += ", against " + _joined([f"{rival.score:.3f} for {rival.name}" for rival in self.rivals])
         return [*self._judgement(), f"{figures}."]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"lines": self.lines()}
 
     def _judgement(self) -> list[str]:
         tested = [rival for rival in self.rivals if rival.p_value is not None]
