@@ -1,5 +1,6 @@
 """Whatever kind the search picks can be explained, kept to a format, and replayed in a backtest."""
 
+import html
 import json
 
 import numpy as np
@@ -97,8 +98,10 @@ def test_a_backtest_ranks_each_pool_as_a_model_of_the_earlier_ones_does():
     ids=["auto", "kernel", "trees"],
 )
 def test_a_backtest_takes_the_kinds_that_training_takes(options):
+    luck = np.random.default_rng(1).normal(scale=0.3, size=300)
+
     def late_accuracy(**options):
-        rows = pools(0, 50).with_columns(pool=pl.col("pool") // 5, won=pl.col("size").abs() < 0.4)
+        rows = pools(0, 50).with_columns(pool=pl.col("pool") // 5, won=(pl.col("size") + luck).abs() < 0.5)
         return tables.backtest(TableModel(PROBLEM, **options), rows).rows["pairwise_accuracy"][-2:].mean()
 
     assert late_accuracy(**options) > 0.75 > 0.65 > late_accuracy(model="linear")
@@ -110,12 +113,19 @@ def test_the_command_gives_the_backtest_that_python_gives(cli):
     assert json.loads(printed) == tables.backtest(TableModel(PROBLEM, model="kernel"), pools(0, 12)).to_dict()
 
 
+def test_a_backtest_gives_a_single_column_its_due():
+    rows = pools(0, 12).with_columns(won=pl.col("skill") == pl.col("skill").min().over("pool"))
+    alone = tables.backtest(TableModel(PROBLEM, model="kernel"), rows).verdict.rivals[1]
+    assert (alone.name, alone.score) == ("the column 'skill' alone", 1)
+
+
 def test_a_backtest_states_its_interval_and_its_baseline():
     found = tables.backtest(TableModel(PROBLEM, model="kernel"), pools(0, 30))
     verdict = found.verdict
     assert verdict.score == pytest.approx(found.rows["hit_rate"].mean())
     assert verdict.bounds[0] < verdict.score < verdict.bounds[1]
     assert verdict.rivals[0].score == pytest.approx(1 / 6)
+    assert verdict.rivals[1].name.endswith("alone")
     assert verdict.beats_baseline
-    for view in (found.summary(), found.page(), json.dumps(found.to_dict())):
+    for view in (found.summary(), html.unescape(found.page()), json.dumps(found.to_dict())):
         assert verdict.lines()[-1] in view
