@@ -15,7 +15,7 @@ from preflearn.tables._recipe import KINDS_BY_FORMAT, Hyperparameters, Recipe
 def configured(estimator: Any, kind: str | None, recipe: Recipe, encoder: TableEncoder) -> Any:
     """Give an estimator the recipe's hyperparameters."""
     settings = recipe.hyperparameters
-    _check_format(recipe, kind)
+    _check_format(recipe, kind, encoder)
     parameters = settings.parameters()
     if kind == "kernel":
         parameters.setdefault("kernel", "rbf")
@@ -57,17 +57,17 @@ def fit_and_test(
         scoring=search.metric,
         reported=reported,
         losses=None if settings.loss or kind == "auto" else losses,
-        kinds=KINDS_BY_FORMAT.get(search.for_format or ""),
+        kinds=KINDS_BY_FORMAT.get(search.for_format or "") if kind == "auto" else None,
         time_limit=search.time_limit,
     )
 
 
-def _check_format(recipe: Recipe, kind: str | None) -> None:
+def _check_format(recipe: Recipe, kind: str | None, encoder: TableEncoder) -> None:
     wanted = recipe.search.for_format
     if wanted is None:
         return
-    if recipe.features.given("text", "match"):
-        raise InputError("No format can read text. Leave out `for_format`, or `text` and `match`.")
+    if encoder.texts or encoder.matches:
+        raise InputError("No format can read text. Leave out `for_format`, or train without texts.")
     kind = "trees" if recipe.hyperparameters.given("increasing", "decreasing") else kind
     if kind not in ("auto", *KINDS_BY_FORMAT[wanted]):
         raise InputError(f"The format {wanted} cannot express this kind of model. Leave the kind to `for_format`.")
