@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from preflearn._utils.ids import one_spelling
-from preflearn._utils.types import Array, Floats, Matrix
+from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.io._options import Reading
 from preflearn.io._source import Source
 
@@ -159,6 +159,18 @@ class Table:
         weights = self.numbers(name)
         self.refuse(weights < 0, f"the weight in {name!r} is negative. Use 0 or more.")
         return weights
+
+    def sorted_by(self, *names: str) -> tuple["Table", Ints]:
+        """Sort the rows of each file by the text of these columns. Return each row's new place too."""
+        keys = [pl.DataFrame([source.text(name) for name in names]) for source in self.sources]
+        orders = [key.to_struct().arg_sort().cast(pl.Int64).to_numpy() for key in keys]
+        sources = tuple(
+            replace(source, frame=source.frame[order], lines=source.lines[order])
+            for source, order in zip(self.sources, orders, strict=True)
+        )
+        starts = np.cumsum([0, *map(len, orders[:-1])])
+        rows = np.concatenate([start + order for start, order in zip(starts, orders, strict=True)])
+        return replace(self, sources=sources, matrix=None if self.matrix is None else self.matrix[rows]), rows.argsort()
 
     def filter(self, keep: Array) -> "Table":
         masks = np.split(keep, np.cumsum([len(source.frame) for source in self.sources])[:-1])

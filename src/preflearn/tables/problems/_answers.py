@@ -59,11 +59,12 @@ def answers_of(table: Table, sides: tuple[str, str], prompt_column: str = PROMPT
 
 
 def distinct_answers(answers: Table) -> tuple[Table, Ints]:
-    """Keep each answer to a prompt once, and return the pairs as row numbers among those."""
+    """Keep each answer to a prompt once, sorted, and return the pairs as row numbers among those."""
     keys = pl.DataFrame([answers.text(PROMPT), answers.text(TEXT)]).with_row_index("row")
     first_use = keys.select(pl.col("row").first().over(PROMPT, TEXT)).to_series().to_numpy()
     pairs = np.unique(first_use, return_inverse=True)[1].reshape(-1, 2)
-    return answers.filter(first_use == np.arange(len(answers))), pairs
+    distinct, places = answers.filter(first_use == np.arange(len(answers))).sorted_by(PROMPT, TEXT)
+    return distinct, places[pairs]
 
 
 def named_prompt(table: Table, sides: tuple[str, str], matches: list[str]) -> str:

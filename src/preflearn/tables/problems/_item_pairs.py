@@ -59,8 +59,11 @@ class ItemPairs(FeatureProblem):
     def examples(self, table: Table) -> Examples:
         items = self._items(table)
         comparisons = read_comparisons(table, self.first, self.second, self.target, self.scores)
-        ids = item_ids(items, item_id_column(items, self.id))
-        pairs = item_pairs(table, comparisons.pairs, ids, items.path)
+        name = item_id_column(items, self.id)
+        pairs = item_pairs(table, comparisons.pairs, item_ids(items, name), items.path)
+        if name is not None:  # The order of the items must change no model.
+            items, places = items.sorted_by(name)
+            pairs = places[pairs]
         return self.compared(table, items, pairs, comparisons.outcome, None)
 
     def compared(self, table: Table, items: Table, pairs: Ints, outcome: Floats, prompts: pl.Series | None) -> Examples:
