@@ -18,6 +18,7 @@ from preflearn.io import Table, listed, name_key, warn_of_case, without_missing
 from preflearn.preprocessing import TableEncoder
 from preflearn.tables._encoding import left_out
 from preflearn.tables._features import Features
+from preflearn.tables._fingerprints import row_fingerprints
 from preflearn.tables._held_out import Folds, whole_groups
 from preflearn.tables._measures import Measures
 from preflearn.tables._problem import Arguments
@@ -125,7 +126,7 @@ class Choice(EffectsProblem):
             estimator = fit(clone(unfitted), X, offers)
         if self.price is not None and self.price not in estimator.terms_:
             raise InputError(f"`price` must name one of the terms {listed(estimator.terms_)}.")
-        folds = _folds(offers, recipe.search.cv, is_slow=len(estimator.segment_shares_) > 1)
+        folds = _folds(offers, X, recipe.search.cv, is_slow=len(estimator.segment_shares_) > 1)
         return Trained(estimator, encoder, recipe, refitted_verdict(folds, test, "log_loss", "sets"))
 
     def predict_table(self, trained: Trained, table: Table, request: Predicting) -> pl.DataFrame:
@@ -302,14 +303,24 @@ class Choice(EffectsProblem):
         )
 
 
-def _folds(offers: Offers, n_folds: int | None, *, is_slow: bool) -> Folds:
+def _folds(offers: Offers, X: Floats, n_folds: int | None, *, is_slow: bool) -> Folds:
     """Hold out whole people, if there are enough, or else whole sets."""
     if n_folds == 0:
         return Folds([])
     has_people = offers.people is not None and len(set(offers.people)) >= 2 * (n_folds or 5)
-    splits = whole_groups(offers.people if has_people else offers.sets, n_folds)
+    splits = whole_groups(offers.people if has_people else _numbered_by_content(offers, X), n_folds)
     phrase = "{count} held-out {noun}" + (", of new people" if has_people else "")
     return Folds(splits[:1] if is_slow and n_folds is None else splits, phrase)
+
+
+def _numbered_by_content(offers: Offers, X: Floats) -> Ints:
+    """Number the sets. A set may be named by its place in the file, which must change no fold."""
+    assert offers.answers is not None
+    sets = Groups.of(offers.sets, len(X))
+    options = np.zeros(len(X)) if offers.options is None else Groups.of(offers.options, len(X)).codes
+    contents = np.zeros(len(sets), dtype=np.uint64)
+    np.add.at(contents, sets.codes, row_fingerprints(np.column_stack([X, options, offers.answers])))
+    return contents.argsort(kind="stable").argsort()[sets.codes]
 
 
 def _count_of_segments(given: str | int | None) -> int | str:
