@@ -73,6 +73,20 @@ def test_a_refused_export_names_the_flag_that_then_works(cli, format, suffix, ki
     cli(export)
 
 
+def test_a_kind_that_the_format_takes_may_be_named(cli):
+    pools(0, 12).write_csv("pools.csv")
+    cli(f"train select pools.csv {FLAGS} --for sql --model linear -o model.plm")
+    cli("export model.plm --format sql -o model.sql")
+
+
+def test_no_format_is_promised_for_a_reward_model(cli):
+    answers = {
+        side: [f"This is the {side} answer to question {n}." for n in range(20)] for side in ("chosen", "rejected")
+    }
+    pl.DataFrame(answers).write_csv("answers.csv")
+    cli("train pairs answers.csv --for onnx -o model.plm", fails="No format can read text")
+
+
 def test_a_kind_that_the_format_cannot_take_is_refused_before_training(cli):
     pools(0).write_csv("pools.csv")
     cli(f"train select pools.csv {FLAGS} --for sql --model trees -o model.plm", fails="--for")

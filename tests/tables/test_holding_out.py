@@ -243,6 +243,36 @@ def test_the_order_of_the_rows_changes_neither_the_model_nor_its_score(rng, prob
     assert_frame_equal(first.predict_table(rows), second.predict_table(rows), abs_tol=1e-5)
 
 
+def test_the_order_of_the_items_changes_no_model(rng):
+    items = pl.DataFrame(rng.normal(size=(20, 2)), ["a", "b"]).with_columns(id=np.arange(20))
+    pairs = np.array([rng.permutation(20)[:2] for _ in range(80)])
+    leads = items["a"].to_numpy()[pairs] @ [2, -2] + rng.logistic(size=80)
+    games = pl.DataFrame(np.where(leads[:, None] > 0, pairs, pairs[:, ::-1]), ["winner", "loser"])
+    model = TableModel(tables.Pairs(), hyperparameters=Hyperparameters(C=0.1), cv=2)
+    first = clone(model).fit(games, items=items)
+    second = model.fit(games[rng.permutation(80)], items=items[rng.permutation(20)])
+    assert first.held_out_.score == second.held_out_.score
+    np.testing.assert_allclose(first.predict(items), second.predict(items), atol=1e-9)
+
+
+def test_the_order_of_compared_texts_changes_no_score(rng):
+    def answers(chances):
+        words = rng.choice(["clear", "kind", "vague", "rude"], (60, 3), p=chances)
+        return [f"{' and '.join(row)} is what answer {rng.integers(10**6)} is" for row in words]
+
+    rows = pl.DataFrame({"chosen": answers([0.3, 0.3, 0.2, 0.2]), "rejected": answers([0.2, 0.2, 0.3, 0.3])})
+    model = TableModel(tables.Pairs(), hyperparameters=Hyperparameters(C=0.1), cv=2)
+    scores = [model.fit(rows[rng.permutation(60)]).held_out_.score for _ in range(3)]
+    assert scores == [scores[0]] * 3
+
+
+def test_the_order_of_choices_in_a_row_each_changes_no_score(rng):
+    rows = pl.DataFrame(rng.normal(size=(60, 2)), ["fare_bus", "fare_car"])
+    rows = rows.with_columns(choice=rng.choice(["bus", "car"], 60))
+    first, second = (TableModel(tables.Choice()).fit(one) for one in (rows, rows[rng.permutation(60)]))
+    assert first.held_out_.score == pytest.approx(second.held_out_.score)
+
+
 def test_choices_state_the_log_loss_of_new_sets(rng):
     difference = rng.normal(size=(1200, 2))
     is_first = rng.random(1200) < 1 / (1 + np.exp(-difference @ [1.5, -1]))
