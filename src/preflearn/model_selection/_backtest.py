@@ -38,6 +38,7 @@ def backtest(
     online: bool = False,
     metrics: Sequence[str] = (),
     autotune: bool = False,
+    **columns: ArrayLike,
 ) -> pl.DataFrame:
     """Replay history: rank each pool with a model of the pools before it, in the order of their first rows.
 
@@ -46,6 +47,8 @@ def backtest(
 
     With `autotune=True`, the kind of model is chosen anew on the latest pools whenever the past has grown by half. A
     model that is not linear is refitted only once the past has grown by a fiftieth.
+
+    Further keywords, such as `sample_weight` and `positions`, have a value per row, and go to the fits.
 
     Returns
     -------
@@ -62,7 +65,8 @@ def backtest(
     pools = Groups.of(groups, len(grades))
     history = pools.rows_in_order()
     is_committee = isinstance(estimator, Committee)
-    learner = _Learner(estimator, Sample(X, grades, {"groups": pools.codes}), online or is_committee, autotune)
+    options = {name: np.asarray(column) for name, column in columns.items()} | {"groups": pools.codes}
+    learner = _Learner(estimator, Sample(X, grades, options), online or is_committee, autotune)
     functions = {name: metric_function(name)[0] for name in metrics}
     accuracy: list[Any] = [None] * len(history)
     further: dict[str, list[Any]] = {name: [None] * len(history) for name in metrics}
@@ -88,10 +92,10 @@ def backtest(
         )
     ids = pools.ids[[pools.codes[rows[0]] for rows in history]]
     scored = pl.Series(accuracy, dtype=pl.Float64)
-    columns = {"pool": ids_as_series(ids), "rows": pl.Series(map(len, history)), "pairwise_accuracy": scored}
-    columns["cumulative"] = (scored.cum_sum() / scored.cum_count()).forward_fill()
-    columns |= {name: pl.Series(values, dtype=pl.Float64) for name, values in further.items()}
-    return pl.DataFrame(columns | ({"experts": pl.Series(experts, dtype=pl.List(pl.Int64))} if is_committee else {}))
+    found = {"pool": ids_as_series(ids), "rows": pl.Series(map(len, history)), "pairwise_accuracy": scored}
+    found["cumulative"] = (scored.cum_sum() / scored.cum_count()).forward_fill()
+    found |= {name: pl.Series(values, dtype=pl.Float64) for name, values in further.items()}
+    return pl.DataFrame(found | ({"experts": pl.Series(experts, dtype=pl.List(pl.Int64))} if is_committee else {}))
 
 
 class _Learner:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from preflearn import model_selection, report
+from preflearn import metrics, model_selection, report
 from preflearn._utils.errors import InputError
 from preflearn.io import Data, Reading, as_table
 from preflearn.tables._fitting import configured
@@ -50,12 +50,23 @@ def backtest(model: TableModel, data: Data) -> Backtest:
     estimator: Any = configured(problem.unfitted(recipe, kind), kind, recipe, encoder)
     if problem.committee:
         estimator = problem.committee_of(estimator)
-    X = encoder.transform(examples.table)[order]
-    rows = model_selection.backtest(estimator, X, examples.y[order], groups, metrics=_METRICS, autotune=kind == "auto")
+    past = examples.sample(encoder.transform(examples.table), order)
+    rows = model_selection.backtest(
+        estimator, past.X, past.y, metrics=_METRICS, autotune=kind == "auto", **past.options
+    )
     if problem.time is not None:
         first_rows = order[[pool[0] for pool in pools]]
         rows = rows.insert_column(1, examples.table.text(problem.time)[first_rows].alias("time"))
     facts: dict[str, Any] = {"pools": len(rows), "tested": rows["pairwise_accuracy"].count()}
     facts |= {"cumulative": rows["cumulative"][-1]} | rows.select(pl.col(_METRICS).mean()).row(0, named=True)
-    note = "{pools} pools, {tested} tested, mean pairwise accuracy {cumulative:.4f}, hit rate {hit_rate:.4f}"
+    tested = [
+        past.y[pool] - min(past.y.min(), 0)
+        for pool, rate in zip(pools, rows["hit_rate"], strict=True)
+        if rate is not None
+    ]
+    facts["random_hit_rate"] = float(np.mean([metrics.hit_rate(grades, np.zeros(len(grades))) for grades in tested]))
+    note = (
+        "{pools} pools, {tested} tested, mean pairwise accuracy {cumulative:.4f}, hit rate {hit_rate:.4f}, "
+        "against 0.5 and {random_hit_rate:.4f} for a random order"
+    )
     return Backtest(rows=rows, facts=facts, notes=[note.format(**facts)], is_of_pandas=table.origin == "pandas")

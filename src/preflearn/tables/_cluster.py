@@ -66,7 +66,7 @@ def train_on_pieces(
     check_cluster_settings(estimator)
     if kind in ("linear", "kernel") and recipe.hyperparameters.C is None:
         try:
-            splits = problem.folds(examples, np.arange(len(examples.table)), None, None).splits
+            splits = problem.folds(examples, np.arange(len(examples.table)), None, ()).splits
             estimator = clone(problem.fit(estimator, kind, recipe, examples.sample(X), splits).estimator)
         except NoPreferenceError:
             warnings.warn(f"The sample has no preference to tune C on, so it is {estimator.C:g}.", stacklevel=2)

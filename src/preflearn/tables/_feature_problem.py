@@ -15,18 +15,18 @@ from preflearn._utils.sample import Sample
 from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.io import Table, listed
 from preflearn.preprocessing import TableEncoder
-from preflearn.tables._encoding import encoder_for, left_out
+from preflearn.tables._encoding import encoder_for
 from preflearn.tables._examples import Examples
 from preflearn.tables._features import Features
 from preflearn.tables._problem import Problem, beside, row_numbers
 from preflearn.tables._recipe import KINDS, Cluster, Recipe, Search
 from preflearn.tables._requests import Measuring, Predicting
-from preflearn.tables._roles import id_columns
+from preflearn.tables._roles import free_columns, id_columns, id_notes
 from preflearn.tables._trained import Trained, compared_kinds
 from preflearn.targets import Groups
 
 if TYPE_CHECKING:
-    from preflearn.tables._held_out import Folds
+    from preflearn.tables._held_out import Folds, Repeat
     from preflearn.tables._measures import Measures
 
 
@@ -102,10 +102,10 @@ class FeatureProblem(Problem):
         """Return the order to train in, if it matters."""
         return None
 
-    def folds(self, examples: Examples, order: Ints, n_folds: int | None, ids: Any) -> "Folds":
+    def folds(self, examples: Examples, order: Ints, n_folds: int | None, repeats: Sequence["Repeat"]) -> "Folds":
         from preflearn.tables._held_out import hold_out
 
-        return hold_out(examples, order, n_folds, self.find(examples.table, "time"), ids)
+        return hold_out(examples, order, n_folds, self.find(examples.table, "time"), repeats)
 
     def fit(self, estimator: Any, kind: str | None, recipe: Recipe, sample: Sample, splits: Any) -> Any:
         from preflearn.tables._fitting import fit_and_test
@@ -124,17 +124,8 @@ class FeatureProblem(Problem):
         both = set(table.expand(*features.category)) & {getattr(self, role, None) for role in ("id", "group", "time")}
         return [name for name in (*self.role_columns(), *self.other_ids_) if name not in both]
 
-    def role_columns(self) -> list[str]:
-        return [name for role in self.roles() if (name := getattr(self, role)) is not None]
-
     def free_columns(self, table: Table, features: Features) -> list[str]:
-        """Return the columns of which the user has said nothing."""
-        if table.matrix is not None:
-            return []
-        named = table.expand(*features.text, *features.category, *features.match)
-        exactly = [table.find(name.strip()) for pattern in features.columns for name in pattern.split(",")]
-        taken = {*self.role_columns(), *self.other_ids_, *left_out(features, table), *named, *exactly}
-        return [name for name in table.columns if name not in taken and name not in table.roles.get("categories", ())]
+        return free_columns(table, features, [*self.role_columns(), *self.other_ids_])
 
     def with_ids_of(self, table: Table, features: Features) -> Self:
         """Find the columns of ids. The finest names the rows, unless one does already."""
@@ -188,8 +179,8 @@ class FeatureProblem(Problem):
         if (column := trained.training.single_column) is not None:
             alone = self.measure(column.estimator, X[:, column.features], examples, request)
             found = replace(found, rivals={f"the column {column.name!r} alone": alone.metrics})
-        if trained.recipe.search.metric is not None:
-            found = replace(found, main=metrics.full_name(trained.recipe.search.metric))
+        if request.k is None:
+            found = replace(found, main=metrics.full_name(trained.recipe.search.metric or self.headline))
         baseline = examples.feature_rows.find(trained.recipe.search.baseline)
         return found if baseline is None else found.with_column(baseline)
 
@@ -200,9 +191,7 @@ class FeatureProblem(Problem):
         return ", ".join([*facts, describe_estimator(trained.estimator)])
 
     def notes(self, trained: Trained) -> list[str]:
-        ids = [*(getattr(self, role) for role in self.found_ if role == "id"), *self.other_ids_]
-        notes = [f"Taken for ids, and so no features: {listed(ids)}. To learn from one, pass it to `category`."]
-        return notes if ids else []
+        return id_notes([*(getattr(self, role) for role in self.found_ if role == "id"), *self.other_ids_])
 
 
 def describe_estimator(estimator: Any) -> str:

@@ -20,7 +20,7 @@ from preflearn.tables._features import Features
 from preflearn.tables._model import TableModel
 from preflearn.tables._result import Result, listed_facts
 from preflearn.tables._trained import Trained
-from preflearn.tables.problems._games import Games, Lesson, game_counts
+from preflearn.tables.problems._games import AddedGames, Games, game_counts
 
 _OF_ONE_FILE = ("first", "second", "winner", "scores", "weight")
 
@@ -146,7 +146,7 @@ def _check_showing(problem: Games, showing: Showing) -> None:
 
 
 def _fixed_boards(
-    problem: Games, estimator: Any, table: Table, lesson: Lesson, showing: Showing, *, is_update: bool
+    problem: Games, estimator: Any, table: Table, lesson: AddedGames, showing: Showing, *, is_update: bool
 ) -> _Boards:
     games = lesson.games
     interval = None if showing.interval == "none" else showing.interval or "hessian"
@@ -206,7 +206,7 @@ def _model(given: Any, problem: Games, estimator: Any, table: Table) -> TableMod
 
 
 def _page(
-    problem: Games, estimator: Any, table: Table, boards: _Boards, lesson: Lesson, showing: Showing, title: str
+    problem: Games, estimator: Any, table: Table, boards: _Boards, lesson: AddedGames, showing: Showing, title: str
 ) -> str:
     leaders = boards.overall["item"].to_list()[: report.MATRIX_ITEMS]
     return report.leaderboard_page(

@@ -12,6 +12,7 @@ from typing import Self
 
 import numpy as np
 import polars as pl
+from scipy import stats
 
 from preflearn import metrics, model_selection
 from preflearn._utils.errors import InputError, NoPreferenceError
@@ -152,6 +153,8 @@ class Measures:
         error, n_clusters = self._error(metric.influences(), metric.shares)
         if error is None:
             return None
+        if np.isin(metric.values[metric.shares > 0], (0, 1)).all():
+            return _wilson_interval(self.value(metric), error, n_clusters)
         extremes = [float(np.nanmin(metric.values)), float(np.nanmax(metric.values))]
         return model_selection.student_interval(self.value(metric), error, n_clusters, extremes)
 
@@ -203,6 +206,14 @@ class Measures:
             return metric
         members = self._groups.rows_in_order()
         return lambda drawn: metric(np.concatenate([members[cluster] for cluster in drawn]))
+
+
+def _wilson_interval(share: float, error: float, n_clusters: int) -> tuple[float, float]:
+    """It keeps its width when all are right. The size is that of independent units with the same error."""
+    size = share * (1 - share) / error**2 if error > 0 else n_clusters
+    pull = stats.t.ppf(0.975, n_clusters - 1) ** 2 / size
+    margin = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    return float((share + pull / 2 - margin) / (1 + pull)), float((share + pull / 2 + margin) / (1 + pull))
 
 
 def pooled(folds: Sequence[Measures], name: str) -> Measures:

@@ -111,6 +111,9 @@ class Problem(Options, ABC):
         """Return the options that name one column each."""
         return [name for name, kind in cls.types().items() if kind.value == COLUMN and kind.members == (str,)]
 
+    def role_columns(self) -> list[str]:
+        return [name for role in self.roles() if (name := getattr(self, role)) is not None]
+
     def with_columns_of(self, table: Table) -> Self:
         found: dict[str, Any] = {}
         for role in self.roles():

@@ -7,7 +7,9 @@ import numpy as np
 import polars as pl
 
 from preflearn._utils.types import Array
-from preflearn.io import Table
+from preflearn.io import Table, listed
+from preflearn.tables._encoding import left_out
+from preflearn.tables._features import Features
 from preflearn.targets import Groups
 
 _ID_WORDS = {"id", "uid", "uuid", "guid"}
@@ -16,8 +18,26 @@ _ENTITIES = set(
     "person player respondent reviewer row student subject user".split()
 )
 _TIME_WORDS = {"date", "datetime", "day", "month", "period", "season", "time", "timestamp", "week", "year"}
+_MEASURE_WORDS = set("age avg count has is max mean min n num per sum total".split())
 _FEWEST_ENTITIES = 21
 _FEWEST_TIMES = 4
+_LEAST_TIMESTAMP = 1e7  # As in 20240131, or seconds since 1970.
+
+
+def free_columns(table: Table, features: Features, with_roles: Iterable[str]) -> list[str]:
+    """Return the columns of which the user has said nothing."""
+    if table.matrix is not None:
+        return []
+    named = table.expand(*features.text, *features.category, *features.match)
+    exactly = [table.find(name.strip()) for pattern in features.columns for name in pattern.split(",")]
+    taken = {*with_roles, *left_out(features, table), *named, *exactly}
+    return [name for name in table.columns if name not in taken and name not in table.roles.get("categories", ())]
+
+
+def id_notes(ids: list[str]) -> list[str]:
+    return (
+        [f"Taken for ids, and so no features: {listed(ids)}. To learn from one, pass it to `category`."] if ids else []
+    )
 
 
 def id_columns(table: Table, names: Iterable[str]) -> list[str]:
@@ -39,13 +59,14 @@ def time_column(table: Table, names: Iterable[str], groups: Array | None) -> str
 
 
 def _times(table: Table, name: str) -> Array:
-    """Return a column's times, or nothing. The hour of the day, or the month of the year, puts no rows in order."""
+    """Return a column's dates, years or timestamps, or nothing. A duration or a month of the year orders no rows."""
     is_dated = table.holds_dates(name)
     times, is_bad = table.parse(name, "dates" if is_dated else "numbers")
-    is_cyclic = (
-        not is_dated and set(_words(name)) & {"of", "day", "month", "week"} and np.nanmax(times, initial=0) <= 366
-    )
-    return times[:0] if is_bad.any() or np.isnan(times).any() or is_cyclic else times
+    if is_bad.any() or np.isnan(times).any():
+        return times[:0]
+    counts_periods = _words(name) in (["season"], ["period"])
+    are_years = {"year", "season"} & set(_words(name)) and times.min() >= 1000
+    return times if is_dated or counts_periods or are_years or times.min() >= _LEAST_TIMESTAMP else times[:0]
 
 
 def _holds_ids(table: Table, name: str) -> bool:
@@ -54,6 +75,8 @@ def _holds_ids(table: Table, name: str) -> bool:
     if column.dtype.is_nested() and not isinstance(column.dtype, pl.Struct):
         return False
     if last_word not in _ID_WORDS | _ENTITIES and not _starts_with_codes(column):
+        return False
+    if column.dtype == pl.Boolean or _MEASURE_WORDS & set(_words(name)[:-1]):
         return False
     cells = table.text(name).drop_nulls()
     if cells.str.contains(r"^-?\d*[.,]\d*[1-9]\d*$").any():

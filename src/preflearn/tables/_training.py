@@ -18,7 +18,7 @@ from preflearn.tables._examples import Examples
 from preflearn.tables._feature_problem import FeatureProblem
 from preflearn.tables._fingerprints import kept_fingerprints, row_fingerprints
 from preflearn.tables._fitting import configured
-from preflearn.tables._held_out import repeating_ids, twin_rows
+from preflearn.tables._held_out import Folds, find_repeats, splits_by_item
 from preflearn.tables._recipe import Recipe
 from preflearn.tables._requests import Measuring
 from preflearn.tables._single_column import best_column
@@ -33,6 +33,7 @@ _KEPT_PAIRS = 10
 _KEPT_IMPORTANCES = 1000
 _GIVEAWAY = 0.85  # The share of the baseline's error that one column removes.
 _LEAST_FALL = 0.15  # In that share, once the column is left out.
+_SECOND_SEARCH_SHARE = 0.2  # Of a time limit.
 
 
 def train(problem: FeatureProblem, table: Table, recipe: Recipe) -> Trained:
@@ -53,12 +54,16 @@ def train(problem: FeatureProblem, table: Table, recipe: Recipe) -> Trained:
     baseline = examples.feature_rows.find(recipe.search.baseline)
     verdict = trial.verdict(fits, tested.optimism, rivals, baseline)
     training = replace(training, single_column=column)
+    if examples.items is not None and trial.folds.splits is None:
+        training = replace(training, notes=_new_item_notes(trial, tested.estimator))
     if column is not None and verdict is not None and _gives_the_answer_away(verdict):
         others = replace(trial, sample=replace(trial.sample, X=_without(trial.sample.X, column.features)))
+        limit = recipe.search.time_limit
+        hurried = replace(recipe, search=replace(recipe.search, time_limit=limit and limit * _SECOND_SEARCH_SHARE))
         with warnings.catch_warnings(action="ignore"):
-            again = problem.fit(unfitted, kind, recipe, others.searched_sample(unfitted), trial.folds.splits)
+            again = problem.fit(unfitted, kind, hurried, others.searched_sample(unfitted), trial.folds.splits)
         without = others.verdict([FoldFit(fold.machine, fold.rows) for fold in again.folds], again.optimism, {})
-        training = replace(training, notes=_giveaway_notes(column.name, verdict, without))
+        training = replace(training, notes=[*training.notes, *_giveaway_notes(column.name, verdict, without)])
     return Trained(tested.estimator, encoder, recipe, verdict, training)
 
 
@@ -66,24 +71,28 @@ def _trial(problem: FeatureProblem, examples: Examples, encoder: TableEncoder, r
     X = encoder.fit_transform(examples.feature_rows)
     order = problem.order_of_rows(examples)
     order = canonical_order(examples, X) if order is None else order
-    ids = None if recipe.search.cv == 0 else _repeating_ids(problem, examples, X, encoder)
+    repeats = []
+    if recipe.search.cv != 0 and examples.items is None:
+        ids = [problem.find(examples.table, "id"), *problem.other_ids_]
+        repeats = find_repeats(
+            examples.table, ids, np.zeros((X.shape[0], 0)) if encoder.is_sparse_ else _numbers(X, encoder)
+        )
     request = Measuring(metric=recipe.search.metric or problem.headline)
-    folds = problem.folds(examples, order, recipe.search.cv, ids)
+    folds = problem.folds(examples, order, recipe.search.cv, repeats)
     measure = partial(problem.measure, request=request)
     return Trial(examples, order, examples.sample(X, order), folds, measure, str(request.full_metric))
 
 
-def _repeating_ids(problem: FeatureProblem, examples: Examples, X: Matrix, encoder: TableEncoder) -> Any:
-    """Return a phrase for what repeats, and its value in each row; or None."""
-    table = examples.table
-    if examples.items is not None:
-        return None
-    if (ids := repeating_ids(table, [problem.find(table, "id"), *problem.other_ids_])) is not None:
-        return ids
-    if encoder.is_sparse_ or len(encoder.means_) < 3:
-        return None
-    twins = twin_rows(_numbers(X, encoder))
-    return None if twins is None else ("repeated row", twins)
+def _new_item_notes(trial: Trial, estimator: Any) -> list[str]:
+    """Items have terms of their own, so a score on known items says nothing of their features."""
+    folds = Folds(splits_by_item(trial.sample.y, None), "{count} held-out {noun}, of new items")
+    features = np.arange(trial.sample.X.shape[1])
+    fits = []
+    for train, test in folds.splits or ():
+        with warnings.catch_warnings(action="ignore"), suppress(InputError):
+            fits.append(FoldFit(trial.fit_alone(estimator, features, train), test))
+    verdict = replace(trial, folds=folds).verdict(fits, 0.0, {})
+    return [] if verdict is None else verdict.lines()[-1:]
 
 
 def _single_column(

@@ -31,7 +31,7 @@ _PROMPTS = ("prompt", "question")
 _FEWEST_CLUSTERS = 5
 
 
-class Lesson(NamedTuple):
+class AddedGames(NamedTuple):
     """What ratings took from a table."""
 
     games: Comparisons
@@ -107,14 +107,14 @@ class Games(SelfTrainedProblem):
         self.remember_rows(estimator, table)
         return Trained(estimator, None, recipe)
 
-    def learn(self, estimator: Any, table: Table, level: float = 0.95) -> Lesson:
+    def learn(self, estimator: Any, table: Table, level: float = 0.95) -> AddedGames:
         """Add the games that the ratings do not hold yet."""
         games = self.games(table)
         if self.time is not None:
             n_before = len(getattr(estimator, "forecasts_", ()))
             for number, column in enumerate(() if n_before else self.covariates(table).values()):
                 consensus.refuse_deciding_covariate(number, column[games.outcome > 0], column[games.outcome < 1])
-            return Lesson(games, self._follow(estimator, table, games) >= n_before)
+            return AddedGames(games, self._follow(estimator, table, games) >= n_before)
         weights = self.weights(table)
         covariates = self.covariate_matrix(table)
         judges = None
@@ -134,7 +134,7 @@ class Games(SelfTrainedProblem):
             columns["clusters"] = _clusters(table, self.cluster_)
             options = {name: column[is_new] for name, column in columns.items() if column is not None}
             estimator.partial_fit(_as_items(estimator, games.pairs)[is_new], **options)
-        return Lesson(games, is_new, weights, judges)
+        return AddedGames(games, is_new, weights, judges)
 
     def remember_rows(self, estimator: Any, table: Table) -> None:
         """Let ratings that keep no times know these rows again."""
@@ -200,10 +200,15 @@ class Games(SelfTrainedProblem):
             chances = estimator.predict_outcome_proba(_as_items(estimator, games.pairs), self.covariate_matrix(table))
         happened = games.outcome[:, None] == (1, 0.5, 0)
         measure = partial(_measures, happened=happened, weights=self.weights(table))
-        decided = (1 - happened[:, 1].mean()) / 2  # The baseline knows how common ties are, and favours no side.
-        even = np.tile([decided, 1 - 2 * decided, decided], (len(table), 1))
+        shares = np.average(happened, axis=0, weights=self.weights(table))
+        # The baseline knows how common ties are, and favours a side only if that has an advantage.
+        rule = ("the home side's usual chances", shares) if self.home else ("even chances", (shares + shares[::-1]) / 2)
         return Measures(
-            game_counts(games.outcome), len(table), measure(chances), lambda: {"even chances": measure(even)}
+            game_counts(games.outcome),
+            len(table),
+            measure(chances),
+            lambda: {rule[0]: measure(np.tile(rule[1], (len(table), 1)))},
+            clusters=_clusters(table, table.find(self.cluster_) if self.cluster_ else None),
         )
 
     def describe(self, trained: Trained) -> str:

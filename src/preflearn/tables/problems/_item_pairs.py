@@ -1,5 +1,6 @@
 """Comparisons in one table, and the compared items in another."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
@@ -16,13 +17,12 @@ from preflearn.tables._chances import require_chances
 from preflearn.tables._examples import Examples
 from preflearn.tables._feature_problem import FeatureProblem, Results, ranked_results
 from preflearn.tables._features import Features
-from preflearn.tables._held_out import Folds
+from preflearn.tables._held_out import Folds, Repeat, linked_by_texts, splits_by_item
 from preflearn.tables._measures import Mean, Measures, Metrics
 from preflearn.tables._problem import row_numbers
 from preflearn.tables._recipe import KINDS, Recipe
 from preflearn.tables._requests import Measuring, Predicting
 from preflearn.tables._trained import Trained
-from preflearn.tables.problems._text_folds import linked_groups, splits_by_text
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -71,7 +71,7 @@ class ItemPairs(FeatureProblem):
         if (group := self.find(table, "group")) is not None:
             groups = table.names(group).to_numpy()
         elif self.texts_:
-            groups = linked_groups(pairs, prompts)
+            groups = linked_by_texts(pairs, prompts)
         return Examples(table, pairs, options, groups, items)
 
     def reserved(self, features: Features, table: Table) -> list[str]:
@@ -97,11 +97,14 @@ class ItemPairs(FeatureProblem):
     def searched_metric(self) -> None:
         """The estimator's own score is the accuracy."""
 
-    def folds(self, examples: Examples, order: Ints, n_folds: int | None, ids: Any) -> Folds:
-        folds = super().folds(examples, order, n_folds, ids)
-        if folds.splits is None and self.texts_ and (splits := splits_by_text(examples.y[order], n_folds)):
+    def folds(self, examples: Examples, order: Ints, n_folds: int | None, repeats: Sequence[Repeat]) -> Folds:
+        """Texts will be new, and words can learn one by heart. Other items will mostly be compared again."""
+        folds = super().folds(examples, order, n_folds, repeats)
+        if folds.splits is not None:
+            return folds
+        if self.texts_ and (splits := splits_by_item(examples.y[order], n_folds)):
             return Folds(splits, "{count} held-out {noun}, of new texts")
-        return folds
+        return replace(folds, phrase="{count} held-out {noun}, of known items")
 
     def predict_table(self, trained: Trained, table: Table, request: Predicting) -> pl.DataFrame:
         if table.items is not None:

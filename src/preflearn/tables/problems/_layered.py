@@ -111,7 +111,6 @@ class Layered(LabelProblem):
             measure(predicted),
             rules=constant,
             clusters=examples.groups,
-            main="primary_accuracy",
             answers=label_answers(estimator, scores, (true == PRIMARY).toarray()),
             tables=errors,
             confusion=(metrics.layer_confusion(true, predicted), list(_LAYERS)),

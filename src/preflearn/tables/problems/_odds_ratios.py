@@ -13,12 +13,14 @@ from preflearn.choice import OrderedLogit
 from preflearn.io import FileError, Table, listed
 from preflearn.tables._examples import Examples
 from preflearn.tables._features import Features
-from preflearn.tables._held_out import hold_out, repeating_ids
+from preflearn.tables._held_out import find_repeats, hold_out
 from preflearn.tables._measures import Measures
 from preflearn.tables._problem import beside, row_numbers
 from preflearn.tables._recipe import Recipe
 from preflearn.tables._requests import Measuring, Predicting
-from preflearn.tables._trained import Trained
+from preflearn.tables._roles import free_columns, id_columns, id_notes
+from preflearn.tables._trained import Trained, Training
+from preflearn.tables._trial import canonical_order
 from preflearn.tables.problems._effects import (
     EffectsProblem,
     describe_fit,
@@ -58,7 +60,7 @@ class OddsRatios(EffectsProblem):
     order: Order = None
     """The grades, from lowest to highest, unless they are numbers."""
     id: Column = None
-    """The name of each row. It is no feature."""
+    """The name of each row. It is no feature, and rows that share one are held out together."""
 
     @classmethod
     def of_estimator(cls, estimator: Any) -> Self:
@@ -69,7 +71,8 @@ class OddsRatios(EffectsProblem):
         return replace(self, target=target, order=scale_of(self.order, table, target)).with_columns_of(table)
 
     def train(self, table: Table, recipe: Recipe) -> Trained:
-        encoder = self.encoder(table, recipe.features)
+        ids = id_columns(table, free_columns(table, recipe.features, self.role_columns()))
+        encoder = self.encoder(table, recipe.features, *ids)
         X = encoder.transform(table)
         examples = self._examples(table)
         unfitted = OrderedLogit(self.order, omit=reference_levels(encoder, self.reference), **self.given("alpha"))
@@ -81,14 +84,17 @@ class OddsRatios(EffectsProblem):
             return clone(unfitted).fit(X[rows], examples.y[rows], feature_names=names, **options)
 
         def test(train: Ints, rows: Ints) -> Measures:
-            found = measure_grades(fit(train), X[rows], examples.take(rows), Measuring(metric=_HEADLINE))
+            rows = rows[np.argsort(order[rows])]
+            held_out = order[rows]
+            found = measure_grades(fit(order[train]), X[held_out], examples.take(held_out), Measuring(metric=_HEADLINE))
             return found if folds.clusters is None else replace(found, clusters=folds.clusters[rows])
 
         with naming_lines(table):
             estimator = fit(slice(None))
-        folds = hold_out(examples, np.arange(len(table)), recipe.search.cv, None, repeating_ids(table, [self.id]))
+        order = canonical_order(examples, X)
+        folds = hold_out(examples, order, recipe.search.cv, None, find_repeats(table, [self.id, *ids], X))
         verdict = refitted_verdict(folds.spelled_out(len(table), recipe.search.cv), test, _HEADLINE, "rows")
-        return Trained(estimator, encoder, recipe, verdict)
+        return Trained(estimator, encoder, recipe, verdict, Training(notes=id_notes(ids)))
 
     def predict_table(self, trained: Trained, table: Table, request: Predicting) -> pl.DataFrame:
         found = grade_results(trained.estimator, trained.features(table), request.top, None)

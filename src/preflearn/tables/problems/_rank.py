@@ -1,6 +1,7 @@
 """Rows with grades, in queries."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
@@ -27,7 +28,7 @@ from preflearn.targets import Groups
 
 if TYPE_CHECKING:
     from preflearn.tables._audit import Audit
-    from preflearn.tables._held_out import Folds
+    from preflearn.tables._held_out import Folds, Repeat
     from preflearn.tables._measures import Measures
 
 _OF_COMMITTEES = ("chunk_size", "experts", "rule", "selection")
@@ -169,8 +170,8 @@ class Rank(FeatureProblem):
     def order_of_rows(self, examples: Examples) -> Ints | None:
         return self.in_order_of_time(examples.table) if self.committee else None
 
-    def folds(self, examples: Examples, order: Ints, n_folds: int | None, ids: Any) -> "Folds":
-        folds = super().folds(examples, order, n_folds, ids)
+    def folds(self, examples: Examples, order: Ints, n_folds: int | None, repeats: Sequence["Repeat"]) -> "Folds":
+        folds = super().folds(examples, order, n_folds, repeats)
         if not self.committee or self.time is not None or n_folds == 0 or examples.table.ends_with_validation:
             return folds
         splits = model_selection.forward_splits(np.arange(float(len(order))), examples.groups, n_folds)
