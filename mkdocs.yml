@@ -14,7 +14,7 @@ plugins:
           paths: [src]
           options:
             docstring_style: numpy
-            extensions: [docs/_site/shared_parameters.py]
+            extensions: [docs/_site/api_page.py]
             inherited_members: true
             filters: public
             separate_signature: true
@@ -28,6 +28,7 @@ plugins:
 nav:
   - index.md
   - Guides:
+      - guides/python.md
       - guides/best-model.md
       - guides/quality.md
       - guides/search.md
@@ -44,6 +45,7 @@ nav:
       - guides/recommendations.md
       - guides/clusters.md
       - guides/own-models.md
+      - guides/serving.md
       - guides/export.md
   - Reference:
       - model.md

@@ -43,7 +43,7 @@ def transcript(line, dots):
     """A line of dots under `train` stands for the table of what it tried."""
     printed = printed_by(line)
     if dots:
-        printed = re.sub(r"^Held-out .*?(?=^Trained on)", dots, printed, flags=re.DOTALL | re.MULTILINE)
+        printed = re.sub(r"^Held-out .*?(?=^Trained for)", dots, printed, flags=re.DOTALL | re.MULTILINE)
     return f"{line}\n{printed}"
 
 
@@ -68,6 +68,8 @@ def with_real_output(page):
         return "```console\n" + re.sub(r" +\n", "\n", output) + "```\n"
 
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        if page.name == "README.md":  # Its Python reads the tables of the demo.
+            printed_by("$ preflearn demo .")
         return EXAMPLE.sub(filled, page.read_text("utf-8"))
 
 
@@ -110,10 +112,10 @@ def test_the_examples_run_and_print_what_the_page_shows(page, request):
     assert [(printed, shown) for printed, shown in lines if not agree(printed, shown)] == []
 
 
-def test_the_api_page_lists_every_public_name():
-    listed = re.findall(r"^::: preflearn\.(\w+)$", (ROOT / "docs/api.md").read_text("utf-8"), re.MULTILINE)
-    in_modules = {name for module in ("consensus", "io") for name in getattr(preflearn, module).__all__}
-    assert set(preflearn.__all__) - in_modules - set(listed) == set()
+def test_the_api_page_lists_exactly_the_public_names():
+    listed = set(re.findall(r"^::: preflearn\.(\S+)$", (ROOT / "docs/api.md").read_text("utf-8"), re.MULTILINE))
+    on_their_own = set(preflearn.__all__) - {"tables", *preflearn.consensus.__all__}
+    assert listed == {*on_their_own, "torch", *(f"tables.{name}" for name in preflearn.tables.__all__)}
 
 
 def test_the_menu_lists_every_page():
