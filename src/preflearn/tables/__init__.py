@@ -5,4 +5,10 @@ Data is a pandas or Polars frame, a list of dicts, or paths.
 
 import lazy_loader
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)
+
+# Only preflearn's other packages use these. All else is public, so that a new task needs no line here.
+_INTERNAL = (
+    "KINDS KINDS_BY_FORMAT Problem RowProblem Search SingleColumn TextPairs Training encoder_for problems_by_task"
+).split()
+__all__ = [name for name in _names if name not in _INTERNAL]
