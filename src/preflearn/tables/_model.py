@@ -113,7 +113,8 @@ class TableModel(BaseEstimator):
             return fitted
         estimator = fitted[-1] if isinstance(fitted, Pipeline) else fitted
         name = type(estimator).__name__
-        problem = next((problem for problem in tables.problems_by_task().values() if name in problem.estimators), None)
+        serving = [problem for problem in tables.problems_by_task().values() if name in problem.estimators]
+        problem = min(serving, key=lambda one: len(one.__mro__), default=None)  # A variant reads targets its own way.
         if problem is None:
             raise InputError(f"There is no task for a {name}. Use preflearn.load in Python.")
         steps = fitted[:-1] if isinstance(fitted, Pipeline) and len(fitted) > 1 else None
