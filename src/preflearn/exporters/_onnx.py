@@ -38,7 +38,7 @@ def to_onnx(model: Description, name: str) -> Written:
     scores = graph("Add", graph("Sum", *parts), model.intercept)
     content = graph.serialized(name, scores, output, n_scores, {"readout": json.dumps(model.readout)})
     if inputs.places is None:
-        notes = ["It takes a vector for each column: float64 with NaN for a gap, or else strings."]
+        notes = ["It takes a vector for each column: float64 with NaN for a missing value, or else strings."]
     else:
         notes = [f"It takes X, a matrix of float64 with {counted(max(inputs.places) + 1, 'columns')}."]
     if model.forest is not None:

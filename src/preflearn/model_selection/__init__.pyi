@@ -10,7 +10,7 @@ from ._folds import (
     split as split,
     units_of as units_of,
 )
-from ._held_out import FoldModel as FoldModel, Tested as Tested
+from ._held_out import FEW_TARGETS as FEW_TARGETS, FoldModel as FoldModel, Tested as Tested
 from ._pipelines import last_step as last_step
 from ._resampling import (
     Difference as Difference,

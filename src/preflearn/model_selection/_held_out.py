@@ -19,6 +19,8 @@ from preflearn.model_selection._optimism import optimism_of
 from preflearn.model_selection._scoring import Scoring
 from preflearn.scorers import CrossFit, FittedScorer, Trees
 
+FEW_TARGETS = 500
+"""One fold of so few says too little, and any fit to them is quick."""
 _CHEAP_BYTES = 2 << 20
 
 
@@ -70,7 +72,8 @@ def fit_as_set(machine: Any, sample: Sample, cv: Any, reported: Scoring = None) 
         return _stopped_early(machine, validation, units, reported)
     machine.fit(sample.X, sample.y, **sample.options)
     is_cheap = isinstance(machine, MarginMachine) and machine.kernel == "linear" and n_bytes_of(sample.X) < _CHEAP_BYTES
-    return Tested(machine, _refitted(machine, sample, splits if is_cheap or cv is not None else splits[:1]), 0.0)
+    takes_all = is_cheap or cv is not None or len(units) <= FEW_TARGETS
+    return Tested(machine, _refitted(machine, sample, splits if takes_all else splits[:1]), 0.0)
 
 
 def _stops_early(machine: Any) -> bool:

@@ -51,7 +51,7 @@ def acceptance_notes(estimator: Any, what: str) -> list[str]:
     share = estimator.acceptance_.at(_USUAL_PRECISION)[1]
     if not share:
         return ["No answers are sure enough to be right 9 times in 10."]
-    return [f"With `accept={_USUAL_PRECISION}`, {share:.0%} of {what} need no review, and 9 in 10 of those are right."]
+    return [f"With `accept={_USUAL_PRECISION}`, {share:.0%} of {what} need no review: 9 in 10 or more are right."]
 
 
 def label_answers(estimator: Any, scores: Floats, true: Array) -> "metrics.Answers | None":

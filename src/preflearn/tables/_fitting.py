@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from preflearn import model_selection, scorers
 from preflearn._utils.errors import InputError
 from preflearn._utils.sample import Sample
@@ -47,7 +49,8 @@ def fit_and_test(
                 "With `cv=0` nothing can be tuned or measured. Pass `C` or `trees` alone, or leave it out."
             )
         return model_selection.Tested(estimator.fit(sample.X, sample.y, **sample.options), [], 0.0)
-    if splits and not chooses and kind != "linear" and search.cv is None:
+    is_slow = kind != "linear" and np.shape(sample.y)[0] > model_selection.FEW_TARGETS
+    if splits and is_slow and not chooses and search.cv is None:
         splits = splits[-1:]  # Each fold would cost another slow fit.
     return model_selection.fit_and_test(
         estimator,

@@ -8,7 +8,6 @@ import polars as pl
 
 from preflearn._utils.types import Array
 from preflearn.io import Table, listed
-from preflearn.tables._encoding import left_out
 from preflearn.tables._features import Features
 from preflearn.targets import Groups
 
@@ -30,8 +29,9 @@ def free_columns(table: Table, features: Features, with_roles: Iterable[str]) ->
         return []
     named = table.expand(*features.text, *features.category, *features.match)
     exactly = [table.find(name.strip()) for pattern in features.columns for name in pattern.split(",")]
-    taken = {*with_roles, *left_out(features, table), *named, *exactly}
-    return [name for name in table.columns if name not in taken and name not in table.roles.get("categories", ())]
+    taken = {*with_roles, *table.expand(*features.ignore), *named, *exactly}
+    taken |= {*table.roles.get("categories", ()), *table.roles.get("folders", ())}
+    return [name for name in table.columns if name not in taken]
 
 
 def id_notes(ids: list[str]) -> list[str]:

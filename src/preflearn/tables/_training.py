@@ -21,6 +21,7 @@ from preflearn.tables._fitting import configured
 from preflearn.tables._held_out import Folds, find_repeats, splits_by_item
 from preflearn.tables._recipe import Recipe
 from preflearn.tables._requests import Measuring
+from preflearn.tables._roles import id_columns
 from preflearn.tables._single_column import best_column
 from preflearn.tables._trained import SingleColumn, Trained, Training
 from preflearn.tables._trial import FoldFit, Trial, canonical_order, share_removed
@@ -74,6 +75,7 @@ def _trial(problem: FeatureProblem, examples: Examples, encoder: TableEncoder, r
     repeats = []
     if recipe.search.cv != 0 and examples.items is None:
         ids = [problem.find(examples.table, "id"), *problem.other_ids_]
+        ids += id_columns(examples.table, examples.table.expand(*recipe.features.ignore))
         repeats = find_repeats(
             examples.table, ids, np.zeros((X.shape[0], 0)) if encoder.is_sparse_ else _numbers(X, encoder)
         )

@@ -119,5 +119,5 @@ def warn_if_no_better(verdict: Verdict | None) -> None:
         warnings.warn(
             f"On held-out rows the model is not shown to beat {verdict.rivals[0].name}. "
             "It may need other features, or more rows.",
-            stacklevel=2,
+            stacklevel=3,
         )

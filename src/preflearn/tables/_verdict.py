@@ -53,11 +53,11 @@ class Verdict:
     def _judgement(self) -> list[str]:
         tested = [rival for rival in self.rivals if rival.p_value is not None]
         outcomes = {
-            "is worse than": [rival.name for rival in tested if rival.differs and rival.lead < 0],
-            "cannot be told from": [rival.name for rival in tested if not rival.differs],
-            "beats": [rival.name for rival in tested if rival.differs and rival.lead > 0],
+            "is worse than": _joined([rival.name for rival in tested if rival.differs and rival.lead < 0]),
+            "cannot be told from": _joined([rival.name for rival in tested if not rival.differs], "or"),
+            "beats": _joined([rival.name for rival in tested if rival.differs and rival.lead > 0]),
         }
-        clauses = [f"{verb} {_joined(names)}" for verb, names in outcomes.items() if names]
+        clauses = [f"{verb} {names}" for verb, names in outcomes.items() if names]
         return [f"The model {'. It '.join(clauses)}."] if clauses else []
 
 
@@ -73,5 +73,5 @@ def holm(p_values: Sequence[float | None]) -> list[float | None]:
     return [None if np.isnan(p_value) else p_value for p_value in known.tolist()]
 
 
-def _joined(names: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+def _joined(names: list[str], last: str = "and") -> str:
+    return f" {last} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
