@@ -58,7 +58,7 @@ def new_offers():
 
 def at_the_splits(model, dtype):
     """Return rows with a value at each split of a command-line model's trees, or one or two floats from it."""
-    encoder, forest, rows = model[0], model[-1].scorer_.forest, new_offers()
+    encoder, forest, rows = model.encoder_, model.scorer_.forest, new_offers()
     parts = [rows]
     for feature, name in enumerate(encoder.kinds_):
         scaled = np.unique(forest.threshold[(forest.feature == feature) & (forest.left > 0)])

@@ -130,7 +130,7 @@ def test_accepted_answers_reach_their_precision_on_new_rows(cli, rng, task):
     is_right = found.column("primary" if task == "layered" else "prediction", int) == y
     taken = np.array(found.column("accepted", str)) == "true"
     assert 0.88 < is_right[taken].mean() < 0.95
-    assert int(told.split("takes ")[1].split("%")[0]) == pytest.approx(100 * taken.mean(), abs=5)
+    assert int(told.split("--accept 0.9, ")[1].split("%")[0]) == pytest.approx(100 * taken.mean(), abs=5)
     assert np.mean(found.column("probability")) == pytest.approx(is_right.mean(), abs=0.03)
     assert cli("predict m.plm new.csv --top 2 --accept 0.9").column("accepted", str).count("true") == taken.sum()
 

@@ -21,14 +21,13 @@ def pools(rng, n_pools, flips_at=np.inf, first=0):
 
 
 @pytest.mark.parametrize("flags", ["", "-C 1", "--model trees", "--cv 4"])
-def test_the_estimate_covers_the_score_on_new_pools_and_says_if_it_chose(cli, rng, flags):
+def test_the_estimate_covers_the_score_on_new_pools(cli, rng, flags):
     pools(rng, 100).write_csv("past.csv")
     pools(rng, 1000).write_csv("new.csv")
     told = cli(f"train select past.csv --ignore year {flags} -o m.plm")
-    _, lower, upper, baseline = figures(told)
+    _, lower, upper, baseline, _ = figures(told)
     assert lower < cli("evaluate m.plm new.csv").column("value")[1] < upper < lower + 0.2
     assert baseline == 0.2
-    assert ("flatters" in told.err, "--model auto" in told.err) == ("-C" not in flags, "trees" not in flags)
 
 
 def test_a_model_that_memorises_noise_gets_no_credit(cli, rng):
@@ -57,17 +56,23 @@ def test_trees_that_stop_by_time_still_learn_from_the_latest_rows(cli, rng):
     assert np.mean(cli("predict m.plm rows.csv").column("prediction")[360:]) > 1.7
 
 
-@pytest.mark.parametrize("flags", ["", "--model auto", "--committee"])
+@pytest.mark.parametrize("flags", ["", "--model linear", "--committee"])
 def test_a_validation_file_is_what_is_held_out(cli, rng, flags):
     pools(rng, 30).write_csv("past.csv")
     pools(rng, 10, flips_at=0, first=30).write_csv("valid.csv")
     told = cli(f"train select past.csv --ignore year --valid valid.csv --metric auc {flags} -o m.plm")
-    assert (figures(told)[0] < 0.55, "10 groups of valid.csv: auc" in told.err) == (True, True)
+    assert (figures(told)[0] < 0.55, "10 groups of valid.csv: AUC" in told.err) == (True, True)
 
 
 @pytest.mark.parametrize(
     ("flags", "message"),
-    [("--valid past.csv", "groups"), ("--cv 1", "2 or more"), ("--cv 0", "Pass -C"), ("--cv 50", "lower cv")],
+    [
+        ("--valid past.csv", "groups"),
+        ("--cv 1", "2 or more"),
+        ("--cv 0", "Pass -C"),
+        ("--cv 50", "lower --cv"),
+        ("--cv 9 --time year", "Lower --cv"),
+    ],
 )
 def test_splits_that_cannot_work_are_refused(cli, rng, flags, message):
     pools(rng, 8).write_csv("past.csv")
@@ -83,17 +88,21 @@ def targets(cli, rng):
     return "rows.csv --columns x -C 1 -o m.plm"
 
 
+def test_an_unknown_metric_is_refused(cli, targets):
+    cli(f"train select --target yes --metric roc_auc {targets}", fails="There is no metric 'roc_auc'. Use one of")
+
+
 @pytest.mark.parametrize(
-    ("options", "message"),
+    ("options", "figure"),
     [
-        ("select --target yes --metric roc_auc", "There is no metric 'roc_auc'. Use one of"),
-        ("ordinal --target word --order low,high --metric rmse", "cannot measure these targets"),
-        ("multilabel --target no,partly --metric micro_f1", "cannot measure these targets"),
-        ("classify --target two --metric accuracy", "takes one class per row"),
+        ("ordinal --target word --order low,high --metric rmse", "squared error 0.000"),
+        ("multilabel --target no,partly --metric micro_f1", "micro F1 1.000"),
+        ("classify --target two --metric accuracy", "accuracy 1.000"),
     ],
 )
-def test_a_metric_that_cannot_measure_the_targets_is_refused(cli, targets, options, message):
-    cli(f"train {options} {targets}", fails=message)
+def test_words_blanks_and_sets_can_be_measured_and_tuned_for(cli, targets, options, figure):
+    assert figure in cli(f"train {options} {targets}").err
+    assert figure in cli(f"train {options} {targets.replace('-C 1', '--model linear')}").err
 
 
 def test_accuracy_counts_the_known_labels(cli, targets):

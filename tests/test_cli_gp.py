@@ -99,4 +99,4 @@ def test_labels_and_classes_come_with_uncertainty(cli):
     assert cli("evaluate m.plm rows.csv").rows[0] == {"metric": "accuracy", "value": "1.0"}
     cli("train label-rank rows.csv --ignore label --model gp --ard -o m.plm")
     assert "deviation_L2" in cli("predict m.plm rows.csv").rows[0]
-    cli("train label-rank rows.csv --model gp -C 1 -o m.plm", fails="does not apply to --model gp")
+    cli("train label-rank rows.csv --model gp -C 1 -o m.plm", fails="-C does not go with --model gp")

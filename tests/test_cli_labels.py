@@ -66,7 +66,7 @@ def rows(cli, rng):
 )
 def test_each_task_trains_evaluates_and_predicts(cli, rows, command, targets, metric, columns):
     frame = rows(*targets.split())
-    cli(f"train {command} rows.csv -o m.plm")
+    cli(f"train {command} rows.csv {'' if 'kernel' in command else '--model linear'} -o m.plm")
     assert json.loads(cli("evaluate m.plm rows.csv --json").out)["metrics"][metric] > 0.85
     predicted = cli("predict m.plm new.csv")
     assert list(predicted.rows[0]) == ["id", *columns.split()]
@@ -126,18 +126,18 @@ def test_a_model_no_better_than_a_constant_says_so(cli, rng, command):
     label = rng.choice([1, 2, 3], 300, p=[0.15, 0.7, 0.15])
     for name, x in (("noise.csv", rng.normal(size=300)), ("signal.csv", label + 0.1 * rng.normal(size=300))):
         pl.DataFrame({"x": x, "label": label, "secondary": ""}).write_csv(name)
-    for flags in [""] if "gp" in command else ["", "-C 1"]:
-        assert "than a constant" in cli(f"train {command} noise.csv -o m.plm {flags}").err
-        assert "than a constant" not in cli(f"train {command} signal.csv -o m.plm {flags}").err
+    for flags in [""] if "gp" in command else ["--model linear", "-C 1"]:
+        assert "not shown to beat a constant" in cli(f"train {command} noise.csv -o m.plm {flags}").err
+        assert "not shown to beat a constant" not in cli(f"train {command} signal.csv -o m.plm {flags}").err
 
 
 def test_noisy_grades_are_tuned_with_a_smooth_loss_too(cli, rng):
     x = rng.normal(size=600)
     grade = np.searchsorted([-2, -0.9, 0.9, 2], 0.5 * x + rng.logistic(size=600) * 0.7)
     pl.DataFrame({"x": x, "grade": grade}).write_csv("survey.csv")
-    cli("train ordinal survey.csv -o both.plm")
-    model = preflearn.load("both.plm")[-1]
+    cli("train ordinal survey.csv --model linear -o both.plm")
+    model = preflearn.load("both.plm").estimator_
     assert set(model.search_["loss"]) == {"hinge", "logistic"}
     assert model.loss == model.search_["loss"][model.search_["score"].arg_max()]
-    cli("train ordinal survey.csv --loss hinge -o one.plm")
-    assert set(preflearn.load("one.plm")[-1].search_["loss"]) == {"hinge"}
+    cli("train ordinal survey.csv --model linear --loss hinge -o one.plm")
+    assert set(preflearn.load("one.plm").estimator_.search_["loss"]) == {"hinge"}

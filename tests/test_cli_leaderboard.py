@@ -71,7 +71,7 @@ def test_a_lower_ranked_probability_score_is_the_better(cli, games):
     assert found.column("value")[1] < found.column("value")[0]
     assert "moving.plm is better than fixed.plm" in found.err
     cli(f"evaluate moving.plm {metric} --report page.html")
-    assert "The model beats the baseline" in Path("page.html").read_text()
+    assert "The model beats even chances" in Path("page.html").read_text()
 
 
 def test_games_that_a_model_holds_are_neither_added_twice_nor_used_for_their_own_forecast(cli, games):
@@ -112,7 +112,7 @@ def test_judges_and_categories(cli, rng):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("--at 2020-05-01", "Add --time"),
+        ("--at 2020-05-01", "Name their column with --time"),
         ("--time date --at May", "--at must be a date"),
         ("--time date --at 2019-05-01", "No game was played by"),
         ("--time pitch", "is not a date"),

@@ -20,7 +20,7 @@ def test_auto_shows_what_it_tried_and_beats_the_linear_model(cli, rows):
     told = cli(f"{RANK} --model auto --metric ndcg@3 --time-limit 60 -o auto.plm")
     assert all(word in told.err for word in ("Held-out ndcg@3", "linear", "kernel", "trees", "ndcg costs", "yes"))
     assert not told.out
-    cli(f"{RANK} -o linear.plm")
+    cli(f"{RANK} --model linear -o linear.plm")
     auto, linear = (cli(f"evaluate {name}.plm rows.csv").column("value")[0] for name in ("auto", "linear"))
     assert auto > 0.9 > linear
 
@@ -44,11 +44,11 @@ def test_trees_train_evaluate_and_explain(cli, rows, command):
         assert np.mean([reason.startswith("years") for reason in reasons]) > 0.5
 
 
-@pytest.mark.parametrize(("flags", "kind"), [("--committee", "a Committee")])
+@pytest.mark.parametrize(("flags", "kind"), [("--committee", "this Committee")])
 def test_a_model_without_reasons_names_the_flags_that_give_some(cli, rows, flags, kind):
     cli(f"{RANK} {flags} -C 1 --cv 0 -o m.plm")
-    told = cli("predict m.plm rows.csv --explain 1", fails=f"come from {kind}").err
-    assert all(words in told for words in ("Leave out --explain", "no --model, --kernel", "--model trees"))
+    told = cli("predict m.plm rows.csv --explain 1", fails=f"The scores of {kind}").err
+    assert all(words in told for words in ("Leave out --explain", "without --model gp and --committee"))
     cli("inspect m.plm rows.csv --why 1 2", fails="Leave out --why")
 
 
@@ -63,7 +63,7 @@ def test_a_model_without_reasons_names_the_flags_that_give_some(cli, rows, flags
         ("regress", "rmse", f"{3 * np.sqrt(3) / 4:.3f} for a constant answer"),
         ("classify", "accuracy", "0.750 for a constant answer"),
         ("classify", "micro_f1", "0.750 for a constant answer"),
-        ("classify", "macro_f1", "for its own answers shuffled"),
+        ("classify", "macro_f1", "0.500 for a random guess"),
     ],
 )
 def test_a_named_metric_is_set_against_the_stronger_baseline(cli, rng, task, metric, baseline):
@@ -83,11 +83,11 @@ def test_a_column_can_be_made_increasing(cli, rows):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--model trees --kernel rbf", "--kernel does not apply"),
-        ("--model auto -C 1", "-C does not apply"),
-        ("--trees 5", "use --model trees"),
-        ("--time-limit 5", "use --model auto"),
-        ("--model gp", "does not apply to the task rank"),
+        ("--model trees --kernel rbf", "--kernel does not go with --model trees"),
+        ("--model auto -C 1", "-C is a setting of one kind"),
+        ("--model linear --trees 5", "use --model trees"),
+        ("--model linear --time-limit 5", "--model auto"),
+        ("--model gp", "--model gp does not apply to this task"),
         ("--model trees --increasing region", "no feature of numbers"),
         ("--model trees --increasing years --decreasing years", "both"),
         ("--model auto --metric mae", "does not apply to InstanceRanker"),

@@ -53,7 +53,7 @@ def test_every_format_gives_the_same_model(cli, rows):
     models = set()
     for files in ("rows.csv", "rows.csv", "rows.parquet", "rows.csv.gz", "a.csv b.parquet"):
         cli(f"{TRAIN} {files}")
-        preflearn.save(preflearn.load("m.plm"), "bare.plm")  # Without the names of the training files.
+        preflearn.save(preflearn.load("m.plm").pipeline_, "bare.plm")  # Without the names of the training files.
         models.add(Path("bare.plm").read_bytes())
     assert len(models) == 1
     cli("predict m.plm rows.csv -o out.parquet")
@@ -64,7 +64,7 @@ def test_svmlight_features_are_matched_by_their_number(cli):
     Path("train").write_text("1 qid:1 0:1 1:5\n0 qid:1 0:2 1:1\n")
     Path("short").write_text("1 qid:1 1:5\n0 qid:1 1:1 9:4\n")
     Path("full").write_text("1 qid:1 0:0 1:5\n0 qid:1 0:0 1:1\n")
-    assert "too little data to tune" in cli("train rank train -o m.plm").err
+    assert "too little data to hold any out" in cli("train rank train -o m.plm").err
     assert cli("predict m.plm short").out == cli("predict m.plm full").out
 
 
@@ -117,8 +117,8 @@ def test_the_demo_trains_evaluates_and_predicts(cli):
 
 def test_real_queries_and_pools(cli, data):
     parts = [data / "ltr" / "mq2008" / f"S{part}.txt.gz" for part in (1, 2, 3, 5)]
-    cli("train rank -o m.plm", *parts[:3])
+    cli("train rank --model linear -o m.plm", *parts[:3])
     assert json.loads(cli("evaluate --json m.plm", parts[3]).out)["metrics"]["ndcg@10"] > 0.7
     pools = data / "selection" / "mlb_allstar" / "data.csv.gz"
-    cli("train select --target selected --group event --id candidate -o s.plm", pools)
+    cli("train select --target selected --group event --id candidate --model linear -o s.plm", pools)
     assert json.loads(cli("evaluate --json s.plm", pools).out)["metrics"]["pairwise_accuracy"] > 0.91

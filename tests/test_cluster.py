@@ -184,7 +184,7 @@ def test_the_command_gives_the_model_of_one_machine(client, cli, write_parts, ta
     write_parts(table)
     cli(f"train {task} part[12].parquet -o alone.plm")
     assert "300 rows" in cli(f"train {task} part*.parquet -o spread.plm --scheduler {client.scheduler.address}").err
-    assert_same_fit(load("spread.plm")[-1], load("alone.plm")[-1])
+    assert_same_fit(load("spread.plm").estimator_, load("alone.plm").estimator_)
     assert (
         cli("predict spread.plm part1.parquet").rows[0].keys() == cli("predict alone.plm part1.parquet").rows[0].keys()
     )
@@ -205,7 +205,7 @@ def test_labels_and_bad_cells_outside_the_sample_are_found(client, cli, write_pa
 def test_the_command_starts_its_own_workers(cli, write_parts):
     write_parts(frame())
     cli("train rank part*.parquet -C 1 --loss logistic --workers 1 --worker-memory 2GB -o model.plm")
-    assert load("model.plm")[-1].duality_gap_ < 1e-3
+    assert load("model.plm").estimator_.duality_gap_ < 1e-3
 
 
 def test_the_command_says_what_it_cannot_do(cli, write_parts, monkeypatch):

@@ -224,7 +224,7 @@ def test_the_command_gives_the_model_of_one_machine(cli, train, task):
     options = "-C 1 --loss squared_hinge --tol 1e-5"
     train(task, options)
     cli(f"train {task} part*.parquet {options} -o alone.plm")
-    spread, alone = load("spread.plm")[-1], load("alone.plm")[-1]
+    spread, alone = load("spread.plm").estimator_, load("alone.plm").estimator_
     if "--items" in task:  # A cluster learns no own terms, beside which the features' part gets another scale.
         alone.set_params(id_column=None)
         factor = np.linalg.norm(spread.coef_) / np.linalg.norm(alone.coef_)

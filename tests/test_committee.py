@@ -80,5 +80,5 @@ def test_clicks_on_the_command_line(cli):
     Path("log.csv").write_text(
         "query,shown,label,x\n" + "".join(f"{q},1,0,1\n{q},2,1,2\n{q},3,0,9\n" for q in range(4))
     )
-    cli("train rank log.csv --position shown --click-rule skip_above -o m.plm")
+    cli("train rank log.csv --position shown --click-rule skip_above --model linear -o m.plm")
     assert cli("predict m.plm log.csv").column("rank", int)[:3] == [3, 2, 1]

@@ -68,13 +68,12 @@ def test_the_command_agrees_with_the_function_and_names_the_winner(cli, models):
     cli("compare a.plm new.csv", fails="two or more")
 
 
-def test_the_hit_rate_keeps_the_name_that_it_was_asked_by(cli, models):
-    told, other = (cli(f"compare a.plm b.plm new.csv --metric {name}") for name in ("hit_rate", "hit_rate"))
-    assert (told.column("metric", str), other.column("metric", str)) == (["hit_rate"] * 2, ["hit_rate"] * 2)
-    assert told.column("value") == other.column("value")
+def test_the_hit_rate_is_named_and_explained(cli, models):
+    told = cli("compare a.plm b.plm new.csv --metric hit_rate")
+    assert told.column("metric", str) == ["hit_rate"] * 2
     assert ": hit rate 0." in told.err
     assert cli("evaluate a.plm new.csv --metric hit_rate@2 --report a.html").column("metric", str) == ["hit_rate@2"]
-    assert "given as many places" in Path("a.html").read_text("utf-8")
+    assert "Given as many places" in Path("a.html").read_text("utf-8")
 
 
 def test_evaluate_takes_the_metrics_options_and_knows_its_training_file(cli, models):

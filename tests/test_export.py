@@ -137,7 +137,7 @@ def test_trees_for_the_plugin_are_refused_rather_than_written_wrong(trees, out, 
     monkeypatch.setattr("preflearn.exporters._elasticsearch._MAX_NODES", 100)
     in_python = PreferenceRegressor(scorer=Trees(2)).fit(X, GRADES)
     for model, options, message in [
-        (trees, {}, "Say which you run, with --unmatched .* right for OpenSearch 3.2 to 3.7"),
+        (trees, {}, "Say which you run, with `unmatched`.* right for OpenSearch 3.2 to 3.7"),
         (trees, {"unmatched": "3.5"}, "Say which you run"),
         (trees, {"unmatched": "zero"}, "tell a missing value from 0 in 'size"),
         (trees, {"unmatched": "right"}, "would exceed 100 nodes"),
@@ -245,8 +245,8 @@ def test_svmlight_features_go_by_number_or_by_a_file_of_names(cli, tmp_path, out
     (tmp_path / "train.txt").write_text((tmp_path / "train.txt").read_text().replace(":77.0", ":NULL"))
     cli("train rank train.txt -C 0.01 --cv 0 -o model.plm")
     model = load("model.plm")
-    assert model[0].is_sparse_ == (density < 1)
-    assert len(model[0].gap_columns_) == 1
+    assert model.encoder_.is_sparse_ == (density < 1)
+    assert len(model.encoder_.gap_columns_) == 1
     assert_exports_agree(model, wide, out, ["onnx"])
     frame = pl.DataFrame(wide[:20], [str(number + 1) for number in range(wide.shape[1])]).fill_nan(None)
     assert_exports_agree(model, frame, out, ["json", "sql"])
@@ -337,13 +337,13 @@ def test_the_readout_gives_the_answers_of_predict(cli, tmp_path, out, task, flag
     [
         (PreferenceRegressor(scorer=Trees(2)), "sql", {}, "sql cannot express trees. Use onnx"),
         (PreferenceRegressor(kernel="rbf"), "json", {}, "json cannot express a kernel model"),
-        (PreferenceRegressor(kernel="rbf"), "elasticsearch", {}, "or trees with --model trees"),
+        (PreferenceRegressor(kernel="rbf"), "elasticsearch", {}, "or train with `for_format='elasticsearch'`"),
         (PreferenceRegressor(kernel=lambda A, B: A @ B.T), "onnx", {}, "or your own, cannot be exported"),
         (make_pipeline(MinMaxScaler(), PreferenceRegressor()), "onnx", {}, "'MinMaxScaler' cannot be exported"),
-        (preflearn.GPClassifier(), "onnx", {}, "GPClassifier cannot be exported. Train without --model gp"),
+        (preflearn.GPClassifier(), "onnx", {}, "GPClassifier cannot be exported. Train without `model='gp'`"),
         (preflearn.OrderedLogit(), "sql", {}, "own units"),
         (PreferenceRegressor(), "pmml", {}, "no format 'pmml'"),
-        (PreferenceRegressor(), "solr", {"unmatched": "zero"}, "--unmatched is for the format elasticsearch"),
+        (PreferenceRegressor(), "solr", {"unmatched": "zero"}, "`unmatched` is for the format elasticsearch"),
         (PreferenceRegressor(), "sql", {"labels": ["a", "b"]}, "gives 1 score"),
         (PreferenceRegressor(), "sql", {"feature_names": list("aabc")}, "a name of its own"),
     ],

@@ -58,12 +58,12 @@ def test_an_ordinary_table_reads_as_a_clean_one(tmp_path, content):
 @pytest.mark.parametrize(
     ("content", "message", "options", "expected"),
     [
-        ('x,y\n"1,234",a\n', "line 2: '1,234' in 'x' can be read two ways.*--decimal", {"decimal": ","}, 1.234),
-        ("x;y\n1.234;a\n", "--decimal", {"decimal": ","}, 1234),
-        ("x,y\n01/02/1970,a\n", "--dates", {"dates": "day-first"}, 31),
+        ('x,y\n"1,234",a\n', "line 2: '1,234' in 'x' can be read two ways.*`decimal=", {"decimal": ","}, 1.234),
+        ("x;y\n1.234;a\n", "`decimal=", {"decimal": ","}, 1234),
+        ("x,y\n01/02/1970,a\n", "`dates=", {"dates": "day-first"}, 31),
     ],
 )
-def test_what_is_ambiguous_names_the_flag_that_settles_it(tmp_path, content, message, options, expected):
+def test_what_is_ambiguous_names_the_option_that_settles_it(tmp_path, content, message, options, expected):
     with pytest.raises(ValueError, match=message):
         TableEncoder().fit(read(tmp_path, content))
     assert TableEncoder(ignore=["y"], scale=False).fit_transform(read(tmp_path, content, **options)) == expected

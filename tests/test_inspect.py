@@ -45,7 +45,7 @@ def test_the_reasons_for_a_lead_sum_to_it(cli, rows, flags):
     cli("inspect m.plm rows.csv --why p3 nobody", fails="0 rows have the id 'nobody'")
 
 
-def test_numbered_features_take_names_and_a_kernel_has_no_weights(cli):
+def test_numbered_features_take_names_and_a_kernel_has_importances(cli):
     Path("rows.txt").write_text("1 qid:1 1:1 3:9\n0 qid:1 1:1 3:2\n")
     Path("names.txt").write_text("\ufeffbm25\r\nunused\r\nclicks\r\n", "utf-8")
     cli("train rank rows.txt -C 1 -o m.plm")
@@ -53,7 +53,7 @@ def test_numbered_features_take_names_and_a_kernel_has_no_weights(cli):
     Path("names.txt").write_text("bm25\nclicks\n")
     cli("inspect m.plm --names names.txt", fails="3 features")
     cli("train rank rows.txt -C 1 --kernel rbf -o m.plm")
-    assert json.loads(cli("inspect m.plm --json").out)["rows"] == []
+    assert json.loads(cli("inspect m.plm --json").out)["rows"][0] == {"feature": "3", "importance": 1.0}
 
 
 @pytest.mark.parametrize("path", sorted((Path(__file__).parent / "models" / "v1").glob("*.plm")), ids=lambda p: p.stem)
@@ -83,8 +83,8 @@ def test_a_shortlist_is_best_first_with_chances_and_reasons(cli, rows):
     assert values == sorted(values, reverse=True)
 
 
-@pytest.mark.parametrize(("member", "expected"), [(Linear(), True), (Kernelized(kernel="rbf"), False)])
-def test_a_kernel_on_some_columns_is_known_to_have_no_reasons(rng, member, expected):
+@pytest.mark.parametrize("member", [Linear(), Kernelized(kernel="rbf")])
+def test_a_model_of_some_columns_has_reasons(rng, member):
     X = rng.normal(size=(30, 3))
     model = preflearn.InstanceRanker(scorer=OnColumns(member, np.arange(2)), single_group=True).fit(X, X[:, 0] > 0)
-    assert is_explainable(model) == expected
+    assert is_explainable(model)

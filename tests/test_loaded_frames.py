@@ -117,7 +117,7 @@ def test_a_model_of_pairs_takes_its_items(cli, X):
         assert_allclose(load("model.plm").predict(frame), cli("predict model.plm items.csv").column("score"))
 
 
-def test_a_model_of_choices_takes_a_row_per_option_and_warns_of_gaps(cli, X, rng):
+def test_a_model_of_choices_takes_a_row_per_option_and_refuses_a_missing_price(cli, X, rng):
     chosen = np.eye(3, dtype=int)[rng.integers(3, size=20)].ravel()
     rows = pl.DataFrame({"set": np.arange(60) // 3, "option": list("abc") * 20, "price": X[:, 0], "chosen": chosen})
     rows.write_csv("train.csv")
@@ -125,5 +125,5 @@ def test_a_model_of_choices_takes_a_row_per_option_and_warns_of_gaps(cli, X, rng
     model, expected = load("model.plm"), cli("predict model.plm train.csv").column("probability")
     for frame in (rows, pd.read_csv("train.csv")):
         assert_allclose(model.predict_proba(frame, groups=frame["set"], options=frame["option"]), expected)
-    with pytest.warns(UserWarning, match="1 of 60 rows have no value of 'price'. It counts as 0"):
+    with pytest.raises(ValueError, match="row 0: 'price' has no value"):
         model.predict(rows.with_columns(rows["price"].scatter(0, None)), options=rows["option"])

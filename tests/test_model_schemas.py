@@ -205,7 +205,7 @@ def test_models_at_the_edge_of_their_schemas(tmp_path):
 
 
 def test_format_1_gets_the_first_preparation():
-    encoder = load(FOLDER / "command_line.plm")[0]
+    encoder = load(FOLDER / "command_line.plm").encoder_
     assert (encoder.preparation_, encoder.vectorizers_["note"].preparation_) == (1, 1)
 
 

@@ -73,7 +73,7 @@ def test_epsilon_is_a_tenth_of_the_deviation_unless_given_in_the_targets_units(c
     write(y)
     for flag, expected in [("", 0.1 * y.std()), ("--epsilon 0.0005", 0.0005)]:
         cli(f"train regress rows.csv -C 1 {flag} -o m.plm")
-        assert preflearn.load("m.plm")[-1].epsilon_ == pytest.approx(expected)
+        assert preflearn.load("m.plm").estimator_.epsilon_ == pytest.approx(expected)
 
 
 def test_partitions_and_weights_give_the_epsilon_of_the_repeated_rows():

@@ -224,7 +224,7 @@ def test_a_trained_model_knows_its_items_and_states_an_honest_score(cli, utility
 def test_held_out_comparisons_do_not_shape_the_own_terms(cli, utility, rng):
     pl.DataFrame(judged(np.zeros(40), 300, rng) + 1, ["winner", "loser"]).write_csv("noise.csv")
     pl.read_csv("items.csv").drop("name").write_csv("nameless.csv")
-    assert "hardly better than a coin toss" in cli("train pairs noise.csv --items nameless.csv -o m.plm").err
+    assert "not shown to beat a coin toss" in cli("train pairs noise.csv --items nameless.csv -o m.plm").err
 
 
 def test_items_are_found_under_another_heading_or_else_count_as_new(cli, utility):

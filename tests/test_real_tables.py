@@ -27,7 +27,7 @@ def write(name, text):
 
 
 def features(path="m.plm"):
-    return load(path)[0].get_feature_names_out().tolist()
+    return load(path).encoder_.get_feature_names_out().tolist()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
@@ -102,7 +102,7 @@ def test_parquet_durations_vectors_and_folders(cli):
         rows = pl.DataFrame({"grade": [0, 1], "wait": waits, "v": [[0.5, 1.0], [2.5, 0.0]]})
         rows.write_parquet(f"run=7/rows/query={query}/0.parquet")
     cli("train rank run=7/rows -C 1 -o m.plm")
-    assert (features(), load("m.plm")[0].means_.tolist()) == (["wait", "v[0]", "v[1]"], [90, 1.5, 0.5])
+    assert (features(), load("m.plm").encoder_.means_.tolist()) == (["wait", "v[0]", "v[1]"], [90, 1.5, 0.5])
     assert cli("predict m.plm run=7/rows").column("query", int) == [1, 1, 2, 2]
     write("new.jsonl", '{"query": 1, "wait": 3, "v": [1, 2, 3]}\n')
     cli("predict m.plm new.jsonl", fails="the length '3', not 2")
@@ -147,7 +147,7 @@ def test_a_model_keeps_its_words_for_gaps_and_its_columns(cli):
     command = "train regress f.csv --target y -C 1 -o m.plm --columns x --columns q* --ignore *2"
     cli(command, fails="--na refused")
     cli(f"{command} --na refused --na -99")
-    assert (features(), load("m.plm")[0].means_[0]) == (["x", "q1", "x is missing"], 2)
+    assert (features(), load("m.plm").encoder_.means_[0]) == (["x", "q1", "x is missing"], 2)
     write("new.csv", "x,q1\n-99,5\n,5\n")
     assert len(set(cli("predict m.plm new.csv").column("prediction"))) == 1
 
@@ -170,7 +170,7 @@ def test_blank_grades_are_skipped_and_counted(cli):
     write("f.csv", "qid,grade,x\n1,1,2\n1,0,1\n1,,9\n")
     cli("train rank f.csv -C 1 -o m.plm", fails="--negative unjudged")
     assert "1 of 3 rows have no grade" in cli("train rank f.csv -C 1 -o m.plm --negative unjudged").err
-    assert load("m.plm")[0].means_.tolist() == [1.5]
+    assert load("m.plm").encoder_.means_.tolist() == [1.5]
 
 
 def test_counts_and_weights_of_implicit_feedback():
@@ -188,14 +188,14 @@ def test_lightgbm_files(cli):
     for name in ("dense", "sparse"):
         write(f"{name}.query", "2\n2\n")
         cli(f"train rank {name} -C 0.01 -o {name}.plm")
-    assert load("dense.plm")[-1].coef_ == pytest.approx(load("sparse.plm")[-1].coef_)
+    assert load("dense.plm").estimator_.coef_ == pytest.approx(load("sparse.plm").estimator_.coef_)
     cli("train rank sparse --position shown -o m.plm", fails="FILE.position")
     write("sparse.position", "0\n1\n1\n0\n")
     write("f.csv", "qid,target,shown,a,b\n1,0,1,0,0\n1,1,2,2,0.5\n2,0,2,1,0\n2,1,1,3,1\n")
     cli("train rank sparse -C 0.01 -o m.plm")
     cli("train rank f.csv --position shown -C 0.01 -o table.plm")
-    assert load("m.plm")[-1].coef_ == pytest.approx(load("table.plm")[-1].coef_)
-    assert load("m.plm")[-1].coef_ != pytest.approx(load("sparse.plm")[-1].coef_)
+    assert load("m.plm").estimator_.coef_ == pytest.approx(load("table.plm").estimator_.coef_)
+    assert load("m.plm").estimator_.coef_ != pytest.approx(load("sparse.plm").estimator_.coef_)
 
 
 @pytest.mark.parametrize("padding", ["", "x"])

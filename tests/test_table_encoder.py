@@ -14,7 +14,7 @@ def held_out_accuracy(cli, X, scores, flags=""):
     grades, queries = np.digitize(scores, np.quantile(scores, [0.4, 0.8])), np.arange(len(X)) // 20
     for name, rows in (("train", slice(1000)), ("test", slice(1000, None))):
         dump_svmlight_file(X[rows], grades[rows], name, query_id=queries[rows], zero_based=False)
-    cli(f"train rank train -o m.plm {flags}")
+    cli(f"train rank train --model linear -o m.plm {flags}")
     return json.loads(cli("evaluate m.plm test --json").out)["metrics"]["pairwise_accuracy"]
 
 

@@ -241,7 +241,7 @@ def test_a_few_rows_are_scored_alike_without_numba(rng, monkeypatch):
 
 def test_trees_that_were_stored_with_the_hinge_open_with_the_loss_that_it_stood_for():
     def loss_after_opening(scorer):
-        return migrate(Stored("InstanceRanker", {"loss": "hinge", "scorer": scorer}, {}), None, 2)[0].parameters["loss"]
+        return migrate(Stored("InstanceRanker", {"loss": "hinge", "scorer": scorer}, {}), None, 2).parameters["loss"]
 
     assert [loss_after_opening(scorer) for scorer in ("trees", Stored("Trees", {}, {}), None)] == [
         "auto",

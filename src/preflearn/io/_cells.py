@@ -111,4 +111,4 @@ def parse_dates(cells: pl.Series, *, day_first: bool) -> pl.Series:
             pl.when(day.str.contains(shape)).then(day).str.to_date(form, strict=False) for shape, form in shapes
         )
     ).to_series()
-    return dates.cast(pl.Int32).cast(pl.Float64) + seconds / 86400
+    return (dates.cast(pl.Int32).cast(pl.Float64) * 86_400 + seconds) * 1e6 / 86_400e6  # Rounds as a Datetime does.

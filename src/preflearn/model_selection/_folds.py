@@ -74,6 +74,8 @@ def forward_splits(times: Floats, groups: Any, n_folds: int | None) -> list[Spli
         np.minimum.at(starts, pools.codes, times)
         times = starts[pools.codes]
     distinct = np.unique(times)
+    if n_folds is not None and n_folds > (n_later := len(distinct) - len(distinct) // 2):
+        raise InputError(f"Only {n_later} of the times can be held out, not {n_folds}. Lower `cv`.")
     n_folds = n_folds or fold_counts(len(times))[1]
     known_share = 0.75 if n_folds == 1 else 0.5
     later = distinct[max(1, int(known_share * len(distinct))) :]

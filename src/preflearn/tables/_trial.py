@@ -77,7 +77,7 @@ class Trial:
             for number, fit in enumerate(fits):
                 with suppress(InputError):
                     own = self.measured(fit)
-                    own.value(own.metrics[self.metric])
+                    own.value(own.only(self.metric).metrics[self.metric])
                     others = {name: self.measured(models[number]).metrics for name, models in rivals.items()}
                     found.append(replace(own, rivals=others))
                     rows.append(fit.held_out)

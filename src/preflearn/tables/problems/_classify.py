@@ -8,7 +8,7 @@ import polars as pl
 
 from preflearn import estimators, gp, metrics
 from preflearn._utils.ids import places_of
-from preflearn._utils.types import Array, Floats, Matrix
+from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.io import Table, as_written
 from preflearn.tables._chances import label_answers
 from preflearn.tables._examples import Examples
@@ -92,11 +92,20 @@ class Classify(LabelProblem):
             return measure(named.toarray() - 1.0 * is_unknown[:, None] * true[:, : len(labels)])
 
         frequencies = np.average(true, axis=0, weights=weights)
+
+        def guessed_f1(rows: Ints) -> float:
+            """Guessing each class as often as it occurs gives it a precision and a recall of its share."""
+            shares = np.average(true[rows], axis=0, weights=None if weights is None else weights[rows])
+            return float(shares[shares > 0].mean())
+
         found = Measures(
             label_counts(true, len(labels)),
             len(table),
             measure(scores),
-            rules=lambda: {"a constant answer": measure(np.tile(frequencies, (len(table), 1)))},
+            rules=lambda: {
+                "a constant answer": measure(np.tile(frequencies, (len(table), 1))),
+                "a random guess": {"macro_f1": guessed_f1},
+            },
             of_column=of_column,
             clusters=examples.groups,
             answers=metrics.Answers.of_best(scores, true)

@@ -82,8 +82,7 @@ def measure_grades(estimator: Any, X: Matrix, examples: Examples, request: Measu
         return {wanted: found[wanted]} if wanted in found else found
 
     def constant() -> dict[str, Metrics]:
-        grades = np.unique(true[~np.isnan(true)])
-        answers = [np.full(true.shape, grade) for grade in grades]
+        answers = [np.full(true.shape, grade) for grade in steps]
         answers.append(np.broadcast_to(np.nanquantile(true, 0.5, axis=0, method="lower"), true.shape))
         rules = (measure(answer, None if number else np.zeros(len(true))) for number, answer in enumerate(answers))
         return {"a constant answer": best_of(rules, len(true))}
