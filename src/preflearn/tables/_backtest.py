@@ -62,15 +62,17 @@ def backtest(model: TableModel, data: Data) -> Backtest:
     estimator: Any = configured(problem.unfitted(recipe, kind), kind, recipe, encoder)
     if problem.committee:
         estimator = problem.committee_of(estimator)
-    X = encoder.transform(examples.table)[order]
-    rows = model_selection.backtest(estimator, X, examples.y[order], groups, metrics=_METRICS, autotune=kind == "auto")
+    past = examples.sample(encoder.transform(examples.table), order)
+    rows = model_selection.backtest(
+        estimator, past.X, past.y, metrics=_METRICS, autotune=kind == "auto", **past.options
+    )
     if problem.time is not None:
         first_rows = order[[pool[0] for pool in pools]]
         rows = rows.insert_column(1, examples.table.text(problem.time)[first_rows].alias("time"))
     facts: dict[str, Any] = {"pools": len(rows), "tested": rows["pairwise_accuracy"].count()}
     facts |= {"cumulative": rows["cumulative"][-1]} | rows.select(pl.col(_METRICS).mean()).row(0, named=True)
     note = "{pools} pools, {tested} tested, mean pairwise accuracy {cumulative:.4f}, hit rate {hit_rate:.4f}"
-    verdict = _verdict(problem, encoder, Sample(X, examples.y[order], {"groups": groups}), rows["hit_rate"])
+    verdict = _verdict(problem, encoder, past, rows["hit_rate"])
     notes = [note.format(**facts), *verdict.lines()]
     return Backtest(rows=rows, facts=facts, notes=notes, verdict=verdict, is_of_pandas=table.origin == "pandas")
 
@@ -90,7 +92,7 @@ def _verdict(problem: Rank, encoder: TableEncoder, sample: Sample, hits: pl.Seri
     columns = encoder.features_by_column()
     if sample.X.shape[1] > max(map(len, columns.values()), default=0) and (name := best_column(sample, columns, False)):
         X = sample.X[:, columns[name]]
-        alone = model_selection.backtest(problem.plain_estimator(), X, sample.y, groups, metrics=["hit_rate"])
+        alone = model_selection.backtest(problem.plain_estimator(), X, sample.y, metrics=["hit_rate"], **sample.options)
         rivals[f"the column {name!r} alone"] = of_tested(alone["hit_rate"].to_numpy())
     rules = {"a random order": of_tested(in_order)}
     measures = Measures({}, len(hits), of_tested(hits.to_numpy()), lambda: rules, rivals=rivals)

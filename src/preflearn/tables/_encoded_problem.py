@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 from preflearn.io import Table, listed
-from preflearn.tables._encoding import left_out
 from preflearn.tables._features import Features
 from preflearn.tables._problem import Problem
 from preflearn.tables._roles import id_columns
@@ -27,17 +26,15 @@ class EncodedProblem(Problem):
         both = set(table.expand(*features.category)) & {getattr(self, role, None) for role in ("id", "group", "time")}
         return [name for name in (*self.role_columns(), *self.other_ids_) if name not in both]
 
-    def role_columns(self) -> list[str]:
-        return [name for role in self.roles() if (name := getattr(self, role)) is not None]
-
     def free_columns(self, table: Table, features: Features) -> list[str]:
         """Return the columns of which the user has said nothing."""
         if table.matrix is not None:
             return []
         named = table.expand(*features.text, *features.category, *features.match)
         exactly = [table.find(name.strip()) for pattern in features.columns for name in pattern.split(",")]
-        taken = {*self.role_columns(), *self.other_ids_, *left_out(features, table), *named, *exactly}
-        return [name for name in table.columns if name not in taken and name not in table.roles.get("categories", ())]
+        taken = {*self.role_columns(), *self.other_ids_, *table.expand(*features.ignore), *named, *exactly}
+        taken |= {*table.roles.get("categories", ()), *table.roles.get("folders", ())}
+        return [name for name in table.columns if name not in taken]
 
     def with_ids_of(self, table: Table, features: Features) -> Self:
         """Find the columns of ids. The finest names the rows, unless one does already."""
@@ -52,10 +49,11 @@ class EncodedProblem(Problem):
 
     def clustered_by_id(self, measures: "Measures", table: Table) -> "Measures":
         """Rows that share an id are not independent, so they are resampled together."""
-        from preflearn.tables._held_out import are_many, repeating_ids
+        from preflearn.tables._held_out import units_of_ids
 
-        ids = repeating_ids(table, self.id_columns(table)) if measures.clusters is None else None
-        return measures if ids is None or not are_many(ids[1]) else replace(measures, clusters=ids[1])
+        if measures.clusters is not None:
+            return measures
+        return replace(measures, clusters=units_of_ids(table, self.id_columns(table)))
 
     def notes(self, trained: Trained) -> list[str]:
         ids = [*(getattr(self, role) for role in self.found_ if role == "id"), *self.other_ids_]

@@ -1,6 +1,7 @@
 """The tasks whose rows have features, and whose estimator is a margin machine or a Gaussian process."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -25,7 +26,7 @@ from preflearn.tables._trained import Trained, compared_kinds
 from preflearn.targets import Groups
 
 if TYPE_CHECKING:
-    from preflearn.tables._held_out import Folds
+    from preflearn.tables._held_out import Folds, Repeat
     from preflearn.tables._measures import Measures
 
 
@@ -96,10 +97,10 @@ class FeatureProblem(EncodedProblem):
         """Return the order to train in, if it matters."""
         return None
 
-    def folds(self, examples: Examples, order: Ints, n_folds: int | None, ids: Any) -> "Folds":
+    def folds(self, examples: Examples, order: Ints, n_folds: int | None, repeats: Sequence["Repeat"]) -> "Folds":
         from preflearn.tables._held_out import hold_out
 
-        return hold_out(examples, order, n_folds, self.find(examples.table, "time"), ids)
+        return hold_out(examples, order, n_folds, self.find(examples.table, "time"), repeats)
 
     def fit(self, estimator: Any, kind: str | None, recipe: Recipe, sample: Sample, splits: Any) -> Any:
         from preflearn.tables._fitting import fit_and_test
@@ -158,8 +159,8 @@ class FeatureProblem(EncodedProblem):
         if (column := trained.training.single_column) is not None:
             alone = self.measure(column.estimator, X[:, column.features], examples, request)
             found = replace(found, rivals={f"the column {column.name!r} alone": alone.metrics})
-        if trained.recipe.search.metric is not None:
-            found = replace(found, main=metrics.full_name(trained.recipe.search.metric))
+        if request.k is None:
+            found = replace(found, main=metrics.full_name(trained.recipe.search.metric or self.headline))
         baseline = examples.feature_rows.find(trained.recipe.search.baseline)
         return found if baseline is None else found.with_column(baseline)
 

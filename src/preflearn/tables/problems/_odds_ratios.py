@@ -13,7 +13,7 @@ from preflearn.choice import OrderedLogit
 from preflearn.io import FileError, Table, listed
 from preflearn.tables._examples import Examples
 from preflearn.tables._features import Features
-from preflearn.tables._held_out import hold_out, repeating_ids
+from preflearn.tables._held_out import find_repeats, hold_out
 from preflearn.tables._measures import Measures
 from preflearn.tables._problem import beside, row_numbers
 from preflearn.tables._recipe import Recipe
@@ -59,7 +59,7 @@ class OddsRatios(EffectsProblem):
     order: Order = None
     """The grades, from lowest to highest, unless they are numbers."""
     id: Column = None
-    """The name of each row. It is no feature."""
+    """The name of each row. It is no feature, and rows that share one are held out together."""
 
     @classmethod
     def of_estimator(cls, estimator: Any) -> Self:
@@ -91,7 +91,7 @@ class OddsRatios(EffectsProblem):
         with naming_lines(table):
             estimator = fit(slice(None))
         order = canonical_order(examples, X)
-        folds = hold_out(examples, order, recipe.search.cv, None, repeating_ids(table, self.id_columns(table)))
+        folds = hold_out(examples, order, recipe.search.cv, None, find_repeats(table, self.id_columns(table), X))
         verdict = refitted_verdict(folds.spelled_out(len(table), recipe.search.cv), test, _HEADLINE, "rows")
         return Trained(estimator, encoder, recipe, verdict)
 
