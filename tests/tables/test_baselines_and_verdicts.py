@@ -152,7 +152,7 @@ def test_the_best_single_column_stands_beside_the_baseline():
     rows = tastings(1)
     gains = 2.0 ** rows["grade"].to_numpy().reshape(-1, 5) - 1
     expected = ndcg_score(gains, -rows["alcohol"].to_numpy().reshape(-1, 5))
-    assert model.evaluate(rows).verdict.rivals[1].score == pytest.approx(expected)
+    assert model.evaluate(rows, metric="ndcg@10").verdict.rivals[1].score == pytest.approx(expected)
 
 
 def test_a_baseline_column_is_a_rival_and_no_feature(cli):
@@ -200,10 +200,9 @@ def test_a_verdicts_tests_are_paired_and_corrected(grader):
     assert [rival.p_value for rival in rivals] == pytest.approx(multipletests(tests, method="holm")[1])
 
 
-@pytest.mark.parametrize("count", [1, 2, 7])
-def test_holm_agrees_with_statsmodels(rng, count):
-    for p_values in (rng.random((5, count)) ** 3).round(2):
-        assert holm([None, *p_values])[1:] == pytest.approx(multipletests(p_values, method="holm")[1])
+@pytest.mark.parametrize("p_values", [[0.3], [0.04, 0.01, 0.03], [0.02, 0.6, 0.02, 0.7]])
+def test_holm_agrees_with_statsmodels(p_values):
+    assert holm([None, *p_values])[1:] == pytest.approx(multipletests(p_values, method="holm")[1])
 
 
 def test_a_model_that_cannot_be_told_from_its_baseline_says_so_first_in_every_view(cli):

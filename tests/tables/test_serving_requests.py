@@ -85,13 +85,13 @@ def test_new_rows_of_a_known_user_join_the_history(saved):
 
 def test_new_users_are_scored_on_their_later_items_from_their_earlier_ones():
     def history(users):
-        rows = [(user, item, 1000 + step) for user in users for step, item in enumerate(seen_by(user))]
+        rows = [(user, item, 1_700_000_000 + step) for user in users for step, item in enumerate(seen_by(user))]
         return pl.DataFrame(rows, ["user", "item", "timestamp"], orient="row")
 
     model = TableModel(Recommend(ridge=5), model="item-to-item").fit(history(range(60)))
     users = range(100, 130)
     new = history(users)
-    lists = model.predict_table(new.filter(pl.col("timestamp") < 1004), top=10)
+    lists = model.predict_table(new.filter(pl.col("timestamp") < 1_700_000_004), top=10)
     recalls = [len({*map(int, lists.filter(user=str(user))["item"])} & {*seen_by(user)[4:]}) / 4 for user in users]
     found = model.evaluate(new.reverse())
     assert found.metrics["recall@10"] == pytest.approx(np.mean(recalls))
