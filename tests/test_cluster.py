@@ -175,7 +175,7 @@ def orderings():
 @pytest.mark.parametrize(
     ("task", "table"),
     [
-        ("rank", frame().assign(colour=np.resize(["red", "green", None], len(y)))),
+        ("rank --model linear", frame().assign(colour=np.resize(["red", "green", None], len(y)))),
         ("ordinal -C 1", frame().drop(columns="qid").sort_values("grade")),
         ("label-rank -C 1 --loss logistic", frame()[list("abcd")].assign(labels=orderings())),
     ],
@@ -213,7 +213,7 @@ def test_the_command_says_what_it_cannot_do(cli, write_parts, monkeypatch):
     frame().to_csv("all.csv")
     cli("train rank all.csv --workers 1 -o m.plm", fails="only plain Parquet")
     cli("train rank none*.parquet --workers 1 -o m.plm", fails="No such file")
-    cli("train choice part1.parquet --workers 1 -o m.plm", fails="Train choice on one machine")
+    cli("train choice part1.parquet --workers 1 -o m.plm", fails="--workers does not apply to the task choice")
     cli("train rank part1.parquet --workers 1 --worker-memory 4 -o m.plm", fails="such as 4GB")
     cli("train rank part1.parquet --worker-memory 4GB -o m.plm", fails="needs --workers")
     monkeypatch.setitem(sys.modules, "distributed", None)

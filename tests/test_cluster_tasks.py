@@ -243,6 +243,6 @@ def test_labels_outside_the_sample_are_found(cli, train, task, monkeypatch):
 
 
 def test_the_command_refuses_what_a_cluster_cannot_run(train):
-    train("regress", "--model trees", fails="Drop --model trees")
+    train("regress", "--model trees", fails="On a cluster, trees only rank rows")
     train("regress", "--solver dual", fails="only the newton solver")
     train("pairs", "--loss softmax", fails="would cut apart")

@@ -191,10 +191,10 @@ def test_the_commands_take_new_users_and_a_catalogue(cli):
     assert cli("predict m.plm fresh.csv --similar --top 1 --items items.csv").column("similar", int)[0] % 3 == 2
     cli("predict m.plm fresh.csv --similar", fails="'32' is unknown")
     assert "33 items" in cli("train recommend seen.csv --items items.csv -o m.plm").err
-    assert "By popularity alone: ndcg@10" in cli("evaluate m.plm new.csv").err
+    assert "for popularity" in cli("evaluate m.plm new.csv").err
     assert json.loads(cli("evaluate m.plm new.csv --json").out)["popularity"].keys() == {"ndcg@10", "recall@10"}
     cli("train recommend seen.csv --model trees -o m.plm", fails="Use auto, factors or item-to-item")
-    cli("train recommend seen.csv --ridge 3 -o m.plm", fails="needs --model item-to-item")
+    cli("train recommend seen.csv --model factors --ridge 3 -o m.plm", fails="--model item-to-item")
     cli("train recommend seen.csv --model auto --metric mae -o m.plm", fails="ndcg@K or recall@K")
     cli("train rank seen.csv --model factors -o m.plm", fails="for the task recommend")
 

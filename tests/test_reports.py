@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from preflearn import GPObjectRanker, Preferences
 from preflearn.cli._app import COMMANDS
 from preflearn.datasets import make_promotions
-from preflearn.io import as_table
+from preflearn.io import Reading, as_table
 from preflearn.report import plot_preferences, plot_utility
 from preflearn.tables._audit import audit
 from preflearn.tables.problems._errors import errors_by_category
@@ -42,7 +42,7 @@ def test_an_evaluation_has_intervals_a_baseline_and_what_suits_its_task(cli, tas
     pl.DataFrame({ODD: X[:, 0], "z": X[:, 1], "pool": pools, "selected": y, "kind": kinds, "secondary": "a"}).write_csv(
         "rows.csv"
     )
-    cli(f"train {task} rows.csv -o m.plm")
+    cli(f"train {task} rows.csv --model {'factors' if 'user' in task else 'linear'} -o m.plm")
     cli("evaluate m.plm rows.csv --report r.html")
     pictures, page = pictures_and_text()
     assert (len(pictures), heading in page) == (n_pictures, True)
@@ -68,7 +68,7 @@ def test_a_backtest_shows_accuracy_and_experts(cli):
         pool=pools, selected=y, day=pl.Series([f"2024-03-{20 - pool:02}" for pool in pools])
     ).write_csv("rows.csv")
     found = cli("backtest rows.csv --committee --time day --report r.html")
-    assert list(found.rows[0]) == ["pool", "rows", "pairwise_accuracy", "cumulative", "experts"]
+    assert list(found.rows[0]) == "pool time rows pairwise_accuracy cumulative hit_rate ndcg@10 experts".split()
     assert re.search("2024-03-09.*2024-03-20", pictures_and_text()[0][0], re.DOTALL)
     assert ["expert" in picture for picture in pictures_and_text()[0]] == [False, False, True]
 
@@ -100,7 +100,7 @@ def test_errors_by_category_are_counted():
 
 
 def test_a_small_group_does_not_set_the_bar_of_an_audit():
-    people = as_table(pl.DataFrame({"site": np.repeat(["a", "b", "c"], [100, 100, 2])}))
+    people = as_table(pl.DataFrame({"site": np.repeat(["a", "b", "c"], [100, 100, 2])}), Reading())
     by_model = np.r_[np.arange(100) < 30, np.arange(100) < 6, True, True]
     in_data = np.r_[np.arange(100) < 20, np.arange(100) < 10, True, True]
     rates, notes = audit(people, ["site"], by_model, in_data, features=[])

@@ -118,6 +118,15 @@ def parsed(output):
     return [[float(part) if index % 2 else part for index, part in enumerate(parts)] for parts in lines]
 
 
+def in_one_layout(command, found, recorded):
+    """Allow for the changelog: the hit rate has one name, --top is best first, and recommendations have scores."""
+    if recorded.partition("\n")[0].endswith(",rank") and found.partition("\n")[0].endswith(",rank,score"):
+        found = re.sub(r",[^,\n]*$", "", found, flags=re.MULTILINE)
+    if "--top" in command:
+        return "\n".join(sorted(found.splitlines())), "\n".join(sorted(recorded.splitlines()))
+    return found, recorded.replace("top_k_overlap", "hit_rate")
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("is_saved_again", [False, True])
 @over_stored("library")
@@ -142,7 +151,10 @@ def test_the_commands_print_the_same_for_a_stored_model(archive, name, cli, tmp_
     expected = unpacked(archive, tmp_path)[name]
     assert_same(library_cases.attributes(preflearn.load(f"{name}.plm")), expected["attributes"])
     for command, output in expected["outputs"].items():
-        assert_same(parsed(cli(command).out), parsed(output), command)
+        found = cli(command).out
+        if archive.parent.name in ("v1", "v2"):
+            found, output = in_one_layout(command, found, output)
+        assert_same(parsed(found), parsed(output), command)
     if "in_python" in expected:
         found = library_cases.answers(preflearn.load(f"{name}.plm"), command_cases.frame(name))
         assert_same(library_cases.plain(found), expected["in_python"])

@@ -155,5 +155,5 @@ def test_a_text_learned_by_heart_does_not_raise_the_held_out_score(cli, rng, has
     pairs = [(a, b) for a in range(120) for b in range(a) if a // size == b // size]
     rows = [(texts[a], texts[b], str(a // size)) for a, b in pairs]
     pl.DataFrame(rows, ["chosen", "rejected", "prompt"], orient="row")[:, : 2 + has_prompts].write_csv("f.csv")
-    assert "accuracy 0.500" in cli("train pairs f.csv -o m.plm").err
+    assert "accuracy 0.500" in cli("train pairs f.csv --model linear -o m.plm").err
     assert cli("evaluate m.plm f.csv").column("value")[0] > 0.9
