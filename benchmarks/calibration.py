@@ -36,7 +36,9 @@ def calibration_arxiv():
     """The chance of the primary category, and --accept 0.9, on the test year"""
     folder = data("layered", "arxiv")
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
-        told = command("train layered --text text --target primary -o model.plm", folder / "train.csv.gz")
+        told = command(
+            "train layered --text text --target primary --model linear -o model.plm", folder / "train.csv.gz"
+        )
         found = predicted("--probabilities --accept 0.9", folder / "test.csv.gz")
     is_right = (found["primary"] == pl.read_csv(folder / "test.csv.gz", infer_schema=False)["primary"]).to_numpy()
     taken, error = found["accepted"].to_numpy(), calibration_error(found["probability"].to_numpy(), is_right)
@@ -54,20 +56,21 @@ def calibration_pools():
             rows = pl.read_csv(data("selection", name, "data.csv.gz"), infer_schema_length=None)
             rows.filter(pl.col("time") <= 2004).write_parquet("train.parquet")
             (test := rows.filter(pl.col("time") > 2004)).write_parquet("test.parquet")
-            for model in ("margin", "trees"):
+            for model in ("linear", "trees"):
                 flags = f"--group event --id candidate --time time --model {model}"
                 told = command(f"train select train.parquet {flags} -o model.plm")
                 found = predicted("--probabilities", "test.parquet").with_columns(test["selected"])
                 error = calibration_error(found["probability"].to_numpy(), test["selected"].to_numpy())
                 hits = pl.col("selected").filter(pl.col("rank") <= pl.col("selected").sum()).mean()
                 rate = found.group_by("event").agg(hits)["selected"].mean()
-                say(f"{name}, {model}: calibration error {error:.4f}, hit rate {rate:.3f}. {told.splitlines()[1]}")
+                verdict = next(line for line in told.splitlines() if line.startswith("On "))
+                say(f"{name}, {model}: calibration error {error:.4f}, hit rate {rate:.3f}. {verdict}")
                 surest = found.top_k(test["selected"].sum(), by="probability")
                 stated, chosen = surest.select("probability", "selected").mean().row(0)
                 say(f"  of its surest {len(surest)} rows, it states {stated:.0%}, and {chosen:.0%} were selected")
         with gzip.open(queries / "S5.txt.gz", "rt") as lines:
             is_relevant = np.array([int(line.split()[0]) > 0 for line in lines])
-        for model in ("margin", "trees"):
+        for model in ("linear", "trees"):
             command(f"train rank --model {model} -o model.plm", *(queries / f"S{part}.txt.gz" for part in (1, 2, 3)))
             chances = predicted("--probabilities", queries / "S5.txt.gz")["probability"].to_numpy()
             say(f"mq2008, {model}: calibration error {calibration_error(chances, is_relevant):.4f}")

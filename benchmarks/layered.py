@@ -144,7 +144,7 @@ def arxiv_tuning():
     """`train layered` on arXiv: choosing C, against one fit with a given C; imports apart"""
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         Path("train.csv.gz").symlink_to(data("layered", "arxiv", "train.csv.gz").resolve())
-        line = "train layered train.csv.gz --text text --secondary secondary --ignore id -o model.plm"
+        line = "train layered train.csv.gz --text text --secondary secondary --ignore id --model linear -o model.plm"
         one, _ = timed(lambda: command(f"{line} -C 0.3 --cv 0"))
         tuned, _ = timed(lambda: command(line), warm_up=False)
     say(f"one fit {one:.1f} s, tuned {tuned:.1f} s: {tuned / one:.1f}x its time")

@@ -21,7 +21,8 @@ def read(*parts):
 
 @contextmanager
 def trained(task, flags, train, test, items=None):
-    """Work in a folder that holds model.plm and test.parquet."""
+    """Work in a folder that holds model.plm and test.parquet. The model is linear, unless the flags name a kind."""
+    kind = "" if "--model" in flags else "--model linear"
     try:
         TextEmbedder().fit()
     except InputError as error:
@@ -30,7 +31,7 @@ def trained(task, flags, train, test, items=None):
         for name, table in {"train": train, "test": test, "items": items}.items():
             if table is not None:
                 table.write_parquet(f"{name}.parquet")
-        command(f"train {task} train.parquet {flags} -o model.plm")
+        command(f"train {task} train.parquet {flags} {kind} -o model.plm")
         yield
 
 
@@ -58,7 +59,7 @@ def accuracy_by_fold(pairs, flags):
     counts = [one["counts"]["comparisons"] - one["counts"]["ties"] for one in results]
     ours = np.average([one["metrics"]["accuracy"] for one in results], weights=counts)
     longer = np.average([one["longer wins"]["accuracy"] for one in results], weights=counts)
-    say(f"{flags or 'no flags'}: accuracy {ours:.4f}; longer wins {longer:.4f}")
+    say(f"{flags or 'words alone'}: accuracy {ours:.4f}; longer wins {longer:.4f}")
 
 
 @benchmark
@@ -68,7 +69,7 @@ def text_humour():
     known, test = items.filter(split="train").select("item", "text"), items.filter(split="test")
     for flags in ("--embed --model auto", "--embed", ""):
         found = scores("pairs", f"--items items.parquet --text text {flags}", votes, test.select("text"), known)
-        say(f"{flags or 'no flags'}: {stats.spearmanr(found, test['bws_score']).statistic:.4f}")
+        say(f"{flags or 'words alone'}: {stats.spearmanr(found, test['bws_score']).statistic:.4f}")
 
 
 @benchmark
@@ -120,7 +121,7 @@ def categories(task, flags, folder, columns, sizes=(None, None)):
     )
     for embed in ("--embed", ""):
         found = evaluation(task, f"--text text {flags} {embed}", train, test)["metrics"]
-        say(f"{embed or 'no flags'}: " + ", ".join(f"{name} {value:.4f}" for name, value in found.items()))
+        say(f"{embed or 'words alone'}: " + ", ".join(f"{name} {value:.4f}" for name, value in found.items()))
 
 
 @benchmark
