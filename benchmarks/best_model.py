@@ -1,9 +1,11 @@
-"""`autotune` and trees, beside LightGBM, CatBoost, FLAML and AutoGluon."""
+"""Plain `train` and trees, beside LightGBM, CatBoost, FLAML and AutoGluon."""
 
 import time
 from contextlib import chdir
 from functools import partial
 from tempfile import TemporaryDirectory
+from types import SimpleNamespace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,7 +13,7 @@ from sklearn.model_selection import KFold
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks import label_ranking, ordinal
-from benchmarks.harness import benchmark, command, data, say, timed
+from benchmarks.harness import benchmark, command, data, say, timed, train
 from benchmarks.ranking_speed import graded_queries, long_list
 from preflearn import InstanceRanker, LabelRanker, OrdinalRegressor, PreferenceClassifier, Trees
 from preflearn.datasets import make_queries
@@ -22,6 +24,7 @@ from preflearn.preprocessing import TableEncoder
 
 GRADE_SETS = "california census computer bank winequality-red abalone".split()
 PEER_SECONDS = 200
+RANK_ROLES = "--target y --group query"
 
 
 def catboost_regressor(X, y):
@@ -63,6 +66,19 @@ def as_table(X, y=None, groups=None):
     )
 
 
+def on_arrays(model):
+    return SimpleNamespace(predict=lambda X: model.predict(as_table(X)))
+
+
+def train_grades(X, y):
+    return on_arrays(train("ordinal", as_table(X, y), "--target y"))
+
+
+def train_label_ranks(X, Y):
+    ranks = pl.DataFrame(Y, [f"L{label}" for label in range(Y.shape[1])], orient="row")
+    return on_arrays(train("label-rank", as_table(X).hstack(ranks.fill_nan(None))))
+
+
 def training_seconds(table, task, *variants):
     """Time `train TASK` on this table once with each of these flags, reading and saving included."""
     with TemporaryDirectory() as folder, chdir(folder):
@@ -88,20 +104,31 @@ def run_numbers(groups):
     return np.cumsum(np.append(0, groups[1:] != groups[:-1]))
 
 
+class Part(NamedTuple):
+    """The same rows as a table for `train`, and as the peers' features, grades and groups."""
+
+    table: pl.DataFrame
+    arrays: tuple
+
+
 def letor_folds(name):
-    parts = [data("ltr", name, f"S{part}.txt.gz") for part in range(1, 6)]
-    for test in parts:
-        train = read_svmlight([part for part in parts if part != test])
-        found = train, read_svmlight(test, like=train)
-        scaler = StandardScaler().fit(train.X.toarray())
-        yield [(scaler.transform(rows.X.toarray()), rows.y, rows.groups) for rows in found]
+    files = [data("ltr", name, f"S{part}.txt.gz") for part in range(1, 6)]
+    for test in files:
+        past = read_svmlight([file for file in files if file != test])
+        scaler = StandardScaler().fit(past.X.toarray())
+        parts = []
+        for rows in (past, read_svmlight(test, like=past)):
+            X = rows.X.toarray()
+            parts.append(Part(as_table(X, rows.y, rows.groups), (scaler.transform(X), rows.y, rows.groups)))
+        yield parts
 
 
-def past_and_future(table, is_past, features, target, group):
-    """Everyone gets the features that the command line would make."""
-    X = TableEncoder().fit(features.filter(is_past)).transform(features)
-    columns = X if isinstance(X, np.ndarray) else X.toarray(), table[target].to_numpy(), table[group].to_numpy()
-    return [[[column[rows] for column in columns] for rows in (is_past.to_numpy(), ~is_past.to_numpy())]]
+def past_and_future(table, is_past, features):
+    """Return one fold. The peers get the features that the command line would make."""
+    X = TableEncoder().fit(table[features].filter(is_past)).transform(table[features])
+    columns = X if isinstance(X, np.ndarray) else X.toarray(), table["y"].to_numpy(), table["query"].to_numpy()
+    masks = is_past.to_numpy(), ~is_past.to_numpy()
+    return [[Part(table.filter(rows), tuple(column[rows] for column in columns)) for rows in masks]]
 
 
 def ranking_sets():
@@ -109,16 +136,13 @@ def ranking_sets():
     for name in ("mq2008", "ohsumed"):
         yield name, letor_folds(name), "ndcg@10", partial(ndcg, k=10, empty="zero")
     races = pl.read_csv(data("ltr", "hk_horse_racing", "data.csv.gz"), infer_schema_length=None)
-    folds = past_and_future(races, races["split"] != "test", races[:, -40:], "relevance", "race_id")
-    yield "horse racing", folds, "ndcg@3", partial(ndcg, k=3)
+    features = races.columns[-40:]
+    table = races.select(*features, y="relevance", query="race_id")
+    yield "horse racing", past_and_future(table, races["split"] != "test", features), "ndcg@3", partial(ndcg, k=3)
     stars = pl.read_csv(data("selection", "mlb_allstar", "data.csv.gz")).sort("event", maintain_order=True)
-    features = stars.drop("event", "time", "candidate", "selected")
-    yield (
-        "All-Star",
-        past_and_future(stars, stars["time"] <= 2004, features, "selected", "event"),
-        None,
-        pairwise_accuracy,
-    )
+    features = stars.drop("event", "time", "candidate", "selected").columns
+    table = stars.rename({"selected": "y", "event": "query"})
+    yield "All-Star", past_and_future(table, stars["time"] <= 2004, features), "pairwise_accuracy", pairwise_accuracy
 
 
 def listed(values):
@@ -129,14 +153,10 @@ def listed(values):
 def auto_grades():
     """Mean MAE of splits 0 to 2; the peers are regressors at their defaults, rounded to the nearest grade"""
     say(" ".join(GRADE_SETS))
-    for label, fit in (
-        ("autotune", lambda X, y: autotune(OrdinalRegressor(), X, y)),
-        ("CatBoost", catboost_regressor),
-        ("LightGBM", lightgbm_regressor),
-    ):
+    for label, fit in (("train", train_grades), ("CatBoost", catboost_regressor), ("LightGBM", lightgbm_regressor)):
 
-        def error(train, test, fit=fit):
-            return mean_absolute_error(test[1], fit(*train).predict(test[0]).round().clip(min(train[1]), max(train[1])))
+        def error(past, new, fit=fit):
+            return mean_absolute_error(new[1], fit(*past).predict(new[0]).round().clip(min(past[1]), max(past[1])))
 
         say(
             f"{label}: {listed([np.mean([error(*split) for split in ordinal.splits(name, 3)]) for name in GRADE_SETS])}"
@@ -159,7 +179,7 @@ def auto_grades_tuned_peers():
 
     defaults = errors(lambda X, y, new: catboost_regressor(X, y).predict(new))
     for label, predictions in (
-        ("autotune", lambda X, y, new: autotune(OrdinalRegressor(), X, y).predict(new)),
+        ("train", lambda X, y, new: train_grades(X, y).predict(new)),
         ("FLAML", flaml_predictions),
         ("AutoGluon", autogluon_predictions),
     ):
@@ -172,20 +192,26 @@ def auto_grades_tuned_peers():
 @benchmark
 def auto_ranking():
     """NDCG@10 on MQ2008 and OHSUMED with empty queries as 0, NDCG@3 on horse races, All-Star's pairwise accuracy"""
+    line = "{}: train {:.4f}, with --metric {:.4f}, CatBoost {:.4f}, LightGBM {:.4f}"
     results = []
     for name, folds, scoring, metric in ranking_sets():
-        fits = partial(autotune, InstanceRanker(), scoring=scoring), catboost_ranker, lightgbm_ranker
-        scores = [[metric(y, fit(*train).predict(X), groups=groups) for fit in fits] for train, (X, y, groups) in folds]
+        scores = []
+        for past, new in folds:
+            X, y, groups = new.arrays
+            variants = RANK_ROLES, f"{RANK_ROLES} --metric {scoring}"
+            found = [train("rank", past.table, flags).predict(new.table) for flags in variants]
+            found += [fit(*past.arrays).predict(X) for fit in (catboost_ranker, lightgbm_ranker)]
+            scores.append([metric(y, predicted, groups=groups) for predicted in found])
         results.append(np.mean(scores, axis=0))
-        say("{}: autotune {:.4f}, CatBoost {:.4f}, LightGBM {:.4f}".format(name, *results[-1]))
-    say("mean: autotune {:.4f}, CatBoost {:.4f}, LightGBM {:.4f}".format(*np.mean(results, axis=0)))
+        say(line.format(name, *results[-1]))
+    say(line.format("mean", *np.mean(results, axis=0)))
 
 
 @benchmark
 def auto_labels():
     """Mean Kendall's τ over 11 sets, five folds each"""
     say(" ".join(label_ranking.SETS))
-    label_ranking.report("autotune", lambda X, Y: autotune(LabelRanker(), X, Y))
+    label_ranking.report("train", train_label_ranks)
 
 
 @benchmark
@@ -238,12 +264,13 @@ def predict_latency():
 
 
 def speed_sets():
-    """Yield each set's name, the task and flags of `train`, CatBoost's fit, and the first split's training rows."""
+    """Yield each set's name; the task, flags and table for `train`; and CatBoost's fit with its arguments."""
     for name in GRADE_SETS:
-        yield name, "ordinal", "--target y", catboost_regressor, next(ordinal.splits(name, 1))[0]
-    for name, folds, scoring, _ in ranking_sets():
-        flags = "--target y --group query" + (f" --metric {scoring}" if scoring else "")
-        yield name, "rank", flags, catboost_ranker, next(iter(folds))[0]
+        rows = next(ordinal.splits(name, 1))[0]
+        yield name, "ordinal", "--target y", as_table(*rows), catboost_regressor, rows
+    for name, folds, _, _ in ranking_sets():
+        past = next(iter(folds))[0]
+        yield name, "rank", RANK_ROLES, past.table, catboost_ranker, past.arrays
 
 
 @benchmark
@@ -251,8 +278,8 @@ def auto_speed():
     """One run of plain `train` on the first split of each set, beside one fit of CatBoost"""
     training_seconds(as_table(*long_list(300)), "ordinal", "--target y")
     ratios = []
-    for name, task, flags, theirs, rows in speed_sets():
-        (own,) = training_seconds(as_table(*rows), task, flags)
+    for name, task, flags, table, theirs, rows in speed_sets():
+        (own,) = training_seconds(table, task, flags)
         peer = timed(partial(theirs, *rows), runs=1, warm_up=False)[0]
         ratios.append(own / peer)
         say(f"{name}: {own:.1f} s, CatBoost {peer:.1f} s: {own / peer:.1f}x")
@@ -263,7 +290,7 @@ def auto_speed():
 def auto_time_limit():
     """autotune on the same rows, with a third of its own time as time_limit"""
     autotune(OrdinalRegressor(), *long_list(300))
-    for name, task, _, _, rows in speed_sets():
+    for name, task, _, _, _, rows in speed_sets():
         fit = partial(autotune, OrdinalRegressor() if task == "ordinal" else InstanceRanker(), *rows)
         limit = timed(fit, runs=1, warm_up=False)[0] / 3
         say(f"{name}: {timed(partial(fit, time_limit=limit), runs=1, warm_up=False)[0] / limit:.0%} of {limit:.1f} s")
@@ -288,13 +315,7 @@ def auto_speed_large():
     """Plain `train` on large simulated data, beside the cheapest kind of model that it tries"""
     training_seconds(as_table(*long_list(300)), "ordinal", "--target y")
     for name, table, task, roles, cheapest in (
-        (
-            "a million rows",
-            as_table(*make_queries(50_000, 20, 20)),
-            "rank",
-            "--target y --group query",
-            "--model linear",
-        ),
+        ("a million rows", as_table(*make_queries(50_000, 20, 20)), "rank", RANK_ROLES, "--model linear"),
         ("2,500 classes", as_table(*many_classes()), "classify", "--target y", "--time-limit 0.001"),
         ("50,000 items", many_items(), "recommend", "--user user --item item", "--model factors"),
     ):
@@ -316,11 +337,11 @@ def kernel_tuning():
     """One run of an RBF tune on California's split 0, and on the first of five folds of segment"""
     table = pl.read_csv(data("label_ranking", "segment", "data.csv.gz"), infer_schema_length=None)
     X, Y = (table.select(pl.col(f"^{prefix}.*$")).to_numpy().astype(float) for prefix in "AL")
-    train, test = next(KFold(5, shuffle=True, random_state=0).split(X))
-    X = StandardScaler().fit(X[train]).transform(X)
+    past, test = next(KFold(5, shuffle=True, random_state=0).split(X))
+    X = StandardScaler().fit(X[past]).transform(X)
     for name, kind, (known, new) in (
         ("california", OrdinalRegressor, next(ordinal.splits("california", 1))),
-        ("segment", LabelRanker, ((X[train], Y[train]), (X[test], Y[test]))),
+        ("segment", LabelRanker, ((X[past], Y[past]), (X[test], Y[test]))),
     ):
         kind(kernel="rbf", n_components=5).fit(*known)
         start = time.perf_counter()

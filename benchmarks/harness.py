@@ -6,9 +6,11 @@ import os
 import re
 import statistics
 import time
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+import preflearn
 from preflearn.cli._app import run
 
 BENCHMARKS = {}
@@ -50,6 +52,14 @@ def command(line):
     if status:
         raise RuntimeError(messages.getvalue())
     return out.getvalue()
+
+
+def train(task, table, flags=""):
+    """Run `preflearn train` on a table, and return the model that it writes."""
+    with TemporaryDirectory() as folder, chdir(folder):
+        table.write_parquet("rows.parquet")
+        command(f"train {task} rows.parquet {flags} -o model.plm")
+        return preflearn.load("model.plm")
 
 
 def timed(work, runs=3, warm_up=True):

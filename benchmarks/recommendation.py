@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from benchmarks.harness import benchmark, data, extra_memory, say, timed
+from benchmarks.harness import benchmark, data, extra_memory, say, timed, train
 from preflearn import Recommender
 from preflearn.preprocessing import TableEncoder
 
@@ -34,6 +34,17 @@ class MovieLens:
         ratings, times = self.ratings[rows] if with_ratings else None, self.times[rows] if with_times else None
         return Recommender(**settings).fit(self.users[rows], self.items[rows], ratings, times=times).recommend
 
+    def by_plain_train(self, with_ratings=False, with_times=False):
+        columns = {"user": self.users, "item": self.items}
+        if with_ratings:
+            columns["rating"] = self.ratings
+        if with_times:
+            columns["timestamp"] = self.times
+        past = pl.DataFrame(columns).filter(self.is_past)
+        lists = train("recommend", past).predict_table(past.select("user").unique(), top=10)
+        lists = lists.select("user", "item").cast(pl.Int64)
+        return lambda user: lists.filter(user=user)["item"].to_numpy()
+
     def peer(self, kind, is_known, **settings):
         matrix, model = self.seen(is_known), kind(num_threads=1, random_state=0, **settings)
         model.fit(matrix, show_progress=False)
@@ -54,6 +65,7 @@ def recommendation():
     for given in ({}, {"with_times": True}, {"with_ratings": True}, {"with_ratings": True, "with_times": True}):
         for model in ("factors", "item-to-item", "auto"):
             say(f"{model}, {list(given)}: {films.quality(films.ours(model=model, **given), ~films.is_past):.4f}")
+        say(f"plain train, {list(given)}: {films.quality(films.by_plain_train(**given), ~films.is_past):.4f}")
 
     from implicit.als import AlternatingLeastSquares
     from implicit.bpr import BayesianPersonalizedRanking
