@@ -36,9 +36,8 @@ def calibration_arxiv():
     """The chance of the primary category, and --accept 0.9, on the test year"""
     folder = data("layered", "arxiv")
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
-        told = command(
-            "train layered --text text --target primary --model linear -o model.plm", folder / "train.csv.gz"
-        )
+        flags = "--text text --target primary --model linear"
+        told = command(f"train layered {flags} -o model.plm", folder / "train.csv.gz")
         found = predicted("--probabilities --accept 0.9", folder / "test.csv.gz")
     is_right = (found["primary"] == pl.read_csv(folder / "test.csv.gz", infer_schema=False)["primary"]).to_numpy()
     taken, error = found["accepted"].to_numpy(), calibration_error(found["probability"].to_numpy(), is_right)

@@ -42,9 +42,12 @@ def python(*arguments, **environment):
 @contextmanager
 def as_installed():
     """Work in a new folder, with bytecode cached there. Installing writes it, but a checkout may have none."""
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        with mock.patch.dict(os.environ, PYTHONDONTWRITEBYTECODE="", PYTHONPYCACHEPREFIX=folder):
-            yield
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        chdir(folder),
+        mock.patch.dict(os.environ, PYTHONDONTWRITEBYTECODE="", PYTHONPYCACHEPREFIX=folder),
+    ):
+        yield
 
 
 def without_compiled_code(*arguments):
