@@ -1,6 +1,6 @@
 from ._aligned import aligned as aligned, printable as printable
 from ._ballots import rank_columns as rank_columns, read_ballots as read_ballots
-from ._cells import nested_text as nested_text, without_missing as without_missing
+from ._cells import MISSING_WORDS as MISSING_WORDS, nested_text as nested_text, without_missing as without_missing
 from ._comparisons import (
     NO_WINNER as NO_WINNER,
     Comparisons as Comparisons,

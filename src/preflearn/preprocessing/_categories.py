@@ -1,11 +1,13 @@
 """A column of categories as the numbers of its levels."""
 
+import re
+
 import numpy as np
 import polars as pl
 
 from preflearn._utils.ids import canonical_ids, places_of
 from preflearn._utils.types import Ints
-from preflearn.io import Table, without_missing
+from preflearn.io import MISSING_WORDS, Table, without_missing
 
 MAX_CATEGORIES = 1000
 MISSING = -1
@@ -30,8 +32,22 @@ def level_codes(table: Table, name: str, levels: list[str]) -> Ints:
     cells = table.cells(name)
     code_of: dict[str | None, int] = {level: code for code, level in enumerate(levels)}
     found = {cell: code_of.get(cell, code_of.get(cell.lower(), UNKNOWN)) for cell in set(cells) if cell is not None}
-    if UNKNOWN not in found.values():  # Tidying cells takes a hundred times as long as a request's other work.
+    unknown = [cell for cell, code in found.items() if code == UNKNOWN]
+    if not unknown or _are_tidy([*unknown, *levels]):  # Tidying takes as long as the rest of a request.
+        found |= {cell: MISSING for cell in unknown if cell.lower() in MISSING_WORDS}
         return np.array([found.get(cell, MISSING) for cell in cells], dtype=np.int64)  # type: ignore[arg-type]
+    return _codes_of_tidied(table, name, levels)
+
+
+def _are_tidy(texts: list[str]) -> bool:
+    """Say whether folding can change nothing but the case: no odd character or space, and no number such as 2.0."""
+    joined = f"|{'|'.join(texts)}|"
+    has_odd_space = "  " in joined or "| " in joined or " |" in joined
+    return joined.isascii() and joined.isprintable() and not has_odd_space and not re.search(r"\.0+\|", joined)
+
+
+def _codes_of_tidied(table: Table, name: str, levels: list[str]) -> Ints:
+    code_of = {level: code for code, level in enumerate(levels)}
     tidy = table.text(name)
     keys = folded_categories(tidy)
     places = places_of(keys, levels)

@@ -3,9 +3,11 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+import polars as pl
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
@@ -29,6 +31,7 @@ if TYPE_CHECKING:  # A model without text does not wait for these.
 
 _MAX_DENSE_VALUES = 1 << 28
 _MAX_DENSE_COLUMNS = 200
+_PLAIN_TYPES = frozenset({pl.Float64, pl.Int64, pl.Int32})
 
 
 class NoFeatureError(FileError):
@@ -242,6 +245,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             message = "the model was trained on a table with named columns. Give it the same kind of data."
             raise FileError(table.path, message)
         table = spread_vectors(table, [name for name in table.columns if f"{name}[0]" in self.kinds_], self.kinds_)
+        if (numbers := _typed_numbers(table, self.kinds_)) is not None:
+            return numbers
         columns = [table.numbers(name, allow_missing=True, kind=kind) for name, kind in self.kinds_.items()]
         return _side_by_side(columns, len(table))
 
@@ -271,7 +276,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             warn_of(is_empty(numbers), "rows have no feature that the model knows", ". They all get the same answer.")
         for name, levels in codes.items():
             if (is_unknown := levels == UNKNOWN).any():
-                examples = listed(table.text(name).filter(is_unknown).unique(maintain_order=True).head(3))
+                unknown = dict.fromkeys(str(cell).strip() for cell in compress(table.cells(name), is_unknown))
+                examples = listed(list(unknown)[:3])
                 problem = f"rows have a value of {name!r} that the model does not know"
                 warn_of(is_unknown, problem, f", such as {examples}. It counts as missing.")
         if self.usual_values_ is not None:
@@ -288,13 +294,19 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 numbers -= self.means_
                 numbers /= self.scales_
         has_many_levels = sum(map(len, self.levels_.values())) > _MAX_DENSE_COLUMNS and not self.for_effects
-        is_sparse = self.is_sparse_ or bool(self.vectorizers_) or has_many_levels
-        one_hot = [_one_hot(codes[name], len(levels), is_sparse) for name, levels in self.levels_.items()]
-        parts = [numbers, is_missing[:, self.gap_columns_] * 1.0, *one_hot, *of_texts]
+        parts = [numbers, is_missing[:, self.gap_columns_] * 1.0]
+        sizes = [len(levels) for levels in self.levels_.values()]
+        if self.is_sparse_:
+            parts += of_texts
+        elif self.vectorizers_ or has_many_levels:
+            parts = [_sparse_rows(np.hstack(parts), list(codes.values()), sizes), *of_texts]
+        else:
+            parts += [*map(_one_hot, codes.values(), sizes), *of_texts]
+        is_sparse = sparse.issparse(parts[0])
         parts = [part for part in parts if part.shape[1]]
-        if is_sparse:
-            return sparse.hstack([sparse.csr_array(part) for part in parts], format="csr")
-        return parts[0] if len(parts) == 1 else np.hstack(parts)
+        if len(parts) == 1 and sparse.issparse(parts[0]) == is_sparse:
+            return parts[0]
+        return sparse.hstack(list(map(sparse.csr_array, parts)), format="csr") if is_sparse else np.hstack(parts)
 
     def _with_item_numbers(self, table: Table, X: Matrix, *, reset: bool = False) -> Matrix:
         if not self.numbers_items:
@@ -309,11 +321,23 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return with_ids(X, number_items(self.item_ids_, self.item_digests_, ids, digests))
 
 
-def _one_hot(codes: Ints, n_levels: int, is_sparse: bool) -> Matrix:
-    if not is_sparse:
-        return (codes[:, None] == np.arange(n_levels)).astype(np.float64)
-    rows = np.flatnonzero(codes >= 0)
-    return sparse.csr_array((np.ones(len(rows)), (rows, codes[rows])), shape=(len(codes), n_levels))
+def _one_hot(codes: Ints, n_levels: int) -> Floats:
+    return (codes[:, None] == np.arange(n_levels)).astype(np.float64)
+
+
+def _sparse_rows(numbers: Floats, codes: list[Ints], sizes: list[int]) -> Matrix:
+    """Put one-hot categories beside numbers in one step, since SciPy is slow to make each sparse matrix."""
+    n_rows, n_numbers = numbers.shape
+    starts = np.cumsum([n_numbers, *sizes])
+    values = np.column_stack([numbers, *(levels >= 0 for levels in codes)])
+    index_type = np.int32 if values.size < 2**31 else np.int64
+    columns = np.empty(values.shape, dtype=index_type)
+    columns[:, :n_numbers] = np.arange(n_numbers)
+    for place, levels in enumerate(codes):
+        columns[:, n_numbers + place] = starts[place] + levels
+    is_stored = values != 0
+    row_starts = np.append(0, is_stored.sum(axis=1).cumsum()).astype(index_type)
+    return sparse.csr_array((values[is_stored], columns[is_stored], row_starts), shape=(n_rows, starts[-1]))
 
 
 def _with_categories(numbers: Floats, codes: dict[str, Ints]) -> Floats:
@@ -321,6 +345,17 @@ def _with_categories(numbers: Floats, codes: dict[str, Ints]) -> Floats:
     if not codes:
         return numbers
     return np.column_stack([numbers, *(np.where(levels == MISSING, np.nan, 0.0) for levels in codes.values())])
+
+
+def _typed_numbers(table: Table, kinds: dict[str, str]) -> Floats | None:
+    """Take all the columns at once, if they are stored as numbers and no cell needs a second look."""
+    if len(table.sources) > 1 or table.options.na or set(kinds.values()) != {"numbers"}:
+        return None
+    by_name = table.sources[0].frame.to_dict()
+    if not all(name in by_name and by_name[name].dtype in _PLAIN_TYPES for name in kinds):
+        return None
+    numbers = pl.DataFrame([by_name[name] for name in kinds]).to_numpy(order="c", writable=True)
+    return None if np.isinf(numbers).any() else numbers.astype(np.float64, copy=False)
 
 
 def _side_by_side(columns: list[Floats], n_rows: int) -> Floats:
