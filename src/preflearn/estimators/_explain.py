@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from preflearn._utils.checks import as_indices, check_count
 from preflearn._utils.errors import InputError, counted
+from preflearn._utils.imported import pipeline_class
 from preflearn._utils.types import Array, Floats, Ints, MatrixLike
 from preflearn.estimators._margin_machine import MarginMachine
 from preflearn.estimators._object_ranker import ObjectRanker, own_terms_of
@@ -47,7 +47,7 @@ def explain(
     """
     check_count(k, "k")
     model = getattr(model, "pipeline_", model)
-    if isinstance(model, Pipeline):
+    if isinstance(model, pipeline_class()):
         if len(model) > 1:
             X = model[:-1].transform(X)
             against = None if against is None else model[:-1].transform(against)

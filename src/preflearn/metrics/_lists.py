@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.pipeline import Pipeline
 
 from preflearn._utils.arrays import offsets_of, run_ids, run_offsets, sum_by
 from preflearn._utils.checks import as_vector, as_weights, check_option
 from preflearn._utils.errors import InputError, NoPreferenceError
+from preflearn._utils.imported import pipeline_class
 from preflearn._utils.private_api import scoring_call
 from preflearn._utils.types import Array, Floats, Ints
 from preflearn.targets import Groups
@@ -98,7 +98,7 @@ def lists_of(groups: ArrayLike | None, n_rows: int) -> Groups:
 
 
 def _goes_by_groups(estimator: Any) -> bool:
-    if isinstance(estimator, Pipeline):
+    if isinstance(estimator, pipeline_class()):
         return _goes_by_groups(estimator[-1])
     if hasattr(estimator, "best_estimator_"):
         return _goes_by_groups(estimator.best_estimator_)

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 from scipy import sparse
-from sklearn.gaussian_process import kernels
-from sklearn.pipeline import Pipeline
 
+from preflearn._utils.imported import pipeline_class
 from preflearn._utils.types import Array
 from preflearn.persistence._foreign import UnstorableError, dump_foreign, load_foreign
 from preflearn.persistence._schemas import check_steps, class_named, storable
@@ -45,7 +44,7 @@ class Encoder:
             return {"csr": self.encode([matrix.data, matrix.indices, matrix.indptr, list(matrix.shape)])}
         if isinstance(value, np.random.RandomState):
             return {"random_state": self.encode(value.get_state())}
-        if type(value) is Pipeline:
+        if type(value) is pipeline_class():
             return self._pipeline(value)
         name = type(value).__name__
         if type(value) is _kernel_class(name):
@@ -66,7 +65,7 @@ class Encoder:
         np.save(buffer, array, allow_pickle=False)
         return {"array": self._member("npy", buffer.getvalue())}
 
-    def _pipeline(self, pipeline: Pipeline) -> Any:
+    def _pipeline(self, pipeline: Any) -> Any:
         steps = []
         for name, step in pipeline.steps:
             try:
@@ -131,6 +130,8 @@ class Decoder:
                 state.set_state(content)
                 return state
             case "pipeline":
+                from sklearn.pipeline import Pipeline
+
                 return Pipeline([tuple(step) for step in content])
             case "kernel":
                 return _kernel_class(content[0])(**content[1])
@@ -155,5 +156,7 @@ class Decoder:
 
 def _kernel_class(name: str) -> Any:
     """Return one of scikit-learn's Gaussian-process kernels, which hold only numbers, or None."""
+    from sklearn.gaussian_process import kernels
+
     found = vars(kernels).get(name)
     return found if isinstance(found, type) and issubclass(found, kernels.Kernel) else None

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from sklearn.pipeline import Pipeline
-
 from preflearn import metrics
+from preflearn._utils.imported import pipeline_class
 from preflearn.persistence._stored import Stored
 
 _LISTS = (
@@ -50,8 +49,8 @@ def table_model(model: Any, job: dict[str, Any]) -> Stored:
     task = job["task"]
     names = _NEW_NAMES | (_OF_GAMES if task == "leaderboard" else {})
     settings = {names.get(name, name): value for name, value in job["settings"].items()}
-    encoder: Any = model.steps[0][1] if isinstance(model, Pipeline) else None
-    estimator = model.steps[-1][1] if isinstance(model, Pipeline) else model
+    encoder: Any = model.steps[0][1] if isinstance(model, pipeline_class()) else None
+    estimator = model.steps[-1][1] if isinstance(model, pipeline_class()) else model
     if task in ("choice", "ordered-logit"):
         encoder = encoder._replace(parameters=encoder.parameters | {"for_effects": True})
         settings.pop("no_scale")

@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.gaussian_process.kernels import Kernel
 
 from preflearn import tables
 from preflearn.persistence._checks import (
@@ -249,6 +248,12 @@ _COMMITTEE = record(
 # Gaussian processes
 
 
+def _is_kernel(value: Any, scope: Scope) -> bool:
+    from sklearn.gaussian_process.kernels import Kernel
+
+    return isinstance(value, Kernel)
+
+
 def _process(**own: Check) -> Check:
     def per_feature(above: float) -> Check:
         """Features that are not standardised share one value."""
@@ -262,7 +267,7 @@ def _process(**own: Check) -> Check:
             **_INPUT,
             **_ACCEPTS,
             "noise": _POSITIVE,
-            "kernel_": rule("a kernel", lambda kernel, _: isinstance(kernel, Kernel)),
+            "kernel_": rule("a kernel", _is_kernel),
             "mean_": per_feature(-math.inf),
             "scale_": all_of(per_feature(0), array(lambda n: len(n.mean_))),
             "support_vectors_": floats("support", "features"),

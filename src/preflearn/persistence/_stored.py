@@ -4,8 +4,7 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from sklearn.pipeline import Pipeline
-
+from preflearn._utils.imported import pipeline_class
 from preflearn.persistence._schemas import check, check_steps, class_named, storable
 
 
@@ -50,15 +49,15 @@ def replace_stored(value: Any, replace: Callable[[Stored], Any]) -> Any:
         return type(value)(replace_stored(item, replace) for item in value)
     if type(value) is dict:
         return {key: replace_stored(item, replace) for key, item in value.items()}
-    if type(value) is Pipeline:
-        return Pipeline(replace_stored(value.steps, replace))
+    if type(value) is pipeline_class():
+        return type(value)(replace_stored(value.steps, replace))
     return value
 
 
 def build(stored: Any) -> Any:
     """Check and construct all the objects of a model."""
     model = replace_stored(stored, Stored.build)
-    if type(model) is Pipeline:
+    if type(model) is pipeline_class():
         check_steps(model.steps)
     return model
 

@@ -9,12 +9,12 @@ from typing import Any, Self
 
 import polars as pl
 from sklearn.base import BaseEstimator
-from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from preflearn import metrics, tables
 from preflearn._utils.errors import InputError
+from preflearn._utils.imported import pipeline_class
 from preflearn.io import Data, Reading, Table, as_table, paths_of, stacked_tables, to_pandas
 from preflearn.tables._features import Features
 from preflearn.tables._problem import Problem, SelfTrainedProblem
@@ -111,12 +111,12 @@ class TableModel(BaseEstimator):
         """Serve an estimator, or a Pipeline, that was fitted in Python. Columns are matched to its features by name."""
         if isinstance(fitted, TableModel):
             return fitted
-        estimator = fitted[-1] if isinstance(fitted, Pipeline) else fitted
+        estimator = fitted[-1] if isinstance(fitted, pipeline_class()) else fitted
         name = type(estimator).__name__
         problem = next((problem for problem in tables.problems_by_task().values() if name in problem.estimators), None)
         if problem is None:
             raise InputError(f"There is no task for a {name}. Use preflearn.load in Python.")
-        steps = fitted[:-1] if isinstance(fitted, Pipeline) and len(fitted) > 1 else None
+        steps = fitted[:-1] if isinstance(fitted, pipeline_class()) and len(fitted) > 1 else None
         if steps is not None and [type(step).__name__ for step in steps] == ["TableEncoder"]:
             steps = steps[0]
         model = cls(problem.of_estimator(estimator))
@@ -307,8 +307,10 @@ class TableModel(BaseEstimator):
         return compared_kinds(self.estimator_)
 
     @property
-    def pipeline_(self) -> Pipeline:
-        """The encoder and the estimator, for scikit-learn's tools."""
+    def pipeline_(self) -> Any:
+        """A Pipeline of the encoder and the estimator, for scikit-learn's tools."""
+        from sklearn.pipeline import Pipeline
+
         steps = [] if self.encoder_ is None else getattr(self.encoder_, "steps", [("encoder", self.encoder_)])
         return Pipeline([*steps, ("model", self.estimator_)])
 
