@@ -1,5 +1,6 @@
 """The `preflearn` program, and how it ends."""
 
+import gc
 import importlib
 import inspect
 import os
@@ -95,7 +96,11 @@ def _report(error: Exception) -> int:
 
 
 def main() -> None:
-    sys.exit(run())
+    # Imports make many objects and little garbage. Searching them, then and at the exit, slows a short run much.
+    gc.set_threshold(10_000)
+    status = run()
+    gc.freeze()
+    sys.exit(status)
 
 
 def _show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
