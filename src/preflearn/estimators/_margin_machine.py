@@ -10,6 +10,7 @@ from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -190,7 +191,8 @@ class MarginMachine(MarginParameters):
             check_is_fitted(self)
         checked = self.scorer_.check(X)
         # Where there are no names to compare, scikit-learn's check is slow for what it does.
-        if type(X) is not np.ndarray or X.shape[1] != self.n_features_in_ or hasattr(self, "feature_names_in_"):
+        is_plain = type(X) is np.ndarray or sparse.issparse(X)
+        if not is_plain or X.shape[1] != self.n_features_in_ or hasattr(self, "feature_names_in_"):
             validate_data(self, X, reset=False, skip_check_array=True)
         return checked
 

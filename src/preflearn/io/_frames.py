@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -48,7 +49,7 @@ def _as_polars(data: Any) -> pl.DataFrame | None:
     if isinstance(data, pl.LazyFrame):
         return data.collect()
     if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
-        names = dict.fromkeys(name for row in data for name in row)
+        names = dict.fromkeys(chain.from_iterable(data))
         return pl.DataFrame([_of_cells(str(name), [row.get(name) for row in data]) for name in names])
     if nw.dependencies.is_pandas_dataframe(data):
         if not data.columns.is_unique:

@@ -51,6 +51,8 @@ def encode(X: Any, levels: Levels) -> Matrix:
 
 
 def _as_frame(X: Any) -> nw.DataFrame[Any] | None:
+    if isinstance(X, np.ndarray) or sparse.issparse(X):  # Narwhals is slow to tell that these are no frames.
+        return None
     frame = nw.from_native(X, eager_only=True, pass_through=True)
     return frame if isinstance(frame, nw.DataFrame) else None
 

@@ -13,6 +13,7 @@ from preflearn._utils.compilation import compiled, frozen
 from preflearn._utils.types import Floats, Ints, Mask, Matrix
 
 _CHUNK_VALUES = 1 << 20
+_FEW_CELLS = 100_000  # Up to so many, making a matrix dense is quicker than slicing it.
 _FEW_VISITS = 400_000  # Rows times trees. NumPy is done with so many before numba has loaded.
 _ROWS_AT_ONCE = 256  # They stay in the cache while every tree visits them.
 
@@ -130,6 +131,8 @@ class Forest:
 
     def _dense_chunks(self, X: Matrix) -> Iterator[tuple[slice, Floats]]:
         """Yield some rows at a time, with only the columns that a split reads."""
+        if sparse.issparse(X) and X.shape[0] * X.shape[1] <= _FEW_CELLS:
+            X = X.toarray()
         step = max(1, _CHUNK_VALUES // len(self._columns))
         for start in range(0, X.shape[0], step):
             rows = X[start : start + step][:, self._columns]

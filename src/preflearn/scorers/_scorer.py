@@ -208,7 +208,8 @@ def check_numbers(X: MatrixLike, n_threads: int = 1, *, allow_missing: bool = Fa
         and np.isfinite(X).all()
     ):
         return X
-    X = check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite=False, input_name="X")
+    if type(X) is not sparse.csr_array or X.dtype != np.float64 or X.ndim != 2 or 0 in X.shape:
+        X = check_array(X, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite=False, input_name="X")
     if not solvers.is_surely_finite(X, n_threads):
         assert_all_finite(X, allow_nan=allow_missing, input_name="X")
     if sparse.issparse(X):
