@@ -70,14 +70,18 @@ class Difference(NamedTuple):
         return self._replace(wins=wins, losses=losses, ties=int(np.sum(np.abs(leads) <= _ROUNDING)))
 
     @classmethod
-    def of_metrics(cls, own: Callable[[Ints], float], other: Callable[[Ints], float], n_units: int) -> "Difference":
-        """Take metrics that are no means, such as F1. Both are measured on the same draws."""
+    def of_metrics(
+        cls, own: Callable[[Ints], float], other: Callable[[Ints], float], n_units: int, more_error: float = 0.0
+    ) -> "Difference":
+        """Take metrics that are no means, such as F1. Both are measured on the same draws, which lack `more_error`."""
 
         def lead(units: Ints) -> float:
             return own(units) - other(units)
 
         drawn = _bootstrap(lead, n_units)
-        return cls.tested(lead(np.arange(n_units)), None if drawn is None else drawn[0], n_units)
+        return cls.tested(
+            lead(np.arange(n_units)), None if drawn is None else float(np.hypot(drawn[0], more_error)), n_units
+        )
 
     @classmethod
     def tested(cls, lead: float, error: float | None, n_units: int) -> "Difference":

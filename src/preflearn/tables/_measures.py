@@ -156,18 +156,19 @@ class Measures:
         return model_selection.student_interval(self.value(metric), error, n_clusters, extremes)
 
     def difference(self, name: str, own: Metric, other: Metric, less: float = 0.0) -> "model_selection.Difference":
-        """Test one model's metric minus another's, after taking `less` off."""
+        """Test one model's metric minus another's, after taking `less` off, which is as uncertain as it is large."""
         found = self.value(own) - self.value(other) - less
         if name in self.without_interval:
             return model_selection.Difference(found)
         if isinstance(own, Mean) and isinstance(other, Mean):
             error, n_clusters = self._error(own.influences() - other.influences(), own.shares + other.shares)
+            error = None if error is None else float(np.hypot(error, less))
             tested = model_selection.Difference.tested(0.0 if abs(found) < 1e-12 else found, error, n_clusters)
             if own.weights is not None:
                 return tested
             return tested.counting(own.values * 1.0 - other.values, metrics.named_metric(name).sign)
         own_of_clusters = self._of_clusters(lambda units: own(units) - less)
-        return model_selection.Difference.of_metrics(own_of_clusters, self._of_clusters(other), len(self._groups))
+        return model_selection.Difference.of_metrics(own_of_clusters, self._of_clusters(other), len(self._groups), less)
 
     def verdict(self, tested_on: str, optimism: float = 0.0) -> Verdict:
         """`optimism` is how much choosing the model on these units has flattered it."""
@@ -184,7 +185,7 @@ class Measures:
             for (rival, other), difference, p_value in zip(rivals.items(), differences, p_values, strict=True)
         ]
         bounds = self.interval(name)
-        shifted = None if bounds is None else [bound - shift for bound in bounds]
+        shifted = None if bounds is None else _allowing_for(shift, self.value(own), bounds)
         return Verdict(name, self.value(own) - shift, shifted, tested, tested_on)
 
     @cached_property
@@ -203,6 +204,18 @@ class Measures:
             return metric
         members = self._groups.rows_in_order()
         return lambda drawn: metric(np.concatenate([members[cluster] for cluster in drawn]))
+
+
+def _allowing_for(shift: float, value: float, bounds: Sequence[float]) -> list[float]:
+    """Move an interval by the optimism. That is known only roughly, so its size counts as a further standard error.
+
+    >>> np.round(_allowing_for(0.02, 0.7, (0.67, 0.73)), 3).tolist()
+    [0.63, 0.73]
+    """
+    lower = value - shift - float(np.hypot(value - bounds[0], 2 * shift))
+    upper = value - shift + float(np.hypot(bounds[1] - value, 2 * shift))
+    # A search cannot have made a model look worse than it is.
+    return [lower, min(upper, bounds[1])] if shift > 0 else [max(lower, bounds[0]), upper]
 
 
 def pooled(folds: Sequence[Measures], name: str) -> Measures:
