@@ -78,7 +78,7 @@ def _of_cells(name: str, values: list[Any]) -> pl.Series:
     types = set(map(type, values)) - {type(None)}
     if types <= {str}:
         return pl.Series(name, values, dtype=pl.String)
-    if types in ({int}, {bool}):
+    if types in ({int}, {bool}, {float}):
         return pl.Series(name, values)
     if types <= {int, float}:
         return pl.Series(name, values, dtype=pl.Float64, strict=False)
