@@ -77,7 +77,7 @@ class Trial:
             for number, fit in enumerate(fits):
                 with suppress(InputError):
                     own = self.measured(fit)
-                    own.value(own.metrics[self.metric])
+                    own.value(own.only(self.metric).metrics[self.metric])
                     others = {name: self.measured(models[number]).metrics for name, models in rivals.items()}
                     found.append(replace(own, rivals=others))
                     rows.append(fit.held_out)
@@ -119,5 +119,5 @@ def warn_if_no_better(verdict: Verdict | None) -> None:
         warnings.warn(
             f"On held-out rows the model is not shown to beat {verdict.rivals[0].name}. "
             "It may need other features, or more rows.",
-            stacklevel=2,
+            stacklevel=3,
         )
