@@ -97,6 +97,13 @@ def find_repeats(table: Table, id_columns: Iterable[str | None], numbers: Floats
     return repeats
 
 
+def units_of_ids(table: Table, id_columns: Iterable[str | None]) -> Ints | None:
+    """Number the rows by the first ids that repeat, and that are many enough to stand for new ones; or return None."""
+    repeats = find_repeats(table, id_columns, np.zeros((len(table), 0)))
+    units = (Groups.of(repeat.ids, len(table)).codes for repeat in repeats)
+    return next(filter(_can_be_held_out, units), None)
+
+
 def linked_by_texts(pairs: Ints, prompts: pl.Series | None) -> Ints | None:
     """Number the sets of comparisons that prompts or shared texts link, unless one set is too large to hold out.
 
@@ -212,7 +219,7 @@ def _of_new_ids(repeats: list[Repeat], groups: Array | None, n_folds: int | None
         else:
             crossed.append(repeat)
     splits = whole_groups(units, n_folds)
-    known = []
+    known: list[str] = []
     for repeat in crossed:
         parted = _parted(splits, repeat.ids, may_thin_tests=groups is None and repeat.n_traits > 0)
         (new if parted else known).append(repeat.name)

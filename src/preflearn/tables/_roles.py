@@ -7,8 +7,7 @@ import numpy as np
 import polars as pl
 
 from preflearn._utils.types import Array
-from preflearn.io import Table, listed
-from preflearn.tables._features import Features
+from preflearn.io import Table
 from preflearn.targets import Groups
 
 _ID_WORDS = {"id", "uid", "uuid", "guid"}
@@ -21,23 +20,6 @@ _MEASURE_WORDS = set("age avg count has is max mean min n num per sum total".spl
 _FEWEST_ENTITIES = 21
 _FEWEST_TIMES = 4
 _LEAST_TIMESTAMP = 1e7  # As in 20240131, or seconds since 1970.
-
-
-def free_columns(table: Table, features: Features, with_roles: Iterable[str]) -> list[str]:
-    """Return the columns of which the user has said nothing."""
-    if table.matrix is not None:
-        return []
-    named = table.expand(*features.text, *features.category, *features.match)
-    exactly = [table.find(name.strip()) for pattern in features.columns for name in pattern.split(",")]
-    taken = {*with_roles, *table.expand(*features.ignore), *named, *exactly}
-    taken |= {*table.roles.get("categories", ()), *table.roles.get("folders", ())}
-    return [name for name in table.columns if name not in taken]
-
-
-def id_notes(ids: list[str]) -> list[str]:
-    return (
-        [f"Taken for ids, and so no features: {listed(ids)}. To learn from one, pass it to `category`."] if ids else []
-    )
 
 
 def id_columns(table: Table, names: Iterable[str]) -> list[str]:

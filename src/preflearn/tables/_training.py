@@ -74,7 +74,7 @@ def _trial(problem: FeatureProblem, examples: Examples, encoder: TableEncoder, r
     order = canonical_order(examples, X) if order is None else order
     repeats = []
     if recipe.search.cv != 0 and examples.items is None:
-        ids = [problem.find(examples.table, "id"), *problem.other_ids_]
+        ids = problem.id_columns(examples.table)
         ids += id_columns(examples.table, examples.table.expand(*recipe.features.ignore))
         repeats = find_repeats(
             examples.table, ids, np.zeros((X.shape[0], 0)) if encoder.is_sparse_ else _numbers(X, encoder)

@@ -18,8 +18,7 @@ from preflearn.tables._measures import Measures
 from preflearn.tables._problem import beside, row_numbers
 from preflearn.tables._recipe import Recipe
 from preflearn.tables._requests import Measuring, Predicting
-from preflearn.tables._roles import free_columns, id_columns, id_notes
-from preflearn.tables._trained import Trained, Training
+from preflearn.tables._trained import Trained
 from preflearn.tables._trial import canonical_order
 from preflearn.tables.problems._effects import (
     EffectsProblem,
@@ -68,11 +67,11 @@ class OddsRatios(EffectsProblem):
 
     def resolved(self, table: Table, features: Features) -> Self:
         target = self._target(table)
-        return replace(self, target=target, order=scale_of(self.order, table, target)).with_columns_of(table)
+        problem = replace(self, target=target, order=scale_of(self.order, table, target))
+        return problem.with_columns_of(table).with_ids_of(table, features)
 
     def train(self, table: Table, recipe: Recipe) -> Trained:
-        ids = id_columns(table, free_columns(table, recipe.features, self.role_columns()))
-        encoder = self.encoder(table, recipe.features, *ids)
+        encoder = self.encoder(table, recipe.features)
         X = encoder.transform(table)
         examples = self._examples(table)
         unfitted = OrderedLogit(self.order, omit=reference_levels(encoder, self.reference), **self.given("alpha"))
@@ -83,18 +82,18 @@ class OddsRatios(EffectsProblem):
             options = {name: column[rows] for name, column in columns.items() if column is not None}
             return clone(unfitted).fit(X[rows], examples.y[rows], feature_names=names, **options)
 
-        def test(train: Ints, rows: Ints) -> Measures:
-            rows = rows[np.argsort(order[rows])]
-            held_out = order[rows]
-            found = measure_grades(fit(order[train]), X[held_out], examples.take(held_out), Measuring(metric=_HEADLINE))
-            return found if folds.clusters is None else replace(found, clusters=folds.clusters[rows])
+        def test(train: Ints, held_out: Ints) -> Measures:
+            held_out = held_out[np.argsort(order[held_out])]
+            rows = order[held_out]
+            found = measure_grades(fit(order[train]), X[rows], examples.take(rows), Measuring(metric=_HEADLINE))
+            return found if folds.clusters is None else replace(found, clusters=folds.clusters[held_out])
 
         with naming_lines(table):
             estimator = fit(slice(None))
         order = canonical_order(examples, X)
-        folds = hold_out(examples, order, recipe.search.cv, None, find_repeats(table, [self.id, *ids], X))
+        folds = hold_out(examples, order, recipe.search.cv, None, find_repeats(table, self.id_columns(table), X))
         verdict = refitted_verdict(folds.spelled_out(len(table), recipe.search.cv), test, _HEADLINE, "rows")
-        return Trained(estimator, encoder, recipe, verdict, Training(notes=id_notes(ids)))
+        return Trained(estimator, encoder, recipe, verdict)
 
     def predict_table(self, trained: Trained, table: Table, request: Predicting) -> pl.DataFrame:
         found = grade_results(trained.estimator, trained.features(table), request.top, None)
@@ -107,7 +106,8 @@ class OddsRatios(EffectsProblem):
         return True
 
     def evaluate(self, trained: Trained, table: Table, request: Measuring) -> Measures:
-        return measure_grades(trained.estimator, trained.features(table), self._examples(table), request)
+        found = measure_grades(trained.estimator, trained.features(table), self._examples(table), request)
+        return self.clustered_by_id(found, table)
 
     def describe(self, trained: Trained) -> str:
         return ", ".join(describe_fit(trained.estimator, trained.table_encoder))
