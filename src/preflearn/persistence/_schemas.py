@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from preflearn import tables
 from preflearn.persistence._checks import (
@@ -562,7 +563,7 @@ _TABLE_MODEL = record(
         "problem": _PROBLEM,
         "problem_": _PROBLEM,
         "reading_": instance({"Reading": anything}),
-        "encoder_": anything,
+        "encoder_": or_none(rule("a transformer", lambda one, _: isinstance(one, BaseEstimator))),
         "estimator_": rule(
             "an estimator that suits the task", lambda one, n: type(one).__name__ in n.problem_.estimators
         ),

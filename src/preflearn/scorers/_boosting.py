@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 ROUNDS_PER_CHECK = 10
 _PATIENCE = 40
 _ROUNDS_TO_CATCH_UP = 120  # At the pace of the last rounds, which only slows.
+_LEAST_SCALE = 0.1
 _MIN_GAIN = 2e-4  # Of the held-out value, for a check to count as progress.
 _SHRINKING = 0.92
 _INTERCEPT_STEPS = 8
@@ -152,7 +153,8 @@ def best_number_of_rounds(boost: Callable[[int], float], limits: Limits = NO_LIM
         value = boost(ROUNDS_PER_CHECK)
         before = best_values[n_rounds - ROUNDS_PER_CHECK]
         best_values[n_rounds] = min(value, before)
-        if value < before * (1 - _MIN_GAIN):
+        # Without noise the value falls towards 0 for ever, so a gain must also matter beside where it began.
+        if value < before - _MIN_GAIN * max(value, _LEAST_SCALE * best_values[ROUNDS_PER_CHECK]):
             last_gain = n_rounds
         if value < before:
             best_rounds = n_rounds

@@ -173,7 +173,7 @@ def _components(first: Ints, second: Ints) -> Ints:
 
 
 def _can_be_held_out(units: Ints) -> bool:
-    return np.bincount(units).max() <= _LARGEST_SHARE * len(units)
+    return bool(np.bincount(units).max() <= _LARGEST_SHARE * len(units))
 
 
 def _agreeing_pairs(codes: Ints) -> int:
