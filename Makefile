@@ -20,7 +20,7 @@ embed: $(VENV)/.embed
 
 # Checks exported models in a real Solr on loopback. It needs micromamba, and is no part of CI.
 solr: $(VENV)/.test $(VENV)/solr
-	PREFLEARN_SOLR=$(VENV)/solr $(BIN)/pytest -q tests/test_solr.py
+	PREFLEARN_SOLR=$(VENV)/solr $(BIN)/pytest -q tests/exporters/test_solr.py
 
 $(VENV)/solr:
 	micromamba create -y -q -p $(abspath $@) -c conda-forge apache-solr=10.0

@@ -19,7 +19,7 @@ from preflearn.cli._app import run
 N_ITEMS = 100
 N_ANSWERS = 300
 NOISE = 0.5  # On each item's utility, whose deviation is 1. The judge then errs on a seventh of random pairs.
-SEEDS = range(30)
+SEEDS = range(12)
 
 
 def simulated_items(columns, rng):
@@ -81,7 +81,7 @@ def session(columns, seed, *, is_random, waits):
 
 @benchmark
 def asking():
-    """100 items and 300 noisy answers, 30 times: Kendall's tau, and the true rank of the leader (± standard error)"""
+    """100 items and 300 noisy answers, 12 times: Kendall's tau, and the true rank of the leader (± standard error)"""
     taus = {}
     waits = []
     for columns in ("no", "coarse", "useless", "useful"):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import cvxpy as cp
 import numpy as np
+from scipy import stats
 
 from preflearn import Preferences, Threshold
 from preflearn.losses import Hinge, Logistic, Loss
@@ -144,3 +145,13 @@ def assert_certified(model, best):
     assert model.duality_gap_ <= model.tol
     assert best * (1 - 1e-6) <= model.objective_
     assert model.objective_ * (1 - model.duality_gap_) <= best * (1 + 1e-6)
+
+
+def textbook_posterior(K, A, noise):
+    A, f = A / (np.sqrt(2) * noise), np.zeros(len(K))
+    for _ in range(50):
+        ratio = stats.norm.pdf(A @ f) / stats.norm.cdf(A @ f)
+        hessian, beta = A.T * (ratio * (ratio + A @ f)) @ A, A.T @ ratio
+        f = K @ np.linalg.solve(np.eye(len(K)) + hessian @ K, hessian @ f + beta)
+    evidence = stats.norm.logcdf(A @ f).sum() - f @ beta / 2 - np.linalg.slogdet(np.eye(len(K)) + K @ hessian)[1] / 2
+    return beta, np.linalg.solve(np.eye(len(K)) + hessian @ K, hessian), evidence

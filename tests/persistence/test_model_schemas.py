@@ -16,13 +16,13 @@ from preflearn.persistence import _migrations, _schemas
 from preflearn.persistence._checks import floats, instance, list_of, record, text
 from preflearn.persistence._stored import Stored
 
-from estimators import CASES
+from estimator_cases import CASES
 from models import library_cases
 from tiny_encoder import write_encoder
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
-FOLDER = Path(__file__).parent / "models" / "v1"
+FOLDER = Path(__file__).parents[1] / "models" / "v1"
 BUNDLED = {
     "library": "online-ranker-kernel online-ordinal-targets online-binary coding-own committee feature-names games "
     "kernel-precomputed kernel-sparse gp-ard neighbours recommender-ordinal",

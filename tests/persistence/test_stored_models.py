@@ -16,7 +16,7 @@ from preflearn.persistence._schemas import CLASSES
 from preflearn.scorers import FittedScorer, Scorer
 from preflearn.tables import problems_by_task
 
-from estimators import CASES
+from estimator_cases import CASES
 from models import command_cases, library_cases
 from models.archives import CHECKSUMS, NEWEST, ROOT, recorded, stored_cases
 

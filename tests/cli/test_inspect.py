@@ -56,7 +56,9 @@ def test_numbered_features_take_names_and_a_kernel_has_importances(cli):
     assert json.loads(cli("inspect m.plm --json").out)["rows"][0] == {"feature": "3", "importance": 1.0}
 
 
-@pytest.mark.parametrize("path", sorted((Path(__file__).parent / "models" / "v1").glob("*.plm")), ids=lambda p: p.stem)
+@pytest.mark.parametrize(
+    "path", sorted((Path(__file__).parents[1] / "models" / "v1").glob("*.plm")), ids=lambda p: p.stem
+)
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 def test_every_old_model_can_be_inspected(cli, path):
     if path.stem in ("BradleyTerry", "Mallows", "PlackettLuce", "PreferenceMachine", "TextVectorizer"):

@@ -18,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 
 import preflearn
 
-from estimators import CASES, KEYWORDS, RANKS, X
+from estimator_cases import CASES, KEYWORDS, RANKS, X
 
 NAMES = [name for name in CASES if hasattr(preflearn, name)]
 WITH_FEATURES = [name for name in NAMES if CASES[name][0][0] is X]

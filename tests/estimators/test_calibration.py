@@ -154,7 +154,7 @@ def test_places_labels_and_items_get_chances_on_the_command_line(cli, rng):
 
 def test_a_model_without_calibration_is_told_to_train_again(cli):
     Path("rows.txt").write_text("1 qid:1 1:1 2:1\n")
-    old = Path(__file__).parent / "models" / "v1" / "InstanceRanker.plm"
+    old = Path(__file__).parents[1] / "models" / "v1" / "InstanceRanker.plm"
     cli("predict --probabilities --index-base 1", old, "rows.txt", fails="Train it again")
 
 

@@ -3,7 +3,6 @@ import pickle
 import numpy as np
 import pytest
 from scipy import sparse
-from test_label_tasks import GOOD_SCORE, TASKS, utilities
 
 from preflearn import (
     InstanceRanker,
@@ -21,6 +20,7 @@ from preflearn.losses import NAMED_LOSSES, Hinge, resolve_loss
 from preflearn.solvers import _online
 
 import naive
+from label_tasks import GOOD_SCORE, TASKS, utilities
 
 
 def stream(model, X, y, groups, size):

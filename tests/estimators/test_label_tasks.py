@@ -12,7 +12,6 @@ from preflearn import (
     LabelRanker,
     LayeredClassifier,
     MultiLabelClassifier,
-    OrdinalRegressor,
     PreferenceClassifier,
     PreferenceRegressor,
     Preferences,
@@ -24,29 +23,9 @@ from preflearn.model_selection import tune
 from preflearn.text import TextVectorizer
 
 import naive
+from label_tasks import GOOD_SCORE, TASKS, layers, utilities
 
 SOLVERS = ["newton", "dual"]
-
-
-def utilities(size, seed=0, noise=0.1):
-    rng = np.random.default_rng(seed)
-    X = rng.normal(size=(size, 3))
-    return X, X @ np.random.default_rng(5).normal(size=(3, 4)) + noise * rng.normal(size=(size, 4))
-
-
-def layers(utility):
-    return np.where(utility == utility.max(axis=1, keepdims=True), 2, utility > 0.5)
-
-
-TASKS = {
-    LabelRanker: lambda utility: (-utility).argsort().argsort() + 1,
-    PreferenceClassifier: lambda utility: np.array(list("abcd"))[utility.argmax(axis=1)],
-    MultiLabelClassifier: lambda utility: utility > 0.5,
-    OrdinalRegressor: lambda utility: np.digitize(utility[:, 0], [-0.5, 0.5]),
-    PreferenceRegressor: lambda utility: utility[:, 0] / 2,
-    LayeredClassifier: layers,
-}
-GOOD_SCORE = {OrdinalRegressor: -0.35}
 
 
 @pytest.mark.parametrize("mapping", naive.MAPPINGS)
@@ -195,7 +174,7 @@ def test_the_words_behind_a_score():
 
 
 def test_the_joint_feature_example():
-    names = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "joint_features.py"))
+    names = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "joint_features.py"))
     assert names["joint"].objective_ == pytest.approx(names["coded"].objective_)
 
 

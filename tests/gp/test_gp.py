@@ -10,6 +10,8 @@ from preflearn.gp import _process, _questions, relative_deviations
 from preflearn.gp._evidence import Evidence
 from preflearn.gp._likelihood import Likelihood, hazard, probit_curvature
 
+from naive import textbook_posterior
+
 FAR_APART = [[0.0], [100.0]]
 
 
@@ -39,16 +41,6 @@ def test_a_badly_contradicted_comparison_stays_finite():
     assert third[1] == pytest.approx(third[2], rel=1e-2)
     likelihood = Likelihood.of(Preferences.from_pairs([(0, 1)])._blocks, 2, 1.0)
     assert likelihood.log_value(np.array([-40.0])) == pytest.approx(-804.6084, abs=5e-5)
-
-
-def textbook_posterior(K, A, noise):
-    A, f = A / (np.sqrt(2) * noise), np.zeros(len(K))
-    for _ in range(50):
-        ratio = stats.norm.pdf(A @ f) / stats.norm.cdf(A @ f)
-        hessian, beta = A.T * (ratio * (ratio + A @ f)) @ A, A.T @ ratio
-        f = K @ np.linalg.solve(np.eye(len(K)) + hessian @ K, hessian @ f + beta)
-    evidence = stats.norm.logcdf(A @ f).sum() - f @ beta / 2 - np.linalg.slogdet(np.eye(len(K)) + K @ hessian)[1] / 2
-    return beta, np.linalg.solve(np.eye(len(K)) + hessian @ K, hessian), evidence
 
 
 def test_predictions_match_the_textbook_formulas():

@@ -12,7 +12,6 @@ from scipy import sparse, stats
 from scipy.special import expit
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 from sklearn.linear_model import LogisticRegression
-from test_gp import textbook_posterior
 
 from preflearn import GPObjectRanker, ObjectRanker, Preferences, load, save
 from preflearn._utils.errors import InputError
@@ -24,6 +23,7 @@ from preflearn.risk import Objective
 from preflearn.scorers import Average, Linear, OnColumns, Trees, fit_own_terms, learn_own_terms
 
 from exported import run_json, run_onnx, run_sql
+from naive import textbook_posterior
 
 RANKERS = [ObjectRanker, GPObjectRanker]
 
