@@ -5,7 +5,7 @@ import pytest
 from scipy.special import expit
 
 from preflearn.consensus import BradleyTerry, _intervals, leaderboards_by, weigh_judges
-from preflearn.consensus._games import Games
+from preflearn.consensus._games import GameCounts
 from preflearn.consensus._worths import strong_components
 
 
@@ -18,7 +18,7 @@ def test_the_quick_check_of_connection_agrees_with_the_graph(rng):
     verdicts = []
     for _ in range(200):
         pairs, outcome = random_pairs(rng, 4, 7), rng.choice([0, 0.5, 1], 7, p=[0.45, 0.1, 0.45])
-        games = Games.count(4, pairs, outcome, rng.integers(3, size=7) / 2, np.empty((7, 0)), None, False)
+        games = GameCounts.count(4, pairs, outcome, rng.integers(3, size=7) / 2, np.empty((7, 0)), None, False)
         verdicts.append((games.is_plainly_connected(), not strong_components(*games.edges(games.counts), 4).any()))
     assert set(verdicts) == {(True, True), (False, False)}
 

@@ -10,7 +10,7 @@ from scipy.special import expit, log_expit, softmax
 
 from preflearn import BradleyTerry, PlackettLuce, load, save
 from preflearn.consensus import Choices, Profile, _prior, best_worst, plackett_luce_bounds
-from preflearn.consensus._games import Games
+from preflearn.consensus._games import GameCounts
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*rest partly on the prior")
 
@@ -168,8 +168,8 @@ def test_rankings_of_two_are_games(rng):
 def test_averaged_hessians_are_the_slopes_of_their_gradients(rng):
     _, pairs, _ = play(rng, 1, 5, 40)
     outcome, variances = rng.choice([0, 0.5, 1], 40), rng.random(5)
-    counted = Games.count(5, pairs, outcome, np.ones(40), rng.normal(size=(40, 1)), None, True)
-    games = Games(**vars(counted) | {"own_variances": variances})
+    counted = GameCounts.count(5, pairs, outcome, np.ones(40), rng.normal(size=(40, 1)), None, True)
+    games = GameCounts(**vars(counted) | {"own_variances": variances})
     choices = Choices(Profile.of(rng.choice([1, 2, 3, np.nan], (20, 5)), None, "unseen"))
     theta = rng.normal(size=7)
     for expand, point in (
@@ -192,7 +192,7 @@ def test_averaged_hessians_are_the_slopes_of_their_gradients(rng):
 def test_compiled_loops_agree_with_matrices(rng, monkeypatch, models_ties, n_covariates, is_averaged):
     _, pairs, _ = play(rng, 1, 5, 40)
     covariates = rng.normal(size=(40, n_covariates))
-    games = Games.count(5, pairs, rng.choice([0, 0.5, 1], 40), rng.random(40), covariates, None, models_ties)
+    games = GameCounts.count(5, pairs, rng.choice([0, 0.5, 1], 40), rng.random(40), covariates, None, models_ties)
     expand = games.expander(games.counts).averaged_over(rng.random(5) if is_averaged else None)
     theta, vector = rng.normal(size=(2, games.n_parameters))
     by_matrices = expand(theta)

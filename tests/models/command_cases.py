@@ -26,7 +26,7 @@ CASES = {
         [],
     ),
     "rank-dense": ("rank dense.txt", "--kernel poly --degree 2 --gamma 0.2 --components 8 -C 1", ["--top 1"]),
-    "rank-sparse": ("rank sparse.txt", "--equal-groups", ["--top 1 --explain 1"]),
+    "rank-sparse": ("rank sparse.txt", "--equal-groups --model linear", ["--top 1 --explain 1"]),
     "select": ("select select.csv", "--target hired --group panel --id who --mapping domination -C 1", ["--top 2"]),
     "select-committee": (
         "select select.csv",
@@ -66,7 +66,11 @@ CASES = {
     "rank-match": ("rank search.csv", "--target merit --group query --text note --match query,note -C 1", ["--top 1"]),
     "select-chances": ("select select.csv", "--target hired --group panel --id who", ["--probabilities"]),
     "pairs-prompts": ("pairs prompts.jsonl", "--match question,chosen", ["--probabilities"]),
-    "classify-chances": ("classify classes.csv", "--target kind --text note --words phrases", ["--probabilities"]),
+    "classify-chances": (
+        "classify classes.csv",
+        "--target kind --text note --words phrases --model linear",
+        ["--probabilities"],
+    ),
     "recommend-item-to-item": ("recommend ratings.csv", "--user who --item film --model item-to-item", ["--top 2"]),
     "choice": ("choice trips.csv", "--target taken --group trip --option mode --person who", ["--shares"]),
     "choice-wide": ("choice wide.csv", "--target taken", []),

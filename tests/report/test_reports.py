@@ -14,7 +14,7 @@ from preflearn.datasets import make_promotions
 from preflearn.io import Reading, as_table
 from preflearn.report import plot_preferences, plot_utility
 from preflearn.tables._audit import audit
-from preflearn.tables.problems._errors import errors_by_category
+from preflearn.tables.problems._labels import errors_by_category
 
 ODD = "=<script>$\\x$[b]語"
 

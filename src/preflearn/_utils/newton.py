@@ -18,7 +18,7 @@ _ROUNDING = 1e-13  # A change in the value below this share of it is noise.
 _ROWS_IN_CACHE = 2048
 
 
-class Derivatives(NamedTuple):
+class Expansion(NamedTuple):
     """A function at one point."""
 
     value: float
@@ -32,14 +32,14 @@ class Derivatives(NamedTuple):
 
 class Minimum(NamedTuple):
     theta: Floats
-    derivatives: Derivatives
+    derivatives: Expansion
     last_step: Floats
     """It vanishes at a finite minimum. Otherwise it points to where the function keeps falling."""
     is_at_limit: bool
     """Whether the steps ran out first."""
 
 
-def cholesky_step(here: Derivatives) -> Floats | None:
+def cholesky_step(here: Expansion) -> Floats | None:
     """Mix in as little of the bound as makes the Hessian positive definite, since the bound's steps are short."""
     for share in (0, 0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.75, 1):
         matrix = here.hessian if here.bound is None else (1 - share) * here.hessian + share * here.bound
@@ -49,13 +49,13 @@ def cholesky_step(here: Derivatives) -> Floats | None:
 
 
 def newton(
-    evaluate: Callable[[Floats], Derivatives],
+    evaluate: Callable[[Floats], Expansion],
     start: Floats,
     *,
     remedy: str | None,
-    find_step: Callable[[Derivatives], Floats | None] = cholesky_step,
+    find_step: Callable[[Expansion], Floats | None] = cholesky_step,
     tol: float = _ROUNDING,
-    at_start: Derivatives | None = None,
+    at_start: Expansion | None = None,
 ) -> Minimum:
     """Minimise until `find_step` returns None, or a step promises to gain at most `tol` times the starting value.
 
@@ -116,7 +116,7 @@ def scale_rows(rows: Matrix, factors: Floats) -> Matrix:
     return sparse.csr_array((rows.data * factors.repeat(np.diff(rows.indptr)), rows.indices, rows.indptr), rows.shape)
 
 
-def _is_progress(here: Derivatives, there: Derivatives, step: Floats, slack: float) -> bool:
+def _is_progress(here: Expansion, there: Expansion, step: Floats, slack: float) -> bool:
     gain = -here.gradient @ step
     if math.isnan(here.value):  # The slope tells how far past the minimum the step went.
         return bool(there.gradient @ step <= gain / 4)

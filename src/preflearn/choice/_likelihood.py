@@ -7,7 +7,7 @@ from scipy import linalg, sparse
 from scipy.special import log_softmax, logsumexp
 
 from preflearn._utils.arrays import expand_ranges, offsets_of, run_ids
-from preflearn._utils.newton import Derivatives, gram
+from preflearn._utils.newton import Expansion, gram
 from preflearn._utils.types import Floats, Ints, Matrix
 
 _MAX_EXPONENT = 600.0
@@ -24,12 +24,12 @@ class Logit:
         self._step = run_ids(offsets)
         self._entry = np.arange(offsets[-1])
 
-    def __call__(self, coef: Floats) -> Derivatives:
+    def __call__(self, coef: Floats) -> Expansion:
         chances, losses, slopes = self.by_step(coef)
         value = float(self.weight @ losses + self.alpha / 2 * coef @ coef)
         gradient = self.weight @ slopes + self.alpha * coef
         hessian = self.hessian(chances, slopes, self.weight) + self.alpha * np.eye(len(coef))
-        return Derivatives(value, gradient, hessian)
+        return Expansion(value, gradient, hessian)
 
     def by_step(self, coef: Floats) -> tuple[Floats, Floats, Matrix]:
         """Return each entry's chance, and each step's loss and gradient."""
@@ -78,10 +78,10 @@ class Mixture:
         cut = len(theta) - self.n_segments + 1
         return theta[:cut].reshape(self.n_segments, -1), log_softmax(np.append(0, theta[cut:]))
 
-    def __call__(self, theta: Floats) -> Derivatives:
+    def __call__(self, theta: Floats) -> Expansion:
         return self.by_person(theta)[0]
 
-    def by_person(self, theta: Floats) -> tuple[Derivatives, Floats, Floats]:
+    def by_person(self, theta: Floats) -> tuple[Expansion, Floats, Floats]:
         """Also return each person's chance of each segment, and their weighted gradient."""
         coef, log_shares = self.split(theta)
         shares = np.exp(log_shares)
@@ -112,7 +112,7 @@ class Mixture:
         gradient = self.weight @ gradients
         gradient[: coef.size] += self.logit.alpha * coef.ravel()
         # Stepping as if the segments were known is the EM algorithm.
-        return Derivatives(value, gradient, known - lost, known), membership, self.weight[:, None] * gradients
+        return Expansion(value, gradient, known - lost, known), membership, self.weight[:, None] * gradients
 
     def hessians(self, theta: Floats) -> Iterator[Floats]:
         """Yield each person's part of the Hessian."""

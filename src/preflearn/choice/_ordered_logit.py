@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from preflearn._utils.checks import as_vector
 from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.estimator import Estimator
-from preflearn._utils.newton import Derivatives, gram, invert, newton
+from preflearn._utils.newton import Expansion, gram, invert, newton
 from preflearn._utils.private_api import Interval
 from preflearn._utils.sandwich import clustered_covariance
 from preflearn._utils.types import Array, Floats, Mask, MatrixLike
@@ -194,11 +194,11 @@ class _GradeLikelihood:
         self._weight = weight
         self.ridge = np.append(np.full(X.shape[1], float(alpha)), np.zeros(n_grades - 1))
 
-    def __call__(self, theta: Floats) -> Derivatives:
+    def __call__(self, theta: Floats) -> Expansion:
         above, below = self._ends(theta)
         width = above - below
         if (width <= 0).any():
-            return Derivatives(np.inf, theta, None)
+            return Expansion(np.inf, theta, None)
         rest = -np.expm1(-width)
         log_chances = log_expit(above) + log_expit(-below) + np.log(rest)
         value = self.ridge @ theta**2 / 2 - self._weight @ log_chances
@@ -207,7 +207,7 @@ class _GradeLikelihood:
         hessian += gram(self._upper, self._weight * expit(above) * expit(-above))
         hessian += gram(self._lower, self._weight * expit(below) * expit(-below))
         hessian += gram(self._upper - self._lower, self._weight * np.exp(-width) / rest**2)
-        return Derivatives(value, gradient, hessian)
+        return Expansion(value, gradient, hessian)
 
     def gradients(self, theta: Floats) -> Floats:
         """Return the gradient of each row's loss."""

@@ -30,5 +30,5 @@ def aggregate(
     shared.check_output(output)
     shared.check_output(report, "a page")
     found = tables.aggregate(rankings, reading=io.Reading(**reading), **options)
-    write_page(report, found, f"Consensus of {rankings.name}")
+    write_page(report, found, f"Aggregation of {rankings.name}")
     show(found, output, as_json)

@@ -18,7 +18,7 @@ from preflearn._utils.estimator import Estimator
 from preflearn._utils.private_api import Interval, StrOptions
 from preflearn._utils.types import Array, Floats
 from preflearn.consensus._boards import as_covariates, board_of, number_items, refuse_deciding_covariate
-from preflearn.consensus._games import LOSS, TIE, WIN, Games, outcome_chances
+from preflearn.consensus._games import LOSS, TIE, WIN, GameCounts, outcome_chances
 from preflearn.consensus._intervals import Intervals, covariance_of, from_bootstrap, from_covariance
 from preflearn.consensus._prior import ScoreFit, ScorePrior, attenuation, fit_scores
 from preflearn.consensus._questions import informative_pairs
@@ -120,7 +120,7 @@ class BradleyTerry(Estimator):
         if not hasattr(self, "games_"):
             return self.fit(pairs, outcome, weight, covariates, clusters=clusters)
         with self._fitting(pairs, afresh=False):
-            games = Games(**self.games_)
+            games = GameCounts(**self.games_)
             names, ends = number_items(pairs)
             size = len(ends)
             kinds, rows = np.nonzero(games.counts)
@@ -219,7 +219,7 @@ class BradleyTerry(Estimator):
         groups = None if clusters is None else Groups.of(clusters, size, "pair")
         self.clusters_ = None if groups is None else groups.ids
         codes = None if groups is None else groups.codes
-        games = Games.count(n_items, ends, outcomes, weights, as_covariates(covariates, size), codes, bool(tied))
+        games = GameCounts.count(n_items, ends, outcomes, weights, as_covariates(covariates, size), codes, bool(tied))
         if games.are_few or not games.is_plainly_connected():
             check_connection(self.alpha, *games.edges(games.counts), self.items_)
         theta, prior, own_variances = self._maximise(games)
@@ -243,14 +243,14 @@ class BradleyTerry(Estimator):
         return from_bootstrap(games, theta, self._prior(), level, n_draws, np.random.default_rng(random_state))
 
     def _board(self, intervals: Intervals | None, elo: bool) -> pl.DataFrame:
-        games = Games(**self.games_)
+        games = GameCounts(**self.games_)
         per_row = games.counts.sum(axis=0)
         return board_of(self.items_, self.scores_, intervals, games.per_item(per_row, per_row), elo)
 
     def _prior(self) -> ScorePrior:
         return ScorePrior(self.alpha_, self.spread_, self.spread_error_)
 
-    def _maximise(self, games: Games) -> ScoreFit:
+    def _maximise(self, games: GameCounts) -> ScoreFit:
         fixed_alpha = 0.0 if isinstance(self.alpha, str) else self.alpha
         if games.covariates.shape[1]:
             _check_covariates(games, fixed_alpha)
@@ -266,9 +266,9 @@ class BradleyTerry(Estimator):
         start[:size] -= start[:size].mean()
         return fit_scores(expand.averaged_over, start, size, self.alpha, games.scales, games.dispersion)
 
-    def _fitted_games(self) -> tuple[Games, Floats]:
+    def _fitted_games(self) -> tuple[GameCounts, Floats]:
         check_is_fitted(self)
-        games = Games(**self.games_)
+        games = GameCounts(**self.games_)
         log_tie_weight = [np.log(self.tie_weight_)] if games.models_ties else []
         return games, np.concatenate([self.scores_, self.coef_, log_tie_weight])
 
@@ -309,10 +309,10 @@ def board_and_effects(
     """Return the leaderboard, and each covariate's lower and upper bound from the same draws, if any."""
     intervals = model._intervals(interval, level, _N_BOOTSTRAP, 0)
     bounds = [] if intervals is None else np.column_stack([intervals.lower, intervals.upper]).tolist()
-    return model._board(intervals, elo), bounds[Games(**model.games_).effects]
+    return model._board(intervals, elo), bounds[GameCounts(**model.games_).effects]
 
 
-def _check_covariates(games: Games, fixed_alpha: float) -> None:
+def _check_covariates(games: GameCounts, fixed_alpha: float) -> None:
     """Refuse a covariate that the items and the earlier covariates already determine, or that decides games alone."""
     played = games.counts.sum(axis=0)
     won = games.counts[WIN] + games.counts[TIE]

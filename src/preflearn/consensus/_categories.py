@@ -13,7 +13,7 @@ from preflearn._utils.sandwich import critical_value
 from preflearn._utils.types import Floats
 from preflearn.consensus._boards import as_covariates, board_of, number_items
 from preflearn.consensus._bradley_terry import BradleyTerry
-from preflearn.consensus._games import Games
+from preflearn.consensus._games import GameCounts
 from preflearn.consensus._intervals import MAX_EXACT_ITEMS, Intervals, rank_ranges
 from preflearn.consensus._worths import minimise
 from preflearn.targets import Groups, ids_as_series
@@ -72,7 +72,7 @@ def leaderboards_by(
         )
     outcomes = check_outcomes(outcome, size)
     weights = as_weights(weight, "weight", size, "pair")
-    games = Games.count(
+    games = GameCounts.count(
         len(entries), entry_ends.reshape(-1, 2), outcomes, weights, values, None, overall_games.models_ties
     )
     if overall_games.own_variances is not None:
@@ -104,7 +104,7 @@ def leaderboards_by(
     return CategoryBoards(table.insert_column(0, ids_as_series(groups.ids[category]).alias("category")), spread)
 
 
-def _best_spread(games: Games, center: Floats, blocks: list[slice]) -> float:
+def _best_spread(games: GameCounts, center: Floats, blocks: list[slice]) -> float:
     """Take the log-likelihood as quadratic around the overall scores. Its integral is then a sum over eigenvectors."""
     gradient = games.expander(games.counts)(center).gradient
     information = games.sparse_hessian(center)

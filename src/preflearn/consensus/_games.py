@@ -22,7 +22,7 @@ _FEW_ROWS = 5_000  # Loading the compiled loops would take longer than all the w
 
 
 @dataclass(frozen=True)
-class Games:
+class GameCounts:
     """Each row is a kind of game: two items, covariates and a cluster. `counts` has its wins, ties and losses.
 
     The parameters are the items' scores, the covariates' coefficients, and for Davidson's model the log of ν.
@@ -50,7 +50,7 @@ class Games:
         covariates: Floats,
         clusters: Ints | None,
         models_ties: bool,
-    ) -> "Games":
+    ) -> "GameCounts":
         """Merge games that differ in their outcome alone."""
         first, second = pairs.T
         kind = (2 - 2 * outcome).astype(np.int64)
@@ -214,7 +214,7 @@ class Games:
 class _Expander:
     """Takes the parameters to the derivatives of the negative log-likelihood. The arrays have a number per row."""
 
-    games: Games
+    games: GameCounts
     played: Floats
     lead: Floats
     ties: Floats

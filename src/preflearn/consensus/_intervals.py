@@ -12,7 +12,7 @@ from preflearn._utils.errors import InputError
 from preflearn._utils.progress import report_progress
 from preflearn._utils.sandwich import clustered_covariance, critical_value, sum_by_cluster
 from preflearn._utils.types import Floats, Ints, Matrix
-from preflearn.consensus._games import Games
+from preflearn.consensus._games import GameCounts
 from preflearn.consensus._prior import ScorePrior
 from preflearn.consensus._sampled import sampled_variances
 from preflearn.consensus._worths import minimise, solve, strong_components
@@ -32,7 +32,7 @@ class Intervals(NamedTuple):
     worst_rank: Ints
 
 
-def covariance_of(games: Games, theta: Floats, prior: ScorePrior) -> Floats:
+def covariance_of(games: GameCounts, theta: Floats, prior: ScorePrior) -> Floats:
     """Return the covariance of the parameters, for scores that sum to 0."""
     size = games.n_items
     if size > MAX_ITEMS:
@@ -59,7 +59,7 @@ def covariance_of(games: Games, theta: Floats, prior: ScorePrior) -> Floats:
     return covariance + np.outer(shift, shift)
 
 
-def from_covariance(games: Games, theta: Floats, prior: ScorePrior, level: float) -> Intervals:
+def from_covariance(games: GameCounts, theta: Floats, prior: ScorePrior, level: float) -> Intervals:
     size = games.n_items
     critical = _critical_value_for(games, level)
     if size > MAX_EXACT_ITEMS:
@@ -79,7 +79,7 @@ def from_variances(scores: Floats, variances: Floats, critical: float) -> Interv
     return Intervals(scores - margin, scores + margin, *_rank_bounds(scores, variances, 0 * variances, critical))
 
 
-def _variances_from_draws(games: Games, theta: Floats, prior: ScorePrior) -> tuple[Floats, Floats]:
+def _variances_from_draws(games: GameCounts, theta: Floats, prior: ScorePrior) -> tuple[Floats, Floats]:
     """Like the diagonal of `covariance_of`. Also return the part of each variance that items may share."""
     root = games.hessian_root(theta)
     precision = root.T.tocsr() @ root
@@ -107,18 +107,18 @@ def _variances_from_draws(games: Games, theta: Floats, prior: ScorePrior) -> tup
     return variances, shared
 
 
-def _cluster_gradients(games: Games, theta: Floats) -> Matrix:
+def _cluster_gradients(games: GameCounts, theta: Floats) -> Matrix:
     assert games.clusters is not None
     _count_clusters(games)
     return sum_by_cluster(games.residuals(theta), games.clusters)
 
 
-def _critical_value_for(games: Games, level: float) -> float:
+def _critical_value_for(games: GameCounts, level: float) -> float:
     return critical_value(level, None if games.clusters is None else _count_clusters(games) - 1)
 
 
 def from_bootstrap(
-    games: Games, theta: Floats, prior: ScorePrior, level: float, n_draws: int, rng: np.random.Generator
+    games: GameCounts, theta: Floats, prior: ScorePrior, level: float, n_draws: int, rng: np.random.Generator
 ) -> Intervals:
     """Resample the counts of distinct outcomes, or whole clusters, and refit from the full fit."""
     size = games.n_items
@@ -162,7 +162,7 @@ def from_bootstrap(
     return Intervals(lower, upper, *ranges)
 
 
-def _count_clusters(games: Games) -> int:
+def _count_clusters(games: GameCounts) -> int:
     assert games.clusters is not None
     count = int(games.clusters.max()) + 1
     if count < 2:

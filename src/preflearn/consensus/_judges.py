@@ -10,11 +10,11 @@ from scipy.special import expit, log_expit, softmax
 
 from preflearn._utils.arrays import sum_by, whole_if_possible
 from preflearn._utils.checks import as_weights, check_outcomes
-from preflearn._utils.newton import Derivatives, newton
+from preflearn._utils.newton import Expansion, newton
 from preflearn._utils.sandwich import critical_value
 from preflearn._utils.types import Floats, Ints
 from preflearn.consensus._boards import as_covariates, number_items
-from preflearn.consensus._games import Games
+from preflearn.consensus._games import GameCounts
 from preflearn.consensus._worths import minimise
 from preflearn.targets import Groups, ids_as_series
 
@@ -76,7 +76,7 @@ def weigh_judges(
         return JudgeWeights(table, weights)
     counts = np.array([outcomes == 1, outcomes == 0.5, outcomes == 0]) * weights
     first, second = ends.T.copy()
-    games = Games(len(items), first, second, as_covariates(covariates, size), None, counts, models_ties=False)
+    games = GameCounts(len(items), first, second, as_covariates(covariates, size), None, counts, models_ties=False)
     has_sides = bool((outcomes == 0).any())
     lean_deviation = _LEAN_DEVIATION if has_sides else 1e-9
     trust = np.ones(len(panel))
@@ -116,7 +116,7 @@ def weigh_judges(
     return JudgeWeights(table.sort("reliability", maintain_order=True), weights * trust[panel.codes])
 
 
-def _held_out_leads(games: Games, folds: Ints) -> Floats:
+def _held_out_leads(games: GameCounts, folds: Ints) -> Floats:
     """Return each vote's log-odds under a fit to the other folds. A fit to its own judge would flatter it."""
     leads = np.zeros(len(folds))
     theta = np.zeros(games.n_parameters)
@@ -154,7 +154,7 @@ def _regress(
     def by_judge(for_slope: Floats, for_lean: Floats) -> Floats:
         return np.array([sum_by(judges, for_slope, size), sum_by(judges, for_lean, size)])
 
-    def evaluate(theta: Floats) -> Derivatives:
+    def evaluate(theta: Floats) -> Expansion:
         estimates = theta.reshape(2, size)
         chance = expit(estimates[0, judges] * leads + estimates[1, judges])
         residual = weights * (chance - outcomes)
@@ -162,9 +162,9 @@ def _regress(
         gradient = by_judge(residual * leads, residual) + prior_precision * (estimates - _TYPICAL)
         diagonal = by_judge(curvature * leads**2, curvature) + prior_precision
         cross = sum_by(judges, curvature * leads, size)
-        return Derivatives(np.nan, gradient.ravel(), (diagonal, cross, diagonal[0] * diagonal[1] - cross**2))
+        return Expansion(np.nan, gradient.ravel(), (diagonal, cross, diagonal[0] * diagonal[1] - cross**2))
 
-    def find_step(here: Derivatives) -> Floats | None:
+    def find_step(here: Expansion) -> Floats | None:
         """The Hessian has a 2 × 2 block for each judge."""
         diagonal, cross, determinant = here.hessian
         gradient = here.gradient.reshape(2, size)

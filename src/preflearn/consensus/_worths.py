@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import LinearOperator, cg
 
 from preflearn._utils.errors import InputError, some_names
-from preflearn._utils.newton import Derivatives, newton
+from preflearn._utils.newton import Expansion, newton
 from preflearn._utils.types import Array, Floats, Ints, Matrix
 
 _MAX_MOVE = 5.0  # In log-odds.
@@ -39,11 +39,11 @@ def minimise(
     Steps are measured in log-odds, of which a unit of each parameter is worth about `scales`.
     """
 
-    def evaluate(theta: Floats) -> Derivatives:
+    def evaluate(theta: Floats) -> Expansion:
         here = expand(theta)
-        return Derivatives(np.nan, here.gradient + ridge * (theta - center), here)
+        return Expansion(np.nan, here.gradient + ridge * (theta - center), here)
 
-    def find_step(here: Derivatives) -> Floats | None:
+    def find_step(here: Expansion) -> Floats | None:
         diagonal = np.maximum(here.hessian.diagonal + ridge, 1e-300)
         distance = float(np.abs(scales * here.gradient / diagonal).max())
         if distance <= tol:

@@ -11,7 +11,7 @@ from preflearn._utils.progress import report_progress
 from preflearn._utils.types import Floats
 from preflearn.gp._laplace import Laplace
 from preflearn.gp._likelihood import Likelihood
-from preflearn.gp._prior import KernelFactor
+from preflearn.gp._prior import PriorFactor
 
 _MAX_ITERATIONS = 200
 _GAIN_TOL = 0.01  # In nats: far below what could tell two kernels apart.
@@ -28,7 +28,7 @@ class Evidence:
         self._margins: Floats | None = None
 
     def __call__(self, theta: Floats) -> tuple[float, Floats]:
-        prior = KernelFactor.of(self._kernel.clone_with_theta(theta), self._X, self._inducing)
+        prior = PriorFactor.of(self._kernel.clone_with_theta(theta), self._X, self._inducing)
         posterior = Laplace.fit(self._likelihood, prior.features, self._margins)
         self._margins = posterior.margins
         return posterior.log_evidence, prior.hyperparameter_gradient(posterior.evidence_gradient())

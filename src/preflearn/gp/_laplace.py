@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, sparse
 
-from preflearn._utils.newton import Derivatives, newton
+from preflearn._utils.newton import Expansion, newton
 from preflearn._utils.types import Floats, Ints, Matrix
 from preflearn.gp._likelihood import Likelihood, hazard, probit_curvature
 
@@ -34,12 +34,12 @@ class Laplace:
     def fit(cls, likelihood: Likelihood, features: Floats, guess: Floats | None = None) -> "Laplace":
         """Find the mode. `guess` holds margins from a similar kernel."""
 
-        def evaluate(theta: Floats) -> Derivatives:
+        def evaluate(theta: Floats) -> Expansion:
             mode = theta.reshape(likelihood.n_labels, -1)
             margins = likelihood.margins(mode @ features.T)
             loss = float(theta @ theta) / 2 - likelihood.log_value(margins)
             gradient = mode - likelihood.to_nodes(hazard(margins)) @ features
-            return Derivatives(loss, gradient.ravel(), margins)
+            return Expansion(loss, gradient.ravel(), margins)
 
         starts = [np.zeros(likelihood.n_labels * features.shape[1])]
         if guess is not None:  # One step from the likelihood's expansion at the guess.
@@ -110,7 +110,7 @@ class _NewtonSteps:
         self._margins: Floats | None = None
         self._last_gain = 0.0
 
-    def __call__(self, here: Derivatives) -> Floats | None:
+    def __call__(self, here: Expansion) -> Floats | None:
         gain = np.inf if self._margins is None else self._gain(here)
         if not 1e-18 * here.value < gain < self._last_gain / 4:
             gain = self.factorise(here)
@@ -119,7 +119,7 @@ class _NewtonSteps:
         self._last_gain = gain
         return self._step
 
-    def factorise(self, here: Derivatives) -> float:
+    def factorise(self, here: Expansion) -> float:
         """Bring the factor up to these margins, and return what an exact step would gain."""
         if self._margins is not here.hessian:
             self._margins = here.hessian
@@ -127,7 +127,7 @@ class _NewtonSteps:
             self.laplacian, self.root = _precision_root(self._likelihood, self._features, curvature)
         return self._gain(here)
 
-    def _gain(self, here: Derivatives) -> float:
+    def _gain(self, here: Expansion) -> float:
         self._step = -_solve(self.root, here.gradient)
         return float(-here.gradient @ self._step)
 

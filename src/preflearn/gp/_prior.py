@@ -15,7 +15,7 @@ _CHUNK_ROWS = 500
 
 
 @dataclass(frozen=True)
-class KernelFactor:
+class PriorFactor:
     """F = K(X, Z) L⁻ᵀ with L Lᵀ = K(Z, Z) + jitter. Without inducing points Z is X, and F is L."""
 
     kernel: Kernel
@@ -26,7 +26,7 @@ class KernelFactor:
     features: Floats
 
     @classmethod
-    def of(cls, kernel: Kernel, X: Floats, inducing: Floats | None) -> "KernelFactor":
+    def of(cls, kernel: Kernel, X: Floats, inducing: Floats | None) -> "PriorFactor":
         gram = evaluate(kernel, X if inducing is None else inducing)
         diagonal = gram.diagonal().copy()
         for jitter in (EXACT_JITTER if inducing is None else INDUCING_JITTER) * 10.0 ** np.arange(6):

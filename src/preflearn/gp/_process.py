@@ -20,7 +20,7 @@ from preflearn._utils.types import Floats, Ints, MatrixLike
 from preflearn.gp._evidence import maximise_evidence
 from preflearn.gp._laplace import Laplace
 from preflearn.gp._likelihood import Likelihood
-from preflearn.gp._prior import KernelFactor, whiten
+from preflearn.gp._prior import PriorFactor, whiten
 from preflearn.preferences import Preferences, training_blocks
 from preflearn.tasks import Task
 
@@ -115,7 +115,7 @@ class PreferenceProcess(Estimator):
         rng = check_random_state(self.random_state)
         inducing = self._inducing_points(rows, likelihood.n_labels, rng)
         self.kernel_ = self._learned_kernel(rows, inducing, likelihood, rng)
-        prior = KernelFactor.of(self.kernel_, rows, inducing)
+        prior = PriorFactor.of(self.kernel_, rows, inducing)
         posterior = Laplace.fit(likelihood, prior.features)
         self.support_vectors_ = rows if inducing is None else inducing
         self.cholesky_ = prior.cholesky

@@ -15,6 +15,7 @@ from ._pipelines import last_step as last_step
 from ._resampling import (
     Difference as Difference,
     bootstrap_interval as bootstrap_interval,
+    holm as holm,
     student_interval as student_interval,
 )
 from ._scoring import (

@@ -14,7 +14,7 @@ from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.private_api import take_rows
 from preflearn._utils.types import Floats, Ints
 from preflearn.distributed import n_rows_of
-from preflearn.model_selection._resampling import Difference
+from preflearn.model_selection._resampling import Difference, holm
 from preflearn.model_selection._scoring import Scoring, metric_function
 from preflearn.targets import Groups
 
@@ -32,7 +32,7 @@ def compare(
 
     The test is paired, and goes by group, or without groups by row: Student's for a metric that is a mean over
     groups, and otherwise with the bootstrap's standard error. It speaks of these fitted models, not of how another
-    training set would turn out. With several rivals, the p-values are not corrected for their number.
+    training set would turn out. The p-values have Holm's correction for the number of rivals.
 
     Parameters
     ----------
@@ -82,7 +82,9 @@ def compare(
 
 def comparison_table(names: list[str], values: list[float], differences: list[Difference]) -> pl.DataFrame:
     """There is a difference for each model but the first."""
-    found = [(None,) * len(Difference._fields), *differences]
+    p_values = holm([difference.p_value for difference in differences])
+    corrected = [one._replace(p_value=p_value) for one, p_value in zip(differences, p_values, strict=True)]
+    found = [(None,) * len(Difference._fields), *corrected]
     rows = [(name, value, *own) for name, value, own in zip(names, values, found, strict=True)]
     return pl.DataFrame(rows, schema=COMPARISON_COLUMNS, orient="row")
 

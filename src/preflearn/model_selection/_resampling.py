@@ -1,6 +1,6 @@
 """Standard errors and paired tests, over units that are independent of each other: groups, users, or else rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -42,6 +42,18 @@ def student_interval(value: float, error: float, n_units: int, seen: list[float]
     margin = stats.t.ppf(0.975, n_units - 1) * error
     lower, upper = np.clip([value - margin, value + margin], min(value, *seen), max(value, *seen))
     return float(lower), float(upper)
+
+
+def holm(p_values: Sequence[float | None]) -> list[float | None]:
+    """Correct p-values for their number.
+
+    >>> holm([0.04, None, 0.01])
+    [0.04, None, 0.02]
+    """
+    known = np.array([np.nan if p_value is None else p_value for p_value in p_values])
+    order = np.argsort(known)[: np.count_nonzero(~np.isnan(known))]
+    known[order] = np.minimum(np.maximum.accumulate(known[order] * np.arange(len(order), 0, -1)), 1)
+    return [None if np.isnan(p_value) else p_value for p_value in known.tolist()]
 
 
 class Difference(NamedTuple):

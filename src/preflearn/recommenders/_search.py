@@ -77,13 +77,13 @@ def search(
     results: dict[Candidate, Floats] = {}
 
     def best() -> Candidate:
-        """A half-life other than the default must lead by more than noise."""
-        leader = max(results, key=lambda candidate: results[candidate].mean(), default=cheapest)
-        usual = leader._replace(half_life=default.half_life)
-        if usual not in results:
-            return leader
-        leads = results[leader] - results[usual]
-        return leader if leads.mean() > leads.std() / len(leads) ** 0.5 else usual
+        """A candidate replaces an earlier, more usual one only if it leads by more than noise."""
+        winner = next(iter(results), cheapest)
+        for candidate, found in results.items():
+            leads = found - results[winner]
+            if leads.mean() > leads.std() / len(leads) ** 0.5:
+                winner = candidate
+        return winner
 
     measured = dict(seconds)
     scoring_seconds = _SECONDS_PER_SCORE * len(np.unique(wanted.user)) * rows.n_items

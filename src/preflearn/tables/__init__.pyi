@@ -1,4 +1,4 @@
-from ._aggregate import Aggregating as Aggregating, Consensus as Consensus, aggregate as aggregate
+from ._aggregate import Aggregating as Aggregating, Aggregation as Aggregation, aggregate as aggregate
 from ._backtest import Backtest as Backtest, backtest as backtest
 from ._comparison import Comparison as Comparison, compare as compare
 from ._encoding import TableEncoder as TableEncoder, encoder_for as encoder_for

@@ -44,18 +44,18 @@ class Aggregating(Options):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Consensus(Result):
+class Aggregation(Result):
     """The items, best first."""
 
     _points: Callable[[list[str]], Floats] | None = None
 
-    def page(self, title: str = "Consensus") -> str:
+    def page(self, title: str = "Aggregation") -> str:
         """Return a self-contained HTML page."""
         points = None if self._points is None else self._points(self.rows["item"].to_list()[: report.MATRIX_ITEMS])
         return report.ranking_page(title, self.facts, self.rows, points)
 
 
-def aggregate(data: Data, *, reading: Reading | None = None, **options: Any) -> Consensus:
+def aggregate(data: Data, *, reading: Reading | None = None, **options: Any) -> Aggregation:
     """Combine rankings, from a table or a PrefLib file. The options are those of `Aggregating`."""
     request = Aggregating(**options)
     reading = reading or Reading()
@@ -65,7 +65,7 @@ def aggregate(data: Data, *, reading: Reading | None = None, **options: Any) -> 
             raise InputError("`layout='best-worst'` has a model of its own. Drop `method`, `unranked` and `joined_by`.")
         table = as_table(data, reading)
         rows, facts = best_worst_table(table, request.weight, request.person, request.ignore, request.columns)
-        return Consensus(rows=rows, facts=facts, notes=[listed_facts(facts)], is_of_pandas=is_of_pandas)
+        return Aggregation(rows=rows, facts=facts, notes=[listed_facts(facts)], is_of_pandas=is_of_pandas)
     if request.person is not None:
         raise InputError("`person` needs `layout='best-worst'`. Add that, or drop it.")
     if request.intervals and request.method != "plackett-luce":
@@ -79,7 +79,7 @@ def aggregate(data: Data, *, reading: Reading | None = None, **options: Any) -> 
             "Items that a ranking leaves out count as not seen. If they are its worst, pass `unranked='last'`."
         )
     points = partial(_points, ballots, request.unranked)
-    return Consensus(rows=rows, facts=facts, notes=notes, is_of_pandas=is_of_pandas, _points=points)
+    return Aggregation(rows=rows, facts=facts, notes=notes, is_of_pandas=is_of_pandas, _points=points)
 
 
 def _consensus_table(

@@ -12,7 +12,7 @@ from preflearn.io import Data
 from preflearn.tables._measures import Measures
 from preflearn.tables._model import TableModel
 from preflearn.tables._result import Result
-from preflearn.tables._verdict import SIGNIFICANCE, holm
+from preflearn.tables._verdict import SIGNIFICANCE
 
 _SHOWN_UNITS = 3
 
@@ -62,7 +62,7 @@ def compare(
     found = {name: evaluation._measures for name, evaluation in evaluations.items()}
     first = next(iter(found.values()))
     for name in columns:
-        found[name] = replace(first, metrics=first.with_column(name).rivals[f"the column {name!r}"])
+        found[name] = replace(first, metrics=first.column_metrics(name))
     return comparison_of(found, is_of_pandas=next(iter(evaluations.values())).is_of_pandas)
 
 
@@ -85,8 +85,6 @@ def comparison_of(found: dict[str, Measures], *, is_of_pandas: bool = False) -> 
 def _compared(found: dict[str, Measures], name: str) -> pl.DataFrame:
     first, *others = found.values()
     differences = [first.difference(name, other.metrics[name], first.metrics[name]) for other in others]
-    p_values = holm([difference.p_value for difference in differences])
-    differences = [one._replace(p_value=p_value) for one, p_value in zip(differences, p_values, strict=True)]
     values = [measures.value(measures.metrics[name]) for measures in found.values()]
     table = model_selection.comparison_table(list(found), values, differences)
     return table.select(pl.lit(name).alias("metric"), pl.all())

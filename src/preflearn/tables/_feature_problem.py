@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from preflearn.tables._measures import Measures
 
 
-class Results(NamedTuple):
+class Predictions(NamedTuple):
     """What a model says of some rows."""
 
     columns: dict[str, Any]
@@ -70,7 +70,7 @@ class FeatureProblem(EncodedProblem):
         """Return the unfitted estimator for a kind of model."""
 
     @abstractmethod
-    def results(self, estimator: Any, X: Matrix, table: Table, request: Predicting) -> Results: ...
+    def results(self, estimator: Any, X: Matrix, table: Table, request: Predicting) -> Predictions: ...
 
     @abstractmethod
     def measure(self, estimator: Any, X: Matrix, examples: Examples, request: Measuring) -> "Measures": ...
@@ -145,7 +145,7 @@ class FeatureProblem(EncodedProblem):
 
     @abstractmethod
     def chance_columns(
-        self, estimator: Any, X: Matrix, table: Table, found: Results, request: Predicting
+        self, estimator: Any, X: Matrix, table: Table, found: Predictions, request: Predicting
     ) -> dict[str, Any]: ...
 
     def evaluate(self, trained: Trained, table: Table, request: Measuring) -> "Measures":
@@ -158,7 +158,7 @@ class FeatureProblem(EncodedProblem):
             found = replace(found, fingerprints=row_fingerprints(X))
         if (column := trained.training.single_column) is not None:
             alone = self.measure(column.estimator, X[:, column.features], examples, request)
-            found = replace(found, rivals={f"the column {column.name!r} alone": alone.metrics})
+            found = replace(found, rivals={column.title: alone.metrics})
         if request.k is None:
             found = replace(found, main=metrics.full_name(trained.recipe.search.metric or self.headline))
         baseline = examples.feature_rows.find(trained.recipe.search.baseline)
@@ -171,8 +171,12 @@ class FeatureProblem(EncodedProblem):
         return ", ".join([*facts, describe_estimator(trained.estimator)])
 
 
+def is_gp(estimator: Any) -> bool:
+    return hasattr(estimator, "log_evidence_")
+
+
 def describe_estimator(estimator: Any) -> str:
-    if hasattr(estimator, "log_evidence_"):
+    if is_gp(estimator):
         return f"kernel {estimator.kernel_}, log evidence {estimator.log_evidence_:.2f}"
     if not isinstance(estimator, estimators.MarginMachine):
         return f"a {type(estimator).__name__}"
@@ -197,13 +201,13 @@ def require_reasons(estimator: Any, option: str) -> None:
         )
 
 
-def ranked_results(scores: Floats, groups: Array | None, top: int | None) -> Results:
+def ranked_results(scores: Floats, groups: Array | None, top: int | None) -> Predictions:
     """Rank rows within their lists. With `top`, keep the lists in their order, each best first."""
     lists = Groups.of(groups, len(scores))
     ranks = lists.ranks(scores)
     if top is None:
-        return Results({"score": scores, "rank": ranks})
+        return Predictions({"score": scores, "rank": ranks})
     rows = np.flatnonzero(ranks <= top)
     first_rows = np.unique(lists.codes, return_index=True)[1]
     rows = rows[np.lexsort((ranks[rows], first_rows[lists.codes[rows]]))]
-    return Results({"score": scores[rows], "rank": ranks[rows]}, rows)
+    return Predictions({"score": scores[rows], "rank": ranks[rows]}, rows)

@@ -18,7 +18,7 @@ from preflearn import metrics, model_selection
 from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.types import Array, Floats, Ints
 from preflearn.metrics import Answers
-from preflearn.tables._verdict import Rival, Verdict, holm
+from preflearn.tables._verdict import Rival, Verdict
 from preflearn.targets import Groups
 
 Metric = Callable[[Ints], float]
@@ -120,10 +120,13 @@ class Measures:
             raise InputError(f"The metric {metric} does not apply here. Use one of {', '.join(self.metrics)}.")
         return replace(self, metrics=kept)
 
-    def with_column(self, name: str) -> Self:
+    def column_metrics(self, name: str) -> Metrics:
         if self.of_column is None:
             raise InputError(f"This task's answers do not fit in one column, such as {name!r}. Compare two models.")
-        return replace(self, rivals={**self.rivals, f"the column {name!r}": self.of_column(name)})
+        return self.of_column(name)
+
+    def with_column(self, name: str) -> Self:
+        return replace(self, rivals={**self.rivals, f"the column {name!r}": self.column_metrics(name)})
 
     @cached_property
     def rule_metrics(self) -> dict[str, Metrics]:
@@ -182,7 +185,7 @@ class Measures:
         rivals = dict(filter(None, [self.baseline(name)]))
         rivals |= {rival: found[name] for rival, found in self.rivals.items() if name in found}
         differences = [self.difference(name, own, other, shift) for other in rivals.values()]
-        p_values = holm([difference.p_value for difference in differences])
+        p_values = model_selection.holm([difference.p_value for difference in differences])
         tested = [
             Rival(rival, self.value(other), sign * difference.difference, p_value)
             for (rival, other), difference, p_value in zip(rivals.items(), differences, p_values, strict=True)

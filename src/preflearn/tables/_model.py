@@ -136,8 +136,8 @@ class TableModel(BaseEstimator):
             Tune and test on these rows. The last fit takes them too.
         cluster : Cluster, optional
         """
+        from preflearn.tables._experiment import warn_if_no_better
         from preflearn.tables._fingerprints import file_fingerprints
-        from preflearn.tables._trial import warn_if_no_better
 
         if not isinstance(self.problem, Problem) or y is not None:
             raise InputError("Name the task and its columns in a problem, as in TableModel(Ordinal(target='stars')).")

@@ -46,9 +46,9 @@ def _times(table: Table, name: str) -> Array:
     times, is_bad = table.parse(name, "dates" if is_dated else "numbers")
     if is_bad.any() or np.isnan(times).any():
         return times[:0]
-    counts_periods = _words(name) in (["season"], ["period"])
+    counts_on = _words(name) in (["season"], ["period"], ["timestamp"])
     are_years = {"year", "season"} & set(_words(name)) and times.min() >= 1000
-    return times if is_dated or counts_periods or are_years or times.min() >= _LEAST_TIMESTAMP else times[:0]
+    return times if is_dated or counts_on or are_years or times.min() >= _LEAST_TIMESTAMP else times[:0]
 
 
 def _holds_ids(table: Table, name: str) -> bool:

@@ -26,6 +26,10 @@ class SingleColumn:
     features: Ints
     estimator: Any
 
+    @property
+    def title(self) -> str:
+        return f"the column {self.name!r} alone"
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Training:

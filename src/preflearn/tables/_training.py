@@ -15,6 +15,7 @@ from preflearn._utils.types import Floats, Ints, Matrix
 from preflearn.io import Table
 from preflearn.preprocessing import TableEncoder
 from preflearn.tables._examples import Examples
+from preflearn.tables._experiment import Experiment, FoldFit, canonical_order, share_removed
 from preflearn.tables._feature_problem import FeatureProblem
 from preflearn.tables._fingerprints import kept_fingerprints, row_fingerprints
 from preflearn.tables._fitting import configured
@@ -24,7 +25,6 @@ from preflearn.tables._requests import Measuring
 from preflearn.tables._roles import id_columns
 from preflearn.tables._single_column import best_column
 from preflearn.tables._trained import SingleColumn, Trained, Training
-from preflearn.tables._trial import FoldFit, Trial, canonical_order, share_removed
 from preflearn.tables._verdict import Verdict
 
 _SAMPLED_ROWS = 2000
@@ -41,34 +41,36 @@ def train(problem: FeatureProblem, table: Table, recipe: Recipe) -> Trained:
     kind = problem.kind(recipe)
     examples = problem.examples(table)
     encoder = problem.encoder(examples, recipe)
-    trial = _trial(problem, examples, encoder, recipe)
+    experiment = _experiment(problem, examples, encoder, recipe)
     unfitted = configured(problem.unfitted(recipe, kind), kind, recipe, encoder)
-    tested = problem.fit(unfitted, kind, recipe, trial.searched_sample(unfitted), trial.folds.splits)
-    training = _training(tested.estimator, trial, encoder)
+    tested = problem.fit(unfitted, kind, recipe, experiment.searched_sample(unfitted), experiment.folds.splits)
+    training = _training(tested.estimator, experiment, encoder)
     fits = [FoldFit(fold.machine, fold.rows) for fold in tested.folds]
     if not fits:
         return Trained(tested.estimator, encoder, recipe, None, training)
     with suppress(InputError):  # Not every model's answers have a chance, and predicting says so when asked.
         estimators.fit_calibration(tested.estimator, [fold[:2] for fold in tested.folds])
-    column, alone = _single_column(problem, trial, encoder, fits)
-    rivals = {} if column is None else {f"the column {column.name!r} alone": alone}
+    column, alone = _single_column(problem, experiment, encoder, fits)
+    rivals = {} if column is None else {column.title: alone}
     baseline = examples.feature_rows.find(recipe.search.baseline)
-    verdict = trial.verdict(fits, tested.optimism, rivals, baseline)
+    verdict = experiment.verdict(fits, tested.optimism, rivals, baseline)
     training = replace(training, single_column=column)
-    if examples.items is not None and trial.folds.splits is None:
-        training = replace(training, notes=_new_item_notes(trial, tested.estimator))
-    if column is not None and verdict is not None and _gives_the_answer_away(verdict):
-        others = replace(trial, sample=replace(trial.sample, X=_without(trial.sample.X, column.features)))
+    if examples.items is not None and experiment.folds.splits is None:
+        training = replace(training, notes=_new_item_notes(experiment, tested.estimator))
+    if column is not None and verdict is not None and _gives_the_answer_away(column, verdict):
+        others = replace(
+            experiment, sample=replace(experiment.sample, X=_without(experiment.sample.X, column.features))
+        )
         limit = recipe.search.time_limit
         hurried = replace(recipe, search=replace(recipe.search, time_limit=limit and limit * _SECOND_SEARCH_SHARE))
         with warnings.catch_warnings(action="ignore"):
-            again = problem.fit(unfitted, kind, hurried, others.searched_sample(unfitted), trial.folds.splits)
+            again = problem.fit(unfitted, kind, hurried, others.searched_sample(unfitted), experiment.folds.splits)
         without = others.verdict([FoldFit(fold.machine, fold.rows) for fold in again.folds], again.optimism, {})
         training = replace(training, notes=[*training.notes, *_giveaway_notes(column.name, verdict, without)])
     return Trained(tested.estimator, encoder, recipe, verdict, training)
 
 
-def _trial(problem: FeatureProblem, examples: Examples, encoder: TableEncoder, recipe: Recipe) -> Trial:
+def _experiment(problem: FeatureProblem, examples: Examples, encoder: TableEncoder, recipe: Recipe) -> Experiment:
     X = encoder.fit_transform(examples.feature_rows)
     order = problem.order_of_rows(examples)
     order = canonical_order(examples, X) if order is None else order
@@ -82,27 +84,27 @@ def _trial(problem: FeatureProblem, examples: Examples, encoder: TableEncoder, r
     request = Measuring(metric=recipe.search.metric or problem.headline)
     folds = problem.folds(examples, order, recipe.search.cv, repeats)
     measure = partial(problem.measure, request=request)
-    return Trial(examples, order, examples.sample(X, order), folds, measure, str(request.full_metric))
+    return Experiment(examples, order, examples.sample(X, order), folds, measure, str(request.full_metric))
 
 
-def _new_item_notes(trial: Trial, estimator: Any) -> list[str]:
+def _new_item_notes(experiment: Experiment, estimator: Any) -> list[str]:
     """Items have terms of their own, so a score on known items says nothing of their features."""
-    folds = Folds(splits_by_item(trial.sample.y, None), "{count} held-out {noun}, of new items")
-    features = np.arange(trial.sample.X.shape[1])
+    folds = Folds(splits_by_item(experiment.sample.y, None), "{count} held-out {noun}, of new items")
+    features = np.arange(experiment.sample.X.shape[1])
     fits = []
     for train, test in folds.splits or ():
         with warnings.catch_warnings(action="ignore"), suppress(InputError):
-            fits.append(FoldFit(trial.fit_alone(estimator, features, train), test))
-    verdict = replace(trial, folds=folds).verdict(fits, 0.0, {})
+            fits.append(FoldFit(experiment.fit_alone(estimator, features, train), test))
+    verdict = replace(experiment, folds=folds).verdict(fits, 0.0, {})
     return [] if verdict is None else verdict.lines()[-1:]
 
 
 def _single_column(
-    problem: FeatureProblem, trial: Trial, encoder: TableEncoder, fits: list[FoldFit]
+    problem: FeatureProblem, experiment: Experiment, encoder: TableEncoder, fits: list[FoldFit]
 ) -> tuple[SingleColumn | None, list[FoldFit]]:
     columns = encoder.features_by_column()
     has_others = len(columns) > 1 or encoder.vectorizers_ or encoder.matches
-    name = best_column(trial.sample, columns, trial.examples.items is not None) if has_others else None
+    name = best_column(experiment.sample, columns, experiment.examples.items is not None) if has_others else None
     if name is None:
         return None, []
     features = np.array(columns[name])
@@ -110,17 +112,18 @@ def _single_column(
     try:
         with warnings.catch_warnings(action="ignore"):
             alone = [
-                FoldFit(trial.fit_alone(plain, features, train), test, features)
-                for train, test in trial.splits_of(fits)
+                FoldFit(experiment.fit_alone(plain, features, train), test, features)
+                for train, test in experiment.splits_of(fits)
             ]
-            return SingleColumn(name, features, trial.fit_alone(plain, features)), alone
+            return SingleColumn(name, features, experiment.fit_alone(plain, features)), alone
     except InputError:  # A part may lack what the whole has, such as a second class.
         return None, []
 
 
-def _gives_the_answer_away(verdict: Verdict) -> bool:
-    alone = [rival for rival in verdict.rivals[1:] if rival.name.endswith(" alone")]
-    return bool(alone) and share_removed(verdict, alone[0].score) >= _GIVEAWAY
+def _gives_the_answer_away(column: SingleColumn, verdict: Verdict) -> bool:
+    return any(
+        share_removed(verdict, rival.score) >= _GIVEAWAY for rival in verdict.rivals if rival.name == column.title
+    )
 
 
 def _giveaway_notes(name: str, verdict: Verdict, without: Verdict | None) -> list[str]:
@@ -137,10 +140,10 @@ def _without(X: Matrix, features: Ints) -> Matrix:
     return sparse.csr_array(X * is_kept) if sparse.issparse(X) else X * is_kept
 
 
-def _training(estimator: Any, trial: Trial, encoder: TableEncoder) -> Training:
+def _training(estimator: Any, experiment: Experiment, encoder: TableEncoder) -> Training:
     """Keep what cannot be read off the estimator itself."""
-    X = trial.sample.X
-    kept = kept_fingerprints(row_fingerprints(X)) if trial.examples.items is None else {}
+    X = experiment.sample.X
+    kept = kept_fingerprints(row_fingerprints(X)) if experiment.examples.items is None else {}
     if not estimators.is_explainable(estimator):
         return Training(**kept)
     X = X[:: 1 + X.shape[0] // _SAMPLED_ROWS]

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-import numpy as np
-
 from preflearn import metrics
 
 SIGNIFICANCE = 0.05
@@ -63,18 +61,6 @@ class Verdict:
         }
         clauses = [f"{verb} {names}" for verb, names in outcomes.items() if names]
         return [f"The model {'. It '.join(clauses)}."] if clauses else []
-
-
-def holm(p_values: Sequence[float | None]) -> list[float | None]:
-    """Correct p-values for their number.
-
-    >>> holm([0.04, None, 0.01])
-    [0.04, None, 0.02]
-    """
-    known = np.array([np.nan if p_value is None else p_value for p_value in p_values])
-    order = np.argsort(known)[: np.count_nonzero(~np.isnan(known))]
-    known[order] = np.minimum(np.maximum.accumulate(known[order] * np.arange(len(order), 0, -1)), 1)
-    return [None if np.isnan(p_value) else p_value for p_value in known.tolist()]
 
 
 def _joined(names: list[str], last: str = "and") -> str:

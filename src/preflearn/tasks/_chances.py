@@ -10,7 +10,7 @@ from scipy.special import expit, log_expit, log_softmax, logit, softmax
 
 from preflearn._utils.arrays import sum_by
 from preflearn._utils.errors import InputError, NoPreferenceError
-from preflearn._utils.newton import Derivatives, gram, newton
+from preflearn._utils.newton import Expansion, gram, newton
 from preflearn._utils.types import Array, Floats
 from preflearn.targets import Groups
 
@@ -186,14 +186,14 @@ def _logistic(features: Floats, truth: Array, weight: Floats, *, has_ceiling: bo
     inputs = np.column_stack([(features - center) / spread, np.ones(len(features))])
     ridge = np.array([0.0, *np.ones(len(center) - 1), 0.0])
 
-    def loss(point: Floats) -> Derivatives:
+    def loss(point: Floats) -> Expansion:
         odds = inputs @ point
         chance = expit(odds)
         value = weight @ (np.logaddexp(0, odds) - wanted * odds) + ridge @ point**2 / 2
         gradient = inputs.T @ (weight * (chance - wanted)) + ridge * point
-        return Derivatives(value, gradient, gram(inputs, weight * chance * (1 - chance)) + np.diag(ridge))
+        return Expansion(value, gradient, gram(inputs, weight * chance * (1 - chance)) + np.diag(ridge))
 
-    def loss_with_ceiling(point: Floats) -> Derivatives:
+    def loss_with_ceiling(point: Floats) -> Expansion:
         coefficients = point[:-1]
         ceiling_odds = point[-1]
         ceiling = expit(ceiling_odds)
@@ -210,7 +210,7 @@ def _logistic(features: Floats, truth: Array, weight: Floats, *, has_ceiling: bo
         hessian = gram(slopes, weight * (1 - wanted) * np.exp(odds) / expit(-odds)) + of_prior
         hessian[:-1, :-1] -= (inputs.T * by_log_chance * expit(plain) * expit(-plain)) @ inputs
         hessian[-1, -1] -= by_log_chance.sum() * ceiling * (1 - ceiling)
-        return Derivatives(value, gradient, hessian, bound=gram(slopes, weight * np.exp(odds)) + of_prior)
+        return Expansion(value, gradient, hessian, bound=gram(slopes, weight * np.exp(odds)) + of_prior)
 
     found = _with_rising_slope(loss, np.append(np.zeros(len(center)), np.log(n_true / n_false)))
     ceiling = 1.0
@@ -222,12 +222,12 @@ def _logistic(features: Floats, truth: Array, weight: Floats, *, has_ceiling: bo
     return np.append(weights, found[-1] - weights @ center), ceiling
 
 
-def _with_rising_slope(loss: Callable[[Floats], Derivatives], start: Floats) -> Floats:
+def _with_rising_slope(loss: Callable[[Floats], Expansion], start: Floats) -> Floats:
     """Minimise the loss. If the first weight comes out negative, hold it at 0."""
 
-    def loss_of_rest(rest: Floats) -> Derivatives:
+    def loss_of_rest(rest: Floats) -> Expansion:
         value, gradient, hessian, bound = loss(np.append(0, rest))
-        return Derivatives(value, gradient[1:], hessian[1:, 1:], None if bound is None else bound[1:, 1:])
+        return Expansion(value, gradient[1:], hessian[1:, 1:], None if bound is None else bound[1:, 1:])
 
     remedy = "Give the calibration more rows."
     found = newton(loss, start, remedy=remedy).theta

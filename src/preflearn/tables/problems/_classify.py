@@ -12,7 +12,7 @@ from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.io import Table, as_written
 from preflearn.tables._chances import label_answers
 from preflearn.tables._examples import Examples
-from preflearn.tables._feature_problem import Results
+from preflearn.tables._feature_problem import Predictions, is_gp
 from preflearn.tables._measures import Mean, Measures, Metrics, confusion_of
 from preflearn.tables._recipe import KINDS
 from preflearn.tables._requests import Measuring, Predicting
@@ -57,16 +57,16 @@ class Classify(LabelProblem):
     def searched_metric(self) -> None:
         """The estimator's own score takes several labels a row too."""
 
-    def results(self, estimator: Any, X: Matrix, table: Table, request: Predicting) -> Results:
+    def results(self, estimator: Any, X: Matrix, table: Table, request: Predicting) -> Predictions:
         scores = _scores(estimator, X)
         labels = as_written(estimator.classes_)
         if request.top is not None:
-            return best_labels(scores, labels, request.top, "probability" if _is_gp(estimator) else "score")
+            return best_labels(scores, labels, request.top, "probability" if is_gp(estimator) else "score")
         best = np.argsort(-scores, kind="stable")[:, : getattr(estimator, "q_", 1)]
         columns: dict[str, Any] = {"prediction": ["|".join(labels[j] for j in row) for row in best]}
-        if _is_gp(estimator):
+        if is_gp(estimator):
             columns |= {f"p_{label}": scores[:, j] for j, label in enumerate(labels)}
-        return Results(columns)
+        return Predictions(columns)
 
     def measure(self, estimator: Any, X: Matrix, examples: Examples, request: Measuring) -> Measures:
         table = examples.table
@@ -109,7 +109,7 @@ class Classify(LabelProblem):
             of_column=of_column,
             clusters=examples.groups,
             answers=metrics.Answers.of_best(scores, true)
-            if _is_gp(estimator)
+            if is_gp(estimator)
             else label_answers(estimator, scores, true),
         )
         if len(sets[0]) > 1:
@@ -128,9 +128,5 @@ def _classes(labels: Any) -> Array:
     return numbers.to_numpy() if numbers.cast(pl.String).eq_missing(names).all() else np.array(labels)
 
 
-def _is_gp(estimator: Any) -> bool:
-    return hasattr(estimator, "log_evidence_")
-
-
 def _scores(estimator: Any, X: Matrix) -> Floats:
-    return estimator.predict_proba(X) if _is_gp(estimator) else estimators.label_scores(estimator, X)
+    return estimator.predict_proba(X) if is_gp(estimator) else estimators.label_scores(estimator, X)

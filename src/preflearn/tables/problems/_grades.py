@@ -14,7 +14,7 @@ from preflearn._utils.options import Value
 from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.io import Table, as_written, listed, without_missing
 from preflearn.tables._examples import Examples
-from preflearn.tables._feature_problem import Results
+from preflearn.tables._feature_problem import Predictions
 from preflearn.tables._measures import Mean, Measures, Metrics, best_of, confusion_of, on_rows
 from preflearn.tables._requests import Measuring
 from preflearn.tables.problems._rows import best_labels, per_target
@@ -40,7 +40,7 @@ def read_grade_columns(table: Table, names: list[str], order: Any) -> Array:
     return np.column_stack(columns) if len(names) > 1 else columns[0]
 
 
-def grade_results(estimator: Any, X: Matrix, top: int | None, targets: Sequence[str] | None) -> Results:
+def grade_results(estimator: Any, X: Matrix, top: int | None, targets: Sequence[str] | None) -> Predictions:
     grades = whole_if_possible(estimator.order_)
     predictions = whole_if_possible(estimator.predict(X))
     if estimator.target_shape_:
@@ -51,7 +51,7 @@ def grade_results(estimator: Any, X: Matrix, top: int | None, targets: Sequence[
     if top is not None:
         return best_labels(probabilities, grades.tolist(), top, "probability")._replace(labels=None)
     columns = {"prediction": predictions, "score": estimator.predict_score(X)}
-    return Results(columns | {f"p_{grade}": column for grade, column in zip(grades, probabilities.T, strict=True)})
+    return Predictions(columns | {f"p_{grade}": column for grade, column in zip(grades, probabilities.T, strict=True)})
 
 
 def measure_grades(estimator: Any, X: Matrix, examples: Examples, request: Measuring) -> Measures:

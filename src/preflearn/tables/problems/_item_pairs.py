@@ -15,7 +15,7 @@ from preflearn.io import FileError, Table, item_id_column, item_ids, item_pairs,
 from preflearn.preprocessing import TableEncoder
 from preflearn.tables._chances import require_chances
 from preflearn.tables._examples import Examples
-from preflearn.tables._feature_problem import FeatureProblem, Results, ranked_results
+from preflearn.tables._feature_problem import FeatureProblem, Predictions, is_gp, ranked_results
 from preflearn.tables._features import Features
 from preflearn.tables._held_out import Folds, Repeat, linked_by_texts, splits_by_item
 from preflearn.tables._measures import Mean, Measures, Metrics
@@ -131,10 +131,10 @@ class ItemPairs(FeatureProblem):
         group = self.find(table, "group")
         return None if group is None else table.names(group)
 
-    def results(self, estimator: Any, X: Matrix, table: Table, request: Predicting) -> Results:
+    def results(self, estimator: Any, X: Matrix, table: Table, request: Predicting) -> Predictions:
         lists = self.lists(table)
         groups = None if lists is None else lists.to_numpy()
-        if not hasattr(estimator, "log_evidence_"):
+        if not is_gp(estimator):
             return ranked_results(estimator.predict(X), groups, request.top)
         scores, deviations = estimator.predict(X, return_std=True)
         found = ranked_results(scores, groups, request.top)
@@ -143,7 +143,7 @@ class ItemPairs(FeatureProblem):
         return found
 
     def chance_columns(
-        self, estimator: Any, X: Matrix, table: Table, found: Results, request: Predicting
+        self, estimator: Any, X: Matrix, table: Table, found: Predictions, request: Predicting
     ) -> dict[str, Any]:
         """An item's chance is that of beating the middle one."""
         require_chances(estimator)

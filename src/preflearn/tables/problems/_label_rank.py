@@ -13,7 +13,7 @@ from preflearn._utils.types import Floats, Ints, Matrix
 from preflearn.io import Table, rank_columns, written_orderings
 from preflearn.tables._chances import label_answers
 from preflearn.tables._examples import Examples
-from preflearn.tables._feature_problem import Results
+from preflearn.tables._feature_problem import Predictions, is_gp
 from preflearn.tables._measures import Mean, Measures, Metrics, best_of
 from preflearn.tables._recipe import KINDS
 from preflearn.tables._requests import Measuring, Predicting
@@ -84,10 +84,10 @@ class LabelRank(LabelProblem):
         words = cells.str.extract_all(r"[^>=|]+|>").alias("word").to_frame().with_row_index()
         return words.explode("word").unique("word", keep="first")["index"].to_numpy()
 
-    def results(self, estimator: Any, X: Matrix, table: Table, request: Predicting) -> Results:
+    def results(self, estimator: Any, X: Matrix, table: Table, request: Predicting) -> Predictions:
         scores = estimator.decision_function(X)
         labels = self.label_names(scores.shape[1])
-        deviations = estimator.decision_function(X, return_std=True)[1] if hasattr(estimator, "log_evidence_") else None
+        deviations = estimator.decision_function(X, return_std=True)[1] if is_gp(estimator) else None
         if request.top is not None:
             best = best_labels(scores, labels, request.top)
             if deviations is not None:
@@ -97,7 +97,7 @@ class LabelRank(LabelProblem):
         if deviations is not None:
             for j, label in enumerate(labels):
                 columns |= {f"score_{label}": scores[:, j], f"deviation_{label}": deviations[:, j]}
-        return Results(columns)
+        return Predictions(columns)
 
     def measure(self, estimator: Any, X: Matrix, examples: Examples, request: Measuring) -> Measures:
         scores = estimator.decision_function(X)

@@ -17,8 +17,10 @@ from preflearn.io import MAX_LABELS, FileError, Table, likely_mark, split_cells,
 from preflearn.tables._measures import Measures
 from preflearn.tables._requests import Measuring
 from preflearn.tables._trained import Trained
-from preflearn.tables.problems._errors import errors_by_category
 from preflearn.tables.problems._rows import RowProblem
+
+_SHOWN = 10
+_EXCERPT = 160
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -136,3 +138,26 @@ def _natural_key(name: str) -> list[object]:
 def _is_prose(table: Table, name: str) -> bool:
     column = table.sources[0].column(name).head(20)
     return column.dtype == pl.String and column.str.count_matches(" ").sum() >= 2 * len(column)
+
+
+def errors_by_category(
+    true: list[str], predicted: list[str], sureness: Floats, rows: pl.DataFrame
+) -> dict[str, pl.DataFrame]:
+    """Return tables by their titles. `rows` holds what lets a reader find or recognise each row."""
+    answers = pl.DataFrame({"true": true, "predicted": predicted})
+    is_right = pl.col("true") == pl.col("predicted")
+    of_true = answers.group_by(category="true").agg(rows=pl.len(), errors=(~is_right).sum(), recall=is_right.mean())
+    of_predicted = answers.group_by(category="predicted").agg(precision=is_right.mean())
+    categories = of_true.join(of_predicted, "category", "left").sort("errors", "category", descending=[True, False])
+    pairs = answers.filter(~is_right).group_by("true", "predicted").len("rows")
+    pairs = pairs.sort("rows", "true", "predicted", descending=[True, False, False]).head(_SHOWN)
+    wrong = np.flatnonzero(answers.select(~is_right).to_series())
+    surest = wrong[np.argsort(-sureness[wrong], kind="stable")[:_SHOWN]]
+    shown = rows[surest].with_columns(pl.col(pl.String).str.slice(0, _EXCERPT))
+    shown = shown.rename({name: f"input_{name}" for name in answers.columns}, strict=False)
+    tables = {
+        "Errors by category": categories,
+        "The most confused pairs": pairs,
+        "The surest mistakes": answers[surest].hstack(shown),
+    }
+    return {title: table for title, table in tables.items() if len(table)}

@@ -13,7 +13,7 @@ from preflearn._utils.types import Floats, Ints, Matrix
 from preflearn.io import Table
 from preflearn.tables._chances import label_answers
 from preflearn.tables._examples import Examples
-from preflearn.tables._feature_problem import Results
+from preflearn.tables._feature_problem import Predictions
 from preflearn.tables._measures import Mean, Measures, Metrics, best_of, on_rows
 from preflearn.tables._requests import Measuring, Predicting
 from preflearn.tables.problems._labels import LabelProblem, joined, label_counts, label_lists, label_table, widened
@@ -62,12 +62,14 @@ class Layered(LabelProblem):
     def searched_metric(self) -> Any:
         return _primary_accuracy
 
-    def results(self, estimator: Any, X: Matrix, table: Table, request: Predicting) -> Results:
+    def results(self, estimator: Any, X: Matrix, table: Table, request: Predicting) -> Predictions:
         scores = estimator.decision_function(X)
         layers = estimator.predict(X)
         labels = self.label_names(scores.shape[1])
         if request.top is None:
-            return Results({_LAYERS[layer]: joined(layers == layer, labels, scores) for layer in (PRIMARY, SECONDARY)})
+            return Predictions(
+                {_LAYERS[layer]: joined(layers == layer, labels, scores) for layer in (PRIMARY, SECONDARY)}
+            )
         best = best_labels(scores, labels, request.top)
         best.columns["layer"] = np.array(_LAYERS)[layers[best.rows, best.labels]]
         return best

@@ -12,7 +12,7 @@ from preflearn._utils.types import Floats, Matrix
 from preflearn.io import Table
 from preflearn.tables._chances import label_answers
 from preflearn.tables._examples import Examples
-from preflearn.tables._feature_problem import Results
+from preflearn.tables._feature_problem import Predictions
 from preflearn.tables._measures import Mean, Measures, Metrics, best_of
 from preflearn.tables._requests import Measuring, Predicting
 from preflearn.tables.problems._label_metrics import f1_metrics, label_ranking_metrics
@@ -63,12 +63,12 @@ class MultiLabel(LabelProblem):
     def searched_metric(self) -> None:
         """The estimator's own score takes unknown labels too."""
 
-    def results(self, estimator: Any, X: Matrix, table: Table, request: Predicting) -> Results:
+    def results(self, estimator: Any, X: Matrix, table: Table, request: Predicting) -> Predictions:
         scores = estimators.label_scores(estimator, X)
         labels = self.label_names(scores.shape[1])
         if request.top is not None:
             return best_labels(scores, labels, request.top)
-        return Results({"prediction": joined(scores > 0, labels, scores)})
+        return Predictions({"prediction": joined(scores > 0, labels, scores)})
 
     def measure(self, estimator: Any, X: Matrix, examples: Examples, request: Measuring) -> Measures:
         is_by_cell = request.full_metric in ("micro_f1", "macro_f1")

@@ -12,6 +12,7 @@ from preflearn._utils.types import Ints
 from preflearn.choice import OrderedLogit
 from preflearn.io import FileError, Table, listed
 from preflearn.tables._examples import Examples
+from preflearn.tables._experiment import canonical_order
 from preflearn.tables._features import Features
 from preflearn.tables._held_out import find_repeats, hold_out
 from preflearn.tables._measures import Measures
@@ -19,7 +20,6 @@ from preflearn.tables._problem import beside, row_numbers
 from preflearn.tables._recipe import Recipe
 from preflearn.tables._requests import Measuring, Predicting
 from preflearn.tables._trained import Trained
-from preflearn.tables._trial import canonical_order
 from preflearn.tables.problems._effects import (
     EffectsProblem,
     describe_fit,

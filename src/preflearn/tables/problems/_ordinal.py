@@ -9,7 +9,7 @@ from preflearn._utils.types import Array, Matrix
 from preflearn.io import Table
 from preflearn.tables._chances import chance_columns
 from preflearn.tables._examples import Examples
-from preflearn.tables._feature_problem import Results
+from preflearn.tables._feature_problem import Predictions
 from preflearn.tables._measures import Measures
 from preflearn.tables._requests import Measuring, Predicting
 from preflearn.tables.problems._grades import (
@@ -52,11 +52,11 @@ class Ordinal(RowProblem):
     def estimator(self, kind: str | None) -> Any:
         return estimators.OrdinalRegressor()
 
-    def results(self, estimator: Any, X: Matrix, table: Table, request: Predicting) -> Results:
+    def results(self, estimator: Any, X: Matrix, table: Table, request: Predicting) -> Predictions:
         return grade_results(estimator, X, request.top, self.score_names())
 
     def chance_columns(
-        self, estimator: Any, X: Matrix, table: Table, found: Results, request: Predicting
+        self, estimator: Any, X: Matrix, table: Table, found: Predictions, request: Predicting
     ) -> dict[str, Any]:
         if estimator.target_shape_:
             raise InputError("`probabilities` and `accept` need a model with one target. Leave them out.")

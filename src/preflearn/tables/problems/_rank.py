@@ -17,7 +17,7 @@ from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.io import FileError, Table, listed
 from preflearn.tables._chances import acceptance_notes, chance_columns, require_chances
 from preflearn.tables._examples import Examples
-from preflearn.tables._feature_problem import FeatureProblem, Results, describe_estimator, ranked_results
+from preflearn.tables._feature_problem import FeatureProblem, Predictions, describe_estimator, ranked_results
 from preflearn.tables._features import Features
 from preflearn.tables._problem import Arguments
 from preflearn.tables._recipe import Recipe
@@ -184,13 +184,13 @@ class Rank(FeatureProblem):
         committee = self.committee_of(clone(expert.estimator))
         return model_selection.fit_and_test(committee, sample, splits, search=None)
 
-    def results(self, estimator: Any, X: Matrix, table: Table, request: Predicting) -> Results:
+    def results(self, estimator: Any, X: Matrix, table: Table, request: Predicting) -> Predictions:
         lists = self.lists(table)
         groups = None if lists is None else _numbered(lists)
         return ranked_results(_scores(estimator, X, groups), groups, request.top)
 
     def chance_columns(
-        self, estimator: Any, X: Matrix, table: Table, found: Results, request: Predicting
+        self, estimator: Any, X: Matrix, table: Table, found: Predictions, request: Predicting
     ) -> dict[str, Any]:
         require_chances(estimator)
         groups = self._groups(table)

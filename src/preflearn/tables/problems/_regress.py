@@ -10,7 +10,7 @@ from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.types import Floats, Matrix
 from preflearn.io import Table
 from preflearn.tables._examples import Examples
-from preflearn.tables._feature_problem import Results
+from preflearn.tables._feature_problem import Predictions
 from preflearn.tables._measures import Mean, Measures, Metrics, best_of, on_rows
 from preflearn.tables._requests import Measuring, Predicting
 from preflearn.tables.problems._rows import RowProblem, per_target
@@ -43,7 +43,7 @@ class Regress(RowProblem):
     def estimator(self, kind: str | None) -> Any:
         return estimators.PreferenceRegressor()
 
-    def results(self, estimator: Any, X: Matrix, table: Table, request: Predicting) -> Results:
+    def results(self, estimator: Any, X: Matrix, table: Table, request: Predicting) -> Predictions:
         return per_target(self.score_names(), estimator.predict(X))
 
     def measure(self, estimator: Any, X: Matrix, examples: Examples, request: Measuring) -> Measures:

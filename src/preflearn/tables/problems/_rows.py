@@ -15,7 +15,7 @@ from preflearn._utils.types import Floats, Matrix
 from preflearn.io import FileError, Table, as_written, listed
 from preflearn.tables._chances import acceptance_notes, chance_columns, judges_each_label, require_chances
 from preflearn.tables._examples import Examples
-from preflearn.tables._feature_problem import FeatureProblem, Results
+from preflearn.tables._feature_problem import FeatureProblem, Predictions
 from preflearn.tables._features import Features
 from preflearn.tables._requests import Measuring, Predicting
 from preflearn.tables._trained import Trained
@@ -101,7 +101,7 @@ class RowProblem(FeatureProblem):
         return super().notes(trained) + acceptance_notes(trained.estimator, what)
 
     def chance_columns(
-        self, estimator: Any, X: Matrix, table: Table, found: Results, request: Predicting
+        self, estimator: Any, X: Matrix, table: Table, found: Predictions, request: Predicting
     ) -> dict[str, Any]:
         require_chances(estimator)
         if not hasattr(estimator, "predict_proba"):
@@ -129,17 +129,17 @@ def target_columns(table: Table, given: str | Sequence[str] | None) -> list[str]
     return table.expand(names) if isinstance(names, str) else [table.require(name) for name in names]
 
 
-def best_labels(scores: Floats, labels: Sequence[Any], top: int, name: str = "score") -> Results:
+def best_labels(scores: Floats, labels: Sequence[Any], top: int, name: str = "score") -> Predictions:
     """List each row's best labels, a line each."""
     best = np.argsort(-scores, axis=1, kind="stable")[:, :top]
     rows = np.arange(len(best)).repeat(best.shape[1])
     label = best.ravel()
     ranks = np.tile(np.arange(1, best.shape[1] + 1), len(best))
-    return Results({"label": pl.Series(list(labels))[label], name: scores[rows, label], "rank": ranks}, rows, label)
+    return Predictions({"label": pl.Series(list(labels))[label], name: scores[rows, label], "rank": ranks}, rows, label)
 
 
-def per_target(names: Sequence[str] | None, predictions: Any) -> Results:
+def per_target(names: Sequence[str] | None, predictions: Any) -> Predictions:
     if predictions.ndim == 1:
-        return Results({"prediction": predictions})
+        return Predictions({"prediction": predictions})
     columns = zip(names or range(predictions.shape[1]), predictions.T, strict=True)
-    return Results({f"prediction_{name}": column for name, column in columns})
+    return Predictions({f"prediction_{name}": column for name, column in columns})

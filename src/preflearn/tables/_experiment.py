@@ -30,7 +30,7 @@ class FoldFit(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Trial:
+class Experiment:
     examples: Examples
     order: Ints
     """Each of the sample's targets, by its number among the examples."""
@@ -63,10 +63,14 @@ class Trial:
         rows = fit.held_out[np.argsort(self.order[fit.held_out])]
         X = self.sample.X[rows] if self.examples.items is None else self.sample.X
         X = X if fit.features is None else X[:, fit.features]
-        found = self.measure(fit.estimator, X, self.examples.take(self.order[rows]))
-        if self.folds.clusters is not None and found.n_units == len(rows):
+        part = self.examples.take(self.order[rows])
+        found = self.measure(fit.estimator, X, part)
+        if self.folds.clusters is None:
+            return found
+        if found.n_units == len(rows):
             return replace(found, clusters=self.folds.clusters[rows])
-        return found
+        lists = Groups.of(part.groups, len(rows))
+        return replace(found, clusters=self.folds.clusters[rows[np.unique(lists.codes, return_index=True)[1]]])
 
     def verdict(
         self, fits: Sequence[FoldFit], optimism: float, rivals: dict[str, list[FoldFit]], column: str | None = None
