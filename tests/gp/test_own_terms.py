@@ -213,7 +213,7 @@ def test_a_trained_model_knows_its_items_and_states_an_honest_score(cli, utility
     said = cli(f"train pairs votes.csv --items items.csv -o m.plm {flags}").err
     scores = cli("predict m.plm items.csv").column("score")
     assert tau(scores, utility) > 0.8
-    stated = float(said.partition("comparisons: accuracy ")[2][:5])
+    stated = float(said.partition("comparisons, of known items: accuracy ")[2][:5])
     found = cli("evaluate m.plm later.csv --items items.csv").column("value")[0]
     assert (stated, found > 0.78) == (pytest.approx(found, abs=0.04), True)
     assert "A new item has no such term" in said

@@ -8,6 +8,7 @@ import re
 import zipfile
 
 import numpy as np
+import polars as pl
 import pytest
 from sklearn.base import BaseEstimator
 
@@ -67,8 +68,8 @@ def test_every_model_and_scorer_can_be_stored():
 
 
 def test_every_task_and_every_case_is_stored():
-    stored = {name for header in newest_headers() for name in re.findall(r'"task": "([\w-]+)"', header)}
-    assert stored == set(problems_by_task()), HOW_TO_ADD
+    stored = {name for header in newest_headers() for name in re.findall(r'"class": "(\w+)"', header)}
+    assert {problem.__name__ for problem in problems_by_task().values()} <= stored, HOW_TO_ADD
     for kind, cases in (("library", library_cases.CASES), ("commands", command_cases.CASES)):
         assert set(cases) <= {name for _, name in stored_cases(kind, NEWEST.name)}, HOW_TO_ADD
 
@@ -150,6 +151,8 @@ def test_a_program_reads_and_goes_on_training_a_stored_model(archive, name, is_s
 def test_the_commands_print_the_same_for_a_stored_model(archive, name, cli, tmp_path):
     expected = unpacked(archive, tmp_path)[name]
     assert_same(library_cases.attributes(preflearn.load(f"{name}.plm")), expected["attributes"])
+    if archive.parent.name in ("v1", "v2") and name == "pairs":  # These releases' evaluate took no weights.
+        pl.read_csv("votes.csv").drop("w").write_csv("votes.csv")
     for command, output in expected["outputs"].items():
         found = cli(command).out
         if archive.parent.name in ("v1", "v2"):

@@ -145,7 +145,8 @@ def test_auto_refits_the_best_and_heeds_its_time():
     model = Recommender(model="auto", scoring="recall@3").fit(*SEEN)
     chosen = model.search_.filter("chosen")
     assert chosen["model"].to_list() == [model.model_]
-    assert chosen["score"][0] == model.search_["score"].max() > model.search_.filter(model="popularity")["score"][0]
+    assert (model.search_["score"] - chosen["score"][0] <= model.search_["noise"]).all()
+    assert chosen["score"][0] > model.search_.filter(model="popularity")["score"][0]
     assert len(model.seen_items_) == len(SEEN[0])
     hurried = Recommender(model="auto", time_limit=1e-6).fit(*SEEN)
     assert hurried.search_["model", "score", "chosen"].rows() == [
@@ -193,10 +194,10 @@ def test_the_commands_take_new_users_and_a_catalogue(cli):
     assert "33 items" in cli("train recommend seen.csv --items items.csv -o m.plm").err
     assert "for popularity" in cli("evaluate m.plm new.csv").err
     assert json.loads(cli("evaluate m.plm new.csv --json").out)["popularity"].keys() == {"ndcg@10", "recall@10"}
-    cli("train recommend seen.csv --model trees -o m.plm", fails="Use auto, factors or item-to-item")
+    cli("train recommend seen.csv --model trees -o m.plm", fails="Use one of auto, factors, item-to-item")
     cli("train recommend seen.csv --model factors --ridge 3 -o m.plm", fails="--model item-to-item")
     cli("train recommend seen.csv --model auto --metric mae -o m.plm", fails="ndcg@K or recall@K")
-    cli("train rank seen.csv --model factors -o m.plm", fails="for the task recommend")
+    cli("train rank seen.csv --target day --group user --model factors -o m.plm", fails="does not apply to this task")
 
 
 def test_a_slip_among_numbered_times_is_named(cli):

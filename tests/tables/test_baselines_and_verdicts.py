@@ -16,8 +16,8 @@ from statsmodels.stats.multitest import multipletests
 import preflearn
 from preflearn import tables
 from preflearn._utils.errors import InputError
+from preflearn.model_selection import holm
 from preflearn.tables import Features, Hyperparameters, TableModel
-from preflearn.tables._verdict import holm
 
 NO_BETTER = "On held-out rows the model is not shown to beat"
 

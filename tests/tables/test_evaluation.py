@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from sklearn import metrics as peer
+from statsmodels.stats.proportion import proportion_confint
 
 from preflearn import load, metrics
 from preflearn.model_selection import bootstrap_interval
@@ -60,7 +61,7 @@ def test_groups_are_resampled_whole_and_one_list_by_row(cli, rng):
     pl.DataFrame({"x": x, "query": query, "grade": (x * np.where(query % 5, 1, -1) > 0) * 1}).write_csv("rows.csv")
     cli("train rank rows.csv -C 1 -o m.plm")
     found = intervals()["pairwise_accuracy"]
-    assert found["value"] - found["lower"] == pytest.approx(2 * np.sqrt(0.8 * 0.2 / 49), rel=0.1)
+    assert found["lower"] == pytest.approx(proportion_confint(40, 50, method="wilson")[0], abs=0.01)
     cli("train rank rows.csv --single-group --ignore query -C 1 -o m.plm")
     assert intervals()["ndcg@10"]["lower"] is None
     assert 0.02 < 0.8 - intervals()["pairwise_accuracy"]["lower"] < 0.05

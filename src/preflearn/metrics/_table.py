@@ -10,7 +10,7 @@ from sklearn.metrics import f1_score, r2_score, root_mean_squared_error
 
 from preflearn._utils.checks import as_weights
 from preflearn.metrics import _grades, _layers, _pairwise, _rankings, _retrieval
-from preflearn.targets import is_missing_value
+from preflearn.targets import check_partial_label_sets, is_missing_value
 
 
 class NamedMetric(NamedTuple):
@@ -31,6 +31,14 @@ def _accuracy(y_true: Any, y_pred: Any, sample_weight: Any = None) -> float:
     is_known = ~np.vectorize(is_missing_value, otypes=[bool])(true) if true.dtype == object else true == true
     weight = as_weights(sample_weight, "sample_weight", len(true))[:, None] * is_known
     return float(np.average(true == np.reshape(y_pred, true.shape), weights=weight))
+
+
+def _f1(y_true: Any, y_pred: Any, sample_weight: Any = None, *, average: str) -> float:
+    """Unlike scikit-learn's, this takes labels that are unknown, which count for neither side."""
+    if np.ndim(y_pred) == 2:
+        y_true, unknown = (table.toarray() for table in check_partial_label_sets(y_true, "y"))
+        y_pred = y_pred * (1 - unknown)
+    return float(f1_score(y_true, y_pred, average=average, sample_weight=sample_weight, zero_division=0))
 
 
 _LISTS = "InstanceRanker Committee"
@@ -123,13 +131,13 @@ METRICS = {
     "micro_f1": NamedMetric(
         "micro F1",
         "The balance of labels found and labels wrongly given, over all labels. 1 is perfect.",
-        partial(f1_score, average="micro", zero_division=0),
+        partial(_f1, average="micro"),
         _CLASSES,
     ),
     "macro_f1": NamedMetric(
         "macro F1",
         "The balance of labels found and labels wrongly given, where rare labels count as much as common ones.",
-        partial(f1_score, average="macro", zero_division=0),
+        partial(_f1, average="macro"),
         _CLASSES,
     ),
     "layered_f1": NamedMetric(

@@ -18,6 +18,7 @@ from preflearn._utils.types import MatrixLike
 from preflearn.estimators import HOW_TO_PASS_IDS, Committee, split_ids
 from preflearn.metrics import METRICS, full_name
 from preflearn.model_selection._pipelines import last_step
+from preflearn.targets import read_grades
 
 Scoring = str | Callable[..., float] | None
 
@@ -74,10 +75,14 @@ class NamedScorer:
         groups = split_ids(getattr(model, "group_column", None), X, groups)[1]
         if groups is None and getattr(model, "is_grouped_", isinstance(model, Committee)):
             raise InputError(f"This model was fitted with group ids, but the scorer got none. {HOW_TO_PASS_IDS}")
+        if getattr(model, "q_", 1) > 1:  # Its own score is the accuracy of sets.
+            return estimator.score(X, y, sample_weight=sample_weight)
         predicted = estimator.predict(X, groups=groups) if isinstance(model, Committee) else estimator.predict(X)
         order = getattr(model, "order_", None)
         has_steps = order is not None and (model.order is not None or order.dtype.kind not in "iuf")
-        given = {"groups": groups, "k": self.k, "sample_weight": sample_weight, "order": order if has_steps else None}
+        if has_steps:
+            y, predicted = (read_grades(grades, order)[0] for grades in (y, predicted))
+        given = {"groups": groups, "k": self.k, "sample_weight": sample_weight}
         function = _function_of(self.name)
         try:
             return _METRICS[self.name].sign * float(function(y, predicted, **_accepted(function, given)))
@@ -93,8 +98,8 @@ class NamedScorer:
         if ours and self.name not in fitting:
             remedy = f"Use one of {', '.join(fitting)}." if fitting else "Leave the metric out."
             raise InputError(f"The metric {self.name} does not apply to {ours[0]}. {remedy}")
-        if getattr(model, "q_", 1) > 1:
-            raise InputError(f"The metric {self.name} takes one class per row. Leave the metric out.")
+        if getattr(model, "q_", 1) > 1 and self.name != "accuracy":
+            raise InputError(f"The metric {self.name} takes one class per row. Use accuracy.")
 
     def get_metadata_routing(self) -> MetadataRequest:
         request = MetadataRequest(owner=repr(self))
