@@ -1,6 +1,7 @@
 import csv
 import io
 import os
+import re
 import warnings
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +14,8 @@ from preflearn._utils.errors import InputError
 from preflearn.cli._app import run
 from preflearn.text import TextEmbedder
 
-pytest.register_assert_rewrite("naive")
+pytest.register_assert_rewrite("naive", "advice")
+READ_AS = re.compile(r"^Read the \w+ as.*\n(?:  .*\n)*", re.MULTILINE)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -40,6 +42,8 @@ class Outcome(NamedTuple):
     status: int
     out: str
     err: str
+    read_as: str
+    """The lines of standard error that show how the table was read. `err` has the others."""
 
     @property
     def rows(self):
@@ -55,7 +59,9 @@ def cli(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
 
     def call(command, *paths, fails=None):
-        outcome = Outcome(run([*command.split(), *map(str, paths)]), *capsys.readouterr())
+        status = run([*command.split(), *map(str, paths)])
+        out, err = capsys.readouterr()
+        outcome = Outcome(status, out, READ_AS.sub("", err), "".join(READ_AS.findall(err)))
         assert outcome.status == (0 if fails is None else 2), outcome.err
         if fails is not None:
             errors = [line for line in outcome.err.splitlines() if not line.startswith("warning:")]
@@ -64,6 +70,15 @@ def cli(tmp_path, monkeypatch, capsys):
         return outcome
 
     return call
+
+
+@pytest.fixture
+def user(tmp_path, monkeypatch, capsys):
+    """Like `cli`, for commands with quotes, and for following advice."""
+    from advice import User
+
+    monkeypatch.chdir(tmp_path)
+    return User(capsys)
 
 
 @pytest.fixture(scope="session")

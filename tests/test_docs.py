@@ -39,11 +39,13 @@ def printed_by(line):
     return re.sub(r"\x1b\[[\d;]*m", "", screen.getvalue().replace(f"{Path.cwd()}/", ""))
 
 
-def transcript(line, dots):
-    """A line of dots under `train` stands for the table of what it tried."""
+def transcript(line, shown):
+    """Dots stand for the table of what `train` tried. How a table was read is left out, unless the page shows it."""
     printed = printed_by(line)
-    if dots:
-        printed = re.sub(r"^Held-out .*?(?=^Trained for)", dots, printed, flags=re.DOTALL | re.MULTILINE)
+    if not re.search("^Read the ", shown, re.MULTILINE):
+        printed = re.sub(r"^Read the \w+ as.*\n(?:  .*\n)*", "", printed, flags=re.MULTILINE)
+    if "...\n" in shown.splitlines(keepends=True):
+        printed = re.sub(r"^Held-out .*?(?=^Trained for)", "...\n", printed, flags=re.DOTALL | re.MULTILINE)
     return f"{line}\n{printed}"
 
 
@@ -64,7 +66,9 @@ def with_real_output(page):
             return example[0]
         if kind is None:
             return f"<!-- {name} -->\n{first_rows(name)}"
-        output = "".join(transcript(*command) for command in re.findall(r"^(\$ .*)\n(\.\.\.\n)?", code, re.MULTILINE))
+        output = "".join(
+            transcript(*command) for command in re.findall(r"^(\$ .*)\n((?:(?!\$ ).*\n)*)", code, re.MULTILINE)
+        )
         return "```console\n" + re.sub(r" +\n", "\n", output) + "```\n"
 
     with tempfile.TemporaryDirectory() as folder, chdir(folder):

@@ -39,7 +39,7 @@ def test_every_layout_of_games_gives_the_same_table(cli, content):
             "model_a,model_b,winner\nA,B,model_a\nA,B,tie\nA,B,model_c\n",
             "line 4: 'model_c' in 'winner' is no known winner",
         ),
-        ("model_a,model_b,winner\nA,B,model_a\nA,B,\n", "line 3"),
+        ("model_a,model_b,winner\nA,B,\nA,B,\n", "no column says who won"),
         ("model_a,model_b,winner\nA,B,1\nA,B,0\n", "could mean either side"),
         ("left,right\nA,B\n", "no column says who won"),
         ("x,y,z\nA,B,A\n", "--first and --second"),

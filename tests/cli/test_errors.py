@@ -19,7 +19,8 @@ def test_an_option_of_one_value_cannot_be_repeated(cli, name):
 def test_other_spellings_count_as_repeats_but_lists_and_switches_do_not(cli):
     Path("rows.csv").write_text("x,y,z,label\n0,0,0,a\n1,1,1,b\n")
     cli("train classify rows.csv -o a.plm --output b.plm", fails="--output takes one value")
-    assert ", 1 feature," in cli("train classify rows.csv --ignore x --ignore y --no-scale --no-scale -o m.plm").err
+    trained = cli("train classify rows.csv --ignore x --ignore y --no-scale --no-scale -o m.plm")
+    assert "'x', 'y' (ignored)" in trained.read_as
 
 
 def test_rows_that_scikit_learn_refuses_are_the_users_to_mend(cli):

@@ -39,6 +39,8 @@ def aggregate(cli, capsys, text, flags=""):
         (ballots("First,Second,Last", "{0},{1},{2}") + "Yew,Overvote,UNDERVOTE\n", None),
         (ballots("Ash,Bay,Yew,District", "{Ash},{Bay},{Yew},{w}"), "'District'"),
         (ballots("Respondent ID,Ash,Bay,Yew", "10{n},{Ash},{Bay},{Yew}") + "9,2,undervote,1\n", ""),
+        (ballots("Ash,Bay,Yew,Remark", "{Ash},{Bay},{Yew},fine"), "'Remark' (no part"),
+        (ballots("Ash,Bay,Yew,Table", "{Ash},{Bay},{Yew},1{w}"), "'Table' (no part"),
         (ballots("Ash,Bay,Yew", "{ash},{bay},{yew}"), ""),
         (ballots("1st,2nd,3rd", "{0},{1},{2}") + "Yew,Yew,Ash\nYew,Ash,Yew\n", "2 of 8 rankings list a name twice"),
         (ballots("ID,Start time,Name,Order them", "{n},1/2/24 9:0{n},P{n},{0};{1};{2};"), "'Name'"),
@@ -47,7 +49,7 @@ def aggregate(cli, capsys, text, flags=""):
         (ballots("voter,order", "{n},{0}|{1}|{2}"), ""),
         (ballots("", '{{"order": ["{0}", "{1}", "{2}"]}}'), ""),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_what_is_plain_is_read(cli, capsys, text, warning):
     _, items, err = aggregate(cli, capsys, text, "--layout orderings" if warning is None else "")
@@ -63,8 +65,6 @@ GRIDS = ",".join(f"{question} [{item}]" for question in ("Best", "Best value") f
     "text",
     [
         ballots("Ash,Bay,Yew", "{Ash},{Bay},{Yew}") + "Don't know,Don't know,1\n" * 9,
-        ballots("Ash,Bay,Yew,Remark", "{Ash},{Bay},{Yew},fine"),
-        ballots("Ash,Bay,Yew,Table", "{Ash},{Bay},{Yew},1{w}"),
         ballots("1st,2nd,3rd", "{0},{1},{2}") + "Yew,No preference,\n",
         ballots("Mayor Rank 1,Mayor Rank 2,Mayor Rank 3,Clerk Rank 1,Clerk Rank 2", "{0},{1},{2},{2},{1}"),
         ballots(GRIDS, "{Ash},{Bay},{Yew},{Yew},{Bay},{Ash}"),
@@ -74,7 +74,7 @@ GRIDS = ",".join(f"{question} [{item}]" for question in ("Best", "Best value") f
         ballots("", "{0}>{1}>{2}"),
         ballots("Ticket,Gold,Silver,Bronze", "t{n},{0},{1},{2}"),
     ],
-    ids=range(11),
+    ids=range(9),
 )
 def test_following_the_advice_gives_the_right_result(cli, capsys, text):
     flags = ""

@@ -124,8 +124,8 @@ def test_the_answer_is_the_same_in_every_layout():
 def test_texts_under_other_names(cli):
     write("f.csv", "answer_a,answer_b,verdict\n" + "kind,rude,a\nrude,kind,b\n" * 3)
     command = "train pairs f.csv -C 1 -o m.plm --first answer_a --second answer_b"
-    cli(command, fails="--text A")
-    cli(f"{command} --text answer_a", fails="--target in train")
+    cli(command, fails="the first with --text")
+    cli(f"{command} --text answer_a", fails="pass --target verdict")
     cli(f"{command} --text answer_a --target verdict")
     assert np.sign(cli("predict m.plm f.csv").column("score_answer_a")[:2]).tolist() == [1, -1]
 

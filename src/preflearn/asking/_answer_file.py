@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from preflearn._utils.types import Floats
-from preflearn.io import FileError, Table, as_csv, name_key, read_comparisons, read_table, read_text, write_bytes
+from preflearn.io import Contest, FileError, Table, as_csv, name_key, read_table, read_text, write_bytes
 
 ANONYMOUS = "anonymous"
 WINNERS = {1.0: "left", 0.5: "tie", 0.0: "right"}
@@ -27,7 +27,7 @@ def read_answers(path: Path) -> tuple[Table, Floats, list[str]] | None:
             path, "an answers file has just the columns left, right and winner, and perhaps judge. Name another file."
         )
     judges = table.text("judge").to_list() if table.find("judge") else [None] * len(table)
-    outcomes = read_comparisons(table, "left", "right", "winner").outcome
+    outcomes = Contest.find(table, ("left", "right"), "winner", None).comparisons(table).outcome
     return table, outcomes, [judge_name(judge or "") or ANONYMOUS for judge in judges]
 
 

@@ -12,9 +12,9 @@ from preflearn._utils.items import with_ids
 from preflearn._utils.types import Floats, Ints
 from preflearn.asking._answer_sheet import Answer
 from preflearn.gp import GPObjectRanker, relative_deviations
-from preflearn.io import FileError, Table, item_id_column, item_ids
+from preflearn.io import FileError, Table, item_id_column, item_ids, read_as
 from preflearn.preprocessing import NoFeatureError
-from preflearn.tables import Features, encoder_for
+from preflearn.tables import Features, encoder_for, ignoring
 
 _RELEARN_EVERY = 10
 _SAMPLED_ITEMS = 300
@@ -33,11 +33,15 @@ class ItemUtility:
         self.items = items
         self.ids = item_ids(items, id_column)
         self.goal = goal
+        items = ignoring(items, features)
+        encoder = encoder_for(features, items, [id_column, picture_column])
         try:
             with warnings.catch_warnings(action="ignore"):  # Names and notes are for the person, not the model.
-                X = encoder_for(features, items, [id_column, picture_column]).fit_transform(items)
+                X = encoder.fit_transform(items)
         except NoFeatureError:
             X = np.zeros((len(items), 1))
+        roles = {"id": id_column, "image": picture_column}
+        self.read_as = read_as(items, roles, encoder.columns_by_kind(), {"only shown": items.columns}, noun="items")
         self._X = with_ids(X, np.arange(len(items)))
         self._learned: tuple[Sequence[Answer], Any] = ((), None)
 

@@ -70,7 +70,8 @@ def check_finite(last_step: Floats, spread: Floats, terms: Sequence[str]) -> Non
     if moves.max() > 0.05:
         raise InputError(
             f"{_named(terms, moves > moves.max() / 100)}: some answers follow from this without exception "
-            "(separation), so no finite coefficient is best. Leave it out, merge rare levels, or set `alpha` above 0."
+            "(separation), so no finite coefficient is best. Merge rare levels, or set `alpha` above 0. "
+            "If it marks options that were not on offer, drop those. If it restates the answer, leave it out."
         )
 
 

@@ -18,7 +18,10 @@ def aggregate(
     report: shared.Report = None,
     *,
     options: Annotated[shared.Given, Flags(tables.Aggregating)],
-    reading: Annotated[shared.Given, Flags(io.Reading, without=("labels", "dates", "index_base"))],
+    reading: Annotated[
+        shared.Given,
+        Flags(io.Reading, without=("labels", "dates", "index_base", "skip_incomplete", "first_wins", "second_wins")),
+    ],
 ) -> None:
     """It reads ballots, surveys and best-worst answers.
 

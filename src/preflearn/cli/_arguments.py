@@ -76,7 +76,8 @@ Valid = Annotated[
 ]
 Names = Annotated[Path | None, typer.Option(metavar="FILE", help="SVMlight features' names, a line each.")]
 ReadingFlags = Annotated[Given, Flags(io.Reading)]
-PlainReadingFlags = Annotated[Given, Flags(io.Reading, without=("labels", "joined_by", "index_base"))]
+NewRowReadingFlags = Annotated[Given, Flags(io.Reading, without=("skip_incomplete", "first_wins", "second_wins"))]
+PlainReadingFlags = Annotated[Given, Flags(io.Reading, without=("labels", "index_base", *io.OF_SOME_TASKS))]
 RoleFlags = Annotated[Given, Flags(Roles)]
 RowNameFlags = Annotated[Given, Flags(Roles, only=("group", "id"))]
 

@@ -68,6 +68,7 @@ def ask(
     table = io.read_table([items], io.Reading(**reading))
     picture_column = page.image and table.require(page.image)
     utility = asking.ItemUtility(table, id, tables.Features(**features), goal, picture_column)
+    tell(*utility.read_as)
     if page.serve:
         if not all(map(find_spec, ("flask", "waitress"))):
             raise InputError("`serve` needs the extra web. In preflearn's folder, run: pip install '.[web]'")

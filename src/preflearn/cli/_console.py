@@ -30,7 +30,7 @@ def tell(*messages: str) -> None:
 
 def show(result: "Result", output: Path | None, as_json: bool) -> None:
     """Tell a result's notes, and give its table: as JSON with its facts, in a file, or both."""
-    tell(*result.notes)
+    tell(*result.read_as, *result.notes)
     if result.rows.width and (not as_json or (output is not None and str(output) != "-")):
         show_table(result.rows, output)
     if as_json:

@@ -25,7 +25,7 @@ def inspect(
     within: Annotated[str | None, typer.Option("--in", metavar="GROUP", help="For --why: the group of both.")] = None,
     *,
     roles: shared.RowNameFlags,
-    reading: shared.ReadingFlags,
+    reading: shared.NewRowReadingFlags,
 ) -> None:
     """It gives the weights of a linear model, and the importances of any other.
 

@@ -30,7 +30,9 @@ def leaderboard(
     *,
     games: Annotated[shared.Given, Flags(tables.Games, without=("id",))],
     showing: Annotated[shared.Given, Flags(tables.Showing)],
-    reading: shared.PlainReadingFlags,
+    reading: Annotated[
+        shared.Given, Flags(io.Reading, without=("labels", "index_base", "joined_by", "skip_incomplete"))
+    ],
 ) -> None:
     """It reads arena battles, tables with a winner column, and tables with two score columns.
 

@@ -9,8 +9,17 @@ import typer
 
 from preflearn import io, tables
 from preflearn._utils.errors import InputError
-from preflearn.cli._arguments import Data, Given, Model, Output, ReadingFlags, RowNameFlags, check_output, open_model
-from preflearn.cli._console import progress_bars, show_parts, write_page
+from preflearn.cli._arguments import (
+    Data,
+    Given,
+    Model,
+    NewRowReadingFlags,
+    Output,
+    RowNameFlags,
+    check_output,
+    open_model,
+)
+from preflearn.cli._console import progress_bars, show_parts, tell, write_page
 from preflearn.cli._flags import Flags
 
 
@@ -28,7 +37,7 @@ def predict(
     *,
     request: Annotated[Given, Flags(tables.Predicting)],
     roles: RowNameFlags,
-    reading: ReadingFlags,
+    reading: NewRowReadingFlags,
 ) -> None:
     """Columns are matched by name. Results keep the input's ids, and without --top or --sort its order.
 
@@ -45,11 +54,14 @@ def predict(
     if report is not None:
         with progress_bars():
             shortlist = fitted.shortlist(data, **options)
+        tell(*shortlist.read_as)
         write_page(report, shortlist, f"Shortlist from {data[0].name}")
         return show_parts([shortlist.rows], output)
+    read_as: list[str] = []
     with progress_bars():
-        parts = fitted.predict_parts(data, **options)
+        parts = fitted.predict_parts(data, read_as=read_as, **options)
         parts = itertools.chain([next(parts)], parts)
+    tell(*read_as)
     return _show_run(parts, output) if trec else show_parts(parts, output)
 
 

@@ -43,6 +43,7 @@ def fit_and_save(model: tables.TableModel, data: list[Path], output: Path, **arg
     with progress_bars():
         model.fit(data, **arguments)
     preflearn.save(model, output)
+    tell(*model.training_.read_as)
     if (search := model.compared_kinds()) is not None:
         tell(f"Held-out {model.metric or 'scores'}, with errors negated. Noise is the standard error of a lead.")
         print_aligned(search.with_columns(chosen=pl.when("chosen").then(pl.lit("yes"))), stderr=True)
@@ -86,7 +87,7 @@ def _train(
 def _task_command(problem: type[tables.Problem], problems: dict[str, type[tables.Problem]]) -> Any:
     kinds = f"One of {', '.join(problem.kinds)}. By default auto, which tries several and keeps the best."
     groups = {name: Flags(options, only=problem.takes, helps={"model": kinds}) for name, options in _SHARED.items()}
-    reading = Flags(io.Reading, without={"joined_by"} - set(problem.takes))
+    reading = Flags(io.Reading, without=set(io.OF_SOME_TASKS) - set(problem.takes))
     help = spelled(str(inspect.getdoc(problem)))
     built = command(partial(_train, problem), problem.task, help, options=Flags(problem), reading=reading, **groups)
     built.params = [one for one in built.params if one.name not in {"items", "valid"} - set(problem.takes)]

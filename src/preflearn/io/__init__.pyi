@@ -1,16 +1,9 @@
 from ._aligned import aligned as aligned, printable as printable
-from ._ballots import rank_columns as rank_columns, read_ballots as read_ballots
+from ._ballots import BEST as BEST, WORST as WORST, read_ballots as read_ballots
 from ._cells import MISSING_WORDS as MISSING_WORDS, nested_text as nested_text, without_missing as without_missing
-from ._comparisons import (
-    NO_WINNER as NO_WINNER,
-    Comparisons as Comparisons,
-    comparison_sides as comparison_sides,
-    read_comparisons as read_comparisons,
-    read_margins as read_margins,
-    read_outcomes as read_outcomes,
-    read_pairs as read_pairs,
-)
+from ._comparisons import Comparisons as Comparisons, Contest as Contest, read_pairs as read_pairs
 from ._data import Data as Data, as_table as as_table, paths_of as paths_of, stacked_tables as stacked_tables
+from ._far_codes import question_far_codes as question_far_codes
 from ._files import (
     FileError as FileError,
     PathLike as PathLike,
@@ -22,11 +15,40 @@ from ._frames import to_pandas as to_pandas
 from ._items import item_id_column as item_id_column, item_ids as item_ids, item_pairs as item_pairs
 from ._lists import likely_mark as likely_mark, split_cells as split_cells, written_orderings as written_orderings
 from ._locks import updating as updating
-from ._names import as_written as as_written, listed as listed, name_key as name_key, warn_of_case as warn_of_case
-from ._options import Reading as Reading
+from ._names import (
+    as_written as as_written,
+    column_key as column_key,
+    listed as listed,
+    name_key as name_key,
+    telling_columns as telling_columns,
+    warn_of_case as warn_of_case,
+    words_of as words_of,
+)
+from ._options import OF_SOME_TASKS as OF_SOME_TASKS, Reading as Reading
 from ._parquet import Piece as Piece, pieces_of as pieces_of
 from ._preflib import Rankings as Rankings, read_preflib as read_preflib, write_preflib as write_preflib
+from ._ranks import rank_columns as rank_columns
+from ._read_as import Roles as Roles, read_as as read_as
 from ._reading import joined_table as joined_table, read_in_parts as read_in_parts, read_table as read_table
+from ._roles import (
+    PERSON as PERSON,
+    TIME_WORDS as TIME_WORDS,
+    WEIGHT as WEIGHT,
+    Role as Role,
+    as_cells as as_cells,
+    as_ids as as_ids,
+    as_numbers as as_numbers,
+    first_rows as first_rows,
+    is_id_by_name as is_id_by_name,
+    is_time_by_name as is_time_by_name,
+)
+from ._sides import (
+    Sides as Sides,
+    find_sides as find_sides,
+    is_prose as is_prose,
+    named_outcome as named_outcome,
+    require_sides as require_sides,
+)
 from ._source import Source as Source
 from ._svmlight import MAX_LABELS as MAX_LABELS, SvmlightData as SvmlightData, read_svmlight as read_svmlight
 from ._svmlight_writer import write_svmlight as write_svmlight

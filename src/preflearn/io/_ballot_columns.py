@@ -2,68 +2,21 @@
 
 import os
 import re
-import warnings
+from collections.abc import Sequence
 
 import numpy as np
-import polars as pl
 
 from preflearn._utils.ids import fold_spaces
-from preflearn._utils.types import Array, Floats
+from preflearn._utils.types import Floats
 from preflearn.io._cells import without_missing
 from preflearn.io._files import FileError
 from preflearn.io._lists import BALLOT_MARKERS, likely_mark, split_cells
-from preflearn.io._names import listed, name_key
+from preflearn.io._names import listed
+from preflearn.io._ranks import place_of, question_of, rank_values, share_of_rankings
 from preflearn.io._table import Table
 
-_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth".split()
-_PLACE = rf"(?:(?:rank|place|position|choice|pref|preference|column) ?#?)?(\d+|{'|'.join(_ORDINALS)})(?:st|nd|rd|th)?"
-_PLACE += r"(?: (?:choice|place|preference|rank))?"
-_ID = re.compile(
-    r"(voter|judge|respondent|response|participant|user|ballot|record|cvr|row) ?(id|number|no)|voter|judge|respondent"
-    r"|id|timestamp|(start|end|completion|last modified|recorded) ?(time|date)|cast ?vote ?record"
-)
-# An item may be called so too, so these go only if their values fit no ranking.
-_ABOUT_VOTER = re.compile(
-    r"ward|precinct|district|county|region|age|gender|name|date|time|ballot( style)?|comments?|e ?mail( address)?"
-    r"|user|participant|response|record|row"
-)
-
-
-def place_of(text: str) -> int | None:
-    """Read "Rank 2", "2nd choice" or "Second"."""
-    found = re.fullmatch(_PLACE, name_key(text))
-    if found is None:
-        return None
-    return _ORDINALS.index(found[1]) + 1 if found[1] in _ORDINALS else int(found[1][:9])
-
-
-def is_id(name: str) -> bool:
-    return bool(_ID.fullmatch(name_key(name)))
-
-
-def question_of(name: str) -> tuple[str, str]:
-    """Part "Chair [First]", "Q2_1", "Chair - Oak" or "Chair 1st choice" into the question and the rest."""
-    for form in (
-        r"(.*?) ?\[(.+)\]",
-        r"(Q[\d.]+)_(\d+)",
-        r"(.+) - (.+)",
-        rf"(?i)(.*?)[ _:]*({_PLACE.replace(' ', '[ _]')})",
-    ):
-        if found := re.fullmatch(form, name):
-            return found[1], found[2]
-    return "", name
-
-
-def rank_values(table: Table, name: str) -> tuple[Floats, Array]:
-    """Return the ranks, also from words such as "2nd", and a mask of the cells with neither a rank nor a gap."""
-    ranks, is_bad = table.parse(name, "numbers")
-    if not is_bad.any():
-        return ranks, is_bad
-    cells = table.text(name)
-    places = {word: place_of(word) for word in cells.filter(is_bad).unique()}
-    ranks = np.where(is_bad, cells.replace_strict(places, default=None, return_dtype=pl.Float64).to_numpy(), ranks)
-    is_marker = cells.fill_null("").str.to_lowercase().is_in(BALLOT_MARKERS).to_numpy()
-    return ranks, is_bad & np.isnan(ranks) & ~is_marker
+_SAMPLED_ROWS = 1000
+_NEARLY_ALL = 0.9
 
 
 def ballot_columns(table: Table, columns: list[str], layout: str | None, is_chosen: bool) -> tuple[list[str], str]:
@@ -73,14 +26,7 @@ def ballot_columns(table: Table, columns: list[str], layout: str | None, is_chos
     if table.options.header_rows is None:
         _refuse_row_as_header(table, values)
     if not is_chosen:
-        kept = _one_question(table, values, numeric, layout)
-        if left_out := [name for name in columns if name not in kept]:
-            warnings.warn(
-                f"These columns are left out, as they seem to be no part of the ranking: {listed(left_out)}. "
-                "To choose for yourself, pass `columns`.",
-                stacklevel=2,
-            )
-        columns = kept
+        columns = _one_question(table, values, numeric, layout)
     layout = layout or _layout(table, columns, numeric, values)
     places = [place_of(question_of(name)[1]) for name in columns]
     if layout == "orderings" and None not in places:
@@ -137,20 +83,20 @@ def _one_question(table: Table, values: dict[str, set[str]], numeric: list[str],
             table.path, f"it holds several questions, {listed(questions)}. Choose one, as with `columns={pattern!r}`."
         )
     if not questions:
-        return _without_voters_details(table, values, numeric, layout)
+        return _fitting_columns(table, values, numeric, layout)
     (names,) = questions.values()
     if len(names) == 1 or (names[0] in numeric and re.search(r"\]$|^Q\d", names[0])):
         return names
     if names[0] in numeric and layout != "orderings":
-        return _without_voters_details(table, values, numeric, layout) if layout or " - " in names[0] else names
+        return _fitting_columns(table, values, numeric, layout) if layout or " - " in names[0] else names
     items = set().union(*(values[name] for name in names))
-    return [name for name in values if name in names or (values[name] & items and not _is_detail(name))]
+    return [name for name in values if name in names or values[name] & items]
 
 
 def _has_firsts(table: Table, names: list[str]) -> bool:
     """In a question of its own, most who answer give a first place."""
-    ranks = np.column_stack([rank_values(table, name)[0] for name in names])
-    return bool((ranks == 1).any(axis=1).sum() > 0.9 * (~np.isnan(ranks)).any(axis=1).sum())
+    ranks = sampled_ranks(table, names)
+    return bool((ranks == 1).any(axis=1).sum() > _NEARLY_ALL * (~np.isnan(ranks)).any(axis=1).sum())
 
 
 def _holds_orderings(table: Table, name: str) -> bool:
@@ -159,43 +105,49 @@ def _holds_orderings(table: Table, name: str) -> bool:
     return sum(len(row) > 1 or ">" in "".join(row) for row in split_cells(cells, mark)) > cells.count() / 2
 
 
-def _is_detail(name: str) -> bool:
-    return bool(_ABOUT_VOTER.fullmatch(name_key(name)))
+def sampled_ranks(table: Table, columns: Sequence[str]) -> Floats:
+    sample = table.head(_SAMPLED_ROWS)
+    return np.column_stack([rank_values(sample, name)[0] for name in columns])
 
 
-def _without_voters_details(
-    table: Table, values: dict[str, set[str]], numeric: list[str], layout: str | None
-) -> list[str]:
-    """Leave out the odd columns that are named like a voter's details. Warn of other odd ones."""
+def _fitting_columns(table: Table, values: dict[str, set[str]], numeric: list[str], layout: str | None) -> list[str]:
+    """Leave out the columns that plainly are no part of the ranking, as a voter's name or ward. Ask of others."""
     columns = list(values)
     if (layout or ("ranks" if len(numeric) > len(columns) / 2 else "orderings")) == "ranks":
-        odd = [name for name in columns if name not in numeric and _is_detail(name)] + _odd_ranks(table, numeric)
+        doubtful = _odd_ranks(table, numeric)
+        others = [name for name in numeric if name not in doubtful]
+        plain = [name for name in columns if values[name] and np.isnan(rank_values(table, name)[0]).all()]
+        if doubtful and share_of_rankings(sampled_ranks(table, others)) > _NEARLY_ALL:
+            plain += doubtful
     else:
-        odd = [name for name in columns if not any(values[name] & values[other] for other in columns if other != name)]
-        odd = [name for name in odd if len(values[name]) > 1 or _is_detail(name)] if len(odd) < len(columns) else []
-    if doubtful := [name for name in odd if not _is_detail(name)]:
-        warnings.warn(
-            f"The values of {listed(doubtful)} do not fit the other columns, yet count as part of the ranking. "
-            f"If they are not, pass `ignore={doubtful!r}`.",
-            stacklevel=2,
+        doubtful = [
+            name for name in columns if not any(values[name] & values[other] for other in columns if other != name)
+        ]
+        doubtful = doubtful if len(doubtful) < len(columns) else []
+        plain = [name for name in doubtful if name in numeric or len(values[name]) in (0, len(table))]
+    if doubtful := [name for name in doubtful if name not in plain]:
+        raise FileError(
+            table.path,
+            f"the values of {listed(doubtful)} do not fit the other columns. If they are no part of the ranking, pass "
+            f"`ignore={doubtful!r}`. Otherwise name all its columns with `columns`.",
         )
-    return [name for name in columns if name not in odd or name in doubtful]
+    return [name for name in columns if name not in plain] or columns
 
 
 def _odd_ranks(table: Table, columns: list[str]) -> list[str]:
     """Return the columns that go past the last rank, and the one without which no ballot would have a tie."""
     if len(columns) < 3:
         return []
-    ranks = pl.DataFrame({name: rank_values(table, name)[0] for name in columns}).head(1000).to_numpy()
-    is_odd = ((ranks > len(columns)) | (ranks < 1)).any(axis=0)
-    if is_odd.mean() >= 0.5:
+    ranks = sampled_ranks(table, columns)
+    is_odd = ((ranks > len(columns)) | (ranks < 1)).mean(axis=0) > 1 - _NEARLY_ALL
+    is_odd &= ~((ranks == 0) & (np.nanmax(ranks, axis=0, initial=0) <= len(columns))).any(axis=0)  # 0 may be unranked.
+    if np.sum(~is_odd) < 2 or share_of_rankings(ranks[:, ~is_odd]) < 0.5:
         return []
     ranks[:, is_odd] = np.nan
     is_tied = np.array([(row[:, None] == row).sum(axis=1) > 1 for row in ranks])
-    if is_tied.any(axis=1).mean() > 0.5 and is_tied.sum(axis=1).max() == 2:
+    if is_tied.any(axis=1).sum() > max(len(ranks) / 4, 2) and is_tied.sum(axis=1).max() == 2:
         in_every_tie = is_tied[is_tied.any(axis=1)].all(axis=0)
-        is_named = np.array([_is_detail(name) for name in columns])
-        is_odd |= in_every_tie & (is_named | (in_every_tie.sum() == 1))
+        is_odd |= in_every_tie & (in_every_tie.sum() == 1)
     return [columns[at] for at in np.flatnonzero(is_odd)]
 
 

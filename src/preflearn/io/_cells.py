@@ -25,7 +25,7 @@ def nested_text(value: Any) -> str | None:
         return value
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         return "|".join(value)
-    if isinstance(value, list) and all(map(_is_message, value)):
+    if isinstance(value, list) and is_conversation(value):
         return "\n\n".join(filter(None, map(nested_text, value)))
     if not _is_message(value):
         return json.dumps(value, default=str)
@@ -33,6 +33,15 @@ def nested_text(value: Any) -> str | None:
     parts = [nested_text(value.get(key)) for key in ("content", "text", "value")]
     parts += [nested_text(call.get("function", call)) for call in calls if isinstance(call, dict)]
     return "\n\n".join(filter(None, parts))
+
+
+def is_conversation(values: list[Any]) -> bool:
+    return all(map(_is_message, values))
+
+
+def encodable(text: str) -> str:
+    """JSON can hold half of a surrogate pair, and UTF-8 cannot."""
+    return text.encode(errors="replace").decode()
 
 
 def _is_message(value: Any) -> bool:

@@ -1,43 +1,28 @@
-"""Find who met whom, and who won, in the usual layouts of a table of comparisons."""
+"""Who met whom, and who won."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
 
 import numpy as np
 import polars as pl
 
-from preflearn._utils.types import Array, Floats
+from preflearn._utils.types import Array, Floats, Mask
+from preflearn.io._cells import without_missing
 from preflearn.io._files import FileError
-from preflearn.io._names import listed, name_key, warn_of_case
+from preflearn.io._names import listed, telling_columns, warn_of_case, words_of
+from preflearn.io._read_as import Roles
+from preflearn.io._roles import Role
+from preflearn.io._sides import Sides, marks_of, named_outcome, own_words
 from preflearn.io._table import Table
+from preflearn.io._winners import SCORE, as_winners, is_tie, lacks_winner, read_winners
 
-_WINNER_FIRST = (("winner", "loser"), ("chosen", "rejected"), ("better", "worse"))
-_SIDES = (
-    ("model_a", "model_b"),
-    ("left", "right"),
-    ("first", "second"),
-    ("home_team", "away_team"),
-    ("home", "away"),
-    ("team_a", "team_b"),
-    ("item_a", "item_b"),
-    ("player_a", "player_b"),
-    ("team1", "team2"),
-    ("player1", "player2"),
-    ("white", "black"),
-    ("a", "b"),
+_WINNER = (
+    "winner; outcome, result; answer, preference, preferred, choice, chosen, selected, better, vote, label, win, won"
 )
-NO_WINNER = (
-    "no column says who won. Name the points with `scores='A,B'`, or the winner with `winner` (`target` in training). "
-    "If the first always won, call the two sides winner and loser."
-)
-_OUTCOME_NAMES = ("winner", "outcome", "result", "answer")
-_SCORE = r"^(\d+(?:\.\d+)?) ?[-–—−:] ?(\d+(?:\.\d+)?)$"
-_WORDS = {
-    1.0: ("left", "first", "a", "model a", "home", "1 0"),
-    0.0: ("right", "second", "b", "model b", "away", "0 1"),
-    0.5: ("tie", "draw", "equal", "tie (bothbad)", "both bad", "1/2 1/2"),
-}
+_POINTS = frozenset({"score", "goals", "points", "pts"})
+_SAMPLED_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -48,90 +33,169 @@ class Comparisons:
     """1 if the first won, 0.5 for a tie, 0 if the second won."""
 
 
-def read_comparisons(
-    table: Table, first: str | None, second: str | None, winner: str | None, scores: str | None = None
-) -> Comparisons:
-    first, second = comparison_sides(table, first, second)
-    pairs = read_pairs(table, (first, second))
-    warn_of_case(pairs.ravel())
-    outcome = read_outcomes(table, (first, second), pairs, winner, scores)
-    if outcome is not None:
-        return Comparisons(pairs, outcome)
-    if len(table.columns) == 2 and not _is_neutral(first):
-        return Comparisons(pairs, np.ones(len(pairs)))
-    raise FileError(table.path, NO_WINNER)
+@dataclass(frozen=True)
+class Contest:
+    """The columns of a table of comparisons. With none for the result, the sides' names or their order tell it."""
+
+    sides: Sides
+    winner: str | None = None
+    scores: Sequence[str] = ()
+    """The two sides' points, or one column such as 2-0."""
+    flags: Sequence[str] = ()
+    """A column each for the first's win, the second's and a tie."""
+    only_ties: bool = False
+    """Whether the sides' names say who won, so that `winner` can only call a tie."""
+
+    @classmethod
+    def find(
+        cls,
+        table: Table,
+        sides: Sides,
+        winner: str | None,
+        scores: str | None,
+        *,
+        option: str = "winner",
+        taken: Sequence[str | None] = (),
+        first_is_better: bool = False,
+    ) -> Self:
+        """`option` is what a user names the winner with. `first_is_better` holds unless a column may say otherwise."""
+        found = cls(sides, winner and table.require(winner), _score_columns(table, sides, scores))
+        if winner is None and not scores:
+            found = found._with_result(table, option, [*sides, *found.scores, *taken])
+        if table.options.first_wins is not None and (found.winner is None or found.only_ties):
+            raise FileError(table.path, f"`first_wins` needs the column of the winner. Name it with `{option}`.")
+        if not (found.winner or found.scores or found.flags or found.only_ties):
+            found._check_first_won(table, option, taken, first_is_better)
+        return found
+
+    @property
+    def roles(self) -> Roles:
+        first, second = self.sides
+        if self.only_ties:
+            won, lost = (first, second) if named_outcome(self.sides) else (second, first)
+            return {"winner": won, "loser": lost, "ties": self.winner, "points": self.scores}
+        if not (self.winner or self.scores or self.flags):
+            return {"winner": first, "loser": second}
+        return {"first": first, "second": second, "winner": self.winner or self.flags, "points": self.scores}
+
+    def decided(self, table: Table) -> Table:
+        """Skip the rows without a result, such as games that were not played."""
+        is_open = np.zeros(len(table), dtype=bool)
+        if not self.only_ties and (self.winner or self.scores):
+            is_open = self._lacks_winner(table) & self._lacks_points(table)
+        if is_open.all():
+            raise FileError(
+                table.path, f"no row has a result in {listed([self.winner] if self.winner else self.scores)}."
+            )
+        return table.skipping(is_open, "without a result")
+
+    def comparisons(self, table: Table) -> Comparisons:
+        pairs = read_pairs(table, self.sides)
+        warn_of_case(pairs.ravel())
+        return Comparisons(pairs, self.outcomes(table, pairs))
+
+    def outcomes(self, table: Table, pairs: Array) -> Floats:
+        if self.only_ties:
+            cells = [""] * len(table) if self.winner is None else table.text(self.winner).fill_null("")
+            return np.where([is_tie(cell) for cell in cells], 0.5, named_outcome(self.sides) or 0.0)
+        if self.flags:
+            won, lost, tied = (table.numbers(name) for name in self.flags)
+            is_odd = (np.sort([won, lost, tied], axis=0).T != (0, 0, 1)).any(axis=1)
+            table.refuse(is_odd, f"exactly one of {listed(self.flags)} must be 1, and the others 0. Correct the row.")
+            return won + tied / 2
+        if self.winner is None:
+            return (np.sign(self._leads(table)) + 1) / 2 if self.scores else np.ones(len(table))
+        is_blank = lacks_winner(table, self.winner, pairs)
+        if not is_blank.any():
+            return read_winners(table, self.winner, self.sides, pairs)
+        table.refuse(is_blank & (not self.scores), f"{self.winner!r} is empty. Fill it in, or remove the row.")
+        outcome = replace(self, winner=None).outcomes(table.filter(is_blank), pairs[is_blank])
+        outcomes = np.empty(len(table))
+        outcomes[is_blank] = outcome
+        outcomes[~is_blank] = read_winners(table.filter(~is_blank), self.winner, self.sides, pairs[~is_blank])
+        return outcomes
+
+    def margins(self, table: Table, outcome: Floats) -> Floats | None:
+        """Return the first side's points less the second's, if any. NaN where they do not give the outcome."""
+        if not self.scores:
+            return None
+        if len(self.scores) == 1:
+            leads = self._leads(table)
+        else:
+            leads = table.parse(self.scores[0], "numbers")[0] - table.parse(self.scores[1], "numbers")[0]
+        return np.where(np.sign(leads) == 2 * outcome - 1, leads, np.nan)
+
+    def _with_result(self, table: Table, option: str, taken: Sequence[str | None]) -> Self:
+        if named_outcome(self.sides) is not None:  # Points cannot overrule the names, as the lower may win.
+            names = [name for group in Role(_WINNER).named(table.free_columns(taken)) for name in group]
+            with_ties = (name for name in names if any(map(is_tie, table.text(name).drop_nulls().unique())))
+            return replace(self, winner=next(with_ties, None), only_ties=True)
+        flags = [table.find(f"winner_{name}") for name in (*self.sides, "tie")]
+        sample = table.head(_SAMPLED_ROWS)
+        # Beside flags or points, a name such as toss_winner is too little to go by.
+        role = Role(_WINNER, self._reader(sample), is_loose=not (self.scores or all(flags)))
+        winner = role.guess(sample, option, taken)
+        if winner is None and all(flags) and not self.scores:
+            return replace(self, flags=list(map(str, flags)))
+        return replace(self, winner=winner)
+
+    def _check_first_won(self, table: Table, option: str, taken: Sequence[str | None], first_is_better: bool) -> None:
+        sample = table.head(_SAMPLED_ROWS)
+        others = table.free_columns([*self.sides, *taken])
+        readings = {name: self._reader(sample)(sample, name) for name in others}
+        fitting = {name: cells for name, cells in readings.items() if cells is not None and len(set(cells)) > 1}
+        may_be_first = marks_of(self.sides) is None and (first_is_better or not others)
+        if may_be_first and not fitting:
+            return
+        remedy = f"Name the winner with `{option}`, or the points with `scores='A,B'`."
+        if plain := [name for name, cells in fitting.items() if cells.dtype.kind == "f"]:
+            remedy = f"If {plain[0]!r} does, pass `{option}={plain[0]!r}`."
+        if may_be_first:
+            remedy += f" If {listed(fitting)} cannot, use `ignore`."
+        raise FileError(
+            table.path,
+            f"no column says who won by its name. {remedy} If the first always won, call the two sides winner and "
+            f"loser. {telling_columns(table.columns)}",
+        )
+
+    def _reader(self, table: Table) -> partial[Array | None]:
+        return partial(as_winners, sides=self.sides, pairs=self._written_pairs(table))
+
+    def _written_pairs(self, table: Table) -> Array:
+        return np.column_stack([table.text(side).fill_null("").to_numpy() for side in self.sides])
+
+    def _lacks_winner(self, table: Table) -> Mask:
+        if self.winner is None:
+            return np.ones(len(table), dtype=bool)
+        return lacks_winner(table, self.winner, self._written_pairs(table))
+
+    def _lacks_points(self, table: Table) -> Mask:
+        """One side's points alone are a slip, which reading them will name."""
+        is_blank = np.ones(len(table), dtype=bool)
+        for name in self.scores:
+            is_blank &= ~without_missing(table.text(name)).str.contains(r"\w").fill_null(False).to_numpy()
+        return is_blank
+
+    def _leads(self, table: Table) -> Floats:
+        if len(self.scores) == 2:
+            ours, theirs = (table.numbers(name, may_be_word=True) for name in self.scores)
+            return ours - theirs
+        cells = table.names(self.scores[0]).str.replace_all(r"\b1/2|^½|\B½", "0.5")
+        first, second = (cells.str.extract(SCORE, side).cast(pl.Float64, strict=False) for side in (1, 2))
+        message = (
+            f"{{}} in {self.scores[0]!r} is no score such as 2-0. Correct it, or pass it to `na` to skip the game."
+        )
+        table.refuse(first.is_null() | second.is_null(), message, cells)
+        return (first - second).to_numpy()
 
 
-def read_pairs(table: Table, sides: tuple[str, str]) -> Array:
+def read_pairs(table: Table, sides: Sides) -> Array:
     pairs = np.column_stack([table.names(side).to_numpy() for side in sides])
     table.refuse(pairs[:, 0] == pairs[:, 1], "{} is compared with itself. Remove the row.", pairs[:, 0])
     return pairs
 
 
-def read_outcomes(
-    table: Table, sides: tuple[str, str], pairs: Array, winner: str | None, scores: str | None
-) -> Floats | None:
-    """Return None if no column says who won."""
-    first, second = sides
-    points = _score_columns(table, sides, scores)
-    if winner is None and not scores:
-        winner = next((name for name in map(table.find, _OUTCOME_NAMES) if name not in (None, first, second)), None)
-        if (name_key(first), name_key(second)) in _WINNER_FIRST:
-            # Scores cannot overrule the columns' names, as the lower may win. A result can still call a draw.
-            results = [""] * len(pairs) if winner is None else table.text(winner).fill_null("")
-            return np.array([0.5 if name_key(cell) in (*_WORDS[0.5], "0.5") else 1.0 for cell in results])
-    if winner is not None:
-        return _named_winners(table, winner, pairs, sides)
-    if points:
-        return (np.sign(_lead(table, points)) + 1) / 2
-    flags = [table.find(f"winner_{name}") for name in (first, second, "tie")]
-    if all(flags):
-        won, lost, tied = (table.numbers(str(name)) for name in flags)
-        is_odd = (np.sort([won, lost, tied], axis=0).T != (0, 0, 1)).any(axis=1)
-        table.refuse(is_odd, f"exactly one of {listed(flags)} must be 1, and the others 0. Correct the row.")
-        return won + tied / 2
-    return None
-
-
-def read_margins(table: Table, sides: tuple[str, str], outcome: Floats, scores: str | None) -> Floats | None:
-    """Return the first side's points less the second's, if there are any. NaN where they do not give the outcome."""
-    points = _score_columns(table, sides, scores)
-    if not points:
-        return None
-    if len(points) == 1:
-        leads = _lead(table, points)
-    else:
-        leads = table.parse(points[0], "numbers")[0] - table.parse(points[1], "numbers")[0]
-    return np.where(np.sign(leads) == 2 * outcome - 1, leads, np.nan)
-
-
-def _lead(table: Table, scores: Sequence[str]) -> Floats:
-    """Return the first side's points less the second's, from two columns or from one such as 2-0."""
-    if len(scores) == 2:
-        return table.numbers(scores[0]) - table.numbers(scores[1])
-    cells = table.names(scores[0]).str.replace_all(r"\b1/2|^½|\B½", "0.5")
-    ours, theirs = (cells.str.extract(_SCORE, side).cast(pl.Float64, strict=False) for side in (1, 2))
-    message = f"{{}} in {scores[0]!r} is no score such as 2-0. Correct it, or give `scores` two columns."
-    table.refuse(ours.is_null() | theirs.is_null(), message, cells)
-    return (ours - theirs).to_numpy()
-
-
-def _is_neutral(name: str) -> bool:
-    return any(name_key(name) == name_key(side) for sides in _SIDES for side in sides)
-
-
-def comparison_sides(table: Table, first: str | None, second: str | None) -> tuple[str, str]:
-    if first is not None and second is not None:
-        return table.require(first), table.require(second)
-    for names in (*_SIDES, *_WINNER_FIRST) if first is None and second is None else ():
-        if all(map(table.find, names)):
-            return table.require(names[0]), table.require(names[1])
-    raise FileError(
-        table.path, f"name the two compared columns with `first` and `second`. The columns are {listed(table.columns)}."
-    )
-
-
-def _score_columns(table: Table, sides: tuple[str, str], given: str | None) -> list[str]:
+def _score_columns(table: Table, sides: Sides, given: str | None) -> list[str]:
     """Return the columns that `scores` names, or else those that are named after the sides, if any."""
     if given:
         if len(names := table.expand(given)) > 2:
@@ -139,42 +203,15 @@ def _score_columns(table: Table, sides: tuple[str, str], given: str | None) -> l
                 table.path, f"`scores` takes one column, or two columns joined by a comma, not {listed(names)}."
             )
         return names
-
-    def score_of(side: str) -> str | None:
-        stems = (side, *name_key(side).split())
-        return table.find(
-            *(form.format(stem) for stem in stems for form in ("{}_score", "score_{}", "{}_goals", "{}_points"))
-        )
-
-    ours, theirs = map(score_of, sides)
-    return [ours, theirs] if ours and theirs and ours != theirs else []
-
-
-def _named_winners(table: Table, column: str, pairs: Array, sides: tuple[str, str]) -> Floats:
-    """Read a column that names the winning item or side, or holds 1, 0.5 or 0."""
-    cells = table.names(column).to_numpy()
-    is_reversed = any(tuple(map(name_key, sides)) == tuple(map(name_key, usual[::-1])) for usual in _SIDES)
-    meanings = {word: 1 - outcome if is_reversed else outcome for outcome, words in _WORDS.items() for word in words}
-    meanings |= {name_key(sides[0]): 1.0, name_key(sides[1]): 0.0}
-    by_word = (
-        pl.Series(cells)
-        .replace_strict({cell: meanings.get(name_key(cell)) for cell in set(cells)}, return_dtype=pl.Float64)
-        .to_numpy()
-    )
-    by_id = np.select([cells == pairs[:, 0], cells == pairs[:, 1], by_word == 0.5], [1.0, 0.0, 0.5], np.nan)
-    numbers, _ = table.parse(column, "numbers")
-    by_number = np.where(np.isin(numbers, (0, 0.5, 1)), numbers, np.where(by_word == 0.5, 0.5, np.nan))
-    # One reading holds for the whole column: an item may well be called "a" or "1".
-    readings = (by_id, by_word, by_number) if name_key(column) == "winner" else (by_number, by_id, by_word)
-    outcome = min(readings, key=lambda reading: np.isnan(reading).sum())
-    message = f"{{}} in {column!r} is no known winner. Use {sides[0]}, {sides[1]}, tie, an id, or 1, 0.5 or 0."
-    if any(re.match(_SCORE, cell) for cell in cells[np.isnan(outcome)][:1]):
-        message = f"{{}} in {column!r} is no known winner. If it is the score, pass `scores={column!r}`."
-    table.refuse(np.isnan(outcome), message, cells)
-    if outcome is by_number and name_key(column) == "winner" and not (outcome == 0.5).any():
-        raise FileError(
-            table.path,
-            "in 'winner', 1 could mean either side. Write the winner's id, "
-            "or call the column outcome if 1 means that the first won.",
-        )
-    return outcome
+    shared = set(words_of(sides[0])) & set(words_of(sides[1]))
+    found: dict[frozenset[str], dict[int, str]] = {}
+    for name in table.free_columns(sides):
+        words = frozenset(words_of(name))
+        for side, own in enumerate(own_words(sides)):
+            if words & _POINTS and words - _POINTS - shared == set(own):
+                found.setdefault(words & _POINTS, {})[side] = name
+    both = [[names[0], names[1]] for names in found.values() if len(names) == 2]
+    if len(both) > 1:
+        remedy = f"Name one pair, as in `scores={','.join(both[0])!r}`."
+        raise FileError(table.path, f"{listed(names[0] for names in both)} could each be the first's points. {remedy}")
+    return both[0] if both else []

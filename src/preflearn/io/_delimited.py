@@ -15,10 +15,10 @@ from preflearn._utils.errors import counted
 from preflearn._utils.types import Ints
 from preflearn.io._files import MAX_LINE_BYTES, FileError, PathLike, UnsettledError, count_lines
 from preflearn.io._header import SAMPLE_ROWS, check_last_row, find_header, named_columns, without_empty_rows
-from preflearn.io._options import Reading
+from preflearn.io._options import USUAL_SEPARATORS, Reading
 from preflearn.io._source import Source
 
-_SEPARATORS = ("\t", ";", ",", "|")
+_STAND_IN = "\x1f"  # For a separator of several characters, which no CSV parser takes.
 _SAMPLE_BYTES = 1 << 20
 
 
@@ -29,16 +29,22 @@ def parse_delimited(blocks: Iterator[bytes], path: PathLike, options: Reading) -
     if hint:
         separator, text = separator or hint[1].decode(errors="replace"), text[hint.end() :]
     sample = text[: text.find(b"\n", _SAMPLE_BYTES) + 1 or None].decode()
-    separator = separator or _guess_separator(sample)
+    written = separator or _guess_separator(sample, options.separator_)
+    separator = written if len(written) == 1 else _STAND_IN
+    if len(written) > 1:
+        sample = sample.replace(written, separator)
+        text = text.replace(written.encode(), separator.encode())
+        blocks = (block.replace(written.encode(), _STAND_IN.encode()) for block in blocks)
     records = _records(sample, path, separator, limit=SAMPLE_ROWS)
-    header = find_header([cells for cells, _ in records], path, options.header_rows)
+    header = find_header([cells for cells, _ in records], path, options)
     n_lines = max((end for _, end in records[: header.n_rows]), default=0)
     body = b"".join(text.split(b"\n", n_lines)[n_lines:])
-    options, line = replace(options, separator=separator), n_lines + 1 + bool(hint)
+    options = replace(options, separator=written, header_rows=options.header_rows if header.n_rows else 0)
+    line = n_lines + 1 + bool(hint)
     cells, lines = pl.DataFrame(), np.zeros(0, dtype=np.int64)
     for block in _whole_records(itertools.chain([body], blocks)):
         found = _parse_regular(block, separator, len(header.names))
-        found = found or _parse_irregular(block, path, options, header.names, line)
+        found = found or _parse_irregular(block, path, options, separator, header.names, line)
         found = without_empty_rows(found[0], line + found[1])
         line += count_lines(block)
         if len(found[1]):
@@ -70,7 +76,7 @@ def _parse_regular(body: bytes, separator: str, width: int) -> tuple[pl.DataFram
         return None
     mark, schema = separator.encode(), {str(position): pl.String for position in range(width)}
     # A made-up first line keeps Polars from taking the first bytes for a compression or order mark.
-    text = b"".join([mark.join([b"x"] * width), b"\n", body.rstrip(b"\n"), b"\n"])
+    text = b"".join([mark.join([b"cell"] * width), b"\n", body.rstrip(b"\n"), b"\n"])
     has_quotes, code = b'"' in body, f"\\x{mark.hex()}"
     well_quoted = rf'\A(?:(?:"(?:[^"]|"")*"|[^"\n{code}]*)[\n{code}])*\z'
     if has_quotes and not pl.Series([text.decode()]).str.contains(well_quoted).item():
@@ -91,10 +97,10 @@ def _parse_regular(body: bytes, separator: str, width: int) -> tuple[pl.DataFram
 
 
 def _parse_irregular(
-    body: bytes, path: PathLike, options: Reading, names: list[str], first_line: int
+    body: bytes, path: PathLike, options: Reading, separator: str, names: list[str], first_line: int
 ) -> tuple[pl.DataFrame, Ints]:
     """Allow for empty lines, spare separators, spaces before quotes and stray quotes, and name any other fault."""
-    separator, width = str(options.separator), len(names)
+    width = len(names)
     needed = 0 if options.header_rows == 0 else max((at + 1 for at, name in enumerate(names) if name), default=0)
     records = _records(body.decode(), path, separator, first_line=first_line)
     lines = np.array([0, *(end for _, end in records)])[:-1]
@@ -103,7 +109,7 @@ def _parse_irregular(
             raise FileError(
                 path,
                 f"this row has {counted(len(cells), 'cells')}, but the header has {width}. "
-                f"Put quotes around cells that contain {separator!r}, remove notes, "
+                f"Put quotes around cells that contain {options.separator!r}, remove notes, "
                 "or name the separator with `separator`.",
                 first_line + line,
             )
@@ -130,14 +136,18 @@ def _records(
     return records
 
 
-def _guess_separator(sample: str) -> str:
+def _guess_separator(sample: str, remembered: str | None) -> str:
     """Prefer the separator that cuts the most rows into the same number of cells."""
-    rows = {mark: [cells for cells, _ in _records(sample, "", mark, limit=SAMPLE_ROWS)] for mark in _SEPARATORS}
+    lines = list(filter(str.strip, sample.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS]))
+    for mark in (remembered, "::"):  # These stand in text too, so they must cut every line alike.
+        if mark and len({line.count(mark) for line in lines}) == 1 and mark in lines[0]:
+            return mark
+    rows = {mark: [cells for cells, _ in _records(sample, "", mark, limit=SAMPLE_ROWS)] for mark in USUAL_SEPARATORS}
 
     def evenness(separator: str) -> tuple[int, int]:
         widths = Counter(len(cells) for cells in rows[separator] if len(cells) > 1)
         width, count = widths.most_common(1)[0] if widths else (0, 0)
         return count, width - 1 if separator == "," else width  # Commas also stand in numbers and text.
 
-    best = max(_SEPARATORS, key=evenness)
+    best = max(USUAL_SEPARATORS, key=evenness)
     return best if evenness(best)[0] > sum(map(bool, rows[best])) / 3 else ","

@@ -99,12 +99,14 @@ def read_bytes(path: PathLike) -> bytes:
     return content.getvalue()
 
 
-def to_utf8(raw: bytes, path: PathLike, encoding: str | None = None, first_line: int = 1) -> bytes:
-    """Return text as UTF-8 with plain line feeds and no byte-order mark."""
+def to_utf8(
+    raw: bytes, path: PathLike, encoding: str | None = None, first_line: int = 1, code_page: str | None = None
+) -> bytes:
+    """Return text as UTF-8 with plain line feeds and no byte-order mark. `code_page` stands in for Windows-1252."""
     text = raw
     try:
         if encoding or not raw.isascii() or b"\0" in raw:
-            encoding = encoding or _encoding_of(raw)
+            encoding = encoding or _encoding_of(raw, code_page)
             text = raw.decode(encoding).encode()
     except LookupError:
         raise FileError(path, f"{encoding!r} is not an encoding. Use one such as utf-8 or cp1252.") from None
@@ -136,14 +138,16 @@ def read_text(path: PathLike, encoding: str | None = None) -> bytes:
     return to_utf8(read_bytes(path), path, encoding)
 
 
-def _encoding_of(raw: bytes) -> str:
+def _encoding_of(raw: bytes, code_page: str | None) -> str:
     # The library ranks by likeness to prose, which a table lacks. So take the first encoding that gives rows.
     names = _ENCODINGS if raw.count(0) > len(raw) / 8 else _ENCODINGS[:-2]  # A stray NUL makes no UTF-16.
     matches = charset_normalizer.from_bytes(raw, cp_isolation=names, threshold=math.inf, preemptive_behaviour=False)
     fitting = [match.encoding for match in matches if "\0" not in str(match) and re.search("[\n\r,]", str(match))]
     if_damaged = "utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
     encoding = min(fitting, key=_ENCODINGS.index, default=if_damaged)
-    return "utf-8" if encoding == "cp1252" and _is_damaged_utf8(raw) else encoding
+    if encoding != "cp1252":
+        return encoding
+    return "utf-8" if _is_damaged_utf8(raw) else code_page or encoding
 
 
 def _is_damaged_utf8(raw: bytes) -> bool:

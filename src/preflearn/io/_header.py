@@ -1,7 +1,6 @@
 """Where a table's header is among its first rows, and which rows and columns hold data."""
 
 import re
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +9,9 @@ import numpy as np
 import polars as pl
 
 from preflearn._utils.types import Ints
+from preflearn.io._cells import MISSING_WORDS
 from preflearn.io._files import FileError, PathLike
+from preflearn.io._options import Reading
 
 SAMPLE_ROWS = 100
 Rows = Sequence[Sequence[str]]
@@ -24,23 +25,29 @@ class Header:
     captions: dict[str, str]
 
 
-def find_header(rows: Rows, path: PathLike, n_rows: int | None) -> Header:
-    """`n_rows` is the user's word on how many rows stand above the data."""
+def find_header(rows: Rows, path: PathLike, options: Reading) -> Header:
+    n_rows = options.header_rows
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     if not any(filled):
         raise FileError(path, "the file is empty. It needs a header row and at least one row of data.")
     index = _first_full_row(rows, filled)
+    if n_rows is None and options.header_rows_ == 0 and not _is_plainly_header(rows[index], rows[index + 1 :]):
+        n_rows = 0
     if n_rows == 0:
         values = {cell for row in rows[index:] for cell in row if cell}
         start = next(number for number, row in enumerate(rows) if values.intersection(row))
         return Header([f"column_{position + 1}" for position in range(max(map(len, rows)))], start, {})
     if n_rows is None:
         n_rows = index + 1
-        _warn_if_data(rows[index], rows[n_rows:], path)
+        if _looks_like_data(rows[index], rows[n_rows:]):
+            raise FileError(path, "the header looks like a row of data. Pass `header_rows=0` if it is one, or else 1.")
     elif index >= n_rows:
         index = int(np.argmax(filled[:n_rows]))
     for number, row in enumerate(rows[n_rows : n_rows + 3], n_rows + 1):
         if any(cell.startswith('{"ImportId"') for cell in row):
+            if options.header_rows is None and options.header_rows_ == number:
+                n_rows = number
+                break
             raise FileError(path, f"its header has several rows, as Qualtrics writes it. Pass `header_rows={number}`.")
     names = [" ".join(name.split()) for name in rows[index]]
     below = rows[index + 1] if index + 1 < min(n_rows, len(rows)) else []
@@ -57,11 +64,33 @@ def _first_full_row(rows: Rows, filled: list[int]) -> int:
     raise AssertionError("A row of the usual fullness passes the test.")
 
 
-def _warn_if_data(names: Sequence[str], below: Rows, path: PathLike) -> None:
-    values = {cell for row in below for cell in row}
-    words = [name for name in names if name and not name.isdigit()]
-    if words and all(word in values or re.fullmatch(r"-?\d*[.,]?\d+", word) for word in words):
-        warnings.warn(f"{path}: the header looks like a row of data. If it is one, pass `header_rows=0`.", stacklevel=2)
+def _is_plainly_header(names: Sequence[str], below: Rows) -> bool:
+    """A word stands above numbers, or a column has the name that it would get in a file without a header."""
+    for place, name in enumerate(names):
+        cells = [row[place] for row in below if place < len(row) and row[place].strip()]
+        is_word = any(map(str.isalpha, name)) and not _is_number(name) and name.strip().lower() not in MISSING_WORDS
+        if name.startswith("column_") or (
+            is_word and name not in cells and sum(map(_is_number, cells)) > len(cells) / 2
+        ):
+            return True
+    return False
+
+
+def _looks_like_data(names: Sequence[str], below: Rows) -> bool:
+    """It holds numbers, unless they count the columns or the years; or else only values that come again."""
+    if _is_plainly_header(names, below):
+        return False
+    numbers = [name.strip() for name in names if _is_number(name)]
+    if not numbers:
+        values = {cell for row in below for cell in row}
+        return values.issuperset(filter(None, names))
+    start = int(numbers[0]) if numbers[0].isdecimal() and len(numbers[0]) < 5 else -1
+    counts_on = numbers == list(map(str, range(start, start + len(numbers))))
+    return not (counts_on and (start == 0 or len(numbers) > 1) and (start in (0, 1) or start >= 1900))
+
+
+def _is_number(cell: str) -> bool:
+    return bool(re.fullmatch(r"\s*[-+]?\d*[.,]?\d+([eE][-+]?\d+)?\s*", cell))
 
 
 def without_empty_rows(cells: pl.DataFrame, lines: Ints) -> tuple[pl.DataFrame, Ints]:

@@ -1,42 +1,62 @@
 """Several names in one cell: sets of labels, and orderings."""
 
+import json
 import re
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 import polars as pl
 
 from preflearn._utils.ids import fold_spaces
-from preflearn.io._cells import without_missing
+from preflearn.io._cells import encodable, nested_text, without_missing
 from preflearn.io._names import listed
 from preflearn.io._table import Table
 
 Ordering = list[list[str]]
 
 BALLOT_MARKERS = ("undervote", "under vote", "overvote", "over vote", "skipped")
+_BETWEEN_NAMES = re.compile(r"(?:[^\w\s]|_)+|(?<=\w) \w{1,3} (?=\w)")  # Signs, or a short word such as and.
+_MOST_MARKS = 8
 _LISTED_ITEM = re.compile(r"""\s*(?:'([^']*)'|"([^"]*)"|([^,]+))""")
 
 
 def split_cells(cells: pl.Series, mark: str | None) -> list[list[str]]:
-    """Split at | and at `mark`, unless every cell is a list as Python or JSON prints it."""
-    if cells.str.contains(r"""^\[.*\]$""").all() and cells.str.contains("""['",]""").any():
-        rows = [map("".join, _LISTED_ITEM.findall((cell or "")[1:-1])) for cell in cells]
-        return [[name for name in map(str.strip, row) if name] for row in rows]
+    """Split at | and at `mark`, unless a cell is a list as JSON or Python prints it."""
     joined = cells.fill_null("").str.replace_all(mark or "|", "|", literal=True)
-    return [[name for name in map(str.strip, cell.split("|")) if name] for cell in joined]
+    rows = [cell.split("|") for cell in joined]
+    is_bracketed = cells.str.contains(r"^(\[.*\]|\{.*\}|\(['\"].*\))$")
+    is_list = is_bracketed & cells.str.contains(r"""['",]|^..$""")
+    if is_list.any():  # Where all cells have brackets, [a] is a list too.
+        for row in (is_bracketed if is_bracketed.all() else is_list).arg_true():
+            rows[row] = _printed_list(cells[row])
+    return [[name for name in map(str.strip, row) if name] for row in rows]
+
+
+def _printed_list(cell: str) -> list[str]:
+    """The list may be the one field of an object, as in {"choices": ["a", "b"]}."""
+    inner = found[1] if (found := re.fullmatch(r"""\{\s*["']\w+["']\s*:\s*(\[.*\])\s*\}""", cell)) else cell
+    with suppress(ValueError, RecursionError):
+        if isinstance(items := json.loads(inner, parse_int=str, parse_float=str), list):
+            return [encodable(nested_text(item) or "") for item in items]
+    return list(map("".join, _LISTED_ITEM.findall(inner[1:-1])))
 
 
 def likely_mark(cells: pl.Series) -> str | None:
     """Return a mark whose pieces turn up in other company, as labels do and parts of one name seldom do."""
     distinct = cells.drop_nulls().unique(maintain_order=True).head(1000)
-    for mark in ";,/+& ":
+    unsplit = split_cells(distinct, None)
+    signs = Counter(sign for row in unsplit for name in row for sign in set(_BETWEEN_NAMES.findall(name)))
+    for mark in dict.fromkeys([";", *(sign for sign, _ in signs.most_common(_MOST_MARKS)), " "]):
         rows = split_cells(distinct, mark)
-        joined = [row for row in rows if len(row) > 1]
-        if rows == split_cells(distinct, None):
+        if rows == unsplit:
             continue
+        joined = [row for row in rows if len(row) > 1]
         alone = {row[0] for row in rows if len(row) == 1}
         has_moved = bool({row[0] for row in joined} & {name for row in joined for name in row[1:]})
-        if mark == ";" or any(alone.issuperset(row) for row in joined) or (mark == "," and has_moved):
+        are_fewer = len({name for row in rows for name in row}) <= len(rows) and mark != " "
+        if mark == ";" or any(alone.issuperset(row) for row in joined) or (has_moved and (mark == "," or are_fewer)):
             return mark
     return None
 

@@ -13,6 +13,7 @@ import polars as pl
 
 from preflearn._utils.arrays import even_slices
 from preflearn.io._files import FileError, PathLike, refuse_url
+from preflearn.io._nested import with_nested_fields
 from preflearn.io._options import Reading
 from preflearn.io._source import Source
 from preflearn.io._table import Table
@@ -54,7 +55,7 @@ class Piece:
             raise FileError(self.path, f"a worker does not find {self.location}. Use a folder that all workers share.")
         with _explaining_damage(self.path):
             frame = _scan(self.location).slice(self.rows.start, len(self.rows)).collect()
-        source = _source(frame, self.path, self.rows.start, options)
+        source = with_nested_fields(_source(frame, self.path, self.rows.start, options))
         return Table((source,), roles=source.roles)
 
 

@@ -23,6 +23,7 @@ from preflearn.io._files import (
     to_utf8,
 )
 from preflearn.io._names import listed
+from preflearn.io._nested import with_nested_fields
 from preflearn.io._options import Reading
 from preflearn.io._parquet import MARK as PARQUET_MARK, is_plain_parquet, parse_parquet, pieces_of
 from preflearn.io._records import looks_like_json, parse_json_lines, parse_workbook
@@ -61,9 +62,10 @@ def read_in_parts(paths: Sequence[PathLike], options: Reading) -> Iterator[Sourc
         first = next(texts)
         kind, texts = _text_format(first[0], path, options), itertools.chain([first], texts)
         if kind == "CSV":
-            yield from parse_delimited((text for text, _ in texts), path, options)
+            yield from map(with_nested_fields, parse_delimited((text for text, _ in texts), path, options))
         elif kind == "JSON" and first[0].startswith(b"{"):
-            yield from (parse_json_lines(text, path, options, line) for text, line in texts if text.strip())
+            parts = (parse_json_lines(text, path, options, line) for text, line in texts if text.strip())
+            yield from map(with_nested_fields, parts)
         else:
             raise UnsettledError(path, f"{kind} is read whole.")
 
@@ -87,7 +89,7 @@ def table_from_bytes(
     numbered = [part for part in parts if isinstance(part, Parsed)]
     if len(numbered) == len(parts):
         return _svmlight_table(numbered, paths, options)
-    sources = tuple(part for part in parts if isinstance(part, Source))
+    sources = tuple(with_nested_fields(part) for part in parts if isinstance(part, Source))
     if numbered:
         raise FileError(sources[0].path, "this is a table, but other files are SVMlight. Use one format for all.")
     return joined_table(sources)
@@ -95,7 +97,7 @@ def table_from_bytes(
 
 def joined_table(sources: tuple[Source, ...]) -> Table:
     for source in sources[1:]:
-        own = [name for name in source.frame.columns if name not in source.roles.get("folders", ())]
+        own = [name for name in source.columns if name not in source.roles.get("folders", ())]
         if extra := [name for name in own if sources[0].find(name) is None]:
             raise FileError(
                 source.path, f"it has {listed(extra)}, which {sources[0].path} lacks. Give all files the same columns."
@@ -108,7 +110,7 @@ def _read_one(raw: bytes, path: PathLike, options: Reading, multilabel: bool) ->
         if raw[30:].startswith(b"header.json"):  # The name of a zip's first member.
             raise FileError(path, "this is a model file, where data is due. Check the order of the arguments.")
         return parse_workbook(raw, path, options)
-    text = b"" if raw.startswith(PARQUET_MARK) else to_utf8(raw, path, options.encoding)
+    text = b"" if raw.startswith(PARQUET_MARK) else to_utf8(raw, path, options.encoding, code_page=options.encoding_)
     kind = "Parquet" if raw.startswith(PARQUET_MARK) else _text_format(text, path, options)
     if options.header_rows is not None and kind not in ("CSV", "LightGBM"):
         warnings.warn(f"{path} is {kind}, so `header_rows` does not apply to it.", stacklevel=2)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from preflearn.io._cells import finite_or_null, nested_text
+from preflearn.io._cells import encodable, finite_or_null, nested_text
 from preflearn.io._files import FileError, PathLike
 from preflearn.io._header import SAMPLE_ROWS, check_last_row, find_header, named_columns, without_empty_rows
 from preflearn.io._options import Reading
@@ -44,7 +44,7 @@ def parse_json_lines(text: bytes, path: PathLike, options: Reading, first_line: 
         records += found
         lines += range(1, len(found) + 1) if is_array else [number]
     keys = dict.fromkeys(key for record in records for key in record)
-    columns = {" ".join(_encodable(key).split()): _json_column([row.get(key) for row in records]) for key in keys}
+    columns = {" ".join(encodable(key).split()): _json_column([row.get(key) for row in records]) for key in keys}
     if not 0 < len(columns) == len(keys):
         raise FileError(path, "there are no fields, or two with one name. Write one JSON object per line.")
     frame = pl.DataFrame(columns)
@@ -62,14 +62,9 @@ def _json_column(values: list[Any]) -> pl.Series:
     given = [value for value in values if value is not None]
     if any(given) and all(isinstance(row, list) and all(type(item) is _Number for item in row) for row in given):
         return pl.Series([row and [float(item) for item in row] for row in values], dtype=pl.List(pl.Float64))
-    written = pl.Series([_encodable(nested_text(value) or "") or None for value in values], dtype=pl.String)
+    written = pl.Series([encodable(nested_text(value) or "") or None for value in values], dtype=pl.String)
     numbers = pl.Series([float(value) if type(value) is _Number else None for value in values], dtype=pl.Float64)
     return mixed_column(written, finite_or_null(numbers))
-
-
-def _encodable(text: str) -> str:
-    """JSON can hold half of a surrogate pair, and UTF-8 cannot."""
-    return text.encode(errors="replace").decode()
 
 
 def parse_workbook(raw: bytes, path: PathLike, options: Reading) -> Source:
@@ -82,7 +77,8 @@ def parse_workbook(raw: bytes, path: PathLike, options: Reading) -> Source:
         book = fastexcel.read_excel(raw)
         if options.sheet is not None and options.sheet not in book.sheet_names:
             raise FileError(path, f"there is no sheet {options.sheet!r}. Its sheets are {book.sheet_names}.")
-        sheets = {name: load(name, "string") for name in ([options.sheet] if options.sheet else book.sheet_names)}
+        wanted = options.sheet or options.sheet_
+        sheets = {name: load(name, "string") for name in ([wanted] if wanted in book.sheet_names else book.sheet_names)}
         tables = {name: cells for name, cells in sheets.items() if min(cells.shape) > 1} or sheets
         if len(tables) > 1:
             raise FileError(path, f"it has several sheets with tables, {list(tables)}. Choose one with `sheet`.")
@@ -92,7 +88,7 @@ def parse_workbook(raw: bytes, path: PathLike, options: Reading) -> Source:
         raise FileError(
             path, f"this is not a readable workbook ({str(error)[:80]}). Unpack it, or save it again as .xlsx or CSV."
         ) from None
-    header = find_header(cells.head(SAMPLE_ROWS).fill_null("").rows(), path, options.header_rows)
+    header = find_header(cells.head(SAMPLE_ROWS).fill_null("").rows(), path, options)
     cells, rows = without_empty_rows(cells[header.n_rows :], np.arange(header.n_rows, len(cells)))
     check_last_row(cells, rows + 1, path)
     columns = {}

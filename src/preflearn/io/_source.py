@@ -1,6 +1,7 @@
 """One file's rows, and what its cells mean under the options that it was read with."""
 
 import difflib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NoReturn
@@ -20,7 +21,7 @@ from preflearn.io._cells import (
     without_missing,
 )
 from preflearn.io._files import FileError, UnsettledError
-from preflearn.io._names import listed, name_key
+from preflearn.io._names import column_key, telling_columns
 from preflearn.io._options import Reading
 
 _MIXED = pl.Struct({"written": pl.String, "declared number": pl.Float64})
@@ -50,6 +51,15 @@ class Source:
     captions: dict[str, str] = field(default_factory=dict)
     """What a second header row calls each column."""
     has_fixed_columns: bool = True
+    wholes: Sequence[str] = ()
+    """Columns of nested records, whose fields are columns too."""
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in self.frame.columns if name not in self.wholes]
+
+    def is_mixed(self, name: str) -> bool:
+        return self.frame.get_column(name).dtype == _MIXED
 
     def fail(self, row: int, message: str, error: type[FileError] = FileError) -> NoReturn:
         raise error(self.path, message, int(self.lines[row]), self.unit)
@@ -57,17 +67,18 @@ class Source:
     def find(self, name: str) -> str | None:
         if name in self._names:
             return name
-        alike = self._columns_by_key.get(name_key(name), [])
+        alike = self._columns_by_key.get(column_key(name), [])
         return alike[0] if len(alike) == 1 else None
 
     def column(self, name: str) -> pl.Series:
         found = self.find(name)
         if found is None:
             keys = self._columns_by_key
-            close = difflib.get_close_matches(name_key(name), keys, 1)
-            remedy = (
-                f"Did you mean {keys[close[0]][0]!r}?" if close else f"Its columns are {listed(self.frame.columns)}."
-            )
+            close = difflib.get_close_matches(column_key(name), keys, 1)
+            nested = [other for other in self.columns if self.wholes and column_key(other).endswith(column_key(name))]
+            remedy = telling_columns(self.columns)
+            if nested or close:
+                remedy = f"Did you mean {(nested or keys[close[0]])[0]!r}?"
             error = FileError if self.has_fixed_columns else UnsettledError
             raise error(self.path, f"there is no column {name!r}. {remedy}")
         column = self.frame.get_column(found)
@@ -76,8 +87,9 @@ class Source:
             column = column.dt.total_microseconds() / 1e6
         elif isinstance(dtype, pl.Array):
             column = column.arr.to_list()
-        if self.options.na and (column.dtype == _MIXED or not column.dtype.is_nested()):
-            cells, words = self._as_text(column), pl.Series(self.options.na).str.strip_chars()
+        if (na := self._missing_words(found)) and (column.dtype == _MIXED or not column.dtype.is_nested()):
+            cells = self._as_text(column)
+            words = pl.Series(na).str.strip_chars()
             is_word = fold_spaces(cells).str.to_lowercase().is_in(words.str.to_lowercase().to_list())
             is_code = cells.cast(pl.Float64, strict=False).is_in(words.cast(pl.Float64, strict=False).to_list())
             column = pl.select(pl.when(~(is_word | is_code.fill_null(False))).then(column)).to_series().alias(found)
@@ -90,6 +102,11 @@ class Source:
         column = self.column(name)
         is_plain = column.dtype == pl.String or column.dtype.is_integer()
         return (column.cast(pl.String) if is_plain else self._as_text(column)).to_list()
+
+    def _missing_words(self, name: str) -> list[str]:
+        """Return the user's words for a missing value. COL=WORD holds for that column alone."""
+        parted = (word.rpartition("=") for word in self.options.na)
+        return [*self.options.na, *(word for column, _, word in parted if column and self.find(column) == name)]
 
     def _as_text(self, column: pl.Series) -> pl.Series:
         if column.dtype == _MIXED:
@@ -193,7 +210,7 @@ class Source:
     def _columns_by_key(self) -> dict[str, list[str]]:
         columns: dict[str, list[str]] = {}
         for name in self.frame.columns:
-            columns.setdefault(name_key(name), []).append(name)
+            columns.setdefault(column_key(name), []).append(name)
         return columns
 
     @property

@@ -1,15 +1,19 @@
 """Rows read from files, which remember where they came from."""
 
 import fnmatch
-from collections.abc import Iterable
+import re
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NoReturn
 
 import numpy as np
 import polars as pl
 
+from preflearn._utils.errors import counted
 from preflearn._utils.ids import one_spelling
 from preflearn._utils.types import Array, Floats, Ints, Matrix
+from preflearn.io._cells import without_missing
+from preflearn.io._nested import with_nested_fields
 from preflearn.io._options import Reading
 from preflearn.io._source import Source
 
@@ -34,10 +38,15 @@ class Table:
     """Whether these are only some of the rows, which may lack what the others have."""
     first_row: int = 0
     """How many rows came before, if this is one part of the data."""
+    ignored: frozenset[str] = frozenset()
+    """The columns that the user has ruled out, so that no guess takes them."""
+    skipped: tuple[str, ...] = ()
+    """How many rows were left out, and why."""
 
     @classmethod
     def of_frame(cls, frame: pl.DataFrame, name: str = "the table", options: Reading | None = None) -> "Table":
-        return cls((Source(name, frame, np.arange(len(frame)), options or Reading(), "row"),), origin="memory")
+        source = Source(name, frame, np.arange(len(frame)), options or Reading(), "row")
+        return cls((with_nested_fields(source),), origin="memory")
 
     def __len__(self) -> int:
         return sum(len(source.frame) for source in self.sources)
@@ -48,7 +57,7 @@ class Table:
 
     @property
     def columns(self) -> list[str]:
-        return self.sources[0].frame.columns
+        return self.sources[0].columns
 
     @property
     def options(self) -> Reading:
@@ -69,6 +78,23 @@ class Table:
             for name in [pattern] if self._matching(pattern) else pattern.split(","):
                 columns += self._matching(name.strip()) or [self.require(name)]
         return list(dict.fromkeys(columns))
+
+    def matching(self, *patterns: str) -> list[str]:
+        """Like `expand`, for patterns that may be meant for another table."""
+        parts = (part for one in patterns for part in ([one] if self._matching(one) else one.split(",")))
+        return list(dict.fromkeys(name for part in parts for name in self._matching(part.strip())))
+
+    def ignoring(self, patterns: Iterable[str]) -> "Table":
+        return replace(self, ignored=self.ignored.union(self.matching(*patterns))) if patterns else self
+
+    def free_columns(self, taken: Iterable[str | None] = ()) -> list[str]:
+        """Return the columns that a guess may take."""
+        others = {*self.ignored, *map(self.find, taken)}
+        return [name for name in self.columns if name not in others and not self.is_within(name, others)]
+
+    def is_within(self, name: str, others: Container[str | None]) -> bool:
+        """Say whether a column is a nested field of one of the others."""
+        return any(whole in others and name.startswith((f"{whole}.", f"{whole}[")) for whole in self.sources[0].wholes)
 
     def _matching(self, pattern: str) -> list[str]:
         if found := self.find(pattern):
@@ -110,19 +136,22 @@ class Table:
         """Return ids as people type them, in one spelling each."""
         return one_spelling(self._filled(name))
 
+    def with_codes(self) -> "Table":
+        """Return the table for reading ids. Where 99 means no answer, there may well be a respondent 99."""
+        words = [word for word in self.options.na if not re.fullmatch(r"-?[\d.]+", word)]
+        if len(words) == len(self.options.na):
+            return self
+        sources = (replace(source, options=replace(source.options, na=words)) for source in self.sources)
+        return replace(self, sources=tuple(sources))
+
     def remembered_reading(self, date_columns: Iterable[str]) -> Reading:
         """Return what holds for later files of the same kind."""
         source = self.sources[0]
         orders = (source.shown_date_order(name) for name in date_columns if source.find(name))
-        return Reading(
-            na=self.options.na,
-            joined_by=self.options.joined_by,
-            decimal_=source.shown_decimal_mark(),
-            dates_=next(filter(None, orders), None),
-        )
+        return self.options.remembered(source.shown_decimal_mark(), next(filter(None, orders), None))
 
     def _filled(self, name: str) -> pl.Series:
-        cells = self.text(name)
+        cells = self.with_codes().text(name)
         self.refuse(cells.is_null(), f"{name!r} is empty. Fill it in, or remove the row.")
         return cells
 
@@ -133,12 +162,19 @@ class Table:
         return np.concatenate(values), np.concatenate(is_bad)
 
     def numbers(
-        self, name: str, *, allow_missing: bool = False, kind: str = "numbers", remedy: str = "Correct it."
+        self,
+        name: str,
+        *,
+        allow_missing: bool = False,
+        may_be_word: bool = False,
+        kind: str = "numbers",
+        remedy: str = "Correct it.",
     ) -> Floats:
+        """With `may_be_word`, rows with a missing value were skipped before, so a stray cell may stand for one."""
         values, is_bad = self.parse(name, kind)
         if is_bad.any():
             cells = self.text(name)
-            if allow_missing and not np.isnan(values).all():
+            if (allow_missing or may_be_word) and not np.isnan(values).all():
                 remedy = f"If it means no value, pass `na={cells[int(is_bad.argmax())][:60]!r}`. {remedy}"
             self.refuse(is_bad, f"{{}} in the column {name!r} is not a {kind[:-1]}. {remedy}", cells)
         if not allow_missing:
@@ -172,10 +208,32 @@ class Table:
         rows = np.concatenate([start + order for start, order in zip(starts, orders, strict=True)])
         return replace(self, sources=sources, matrix=None if self.matrix is None else self.matrix[rows]), rows.argsort()
 
+    def blanked(self, name: str, is_blank: Array) -> "Table":
+        """Empty those of a column's marked cells that hold a word for a missing value."""
+        sources = []
+        for source, mask in zip(self.sources, self._by_source(is_blank), strict=True):
+            if (found := source.find(name)) is not None and source.frame[found].dtype == pl.String:
+                is_word = without_missing(source.text(found)).is_null() & pl.Series(mask)
+                source = replace(source, frame=source.frame.with_columns(source.frame[found].set(is_word, None)))
+            sources.append(source)
+        return replace(self, sources=tuple(sources))
+
+    def _by_source(self, values: Array) -> list[Array]:
+        return np.split(values, np.cumsum([len(source.frame) for source in self.sources])[:-1])
+
+    def head(self, count: int) -> "Table":
+        return self if len(self) <= count else self.filter(np.arange(len(self)) < count)
+
+    def skipping(self, is_skipped: Array, reason: str) -> "Table":
+        """Leave out rows, and count them for `read_as`."""
+        if not is_skipped.any():
+            return self
+        note = f"{counted(int(is_skipped.sum()), 'rows')} {reason}"
+        return replace(self.filter(~is_skipped), skipped=(*self.skipped, note))
+
     def filter(self, keep: Array) -> "Table":
-        masks = np.split(keep, np.cumsum([len(source.frame) for source in self.sources])[:-1])
         sources = tuple(
             replace(source, frame=source.frame.filter(mask), lines=source.lines[mask])
-            for source, mask in zip(self.sources, masks, strict=True)
+            for source, mask in zip(self.sources, self._by_source(keep), strict=True)
         )
         return replace(self, sources=sources, matrix=None if self.matrix is None else self.matrix[keep])

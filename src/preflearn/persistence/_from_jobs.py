@@ -83,7 +83,7 @@ def _problems(task: str, settings: dict[str, Any], encoder: Any, estimator: Stor
     """Return the problem as a user would give it, and with what training learned."""
     name, options = _PROBLEMS[task]
     given = _picked(options, settings)
-    learned: dict[str, Any] = {}
+    learned: dict[str, Any] = {"is_resolved_": True}
     if task in ("label-rank", "multilabel", "layered"):
         learned["labels_"] = settings.get("labels")
     if task == "label-rank":

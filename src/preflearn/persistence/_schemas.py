@@ -555,6 +555,7 @@ _TRAINING = record(
         "importances": optional(or_none(list_of(tuple_of(count(), figure)))),
         "single_column": optional(or_none(instance({"SingleColumn": _SINGLE_COLUMN}))),
         "notes": optional(list_of(text)),
+        "read_as": optional(list_of(text)),
     }
 )
 _PROBLEM = rule("a problem", lambda value, _: isinstance(value, tables.Problem))

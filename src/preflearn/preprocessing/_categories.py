@@ -1,6 +1,7 @@
 """A column of categories as the numbers of its levels."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -14,14 +15,16 @@ MISSING = -1
 UNKNOWN = -2
 
 
-def folded_categories(cells: pl.Series) -> pl.Series:
-    return canonical_ids(without_missing(cells).str.to_lowercase())
+def folded_categories(cells: pl.Series, words: Sequence[str] = ()) -> pl.Series:
+    """`words` are levels, though they usually mean a missing value."""
+    lower = cells.str.to_lowercase()
+    return canonical_ids(lower.zip_with(lower.is_in(words).fill_null(False), without_missing(lower)))
 
 
-def learn_levels(table: Table, name: str, fewest_rows: int) -> list[str]:
+def learn_levels(table: Table, name: str, fewest_rows: int, words: Sequence[str] = ()) -> list[str]:
     """Return the commonest values. Those that the file declares count exactly as written."""
     cells = table.text(name)
-    keys = cells if table.is_categorical(name) else folded_categories(cells)
+    keys = cells if table.is_categorical(name) else folded_categories(cells, words)
     counts = keys.drop_nulls().alias("level").value_counts(name="count")
     commonest = counts.sort(["count", "level"], descending=[True, False]).head(MAX_CATEGORIES)
     return sorted(commonest.filter(pl.col("count") >= fewest_rows)["level"])
@@ -49,7 +52,7 @@ def _are_tidy(texts: list[str]) -> bool:
 def _codes_of_tidied(table: Table, name: str, levels: list[str]) -> Ints:
     code_of = {level: code for code, level in enumerate(levels)}
     tidy = table.text(name)
-    keys = folded_categories(tidy)
+    keys = folded_categories(tidy, levels)
     places = places_of(keys, levels)
     folded = np.select([keys.is_null().to_numpy(), places < 0], [MISSING, UNKNOWN], places)
     return tidy.replace_strict(code_of, default=pl.Series(folded), return_dtype=pl.Int64).to_numpy()

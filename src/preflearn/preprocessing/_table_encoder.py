@@ -1,5 +1,6 @@
 """Raw columns to features: scaled numbers, filled-in missing values, one-hot categories and words."""
 
+import re
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from preflearn._utils.errors import InputError
 from preflearn._utils.items import row_digests, with_ids
 from preflearn._utils.types import Array, Floats, Ints, Mask, Matrix
-from preflearn.io import Data, FileError, Reading, Table, as_table, listed
+from preflearn.io import MISSING_WORDS, Data, FileError, Reading, Table, as_table, listed, question_far_codes
 from preflearn.preprocessing._categories import MAX_CATEGORIES, MISSING, UNKNOWN, learn_levels, level_codes
 from preflearn.preprocessing._items import item_ids, number_items
 from preflearn.preprocessing._numbered import numbered_features
@@ -49,6 +50,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     ----------
     ignore, categories, texts : lists of column names
         Columns that are no features, that are categories even if they look like numbers, and that are prose.
+    amounts : list of column names
+        Columns of numbers in which a far value, such as 99 beside 1 to 5, is no code for a missing one.
     scale : bool
         Standardise numbers.
     phrases : bool
@@ -74,6 +77,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     ignore: Sequence[str] = ()
     categories: Sequence[str] = ()
     texts: Sequence[str] = ()
+    amounts: Sequence[str] = ()
     scale: bool = True
     phrases: bool = False
     matches: Sequence[Sequence[str]] = ()
@@ -144,6 +148,23 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             start += len(levels)
         return places
 
+    def columns_by_kind(self) -> dict[str, list[str]]:
+        kinds: dict[str, list[str]] = {"numbers": [], "dates": [], "vectors": []}
+        for name, kind in self.kinds_.items():
+            if vector := re.fullmatch(r"(.*)\[(\d+)]", name):
+                kinds["vectors"] += [vector[1]] if vector[2] == "0" else []
+            else:
+                kinds[kind].append(name)
+        matched = list(dict.fromkeys(name for match in self.matches for name in match))
+        return kinds | {"categories": list(self.levels_), "text": list(self.vectorizers_), "matched": matched}
+
+    def missing_cells(self, table: Table) -> dict[str, Mask]:
+        """Mark the rows without a value, for each column of numbers, dates or categories."""
+        return self._missing(self._numbers(table), self._codes(table))
+
+    def _missing(self, numbers: Floats, codes: dict[str, Ints]) -> dict[str, Mask]:
+        return dict(zip([*self.kinds_, *codes], np.isnan(_with_categories(numbers, codes)).T, strict=True))
+
     def _number_names(self) -> list[str]:
         return list(self.kinds_) if self.indices_ is None else [str(index) for index in self.indices_]
 
@@ -153,8 +174,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         categories = {table.require(name) for name in self.categories}
         table = spread_vectors(table, [name for name in table.columns if name not in ignored | categories])
         columns = []
-        for name in table.columns:
-            if name in ignored:
+        for name in table.sources[0].frame.columns:
+            is_listed = name not in table.sources[0].wholes or name in categories
+            if name in ignored or not is_listed or table.is_within(name, ignored | categories):
                 continue
             values = None if name in categories else self._learn_numbers(table, name)
             if values is None:
@@ -178,18 +200,22 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 if is_bad.any():
                     remedy = f"Otherwise correct it, or pass `category={name!r}` or `ignore={name!r}`."
                     table.numbers(name, allow_missing=True, kind=kind, remedy=remedy)
+                if kind == "numbers" and name not in map(table.find, self.amounts):
+                    question_far_codes(table, name, values, skips="`skip_incomplete`" if self.for_effects else None)
                 self.kinds_[name] = kind
                 return values
         return None
 
     def _learn_category(self, table: Table, name: str, *, keeps_rare: bool) -> None:
-        levels = learn_levels(table, name, 1 if keeps_rare else 2)
+        # Where a missing value is refused, None is a level, as of a warranty. So is any word of a named category.
+        words = () if not self.for_effects else MISSING_WORDS if keeps_rare else ("none", "nil")
+        levels = learn_levels(table, name, 1 if keeps_rare else 2, words)
         if not levels:
             is_blank = (level_codes(table, name, []) == MISSING).all()
             reason = "it is empty." if is_blank else "no value in it occurs twice. If it is prose, pass `text`."
             warnings.warn(f"The column {name!r} is left out, as {reason}", stacklevel=2)
             return
-        self.levels_[name] = learn_levels(table, name, 1) if self.for_effects else levels
+        self.levels_[name] = learn_levels(table, name, 1, words) if self.for_effects else levels
         if self.for_effects and len(self.levels_[name]) >= MAX_CATEGORIES:
             raise FileError(table.path, f"{name!r} has {MAX_CATEGORIES:,} levels or more. Leave it out with `ignore`.")
 
@@ -267,8 +293,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         for name, levels in self.levels_.items():
             message = f"{{}} is a new level of {name!r}, with no coefficient. Use one of {listed(levels)}."
             table.refuse(codes[name] == UNKNOWN, message, table.cells(name))
-        for name, values in zip([*self.kinds_, *codes], _with_categories(numbers, codes).T, strict=True):
-            is_lost = np.isnan(values) & ~may_be_missing.get(name, np.False_)
+        for name, is_missing in self._missing(numbers, codes).items():
+            is_lost = is_missing & ~may_be_missing.get(name, np.False_)
             table.refuse(is_lost, f"{name!r} has no value. Fill it in, or remove the row.")
 
     def _warn_of_unusual(self, table: Table, numbers: Matrix, codes: dict[str, Ints]) -> None:

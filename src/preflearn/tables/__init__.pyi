@@ -1,7 +1,7 @@
 from ._aggregate import Aggregating as Aggregating, Aggregation as Aggregation, aggregate as aggregate
 from ._backtest import Backtest as Backtest, backtest as backtest
 from ._comparison import Comparison as Comparison, compare as compare
-from ._encoding import TableEncoder as TableEncoder, encoder_for as encoder_for
+from ._encoding import TableEncoder as TableEncoder, encoder_for as encoder_for, ignoring as ignoring
 from ._evaluation import Evaluation as Evaluation
 from ._features import Features as Features
 from ._leaderboard import Leaderboard as Leaderboard, Showing as Showing, leaderboard as leaderboard

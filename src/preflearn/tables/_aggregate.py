@@ -21,7 +21,7 @@ from preflearn.tables._result import Result, listed_facts
 class Aggregating(Options):
     """The options of `aggregate`."""
 
-    common = ("method", "intervals", "unranked", "layout", "weight", "ignore")
+    common = ("method", "intervals", "unranked", "layout", "group", "item", "place", "weight", "ignore")
 
     method: Literal["kemeny", "borda", "copeland", "bucket-order", "plackett-luce", "mallows"] | None = None
     """By default kemeny."""
@@ -33,6 +33,12 @@ class Aggregating(Options):
     """A column per item, per place, or per item shown."""
     weight: Column = None
     """How many voters each row stands for."""
+    group: Column = None
+    """With a row per item, as in the results of races: the race or voter."""
+    item: Column = None
+    """With a row per item: its name."""
+    place: Column = None
+    """With a row per item: its place, where 1 is the best."""
     person: Column = None
     """For best-worst: who answered."""
     ignore: Columns = ()
@@ -59,18 +65,23 @@ def aggregate(data: Data, *, reading: Reading | None = None, **options: Any) -> 
     """Combine rankings, from a table or a PrefLib file. The options are those of `Aggregating`."""
     request = Aggregating(**options)
     reading = reading or Reading()
+    if unfit := reading.of_tasks().keys() - {"joined_by"}:
+        raise InputError(f"`{min(unfit)}` does not apply to rankings. Leave it out.")
     is_of_pandas = type(data).__module__.startswith("pandas")
     if request.layout == "best-worst":
-        if request.given("method", "unranked") or reading.joined_by is not None:
-            raise InputError("`layout='best-worst'` has a model of its own. Drop `method`, `unranked` and `joined_by`.")
+        if others := request.given("method", "unranked", "group", "item", "place") | reading.given("joined_by"):
+            raise InputError(f"`layout='best-worst'` has a model of its own. Drop `{min(others)}`.")
         table = as_table(data, reading)
-        rows, facts = best_worst_table(table, request.weight, request.person, request.ignore, request.columns)
-        return Aggregation(rows=rows, facts=facts, notes=[listed_facts(facts)], is_of_pandas=is_of_pandas)
+        rows, facts, read_as = best_worst_table(table, request.weight, request.person, request.ignore, request.columns)
+        return Aggregation(
+            rows=rows, facts=facts, notes=[listed_facts(facts)], read_as=read_as, is_of_pandas=is_of_pandas
+        )
     if request.person is not None:
         raise InputError("`person` needs `layout='best-worst'`. Add that, or drop it.")
     if request.intervals and request.method != "plackett-luce":
         raise InputError("`intervals` needs `method='plackett-luce'`. Add that, or drop it.")
-    ballots = read_ballots(data, reading, request.layout, request.weight, request.ignore, request.columns)
+    columns = request.given("layout", "weight", "ignore", "columns", "group", "item", "place")
+    ballots, read_as = read_ballots(data, reading, **columns)
     method = request.method or "kemeny"
     rows, facts = _consensus_table(ballots, method, request.unranked, request.time_limit, request.intervals)
     notes = [listed_facts(facts)]
@@ -79,7 +90,7 @@ def aggregate(data: Data, *, reading: Reading | None = None, **options: Any) -> 
             "Items that a ranking leaves out count as not seen. If they are its worst, pass `unranked='last'`."
         )
     points = partial(_points, ballots, request.unranked)
-    return Aggregation(rows=rows, facts=facts, notes=notes, is_of_pandas=is_of_pandas, _points=points)
+    return Aggregation(rows=rows, facts=facts, notes=notes, read_as=read_as, is_of_pandas=is_of_pandas, _points=points)
 
 
 def _consensus_table(

@@ -11,11 +11,13 @@ from preflearn._utils.errors import InputError, counted
 from preflearn._utils.sample import Sample
 from preflearn.io import Data, Reading, as_table
 from preflearn.preprocessing import TableEncoder
+from preflearn.tables._encoding import ignoring
 from preflearn.tables._fitting import configured
 from preflearn.tables._measures import Mean, Measures, Metrics
 from preflearn.tables._model import TableModel
 from preflearn.tables._result import Result
 from preflearn.tables._single_column import best_column
+from preflearn.tables._trained import Trained
 from preflearn.tables._verdict import Verdict
 from preflearn.tables.problems._rank import Rank
 from preflearn.targets import Groups
@@ -50,7 +52,7 @@ def backtest(model: TableModel, data: Data) -> Backtest:
     recipe = model._recipe()
     if others := recipe.search.given("cv", "time_limit", "baseline", "for_format", "metric"):
         raise InputError(f"`{min(others)}` does not apply to a backtest. Leave it out.")
-    table = as_table(data, model.reading or Reading())
+    table = ignoring(as_table(data, model.reading or Reading()), recipe.features)
     problem = model.problem.resolved(table, recipe.features)
     examples = problem.examples(table)
     order = problem.in_order_of_time(examples.table)
@@ -74,7 +76,10 @@ def backtest(model: TableModel, data: Data) -> Backtest:
     note = "{pools} pools, {tested} tested, mean pairwise accuracy {cumulative:.4f}, hit rate {hit_rate:.4f}"
     verdict = _verdict(problem, encoder, past, rows["hit_rate"])
     notes = [note.format(**facts), *verdict.lines()]
-    return Backtest(rows=rows, facts=facts, notes=notes, verdict=verdict, is_of_pandas=table.origin == "pandas")
+    read_as = problem.read_as(Trained(estimator, encoder, recipe), table)
+    return Backtest(
+        rows=rows, facts=facts, notes=notes, read_as=read_as, verdict=verdict, is_of_pandas=table.origin == "pandas"
+    )
 
 
 def _verdict(problem: Rank, encoder: TableEncoder, sample: Sample, hits: pl.Series) -> Verdict:

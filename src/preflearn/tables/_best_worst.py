@@ -10,22 +10,23 @@ import polars as pl
 from preflearn._utils.ids import fold_spaces
 from preflearn._utils.types import Array, Ints
 from preflearn.consensus import MAX_SCORED_ITEMS, best_worst
-from preflearn.io import FileError, Table, listed, name_key, warn_of_case
+from preflearn.io import BEST, PERSON, WEIGHT, WORST, FileError, Table, listed, name_key, read_as, warn_of_case
 
 _SHOWN = re.compile(r"(item|option|alternative|shown) ?(\d+|[a-h])")
 
 
 def best_worst_table(
     table: Table, weight: str | None, person: str | None, ignore: Sequence[str], chosen: Sequence[str]
-) -> tuple[pl.DataFrame, dict[str, Any]]:
+) -> tuple[pl.DataFrame, dict[str, Any], list[str]]:
     """Read a row per answer, with a column for each item shown, for the best and for the worst."""
-    best = table.find("best", "best item", "bestitem", "most")
-    worst = table.find("worst", "worst item", "worstitem", "least")
+    table = table.ignoring(table.expand(*ignore))
+    best = BEST.guess(table, "best")
+    worst = WORST.guess(table, "worst")
     if best is None or worst is None:
         raise FileError(table.path, f"best-worst needs the columns best and worst. It has {listed(table.columns)}.")
-    weight = table.require(weight) if weight else table.find("weight", "count")
-    person = table.require(person) if person else table.find("person", "respondent")
-    others = {best, worst, weight, person, *table.expand(*ignore)}
+    weight = WEIGHT.find(table, "weight", weight, [person])
+    person = PERSON.find(table, "person", person, [weight])
+    others = {best, worst, weight, person, *table.ignored}
     candidates = table.expand(*chosen) or [name for name in table.columns if _SHOWN.fullmatch(name_key(name))]
     columns = [name for name in candidates if name not in others]
     if len(columns) < 2:
@@ -45,7 +46,8 @@ def best_worst_table(
     level = 0.95 if len(names) <= MAX_SCORED_ITEMS else None
     if level is None:
         facts["intervals"] = f"left out, past {MAX_SCORED_ITEMS:,} items"
-    return best_worst(shown, picks[0], picks[1], weights, people=people, level=level), facts
+    roles = {"best": best, "worst": worst, "shown": columns, "person": person, "weight": weight}
+    return best_worst(shown, picks[0], picks[1], weights, people=people, level=level), facts, read_as(table, roles)
 
 
 def _places(table: Table, shown: Array, *columns: str) -> Ints:

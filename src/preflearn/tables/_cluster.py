@@ -19,7 +19,9 @@ from preflearn.distributed import ROW_NUMBERS, Delayed, Partitions, among_compar
 from preflearn.estimators import check_cluster_settings, fit_partitions
 from preflearn.io import Piece, Reading, Source, Table, joined_table, pieces_of
 from preflearn.preprocessing import TableEncoder
+from preflearn.tables._encoding import ignoring
 from preflearn.tables._feature_problem import FeatureProblem
+from preflearn.tables._features import Features
 from preflearn.tables._fitting import configured
 from preflearn.tables._recipe import Cluster, Recipe
 from preflearn.tables._trained import Trained, Training
@@ -55,8 +57,9 @@ def train_on_pieces(
     share = min(_SAMPLE_ROWS, _SAMPLE_VALUES // pieces[0].n_columns) / n_rows
     sources = compute([later(_sampled, piece, options, share, given)() for piece in pieces])
     report_progress("Sampling", 1.0)
-    table = replace(joined_table(tuple(sources)), items=items, is_part=True)
+    table = ignoring(replace(joined_table(tuple(sources)), items=items, is_part=True), recipe.features)
     problem: Any = given.resolved(table, recipe.features)
+    table = replace(problem.usable_rows(table, recipe.features), skipped=())  # A sample's count would mislead.
     examples = problem.examples(table)
     encoder = problem.encoder(examples, recipe).set_params(numbers_items=False, id_column=None)
     X = encoder.fit_transform(examples.feature_rows)
@@ -106,7 +109,8 @@ def _sampled(piece: Piece, options: Reading, share: float, problem: FeatureProbl
 
 
 def _encoded(piece: Piece, options: Reading, problem: FeatureProblem, encoder: TableEncoder, items: Any) -> Sample:
-    examples = problem.examples(replace(piece.read(options), items=items, is_part=True))
+    table = replace(piece.read(options), items=items, is_part=True)
+    examples = problem.examples(problem.usable_rows(table, Features(), Trained(None, encoder)))
     if items is not None:
         numbers, pairs = among_compared(examples.y)
         compared = items.filter(np.isin(np.arange(len(items)), numbers))

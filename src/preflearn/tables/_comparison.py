@@ -63,10 +63,11 @@ def compare(
     first = next(iter(found.values()))
     for name in columns:
         found[name] = replace(first, metrics=first.column_metrics(name))
-    return comparison_of(found, is_of_pandas=next(iter(evaluations.values())).is_of_pandas)
+    evaluation = next(iter(evaluations.values()))
+    return replace(comparison_of(found), read_as=evaluation.read_as, is_of_pandas=evaluation.is_of_pandas)
 
 
-def comparison_of(found: dict[str, Measures], *, is_of_pandas: bool = False) -> Comparison:
+def comparison_of(found: dict[str, Measures]) -> Comparison:
     first, *others = found.values()
     shared = [name for name in first.metrics if all(name in other.metrics for other in others)]
     if not shared or any(other.unit_names().to_list() != first.unit_names().to_list() for other in others):
@@ -79,7 +80,7 @@ def comparison_of(found: dict[str, Measures], *, is_of_pandas: bool = False) -> 
         units = pl.DataFrame([first.unit_names(), *(table[main].alias(name) for name, table in by_unit.items())])
     notes = _verdicts(rows.filter(metric=main), main, units)
     facts = {"counts": first.counts}
-    return Comparison(rows=rows, notes=notes, facts=facts, metric=main, _units=units, is_of_pandas=is_of_pandas)
+    return Comparison(rows=rows, notes=notes, facts=facts, metric=main, _units=units)
 
 
 def _compared(found: dict[str, Measures], name: str) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """From `Features` and a table to the encoder."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,9 @@ from preflearn.tables._features import Features
 
 def encoder_for(features: Features, table: Table, reserved: Iterable[str | None], **options: Any) -> TableEncoder:
     """Return an unfitted encoder of every column that has no other role."""
-    if table.matrix is not None and (given := features.given("ignore", "columns", "category", "text", "match")):
+    if table.matrix is not None and (
+        given := features.given("ignore", "columns", "category", "number", "text", "match")
+    ):
         raise FileError(table.path, f"`{min(given)}` applies to named columns, not SVMlight features. Leave it out.")
     if features.words is not None and not features.text:
         raise InputError("`words` needs `text`. Add that, or drop it.")
@@ -22,6 +25,7 @@ def encoder_for(features: Features, table: Table, reserved: Iterable[str | None]
     return TableEncoder(
         ignore=[*filter(None, reserved), *left_out(features, table)],
         categories=[*table.expand(*features.category), *table.roles.get("categories", ())],
+        amounts=table.expand(*features.number),
         texts=table.expand(*features.text),
         scale=not features.no_scale,
         phrases=features.words == "phrases",
@@ -31,11 +35,20 @@ def encoder_for(features: Features, table: Table, reserved: Iterable[str | None]
     )
 
 
+def ignoring(table: Table, features: Features) -> Table:
+    """Keep the ignored columns from every guess. Each pattern must fit the table or its items."""
+    if table.matrix is None:
+        for pattern in features.ignore:
+            if table.items is None or not table.items.matching(pattern):
+                table.expand(pattern)
+    return replace(table.ignoring(features.ignore), items=table.items and table.items.ignoring(features.ignore))
+
+
 def left_out(features: Features, table: Table) -> list[str]:
-    ignored = table.expand(*features.ignore)
+    ignored = table.matching(*features.ignore)
     if features.columns:
-        chosen = table.expand(*features.columns, *features.text, *features.category)
-        ignored += [name for name in table.columns if name not in chosen]
+        chosen = table.expand(*features.columns, *features.text, *features.category, *features.number)
+        ignored += table.free_columns(chosen)
     for name in table.roles.get("folders", ()):  # A folder such as run=7 above all the files is no feature.
         values = {source.roles.get("folders", {}).get(name) for source in table.sources}
         if len(values) == 1 or None in values:

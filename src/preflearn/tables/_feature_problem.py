@@ -13,7 +13,7 @@ from preflearn import estimators, metrics
 from preflearn._utils.errors import InputError, counted
 from preflearn._utils.sample import Sample
 from preflearn._utils.types import Array, Floats, Ints, Matrix
-from preflearn.io import Table, listed
+from preflearn.io import Table
 from preflearn.preprocessing import TableEncoder
 from preflearn.tables._encoded_problem import EncodedProblem
 from preflearn.tables._encoding import encoder_for
@@ -165,10 +165,7 @@ class FeatureProblem(EncodedProblem):
         return found if baseline is None else found.with_column(baseline)
 
     def describe(self, trained: Trained) -> str:
-        columns = {role: np.atleast_1d(names) for role in ("target", "group") if (names := getattr(self, role, None))}
-        facts = [f"{role} {listed(names, 4)}" for role, names in columns.items()]
-        facts.append(counted(trained.estimator.n_features_in_, "features"))
-        return ", ".join([*facts, describe_estimator(trained.estimator)])
+        return f"{counted(trained.estimator.n_features_in_, 'features')}, {describe_estimator(trained.estimator)}"
 
 
 def is_gp(estimator: Any) -> bool:

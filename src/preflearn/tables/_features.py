@@ -18,6 +18,8 @@ class Features(Options):
     """Prose, to be read as words."""
     category: Columns = ()
     """Its values are codes, and no amounts."""
+    number: Columns = ()
+    """Its values are amounts, though some look like ids or codes."""
     ignore: Columns = ()
     """Leave out a column, or a pattern such as 'note*'."""
     columns: Annotated[Sequence[str], Value("PATTERN")] = ()

@@ -8,7 +8,7 @@ import numpy as np
 from preflearn import model_selection, scorers
 from preflearn._utils.errors import InputError
 from preflearn._utils.sample import Sample
-from preflearn.io import listed, name_key
+from preflearn.io import column_key, listed
 from preflearn.preprocessing import TableEncoder
 from preflearn.tables._held_out import Splits
 from preflearn.tables._recipe import KINDS_BY_FORMAT, Hyperparameters, Recipe
@@ -78,14 +78,14 @@ def _check_format(recipe: Recipe, kind: str | None, encoder: TableEncoder) -> No
 
 def _directions(settings: Hyperparameters, encoder: TableEncoder) -> dict[int, int] | None:
     numbers = list(encoder.get_feature_names_out()[: len(encoder.means_)])
-    column_of = {name_key(name): column for column, name in enumerate(numbers)}
+    column_of = {column_key(name): column for column, name in enumerate(numbers)}
     directions: dict[int, int] = {}
     for names, direction in ((settings.increasing, 1), (settings.decreasing, -1)):
         for name in names:
-            if name_key(name) not in column_of:
+            if column_key(name) not in column_of:
                 raise InputError(
                     f"{name!r} is no feature of numbers, so it has no direction. Those are {listed(numbers)}."
                 )
-            if directions.setdefault(column_of[name_key(name)], direction) != direction:
+            if directions.setdefault(column_of[column_key(name)], direction) != direction:
                 raise InputError(f"{name!r} is both `increasing` and `decreasing`. Drop one.")
     return directions or None

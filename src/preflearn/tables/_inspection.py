@@ -45,7 +45,8 @@ def inspection(problem: Problem, trained: Trained, table: Table | None, names: l
     held_out = None if trained.held_out is None else asdict(trained.held_out)
     facts = {"task": problem.task, "training_rows": trained.training.n_rows, "held_out": held_out, "notes": notes}
     rows, reading = _learned(problem, trained, table, names)
-    return Result(rows=rows, notes=[*notes, reading] if reading else notes, facts=facts)
+    read_as = trained.training.read_as if table is None else problem.read_as(trained, table)
+    return Result(rows=rows, notes=[*notes, reading] if reading else notes, read_as=read_as, facts=facts)
 
 
 def feature_names(trained: Trained, given: Sequence[str] | None) -> list[str]:
@@ -83,7 +84,9 @@ def why_above(
         found = found.with_columns(pl.Series(side, [name and table.text(name)[row] for name in columns], pl.String))
     lead = float(leads[0, 0])
     note = f"{ids[0]} scores {abs(lead):.3f} {'above' if lead >= 0 else 'below'} {ids[1]}. The terms sum to that."
-    return Result(rows=found, notes=[note], facts={"task": problem.task, "notes": [note]})
+    return Result(
+        rows=found, notes=[note], read_as=problem.read_as(trained, table), facts={"task": problem.task, "notes": [note]}
+    )
 
 
 def largest_weights(problem: Problem, trained: Trained) -> dict[str, float]:

@@ -19,10 +19,10 @@ from preflearn.io import Comparisons, Data, Reading, Table, as_table
 from preflearn.tables._features import Features
 from preflearn.tables._model import TableModel
 from preflearn.tables._result import Result, listed_facts
-from preflearn.tables._trained import Trained
+from preflearn.tables._trained import Trained, Training
 from preflearn.tables.problems._games import AddedGames, Games, game_counts
 
-_OF_ONE_FILE = ("first", "second", "winner", "scores", "weight")
+_OF_ONE_FILE = ("first", "second", "winner", "scores", "weight", "ignore")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -92,6 +92,8 @@ def leaderboard(
     table = as_table(data, reading if update is None else reading.after(update.reading_))
     problem = given.resolved(table, Features()) if update is None else _continued(update, given)
     _check_showing(problem, showing)
+    problem.refuse_others(reading.of_tasks(), problem.takes)
+    table = problem.usable_rows(table, Features())
     estimator = problem.estimator() if update is None else copy.deepcopy(update.estimator_)
     lesson = problem.learn(estimator, table, showing.level)
     if problem.time is None:
@@ -116,6 +118,7 @@ def leaderboard(
     return Leaderboard(
         rows=_best(boards, showing.top),
         notes=notes,
+        read_as=problem.read_as(Trained(estimator), table),
         facts=facts,
         is_of_pandas=table.origin == "pandas",
         judges=lesson.judges,
@@ -202,7 +205,9 @@ def _model(given: Any, problem: Games, estimator: Any, table: Table) -> TableMod
         raise InputError("Without `time`, the boards of `by` are not kept in a model. Drop `by` or `save`.")
     problem.remember_rows(estimator, table)
     dates = [problem.time] if problem.time and table.holds_dates(problem.time) else []
-    return TableModel(given)._keep(problem, Trained(estimator), table.remembered_reading(dates))
+    trained = Trained(estimator)
+    trained = replace(trained, training=Training(read_as=problem.read_as(trained, table)))
+    return TableModel(given)._keep(problem, trained, table.remembered_reading(dates))
 
 
 def _page(

@@ -16,6 +16,7 @@ from preflearn import metrics, tables
 from preflearn._utils.errors import InputError
 from preflearn._utils.imported import pipeline_class
 from preflearn.io import Data, Reading, Table, as_table, paths_of, stacked_tables, to_pandas
+from preflearn.tables._encoding import ignoring
 from preflearn.tables._features import Features
 from preflearn.tables._problem import Problem, SelfTrainedProblem
 from preflearn.tables._recipe import Cluster, Format, Hyperparameters, Recipe, Search
@@ -144,13 +145,14 @@ class TableModel(BaseEstimator):
         recipe = self._recipe()
         reading = self.reading or Reading()
         tables_given = {"items": items, "valid": valid}
-        given = [*recipe.given(), *reading.given("joined_by"), *(cluster or Cluster()).given()]
+        given = [*recipe.given(), *reading.of_tasks(), *(cluster or Cluster()).given()]
         given += [name for name, table in tables_given.items() if table is not None]
         self.problem.refuse_others(given, self.problem.takes)
         items = None if items is None else as_table(items, reading)
         problem, trained, table = self._train(data, items, valid, reading, recipe, cluster or Cluster())
         files = file_fingerprints([*paths_of(data), *paths_of(valid)])
-        training = replace(trained.training, n_rows=trained.training.n_rows or len(table), files=files)
+        read_as = problem.read_as(replace(trained, training=Training()), table)
+        training = replace(trained.training, n_rows=trained.training.n_rows or len(table), files=files, read_as=read_as)
         warn_if_no_better(trained.held_out)
         return self._keep(problem, replace(trained, training=training), _remembered(problem, trained, table))
 
@@ -180,13 +182,29 @@ class TableModel(BaseEstimator):
         return to_pandas(results, data.index if is_row_for_row else None)
 
     def predict_parts(
-        self, data: Data, *, items: Data = None, reading: Reading | None = None, **options: Any
+        self,
+        data: Data,
+        *,
+        items: Data = None,
+        reading: Reading | None = None,
+        read_as: list[str] | None = None,
+        **options: Any,
     ) -> Iterator[pl.DataFrame]:
-        """Yield what `predict_table` returns in parts, as Polars frames, so that large files need little memory."""
+        """Yield what `predict_table` returns in parts, as Polars frames, so that large files need little memory.
+
+        A list that is passed as `read_as` gets the lines that show how the data was read.
+        """
         from preflearn.tables._streaming import predict_in_parts
 
         problem, request = self._request(Predicting, options, items)
-        predict = partial(self._results, problem, request, options.get("id"))
+
+        def predict(table: Table) -> pl.DataFrame:
+            table = table.ignoring(self._ignored())
+            results = self._results(problem, request, options.get("id"), table)
+            if read_as is not None and not table.first_row:
+                read_as[:] = problem.read_as(self.trained, table)
+            return results
+
         paths = [] if self._holds_texts(data) else paths_of(data)
         is_whole = True
         if paths and items is None and not request.sort and problem.predicts_in_parts(request):
@@ -208,6 +226,7 @@ class TableModel(BaseEstimator):
         return tables.Shortlist(
             rows=self._results(problem, request, options.get("id"), table),
             notes=[] if self.held_out_ is None else self.held_out_.lines(),
+            read_as=problem.read_as(self.trained, table),
             is_of_pandas=table.origin == "pandas",
             _problem=problem,
         )
@@ -237,6 +256,7 @@ class TableModel(BaseEstimator):
         if audit is not None and not problem.has_targets(table):
             measures = Measures({"rows": len(table)}, len(table), {})
         else:
+            table = problem.usable_rows(table, trained.recipe.features, trained)
             measures = problem.evaluate(trained, table, request).only(request.full_metric)
         if measures.ids is None and measures.n_units == len(table):
             measures = replace(measures, ids=problem.row_names(table))
@@ -248,6 +268,7 @@ class TableModel(BaseEstimator):
             measures,
             audit,
             cautions=[caution] if caution else [],
+            read_as=problem.read_as(trained, table),
             is_of_pandas=table.origin == "pandas",
             _weights=partial(largest_weights, problem, trained),
         )
@@ -360,8 +381,9 @@ class TableModel(BaseEstimator):
             table = as_table(data, reading, multilabel=problem.has_label_sets)
         else:
             table = stacked_tables(data, valid, reading, multilabel=problem.has_label_sets)
-        table = replace(table, items=items, ends_with_validation=valid is not None)
+        table = ignoring(replace(table, items=items, ends_with_validation=valid is not None), recipe.features)
         problem = problem.resolved(table, recipe.features)
+        table = problem.usable_rows(table, recipe.features)
         if isinstance(problem, SelfTrainedProblem):
             return problem, problem.train(table, recipe), table
         from preflearn.tables._training import train
@@ -387,7 +409,7 @@ class TableModel(BaseEstimator):
         return problem, request
 
     def _reading(self, given: Reading | None) -> Reading:
-        self.problem_.refuse_others([] if given is None else given.given("joined_by"), self.problem_.takes)
+        self.problem_.refuse_others([] if given is None else given.of_tasks(), self.problem_.takes)
         return self.reading_ if given is None else given.after(self.reading_)
 
     def _holds_texts(self, data: Data) -> bool:
@@ -399,8 +421,11 @@ class TableModel(BaseEstimator):
         reading = self._reading(reading)
         if self._holds_texts(data):
             data = [{"text": text} for text in data]
-        table = as_table(data, reading, multilabel=self.problem_.has_label_sets)
-        return table if items is None else replace(table, items=as_table(items, reading))
+        table = as_table(data, reading, multilabel=self.problem_.has_label_sets).ignoring(self._ignored())
+        return table if items is None else replace(table, items=as_table(items, reading).ignoring(self._ignored()))
+
+    def _ignored(self) -> Sequence[str]:
+        return () if self.features is None else self.features.ignore
 
     def _results(self, problem: Problem, request: Predicting, named_id: str | None, table: Table) -> pl.DataFrame:
         if named_id is not None:

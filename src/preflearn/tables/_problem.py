@@ -10,7 +10,7 @@ import polars as pl
 
 from preflearn._utils.errors import InputError
 from preflearn._utils.options import COLUMN, Options
-from preflearn.io import FileError, Table, listed
+from preflearn.io import FileError, Role, Roles, Table, read_as, telling_columns
 from preflearn.tables._features import Features
 from preflearn.tables._recipe import Recipe
 from preflearn.tables._requests import Measuring, Predicting
@@ -20,6 +20,7 @@ if TYPE_CHECKING:  # Predicting does not wait for it.
     from preflearn.tables._audit import Audit
     from preflearn.tables._measures import Measures
 
+ID = Role("id")
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 """Those by position, and those by keyword."""
 
@@ -39,7 +40,7 @@ class Problem(Options, ABC):
     """The kinds of model that it has, the default first."""
     estimators: ClassVar[tuple[str, ...]] = ()
     """The names of the estimators that it can serve."""
-    usual_names: ClassVar[dict[str, tuple[str, ...]]] = {}
+    usual: ClassVar[dict[str, Role]] = {}
     """What a role's column is found by, if it is not named."""
     takes: ClassVar[tuple[str, ...]] = ()
     """The options for training that it shares with other tasks."""
@@ -52,6 +53,9 @@ class Problem(Options, ABC):
     explains_shortlists: ClassVar[bool] = True
     sort_keys: ClassVar[tuple[str, ...]] = ("rank", "probability", "score")
     """The results that `sort` goes by, of which the first that is there counts."""
+
+    is_resolved_: bool = False
+    """Whether training has settled the roles, so that a new file's columns take no others."""
 
     @abstractmethod
     def predict_table(self, trained: Trained, table: Table, request: Predicting) -> pl.DataFrame: ...
@@ -66,6 +70,17 @@ class Problem(Options, ABC):
     def resolved(self, table: Table, features: Features) -> "Problem":
         """Return the problem with each role's column named as the table spells it, and with what the targets show."""
         return self.with_columns_of(table)
+
+    def usable_rows(self, table: Table, features: Features, trained: Trained | None = None) -> Table:
+        """Return the rows to learn from, or to measure a `trained` model on."""
+        return table
+
+    def read_as(self, trained: Trained, table: Table) -> list[str]:
+        """Show what each column of the table was taken for."""
+        return read_as(table, self.found_roles(table))
+
+    def found_roles(self, table: Table) -> Roles:
+        return {role: self.find(table, role) for role in self.roles()}
 
     def arguments(self, trained: Trained, table: Table, given: dict[str, Any]) -> Arguments:
         """Return what the estimator's methods take for these rows. `given` are keywords that the user passed."""
@@ -115,7 +130,7 @@ class Problem(Options, ABC):
         return [name for role in self.roles() if (name := getattr(self, role)) is not None]
 
     def with_columns_of(self, table: Table) -> Self:
-        found: dict[str, Any] = {}
+        problem = self
         for role in self.roles():
             named = getattr(self, role)
             if table.matrix is not None and named not in (None, table.roles.get(role)):
@@ -124,8 +139,9 @@ class Problem(Options, ABC):
                     f"`{role}` names a column, but this format has none. Leave it out: queries, weights and positions "
                     "come from the lines, or from FILE.query, FILE.weight and FILE.position.",
                 )
-            found[role] = self.find(table, role) if named is None else self.require(table, role)
-        return replace(self, **found)
+            found: Any = problem.find(table, role) if named is None else problem.require(table, role)
+            problem = replace(problem, **{role: found})
+        return replace(problem, is_resolved_=True)
 
     def with_roles(self, roles: dict[str, Any]) -> Self:
         """Name other columns than in training."""
@@ -137,11 +153,14 @@ class Problem(Options, ABC):
             raise InputError(f"`{others[0]}` does not apply to the task {self.task}. Leave it out.")
 
     def find(self, table: Table, role: str) -> str | None:
-        """Return a role's column, if the table has it: as the format marks it, as it was named, or by a usual name."""
-        named = getattr(self, role, None)
+        """Return a role's column, if the table has it: as the format marks it, as it was named, or by a guess."""
         if role in table.roles:
             return table.roles[role]
-        return table.find(named) if named else table.find(*self.usual_names.get(role, ()))
+        if named := getattr(self, role, None):
+            return table.find(named)
+        if role not in self.usual or (self.is_resolved_ and role != "id"):  # An id only names the results.
+            return None
+        return self.usual[role].guess(table, role, self.role_columns())
 
     def require(self, table: Table, role: str, remedy: str = "") -> str:
         found = self.find(table, role)
@@ -150,14 +169,12 @@ class Problem(Options, ABC):
         if named := getattr(self, role):
             return table.require(named)
         noun = role.replace("_", " ")
-        raise FileError(
-            table.path, f"name the {noun} column with `{role}`{remedy}. The columns are {listed(table.columns)}."
-        )
+        raise FileError(table.path, f"name the {noun} column with `{role}`{remedy}. {telling_columns(table.columns)}")
 
     def carried_columns(self, table: Table, *roles: str) -> dict[str, pl.Series]:
         """Return those of the roles' columns that the table has, by which a reader matches results to rows."""
         names = (self.find(table, role) for role in roles)
-        return {name: table.text(name) for name in names if name is not None}
+        return {name: table.with_codes().text(name) for name in names if name is not None}
 
     def row_names(self, table: Table) -> pl.Series:
         """Return each row's id, or else its number from 1."""

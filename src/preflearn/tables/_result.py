@@ -18,6 +18,8 @@ class Result:
     """The main table, as a Polars frame."""
     notes: Sequence[str] = ()
     """What the command says beside the table."""
+    read_as: Sequence[str] = ()
+    """What each column of the data was taken for."""
     facts: dict[str, Any] = field(default_factory=dict)
     is_of_pandas: bool = False
 
@@ -32,7 +34,7 @@ class Result:
 
     def summary(self) -> str:
         """Return what the command prints, with the first rows of a long table."""
-        lines = [printable(note) for note in self.notes]
+        lines = [printable(note) for note in (*self.read_as, *self.notes)]
         if len(self.rows):
             lines.append(aligned(self.rows.head(_SHOWN_ROWS)))
         if len(self.rows) > _SHOWN_ROWS:

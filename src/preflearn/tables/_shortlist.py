@@ -6,7 +6,7 @@ import polars as pl
 
 from preflearn import estimators, report
 from preflearn._utils.errors import InputError
-from preflearn.io import name_key
+from preflearn.io import column_key
 from preflearn.tables._chances import has_chances
 from preflearn.tables._problem import Problem
 from preflearn.tables._requests import Predicting
@@ -47,7 +47,7 @@ def best_first(problem: Problem, results: pl.DataFrame) -> pl.DataFrame:
             "These results have no one rank, chance or score to sort by. Add `top` for labels, or `probabilities` "
             "for classes. With several targets, leave out `sort` and `report`."
         )
-    is_named = name_key(results.columns[0]) in ("row", name_key(getattr(problem, "id", None) or "row"))
+    is_named = column_key(results.columns[0]) in ("row", column_key(getattr(problem, "id", None) or "row"))
     if not is_named and _list_column(problem, results) is None:
         results = results.with_row_index("row", 1)  # Or nothing would say which row an answer is for.
     lists = _list_column(problem, results)
@@ -62,5 +62,5 @@ def _list_column(problem: Problem, results: pl.DataFrame) -> str | None:
     """Return the column that names each result's list: its group, its user, or the row that its labels are for."""
     if "label" in results.columns and "rank" in results.columns:
         return results.columns[0]
-    wanted = {name_key(prefix + name) for name in problem.list_names() for prefix in ("", "input_")}
-    return next((name for name in results.columns if name_key(name) in wanted), None)
+    wanted = {column_key(prefix + name) for name in problem.list_names() for prefix in ("", "input_")}
+    return next((name for name in results.columns if column_key(name) in wanted), None)

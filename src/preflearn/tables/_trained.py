@@ -48,6 +48,8 @@ class Training:
     """Features by number, each with its share."""
     single_column: SingleColumn | None = None
     notes: Sequence[str] = ()
+    read_as: Sequence[str] = ()
+    """What each column was taken for."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +64,11 @@ class Trained:
     @property
     def table_encoder(self) -> TableEncoder | None:
         return self.encoder if isinstance(self.encoder, TableEncoder) else None
+
+    @property
+    def is_in_training(self) -> bool:
+        """Whether the rows at hand are those that it is being trained on. They are counted last."""
+        return self.training.n_rows is None
 
     def feature_names(self) -> Array | None:
         if self.table_encoder is not None:

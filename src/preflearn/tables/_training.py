@@ -20,9 +20,9 @@ from preflearn.tables._feature_problem import FeatureProblem
 from preflearn.tables._fingerprints import kept_fingerprints, row_fingerprints
 from preflearn.tables._fitting import configured
 from preflearn.tables._held_out import Folds, find_repeats, splits_by_item
+from preflearn.tables._ids_and_times import id_columns
 from preflearn.tables._recipe import Recipe
 from preflearn.tables._requests import Measuring
-from preflearn.tables._roles import id_columns
 from preflearn.tables._single_column import best_column
 from preflearn.tables._trained import SingleColumn, Trained, Training
 from preflearn.tables._verdict import Verdict
@@ -77,7 +77,7 @@ def _experiment(problem: FeatureProblem, examples: Examples, encoder: TableEncod
     repeats = []
     if recipe.search.cv != 0 and examples.items is None:
         ids = problem.id_columns(examples.table)
-        ids += id_columns(examples.table, examples.table.expand(*recipe.features.ignore))
+        ids += id_columns(examples.table, examples.table.matching(*recipe.features.ignore))
         repeats = find_repeats(
             examples.table, ids, np.zeros((X.shape[0], 0)) if encoder.is_sparse_ else _numbers(X, encoder)
         )

@@ -7,44 +7,37 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from preflearn._utils.types import Floats, Ints
-from preflearn.io import NO_WINNER, FileError, Source, Table, name_key, read_outcomes
+from preflearn._utils.types import Ints
+from preflearn.io import FileError, Role, Sides, Source, Table, find_sides, is_prose, words_of
 
-TEXT, PROMPT = "text", "prompt"
+TEXT = "text"
+PROMPT = "prompt"
+_PROMPT = Role("prompt; question, instruction")
 
 
-def text_sides(table: Table, *named: str | None) -> tuple[str, str] | None:
+def text_sides(table: Table, first: str | None, second: str | None) -> Sides | None:
     """Return the columns of the two texts, if the table has such."""
-    for names in (named, ("chosen", "rejected")):
-        first, second = map(table.find, names)
-        if first and second:
-            return first, second
-    return None
+    named = table.find(first), table.find(second)
+    if named[0] and named[1]:
+        return named[0], named[1]
+    sides = find_sides(table, None, None, is_prose)
+    return sides if sides and holds_prose(table, sides) else None
 
 
-def holds_prose(table: Table, sides: tuple[str, str]) -> bool:
+def holds_prose(table: Table, sides: Sides) -> bool:
     """Tell texts from the ids of items, whose table the user may have forgotten."""
     cells = pl.concat([table.text(name).alias(TEXT) for name in sides]).fill_null("")
-    return (
-        name_key(sides[0]).startswith(("chosen", "rejected"))
-        or np.mean(cells.str.count_matches(r"\S+").to_numpy()) >= 3
-    )
+    are_answers = {words_of(name)[0] for name in sides} == {"chosen", "rejected"}
+    return are_answers or np.mean(cells.str.count_matches(r"\S+").to_numpy()) >= 3
 
 
-def text_outcomes(table: Table, sides: tuple[str, str], winner: str | None, scores: str | None) -> Floats:
-    """Unless a column says who won, the first text is the better one."""
-    if tuple(map(name_key, sides)) == ("chosen", "rejected") and not (winner or scores):
-        return np.ones(len(table))
-    texts = np.column_stack([table.text(name).fill_null("").to_numpy() for name in sides])
-    outcome = read_outcomes(table, sides, texts, winner, scores)
-    if outcome is not None:
-        return outcome
-    if re.search(r"(\b[ab]|[012]|left|right)$", name_key(sides[0])):
-        raise FileError(table.path, NO_WINNER)
-    return np.full(len(table), 0.0 if re.search("rejected|worse|loser", name_key(sides[0])) else 1.0)
+def find_prompt(table: Table, sides: Sides) -> str | None:
+    """Return the column of prompts, unless it is called so."""
+    names = [name for names in _PROMPT.named(table.free_columns(sides)) for name in names if is_prose(table.text(name))]
+    return None if table.find(PROMPT) else next(iter(names), None)
 
 
-def answers_of(table: Table, sides: tuple[str, str], prompt_column: str = PROMPT) -> Table:
+def answers_of(table: Table, sides: Sides, prompt_column: str = PROMPT) -> Table:
     """Return each row's first answer, then its second, apart from the conversation that leads to both."""
     sources = []
     for source in table.sources:
@@ -67,7 +60,7 @@ def distinct_answers(answers: Table) -> tuple[Table, Ints]:
     return distinct, places[pairs]
 
 
-def named_prompt(table: Table, sides: tuple[str, str], matches: list[str]) -> str:
+def named_prompt(table: Table, sides: Sides, matches: list[str]) -> str:
     """Return the column that `match` names as the query."""
     names = table.expand(matches[0].removesuffix(f",{TEXT}"))
     if len(matches) > 1 or names[0] in sides or not set(names[1:]) <= set(sides):

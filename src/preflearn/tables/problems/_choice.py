@@ -1,22 +1,19 @@
 """Options chosen from sets."""
 
 import warnings
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import polars as pl
 from sklearn.base import clone
 
-from preflearn._utils.arrays import sum_by
 from preflearn._utils.errors import InputError
-from preflearn._utils.options import Column, Columns, Value
-from preflearn._utils.types import Array, Floats, Ints, Mask
+from preflearn._utils.options import Columns, Value
+from preflearn._utils.types import Array, Floats, Ints
 from preflearn.choice import ChoiceModel, segments_of
-from preflearn.io import Table, listed, name_key, warn_of_case, without_missing
+from preflearn.io import Table, listed
 from preflearn.preprocessing import TableEncoder
-from preflearn.tables._encoding import left_out
 from preflearn.tables._features import Features
 from preflearn.tables._fingerprints import row_fingerprints
 from preflearn.tables._held_out import Folds, whole_groups
@@ -25,6 +22,7 @@ from preflearn.tables._problem import Arguments
 from preflearn.tables._recipe import Recipe
 from preflearn.tables._requests import Measuring, Predicting
 from preflearn.tables._trained import Trained
+from preflearn.tables.problems._choice_table import ChoiceTable
 from preflearn.tables.problems._effects import (
     EffectsProblem,
     describe_fit,
@@ -34,12 +32,11 @@ from preflearn.tables.problems._effects import (
     refitted_verdict,
 )
 from preflearn.tables.problems._offers import Offers, measure_choices
-from preflearn.tables.problems._wide_choices import OPTION, as_long, wide_options
 from preflearn.targets import Groups
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Choice(EffectsProblem):
+class Choice(ChoiceTable):
     """Options chosen from sets; prints part-worths.
 
     A multinomial logit, from a row per option, or from a row per choice with columns such as price_bus and price_car.
@@ -48,60 +45,21 @@ class Choice(EffectsProblem):
     task = "choice"
     estimators = ("ChoiceModel",)
     common = ("target", "group", "option", "person", "price", "segments", "answers")
-    usual_names: ClassVar = {
-        "target": ("chosen", "choice", "selected", "target"),
-        "group": ("set", "choice_set", "case", "chid", "group"),
-        "person": ("person", "respondent", "person_id", "respondent_id", "resp_id", "participant", "participant_id"),
-        "available": ("available",),
-    }
     takes = (*EffectsProblem.takes, "seed")
     answers_to = ("top", "sort", "shares", "metric")
 
-    target: Column = None
-    """Whether the option was chosen; or with a row per choice, which one was."""
-    group: Column = None
-    """The set of each row."""
-    option: Column = None
-    """The name of each option, for its constant."""
-    person: Column = None
-    """Who chose. Errors are clustered by it."""
-    available: Column = None
-    """Whether the option was on offer."""
     price: Annotated[str | None, Value("TERM")] = None
     """Also show willingness to pay, in the units of this column."""
     segments: Annotated[str | int | None, Value("N|auto")] = None
     """Split the people into latent classes."""
-    answers: Literal["chosen", "ranks", "best-worst"] | None = None
-    """What the target holds. By default chosen."""
     by_option: Columns = ()
     """Give this column a coefficient per option."""
     no_constants: bool = False
     """Give the options no constants."""
 
-    wide_options_: Sequence[str] | None = None
-    """The options, if choices came as a row each."""
-    blanks_: dict[str, list[str]] | None = None
-    """For an attribute, the options that never have it, as "none" has no price. It counts as 0 for them."""
-
     def resolved(self, table: Table, features: Features) -> Self:
-        target = self.require(table, "target")
-        group = self.find(table, "group") if self.group is None else table.require(self.group)
-        is_wide = group is None or table.text(group).n_unique() == len(table)
-        if is_wide and (self.option or self.answers not in (None, "chosen")):
-            raise InputError("`option` and `answers` need a row per option. Name the column of the sets with `group`.")
-        # In a wide table, availability has a column per option.
-        problem = replace(self, available=None).with_columns_of(table) if is_wide else self.with_columns_of(table)
-        if is_wide:
-            taken = {*(getattr(problem, role) for role in self.roles()), *map(table.find, features.ignore)}
-            options = wide_options(table, [name for name in table.columns if name not in taken], table.names(target))
-            problem = replace(problem, option=OPTION, wide_options_=options, available=self.available)
-        elif problem.option is None:
-            problem = replace(problem, option=table.find("option", "alt", "alternative"))
-        offers = problem._offers(table, with_answers=True)
-        available = problem.require(offers.table, "available") if self.available else offers.table.find("available")
-        price = offers.table.find(self.price) or self.price
-        problem = replace(problem, available=available, price=price, blanks_=problem._blanks(offers, features))
-        return problem.with_ids_of(offers.table, features)
+        problem = super().resolved(table, features)
+        return replace(problem, price=problem._offers(table, with_answers=False).table.find(self.price) or self.price)
 
     def free_columns(self, table: Table, features: Features) -> list[str]:
         crossed = table.expand(*self.by_option)
@@ -143,7 +101,10 @@ class Choice(EffectsProblem):
         sets = Groups.of(offers.sets, len(X))
         columns: dict[str, Any] = {}
         if self.wide_options_ is not None or self.find(table, "group") is not None:
-            columns[self.find(table, "group") or self.group or "row"] = offers.sets.tolist()
+            names = self.carried_columns(offers.table, *["person"] * self.counts_per_person_, "group")
+            columns |= (
+                names if len(names) > 1 else {self.find(table, "group") or self.group or "row": offers.sets.tolist()}
+            )
         if offers.options is not None:
             columns[str(self.option)] = offers.options.tolist()
         columns |= {"probability": chances, "rank": sets.ranks(chances)}
@@ -172,6 +133,12 @@ class Choice(EffectsProblem):
         offers = self._offers(table, with_answers=True)
         return measure_choices(trained.estimator, self._features(trained, offers.table, offers.options), offers)
 
+    def idle_columns(self, trained: Trained) -> list[str]:
+        encoder = trained.table_encoder
+        assert encoder is not None
+        omitted = set(trained.estimator.omit)
+        return [name for name in encoder.features_by_column() if omitted.issuperset(features_of(encoder, name))]
+
     def describe(self, trained: Trained) -> str:
         estimator = trained.estimator
         facts = describe_fit(estimator, trained.table_encoder)
@@ -191,83 +158,6 @@ class Choice(EffectsProblem):
         keys = [name for name in ("segment", "term") if name in table.columns]
         ratios = ratios.select(*keys, wtp="willingness_to_pay", wtp_lower="lower", wtp_upper="upper")
         return table.join(ratios, on=keys, how="left", maintain_order="left")
-
-    def _offers(self, table: Table, *, with_answers: bool) -> Offers:
-        group = self.find(table, "group")
-        if self.wide_options_ is not None:
-            kept = [name for role in self.roles() if (name := table.find(getattr(self, role)))]
-            table, rows = as_long(table, self.wide_options_, kept)
-            sets = rows + 1 if group is None else table.names(group).to_numpy()
-        else:
-            rows = np.arange(len(table))
-            if group is None and (with_answers or self.group is None):
-                group = self.require(table, "group")
-            sets = np.zeros(len(table), dtype=np.int64) if group is None else table.names(group).to_numpy()
-        options = None if self.option is None else table.names(self.option).to_numpy()
-        answers = self._answers(table, options) if with_answers else None
-        is_available = self._available(table)
-        if answers is not None:
-            is_picked = np.nan_to_num(answers) != 0
-            table.refuse(~is_available & is_picked, "the option that was picked is not available. Correct it.")
-        if not is_available.any():
-            raise InputError("No option is available. Check `available`.")
-        table = table.filter(is_available)
-        sets = sets[is_available]
-        if options is not None:
-            options = options[is_available]
-            warn_of_case(options)
-            is_repeat = ~pl.DataFrame([sets.tolist(), options.tolist()]).to_struct().is_first_distinct()
-            table.refuse(is_repeat, "the option {} is twice in its set. Give each set an id of its own.", options)
-        person = self.find(table, "person")
-        return Offers(
-            table,
-            sets,
-            options,
-            people=None if person is None else table.ids(person),
-            weights=table.weights(self.find(table, "weight")),
-            counts=self.counts(table),
-            answers=None if answers is None else answers[is_available],
-            input_rows=rows[is_available],
-        )
-
-    def _answers(self, table: Table, options: Array | None) -> Floats:
-        target = self.require(table, "target")
-        if self.wide_options_ is None:
-            remedy = "Mark the chosen option with 1 and the rest with 0."
-            values = table.numbers(target, allow_missing=True, remedy=remedy)
-            return values if self.answers == "ranks" else np.nan_to_num(values)
-        option_of = {name_key(option): option for option in self.wide_options_}
-        chosen = [option_of.get(name_key(name), "") for name in table.names(target)]
-        message = f"{{}} is none of the options {listed(option_of.values())}. Correct it."
-        table.refuse(np.array(chosen) == "", message, table.text(target))
-        return (np.array(chosen, dtype=object) == options).astype(float)
-
-    def _available(self, table: Table) -> Mask:
-        name = self.find(table, "available")
-        if name is None:
-            return np.ones(len(table), dtype=bool)
-        values = table.numbers(name, allow_missing=self.wide_options_ is not None)
-        if self.wide_options_ is not None:  # An option without such a column is always there.
-            has_column = [[part.frame[name].dtype != pl.Null] * len(part.frame) for part in table.sources]
-            values = np.where(np.concatenate(has_column), values, 1)
-        table.refuse((values != 0) & (values != 1), f"{name!r} must be 1 or 0. Correct it.")
-        return values == 1
-
-    def _blanks(self, offers: Offers, features: Features) -> dict[str, list[str]]:
-        if offers.options is None:
-            return {}
-        options = Groups.of(offers.options, len(offers.options))
-        unused = {*left_out(features, offers.table), *(getattr(self, role) for role in self.roles())}
-        blanks = {}
-        for name in (name for name in offers.table.columns if name not in unused):
-            is_filled = without_missing(offers.table.text(name)).is_not_null().to_numpy()
-            if not (n_filled := sum_by(options.codes, is_filled, len(options))).all():
-                blanks[name] = options.ids[n_filled == 0].tolist()
-        return blanks
-
-    def _may_be_missing(self, options: Array | None) -> dict[str, Mask]:
-        blanks = self.blanks_ or {}
-        return {} if options is None else {column: np.isin(options, names) for column, names in blanks.items()}
 
     def _features(self, trained: Trained, table: Table, options: Array | None) -> Any:
         encoder = trained.table_encoder

@@ -13,9 +13,12 @@ from preflearn.io import Table, as_written
 from preflearn.tables._chances import label_answers
 from preflearn.tables._examples import Examples
 from preflearn.tables._feature_problem import Predictions, is_gp
+from preflearn.tables._features import Features
 from preflearn.tables._measures import Mean, Measures, Metrics, confusion_of
+from preflearn.tables._missing import complete_rows
 from preflearn.tables._recipe import KINDS
 from preflearn.tables._requests import Measuring, Predicting
+from preflearn.tables._trained import Trained
 from preflearn.tables.problems._label_metrics import f1_metrics, position_errors
 from preflearn.tables.problems._labels import LabelProblem, label_counts, label_lists, label_table, widened
 from preflearn.tables.problems._rows import best_labels
@@ -29,7 +32,7 @@ class Classify(LabelProblem):
     task = "classify"
     kinds = (*LabelProblem.kinds, "gp")
     estimators = ("PreferenceClassifier", "GPClassifier")
-    takes = (*LabelProblem.takes, *KINDS["gp"])
+    takes = (*LabelProblem.takes, *KINDS["gp"], "skip_incomplete")
     needs_a_mark = False
 
     def learned(self, table: Table) -> Self:
@@ -37,6 +40,10 @@ class Classify(LabelProblem):
 
     def score_names(self) -> None:
         """The estimator keeps the labels as its classes."""
+
+    def usable_rows(self, table: Table, features: Features, trained: Trained | None = None) -> Table:
+        name = self.one_target(table)
+        return complete_rows(table, {name: table.text(name).is_null().to_numpy()})
 
     def y(self, table: Table) -> Array:
         name = self.one_target(table)

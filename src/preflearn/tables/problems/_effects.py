@@ -10,7 +10,7 @@ import numpy as np
 
 from preflearn._utils.errors import InputError
 from preflearn._utils.options import Column, Value
-from preflearn._utils.types import Floats, Ints
+from preflearn._utils.types import Floats, Ints, Mask
 from preflearn.choice import CellError
 from preflearn.io import FileError, Table, listed
 from preflearn.preprocessing import TableEncoder
@@ -20,12 +20,15 @@ from preflearn.tables._features import Features
 from preflearn.tables._held_out import Folds
 from preflearn.tables._measures import Measures, pooled
 from preflearn.tables._problem import SelfTrainedProblem
+from preflearn.tables._trained import Trained
 from preflearn.tables._verdict import Verdict
+
+_MOST_CODES = 12
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class EffectsProblem(EncodedProblem, SelfTrainedProblem):
-    takes: ClassVar[tuple[str, ...]] = ("category", "ignore", "columns", "cv")
+    takes: ClassVar[tuple[str, ...]] = ("category", "number", "ignore", "columns", "cv", "skip_incomplete")
 
     weight: Column = None
     """A sampling weight, whose scale changes nothing."""
@@ -42,6 +45,24 @@ class EffectsProblem(EncodedProblem, SelfTrainedProblem):
         reserved = map(table.find, self.reserved(features, table))
         return encoder_for(features, table, reserved, for_effects=True).set_params(scale=False).fit(table)
 
+    def remarks_on_features(self, trained: Trained, table: Table) -> list[str]:
+        """A coefficient of codes, such as brands 1 to 5, would look as good as any other."""
+        encoder = trained.table_encoder
+        if encoder is None or not trained.is_in_training:
+            return []
+        names = [name for name in encoder.columns_by_kind()["numbers"] if name not in encoder.amounts]
+        codes = [name for name in names if _counts_up(table.parse(name, "numbers")[0])]
+        return (
+            [f"Taken for amounts, though they may be codes: {listed(codes)}. Pass codes to `category`."]
+            if codes
+            else []
+        )
+
+    def missing_features(self, table: Table, features: Features, trained: Trained | None) -> dict[str, Mask]:
+        with warnings.catch_warnings(action="ignore"):  # The fit to the complete rows gives the same warnings.
+            encoder = self.encoder(table, features) if trained is None else trained.table_encoder
+        return {} if encoder is None else encoder.missing_cells(table)
+
     def counts(self, table: Table) -> Floats | None:
         if (name := self.find(table, "count")) is None:
             return None
@@ -50,6 +71,11 @@ class EffectsProblem(EncodedProblem, SelfTrainedProblem):
         message = f"{{}} in {name!r} is no count. Use whole numbers from 0, or pass sampling weights to `weight`."
         table.refuse(is_bad, message, table.text(name))
         return counts
+
+
+def _counts_up(values: Floats) -> bool:
+    distinct = np.unique(values[~np.isnan(values)])
+    return 2 < len(distinct) <= _MOST_CODES and distinct[0] in (0, 1) and bool((np.diff(distinct) == 1).all())
 
 
 def total_weights(weights: Floats | None, counts: Floats | None) -> Floats | None:

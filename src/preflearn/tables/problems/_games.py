@@ -15,9 +15,20 @@ from sklearn.base import clone
 from preflearn import consensus
 from preflearn._utils.errors import InputError, counted
 from preflearn._utils.ids import places_of
-from preflearn._utils.options import COLUMN, Column, Value
+from preflearn._utils.options import COLUMN, Column, Columns, Value
 from preflearn._utils.types import Array, Floats, Ints, Mask
-from preflearn.io import Comparisons, Table, comparison_sides, listed, read_comparisons, read_margins, read_pairs
+from preflearn.io import (
+    PERSON,
+    Comparisons,
+    Contest,
+    FileError,
+    Role,
+    Table,
+    listed,
+    read_as,
+    read_pairs,
+    require_sides,
+)
 from preflearn.tables._features import Features
 from preflearn.tables._measures import Mean, Measures, Metrics
 from preflearn.tables._problem import Arguments, SelfTrainedProblem, beside
@@ -26,8 +37,7 @@ from preflearn.tables._requests import Measuring, Predicting
 from preflearn.tables._trained import Trained
 from preflearn.tables.problems._repeats import has_ids, row_digests, take_in
 
-_JUDGES = ("judge", "worker", "annotator", "rater", "voter", "respondent", "user")
-_PROMPTS = ("prompt", "question")
+_ALIKE = Role(f"{PERSON.names}, prompt, question")
 _FEWEST_CLUSTERS = 5
 
 
@@ -49,6 +59,7 @@ class Games(SelfTrainedProblem):
     title = "The games"
     estimators = ("BradleyTerry", "DynamicRatings")
     common = ("first", "second", "winner", "scores", "time", "home", "judge", "by")
+    takes = ("first_wins", "second_wins")
     answers_to = ("sort", "metric")
 
     first: Column = None
@@ -77,6 +88,8 @@ class Games(SelfTrainedProblem):
     """A tie is half a win, the default, or an outcome of its own."""
     alpha: float | None = None
     """The penalty on the scores. By default learned; 0 for none."""
+    ignore: Columns = ()
+    """Keep a column, or a pattern, from being guessed for any role."""
     id: Column = None
     """The name of each fixture, to be shown beside its forecast."""
 
@@ -93,6 +106,7 @@ class Games(SelfTrainedProblem):
         return super().with_roles({"winner" if role == "target" else role: name for role, name in roles.items()})
 
     def resolved(self, table: Table, features: Features) -> Self:
+        table.expand(*self.ignore)
         problem = self.with_columns_of(table)
         return replace(problem, cluster_=problem._cluster_column(table))
 
@@ -142,8 +156,26 @@ class Games(SelfTrainedProblem):
             known = getattr(estimator, "row_digests_", [])
             estimator.row_digests_ = take_in(known, self._digests(table), has_ids(table))[1]
 
+    def contest(self, table: Table) -> Contest:
+        table = table.ignoring([*self.ignore, *self.covariate])
+        sides = require_sides(table, self.first, self.second)
+        return Contest.find(table, sides, self.winner, self.scores, taken=self.role_columns())
+
     def games(self, table: Table) -> Comparisons:
-        return read_comparisons(table, self.first, self.second, self.winner, self.scores)
+        return self.contest(table).comparisons(table)
+
+    def usable_rows(self, table: Table, features: Features, trained: Trained | None = None) -> Table:
+        return self.contest(table).decided(table)
+
+    def read_as(self, trained: Trained, table: Table) -> list[str]:
+        table = table.ignoring(self.ignore)
+        try:
+            roles = dict(self.contest(table).roles)
+        except FileError:  # Fixtures have no result yet.
+            roles = dict(zip(("first", "second"), require_sides(table, self.first, self.second), strict=True))
+        roles |= {role: self.find(table, role) for role in ("time", "judge", "by", "weight", "id")}
+        roles |= {"covariate": self.covariate, "neutral": self._neutral(table), "cluster": table.find(self.cluster_)}
+        return read_as(table, roles)
 
     def weights(self, table: Table) -> Floats | None:
         return table.weights(self.weight)
@@ -154,8 +186,12 @@ class Games(SelfTrainedProblem):
     def covariates(self, table: Table) -> dict[str, Floats]:
         columns = {name: table.numbers(name) for name in self.covariate}
         if self.home:
-            columns["home"] = 1 - table.numbers("neutral") if table.find("neutral") else np.ones(len(table))
+            neutral = self._neutral(table)
+            columns["home"] = np.ones(len(table)) if neutral is None else 1 - table.numbers(neutral)
         return columns
+
+    def _neutral(self, table: Table) -> str | None:
+        return Role("neutral").guess(table.ignoring(self.ignore), "neutral") if self.home else None
 
     def covariate_matrix(self, table: Table) -> Floats | None:
         return np.column_stack(list(columns.values())) if (columns := self.covariates(table)) else None
@@ -170,7 +206,7 @@ class Games(SelfTrainedProblem):
 
     def predict_table(self, trained: Trained, table: Table, request: Predicting) -> pl.DataFrame:
         estimator = trained.estimator
-        sides = comparison_sides(table, self.first, self.second)
+        sides = require_sides(table.ignoring(self.ignore), self.first, self.second)
         pairs = _as_items(estimator, read_pairs(table, sides))
         if hasattr(estimator, "forecasts_"):
             times = self.times(table) if self.find(table, "time") else None
@@ -223,8 +259,7 @@ class Games(SelfTrainedProblem):
             places[is_new] = len(getattr(estimator, "forecasts_", ())) + np.arange(is_new.sum())
             columns = {"times": times, "covariates": self.covariate_matrix(table), "contexts": self.categories(table)}
             if self.scores or not self.winner:  # Naming the winner alone is the way to leave points out.
-                sides = comparison_sides(table, self.first, self.second)
-                columns["margins"] = read_margins(table, sides, games.outcome, self.scores)
+                columns["margins"] = self.contest(table).margins(table, games.outcome)
             options = {name: column[is_new] for name, column in columns.items() if column is not None}
             estimator.partial_fit(pairs[is_new], games.outcome[is_new], **options)
         return places
@@ -242,8 +277,9 @@ class Games(SelfTrainedProblem):
             return None if self.cluster == "none" else table.require(self.cluster)
         if self.by is not None or self.time is not None:
             return None
-        judge, prompt = (table.find(*names, *(f"{name} id" for name in names)) for names in (_JUDGES, _PROMPTS))
-        named = filter(None, [self.judge or judge, prompt])
+        table = self.usable_rows(table, Features())
+        free = table.ignoring(self.ignore).free_columns([*self.contest(table).sides, *self.role_columns()])
+        named = [*filter(None, [self.judge]), *filter(_ALIKE.is_named, free)]
         columns = [name for name in named if _FEWEST_CLUSTERS <= table.text(name).n_unique() < len(table)]
         if len(columns) < 2:
             return columns[0] if columns else None

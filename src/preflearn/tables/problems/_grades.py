@@ -11,11 +11,12 @@ from preflearn._utils.arrays import whole_if_possible
 from preflearn._utils.errors import InputError
 from preflearn._utils.ids import places_of
 from preflearn._utils.options import Value
-from preflearn._utils.types import Array, Floats, Ints, Matrix
+from preflearn._utils.types import Array, Floats, Ints, Mask, Matrix
 from preflearn.io import Table, as_written, listed, without_missing
 from preflearn.tables._examples import Examples
 from preflearn.tables._feature_problem import Predictions
 from preflearn.tables._measures import Mean, Measures, Metrics, best_of, confusion_of, on_rows
+from preflearn.tables._missing import missing_numbers
 from preflearn.tables._requests import Measuring
 from preflearn.tables.problems._rows import best_labels, per_target
 from preflearn.targets import declared_order, read_grades
@@ -38,6 +39,14 @@ def scale_of_estimator(estimator: Any) -> list[Any] | None:
 def read_grade_columns(table: Table, names: list[str], order: Any) -> Array:
     columns = [_column(table, name, order, allow_missing=len(names) > 1) for name in names]
     return np.column_stack(columns) if len(names) > 1 else columns[0]
+
+
+def missing_grades(table: Table, name: str, order: Any) -> Mask:
+    if order is None:
+        return missing_numbers(table, name)
+    cells = table.text(name)
+    is_grade = cells.str.to_lowercase().is_in([str(grade).lower() for grade in order]).fill_null(False)
+    return ((cells if table.is_categorical(name) else without_missing(cells)).is_null() & ~is_grade).to_numpy()
 
 
 def grade_results(estimator: Any, X: Matrix, top: int | None, targets: Sequence[str] | None) -> Predictions:
@@ -118,8 +127,11 @@ def _column(table: Table, name: str, order: Any, allow_missing: bool) -> Array:
     places = places_of(cells, written)
     places = np.where(places >= 0, places, places_of(cells.str.to_lowercase(), [grade.lower() for grade in written]))
     is_filled = (cells if table.is_categorical(name) else without_missing(cells)).is_not_null().to_numpy()
-    message = f"the grade {{}} is not among {listed(order)}. Correct it, or add it to `order` or to `na`."
-    table.refuse((places < 0) & is_filled, message, cells)
+    if (is_unknown := (places < 0) & is_filled).any():
+        word = cells[int(is_unknown.argmax())][:60]
+        advice = f"`na={word!r}`" if allow_missing else f"`na={word!r}` `skip_incomplete`"
+        remedy = f"Correct it, or add it to `order`. If it means no answer, pass {advice}."
+        table.refuse(is_unknown, f"the grade {{}} is not among {listed(order)}. {remedy}", cells)
     table.refuse((places < 0) & (not allow_missing), f"{name!r} has no value. Fill it in, or remove the row.")
     return scale[places]
 

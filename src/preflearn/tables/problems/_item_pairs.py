@@ -9,9 +9,20 @@ import polars as pl
 
 from preflearn import estimators, gp, metrics
 from preflearn._utils.errors import InputError, NoPreferenceError
+from preflearn._utils.ids import places_of
 from preflearn._utils.options import Column, Value
 from preflearn._utils.types import Array, Floats, Ints, Matrix
-from preflearn.io import FileError, Table, item_id_column, item_ids, item_pairs, read_comparisons
+from preflearn.io import (
+    Contest,
+    FileError,
+    Table,
+    item_id_column,
+    item_ids,
+    item_pairs,
+    read_as,
+    require_sides,
+    telling_columns,
+)
 from preflearn.preprocessing import TableEncoder
 from preflearn.tables._chances import require_chances
 from preflearn.tables._examples import Examples
@@ -31,14 +42,14 @@ class ItemPairs(FeatureProblem):
     kinds = (*FeatureProblem.kinds, "gp")
     estimators = ("ObjectRanker", "GPObjectRanker", "PairwiseObjectRanker")
     common = ("first", "second", "target", "id", "group")
-    takes = (*FeatureProblem.takes, *KINDS["gp"], "items")
+    takes = (*FeatureProblem.takes, *KINDS["gp"], "items", "first_wins", "second_wins")
 
     first: Column = None
     """The first item of each comparison."""
     second: Column = None
     """The second item of each comparison."""
     target: Column = None
-    """Who won: a side, an id, a tie, or 1, 0.5 or 0."""
+    """Who won: a side, an id, or a tie."""
     scores: Annotated[str | None, Value("COL,COL")] = None
     """The two sides' points, or one column such as 2-0."""
     id: Annotated[str | None, Value("ID_COL")] = None
@@ -56,9 +67,28 @@ class ItemPairs(FeatureProblem):
         problem = replace(self.with_columns_of(table), id=item_id_column(items, self.id))
         return replace(problem, texts_=tuple(items.expand(*features.text))).with_ids_of(items, features)
 
+    def contest(self, table: Table) -> Contest:
+        items = self._items(table)
+        ids = item_ids(items, item_id_column(items, self.id))
+        sides = require_sides(table, self.first, self.second, lambda cells: (places_of(cells, ids) >= 0).mean() > 0.5)
+        return Contest.find(table, sides, self.target, self.scores, option="target", taken=[self.group, self.weight])
+
+    def usable_rows(self, table: Table, features: Features, trained: Trained | None = None) -> Table:
+        return self.contest(table).decided(table)
+
+    def read_as(self, trained: Trained, table: Table) -> list[str]:
+        items = table if table.items is None else table.items
+        roles = {role: self.find(items, role) for role in (["id"] if table.items else ["id", "group"])}
+        remarks = [] if roles["id"] or table.items is None else ["An item is known by its row's number, from 1."]
+        of_items = self.read_with_features(trained, items, roles, remarks, "items")
+        return of_items if table.items is None else [*read_as(table, self.compared_roles(table)), *of_items]
+
+    def compared_roles(self, table: Table) -> dict[str, Any]:
+        return {**self.contest(table).roles, **{role: self.find(table, role) for role in ("group", "weight")}}
+
     def examples(self, table: Table) -> Examples:
         items = self._items(table)
-        comparisons = read_comparisons(table, self.first, self.second, self.target, self.scores)
+        comparisons = self.contest(table).comparisons(table)
         name = item_id_column(items, self.id)
         pairs = item_pairs(table, comparisons.pairs, item_ids(items, name), items.path)
         if name is not None:  # The order of the items must change no model.
@@ -192,11 +222,10 @@ class ItemPairs(FeatureProblem):
 
     def notes(self, trained: Trained) -> list[str]:
         if getattr(trained.estimator, "id_column", None) is None:
-            return super().notes(trained)
+            return []
         return [
-            *super().notes(trained),
             f"The features explain {trained.estimator.feature_share_:.0%} of the variance between items, and each "
-            "item's own term the rest. A new item has no such term, so it is ranked less surely than a compared one.",
+            "item's own term the rest. A new item has no such term, so it is ranked less surely than a compared one."
         ]
 
     def _items(self, table: Table) -> Table:
@@ -208,7 +237,8 @@ class ItemPairs(FeatureProblem):
         raise FileError(
             table.path,
             "comparisons name their items by id. Pass the table of items with `items`. "
-            "If two columns hold the texts themselves, pass `first='A'` `second='B'` `text='A'`.",
+            "If two columns hold the texts themselves, name them with `first` and `second`, and the first with `text` "
+            f"too. {telling_columns(table.columns)}",
         )
 
     def _with_known_id(self, trained: Trained, items: Table) -> Table:

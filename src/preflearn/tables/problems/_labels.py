@@ -75,8 +75,9 @@ class LabelProblem(RowProblem):
     def _question_mark(self, table: Table, column: str, mark: str | None) -> None:
         if mark is None:
             return
+        spelled = "space" if mark == " " else mark
         message = (
-            f"the labels in {column!r} seem to be joined by {mark!r}. Pass `joined_by={mark.replace(' ', 'space')!r}`, "
+            f"the labels in {column!r} seem to be joined by {mark!r}. Pass `joined_by={spelled!r}`, "
             "or `joined_by='|'` if each cell is one label."
         )
         if self.needs_a_mark:

@@ -10,7 +10,7 @@ from scipy import sparse
 from preflearn import estimators, metrics
 from preflearn._utils.options import Column
 from preflearn._utils.types import Floats, Ints, Matrix
-from preflearn.io import Table
+from preflearn.io import Role, Table
 from preflearn.tables._chances import label_answers
 from preflearn.tables._examples import Examples
 from preflearn.tables._feature_problem import Predictions
@@ -31,7 +31,7 @@ class Layered(LabelProblem):
     task = "layered"
     estimators = ("LayeredClassifier",)
     common = ("target", "secondary", "id", "group", "time")
-    usual_names: ClassVar = LabelProblem.usual_names | {"secondary": ("secondary",)}
+    usual: ClassVar = LabelProblem.usual | {"secondary": Role("secondary")}
     passed_on = ("coding", "scheme", "arcs")
     headline = "primary_accuracy"  # F1³ would reward a constant for naming no secondary categories.
 

@@ -16,7 +16,8 @@ from preflearn.tables._experiment import canonical_order
 from preflearn.tables._features import Features
 from preflearn.tables._held_out import find_repeats, hold_out
 from preflearn.tables._measures import Measures
-from preflearn.tables._problem import beside, row_numbers
+from preflearn.tables._missing import complete_rows, question_targets
+from preflearn.tables._problem import ID, beside, row_numbers
 from preflearn.tables._recipe import Recipe
 from preflearn.tables._requests import Measuring, Predicting
 from preflearn.tables._trained import Trained
@@ -32,6 +33,7 @@ from preflearn.tables.problems._grades import (
     Order,
     grade_results,
     measure_grades,
+    missing_grades,
     read_grade_columns,
     scale_of,
     scale_of_estimator,
@@ -51,7 +53,7 @@ class OddsRatios(EffectsProblem):
     task = "ordered-logit"
     estimators = ("OrderedLogit",)
     common = ("target", "order", "id", "reference", "weight", "count")
-    usual_names: ClassVar = {"id": ("id",)}
+    usual: ClassVar = {"id": ID}
     answers_to = ("top", "sort", "metric")
 
     target: Column = None
@@ -69,6 +71,13 @@ class OddsRatios(EffectsProblem):
         target = self._target(table)
         problem = replace(self, target=target, order=scale_of(self.order, table, target))
         return problem.with_columns_of(table).with_ids_of(table, features)
+
+    def usable_rows(self, table: Table, features: Features, trained: Trained | None = None) -> Table:
+        target = self._target(table)
+        if trained is None and self.order is None:
+            question_targets(table, [target], features)
+        missing = {target: missing_grades(table, target, self.order)}
+        return complete_rows(table, missing | self.missing_features(table, features, trained))
 
     def train(self, table: Table, recipe: Recipe) -> Trained:
         encoder = self.encoder(table, recipe.features)
@@ -116,7 +125,7 @@ class OddsRatios(EffectsProblem):
         return trained.estimator.summary()
 
     def _target(self, table: Table) -> str:
-        names = target_columns(table, self.target)
+        names = target_columns(table, self.target, self.role_columns())
         if len(names) > 1:
             raise FileError(table.path, f"the task {self.task} takes one target column, not {listed(names)}. Name one.")
         return names[0]

@@ -10,12 +10,16 @@ from preflearn.io import Table
 from preflearn.tables._chances import chance_columns
 from preflearn.tables._examples import Examples
 from preflearn.tables._feature_problem import Predictions
+from preflearn.tables._features import Features
 from preflearn.tables._measures import Measures
+from preflearn.tables._missing import complete_rows, question_targets
 from preflearn.tables._requests import Measuring, Predicting
+from preflearn.tables._trained import Trained
 from preflearn.tables.problems._grades import (
     Order,
     grade_results,
     measure_grades,
+    missing_grades,
     read_grade_columns,
     scale_of,
     scale_of_estimator,
@@ -30,6 +34,7 @@ class Ordinal(RowProblem):
     task = "ordinal"
     estimators = ("OrdinalRegressor",)
     common = ("target", "order", "id", "group", "time")
+    takes = (*RowProblem.takes, "skip_incomplete")
     passed_on = ("coding", "arcs", "order")
     headline = "mean_absolute_error"
     tuned_losses = ("hinge", "logistic")  # On noisy grades the hinge can be no better than a constant.
@@ -45,6 +50,14 @@ class Ordinal(RowProblem):
 
     def learned(self, table: Table) -> Self:
         return replace(self, order=scale_of(self.order, table, self.targets(table)[0]))
+
+    def usable_rows(self, table: Table, features: Features, trained: Trained | None = None) -> Table:
+        names = self.targets(table)
+        if trained is None and self.order is None:
+            question_targets(table, names, features)
+        return (
+            table if len(names) > 1 else complete_rows(table, {names[0]: missing_grades(table, names[0], self.order)})
+        )
 
     def y(self, table: Table) -> Array:
         return read_grade_columns(table, self.targets(table), self.order)

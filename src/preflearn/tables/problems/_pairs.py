@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from preflearn._utils.errors import InputError
-from preflearn.io import Table
+from preflearn.io import Contest, FileError, Table, read_as
 from preflearn.preprocessing import TableEncoder
 from preflearn.tables._chances import acceptance_notes, chance_columns, require_chances
 from preflearn.tables._examples import Examples
@@ -22,11 +22,11 @@ from preflearn.tables.problems._answers import (
     TEXT,
     answers_of,
     distinct_answers,
+    find_prompt,
     holds_prose,
     named_prompt,
     single_answers,
     text_column,
-    text_outcomes,
     text_sides,
 )
 from preflearn.tables.problems._item_pairs import ItemPairs
@@ -43,10 +43,13 @@ class Pairs(ItemPairs):
     task = "pairs"
 
     def resolved(self, table: Table, features: Features) -> ItemPairs:
-        sides = text_sides(table, self.first, self.second) if table.items is None else None
+        sides = None
+        if table.items is None:
+            named = [table.require(name) for name in (self.first, self.second) if name]
+            sides = text_sides(table, self.first, self.second) if len(named) != 1 else None
         if sides is None or not (features.text or holds_prose(table, sides)):
             return super().resolved(table, features)
-        prompt = named_prompt(table, sides, list(features.match)) if features.match else None
+        prompt = named_prompt(table, sides, list(features.match)) if features.match else find_prompt(table, sides)
         return TextPairs(**self.given(), prompt_=prompt, texts_=(TEXT,)).with_columns_of(table)
 
 
@@ -60,12 +63,36 @@ class TextPairs(ItemPairs):
     prompt_: str | None = None
     """The column of prompts, if it was named."""
 
+    def contest(self, table: Table) -> Contest:
+        sides = text_sides(table, self.first, self.second)
+        if sides is None:
+            return super().contest(table)
+        taken = [self.group, self.weight, self._prompt(table)]
+        return Contest.find(table, sides, self.target, self.scores, option="target", taken=taken, first_is_better=True)
+
+    def read_as(self, trained: Trained, table: Table) -> list[str]:
+        if table.items is not None:
+            return super().read_as(trained, table)
+        roles: dict[str, Any] = {"prompt": table.find(self._prompt(table))}
+        sides = text_sides(table, self.first, self.second)
+        if sides is None:
+            return read_as(
+                table,
+                roles
+                | {"text": text_column(table), "group": self.find(table, "group"), "id": table.find(self.id, "id")},
+            )
+        try:
+            return read_as(table, self.compared_roles(table) | roles)
+        except FileError:  # Texts to be scored need no winner.
+            return read_as(table, roles | {"texts": sides})
+
     def examples(self, table: Table) -> Examples:
         sides = text_sides(table, self.first, self.second)
         if sides is None:
             return super().examples(table)
         answers, pairs = distinct_answers(answers_of(table, sides, self.prompt_ or PROMPT))
-        outcome = text_outcomes(table, sides, self.target, self.scores)
+        texts = np.column_stack([table.text(name).fill_null("").to_numpy() for name in sides])
+        outcome = self.contest(table).outcomes(table, texts)
         return self.compared(table, answers, pairs, outcome, answers.text(PROMPT))
 
     def reserved(self, features: Features, table: Table) -> list[str]:

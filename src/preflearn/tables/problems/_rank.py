@@ -14,15 +14,16 @@ from preflearn._utils.errors import InputError
 from preflearn._utils.options import Column, Count, Value
 from preflearn._utils.sample import Sample
 from preflearn._utils.types import Array, Floats, Ints, Matrix
-from preflearn.io import FileError, Table, listed
+from preflearn.io import FileError, Role, Table, as_ids, as_numbers, listed
 from preflearn.tables._chances import acceptance_notes, chance_columns, require_chances
 from preflearn.tables._examples import Examples
 from preflearn.tables._feature_problem import FeatureProblem, Predictions, describe_estimator, ranked_results
 from preflearn.tables._features import Features
-from preflearn.tables._problem import Arguments
+from preflearn.tables._ids_and_times import time_column
+from preflearn.tables._missing import question_targets
+from preflearn.tables._problem import ID, Arguments
 from preflearn.tables._recipe import Recipe
 from preflearn.tables._requests import Measuring, Predicting
-from preflearn.tables._roles import time_column
 from preflearn.tables._trained import Trained
 from preflearn.targets import Groups
 
@@ -44,10 +45,10 @@ class Rank(FeatureProblem):
     task = "rank"
     estimators = ("InstanceRanker", "Committee")
     common = ("target", "group", "id", "time", "position")
-    usual_names: ClassVar = {
-        "target": ("target", "grade", "relevance", "label", "selected"),
-        "group": ("qid", "query_id", "group", "pool", "query"),
-        "id": ("id",),
+    usual: ClassVar = {
+        "target": Role("target; grade, relevance, label, selected", as_numbers),
+        "group": Role("qid, query id; group, pool, query", as_ids),
+        "id": ID,
     }
     answers_to = (*FeatureProblem.answers_to, "places", "k", "empty", "gain", "relevant", "audit")
     passed_on = ("equal_groups", "costs", "click_rule", "position_bias")
@@ -98,8 +99,6 @@ class Rank(FeatureProblem):
 
     def resolved(self, table: Table, features: Features) -> Self:
         problem = self.with_columns_of(table)
-        if self.single_group and self.group is None:
-            problem = replace(problem, group=None)
         problem.require(table, "target")
         problem._check_options()
         problem = problem.with_ids_of(table, features)
@@ -107,7 +106,16 @@ class Rank(FeatureProblem):
         if lists is None or problem.time is not None or table.matrix is not None:
             return problem
         time = time_column(table, [lists.name, *problem.free_columns(table, features)], lists.to_numpy())
-        return problem if time is None else replace(problem, time=time, found_=[*problem.found_, "time"])
+        return problem if time is None else replace(problem, time=time)
+
+    def find(self, table: Table, role: str) -> str | None:
+        is_unwanted = role == "group" and self.single_group and self.group is None
+        return None if is_unwanted else super().find(table, role)
+
+    def usable_rows(self, table: Table, features: Features, trained: Trained | None = None) -> Table:
+        if trained is None and self.negative is None:
+            question_targets(table, [self.require(table, "target")], features, "`negative='unjudged'`")
+        return table
 
     def lists(self, table: Table) -> pl.Series | None:
         if self.single_group:
@@ -207,7 +215,7 @@ class Rank(FeatureProblem):
 
     def arguments(self, trained: Trained, table: Table, given: dict[str, Any]) -> Arguments:
         group = None if self.single_group else self.find(table, "group")
-        found = {} if group is None else {"groups": np.array(table.cells(group), dtype=object)}
+        found = {} if group is None else {"groups": np.array(table.with_codes().cells(group), dtype=object)}
         return (trained.features(table),), found | given
 
     def predicts_in_parts(self, request: Predicting) -> bool:
@@ -252,10 +260,7 @@ class Rank(FeatureProblem):
         return f"{len(experts)} experts, of which the newest has {describe_estimator(experts[-1])}"
 
     def notes(self, trained: Trained) -> list[str]:
-        notes = super().notes(trained)
-        if "time" in self.found_ and self.time != self.group:
-            notes.append(f"Taken for the time, and so no feature: {self.time!r}.")
-        return notes + acceptance_notes(trained.estimator, "the selected or relevant rows")
+        return acceptance_notes(trained.estimator, "the selected or relevant rows")
 
     def _groups(self, table: Table) -> Array | None:
         lists = self.lists(table)

@@ -12,22 +12,24 @@ from preflearn._utils.errors import InputError, counted
 from preflearn._utils.ids import fold_spaces
 from preflearn._utils.options import Column, Count, Value
 from preflearn._utils.types import Array
-from preflearn.io import Table, as_table, as_written, paths_of, warn_of_case
+from preflearn.io import Role, Table, as_ids, as_table, as_written, paths_of, warn_of_case
 from preflearn.recommenders import Index, Recommender, group_ids
 from preflearn.tables._features import Features
+from preflearn.tables._ids_and_times import time_column
 from preflearn.tables._measures import Measures
+from preflearn.tables._missing import complete_rows, missing_numbers, question_targets
 from preflearn.tables._problem import Arguments, SelfTrainedProblem
 from preflearn.tables._recipe import Recipe
 from preflearn.tables._requests import Measuring, Predicting
-from preflearn.tables._roles import time_column
 from preflearn.tables._trained import Trained
-from preflearn.tables.problems._catalogue import ITEM_NAMES, Catalogue
+from preflearn.tables.problems._catalogue import ITEM, Catalogue, item_column_of
 from preflearn.tables.problems._interactions import (
     LIST_LENGTH,
     InteractionRows,
     held_out_verdict,
     measure_recommendations,
 )
+from preflearn.tables.problems._ratings import find_ratings
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -41,10 +43,14 @@ class Recommend(SelfTrainedProblem):
     kinds = ("auto", "factors", "item-to-item")
     estimators = ("Recommender",)
     common = ("user", "item", "target", "time", "feedback")
-    usual_names: ClassVar = {"user": ("user", "user_id", "userid"), "item": ITEM_NAMES, "target": ("rating",)}
+    usual: ClassVar = {
+        "user": Role("user; customer, member, visitor, reviewer, person", as_ids),
+        "item": ITEM,
+        "target": Role("rating, stars"),
+    }
     takes = (
         *("model", "metric", "time_limit", "cv", "loss", "seed"),
-        *("items", "text", "category", "ignore", "embed", "embedding_model"),
+        *("items", "text", "category", "ignore", "embed", "embedding_model", "number", "skip_incomplete"),
     )
     answers_to = ("top", "sort", "similar", "among", "metric")
 
@@ -69,18 +75,29 @@ class Recommend(SelfTrainedProblem):
 
     def resolved(self, table: Table, features: Features) -> Self:
         problem = self.with_columns_of(table)
-        taken = [problem.require(table, "user"), problem.require(table, "item"), problem.target, problem.weight]
+        user, item = (problem.require(table, role) for role in ("user", "item"))
         if problem.time is None:
-            problem = replace(
-                problem, time=time_column(table, [name for name in table.columns if name not in taken], None)
-            )
+            problem = replace(problem, time=time_column(table, table.free_columns(problem.role_columns()), None))
+        if problem.target is None and problem.feedback != "implicit":
+            problem = replace(problem, target=find_ratings(table, user, item, problem.role_columns()))
         if problem.half_life is not None and problem.time is None:
             raise InputError("`half_life` needs `time`. Add that, or drop it.")
-        if table.items is None and (given := features.given("text", "category", "ignore")):
+        if table.items is None and (given := features.given("text", "category")):
             raise InputError(f"`{min(given)}` names a column of the table for `items`. Add that, or drop it.")
         if features.given("embed", "embedding_model") and not features.text:
             raise InputError("There is no text to embed. Name a column of the table for `items` with `text`.")
         return problem
+
+    def usable_rows(self, table: Table, features: Features, trained: Trained | None = None) -> Table:
+        if (target := self.find(table, "target")) is None:
+            return table
+        if trained is None and self.feedback != "implicit":
+            question_targets(table, [target], features)
+        return complete_rows(table, {target: missing_numbers(table, target)})
+
+    def read_as(self, trained: Trained, table: Table) -> list[str]:
+        lines = super().read_as(trained, table)
+        return lines if table.items is None else lines + Catalogue(table.items, self.item).read_as()
 
     def train(self, table: Table, recipe: Recipe) -> Trained:
         estimator = self._estimator(recipe)
@@ -194,7 +211,7 @@ class Recommend(SelfTrainedProblem):
         """Rows that name an item join their user's history first."""
         name = self.require(table, "user")
         users = table.ids(name)
-        if (column := self.find(table, "item") or table.find(*ITEM_NAMES)) is not None:
+        if (column := self.find(table, "item") or ITEM.guess(table, "item", [name])) is not None:
             is_used = table.text(column).is_not_null().to_numpy()
             if estimator.feedback_ is None:  # A model of format 1 cannot take new users.
                 is_used = is_used & (Index(estimator.users_).rows(users) >= 0)
@@ -210,8 +227,8 @@ class Recommend(SelfTrainedProblem):
         is_list = isinstance(among, list | tuple | set) and not any(isinstance(one, dict) for one in among)
         if among is None or is_list or (len(getattr(among, "shape", ())) == 1 and not paths_of(among)):
             return among
-        listed = as_table(among, replace(table.options, header_rows=None, sheet=None))
-        name = listed.columns[0] if len(listed.columns) == 1 else listed.find(self.item, *ITEM_NAMES, "id")
+        listed = as_table(among, replace(table.options, header_rows=None, header_rows_=None, sheet=None))
+        name = listed.columns[0] if len(listed.columns) == 1 else item_column_of(listed, self.item)
         return listed.ids(name or listed.require(self.item or "item"))
 
     def _similar(self, estimator: Recommender, table: Table, top: int) -> pl.DataFrame:

@@ -1,7 +1,7 @@
 """Numbers."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +11,11 @@ from preflearn._utils.types import Floats, Matrix
 from preflearn.io import Table
 from preflearn.tables._examples import Examples
 from preflearn.tables._feature_problem import Predictions
+from preflearn.tables._features import Features
 from preflearn.tables._measures import Mean, Measures, Metrics, best_of, on_rows
+from preflearn.tables._missing import complete_rows, missing_numbers, question_targets
 from preflearn.tables._requests import Measuring, Predicting
+from preflearn.tables._trained import Trained
 from preflearn.tables.problems._rows import RowProblem, per_target
 
 
@@ -22,6 +25,7 @@ class Regress(RowProblem):
 
     task = "regress"
     estimators = ("PreferenceRegressor",)
+    takes = (*RowProblem.takes, "skip_incomplete")
     answers_to = ("sort", "explain", "metric")
     passed_on = ("coding", "epsilon")
     sort_keys = ("prediction",)
@@ -30,11 +34,14 @@ class Regress(RowProblem):
     epsilon: float | None = None
     """Errors up to this size, in the target's units, are free. By default 0.1 of its standard deviation."""
 
-    def learned(self, table: Table) -> Self:
-        values = self.y(table)
-        if (values == values[0]).all() and not table.is_part:
-            raise InputError("The target is the same in every row, so there is nothing to learn. Check `target`.")
-        return self
+    def usable_rows(self, table: Table, features: Features, trained: Trained | None = None) -> Table:
+        names = self.targets(table)
+        table = complete_rows(table, {name: missing_numbers(table, name) for name in names})
+        if trained is None:
+            question_targets(table, names, features)
+            if not np.ptp(self.y(table), axis=0).any() and not table.is_part:
+                raise InputError("The target is the same in every row, so there is nothing to learn. Check `target`.")
+        return table
 
     def y(self, table: Table) -> Floats:
         columns = [table.numbers(name) for name in self.targets(table)]

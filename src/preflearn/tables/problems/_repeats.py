@@ -11,21 +11,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from preflearn._utils.types import Array, Floats, Ints, Mask
-from preflearn.io import Comparisons, Table, name_key
+from preflearn.io import Comparisons, Role, Table, column_key
 
-_IDS = ("id", "game id", "match id", "battle id", "vote id", "date", "time", "datetime", "timestamp", "tstamp")
-_OCCASIONS = ("season", "year", "round", "week", "day")
+_ID = Role("id, game id, match id, battle id, vote id, date, time, datetime, timestamp, tstamp")
+_OCCASION = Role(f"{_ID.names}, season, year, round, week, day")
 _MAX_CHANCE = 0.005
 _MIN_DISTINCT_SHARE = 0.99
 
 
 def has_ids(table: Table) -> bool:
-    return table.find(*_IDS) is not None
+    return bool(_ID.named(table.columns))
 
 
 def row_digests(table: Table, games: Comparisons, more: Sequence[Array | None]) -> Ints:
     """Hash each game with its ids, its occasion and `more` columns. Other columns may change between exports."""
-    names = sorted((name for name in table.columns if name_key(name) in _IDS + _OCCASIONS), key=name_key)
+    names = sorted(filter(_OCCASION.is_named, table.columns), key=column_key)
     columns = [*games.pairs.T, games.outcome, *(table.text(name).to_numpy() for name in names), *more]
     rows = zip(*(column.tolist() for column in columns if column is not None), strict=True)
     digests = b"".join(hashlib.blake2b(ascii(row).encode(), digest_size=8).digest() for row in rows)

@@ -12,11 +12,12 @@ import polars as pl
 from preflearn._utils.errors import InputError
 from preflearn._utils.options import COLUMN, Column
 from preflearn._utils.types import Floats, Matrix
-from preflearn.io import FileError, Table, as_written, listed
+from preflearn.io import FileError, Role, Roles, Table, as_written, listed, telling_columns
 from preflearn.tables._chances import acceptance_notes, chance_columns, judges_each_label, require_chances
 from preflearn.tables._examples import Examples
 from preflearn.tables._feature_problem import FeatureProblem, Predictions
 from preflearn.tables._features import Features
+from preflearn.tables._problem import ID
 from preflearn.tables._requests import Measuring, Predicting
 from preflearn.tables._trained import Trained
 
@@ -24,13 +25,13 @@ if TYPE_CHECKING:
     from preflearn.tables._measures import Measures
 
 Targets = Annotated[str | Sequence[str] | None, COLUMN]
-TARGET_NAMES = ("target", "label", "labels", "class", "grade", "rating", "primary")
+_TARGET = Role("target; label, labels, class, grade, rating, stars, primary")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class RowProblem(FeatureProblem):
     common: ClassVar[tuple[str, ...]] = ("target", "id", "group", "time")
-    usual_names: ClassVar = {"id": ("id",)}
+    usual: ClassVar = {"id": ID}
     passed_on: ClassVar[tuple[str, ...]] = ("coding",)
 
     target: Targets = None
@@ -57,11 +58,11 @@ class RowProblem(FeatureProblem):
     def resolved(self, table: Table, features: Features) -> Self:
         if table.matrix is not None and self.target not in (None, "target", ("target",)):
             raise FileError(table.path, "`target` names a column, but this format has none. Leave it out.")
-        targets = target_columns(table, self.target)
+        targets = target_columns(table, self.target, super().role_columns())
         for name in targets:
             if table.text(name).is_null().all():
                 raise FileError(table.path, f"{name!r} is empty in every row. Name the answers with `target`.")
-        return replace(self.with_columns_of(table), target=targets).learned(table).with_ids_of(table, features)
+        return replace(self, target=targets).with_columns_of(table).learned(table).with_ids_of(table, features)
 
     def targets(self, table: Table) -> list[str]:
         return target_columns(table, self.target)
@@ -73,7 +74,11 @@ class RowProblem(FeatureProblem):
         return names[0]
 
     def role_columns(self) -> list[str]:
-        return [*super().role_columns(), *(self.target or ())]
+        return [*super().role_columns(), *([self.target] if isinstance(self.target, str) else self.target or ())]
+
+    def found_roles(self, table: Table) -> Roles:
+        targets = table.matching(self.target) if isinstance(self.target, str) else map(table.find, self.target or ())
+        return {"target": list(filter(None, targets)), **super().found_roles(table)}
 
     def examples(self, table: Table) -> Examples:
         group = self.find(table, "group")
@@ -98,7 +103,7 @@ class RowProblem(FeatureProblem):
 
     def notes(self, trained: Trained) -> list[str]:
         what = "the true labels" if judges_each_label(trained.estimator) else "the answers"
-        return super().notes(trained) + acceptance_notes(trained.estimator, what)
+        return acceptance_notes(trained.estimator, what)
 
     def chance_columns(
         self, estimator: Any, X: Matrix, table: Table, found: Predictions, request: Predicting
@@ -119,13 +124,13 @@ class RowProblem(FeatureProblem):
         return {f"p_{label}": column for label, column in zip(labels, chances.T, strict=True)}
 
 
-def target_columns(table: Table, given: str | Sequence[str] | None) -> list[str]:
+def target_columns(table: Table, given: str | Sequence[str] | None, taken: Sequence[str] = ()) -> list[str]:
     names = table.roles.get("target") or given or table.roles.get("labels")
     if names is None:
-        numbered = [name for name in table.columns if re.fullmatch(r"L\d+", name)]
-        names = numbered if len(numbered) > 1 else list(filter(None, [table.find(*TARGET_NAMES)]))
+        numbered = [name for name in table.free_columns(taken) if re.fullmatch(r"L\d+", name)]
+        names = numbered if len(numbered) > 1 else list(filter(None, [_TARGET.guess(table, "target", taken)]))
     if not names:
-        raise FileError(table.path, f"name the target column with `target`. The columns are {listed(table.columns)}.")
+        raise FileError(table.path, f"name the target column with `target`. {telling_columns(table.columns)}")
     return table.expand(names) if isinstance(names, str) else [table.require(name) for name in names]
 
 

@@ -7,15 +7,13 @@ import numpy as np
 import polars as pl
 
 from preflearn._utils.types import Array
-from preflearn.io import Table
+from preflearn.io import Table, is_id_by_name, is_time_by_name, words_of
 from preflearn.targets import Groups
 
-_ID_WORDS = {"id", "uid", "uuid", "guid"}
 _ENTITIES = set(
     "account applicant author candidate client customer doc document email employee index name participant patient "
     "person player respondent reviewer row student subject user".split()
 )
-_TIME_WORDS = {"date", "datetime", "day", "month", "period", "season", "time", "timestamp", "week", "year"}
 _MEASURE_WORDS = set("age avg count has is max mean min n num per sum total".split())
 _FEWEST_ENTITIES = 21
 _FEWEST_TIMES = 4
@@ -33,7 +31,7 @@ def time_column(table: Table, names: Iterable[str], groups: Array | None) -> str
     codes = None if groups is None else Groups.of(groups, len(table)).codes
     counts = {}
     for name in names:
-        if not {_words(name)[0], _words(name)[-1]} & _TIME_WORDS or not (times := _times(table, name)).size:
+        if not is_time_by_name(name) or not (times := _times(table, name)).size:
             continue
         if codes is None or pl.DataFrame({"group": codes, "time": times}).n_unique() == codes.max() + 1:
             counts[name] = len(np.unique(times))
@@ -46,28 +44,28 @@ def _times(table: Table, name: str) -> Array:
     times, is_bad = table.parse(name, "dates" if is_dated else "numbers")
     if is_bad.any() or np.isnan(times).any():
         return times[:0]
-    counts_on = _words(name) in (["season"], ["period"], ["timestamp"])
-    are_years = {"year", "season"} & set(_words(name)) and times.min() >= 1000
+    counts_on = words_of(name) in (("season",), ("period",), ("timestamp",))
+    are_years = {"year", "season"} & set(words_of(name)) and times.min() >= 1000
     return times if is_dated or counts_on or are_years or times.min() >= _LEAST_TIMESTAMP else times[:0]
 
 
 def _holds_ids(table: Table, name: str) -> bool:
-    last_word = _words(name)[-1]
+    last_word = "".join(words_of(name)[-1:])
     column = table.sources[0].column(name)
     if column.dtype.is_nested() and not isinstance(column.dtype, pl.Struct):
         return False
-    if last_word not in _ID_WORDS | _ENTITIES and not _starts_with_codes(column):
+    if not is_id_by_name(name) and last_word not in _ENTITIES and not _starts_with_codes(column):
         return False
-    if column.dtype == pl.Boolean or _MEASURE_WORDS & set(_words(name)[:-1]):
+    if column.dtype == pl.Boolean or _MEASURE_WORDS & set(words_of(name)[:-1]):
         return False
     cells = table.text(name).drop_nulls()
     if cells.str.contains(r"^-?\d*[.,]\d*[1-9]\d*$").any():
         return False
-    if last_word in _ID_WORDS:
+    if is_id_by_name(name):
         return len(cells) > 0
     count = cells.n_unique()
     if last_word in ("index", "row"):  # Most indices are measurements.
-        return count == len(table) >= _FEWEST_ENTITIES and len(_words(name)) == 1
+        return count == len(table) >= _FEWEST_ENTITIES and len(words_of(name)) == 1
     return count >= max(_FEWEST_ENTITIES, len(table) / (1000 if last_word in _ENTITIES else 50))
 
 
@@ -77,8 +75,3 @@ def _starts_with_codes(column: pl.Series) -> bool:
         return False
     found = [re.fullmatch(r"([A-Za-z][A-Za-z_-]{0,11})\d+", cell) for cell in column.head(50).drop_nulls().to_list()]
     return all(found) and len({match[1] for match in found if match}) == 1
-
-
-def _words(name: str) -> list[str]:
-    """Split playerID and player_id alike."""
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)] or [""]

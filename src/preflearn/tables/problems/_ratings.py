@@ -1,0 +1,40 @@
+"""Which column of a table of users and items holds the ratings."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from preflearn._utils.types import Floats
+from preflearn.io import FileError, Role, Table, as_numbers, first_rows, is_id_by_name, is_time_by_name
+
+_RATING = "rating, star, score, grade, liked"
+_LEAST_TIMESTAMP = 1e7
+_FEWEST_REPEATS = 5
+
+
+def find_ratings(table: Table, user: str, item: str, taken: Sequence[str]) -> str | None:
+    """Stop at numbers that may be ratings. Without them, an item that everyone dislikes would look the most popular."""
+    read = partial(_as_ratings, user=user, item=item)
+    if found := Role(_RATING, read, is_loose=True).guess(table, "target", taken):
+        return found
+    for name in table.free_columns(taken):
+        if read(table, name) is not None:
+            raise FileError(
+                table.path,
+                f"{name!r} may say how much each user liked the item. If it holds ratings, pass `target={name!r}`. For "
+                "counts, such as plays, also set `feedback` to implicit. Otherwise leave it out with `ignore`.",
+            )
+    return None
+
+
+def _as_ratings(table: Table, name: str, user: str, item: str) -> Floats | None:
+    """Numbers that are no ids or times, and no fact about the user or the item, such as an age or a price."""
+    values = None if is_id_by_name(name) or is_time_by_name(name) else as_numbers(table, name)
+    if values is None or len(np.unique(values)) < 2 or np.median(values) >= _LEAST_TIMESTAMP:
+        return None
+    for owner in (user, item):
+        rows = first_rows(table.text(owner))
+        if (values == values[rows]).all() and np.sum(rows != np.arange(len(rows))) >= _FEWEST_REPEATS:
+            return None
+    return values
