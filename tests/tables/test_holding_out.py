@@ -139,7 +139,7 @@ def test_a_choice_model_takes_no_ids_for_attributes(rng):
     rows = any_task(rng).select("pool", "won", "a", offer_id=np.arange(120))
     model = TableModel(tables.Choice(target="won", group="pool")).fit(rows)
     assert features_of(model) == {"a"}
-    assert "no features: 'offer_id'" in model.summary()
+    assert "'offer_id' (ids;" in model.summary()
 
 
 def test_the_choices_of_a_repeated_id_are_held_out_together(rng):
@@ -154,7 +154,7 @@ def test_a_second_id_of_compared_items_is_no_feature(rng):
     games = [{"winner": items["name"][a], "loser": items["name"][b]} for a in range(10) for b in range(a)]
     model = TableModel(tables.Pairs(id="name"), **UNTUNED).fit(games, items=items)
     assert "club_id" not in features_of(model)
-    assert "no features: 'club_id'" in model.summary()
+    assert "'club_id' (ids;" in model.summary()
 
 
 def ballots(times):
@@ -229,7 +229,7 @@ def any_task(rng):
         (tables.Classify(target="colour"), "linear", ["pool", "won"]),
         (tables.Regress(target="stars", group="pool"), "trees", ["won"]),
         (tables.Select(target="won", group="pool"), "auto", ["stars"]),
-        (tables.Recommend(user="pool", item="film"), "auto", ["stars"]),
+        (tables.Recommend(user="pool", item="film"), "auto", ["stars", "won", "a", "b"]),
         (tables.Choice(target="won", group="pool"), "auto", ["stars"]),
         (tables.OddsRatios(target="stars"), "auto", ["pool", "won"]),
     ],
@@ -315,3 +315,24 @@ def test_a_column_that_gives_the_answer_away_is_named_with_the_score_without_it(
     stated = float(note.split(" is ")[1].split(". ")[0])
     assert stated == pytest.approx(without.held_out_.score, abs=0.05)
     assert "gives the answer away" not in without.summary()
+
+
+def test_lists_that_share_people_tell_less(rng):
+    person = rng.permutation(1500) // 5
+    skill, luck = rng.normal(size=(2, 300))[:, person]
+    rows = pl.DataFrame({"pool": np.arange(1500) // 5, "skill": skill, "grade": np.digitize(skill + luck, [-1, 0, 1])})
+    model = TableModel(tables.Rank(), hyperparameters=tables.Hyperparameters(C=1))
+    apart, shared = (model.fit(table).held_out_ for table in (rows, rows.with_columns(person_id=person)))
+    assert shared.score == pytest.approx(apart.score)
+    assert np.ptp(shared.bounds) > 1.3 * np.ptp(apart.bounds)
+
+
+@pytest.mark.parametrize("task", ["rank", "regress"])
+def test_the_interval_reaches_the_score_of_the_latest_periods(rng, task):
+    year = np.arange(2000, 2024).repeat(50)
+    size, noise = rng.normal(size=(2, len(year)))
+    rows = pl.DataFrame({"year": year, "size": size, "target": size + noise * np.where(year < 2016, 0.1, 2)})
+    problem = tables.Rank(group="year") if task == "rank" else tables.Regress(time="year")
+    model = TableModel(problem, hyperparameters=tables.Hyperparameters(C=1)).fit(rows[:1000])
+    lower, upper = model.held_out_.bounds
+    assert lower < model.evaluate(rows[1000:]).metrics[model.held_out_.metric] < upper

@@ -2,6 +2,7 @@ from ._autotune import autotune as autotune
 from ._backtest import backtest as backtest
 from ._calibrate import calibrate as calibrate
 from ._compare import compare as compare, comparison_table as comparison_table
+from ._dependence import design_effect as design_effect
 from ._fitting import fit_and_test as fit_and_test
 from ._folds import (
     Split as Split,

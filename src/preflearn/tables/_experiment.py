@@ -21,6 +21,8 @@ from preflearn.tables._measures import Measures, pooled
 from preflearn.tables._verdict import Verdict
 from preflearn.targets import Groups
 
+_LATEST_PERIODS = 2  # Where the data drifts, these are most like what comes next.
+
 
 class FoldFit(NamedTuple):
     estimator: Any
@@ -89,7 +91,11 @@ class Experiment:
                 return None
             if column is not None:
                 found = [own.with_column(column) for own in found]
-            return pooled(found, self.metric).verdict(self._tested_on(np.concatenate(rows)), optimism)
+            measures = replace(pooled(found, self.metric), shared_ids=self.folds.shared_ids())
+            verdict = measures.verdict(self._tested_on(np.concatenate(rows)), optimism)
+            if not self.folds.are_periods or len(found) <= _LATEST_PERIODS:
+                return verdict
+            return verdict.no_surer_than(pooled(found[-_LATEST_PERIODS:], self.metric).verdict("", optimism))
 
     def _tested_on(self, rows: Ints) -> str:
         if self.examples.items is not None:

@@ -44,10 +44,18 @@ class Folds:
     phrase: str = "{count} held-out {noun}"
     clusters: Array | None = None
     """An id per target, shared by those that are not independent."""
+    crossing_ids: Sequence[Array] = ()
+    """Ids that are held out too, but that several clusters share."""
+    are_periods: bool = False
 
     def spelled_out(self, n_rows: int, n_folds: int | None) -> "Folds":
         """Return folds with splits, for an estimator that has no search."""
         return replace(self, splits=whole_groups(np.arange(n_rows), n_folds)) if self.splits is None else self
+
+    def shared_ids(self) -> list[sparse.csr_array]:
+        """Return, for each kind of crossing id, a matrix of clusters by ids."""
+        codes = (Groups.of(ids, len(ids)).codes for ids in self.crossing_ids)
+        return [sparse.csr_array((np.ones(len(ids)), (self.clusters, ids))) for ids in codes]
 
     def tested_on(self, count: int, noun: str) -> str:
         figure, words = counted(count, noun).split(" ", 1)
@@ -71,8 +79,10 @@ def hold_out(
         times = table.times(time)[order]
         phrase = f"the latest {{count}} {{noun}} by {time!r}, from earlier ones alone"
         if "groups" in examples.options:  # A list takes place at one time.
-            return Folds(model_selection.forward_splits(times, groups, n_folds), phrase, groups)
-        return _of_later_rows(model_selection.forward_splits(times, None, n_folds), phrase, groups, repeats)
+            folds = Folds(model_selection.forward_splits(times, groups, n_folds), phrase, groups)
+        else:
+            folds = _of_later_rows(model_selection.forward_splits(times, None, n_folds), phrase, groups, repeats)
+        return replace(folds, are_periods=True)
     if groups is not None and len(set(groups.tolist())) == 1:
         if "groups" not in examples.options:
             raise FileError(table.path, "the group column has one value, so none can be held out. Drop `group`.")
@@ -229,7 +239,7 @@ def _of_new_ids(repeats: list[Repeat], groups: Array | None, n_folds: int | None
         phrase += f", with no {' or '.join(new)} from training"
     if known:
         phrase += f", though each {' and '.join(known)} is mostly known from others"
-    return Folds(splits, phrase, units)
+    return Folds(splits, phrase, units, [repeat.ids for repeat in crossed if repeat.name in new])
 
 
 def _parted(splits: Splits, ids: Array, *, may_thin_tests: bool) -> Splits:

@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 import polars as pl
-from scipy import stats
+from scipy import sparse, stats
 
 from preflearn import metrics, model_selection
 from preflearn._utils.errors import InputError, NoPreferenceError
@@ -92,6 +92,8 @@ class Measures:
     """The same metrics of the scores or answers in a column."""
     clusters: Array | None = None
     """An id per unit. By default each is a cluster of its own."""
+    shared_ids: Sequence[sparse.csr_array] = ()
+    """Matrices of clusters by ids, where clusters that share an id are not independent."""
     main: str | None = None
     """The metric that a verdict goes by. By default the first."""
     without_interval: Sequence[str] = ()
@@ -203,7 +205,16 @@ class Measures:
         count = int(np.count_nonzero(np.bincount(codes, shares)))
         if count < _FEWEST_CLUSTERS:
             return None, count
-        return float(np.sqrt(np.sum(np.bincount(codes, influences) ** 2) * count / (count - 1))), count
+        variance = np.sum(np.bincount(codes, influences) ** 2) * count / (count - 1)
+        return float(np.sqrt(variance * self._design_effect(influences, shares))), count
+
+    def _design_effect(self, influences: Floats, shares: Floats) -> float:
+        if not self.shared_ids or self.clusters is None:
+            return 1.0
+        measured = np.flatnonzero(np.bincount(self.clusters, shares))
+        totals = np.bincount(self.clusters, influences)[measured].astype(float)
+        # Two kinds of id may be one thing, as a customer's id and their repeated row are.
+        return max(model_selection.design_effect(totals, members[measured]) for members in self.shared_ids)
 
     def _of_clusters(self, metric: Metric) -> Metric:
         if self.clusters is None:

@@ -1,8 +1,8 @@
 """How good a model is, against what, and how surely."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
 
 from preflearn import metrics
 
@@ -40,6 +40,15 @@ class Verdict:
     @property
     def beats_baseline(self) -> bool:
         return bool(self.rivals) and self.rivals[0].differs and self.rivals[0].lead > 0
+
+    def no_surer_than(self, other: Self) -> Self:
+        """Stretch the interval's worse end to the other's."""
+        if self.bounds is None or other.bounds is None:
+            return self
+        lower, upper = self.bounds
+        if metrics.named_metric(self.metric).sign > 0:
+            return replace(self, bounds=[min(lower, other.bounds[0]), upper])
+        return replace(self, bounds=[lower, max(upper, other.bounds[1])])
 
     def lines(self) -> list[str]:
         figures = f"On {self.tested_on}: {metrics.spoken(self.metric)} {self.score:.3f}"
