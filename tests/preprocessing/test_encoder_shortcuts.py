@@ -22,7 +22,7 @@ def test_levels_are_those_of_tidied_cells(dtype):
     for _ in range(200):
         levels = learn_levels(drawn(dtype), "c", 1)
         new = drawn(pl.String)
-        np.testing.assert_array_equal(level_codes(new, "c", levels), _codes_of_tidied(new, "c", levels))
+        np.testing.assert_array_equal(level_codes(new, "c", levels), _codes_of_tidied(new, "c", levels, ()))
 
 
 def test_typed_numbers_equal_written_ones():

@@ -33,7 +33,7 @@ def pictures_and_text():
         ("ordinal --target selected", 5, "Confusion"),
         ("classify --target kind", 5, "Confusion"),
         ("layered --target kind", 5, "Confusion"),
-        ("recommend --user pool --item kind", 1, "baseline"),
+        ("recommend --user pool --item kind --ignore =*,z,selected", 1, "baseline"),
     ],
 )
 def test_an_evaluation_has_intervals_a_baseline_and_what_suits_its_task(cli, task, n_pictures, heading):

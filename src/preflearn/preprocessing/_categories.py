@@ -30,16 +30,16 @@ def learn_levels(table: Table, name: str, fewest_rows: int, words: Sequence[str]
     return sorted(commonest.filter(pl.col("count") >= fewest_rows)["level"])
 
 
-def level_codes(table: Table, name: str, levels: list[str]) -> Ints:
+def level_codes(table: Table, name: str, levels: list[str], words: Sequence[str] = ()) -> Ints:
     """Return each row's level by number, `MISSING` or `UNKNOWN`."""
     cells = table.cells(name)
-    code_of: dict[str | None, int] = {level: code for code, level in enumerate(levels)}
-    found = {cell: code_of.get(cell, code_of.get(cell.lower(), UNKNOWN)) for cell in set(cells) if cell is not None}
+    code_of = {level: code for code, level in enumerate(levels)}
+    of_folded = code_of | {word: MISSING for word in MISSING_WORDS if word not in words}
+    found = {cell: code_of.get(cell, of_folded.get(cell.lower(), UNKNOWN)) for cell in set(cells) if cell is not None}
     unknown = [cell for cell, code in found.items() if code == UNKNOWN]
     if not unknown or _are_tidy([*unknown, *levels]):  # Tidying takes as long as the rest of a request.
-        found |= {cell: MISSING for cell in unknown if cell.lower() in MISSING_WORDS}
         return np.array([found.get(cell, MISSING) for cell in cells], dtype=np.int64)  # type: ignore[arg-type]
-    return _codes_of_tidied(table, name, levels)
+    return _codes_of_tidied(table, name, levels, words)
 
 
 def _are_tidy(texts: list[str]) -> bool:
@@ -49,10 +49,10 @@ def _are_tidy(texts: list[str]) -> bool:
     return joined.isascii() and joined.isprintable() and not has_odd_space and not re.search(r"\.0+\|", joined)
 
 
-def _codes_of_tidied(table: Table, name: str, levels: list[str]) -> Ints:
+def _codes_of_tidied(table: Table, name: str, levels: list[str], words: Sequence[str]) -> Ints:
     code_of = {level: code for code, level in enumerate(levels)}
     tidy = table.text(name)
-    keys = folded_categories(tidy, levels)
+    keys = folded_categories(tidy, words)
     places = places_of(keys, levels)
     folded = np.select([keys.is_null().to_numpy(), places < 0], [MISSING, UNKNOWN], places)
     return tidy.replace_strict(code_of, default=pl.Series(folded), return_dtype=pl.Int64).to_numpy()

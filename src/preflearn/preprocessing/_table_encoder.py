@@ -277,7 +277,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return _side_by_side(columns, len(table))
 
     def _codes(self, table: Table) -> dict[str, Ints]:
-        return {name: level_codes(table, name, levels) for name, levels in self.levels_.items()}
+        return {
+            name: level_codes(table, name, levels, levels if self.for_effects else ())
+            for name, levels in self.levels_.items()
+        }
 
     def _words(self, table: Table, name: str) -> Matrix:
         weights = self.vectorizers_[name].transform(table.text(name))
