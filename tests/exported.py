@@ -113,7 +113,7 @@ def run_json(path, rows):
     def score(terms, row):
         total = terms["intercept"]
         for name, term in terms["numbers"].items():
-            is_gap = row[name] is None or row[name] in document["gap_values"]
+            is_gap = row[name] is None or row[name] in document["gap_values"] + term.get("gap_values", [])
             total += term["gap"] if is_gap else term["weight"] * (row[name] - term["center"])
         for name, weights in terms["categories"].items():
             cell, exact = str(row[name]).strip(), document["exact_levels"].get(name, [])

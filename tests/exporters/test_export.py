@@ -264,6 +264,14 @@ def test_declared_categories_keep_their_case(cli, tmp_path, out, rng):
     pl.DataFrame({"kind": pl.Series(levels[codes], dtype=pl.Categorical), "target": codes}).write_parquet("a.parquet")
     cli("train regress a.parquet -C 1 --cv 0 -o model.plm")
     assert_exports_agree(load("model.plm"), pl.DataFrame({"kind": [*levels, "Ab", "Na", "other", " AB ", None]}), out)
+    assert_exports_agree(load("model.plm"), pl.DataFrame({"kind": ["Na", "na"]}), out)
+
+
+def test_a_value_that_means_a_gap_in_one_column(cli, out, rng):
+    rows = pl.DataFrame(rng.choice([1.0, 2, 3, 50], (100, 3)), ["Age", "size", "target"])
+    rows.write_csv("rows.csv")
+    cli("train regress rows.csv --na age=50 -C 1 --cv 0 -o model.plm")
+    assert_exports_agree(load("model.plm"), rows, out)
 
 
 def test_dates_and_values_that_mean_a_gap(cli, tmp_path, out):

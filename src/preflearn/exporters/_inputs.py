@@ -9,7 +9,7 @@ import polars as pl
 from sklearn.preprocessing import StandardScaler
 
 from preflearn._utils.errors import InputError, counted
-from preflearn.io import listed
+from preflearn.io import column_key, listed
 from preflearn.preprocessing import TableEncoder, folded_categories
 
 
@@ -22,6 +22,8 @@ class Number:
     scale: float = 1.0
     fill: float = np.nan
     is_date: bool = False
+    gap_values: Sequence[float] = ()
+    """Those that stand for a gap in this column alone."""
 
     @property
     def feature_of_gap(self) -> float:
@@ -79,21 +81,37 @@ def _of_encoder(encoder: TableEncoder) -> Inputs:
         )
     names = encoder.get_feature_names_out()[: len(encoder.means_)]
     numbers = [
-        Number(name, mean if encoder.scale else 0.0, scale, mean, encoder.kinds_.get(name) == "dates")
+        Number(
+            name,
+            mean if encoder.scale else 0.0,
+            scale,
+            mean,
+            encoder.kinds_.get(name) == "dates",
+            _own_gap_values(name, encoder.na_),
+        )
         for name, mean, scale in zip(names, encoder.means_.tolist(), encoder.scales_.tolist(), strict=True)
     ]
     categories = []
     for name, levels in encoder.levels_.items():
         folded = folded_categories(pl.Series(levels))
         categories.append(Category(name, levels, [one for one, key in zip(levels, folded, strict=True) if one != key]))
-    codes = pl.Series(encoder.na_, dtype=pl.String).str.strip_chars().cast(pl.Float64, strict=False)
     return Inputs(
         numbers,
         encoder.gap_columns_.tolist(),
         categories,
         places=None if encoder.indices_ is None else (encoder.indices_ - encoder.index_base_).tolist(),
-        gap_values=codes.filter(codes.is_finite()).to_list(),
+        gap_values=_as_numbers(encoder.na_),
     )
+
+
+def _own_gap_values(name: str, na: Sequence[str]) -> list[float]:
+    parted = (word.rpartition("=") for word in na)
+    return _as_numbers([word for column, _, word in parted if column_key(column) == column_key(name)])
+
+
+def _as_numbers(words: Sequence[str]) -> list[float]:
+    numbers = pl.Series(words, dtype=pl.String).str.strip_chars().cast(pl.Float64, strict=False)
+    return numbers.filter(numbers.is_finite()).to_list()
 
 
 def _of_scaler(scaler: StandardScaler) -> Inputs:

@@ -32,4 +32,6 @@ def linear_terms(model: Description, score: int) -> dict[str, Any]:
     for place, (number, weight) in enumerate(zip(inputs.numbers, of_numbers, strict=True)):
         gap = None if np.isnan(number.fill) else weight * number.feature_of_gap + of_flags.get(place, 0.0)
         numbers[number.name] = {"weight": weight / number.scale, "center": number.center, "gap": gap}
+        if number.gap_values:
+            numbers[number.name]["gap_values"] = number.gap_values
     return {"intercept": float(model.intercept[score]), "numbers": numbers, "categories": categories}

@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import zip_longest
 
 import numpy as np
 from scipy import sparse
@@ -64,7 +65,8 @@ def _numbers(graph: Graph, inputs: Inputs) -> list[str]:
     flags = []
     if not np.isnan(fills).all():
         is_gap = graph("Not", graph("Less", graph("Abs", X), SMALLEST_MISSING_MARK))
-        for value in inputs.gap_values:
+        of_columns = zip_longest(*(one.gap_values for one in inputs.numbers), fillvalue=np.nan)
+        for value in (*inputs.gap_values, *map(np.array, of_columns)):
             is_gap = graph("Or", is_gap, graph("Equal", X, value))
         X = graph("Where", is_gap, fills, X)
         if inputs.flagged:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from preflearn.exporters._description import Description, Written
@@ -27,13 +28,20 @@ def _terms(inputs: Inputs, linear: dict[str, Any]) -> list[str]:
     return [_double(linear["intercept"]), *numbers, *categories]
 
 
-def _number(column: str, gap_values: list[float], weight: float, center: float, gap: float | None) -> str:
+def _number(
+    column: str,
+    of_any_column: list[float],
+    weight: float,
+    center: float,
+    gap: float | None,
+    gap_values: Sequence[float] = (),
+) -> str:
     centered = f"({column} - {_double(center)})" if center else column
     product = f"{_double(weight)} * {centered}"
     if gap is None:
         return product
     is_known = f"ABS({column}) < {_double(SMALLEST_MISSING_MARK)}"
-    is_known += "".join(f" AND {column} <> {_double(value)}" for value in gap_values)
+    is_known += "".join(f" AND {column} <> {_double(value)}" for value in (*of_any_column, *gap_values))
     return f"CASE WHEN {is_known} THEN {product} ELSE {_double(gap)} END"
 
 
