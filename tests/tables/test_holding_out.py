@@ -171,9 +171,10 @@ def ballots(times):
     "times",
     [
         lambda ballot: {"year": 1980 + ballot},
+        lambda ballot: {"time": 1950 + ballot},
         lambda ballot: {"vote_date": pl.Series([date(2020, 1, 1) + timedelta(9 * int(n)) for n in ballot])},
     ],
-    ids=["year", "date"],
+    ids=["year", "years as time", "date"],
 )
 def test_a_time_that_is_constant_in_each_pool_is_found_and_later_pools_are_held_out(times):
     rows = ballots(times)

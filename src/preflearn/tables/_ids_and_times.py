@@ -17,6 +17,7 @@ _ENTITIES = set(
 _MEASURE_WORDS = set("age avg count has is max mean min n num per sum total".split())
 _FEWEST_ENTITIES = 21
 _FEWEST_TIMES = 4
+_YEARS = range(1800, 2101)
 _LEAST_TIMESTAMP = 1e7  # As in 20240131, or seconds since 1970.
 
 
@@ -46,6 +47,7 @@ def _times(table: Table, name: str) -> Array:
         return times[:0]
     counts_on = words_of(name) in (("season",), ("period",), ("timestamp",))
     are_years = {"year", "season"} & set(words_of(name)) and times.min() >= 1000
+    are_years = are_years or np.isin(times, _YEARS).all()
     return times if is_dated or counts_on or are_years or times.min() >= _LEAST_TIMESTAMP else times[:0]
 
 
