@@ -50,7 +50,8 @@ class EffectsProblem(EncodedProblem, SelfTrainedProblem):
         encoder = trained.table_encoder
         if encoder is None or not trained.is_in_training:
             return []
-        names = [name for name in encoder.columns_by_kind()["numbers"] if name not in encoder.amounts]
+        settled = {*encoder.amounts, *self.idle_columns(trained)}
+        names = [name for name in encoder.columns_by_kind()["numbers"] if name not in settled]
         codes = [name for name in names if _counts_up(table.parse(name, "numbers")[0])]
         return (
             [f"Taken for amounts, though they may be codes: {listed(codes)}. Pass codes to `category`."]
