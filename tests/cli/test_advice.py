@@ -202,3 +202,23 @@ def test_comparisons_of_ids(user):
 def test_a_column_of_whole_ballots_is_no_id(user, name):
     write({"voter": range(15), name: list(map(";".join, BALLOTS))})
     assert user.gets("aggregate rows.csv --method borda") == borda(user)
+
+
+@pytest.mark.parametrize(("flag", "option"), [("--id", 0), ("--ignore", 1)])
+def test_items_by_id_or_by_row_number(user, flag, option):
+    films = RNG.permutation(60) + 1
+    names = films if flag == "--id" else np.arange(60) + 1
+    write({"winner": names[SIZE.argsort()[30:]], "loser": names[SIZE.argsort()[:30]]})
+    user.gets(f"train pairs rows.csv --items {write({'id': names, 'size': SIZE}, 'clean.csv')} {LINEAR}")
+    expected = user.gets("inspect m.plm")
+    items = write({"filmId": films, "size": SIZE}, "items.csv")
+    user.follows(f"train pairs rows.csv --items {items} {LINEAR}", flag, option)
+    found, expected = (pl.read_csv(text.encode()) for text in (user.gets("inspect m.plm"), expected))
+    assert found["weight"].to_list() == pytest.approx(expected["weight"].to_list(), rel=0.01)
+
+
+def test_ids_are_no_features_of_asking(user):
+    write({"filmId": [3, 9, 4], "size": [1.5, 2.5, 4]})
+    write("left,right,winner\n1,2,left\n", "answers.csv")
+    user.gets("ask rows.csv --answers answers.csv --budget 1")
+    assert "numbers    'size'\n" in user.err

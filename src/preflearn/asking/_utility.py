@@ -14,7 +14,7 @@ from preflearn.asking._answer_sheet import Answer
 from preflearn.gp import GPObjectRanker, relative_deviations
 from preflearn.io import FileError, Table, item_id_column, item_ids, read_as
 from preflearn.preprocessing import NoFeatureError
-from preflearn.tables import Features, encoder_for, ignoring
+from preflearn.tables import Features, encoder_for, id_columns, ignoring
 
 _RELEARN_EVERY = 10
 _SAMPLED_ITEMS = 300
@@ -34,7 +34,9 @@ class ItemUtility:
         self.ids = item_ids(items, id_column)
         self.goal = goal
         items = ignoring(items, features)
-        encoder = encoder_for(features, items, [id_column, picture_column])
+        named = items.matching(*features.category, *features.text, *features.number, *features.columns)
+        other_ids = id_columns(items, items.free_columns([id_column, picture_column, *named]))
+        encoder = encoder_for(features, items, [id_column, picture_column, *other_ids])
         try:
             with warnings.catch_warnings(action="ignore"):  # Names and notes are for the person, not the model.
                 X = encoder.fit_transform(items)

@@ -12,7 +12,12 @@ from ._files import (
     refuse_url as refuse_url,
 )
 from ._frames import to_pandas as to_pandas
-from ._items import item_id_column as item_id_column, item_ids as item_ids, item_pairs as item_pairs
+from ._items import (
+    item_id_column as item_id_column,
+    item_ids as item_ids,
+    item_pairs as item_pairs,
+    question_row_numbers as question_row_numbers,
+)
 from ._lists import likely_mark as likely_mark, split_cells as split_cells, written_orderings as written_orderings
 from ._locks import updating as updating
 from ._names import (

@@ -5,6 +5,8 @@ import polars as pl
 
 from preflearn._utils.ids import places_of
 from preflearn._utils.types import Array, Ints
+from preflearn.io._files import FileError
+from preflearn.io._roles import is_id_by_name
 from preflearn.io._table import Table
 
 
@@ -25,6 +27,18 @@ def item_ids(items: Table, column: str | None) -> list[str]:
     ids = items.ids(column)
     items.refuse(~items.names(column).is_first_distinct(), "the id {} occurs twice. Give each item one row.", ids)
     return ids.tolist()
+
+
+def question_row_numbers(items: Table) -> None:
+    """Stop if a column such as movieId could name the items as well as their row numbers could."""
+    for name in filter(is_id_by_name, items.free_columns()):
+        ids = items.with_codes().text(name)
+        if ids.n_unique() == len(ids) and ids.to_list() != item_ids(items, None):
+            raise FileError(
+                items.path,
+                f"if the comparisons name the items by {name!r}, pass `id={name!r}`. If by their row numbers from 1, "
+                f"pass `ignore={name!r}`.",
+            )
 
 
 def item_pairs(table: Table, named: Array, ids: list[str], items_path: str) -> Ints:

@@ -4,6 +4,7 @@ from ._comparison import Comparison as Comparison, compare as compare
 from ._encoding import TableEncoder as TableEncoder, encoder_for as encoder_for, ignoring as ignoring
 from ._evaluation import Evaluation as Evaluation
 from ._features import Features as Features
+from ._ids_and_times import id_columns as id_columns
 from ._leaderboard import Leaderboard as Leaderboard, Showing as Showing, leaderboard as leaderboard
 from ._model import TableModel as TableModel
 from ._problem import Problem as Problem

@@ -19,6 +19,7 @@ from preflearn.io import (
     item_id_column,
     item_ids,
     item_pairs,
+    question_row_numbers,
     read_as,
     require_sides,
     telling_columns,
@@ -65,6 +66,8 @@ class ItemPairs(FeatureProblem):
     def resolved(self, table: Table, features: Features) -> "ItemPairs":
         items = self._items(table)
         problem = replace(self.with_columns_of(table), id=item_id_column(items, self.id))
+        if problem.id is None:
+            question_row_numbers(items)
         return replace(problem, texts_=tuple(items.expand(*features.text))).with_ids_of(items, features)
 
     def contest(self, table: Table) -> Contest:
