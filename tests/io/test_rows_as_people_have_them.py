@@ -193,3 +193,46 @@ def test_runs_and_judgements_in_three_columns(user, run, qrels):
     expected = user.gets("evaluate --trec", write(RUN, "a.run"), write(QRELS, "a.qrels"))
     assert "reciprocal_rank,0.75" in expected
     assert user.gets("evaluate --trec", write(run, "b.run"), write(qrels, "b.qrels")) == expected
+
+
+def test_rounds_that_start_anew_in_each_season(user, races):
+    expected = user.gets(f"aggregate {write(races, 'clean.csv')} --method borda")
+    write(races.select("item", "rank", season=2020 + pl.col("voter") // 7, round=pl.col("voter") % 7))
+    assert user.run("aggregate rows.csv --group round") == 2
+    assert "--group season,round" in user.err
+    assert user.gets("aggregate rows.csv --method borda --group season,round") == expected
+
+
+@pytest.mark.parametrize("tied", ["=2", "T2", "2="])
+def test_a_tied_place(user, races, tied):
+    expected = user.gets(f"aggregate {write(races.with_columns(pl.col('rank').replace(3, 2)), 'clean.csv')}")
+    write(races.with_columns(pl.col("rank").cast(pl.String).replace({"2": tied, "3": tied})))
+    assert user.gets("aggregate rows.csv") == expected
+
+
+def test_a_starting_position_is_no_result(user, races):
+    assert user.run(f"aggregate {write(races.rename({'rank': 'grid_position'}))}") == 2
+
+
+def test_likes_in_words_are_not_dropped(user, races, rng):
+    write(races.select(user="voter", item="item", feedback=rng.choice(["like", "dislike"], 80)))
+    user.follows("train recommend rows.csv --model item-to-item --cv 0 -o m.plm", "--ignore")
+
+
+@pytest.mark.parametrize(("scale", "code"), [(range(1, 6), 8), (range(1, 6), -1), (np.arange(-10, 10, 0.25), 99)])
+def test_other_codes_for_no_answer_in_a_target(user, rng, scale, code):
+    rows = pl.DataFrame(
+        {"size": rng.normal(size=80), "target": [code] * 5 + rng.choice(scale, 75).tolist()}, strict=False
+    )
+    user.gets(f"train regress {write(rows[5:], 'clean.csv')} {LINEAR}")
+    expected = user.gets("predict m.plm clean.csv")
+    user.follows(f"train regress {write(rows)} {LINEAR}", "--na")
+    assert user.gets("predict m.plm clean.csv") == expected
+
+
+def test_the_least_distance_ranks_first(user):
+    write("query,doc,score\n1,a,1\n", "qrels.csv")
+    write("query,doc,distance\n1,a,0.1\n1,b,0.7\n")
+    assert "reciprocal_rank,1.0" in user.gets("evaluate --trec rows.csv qrels.csv")
+    write("query,doc,cost\n1,a,0.1\n1,b,0.7\n")
+    assert user.run("evaluate --trec rows.csv qrels.csv") == 2

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 from advice import write
 
@@ -165,3 +166,32 @@ def test_nested_fields_are_columns(user):
         assert helpful_wins(user)
     assert user.run(TRAIN.format("tasks.json --first answer1 --second answer2")) == 2
     assert "Did you mean 'data.answer1'?" in user.err
+
+
+@pytest.mark.parametrize(
+    ("columns", "with_ties"),
+    [
+        ({"team_a": FIRST, "team_b": SECOND, "loser": np.where(WON, SECOND, FIRST)}, False),
+        ({"response_0": FIRST, "response_1": SECOND, "worse_response_id": coded(1, 0)}, False),
+        ({"home": FIRST, "away": SECOND, "home_win": WON & ~TIED, "draw": TIED * 1, "away_win": ~WON & ~TIED}, True),
+        ({"winner": np.where(WON, FIRST, SECOND), "loser": np.where(WON, SECOND, FIRST), "is_draw": TIED * 1}, True),
+    ],
+)
+def test_losers_and_flags_of_draws_are_read(user, columns, with_ties):
+    found, expected = (
+        pl.read_csv(text.encode()) for text in (user.gets(f"leaderboard {write(columns)}"), board(user, with_ties))
+    )
+    assert_frame_equal(found, expected)
+
+
+@pytest.mark.parametrize(("first", "second"), [(-3, 3), (1, 2)])
+def test_a_graded_preference_goes_to_the_nearer_end(user, first, second):
+    leads = np.where(WON, 1, -1) * ~TIED * (1 + np.arange(60) % 4) / 4
+    write({"a": FIRST, "b": SECOND, "preference": (first + second + leads * (first - second)) / 2})
+    flags = f"--first-wins {first}", f"--second-wins {second}"
+    assert user.names("leaderboard rows.csv --winner preference", *flags) == board(user, True)
+
+
+def test_words_are_suggested_for_the_winner_before_goals(user):
+    write({"HomeTeam": FIRST, "AwayTeam": SECOND, "FTHG": coded(2, 1), "FTR": coded("H", "A")})
+    assert user.follows("leaderboard rows.csv", "--winner") == board(user, False)

@@ -27,7 +27,7 @@ def wines(seed, size=150):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(size, 3))
     quality = X @ [0.7, 1.5, 0] + rng.normal(scale=0.5, size=size)
-    grades = np.array([1, 2, 3, 4, 8])[np.digitize(quality, [-0.5, 0.4, 1, 1.8])]
+    grades = np.array([1, 2, 3, 4, 10])[np.digitize(quality, [-0.5, 0.4, 1, 1.8])]
     return pl.DataFrame(X, ["acid", "alcohol", "sugar"]).with_columns(grade=grades)
 
 

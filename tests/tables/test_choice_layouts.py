@@ -145,3 +145,17 @@ def test_a_slip_in_an_answer_is_no_option(user, slip):
     write(rows.with_columns(choice=pl.Series(["train", "car", "car", slip.format("train")])))
     assert user.run(TRAIN) == 2
     assert "no column is named for the answers" in user.err
+
+
+def test_codes_follow_the_attributes_where_availability_has_another_order(user, rng):
+    choice = rng.integers(1, 4, 60)
+    offered = {
+        f"{name}_AV": (choice == code) | (rng.random(60) < 0.5) for name, code in (("TRAIN", 1), ("CAR", 3), ("SM", 2))
+    }
+    costs = {f"{name}_CO": rng.integers(3, 9, 60) for name in ("TRAIN", "SM", "CAR")}
+    rows = pl.DataFrame(offered | costs | {"CHOICE": choice}).cast(pl.Int64)
+    write(rows)
+    assert user.run(TRAIN) == 2
+    assert "--option-codes 1=TRAIN,2=SM,3=CAR" in user.err
+    assert user.run(f"{TRAIN} --option-codes 1=TRAIN,2=CAR,3=SM") == 2
+    assert "is not available" in user.err

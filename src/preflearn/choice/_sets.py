@@ -85,7 +85,7 @@ def _places(chosen: ArrayLike, sets: Groups, available: Mask, answers: str) -> F
         _refuse(is_tied, sets, "has tied ranks. Break the tie, or leave the ranks empty if they share the last place.")
         return np.nan_to_num(values, nan=np.inf)
     if answers == "chosen":
-        remedy = 'If these are ranks or best and worst, set the answers to "ranks" or "best-worst".'
+        remedy = 'Write 1 for the chosen row and 0 for the others, or set `answers` to "ranks" or "best-worst".'
         _refuse((values != 0) & (values != 1), sets, f"has an answer that is neither 0 nor 1. {remedy}")
     else:
         _refuse(~np.isin(values, (-1, 0, 1)), sets, "has an answer other than 1 (best), -1 (worst) or 0. Correct it.")

@@ -62,7 +62,9 @@ def read_ballots(
     if layout is None and (long := long_columns(table, group, item, place, [weight])):
         if chosen or options.joined_by:
             raise FileError(table.path, "it has a row per group and item. Leave out `columns` and `joined_by`.")
-        return read_long(table, long, counts), read_as(table, long._asdict() | {"weight": weight})
+        return read_long(table, long, counts), read_as(
+            table, long._asdict() | {"group": table.expand(long.group), "weight": weight}
+        )
     free = table.free_columns([weight, *table.roles.get("folders", ())])
     ids = [] if chosen else list(filter(partial(_tells_of_voter, table), free))
     candidates = [name for name in chosen or free if name in free and name not in ids]

@@ -16,10 +16,11 @@ from preflearn.io._read_as import Roles
 from preflearn.io._roles import Role
 from preflearn.io._sides import Sides, marks_of, named_outcome, own_words
 from preflearn.io._table import Table
-from preflearn.io._winners import SCORE, as_winners, is_tie, lacks_winner, read_winners
+from preflearn.io._winners import SCORE, as_winners, flag_columns, is_tie, lacks_winner, names_loser, read_winners
 
 _WINNER = (
-    "winner; outcome, result; answer, preference, preferred, choice, chosen, selected, better, vote, label, win, won"
+    "winner; outcome, result; answer, preference, preferred, choice, chosen, selected, better, vote, label, win, won; "
+    "loser, worse"
 )
 _POINTS = frozenset({"score", "goals", "points", "pts"})
 _SAMPLED_ROWS = 2000
@@ -76,7 +77,8 @@ class Contest:
             return {"winner": won, "loser": lost, "ties": self.winner, "points": self.scores}
         if not (self.winner or self.scores or self.flags):
             return {"winner": first, "loser": second}
-        return {"first": first, "second": second, "winner": self.winner or self.flags, "points": self.scores}
+        role = "loser" if self.winner and names_loser(self.winner) else "winner"
+        return {"first": first, "second": second, role: self.winner or self.flags, "points": self.scores}
 
     def decided(self, table: Table) -> Table:
         """Skip the rows without a result, such as games that were not played."""
@@ -96,8 +98,7 @@ class Contest:
 
     def outcomes(self, table: Table, pairs: Array) -> Floats:
         if self.only_ties:
-            cells = [""] * len(table) if self.winner is None else table.text(self.winner).fill_null("")
-            return np.where([is_tie(cell) for cell in cells], 0.5, named_outcome(self.sides) or 0.0)
+            return np.where(self._ties(table), 0.5, named_outcome(self.sides) or 0.0)
         if self.flags:
             won, lost, tied = (table.numbers(name) for name in self.flags)
             is_odd = (np.sort([won, lost, tied], axis=0).T != (0, 0, 1)).any(axis=1)
@@ -125,12 +126,20 @@ class Contest:
             leads = table.parse(self.scores[0], "numbers")[0] - table.parse(self.scores[1], "numbers")[0]
         return np.where(np.sign(leads) == 2 * outcome - 1, leads, np.nan)
 
+    def _ties(self, table: Table) -> Mask:
+        if self.winner is None:
+            return np.zeros(len(table), dtype=bool)
+        if self.winner in flag_columns(table, self.sides, self.sides):
+            return table.numbers(self.winner) == 1
+        return np.array([is_tie(cell) for cell in table.text(self.winner).fill_null("")])
+
     def _with_result(self, table: Table, option: str, taken: Sequence[str | None]) -> Self:
+        flags = flag_columns(table, self.sides, taken)
         if named_outcome(self.sides) is not None:  # Points cannot overrule the names, as the lower may win.
             names = [name for group in Role(_WINNER).named(table.free_columns(taken)) for name in group]
             with_ties = (name for name in names if any(map(is_tie, table.text(name).drop_nulls().unique())))
-            return replace(self, winner=next(with_ties, None), only_ties=True)
-        flags = [table.find(f"winner_{name}") for name in (*self.sides, "tie")]
+            return replace(self, winner=next(with_ties, flags[2]), only_ties=True)
+        flags = [table.find(f"winner_{name}") or flag for name, flag in zip((*self.sides, "tie"), flags, strict=True)]
         sample = table.head(_SAMPLED_ROWS)
         # Beside flags or points, a name such as toss_winner is too little to go by.
         role = Role(_WINNER, self._reader(sample), is_loose=not (self.scores or all(flags)))
@@ -148,8 +157,13 @@ class Contest:
         if may_be_first and not fitting:
             return
         remedy = f"Name the winner with `{option}`, or the points with `scores='A,B'`."
-        if plain := [name for name, cells in fitting.items() if cells.dtype.kind == "f"]:
+        plain = [name for name, cells in fitting.items() if cells.dtype.kind == "f"]
+        # Small numbers, such as goals, fit by chance more often than words do.
+        plain = [name for name in plain if sample.parse(name, "numbers")[1].any()] or plain
+        if len(plain) == 1:
             remedy = f"If {plain[0]!r} does, pass `{option}={plain[0]!r}`."
+        elif plain:
+            remedy = f"If one of {listed(plain)} does, name it with `{option}`."
         if may_be_first:
             remedy += f" If {listed(fitting)} cannot, use `ignore`."
         raise FileError(

@@ -20,7 +20,7 @@ def question_far_codes(table: Table, name: str, values: Floats, *, skips: str | 
 
     `skips` is the option that leaves out rows without a value, if the task needs one.
     """
-    codes = _far_codes(values)
+    codes = _far_codes(values) or (_other_codes(values) if skips else [])
     if not codes:
         return
     advice = " ".join([f"`na={[f'{name}={code}' for code in codes]!r}`", *filter(None, [skips])])
@@ -46,3 +46,18 @@ def _far_codes(values: Floats) -> list[int]:
     is_scale = len(steps) > 1 and -5 <= steps[0] <= 1 and np.ptp(steps) < _MOST_STEPS
     are_codes = len(codes) <= _MOST_CODES and all(_CODE.fullmatch(str(code)) for code in codes)
     return codes if is_scale and are_codes else []
+
+
+def _other_codes(values: Floats) -> list[int]:
+    """Where a code would do most harm, also find −1 or 8 beside 1 to 5, and 99 beside a fine scale."""
+    distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+    if len(distinct) < 4:
+        return []
+    lowest, highest = distinct[0], distinct[-1]
+    steps = np.arange(1, len(distinct))
+    if lowest in (-1, -2, -3) and np.isin(distinct[1:], np.arange(1, _MOST_STEPS)).all():
+        return [int(lowest)]
+    if highest == 8 and len(steps) <= 5 and np.array_equal(distinct[:-1], steps):
+        return [8]
+    is_far = highest in (99, 999, 9999) and counts[-1] > 1 and highest - distinct[-2] > 2 * (distinct[-2] - lowest)
+    return [int(highest)] if is_far else []

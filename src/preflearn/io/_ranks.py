@@ -17,8 +17,8 @@ _PLACE += r"(?: (?:choice|place|preference|rank))?"
 
 
 def place_of(text: str) -> int | None:
-    """Read "Rank 2", "2nd choice" or "Second"."""
-    found = re.fullmatch(_PLACE, name_key(text))
+    """Read "Rank 2", "2nd choice" or "Second", and a tied place such as "=2" or "T2"."""
+    found = re.fullmatch(rf"(?:[=t] ?(?=\d))?{_PLACE}=?", name_key(text))
     if found is None:
         return None
     return _ORDINALS.index(found[1]) + 1 if found[1] in _ORDINALS else int(found[1][:9])

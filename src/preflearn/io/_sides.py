@@ -16,7 +16,7 @@ MARKS = [
 ]
 """Those that say nothing of who won, each pair in its usual order."""
 WINNING = frozenset("winner winning win wins won w chosen better preferred accepted selected picked".split())
-_LOSING = frozenset("loser losing lose loses loss lost l rejected worse".split())
+LOSING = frozenset("loser losing lose loses loss lost l rejected worse".split())
 _NEGATED = re.compile(rf"\b(?:not|non|un|dis) ?(?:{'|'.join(WINNING - {'w'})})\b")
 _THIRD_MARKS = ("c", "0", "2", "3", "three", "third")
 _COMPETITORS = frozenset("candidate id item model name option player system team".split())
@@ -84,7 +84,7 @@ def marks_of(sides: Sides) -> tuple[str, str] | None:
 
 
 def _standing(words: set[str]) -> int:
-    return -1 if words & _LOSING else int(bool(words & WINNING))
+    return -1 if words & LOSING else int(bool(words & WINNING))
 
 
 def _words(name: str) -> list[str]:
@@ -94,7 +94,7 @@ def _words(name: str) -> list[str]:
 
 def _marked_alike(columns: list[str]) -> Iterator[tuple[Sides, tuple[str, ...]]]:
     """Yield two columns whose names differ in their marks alone, and the words that they share."""
-    known = {mark for marks in MARKS for mark in marks} | WINNING | _LOSING | set(_THIRD_MARKS)
+    known = {mark for marks in MARKS for mark in marks} | WINNING | LOSING | set(_THIRD_MARKS)
     families: dict[tuple[str, ...], dict[str, str]] = {}
     for name in columns:
         words = _words(name)
@@ -103,5 +103,5 @@ def _marked_alike(columns: list[str]) -> Iterator[tuple[Sides, tuple[str, ...]]]
     for stem, family in families.items():
         for ours, theirs in permutations(family, 2):
             is_series = bool(family.keys() - {ours, theirs} & set(_THIRD_MARKS))
-            if ((ours, theirs) in MARKS and not is_series) or (ours in WINNING and theirs in _LOSING):
+            if ((ours, theirs) in MARKS and not is_series) or (ours in WINNING and theirs in LOSING):
                 yield (family[ours], family[theirs]), stem

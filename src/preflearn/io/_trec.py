@@ -21,8 +21,8 @@ from preflearn.targets import Groups
 ByQuery = dict[str, dict[str, float]]
 _QUERY = Role("qid, query, topic, question", as_ids)
 _DOCUMENT = Role("doc, document, corpus, passage, pid", as_ids)
-_SCORE = Role("score, grade, relevance, rel, label", as_numbers)
-_RANK = Role("rank, position, place", as_numbers)
+_SCORE = Role("score, grade, relevance, rel, label, similarity", as_numbers)
+_RANK = Role("rank, position, place, distance, dist", as_numbers)
 
 
 def read_trec_run(path: PathLike) -> ByQuery:
@@ -81,6 +81,8 @@ def _of_table(table: Table, has_grades: bool) -> ByQuery:
     rank = None if has_grades or score else _RANK.guess(table, "rank", [query, document])
     named = [query, document, score or rank]
     others = table.free_columns(named)
+    if not has_grades and named[2] is None:
+        raise FileError(table.path, "call its numbers score if the highest is best, or else rank or distance.")
     if None in named and len(others) != named.count(None):
         raise FileError(table.path, f"call its columns query, document and score. They are {listed(table.columns)}.")
     query, document, number = (name or others.pop(0) for name in named)

@@ -1,6 +1,7 @@
 """A column that says who won. One reading holds for all of it, since an item may well be called "a" or "1"."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -10,7 +11,7 @@ from preflearn._utils.types import Array, Floats, Mask
 from preflearn.io._cells import without_missing
 from preflearn.io._files import FileError
 from preflearn.io._names import listed, name_key, words_of
-from preflearn.io._sides import MARKS, WINNING, Sides, marks_of, own_words
+from preflearn.io._sides import LOSING, MARKS, WINNING, Sides, marks_of, own_words
 from preflearn.io._table import Table
 
 SCORE = r"^(\d+(?:\.\d+)?) ?[-–—−:] ?(\d+(?:\.\d+)?)$"
@@ -20,11 +21,28 @@ _OF_ONE_SIDE = frozenset("outcome result win wins won".split())
 """Under such a name, 1 and 0 say how a side did. Under any other they may as well be the winner's number."""
 _BESIDE_A_MARK = WINNING - {"w"} | {"is", "model"}
 _OF_A_PICK = WINNING - _OF_ONE_SIDE | {"best", "choice", "preference", "id", "idx", "index"}
+_OF_A_TIE = frozenset({"tie", "tied", "draw", "drawn"})
 _MOST_CODES = 3
 
 
 def is_tie(cell: str) -> bool:
     return name_key(cell) in _TIES or bool(re.fullmatch(r"\d+[.,]50*", cell))
+
+
+def names_loser(column: str) -> bool:
+    words = set(words_of(column))
+    return bool(words & (LOSING - {"l", "loss", "lost"})) and not words & WINNING
+
+
+def flag_columns(table: Table, sides: Sides, taken: Sequence[str | None]) -> list[str | None]:
+    """Return the columns of yes and no that mark the first's win, the second's and a tie, or None for each."""
+    found: list[str | None] = [None] * 3
+    for name in table.free_columns(taken):
+        words = set(words_of(name))
+        place = 2 if words & _OF_A_TIE else _named_side(name, sides) if words & WINNING else None
+        if place is not None and found[place] is None and np.isin(table.parse(name, "numbers")[0], (0, 1)).all():
+            found[place] = name
+    return found
 
 
 def lacks_winner(table: Table, column: str, pairs: Array) -> Mask:
@@ -66,7 +84,9 @@ def read_winners(table: Table, column: str, sides: Sides, pairs: Array) -> Float
         remedy = f"If it is the score, pass `scores={column!r}`."
     elif is_unknown.mean() > 0.5 or not table.parse(column, "numbers")[1].any():
         _ask_for_codes(table, column, sides)
-        remedy = f"Use {sides[0]}, {sides[1]}, tie or an id."
+        remedy = (
+            f"Use {sides[0]}, {sides[1]}, tie or an id. For a scale, name its ends with `first_wins` and `second_wins`."
+        )
     else:
         remedy = f"Correct it, or if the game has no result, pass `na={cells[int(is_unknown.argmax())][:60]!r}`."
     table.refuse(is_unknown, f"{{}} in {column!r} is no known winner. {remedy}", cells)
@@ -88,7 +108,8 @@ def _plain_reading(table: Table, column: str, sides: Sides, pairs: Array) -> Flo
             by_number = np.select([numbers == codes[0], numbers == codes[1]], [1.0, 0.0], ties)
     is_result = not _OF_ONE_SIDE.isdisjoint(words_of(column))
     readings = (by_number, by_id, by_word) if is_result else (by_id, by_word, by_number)
-    return min(readings, key=lambda reading: np.isnan(reading).sum())
+    outcome = min(readings, key=lambda reading: np.isnan(reading).sum())
+    return 1 - outcome if names_loser(column) else outcome
 
 
 def _meaning(cell: str, column: str, sides: Sides) -> float | None:
@@ -150,6 +171,8 @@ def _by_given_codes(table: Table, column: str) -> Floats:
     cells = canonical_ids(table.text(column)).str.to_lowercase()
     first, second = canonical_ids([table.options.first_wins, table.options.second_wins]).str.to_lowercase()
     others = sorted(code for code in cells.unique() if code not in (first, second) and not is_tie(code))
+    if len(others) > 1 and (on_scale := _by_scale(cells, first, second)) is not None:
+        return on_scale
     if len(others) > 1:
         remedy = "Correct the cells, or pass a missing result to `na`."
         if second is None:
@@ -158,3 +181,11 @@ def _by_given_codes(table: Table, column: str) -> Floats:
     if second is None and others:
         second = others[0]
     return np.select([cells.to_numpy() == first, cells.to_numpy() == second], [1.0, 0.0], 0.5)
+
+
+def _by_scale(cells: pl.Series, first: str, second: str | None) -> Floats | None:
+    """Read graded preferences, such as −3 to 3, by the nearer code. A lopsided scale may hold a code for no answer."""
+    ends = pl.Series([first, second], dtype=pl.String).cast(pl.Float64, strict=False).to_numpy()
+    leads = (cells.cast(pl.Float64, strict=False).to_numpy() - ends.mean()) * np.sign(ends[0] - ends[1])
+    is_even = -leads.min() <= 2 * leads.max() and leads.max() <= -2 * leads.min()
+    return (np.sign(leads) + 1) / 2 if is_even else None

@@ -66,13 +66,10 @@ def advise_sets(table: Table, target: str, group: str | None) -> None:
             raise FileError(table.path, f"each set needs one chosen row. If a row is an option, pass {advice}.")
 
 
-def as_availability(table: Table, name: str, is_picked: Mask) -> Floats | None:
-    """A few picks of what was not on offer are slips, and reading the column will name them."""
+def as_availability(table: Table, name: str) -> Floats | None:
+    """Picks of what was not on offer are slips or wrong codes, and reading the column will name them."""
     values, is_bad = table.parse(name, "numbers")
-    is_off = values == 0
-    if is_bad.mean() > 0.5 or np.sum(is_picked & is_off) >= max(_FEWEST_PICKS, is_picked.mean() * is_off.sum() / 2):
-        return None
-    return np.nan_to_num(values, nan=1)
+    return None if is_bad.mean() > 0.5 else np.nan_to_num(values, nan=1)
 
 
 def question_availability(offers: Offers, names: Iterable[str]) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -82,9 +81,10 @@ class ChoiceTable(EffectsProblem):
         problem = self._with_layout(table)
         offers = problem._offers(table, with_answers=True)
         if problem.available is None and problem.unavailable is None:
-            read = partial(as_availability, is_picked=np.nan_to_num(offers.answers) != 0)  # type: ignore[arg-type]
             taken = [*problem.role_columns(), *offers.table.matching(*features.category, *features.number)]
-            problem = replace(problem, available=Role(_AVAILABLE, read).guess(offers.table, "available", taken))
+            problem = replace(
+                problem, available=Role(_AVAILABLE, as_availability).guess(offers.table, "available", taken)
+            )
         flags: Any = {
             role: offers.table.require(name) for role, name in problem.given("available", "unavailable").items()
         }
@@ -185,7 +185,8 @@ class ChoiceTable(EffectsProblem):
         is_available = self._available(table)
         if answers is not None:
             is_picked = np.nan_to_num(answers) != 0
-            table.refuse(~is_available & is_picked, "the option that was picked is not available. Correct it.")
+            remedy = "Correct it, or check `option_codes`. If the column is an attribute, pass it to `number`."
+            table.refuse(~is_available & is_picked, f"the option that was picked is not available. {remedy}")
         if not is_available.any():
             raise InputError("No option is available. Check `available`.")
         table = table.filter(is_available)

@@ -83,7 +83,8 @@ def _options_in(table: Table, columns: Sequence[str]) -> list[str]:
         shared = [names for names in by_stem.values() if len(names) > 1]
         if shared:
             unevenness = np.mean([np.std([_size(table, name) for name in names.values()]) for names in shared])
-            fullest = max(shared, key=len)
+            # Availability may come in an order of its own, as in Swissmetro.
+            fullest = max(shared, key=lambda names: (len(names), max(_size(table, name) for name in names.values())))
             readings.append((unevenness, list(fullest)))
     return min(readings, default=(0, []))[1]
 
