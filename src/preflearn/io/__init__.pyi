@@ -36,6 +36,7 @@ from ._ranks import rank_columns as rank_columns
 from ._read_as import Roles as Roles, read_as as read_as
 from ._reading import joined_table as joined_table, read_in_parts as read_in_parts, read_table as read_table
 from ._roles import (
+    LEAST_TIMESTAMP as LEAST_TIMESTAMP,
     PERSON as PERSON,
     TIME_WORDS as TIME_WORDS,
     WEIGHT as WEIGHT,

@@ -14,6 +14,7 @@ from preflearn.io._names import listed, words_of
 from preflearn.io._table import Table
 
 TIME_WORDS = frozenset("date datetime day month period season time timestamp tstamp week year".split())
+LEAST_TIMESTAMP = 1e7  # As in 20240131, or seconds since 1970.
 _FRACTION = r"^-?\d*[.,]\d*[1-9]\d*$"
 _BEFORE = "(?:is|was|the)?"
 _AFTER = "(?:id|no|nr|num|number|code|key|name|value|idx|index)?"

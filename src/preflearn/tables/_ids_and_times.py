@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from preflearn._utils.types import Array
-from preflearn.io import Table, is_id_by_name, is_time_by_name, words_of
+from preflearn.io import LEAST_TIMESTAMP, Table, is_id_by_name, is_time_by_name, words_of
 from preflearn.targets import Groups
 
 _ENTITIES = set(
@@ -18,7 +18,6 @@ _MEASURE_WORDS = set("age avg count has is max mean min n num per sum total".spl
 _FEWEST_ENTITIES = 21
 _FEWEST_TIMES = 4
 _YEARS = range(1800, 2101)
-_LEAST_TIMESTAMP = 1e7  # As in 20240131, or seconds since 1970.
 
 
 def id_columns(table: Table, names: Iterable[str]) -> list[str]:
@@ -48,7 +47,7 @@ def _times(table: Table, name: str) -> Array:
     counts_on = words_of(name) in (("season",), ("period",), ("timestamp",))
     are_years = {"year", "season"} & set(words_of(name)) and times.min() >= 1000
     are_years = are_years or np.isin(times, _YEARS).all()
-    return times if is_dated or counts_on or are_years or times.min() >= _LEAST_TIMESTAMP else times[:0]
+    return times if is_dated or counts_on or are_years or times.min() >= LEAST_TIMESTAMP else times[:0]
 
 
 def _holds_ids(table: Table, name: str) -> bool:

@@ -6,10 +6,9 @@ from functools import partial
 import numpy as np
 
 from preflearn._utils.types import Array, Floats
-from preflearn.io import FileError, Role, Table, as_numbers, first_rows, is_id_by_name, is_time_by_name
+from preflearn.io import LEAST_TIMESTAMP, FileError, Role, Table, as_numbers, first_rows, is_id_by_name, is_time_by_name
 
 _RATING = "rating, star, score, grade, liked"
-_LEAST_TIMESTAMP = 1e7
 _FEWEST_REPEATS = 5
 
 
@@ -37,7 +36,7 @@ def find_ratings(table: Table, user: str, item: str, taken: Sequence[str]) -> st
 def _as_ratings(table: Table, name: str, user: str, item: str) -> Floats | None:
     """Numbers that are no ids or times, and no fact about the user or the item, such as an age or a price."""
     values = None if is_id_by_name(name) or is_time_by_name(name) else as_numbers(table, name)
-    if values is None or len(np.unique(values)) < 2 or np.median(values) >= _LEAST_TIMESTAMP:
+    if values is None or len(np.unique(values)) < 2 or np.median(values) >= LEAST_TIMESTAMP:
         return None
     return None if _is_fact(table, values, user, item) else values
 
