@@ -58,9 +58,8 @@ class Average(Scorer):
         folds = default_folds(objective.preferences, X.shape[0], check_random_state(self.random_state))
         if not folds:
             raise NoPreferenceError("There is too little data to hold any out, so an average cannot be weighed.")
-        fits = [
-            scorer.cross_fit(X, risk.Objective(objective.preferences, loss), folds) for scorer, loss in self.members
-        ]
+        members = [(scorer.inheriting(random_state=self.random_state), loss) for scorer, loss in self.members]
+        fits = [scorer.cross_fit(X, risk.Objective(objective.preferences, loss), folds) for scorer, loss in members]
         stack = Stack(X, objective, folds, fits)
         return stack.cross_fit(stack.weigh(stack.held_out)).with_held_out(X, folds)
 
