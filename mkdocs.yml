@@ -32,6 +32,7 @@ nav:
       - guides/best-model.md
       - guides/quality.md
       - guides/search.md
+      - guides/clicks.md
       - guides/selection.md
       - guides/choices.md
       - guides/pairs.md

@@ -1,4 +1,4 @@
-"""Committees under drift, online ordinal regression, and clicks."""
+"""Committees under drift, and online ordinal regression."""
 
 import itertools
 
@@ -8,11 +8,10 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.harness import benchmark, data, say
 from benchmarks.ordinal import splits
-from benchmarks.ranking_accuracy import mq2008
 from preflearn import Committee, InstanceRanker, OrdinalRegressor
 from preflearn.datasets import make_promotions
 from preflearn.losses import Sigmoid
-from preflearn.metrics import mean_absolute_error, ndcg, pairwise_accuracy
+from preflearn.metrics import mean_absolute_error, pairwise_accuracy
 from preflearn.model_selection import backtest
 from preflearn.targets._groups import Groups
 
@@ -70,29 +69,3 @@ def online_ordinal():
                 model.partial_fit(X, y)
             errors.append(mean_absolute_error(y_test, model.predict(X_test)))
         say(f"{noise:.0%} noise, {loss}: {np.mean(errors):.4f}")
-
-
-@benchmark
-def clicks():
-    """MQ2008, five folds; 30 showings per query, seen as 1/position; NDCG@10 on the true grades of the test part"""
-    rng, results = np.random.default_rng(0), {}
-    for fold in range(5):
-        (X, y, queries), (X_test, y_test, test_queries) = mq2008(fold, fold + 1, fold + 2), mq2008(fold + 4)
-        # The logging ranker is poor on purpose: it sorts by feature 41, PageRank.
-        rows, showing = np.tile(np.arange(len(y)), 30), np.arange(30).repeat(len(y))
-        position = Groups.of(queries, len(y)).ranks(X[:, 40])[rows]
-        clicked = rng.random(len(rows)) < np.array([0.05, 0.5, 1])[y[rows].astype(int)] / position
-        log = {"X": X[rows], "y": clicked, "groups": 30 * queries[rows] + showing, "positions": position}
-        for name, model in (
-            ("true grades", InstanceRanker().fit(X, y, queries)),
-            ("clicks over all unclicked", InstanceRanker(position_bias=0).fit(**log)),
-            ("the same with inverse propensities", InstanceRanker().fit(**log)),
-            ("clicks over those skipped above", InstanceRanker(click_rule="skip_above", position_bias=0).fit(**log)),
-        ):
-            results.setdefault(name, []).append(
-                ndcg(y_test, model.predict(X_test), groups=test_queries, k=10, empty="zero")
-            )
-    for name, values in results.items():
-        say(f"{name}: {np.mean(values):.4f}")
-    best, naive, corrected = (np.mean(values) for values in list(results.values())[:3])
-    say(f"the correction recovers {(corrected - naive) / (best - naive):.0%} of the gap")

@@ -11,6 +11,7 @@ from . import (
     torch as torch,
 )
 from .choice import ChoiceModel as ChoiceModel, OrderedLogit as OrderedLogit
+from .clicks import Examination as Examination
 from .consensus import (
     BradleyTerry as BradleyTerry,
     DynamicRatings as DynamicRatings,

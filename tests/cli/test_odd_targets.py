@@ -87,6 +87,6 @@ def test_partitions_and_weights_give_the_epsilon_of_the_repeated_rows():
 def test_clicks_mean_the_same_to_preferences_and_to_the_ranker():
     clicks = X[:, 0] + X[:, 1] > 1
     positions = 1 + np.arange(300) % 10
-    ranker = InstanceRanker().fit(X, clicks, GROUPS, positions=positions)
+    ranker = InstanceRanker(position_bias=1).fit(X, clicks, GROUPS, positions=positions)
     machine = PreferenceMachine().fit(X, Preferences.from_clicks(clicks, positions, GROUPS))
     assert machine.objective_ == pytest.approx(ranker.objective_)

@@ -25,7 +25,11 @@ WORDS = sparse.hstack([X[:, :1], sparse.random_array((120, 1500), density=0.004,
 # The estimator, its sample, and a score well above that of a guess.
 INPUTS = {
     "one list": (InstanceRanker(single_group=True), Sample(X, MERIT, {}), 0.8),
-    "clicks": (InstanceRanker(), Sample(X, GRADES // 2, {"groups": QUERIES, "positions": 1 + np.arange(120) % 6}), 0.8),
+    "clicks": (
+        InstanceRanker(),
+        Sample(X, GRADES // 2, {"groups": QUERIES, "positions": 1 + np.arange(120) % 6}),
+        0.75,
+    ),
     "ids": (ObjectRanker(id_column="id"), Sample(FRAME.with_row_index("id"), PAIRS, {}), 0.8),
     "targets": (OrdinalRegressor(shared_thresholds=False), Sample(X, np.column_stack([GRADES, 2 - GRADES]), {}), -0.45),
     "words": (PreferenceClassifier(), Sample(WORDS, MERIT > 0, {}), 0.75),

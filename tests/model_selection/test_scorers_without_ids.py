@@ -21,6 +21,7 @@ RANKER = InstanceRanker(group_column="query")
 FOLDS = {"cv": GroupKFold(2), "error_score": "raise"}
 LIST_METRICS = [name for name in metrics.__all__ if "groups" in inspect.signature(getattr(metrics, name)).parameters]
 REQUIRED = {"precision_at_k": {"k": 3}, "recall_at_k": {"k": 3}, "precision_at_recall": {"recall": 0.5}}
+LIST_METRICS.remove("click_dcg")  # It needs positions too, which make_scorer cannot give.
 
 
 @pytest.mark.parametrize("name", LIST_METRICS)

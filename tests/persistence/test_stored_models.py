@@ -120,9 +120,11 @@ def parsed(output):
 
 
 def in_one_layout(command, found, recorded):
-    """Allow for the changelog: the hit rate has one name, --top is best first, and recommendations have scores."""
+    """Allow for the changelog: the hit rate has one name, --top is best first, and results gain columns."""
     if recorded.partition("\n")[0].endswith(",rank") and found.partition("\n")[0].endswith(",rank,score"):
         found = re.sub(r",[^,\n]*$", "", found, flags=re.MULTILINE)
+    if "--shares" in command:
+        found = re.sub(r"(?m)^([^,]*,[^,\n]*),.*$", r"\1", found)
     if "--top" in command:
         return "\n".join(sorted(found.splitlines())), "\n".join(sorted(recorded.splitlines()))
     return found, recorded.replace("top_k_overlap", "hit_rate")
@@ -155,6 +157,9 @@ def test_the_commands_print_the_same_for_a_stored_model(archive, name, cli, tmp_
         pl.read_csv("votes.csv").drop("w").write_csv("votes.csv")
     for command, output in expected["outputs"].items():
         found = cli(command).out
+        if command.startswith("evaluate rank-clicks") and "click_dcg" not in output:  # It took clicks for grades.
+            assert "click_dcg@10" in found
+            continue
         if archive.parent.name in ("v1", "v2"):
             found, output = in_one_layout(command, found, output)
         assert_same(parsed(found), parsed(output), command)

@@ -61,3 +61,12 @@ def even_slices(size: int, count: int) -> list[slice]:
 def whole_if_possible(values: Array) -> Array:
     """Turn floats into integers if none has a fraction, so that a count shows as 3 and not as 3.0."""
     return values.astype(np.int64) if values.dtype.kind == "f" and not (values % 1).any() else values
+
+
+def components(first: Ints, second: Ints) -> Ints:
+    """Number the sets of nodes that these edges connect."""
+    from scipy.sparse import coo_array, csgraph
+
+    size = max(first.max(), second.max()) + 1
+    graph = coo_array((np.ones(len(first)), (first, second)), shape=(size, size))
+    return csgraph.connected_components(graph, directed=False)[1]

@@ -40,6 +40,14 @@ class Roles(Options):
     """The query, pool or set of each row."""
     id: Column = None
     """The name of each row."""
+    position: Column = None
+    """For clicks: the place at which each row was shown."""
+    query: Column = None
+    """For clicks: the query of each showing."""
+    propensity: Column = None
+    """For clicks: each row's chance of being seen."""
+    impressions: Column = None
+    """For clicks that are summed already: how often each row was shown."""
     secondary: Column = None
     """The secondary categories."""
     first: Column = None

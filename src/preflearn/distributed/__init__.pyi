@@ -4,6 +4,7 @@ from ._pairs import among_compared
 from ._part import Part
 from ._partitions import ROW_NUMBERS, Delayed, Partitions, compute, is_partitioned, later, n_rows_of, persist
 from ._predicting import by_partition
+from ._regroup import regroup
 from ._supervised import Supervised, Supervisor, describe_partitions, partitions_of
 
 __all__ = [
@@ -24,4 +25,5 @@ __all__ = [
     "n_rows_of",
     "partitions_of",
     "persist",
+    "regroup",
 ]

@@ -1,6 +1,6 @@
 """Cut Dask collections, and the arguments that go with them, into matching partitions."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -27,6 +27,10 @@ class Partitions:
     """Delayed `Sample`s. `fit` takes these in place of X, and then reads y and its options from them."""
 
     samples: list[Delayed]
+    options: Collection[str] = ()
+    """The names of their options."""
+    has_only_features: bool = False
+    """Whether any column of ids has been taken out of X."""
 
 
 def is_partitioned(X: Any) -> bool:

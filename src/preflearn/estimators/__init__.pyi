@@ -1,5 +1,6 @@
 from ._calibration import chance_of_prediction, fit_calibration, refit_readout
 from ._classifier import PreferenceClassifier
+from ._click_logs import click_score, is_raw_log, merged_log
 from ._committee import Committee
 from ._cross_validation import CrossValidation
 from ._explain import explain, importances, is_explainable
@@ -39,13 +40,16 @@ __all__ = [
     "PreferenceRegressor",
     "chance_of_prediction",
     "check_cluster_settings",
+    "click_score",
     "explain",
     "fit_calibration",
     "fit_partitions",
     "importances",
     "is_explainable",
+    "is_raw_log",
     "label_scores",
     "loss_setting",
+    "merged_log",
     "refit_readout",
     "split_ids",
 ]

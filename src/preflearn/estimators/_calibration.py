@@ -38,6 +38,8 @@ _LABEL_MACHINES = (PreferenceClassifier, MultiLabelClassifier, LayeredClassifier
 def fit_calibration(machine: Any, held_out: HeldOut) -> None:
     """Set `calibration_`, unless the machine has probabilities of its own, and `acceptance_`."""
     chances: Any = None
+    if any("positions" in sample.options for _, sample in held_out):
+        raise InputError("The chance of a click depends on where a result is shown. Calibrate on grades.")
     if isinstance(machine, InstanceRanker | Committee):
         chances, answers = _of_selections(held_out)
     elif isinstance(machine, ObjectRanker):

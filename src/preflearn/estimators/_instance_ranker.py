@@ -1,6 +1,7 @@
 """Ranking rows within queries or pools."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, ClassVar, Self
@@ -12,10 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from preflearn._utils.checks import as_indices, as_vector
 from preflearn._utils.errors import InputError
-from preflearn._utils.private_api import Interval, StrOptions
+from preflearn._utils.private_api import Interval, StrOptions, check_parameters
 from preflearn._utils.sample import Sample
 from preflearn._utils.types import Floats, Ints, Mask, MatrixLike
+from preflearn.clicks import Examination
 from preflearn.distributed import by_partition, is_partitioned
+from preflearn.estimators._click_logs import OF_CLICKS, click_score, has_clicks, results_of
 from preflearn.estimators._margin_machine import MarginMachine
 from preflearn.estimators._object_ranker import leads_of
 from preflearn.estimators._probabilities import chances_in_pools, if_calibrated
@@ -53,14 +56,16 @@ class InstanceRanker(MarginMachine):
     costs : "unit", "gain" or "ndcg", default="unit"
         What a pair in the wrong order costs: 1; the difference of its gains over the group's ideal DCG; or, as in
         LambdaMART, the NDCG that swapping it would change. The last follows the scores, and so has no duality gap.
-    click_rule : "unclicked" or "skip_above", default="unclicked"
-        With `positions`, a click beats all unclicked rows, or only those shown above it.
-    position_bias : float, default=1.0
-        With `positions`, a row is taken to be seen with the chance position ** −position_bias; 0 corrects
-        nothing. See `Preferences.from_clicks`.
+    click_rule : "all", "unclicked" or "skip_above", default="all"
+        With `positions`, what a click beats. See `Preferences.from_clicks`.
+    position_bias : "auto", float or Examination, default="auto"
+        With `positions`, the chance that a row is seen: learned from the log; position ** −position_bias, so that 0
+        corrects nothing; or another model's `examination_`.
     {shared}
     is_grouped_ : bool
         Whether `fit` had group ids. If so, `score` requires them.
+    examination_ : Examination
+        After a fit to clicks, the chance of being seen at each position.
 
     Examples
     --------
@@ -73,8 +78,8 @@ class InstanceRanker(MarginMachine):
     group_column: str | None = None
     single_group: bool = False
     equal_groups: bool = False
-    click_rule: str = "unclicked"
-    position_bias: float = 1.0
+    click_rule: str = "all"
+    position_bias: str | float | Examination = "auto"
     costs: str = "unit"
 
     _parameter_constraints: ClassVar = {
@@ -84,11 +89,11 @@ class InstanceRanker(MarginMachine):
         "equal_groups": ["boolean"],
         "costs": [StrOptions(set(COSTS))],
         "click_rule": [StrOptions(set(CLICK_RULES))],
-        "position_bias": [Interval(Real, 0, None, closed="left")],
+        "position_bias": [StrOptions({"auto"}), Interval(Real, 0, None, closed="left"), Examination],
     }
-    __metadata_request__fit: ClassVar = {"groups": True}
-    __metadata_request__partial_fit: ClassVar = {"groups": True}
-    __metadata_request__score: ClassVar = {"groups": True}
+    __metadata_request__fit: ClassVar = dict.fromkeys(("groups", *OF_CLICKS), True)
+    __metadata_request__partial_fit: ClassVar = dict.fromkeys(("groups", *OF_CLICKS), True)
+    __metadata_request__score: ClassVar = dict.fromkeys(("groups", *OF_CLICKS), True)
 
     def fit(
         self,
@@ -99,8 +104,12 @@ class InstanceRanker(MarginMachine):
         sample_weight: ArrayLike | None = None,
         group_weight: GroupValues | None = None,
         positions: ArrayLike | None = None,
+        queries: ArrayLike | None = None,
+        ids: ArrayLike | None = None,
+        impressions: ArrayLike | None = None,
+        propensities: ArrayLike | None = None,
     ) -> Self:
-        """Fit to grades.
+        """Fit to grades, or to clicks.
 
         Parameters
         ----------
@@ -114,11 +123,16 @@ class InstanceRanker(MarginMachine):
         group_weight : mapping from id to weight, or array of shape (n_rows,), optional
             Weight 2 is the same as repeating the whole group.
         positions : array of shape (n_rows,), optional
-            Where each row was shown, from 1. y then holds clicks, and a group is one showing of a list.
+            Where each row was shown, from 0 or 1. y then holds clicks, and a group is one showing of a list.
+        queries, ids : arrays of shape (n_rows,), optional
+            For clicks: each row's query and its item. They show which results were seen at several positions.
+        impressions : array of shape (n_rows,), optional
+            For clicks that are summed already: how often the row was shown. A group is then a query.
+        propensities : array of shape (n_rows,), optional
+            For clicks: each row's chance of being seen, if it is known.
         """
-        return self._fit(
-            X, y, groups=groups, sample_weight=sample_weight, group_weight=group_weight, positions=positions
-        )
+        of_clicks = dict(zip(OF_CLICKS, (positions, queries, ids, impressions, propensities), strict=True))
+        return self._fit(X, y, groups=groups, sample_weight=sample_weight, group_weight=group_weight, **of_clicks)
 
     def partial_fit(
         self,
@@ -129,14 +143,19 @@ class InstanceRanker(MarginMachine):
         sample_weight: ArrayLike | None = None,
         group_weight: GroupValues | None = None,
         positions: ArrayLike | None = None,
+        queries: ArrayLike | None = None,
+        ids: ArrayLike | None = None,
+        impressions: ArrayLike | None = None,
+        propensities: ArrayLike | None = None,
     ) -> Self:
         """Make one online pass over a further chunk, also after `fit` or `load`. A refused chunk changes nothing.
 
         Each group must come whole.
         """
-        return self._partial_fit(
-            X, y, groups=groups, sample_weight=sample_weight, group_weight=group_weight, positions=positions
-        )
+        of_clicks = dict(zip(OF_CLICKS, (positions, queries, ids, impressions, propensities), strict=True))
+        weights = {"sample_weight": sample_weight, "group_weight": group_weight}
+        sample = Sample(X, y, {"groups": groups, **weights, **of_clicks})
+        return self._learn(self._partial_fit, sample, vars(self).get("examination_"))
 
     @by_partition
     def predict(self, X: MatrixLike) -> Floats:
@@ -168,17 +187,44 @@ class InstanceRanker(MarginMachine):
         return expit(leads_of(log_odds, pairs))
 
     def score(
-        self, X: MatrixLike, y: ArrayLike, groups: ArrayLike | None = None, *, sample_weight: ArrayLike | None = None
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+        positions: ArrayLike | None = None,
+        queries: ArrayLike | None = None,
+        ids: ArrayLike | None = None,
+        impressions: ArrayLike | None = None,
+        propensities: ArrayLike | None = None,
     ) -> float:
-        """Return the share of pairs put in the right order, averaged over the groups."""
+        """Return the share of pairs put in the right order, averaged over the groups; with `positions`, `click_dcg`."""
         check_is_fitted(self)
         X, groups = split_ids(self.group_column, X, groups)
         if groups is None and self.is_grouped_:
             raise InputError(f"This model was fitted with group ids, but score got none. {HOW_TO_PASS_IDS}")
-        return pairwise_accuracy(y, self._predict(X), groups=groups, sample_weight=sample_weight)
+        if positions is None:
+            return pairwise_accuracy(y, self._predict(X), groups=groups, sample_weight=sample_weight)
+        of_clicks = dict(zip(OF_CLICKS, (positions, queries, ids, impressions, propensities), strict=True))
+        return click_score(self, Sample(self._predict(X), y, {"groups": groups, **of_clicks}), 10)
 
     def _task(self) -> RankingTask:
-        return RankingTask(self.equal_groups, self.click_rule, self.position_bias, self.costs)
+        return RankingTask(self.equal_groups, self.click_rule, self.costs)
+
+    def _fit(self, X: MatrixLike, y: Any, **options: Any) -> Self:
+        return self._learn(super()._fit, Sample(X, y, options), None)
+
+    def _learn(self, fit: Callable[..., Self], sample: Sample, earlier: Examination | None) -> Self:
+        """Fit to grades as they are, or to a log's distinct results."""
+        examination = None
+        if has_clicks(sample):
+            check_parameters(self)
+            sample, examination = results_of(self, sample, earlier)
+        fit(sample.X, sample.y, **sample.options)
+        if examination is not None:
+            self.examination_ = examination
+        return self
 
     def _sample(self, sample: Sample) -> Sample:
         X, groups = split_ids(self.group_column, sample.X, sample.options.get("groups"), is_required=True)
@@ -187,7 +233,7 @@ class InstanceRanker(MarginMachine):
 
     def _show_targets(self, targets: Lists) -> None:
         if not targets.is_grouped_ and not self.single_group:
-            warnings.warn(_NO_IDS, UserWarning, stacklevel=7)
+            warnings.warn(_NO_IDS, UserWarning, stacklevel=9)
         super()._show_targets(targets)
 
     def _features(self, X: MatrixLike) -> Any:

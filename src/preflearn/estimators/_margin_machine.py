@@ -119,7 +119,9 @@ class MarginMachine(MarginParameters):
 
     def _fit_on_cluster(self, sample: Sample, start: Any) -> Fit:
         task = self._task()
-        samples = [distributed.later(copy.copy(self)._sample)(one) for one in distributed.partitions_of(sample, task)]
+        samples = distributed.partitions_of(sample, task)
+        if not isinstance(sample.X, distributed.Partitions) or not sample.X.has_only_features:
+            samples = [distributed.later(copy.copy(self)._sample)(one) for one in samples]
         samples, targets, n_rows = distributed.describe_partitions(samples, task)
         self._show_targets(targets)
         scorer = self._scorer(targets)

@@ -7,6 +7,7 @@ __all__ = [
     "auc",
     "average_precision",
     "c_index",
+    "click_dcg",
     "comparison_accuracy",
     "hit_rate",
     "kendall_tau",

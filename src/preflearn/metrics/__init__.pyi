@@ -1,4 +1,5 @@
 from ._answers import Acceptance as Acceptance, Answers as Answers
+from ._clicks import LEAST_VIEWS as LEAST_VIEWS, click_dcg as click_dcg, click_discounts as click_discounts
 from ._grades import macro_mean_absolute_error as macro_mean_absolute_error, mean_absolute_error as mean_absolute_error
 from ._layers import (
     best_decision_threshold as best_decision_threshold,
@@ -6,6 +7,7 @@ from ._layers import (
     layer_pair_f1 as layer_pair_f1,
     layered_f1 as layered_f1,
 )
+from ._lists import RankedLists as RankedLists
 from ._pairwise import (
     auc as auc,
     c_index as c_index,
@@ -28,5 +30,11 @@ from ._retrieval import (
     recall_at_k as recall_at_k,
     reciprocal_rank as reciprocal_rank,
 )
-from ._table import METRICS as METRICS, full_name as full_name, named_metric as named_metric, spoken as spoken
+from ._table import (
+    METRICS as METRICS,
+    full_name as full_name,
+    named_metric as named_metric,
+    of_clicks as of_clicks,
+    spoken as spoken,
+)
 from ._trec import trec_measures as trec_measures, trec_measures_by_query as trec_measures_by_query

@@ -9,7 +9,8 @@ from scipy import sparse
 from sklearn.metrics import f1_score, r2_score, root_mean_squared_error
 
 from preflearn._utils.checks import as_weights
-from preflearn.metrics import _grades, _layers, _pairwise, _rankings, _retrieval
+from preflearn._utils.errors import InputError
+from preflearn.metrics import _clicks, _grades, _layers, _pairwise, _rankings, _retrieval
 from preflearn.targets import check_partial_label_sets, is_missing_value
 
 
@@ -53,6 +54,12 @@ METRICS = {
         "How good the top of the list is, where the best possible order is 1. Higher places count more.",
         _retrieval.ndcg,
         _LISTS,
+    ),
+    "click_dcg": NamedMetric(
+        "click DCG",
+        "How high the clicked results are ranked, allowing for how seldom low positions are seen. 1 is the top.",
+        _clicks.click_dcg,
+        "InstanceRanker",
     ),
     "average_precision": NamedMetric(
         "average precision",
@@ -167,6 +174,18 @@ def full_name(name: str) -> str:
     """Spell "MAP@5" as "average_precision@5"."""
     metric, at, k = name.strip().lower().replace("-", "_").partition("@")
     return _FULL_NAMES.get(metric, metric) + at + k
+
+
+def of_clicks(name: str | None) -> str:
+    """Return the metric that stands for this one on clicks, where only a sum over the clicks can be corrected.
+
+    >>> of_clicks("NDCG@5"), of_clicks(None)
+    ('click_dcg@5', 'click_dcg@10')
+    """
+    metric, _, k = full_name(name or "click_dcg").partition("@")
+    if metric not in ("ndcg", "click_dcg"):
+        raise InputError(f"On clicks, {name} would favour the order that was shown. Use the metric click_dcg@10.")
+    return f"click_dcg@{k or 10}"
 
 
 def named_metric(name: str) -> NamedMetric:

@@ -37,6 +37,7 @@ from preflearn.model_selection._candidates import (
     with_scorer,
     with_smooth_scorer,
 )
+from preflearn.model_selection._clicks import merging_clicks
 from preflearn.model_selection._folds import Split, prepare, split
 from preflearn.model_selection._held_out import Tested, adopt, fold_models
 from preflearn.model_selection._judge import Judge, scores_for, standard_error
@@ -105,6 +106,7 @@ def autotune(
     return choose_model(estimator, sample, cv, scoring, time_limit=time_limit, keeps_folds=False).estimator
 
 
+@merging_clicks
 def choose_model(
     estimator: Any,
     given: Sample,

@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sklearn.utils import check_consistent_length, indexable
 
 from preflearn._utils.checks import as_vector
-from preflearn._utils.errors import NoPreferenceError
+from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.private_api import take_rows
 from preflearn._utils.progress import report_progress
 from preflearn._utils.sample import Sample
@@ -59,6 +59,8 @@ def backtest(
         raise TypeError(
             f"backtest takes an InstanceRanker or a Committee, not {type(estimator).__name__}. Encode X first."
         )
+    if "positions" in columns:
+        raise InputError("A backtest would take clicks for grades. Train on earlier showings, and evaluate on later.")
     (X,) = indexable(X)
     grades = as_vector(y, "y")
     check_consistent_length(X, grades)

@@ -43,7 +43,7 @@ def prepare(machine: Any, sample: Sample) -> tuple[Sample, Ints]:
     y = indexable(sample.y)[0]
     if not compares_pairs(machine):
         check_consistent_length(X, y)
-    return Sample(X, y, options), units_of(machine, y, groups)
+    return Sample(X, y, options), units_of(machine, y, options.get("queries", groups))
 
 
 def compares_pairs(machine: Any) -> bool:

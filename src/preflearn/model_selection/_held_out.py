@@ -13,6 +13,7 @@ from preflearn._utils.progress import report_progress
 from preflearn._utils.sample import Sample, n_bytes_of
 from preflearn._utils.types import Ints
 from preflearn.estimators import CrossValidation, MarginMachine
+from preflearn.model_selection._clicks import merging_clicks
 from preflearn.model_selection._folds import Split, compares_pairs, split, units_of
 from preflearn.model_selection._judge import Judge, scores_for
 from preflearn.model_selection._optimism import optimism_of
@@ -52,6 +53,7 @@ def adopt(machine: Any, validation: CrossValidation, fitted: CrossFit, settings:
         warnings.warn(fitted.fit.warning, stacklevel=3)
 
 
+@merging_clicks
 def fit_as_set(machine: Any, sample: Sample, cv: Any, reported: Scoring = None) -> Tested:
     """Fit this very machine. It gets no models of the folds if there is too little to hold out.
 
@@ -61,7 +63,7 @@ def fit_as_set(machine: Any, sample: Sample, cv: Any, reported: Scoring = None) 
     options = dict(sample.options)
     groups = options.get("groups") if has_fit_parameter(machine, "groups") else options.pop("groups", None)
     sample = replace(sample, options=options)
-    units = units_of(machine, sample.y, groups)
+    units = units_of(machine, sample.y, options.get("queries", groups))
     try:
         splits = split(units, sample.y, cv)
     except NoPreferenceError:

@@ -15,8 +15,8 @@ from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.private_api import metric_of
 from preflearn._utils.sample import Sample
 from preflearn._utils.types import MatrixLike
-from preflearn.estimators import HOW_TO_PASS_IDS, Committee, split_ids
-from preflearn.metrics import METRICS, full_name
+from preflearn.estimators import HOW_TO_PASS_IDS, Committee, click_score, split_ids
+from preflearn.metrics import METRICS, full_name, of_clicks
 from preflearn.model_selection._pipelines import last_step
 from preflearn.targets import read_grades
 
@@ -69,7 +69,17 @@ class NamedScorer:
     name: str
     k: int | None = None
 
-    def __call__(self, estimator: Any, X: MatrixLike, y: Any, groups: Any = None, sample_weight: Any = None) -> float:
+    def __call__(
+        self,
+        estimator: Any,
+        X: MatrixLike,
+        y: Any,
+        groups: Any = None,
+        sample_weight: Any = None,
+        positions: Any = None,
+        impressions: Any = None,
+        propensities: Any = None,
+    ) -> float:
         model = last_step(estimator)
         self.check(model)
         groups = split_ids(getattr(model, "group_column", None), X, groups)[1]
@@ -78,6 +88,12 @@ class NamedScorer:
         if getattr(model, "q_", 1) > 1:  # Its own score is the accuracy of sets.
             return estimator.score(X, y, sample_weight=sample_weight)
         predicted = estimator.predict(X, groups=groups) if isinstance(model, Committee) else estimator.predict(X)
+        if positions is not None:
+            of_clicks(self.name)
+            log = {"groups": groups, "positions": positions, "impressions": impressions, "propensities": propensities}
+            return click_score(model, Sample(predicted, y, log), self.k or 10)
+        if self.name == "click_dcg":
+            raise InputError("The metric click_dcg is for clicks. Give their positions, or use ndcg.")
         order = getattr(model, "order_", None)
         has_steps = order is not None and (model.order is not None or order.dtype.kind not in "iuf")
         if has_steps:
@@ -103,7 +119,8 @@ class NamedScorer:
 
     def get_metadata_routing(self) -> MetadataRequest:
         request = MetadataRequest(owner=repr(self))
-        request.score.add_request(param="groups", alias=True)
+        for name in ("groups", "positions", "impressions", "propensities"):
+            request.score.add_request(param=name, alias=True)
         return request
 
 
@@ -139,12 +156,18 @@ class HeldOutScore:
         groups = {name: value for name, value in sample.options.items() if name == "groups"}
         if scoring is None:
             return machine.score(X, y, **_accepted(machine.score, sample.options))
+        if "positions" in sample.options and "propensities" not in inspect.signature(scoring).parameters:
+            raise InputError('This scoring would take clicks for grades. Use "click_dcg@10", or take propensities=.')
         if metric_of(scoring) is not None:
             with config_context(enable_metadata_routing=True):  # Only then does a scorer pass anything on.
                 return scoring(machine, X, y, **_accepted(metric_of(scoring), groups))
         if _takes_model(scoring):
             return scoring(machine, X, y, **_accepted(scoring, sample.options))
-        return scoring(y, machine.predict(X), **groups)
+        return scoring(y, machine.predict(X), **(groups | _accepted(scoring, _of_clicks(sample))))
+
+
+def _of_clicks(sample: Sample) -> dict[str, Any]:
+    return {name: sample.options.get(name) for name in ("positions", "impressions", "propensities")}
 
 
 def mean_score(scores: list[float]) -> float:

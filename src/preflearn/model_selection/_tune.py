@@ -16,6 +16,7 @@ from preflearn._utils.sample import Sample, stacked
 from preflearn._utils.search_table import SearchRow, search_table
 from preflearn._utils.types import Ints, MatrixLike
 from preflearn.estimators import CrossValidation, loss_setting
+from preflearn.model_selection._clicks import merging_clicks
 from preflearn.model_selection._folds import Split, compares_pairs, prepare, split
 from preflearn.model_selection._held_out import Tested, fold_models
 from preflearn.model_selection._judge import Judge, scores_for, standard_error
@@ -63,6 +64,7 @@ def tune(
     return choose_C(estimator, Sample(X, y, fit_options | {"groups": groups}), cv, scoring).estimator
 
 
+@merging_clicks
 def choose_C(
     estimator: Any,
     given: Sample,

@@ -206,7 +206,17 @@ _TARGET_SHAPE = all_of(
     rule("the shape of one row of y", lambda shape, n: len(shape) == 1 or (not shape and n.labels == 1)),
 )
 _ONE_SCORE = rule("a model of one score", lambda _, n: n.labels == 1)
-_INSTANCE_RANKER = _machine(_ONE_SCORE, is_grouped_=flag, calibration_=_OF_ROWS)
+_EXAMINATION = record(
+    {
+        "log_chances": floats(17),
+        "covariance": floats(17, 17),
+        "last_position": count(least=1),
+        "evidence": among("moves", "features", "given"),
+    }
+)
+_INSTANCE_RANKER = _machine(
+    _ONE_SCORE, is_grouped_=flag, calibration_=_OF_ROWS, examination_=optional(instance({"Examination": _EXAMINATION}))
+)
 _OBJECT_RANKER = _machine(
     _ONE_SCORE,
     calibration_=_chances("SigmoidChances"),
@@ -622,6 +632,7 @@ CLASSES = {
     ),
     **{name: Storable("preflearn.tasks", schema) for name, schema in _CHANCES.items()},
     "Acceptance": Storable("preflearn.metrics", _ACCEPTANCE),
+    "Examination": Storable("preflearn", _EXAMINATION),
     "Forest": Storable("preflearn.scorers", _FOREST),
     "Kernel": Storable("preflearn.scorers", _KERNEL),
     "OneHotEncoding": Storable("preflearn.scorers", _ONE_HOT_ENCODING),

@@ -12,7 +12,7 @@ from preflearn._utils.errors import InputError, NoPreferenceError, counted
 from preflearn._utils.types import Floats, MatrixLike
 from preflearn.preferences._arcs import Node, arc_blocks
 from preflearn.preferences._blocks import COSTS, MAPPING_NAMES, Blocks, Costing, CostMapping
-from preflearn.preferences._clicks import check_clicks, click_blocks, inverse_propensities
+from preflearn.preferences._clicks import check_showings, click_blocks
 from preflearn.preferences._cost import smallest_margin, true_cost
 from preflearn.preferences._gain_costs import at_positions, with_gains_applied
 from preflearn.preferences._instances import GroupValues, grade_blocks, pair_blocks
@@ -25,7 +25,16 @@ from preflearn.preferences._labels import (
 )
 from preflearn.preferences._listing import ArcList, list_arcs
 from preflearn.preferences._thresholds import ARCS, SCHEMES, layer_blocks, ordinal_blocks
-from preflearn.targets import Groups, check_label_sets, check_layers, check_ranks, check_steps, read_grades
+from preflearn.targets import (
+    ClickCounts,
+    Groups,
+    as_positions,
+    check_label_sets,
+    check_layers,
+    check_ranks,
+    check_steps,
+    read_grades,
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -111,27 +120,37 @@ class Preferences:
         positions: ArrayLike,
         groups: ArrayLike | None = None,
         *,
-        rule: str = "unclicked",
+        rule: str = "all",
         propensity: ArrayLike | None = 1.0,
+        impressions: ArrayLike | None = None,
         clip: float = 0.05,
     ) -> "Preferences":
-        """Prefer clicked results to unclicked ones. A group, one showing of a result list, is one supervision.
+        """Prefer clicked results to the others. A group, one showing of a result list, is one supervision.
 
         Parameters
         ----------
         clicks, positions : arrays of shape (n_rows,)
-            1 or 0, and the place where the row was shown, from 1.
-        rule : "unclicked" or "skip_above", default="unclicked"
-            A click beats all unclicked results, or only those above it.
+            1 or 0, and the place where the row was shown, from 0 or 1.
+        rule : "all", "unclicked" or "skip_above", default="all"
+            With "all" a click beats every other result, at a cost that makes up for position bias, and that is lower
+            the less either result was seen. Otherwise it beats the unclicked results, or only those above it, and
+            costs its inverse propensity.
         propensity : number or array of shape (n_rows,), default=1.0
-            Each row's chance of being looked at, or η for position ** −η. A click then costs its inverse, which
-            with `rule="unclicked"` makes up for position bias. 0 corrects nothing.
+            Each row's chance of being looked at, or η for position ** −η. 0 corrects nothing. `InstanceRanker`, which
+            has the features, learns these chances.
+        impressions : array of shape (n_rows,), optional
+            How often each row was shown. `clicks` are then counts, and a group is all the showings of a list.
         clip : float
-            The smallest propensity used, which bounds the costs.
+            The smallest propensity that is inverted, which bounds the costs.
         """
-        clicked, position = check_clicks(clicks, positions)
-        cost = inverse_propensities(propensity, position, clip)
-        return cls(click_blocks(clicked, position, Groups.of(groups, len(cost)), cost, rule), len(cost))
+        clicked = as_vector(clicks, "clicks")
+        position = as_positions(positions, len(clicked))
+        lists = Groups.of(groups, len(clicked))
+        if impressions is None:
+            check_showings(position, lists)
+        seen = as_floats(0 if propensity is None else propensity, "propensity")
+        counts = ClickCounts.of(clicked, np.power(position, -seen) if seen.ndim == 0 else seen, impressions)
+        return cls(click_blocks(counts, position, lists, rule, clip), len(clicked))
 
     @classmethod
     def from_label_ranks(cls, Y: ArrayLike, *, sample_weight: ArrayLike | None = None) -> "Preferences":

@@ -1,4 +1,5 @@
 from ._average import Average, FittedAverage, Stack, Weighing
+from ._categories import as_numbers
 from ._columns import FittedOnColumns, OnColumns, dense_part
 from ._folds import Fold, fold_counts, fold_numbers
 from ._forest import Forest
@@ -38,6 +39,7 @@ __all__ = [
     "Stack",
     "Trees",
     "Weighing",
+    "as_numbers",
     "check_numbers",
     "dense_part",
     "fit_least_squares",

@@ -50,6 +50,12 @@ def encode(X: Any, levels: Levels) -> Matrix:
     return rows
 
 
+def as_numbers(X: MatrixLike) -> Matrix:
+    """Return any rows as numbers, with each category's code."""
+    rows = check_rows(X)
+    return encode(rows, find_levels(rows))
+
+
 def _as_frame(X: Any) -> nw.DataFrame[Any] | None:
     if isinstance(X, np.ndarray) or sparse.issparse(X):  # Narwhals is slow to tell that these are no frames.
         return None

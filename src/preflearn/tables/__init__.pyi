@@ -24,6 +24,7 @@ from ._trec import compare_runs as compare_runs, evaluate_run as evaluate_run
 from ._verdict import Rival as Rival, Verdict as Verdict
 from .problems._choice import Choice as Choice
 from .problems._classify import Classify as Classify
+from .problems._clicks import Clicks as Clicks
 from .problems._games import Games as Games
 from .problems._label_rank import LabelRank as LabelRank
 from .problems._layered import Layered as Layered

@@ -19,6 +19,7 @@ from preflearn.tables._result import Result
 from preflearn.tables._single_column import best_column
 from preflearn.tables._trained import Trained
 from preflearn.tables._verdict import Verdict
+from preflearn.tables.problems._clicks import Clicks, suited_to
 from preflearn.tables.problems._rank import Rank
 from preflearn.targets import Groups
 
@@ -53,6 +54,8 @@ def backtest(model: TableModel, data: Data) -> Backtest:
     if others := recipe.search.given("cv", "time_limit", "baseline", "for_format", "metric"):
         raise InputError(f"`{min(others)}` does not apply to a backtest. Leave it out.")
     table = ignoring(as_table(data, model.reading or Reading()), recipe.features)
+    if isinstance(suited_to(model.problem, table, recipe.features), Clicks):
+        raise InputError("A backtest would take clicks for grades. Train on earlier showings, and evaluate on later.")
     problem = model.problem.resolved(table, recipe.features)
     examples = problem.examples(table)
     order = problem.in_order_of_time(examples.table)

@@ -25,6 +25,7 @@ from preflearn.tables._features import Features
 from preflearn.tables._fitting import configured
 from preflearn.tables._recipe import Cluster, Recipe
 from preflearn.tables._trained import Trained, Training
+from preflearn.tables.problems._clicks import suited_to
 
 _SAMPLE_ROWS = 100_000
 _SAMPLE_VALUES = 10_000_000
@@ -55,10 +56,10 @@ def train_on_pieces(
     n_rows = sum(len(piece.rows) for piece in pieces)
     report_progress("Sampling", 0.0)
     share = min(_SAMPLE_ROWS, _SAMPLE_VALUES // pieces[0].n_columns) / n_rows
-    sources = compute([later(_sampled, piece, options, share, given)() for piece in pieces])
+    sources = compute([later(_sampled, piece, options, share, given, recipe.features)() for piece in pieces])
     report_progress("Sampling", 1.0)
     table = ignoring(replace(joined_table(tuple(sources)), items=items, is_part=True), recipe.features)
-    problem: Any = given.resolved(table, recipe.features)
+    problem: Any = suited_to(given, table, recipe.features).resolved(table, recipe.features)
     table = replace(problem.usable_rows(table, recipe.features), skipped=())  # A sample's count would mislead.
     examples = problem.examples(table)
     encoder = problem.encoder(examples, recipe).set_params(numbers_items=False, id_column=None)
@@ -75,7 +76,7 @@ def train_on_pieces(
             warnings.warn(f"The sample has no preference to tune C on, so it is {estimator.C:g}.", stacklevel=2)
     shared = [_sent_once(value) for value in (problem, encoder, items)]
     samples = [later(_encoded, piece, options)(*shared) for piece in pieces]
-    estimator = fit_partitions(estimator, Partitions(samples))
+    estimator = fit_partitions(estimator, Partitions(samples, tuple(examples.options)))
     return problem, Trained(estimator, encoder, recipe, None, Training(n_rows=n_rows)), table
 
 
@@ -96,11 +97,11 @@ def _sent_once(value: Any) -> Delayed:
     return later(copy.copy, value)()
 
 
-def _sampled(piece: Piece, options: Reading, share: float, problem: FeatureProblem) -> Source:
+def _sampled(piece: Piece, options: Reading, share: float, problem: FeatureProblem, features: Features) -> Source:
     """Take the lists with the lowest hashes, so that every piece favours the same ones."""
     table = piece.read(options)
     order = np.random.default_rng(0).permutation(len(table))
-    if (lists := problem.lists(table)) is not None:
+    if (lists := suited_to(problem, table, features).lists(table)) is not None:
         order = order[np.argsort(pl.Series(lists).hash(0).to_numpy()[order], kind="stable")]
     is_kept = np.zeros(len(table), dtype=bool)
     is_kept[order[: int(np.ceil(share * len(table)))]] = True

@@ -59,12 +59,28 @@ def compare(
     if "target" not in options and len({str(getattr(model.problem_, "target", "")) for model in models.values()}) > 1:
         raise InputError("These models were trained on different targets. Name the one to go by with `target`.")
     evaluations = {name: model.evaluate(data, **options) for name, model in models.items()}
+    remarks: Sequence[str] = ()
+    if setting := [name for name, evaluation in evaluations.items() if evaluation._measures.judged_by]:
+        # Clicks are corrected by one curve: that of the model whose features say most about the order shown.
+        widest = max(setting, key=lambda name: models[name].estimator_.n_features_in_)
+        shared = {**options, **evaluations[widest]._measures.judged_by}
+        evaluations = {
+            name: evaluations[name] if name == widest else model.evaluate(data, **shared)
+            for name, model in models.items()
+        }
+        remarks = evaluations[widest]._measures.notes
     found = {name: evaluation._measures for name, evaluation in evaluations.items()}
     first = next(iter(found.values()))
     for name in columns:
         found[name] = replace(first, metrics=first.column_metrics(name))
     evaluation = next(iter(evaluations.values()))
-    return replace(comparison_of(found), read_as=evaluation.read_as, is_of_pandas=evaluation.is_of_pandas)
+    comparison = comparison_of(found)
+    return replace(
+        comparison,
+        notes=[*comparison.notes, *remarks],
+        read_as=evaluation.read_as,
+        is_of_pandas=evaluation.is_of_pandas,
+    )
 
 
 def comparison_of(found: dict[str, Measures]) -> Comparison:

@@ -39,6 +39,8 @@ class Evaluation(Result):
             found["verdict"] = self.verdict.to_dict()
         if self.audit is not None:
             found["audit"] = self.audit.to_dicts()
+        if measures.examination is not None:
+            found["position_bias"] = measures.examination.table().to_dicts()
         if measures.answers is not None:
             found["calibration_error"] = measures.answers.calibration_error()
         for name, own in {**measures.rule_metrics, **measures.rivals}.items():
@@ -66,6 +68,8 @@ class Evaluation(Result):
     def page(self, title: str = "Evaluation") -> str:
         """Return a self-contained HTML page."""
         tables = {} if self.audit is None else {"Selection rates": self.audit}
+        if self._measures.examination is not None:
+            tables["The chance of being seen"] = self._measures.examination.table()
         return report.evaluation_page(
             title,
             {"task": self.task} | self.counts,

@@ -100,6 +100,8 @@ class Experiment:
     def _tested_on(self, rows: Ints) -> str:
         if self.examples.items is not None:
             return self.folds.tested_on(len(rows), "comparisons")
+        if (queries := self.sample.options.get("queries")) is not None:
+            return self.folds.tested_on(len(np.unique(queries[rows])), "queries")
         groups = self.sample.options.get("groups")
         if groups is None or (n_groups := len(Groups.of(groups[rows], len(rows)))) == 1:
             return self.folds.tested_on(len(rows), "rows")

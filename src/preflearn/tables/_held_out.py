@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from preflearn import model_selection
+from preflearn._utils.arrays import components
 from preflearn._utils.errors import InputError, NoPreferenceError, counted
 from preflearn._utils.types import Array, Floats, Ints
 from preflearn.io import FileError, Table, listed
@@ -123,7 +123,7 @@ def linked_by_texts(pairs: Ints, prompts: pl.Series | None) -> Ints | None:
     if prompts is not None:
         nodes = pairs.max() + 1 + prompts.drop_nulls().rank("dense").to_numpy().astype(np.int64)
         links = np.vstack([pairs, np.column_stack([np.flatnonzero(prompts.is_not_null()), nodes])])
-    groups = _components(*links.T)[pairs[:, 0]]
+    groups = components(*links.T)[pairs[:, 0]]
     if _can_be_held_out(groups):
         return groups
     return None if prompts is None else linked_by_texts(pairs, None)
@@ -173,13 +173,7 @@ def _twin_rows(numbers: Floats) -> Array | None:
 
 def _linked(units: Ints, ids: Array) -> Ints:
     """Join the units that share an id."""
-    return _components(units, units.max() + 1 + Groups.of(ids, len(ids)).codes)[units]
-
-
-def _components(first: Ints, second: Ints) -> Ints:
-    size = max(first.max(), second.max()) + 1
-    graph = sparse.coo_array((np.ones(len(first)), (first, second)), shape=(size, size))
-    return connected_components(graph, directed=False)[1]
+    return components(units, units.max() + 1 + Groups.of(ids, len(ids)).codes)[units]
 
 
 def _can_be_held_out(units: Ints) -> bool:

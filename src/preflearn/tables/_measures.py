@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import polars as pl
@@ -20,6 +20,9 @@ from preflearn._utils.types import Array, Floats, Ints
 from preflearn.metrics import Answers
 from preflearn.tables._verdict import Rival, Verdict
 from preflearn.targets import Groups
+
+if TYPE_CHECKING:
+    from preflearn.clicks import Examination
 
 Metric = Callable[[Ints], float]
 """Takes the numbers of some units, with repeats, and measures those."""
@@ -33,6 +36,8 @@ class Mean:
 
     values: Floats
     weights: Array | None = None
+    alternatives: Sequence["Mean"] | None = None
+    """For a mean that rests on an estimate: the same under estimates that are one standard error off."""
 
     @classmethod
     def by_id(cls, values: Mapping[object, float], ids: Array, weights: Array | None = None) -> Self:
@@ -57,6 +62,11 @@ class Mean:
         if not shares.any():
             raise NoPreferenceError("No row or group has a preference to measure. Check the target and the groups.")
         return float(np.nansum(self.values[units] * shares) / shares.sum())
+
+    def doubts(self) -> Floats:
+        """Return how far each of the alternatives would move the mean."""
+        units = np.arange(len(self.values))
+        return np.array([other(units) - self(units) for other in self.alternatives or ()])
 
     def influences(self) -> Floats:
         """Return what each unit adds to the mean's error."""
@@ -108,6 +118,10 @@ class Measures:
     fingerprints: Array | None = None
     """A number per row, by which a training row is known again."""
     notes: Sequence[str] = ()
+    examination: "Examination | None" = None
+    """For clicks: the position bias that they are corrected for."""
+    judged_by: Mapping[str, Any] = field(default_factory=dict)
+    """The options under which another model is measured alike."""
 
     @property
     def main_metric(self) -> str:
@@ -155,7 +169,7 @@ class Measures:
             return None
         if not isinstance(metric, Mean):
             return model_selection.bootstrap_interval(self._of_clusters(metric), len(self._groups), self.value(metric))
-        error, n_clusters = self._error(metric.influences(), metric.shares)
+        error, n_clusters = self._error(metric, metric.influences(), metric.shares, metric.doubts())
         if error is None:
             return None
         if np.isin(metric.values[metric.shares > 0], (0, 1)).all():
@@ -169,7 +183,8 @@ class Measures:
         if name in self.without_interval:
             return model_selection.Difference(found)
         if isinstance(own, Mean) and isinstance(other, Mean):
-            error, n_clusters = self._error(own.influences() - other.influences(), own.shares + other.shares)
+            influences = own.influences() - other.influences()
+            error, n_clusters = self._error(own, influences, own.shares + other.shares, own.doubts() - other.doubts())
             error = None if error is None else float(np.hypot(error, less))
             tested = model_selection.Difference.tested(0.0 if abs(found) < 1e-12 else found, error, n_clusters)
             if own.weights is not None:
@@ -200,13 +215,16 @@ class Measures:
     def _groups(self) -> Groups:
         return Groups.of(np.arange(self.n_units) if self.clusters is None else self.clusters, self.n_units)
 
-    def _error(self, influences: Floats, shares: Floats) -> tuple[float | None, int]:
+    def _error(self, mean: Mean, influences: Floats, shares: Floats, doubts: Floats) -> tuple[float | None, int]:
         codes = self._groups.codes
-        count = int(np.count_nonzero(np.bincount(codes, shares)))
+        weights = np.bincount(codes, shares)
+        count = int(np.count_nonzero(weights))
+        if mean.alternatives is not None:  # A few queries may hold most of the corrected clicks.
+            count = round(weights.sum() ** 2 / np.sum(weights**2))
         if count < _FEWEST_CLUSTERS:
             return None, count
         variance = np.sum(np.bincount(codes, influences) ** 2) * count / (count - 1)
-        return float(np.sqrt(variance * self._design_effect(influences, shares))), count
+        return float(np.sqrt(variance * self._design_effect(influences, shares) + doubts @ doubts)), count
 
     def _design_effect(self, influences: Floats, shares: Floats) -> float:
         if not self.shared_ids or self.clusters is None:
@@ -266,7 +284,7 @@ def pooled(folds: Sequence[Measures], name: str) -> Measures:
 def _pooled(parts: list[Metric], sizes: list[int]) -> Metric:
     means = [part for part in parts if isinstance(part, Mean)]
     if len(means) == len(parts):
-        return Mean(np.concatenate([mean.values for mean in means]), np.concatenate([mean.shares for mean in means]))
+        return _joined(means)
     starts = np.cumsum([0, *sizes])
 
     def metric(units: Ints) -> float:
@@ -278,6 +296,14 @@ def _pooled(parts: list[Metric], sizes: list[int]) -> Metric:
         return Mean(values, np.bincount(fold, minlength=len(parts)))(np.arange(len(parts)))
 
     return metric
+
+
+def _joined(means: Sequence[Mean]) -> Mean:
+    joined = Mean(np.concatenate([mean.values for mean in means]), np.concatenate([mean.shares for mean in means]))
+    if means[0].alternatives is None:
+        return joined
+    alternatives = zip(*(mean.alternatives or () for mean in means), strict=True)
+    return replace(joined, alternatives=list(map(_joined, alternatives)))
 
 
 def confusion_of(true: Array, predicted: Array, names: list[str]) -> tuple[Floats, list[str]] | None:

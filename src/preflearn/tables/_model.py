@@ -248,10 +248,12 @@ class TableModel(BaseEstimator):
         from preflearn.tables._fingerprints import overlap_warning
         from preflearn.tables._inspection import largest_weights
         from preflearn.tables._measures import Measures
+        from preflearn.tables.problems._clicks import suited_to
 
         problem, request = self._request(Measuring, options, items)
         table = self._table(data, items, reading)
         trained = self.trained
+        problem = suited_to(problem, table, trained.recipe.features)
         audit = problem.audit(trained, table, request) if request.audit else None
         if audit is not None and not problem.has_targets(table):
             measures = Measures({"rows": len(table)}, len(table), {})
@@ -370,6 +372,9 @@ class TableModel(BaseEstimator):
     def _train(
         self, data: Data, items: Table | None, valid: Data, reading: Reading, recipe: Recipe, cluster: Cluster
     ) -> tuple[Problem, Trained, Table]:
+        from preflearn.tables._long_logs import train_if_long_log
+        from preflearn.tables.problems._clicks import suited_to
+
         problem: Any = self.problem
         if cluster.given():
             from preflearn.tables._cluster import train_on_cluster
@@ -377,12 +382,14 @@ class TableModel(BaseEstimator):
             if valid is not None:
                 raise InputError("A cluster holds no rows out. Leave out `valid`, and run evaluate afterwards.")
             return train_on_cluster(problem, paths_of(data), items, reading, recipe, cluster)
+        if valid is None and (found := train_if_long_log(problem, paths_of(data), reading, recipe)):
+            return found
         if valid is None:
             table = as_table(data, reading, multilabel=problem.has_label_sets)
         else:
             table = stacked_tables(data, valid, reading, multilabel=problem.has_label_sets)
         table = ignoring(replace(table, items=items, ends_with_validation=valid is not None), recipe.features)
-        problem = problem.resolved(table, recipe.features)
+        problem = suited_to(problem, table, recipe.features).resolved(table, recipe.features)
         table = problem.usable_rows(table, recipe.features)
         if isinstance(problem, SelfTrainedProblem):
             return problem, problem.train(table, recipe), table

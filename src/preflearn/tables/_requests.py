@@ -1,11 +1,24 @@
 """What to predict, and what to measure."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from preflearn._utils.errors import InputError
 from preflearn._utils.options import Columns, Count, Options, Value
 from preflearn.io import Reading as Reading
+
+PositionBias = Annotated[Any, Value("auto|X")]
+
+
+def as_position_bias(value: Any) -> Any:
+    """Return an exponent as a number, and None for "auto". A model's `examination_` stays as it is."""
+    if value is None or value == "auto" or callable(value):
+        return None if value == "auto" else value
+    with suppress(TypeError, ValueError):
+        if 0 <= float(value) <= 10:
+            return float(value)
+    raise InputError(f"`position_bias` must be auto, or an exponent from 0 to 10; got {value!r}.")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -64,6 +77,12 @@ class Measuring(Options):
     """The lowest grade that is relevant."""
     missing: Literal["zero", "skip"] | None = None
     """What a judged query counts as if a TREC run lacks it. By default zero."""
+    position_bias: PositionBias = None
+    """For clicks: a row is seen with the chance 1 / position^X. By default auto, which learns it from these rows."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "position_bias", as_position_bias(self.position_bias))
 
     @property
     def full_metric(self) -> str | None:

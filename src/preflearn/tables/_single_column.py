@@ -20,7 +20,7 @@ def best_column(sample: Sample, features: dict[str, list[int]], has_pairs: bool)
     """
     if not 0 < len(features) <= _MOST_COLUMNS:
         return None
-    targets = _net_wins(sample) if has_pairs else _as_numbers(sample.y[:_SAMPLED_ROWS])
+    targets = _net_wins(sample) if has_pairs else _as_numbers(_corrected(sample)[:_SAMPLED_ROWS])
     if targets is None:
         return None
     groups = sample.options.get("groups")
@@ -30,6 +30,12 @@ def best_column(sample: Sample, features: dict[str, list[int]], has_pairs: bool)
     X = sparse.csc_array(X) if sparse.issparse(X) else X
     explained = {name: _explained(X[:, places], targets, lists) for name, places in features.items()}
     return max(explained, key=explained.__getitem__)
+
+
+def _corrected(sample: Sample) -> Matrix:
+    """Counts of clicks say more of where a result was shown than of the result."""
+    options = sample.options
+    return sample.y / (options["impressions"] * options["propensities"]) if "propensities" in options else sample.y
 
 
 def _explained(features: Matrix, targets: Floats, lists: Groups) -> float:

@@ -29,7 +29,7 @@ def predict_in_parts(
         n_rows = 0
         try:
             with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
-                for table in _whole_groups(problem, read_in_parts(paths, options)):
+                for table in whole_groups(problem, read_in_parts(paths, options)):
                     results = predict(replace(table, first_row=n_rows))
                     sizes.append(spool.write(results.write_ipc(None).getvalue()))
                     n_rows += len(table)
@@ -40,7 +40,7 @@ def predict_in_parts(
         yield from (pl.read_ipc(spool.read(size)) for size in sizes)
 
 
-def _whole_groups(problem: Problem, sources: Iterable[Source]) -> Iterator[Table]:
+def whole_groups(problem: Problem, sources: Iterable[Source]) -> Iterator[Table]:
     """Hold back each part's last group, which may go on. Raise `UnsettledError` if a finished group returns."""
     held: tuple[Source, ...] = ()
     finished = np.zeros(0, dtype=np.uint64)

@@ -38,10 +38,17 @@ _SECOND_SEARCH_SHARE = 0.2  # Of a time limit.
 
 
 def train(problem: FeatureProblem, table: Table, recipe: Recipe) -> Trained:
-    kind = problem.kind(recipe)
+    problem.kind(recipe)  # Settings that clash are refused before the long work.
     examples = problem.examples(table)
     encoder = problem.encoder(examples, recipe)
-    experiment = _experiment(problem, examples, encoder, recipe)
+    return train_encoded(problem, examples, encoder, encoder.fit_transform(examples.feature_rows), recipe)
+
+
+def train_encoded(
+    problem: FeatureProblem, examples: Examples, encoder: TableEncoder, X: Matrix, recipe: Recipe
+) -> Trained:
+    kind = problem.kind(recipe)
+    experiment = _experiment(problem, examples, encoder, X, recipe)
     unfitted = configured(problem.unfitted(recipe, kind), kind, recipe, encoder)
     tested = problem.fit(unfitted, kind, recipe, experiment.searched_sample(unfitted), experiment.folds.splits)
     training = _training(tested.estimator, experiment, encoder)
@@ -70,8 +77,9 @@ def train(problem: FeatureProblem, table: Table, recipe: Recipe) -> Trained:
     return Trained(tested.estimator, encoder, recipe, verdict, training)
 
 
-def _experiment(problem: FeatureProblem, examples: Examples, encoder: TableEncoder, recipe: Recipe) -> Experiment:
-    X = encoder.fit_transform(examples.feature_rows)
+def _experiment(
+    problem: FeatureProblem, examples: Examples, encoder: TableEncoder, X: Matrix, recipe: Recipe
+) -> Experiment:
     order = problem.order_of_rows(examples)
     order = canonical_order(examples, X) if order is None else order
     repeats = []

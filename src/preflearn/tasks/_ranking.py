@@ -1,11 +1,10 @@
-"""Rows with grades or clicks, in groups."""
+"""Rows with grades, or results with counts of clicks, in groups."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from preflearn._utils.checks import as_vector
-from preflearn._utils.errors import InputError
 from preflearn.preferences import Preferences
 from preflearn.targets import Groups
 from preflearn.tasks._task import Targets, Task
@@ -19,8 +18,7 @@ class Lists(Targets):
 @dataclass(frozen=True)
 class RankingTask(Task):
     equal_groups: bool = False
-    click_rule: str = "unclicked"
-    position_bias: float = 1.0
+    click_rule: str = "all"
     costs: str = "unit"
 
     targets_type: ClassVar = Lists
@@ -38,11 +36,14 @@ class RankingTask(Task):
     def preferences(self, y: Any, targets: Lists, **options: Any) -> Preferences:
         grades = as_vector(y, "y")
         groups = options.pop("groups", None)
-        positions = options.pop("positions", None)
-        if positions is None:
-            return Preferences.from_grades(grades, groups, equal_groups=self.equal_groups, costs=self.costs, **options)
-        if self.equal_groups or self.costs != "unit" or any(weight is not None for weight in options.values()):
-            raise InputError(
-                "Clicks are weighed by position_bias alone. Drop the weights and costs, or use Preferences.from_clicks."
-            )
-        return Preferences.from_clicks(grades, positions, groups, rule=self.click_rule, propensity=self.position_bias)
+        if options.get("positions") is None:
+            weights = {name: options.get(name) for name in ("sample_weight", "group_weight")}
+            return Preferences.from_grades(grades, groups, equal_groups=self.equal_groups, costs=self.costs, **weights)
+        return Preferences.from_clicks(
+            grades,
+            options["positions"],
+            groups,
+            rule=self.click_rule,
+            propensity=options["propensities"],
+            impressions=options["impressions"],
+        )

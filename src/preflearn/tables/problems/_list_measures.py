@@ -11,6 +11,7 @@ import polars as pl
 from preflearn import estimators, metrics, model_selection
 from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.types import Floats
+from preflearn.io import Table
 from preflearn.tables._examples import Examples
 from preflearn.tables._measures import Mean, Measures, Metrics, on_rows
 from preflearn.tables._requests import Measuring
@@ -40,10 +41,7 @@ def measure_lists(
         }
 
     def of_column(name: str) -> Metrics:
-        """Whichever end of the column does better goes first, as the lowest odds do. Missing values go last."""
-        values = table.numbers(name, allow_missing=True)
-        ends = [np.nan_to_num(sign * values, nan=np.nanmin(sign * values, initial=0) - 1) for sign in (1, -1)]
-        return measure(max(ends, key=lambda end: metrics.pairwise_accuracy(grades, end, groups=lists.codes)))
+        return measure(best_end(table, name, lambda end: metrics.pairwise_accuracy(grades, end, groups=lists.codes)))
 
     def worst_groups() -> dict[str, pl.DataFrame]:
         rows = pl.DataFrame({"group": ids_as_series(lists.ids)[list(accuracy)], "pairwise_accuracy": accuracy.values()})
@@ -66,9 +64,18 @@ def measure_lists(
     return found(len(table), without_interval=[name for name in functions if "@" in name or name == "reciprocal_rank"])
 
 
+def best_end(table: Table, name: str, merit: Callable[[Floats], float]) -> Floats:
+    """Whichever end of the column does better goes first, as the lowest odds do. Missing values go last."""
+    values = table.numbers(name, allow_missing=True)
+    ends = [np.nan_to_num(sign * values, nan=np.nanmin(sign * values, initial=0) - 1) for sign in (1, -1)]
+    return max(ends, key=merit)
+
+
 def _functions(names: list[str], grades: Floats, request: Measuring) -> dict[str, Callable[..., Any]]:
     if (wanted := request.full_metric) is not None:
         model_selection.get_scorer(wanted).check(estimators.InstanceRanker())
+        if wanted.startswith("click_dcg"):
+            raise InputError("The metric click_dcg is for clicks. Name their `position`, or use ndcg.")
         names = [wanted]
     given = request.given("empty", "gain", "relevant")
     gain = "exponential" if grades.max() <= _LARGEST_EXPONENTIAL_GRADE else "linear"

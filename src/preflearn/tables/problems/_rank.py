@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 from preflearn import estimators, model_selection
 from preflearn._utils.errors import InputError
-from preflearn._utils.options import Column, Count, Value
+from preflearn._utils.options import Column, Count
 from preflearn._utils.sample import Sample
 from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.io import FileError, Role, Table, as_ids, as_numbers, listed
@@ -23,7 +23,7 @@ from preflearn.tables._ids_and_times import time_column
 from preflearn.tables._missing import question_targets
 from preflearn.tables._problem import ID, Arguments
 from preflearn.tables._recipe import Recipe
-from preflearn.tables._requests import Measuring, Predicting
+from preflearn.tables._requests import Measuring, PositionBias, Predicting, as_position_bias
 from preflearn.tables._trained import Trained
 from preflearn.targets import Groups
 
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from preflearn.tables._measures import Measures
 
 _OF_COMMITTEES = ("chunk_size", "experts", "rule", "selection")
+OF_CLICKS = ("query", "propensity", "impressions", "click_rule", "position_bias")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -44,26 +45,32 @@ class Rank(FeatureProblem):
 
     task = "rank"
     estimators = ("InstanceRanker", "Committee")
-    common = ("target", "group", "id", "time", "position")
+    common = ("target", "group", "id", "time", "position", "query")
     usual: ClassVar = {
-        "target": Role("target; grade, relevance, label, selected", as_numbers),
+        "target": Role("target; grade, relevance, label, selected; clicked, click", as_numbers),
         "group": Role("qid, query id; group, pool, query", as_ids),
         "id": ID,
     }
-    answers_to = (*FeatureProblem.answers_to, "places", "k", "empty", "gain", "relevant", "audit")
+    answers_to = (*FeatureProblem.answers_to, "places", "k", "empty", "gain", "relevant", "audit", "position_bias")
     passed_on = ("equal_groups", "costs", "click_rule", "position_bias")
     headline = "pairwise_accuracy"
 
     target: Column = None
     """Each row's grade: a number that is higher for better, or yes and no."""
     group: Column = None
-    """The query or pool of each row."""
+    """The query or pool of each row. For clicks, its showing."""
     id: Column = None
     """The name of each row. It is no feature."""
     time: Column = None
     """When each group took place. The later ones are held out."""
     position: Column = None
     """The place at which each row was shown. The target is then its click."""
+    query: Column = None
+    """For clicks: the query of each showing."""
+    propensity: Column = None
+    """For clicks: each row's chance of being seen, if it is known."""
+    impressions: Column = None
+    """For clicks that are summed already: how often each row was shown."""
     weight: Column = None
     """The weight of each row."""
     group_weight: Column = None
@@ -76,10 +83,10 @@ class Rank(FeatureProblem):
     """What a wrong pair costs. gain and ndcg weigh the top of a list. By default unit."""
     negative: Literal["grade", "unjudged"] | None = None
     """Take a negative target as a grade, or skip it and blank ones."""
-    click_rule: Literal["unclicked", "skip_above"] | None = None
-    """A click beats all unclicked rows, the default, or only those above it."""
-    position_bias: Annotated[float | None, Value("X")] = None
-    """A row is seen with the chance 1 / position^X. By default 1."""
+    click_rule: Literal["all", "unclicked", "skip_above"] | None = None
+    """A click beats all other rows, the default; the unclicked ones; or only those above it."""
+    position_bias: PositionBias = None
+    """A row is seen with the chance 1 / position^X. By default auto, which learns a chance for each position."""
     committee: bool = False
     """Train an expert per chunk of pools, and let the most suitable vote."""
     chunk_size: Count = None
@@ -90,6 +97,10 @@ class Rank(FeatureProblem):
     """How experts vote. By default sum."""
     selection: Literal["accuracy", "closest", "window"] | None = None
     """Which experts vote. By default those of best accuracy on the latest pools."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "position_bias", as_position_bias(self.position_bias))
 
     @classmethod
     def of_estimator(cls, estimator: Any) -> Self:
@@ -128,12 +139,10 @@ class Rank(FeatureProblem):
         table, grades = self.judged(table)
         groups = self._groups(table)
         _warn_if_files_share_groups(table, groups)
-        position = self.find(table, "position")
         options = {
             "groups": groups,
             "sample_weight": table.weights(self.find(table, "weight")),
             "group_weight": table.weights(self.find(table, "group_weight")),
-            "positions": None if position is None else table.numbers(position),
         }
         return Examples(table, grades, {name: value for name, value in options.items() if value is not None}, groups)
 
@@ -224,6 +233,8 @@ class Rank(FeatureProblem):
     def measure(self, estimator: Any, X: Matrix, examples: Examples, request: Measuring) -> "Measures":
         from preflearn.tables.problems._list_measures import measure_lists
 
+        if given := request.given("position_bias") | self.given("query", "propensity", "impressions"):
+            raise InputError(f"`{min(given)}` is for clicks. Name their `position`, or leave it out.")
         scores = _scores(estimator, X, examples.groups)
         names, main = self.default_metrics(request.k)
         found = measure_lists(examples, scores, getattr(estimator, "calibration_", None), names, request)
@@ -267,11 +278,11 @@ class Rank(FeatureProblem):
         return None if lists is None else lists.to_numpy()
 
     def _check_options(self) -> None:
-        for needed, names in {"committee": _OF_COMMITTEES, "position": ("click_rule", "position_bias")}.items():
+        for needed, names in {"committee": _OF_COMMITTEES, "position": OF_CLICKS}.items():
             if (given := self.given(*names)) and not self.given(needed):
                 raise InputError(f"`{min(given)}` needs `{needed}`. Add that, or drop it.")
-        if self.committee and self.given("single_group", "weight", "group_weight", "position"):
-            raise InputError("`committee` needs `group`, and takes no weights or positions. Drop one of them.")
+        if self.committee and self.given("single_group", "weight", "group_weight"):
+            raise InputError("`committee` needs `group`, and takes no weights. Drop one of them.")
 
     def _warn_of_doubles(self, table: Table) -> None:
         names = self.carried_columns(table, "group", "id")
