@@ -16,7 +16,7 @@ from preflearn._utils.checks import as_weights, check_count, check_level, check_
 from preflearn._utils.errors import InputError, counted, some_names
 from preflearn._utils.estimator import Estimator
 from preflearn._utils.private_api import Interval, StrOptions
-from preflearn._utils.types import Array, Floats
+from preflearn._utils.types import Array, Floats, Ints
 from preflearn.consensus._boards import as_covariates, board_of, number_items, refuse_deciding_covariate
 from preflearn.consensus._games import LOSS, TIE, WIN, GameCounts, outcome_chances
 from preflearn.consensus._intervals import Intervals, covariance_of, from_bootstrap, from_covariance
@@ -88,7 +88,7 @@ class BradleyTerry(Estimator):
         *,
         clusters: ArrayLike | None = None,
     ) -> Self:
-        """ScoreFit to games.
+        """Fit to games.
 
         Parameters
         ----------
@@ -100,8 +100,8 @@ class BradleyTerry(Estimator):
             Weight 2 is the same as repeating the game.
         covariates : array of shape (m,) or (m, n_covariates), optional
             What favours the first item, such as 1 for playing at home, or how much longer its answer is.
-        clusters : array of shape (m,), optional
-            The judge or prompt of each game. Intervals then allow for games of a cluster being alike.
+        clusters : array of shape (m,) or (m, 2), optional
+            The judge or prompt of each game, or both. Intervals then allow for games of a cluster being alike.
         """
         with self._fitting(pairs):
             self._fit(pairs, outcome, weight, covariates, clusters)
@@ -125,14 +125,16 @@ class BradleyTerry(Estimator):
             size = len(ends)
             kinds, rows = np.nonzero(games.counts)
             if games.clusters is not None and self.clusters_ is None:
-                raise InputError("This model did not keep the ids of its clusters. ScoreFit all the games anew.")
+                raise InputError("This model did not keep the ids of its clusters. Fit all the games anew.")
             if (clusters is None) != (games.clusters is None):
                 raise InputError(
                     "Either all games have clusters, or none. Pass the same arguments as to the first fit."
                 )
             if games.clusters is not None and self.clusters_ is not None:
-                added = Groups.of(clusters, size, "pair")
-                clusters = _joined(self.clusters_[games.clusters[rows]], added.ids[added.codes])
+                ids, codes = _number_clusters(clusters, size)
+                if codes.ndim != games.clusters.ndim:
+                    raise InputError("The clusters have other columns than in the first fit. Pass the same.")
+                clusters = _joined(self.clusters_[games.clusters[rows]], ids[codes])
             self._fit(
                 _joined(self.items_[np.column_stack([games.first[rows], games.second[rows]])], names[ends]),
                 np.append(1 - kinds / 2, check_outcomes(outcome, size)),
@@ -216,9 +218,8 @@ class BradleyTerry(Estimator):
         tied = weights @ (outcomes == 0.5) if self.ties == "davidson" else 0
         if tied == weights.sum():
             raise InputError('Every game is a tie, so Davidson\'s model has no finite fit. Use ties="half".')
-        groups = None if clusters is None else Groups.of(clusters, size, "pair")
-        self.clusters_ = None if groups is None else groups.ids
-        codes = None if groups is None else groups.codes
+        ids, codes = (None, None) if clusters is None else _number_clusters(clusters, size)
+        self.clusters_: Array | None = ids
         games = GameCounts.count(n_items, ends, outcomes, weights, as_covariates(covariates, size), codes, bool(tied))
         if games.are_few or not games.is_plainly_connected():
             check_connection(self.alpha, *games.edges(games.counts), self.items_)
@@ -296,6 +297,13 @@ class BradleyTerry(Estimator):
                 f"Got {counted(values.shape[1], 'covariates')}, but the fit had {len(self.coef_)}. Pass the same."
             )
         return values
+
+
+def _number_clusters(clusters: Any, size: int) -> tuple[Array, Ints]:
+    """Two columns share one list of ids. A list of tuples is one column."""
+    is_two_way = getattr(clusters, "shape", None) == (size, 2)
+    groups = Groups.of(np.ravel(clusters), 2 * size, "pair") if is_two_way else Groups.of(clusters, size, "pair")
+    return groups.ids, groups.codes.reshape(size, 2) if is_two_way else groups.codes
 
 
 def _joined(old: Array, new: Array) -> Array:

@@ -61,7 +61,7 @@ def leaderboards_by(
     overall_games, theta = overall._fitted_games()
     values = as_covariates(covariates, size)
     if items.tolist() != overall.items_.tolist() or values.shape[1] != len(overall.coef_):
-        raise InputError("overall was fitted to other items or covariates. ScoreFit it to the same games.")
+        raise InputError("overall was fitted to other items or covariates. Fit it to the same games.")
     # An *entry* is an item in a category. Those of a category lie together.
     entries, entry_ends = np.unique(groups.codes[:, None] * len(items) + ends, return_inverse=True)
     category, item = np.divmod(entries, len(items))

@@ -80,7 +80,7 @@ class DynamicRatings(Estimator):
         covariates: ArrayLike | None = None,
         contexts: ArrayLike | None = None,
     ) -> Self:
-        """ScoreFit to games, in any order.
+        """Fit to games, in any order.
 
         Parameters
         ----------

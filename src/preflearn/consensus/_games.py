@@ -33,6 +33,7 @@ class GameCounts:
     second: Ints
     covariates: Floats
     clusters: Ints | None
+    """A number per row; or two, such as the judge's and the prompt's."""
     counts: Floats
     """Shape (3, n_rows)."""
     models_ties: bool
@@ -56,7 +57,9 @@ class GameCounts:
         kind = (2 - 2 * outcome).astype(np.int64)
         row = np.arange(len(pairs))
         if covariates.shape[1] or clusters is not None:
-            row = _number_rows([first, second, *covariates.T] + ([] if clusters is None else [clusters]))
+            row = _number_rows(
+                [first, second, *covariates.T] + ([] if clusters is None else [*np.atleast_2d(clusters.T)])
+            )
             example = np.unique(row, return_index=True)[1]
             first = first[example]
             second = second[example]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 
+from preflearn._utils.arrays import number_pairs
 from preflearn._utils.compilation import vectorised
 from preflearn._utils.errors import InputError
 from preflearn._utils.progress import report_progress
@@ -50,7 +51,7 @@ def covariance_of(games: GameCounts, theta: Floats, prior: ScorePrior) -> Floats
     covariance = dispersion * inverse + (prior.pull_variance - dispersion * prior.alpha) * squared
     if games.clusters is not None:
         independent = covariance.diagonal()
-        covariance = clustered_covariance(inverse, _cluster_gradients(games, theta)).covariance
+        covariance = _sandwich(games, theta, inverse)
         covariance += prior.pull_variance * squared
         if prior.spread is not None:
             # The residuals of an item that few clusters saw cancel, which would make it look certain.
@@ -87,8 +88,8 @@ def _variances_from_draws(games: GameCounts, theta: Floats, prior: ScorePrior) -
     if games.clusters is None:
         root = root * np.sqrt(dispersion)
     else:
-        count = _count_clusters(games)
-        root = _cluster_gradients(games, theta) * np.sqrt(count / (count - 1))
+        parts = (sum_by_cluster(games.residuals(theta), codes) for codes in _clusterings(games))
+        root = sparse.vstack([part * np.sqrt(part.shape[0] / (part.shape[0] - 1)) for part in parts], format="csr")
     if prior.alpha:
         scores = sparse.eye_array(games.n_items, len(theta), format="csr")
         precision = precision + prior.alpha * (scores.T @ scores)
@@ -107,14 +108,24 @@ def _variances_from_draws(games: GameCounts, theta: Floats, prior: ScorePrior) -
     return variances, shared
 
 
-def _cluster_gradients(games: GameCounts, theta: Floats) -> Matrix:
-    assert games.clusters is not None
-    _count_clusters(games)
-    return sum_by_cluster(games.residuals(theta), games.clusters)
+def _sandwich(games: GameCounts, theta: Floats, inverse: Floats) -> Floats:
+    """Two kinds of cluster add up, less the part that both count (Cameron, Gelbach and Miller).
+
+    Where that would make the covariance smaller than the first kind's alone, it is noise, and is left out.
+    """
+    residuals = games.residuals(theta)
+    kinds = _clusterings(games)
+    if len(kinds) == 2:
+        kinds.append(number_pairs(*kinds))
+    first, *others = (clustered_covariance(inverse, sum_by_cluster(residuals, codes)).covariance for codes in kinds)
+    if not others:
+        return first
+    values, vectors = np.linalg.eigh(others[0] - others[1])
+    return first + vectors * np.maximum(values, 0) @ vectors.T
 
 
 def _critical_value_for(games: GameCounts, level: float) -> float:
-    return critical_value(level, None if games.clusters is None else _count_clusters(games) - 1)
+    return critical_value(level, None if games.clusters is None else _clusterings(games)[-1].max())
 
 
 def from_bootstrap(
@@ -130,6 +141,7 @@ def from_bootstrap(
         raise InputError(
             "The bootstrap takes weights as counts of games, but these sum to fewer than the items. Rescale them."
         )
+    clusterings = [] if games.clusters is None else _clusterings(games)
     # Covariates and ties can vanish from a draw too, so they always get a slight pull.
     pull = 1e-3 * games.scales**2
     for draw in range(n_draws):
@@ -137,9 +149,10 @@ def from_bootstrap(
         if games.clusters is None:
             counts = rng.multinomial(round(total), games.counts.ravel() / total).reshape(3, -1).astype(np.float64)
         else:
-            count = _count_clusters(games)
-            times_drawn = np.bincount(rng.integers(count, size=count), minlength=count)
-            counts = games.counts * times_drawn[games.clusters]
+            counts = games.counts
+            for codes in clusterings:
+                count = codes.max() + 1
+                counts = counts * np.bincount(rng.integers(count, size=count), minlength=count)[codes]
         is_degenerate = not ridge.any() and strong_components(*games.edges(counts), size).any()
         n_degenerate += int(is_degenerate)
         pull[:size] = _DEGENERATE_PULL if is_degenerate else 0.0
@@ -162,12 +175,13 @@ def from_bootstrap(
     return Intervals(lower, upper, *ranges)
 
 
-def _count_clusters(games: GameCounts) -> int:
+def _clusterings(games: GameCounts) -> list[Ints]:
+    """Number each kind of cluster from 0. The kind that has the most comes first."""
     assert games.clusters is not None
-    count = int(games.clusters.max()) + 1
-    if count < 2:
+    kinds = [np.unique(column, return_inverse=True)[1] for column in np.atleast_2d(games.clusters.T)]
+    if not all(codes.any() for codes in kinds):
         raise InputError("Clustered intervals need at least two clusters. Check the cluster ids.")
-    return count
+    return sorted(kinds, key=lambda codes: -codes.max())
 
 
 def score_bounds(

@@ -52,7 +52,7 @@ class Mallows(Estimator):
     }
 
     def fit(self, Y: ArrayLike, weight: ArrayLike | None = None) -> Self:
-        """ScoreFit to ranks of shape (n_rankings, n_items), with each ranking's number of voters."""
+        """Fit to ranks of shape (n_rankings, n_items), with each ranking's number of voters."""
         with self._fitting(Y):
             self.center_ = kemeny(Y, weight, unranked=self.unranked, time_limit=self.time_limit).ranks
             summary = self._summary(Y, weight)

@@ -151,7 +151,7 @@ class PlackettLuce(Estimator):
     }
 
     def fit(self, Y: ArrayLike, weight: ArrayLike | None = None, *, items: ArrayLike | None = None) -> Self:
-        """ScoreFit to ranks of shape (n_rankings, n_items), with their numbers of voters. `items` is for messages."""
+        """Fit to ranks of shape (n_rankings, n_items), with their numbers of voters. `items` is for messages."""
         with self._fitting(Y):
             profile = Profile.of(Y, weight, self.unranked).checked()
             choices = Choices(profile)

@@ -81,7 +81,7 @@ def fit_scores(
     scales: Floats | float = 1.0,
     dispersion: Callable[[Floats], float] = lambda diagonal: 1.0,
 ) -> ScoreFit:
-    """ScoreFit parameters of which the first `n_items` are scores. The others have no prior.
+    """Fit parameters of which the first `n_items` are scores. The others have no prior.
 
     `dispersion` takes the Hessian's diagonal to the results' variance, as a share of what the likelihood assumes.
     """

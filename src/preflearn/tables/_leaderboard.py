@@ -109,10 +109,11 @@ def leaderboard(
     notes = [listed_facts(boards.facts), *(f"{name} {text}" for name, text in described.items())]
     if n_held := int(np.sum(~lesson.is_new)):
         notes.insert(0, f"The model holds {n_held:,} of these games already, so they are not added again.")
-    if problem.cluster_ is not None:
-        facts["cluster"] = problem.cluster_
+    if problem.cluster_:
+        facts["cluster"] = ",".join(problem.cluster_)
         if showing.interval != "none":
-            notes.append(f"The intervals allow for games with the same {problem.cluster_!r} being alike.")
+            alike = " or ".join(map(repr, problem.cluster_))
+            notes.append(f"The intervals allow for games with the same {alike} being alike.")
     if lesson.judges is not None:
         facts["judges"] = lesson.judges.to_dicts()
     return Leaderboard(
@@ -159,7 +160,7 @@ def _fixed_boards(
     facts |= {"items": len(estimator.items_), "alpha": float(f"{estimator.alpha_:.3g}")}
     if estimator.spread_ is not None:
         facts["score_spread"] = round(estimator.spread_, 3)
-    if estimator.clusters_ is not None:
+    if estimator.clusters_ is not None and len(problem.cluster_) == 1:
         facts["clusters"] = len(estimator.clusters_)
     by_category = None
     categories = problem.categories(table)

@@ -10,7 +10,6 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
 import polars as pl
-from sklearn.base import clone
 
 from preflearn import consensus
 from preflearn._utils.errors import InputError, counted
@@ -37,7 +36,7 @@ from preflearn.tables._requests import Measuring, Predicting
 from preflearn.tables._trained import Trained
 from preflearn.tables.problems._repeats import has_ids, row_digests, take_in
 
-_ALIKE = Role(f"{PERSON.names}, prompt, question")
+_PROMPT = Role("prompt, question")
 _FEWEST_CLUSTERS = 5
 
 
@@ -83,7 +82,7 @@ class Games(SelfTrainedProblem):
     covariate: Annotated[Sequence[str], COLUMN] = ()
     """A number that may favour the first side."""
     cluster: Annotated[str | None, Value("COL|none")] = None
-    """Whose games are alike. By default the judge or prompt, if there is one."""
+    """Whose games are alike. By default the judge and the prompt, where there are such."""
     ties: Literal["half", "davidson"] | None = None
     """A tie is half a win, the default, or an outcome of its own."""
     alpha: float | None = None
@@ -93,7 +92,7 @@ class Games(SelfTrainedProblem):
     id: Column = None
     """The name of each fixture, to be shown beside its forecast."""
 
-    cluster_: str | None = None
+    cluster_: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -108,7 +107,7 @@ class Games(SelfTrainedProblem):
     def resolved(self, table: Table, features: Features) -> Self:
         table.expand(*self.ignore)
         problem = self.with_columns_of(table)
-        return replace(problem, cluster_=problem._cluster_column(table))
+        return replace(problem, cluster_=problem._cluster_columns(table))
 
     def estimator(self) -> Any:
         return (
@@ -174,7 +173,11 @@ class Games(SelfTrainedProblem):
         except FileError:  # Fixtures have no result yet.
             roles = dict(zip(("first", "second"), require_sides(table, self.first, self.second), strict=True))
         roles |= {role: self.find(table, role) for role in ("time", "judge", "by", "weight", "id")}
-        roles |= {"covariate": self.covariate, "neutral": self._neutral(table), "cluster": table.find(self.cluster_)}
+        roles |= {
+            "covariate": self.covariate,
+            "neutral": self._neutral(table),
+            "cluster": list(filter(None, map(table.find, self.cluster_))),
+        }
         return read_as(table, roles)
 
     def weights(self, table: Table) -> Floats | None:
@@ -244,7 +247,7 @@ class Games(SelfTrainedProblem):
             len(table),
             measure(chances),
             lambda: {rule[0]: measure(np.tile(rule[1], (len(table), 1)))},
-            clusters=_clusters(table, table.find(self.cluster_) if self.cluster_ else None),
+            clusters=_clusters(table, [name for name in self.cluster_ if table.find(name)][:1]),
         )
 
     def describe(self, trained: Trained) -> str:
@@ -271,36 +274,32 @@ class Games(SelfTrainedProblem):
             table, games, [self.weights(table), self.covariate_matrix(table), _clusters(table, self.cluster_)]
         )
 
-    def _cluster_column(self, table: Table) -> str | None:
-        """Return the named column, or else that of the judges or prompts, whichever widens intervals more."""
+    def _cluster_columns(self, table: Table) -> list[str]:
+        """Return the named columns, or else the first of judges and the first of prompts that have enough values."""
         if self.cluster is not None:
-            return None if self.cluster == "none" else table.require(self.cluster)
+            named = [] if self.cluster == "none" else table.expand(self.cluster)
+            if len(named) > 2:
+                raise InputError(f"`cluster` takes one or two columns; got {listed(named)}.")
+            return named
         if self.by is not None or self.time is not None:
-            return None
+            return []
         table = self.usable_rows(table, Features())
         free = table.ignoring(self.ignore).free_columns([*self.contest(table).sides, *self.role_columns()])
-        named = [*filter(None, [self.judge]), *filter(_ALIKE.is_named, free)]
-        columns = [name for name in named if _FEWEST_CLUSTERS <= table.text(name).n_unique() < len(table)]
-        if len(columns) < 2:
-            return columns[0] if columns else None
-
-        def width(name: str) -> float:
-            with warnings.catch_warnings(action="ignore"):  # The real fit gives the same warnings.
-                games = self.games(table)
-                arguments = (games.pairs, games.outcome, self.weights(table), self.covariate_matrix(table))
-                board = clone(self.estimator()).fit(*arguments, clusters=_clusters(table, name)).leaderboard()
-            return float((board["upper"] - board["lower"]).to_numpy().mean())
-
-        return max(columns, key=width)
+        kinds = [*filter(None, [self.judge]), *filter(PERSON.is_named, free)], filter(_PROMPT.is_named, free)
+        usable = (
+            [name for name in kind if _FEWEST_CLUSTERS <= table.text(name).n_unique() < len(table)] for kind in kinds
+        )
+        return [names[0] for names in usable if names]
 
 
 def game_counts(outcome: Floats) -> dict[str, Any]:
     return {"games": len(outcome), "ties": int(np.sum(outcome == 0.5))}
 
 
-def _clusters(table: Table, name: str | None) -> Array | None:
+def _clusters(table: Table, names: Sequence[str]) -> Array | None:
     """Rows that name no cluster form one, since they might all be one judge's."""
-    return None if name is None else table.text(name).fill_null("").to_numpy()
+    columns = [table.text(name).fill_null("").to_numpy() for name in names]
+    return np.column_stack(columns) if len(columns) > 1 else next(iter(columns), None)
 
 
 def _as_items(estimator: Any, pairs: Array) -> Array:
