@@ -35,6 +35,7 @@ nav:
       - guides/clicks.md
       - guides/selection.md
       - guides/choices.md
+      - guides/conjoint.md
       - guides/pairs.md
       - guides/text.md
       - guides/asking.md

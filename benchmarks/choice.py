@@ -68,11 +68,11 @@ def choice_estimates():
 def choice_held_out():
     """Electricity, each person's last choice: log loss. Ruddit, the test tuples: the share of picks foreseen"""
     train, test = (survey("electricity").filter(split=part) for part in ("train", "test"))
-    for n_segments in (1, "auto"):
-        model = ChoiceModel(n_segments=n_segments)
+    for settings in ({}, {"n_segments": "auto"}, {"tastes": "individual"}):
+        model = ChoiceModel(**settings)
         model.fit(train[ELECTRICITY], train["chosen"], train["case"], people=train["person"])
         loss = -model.score(test[ELECTRICITY], test["chosen"], test["case"], people=test["person"])
-        say(f"Electricity, {len(model.segment_shares_)} segments: {loss:.4f}")
+        say(f"Electricity, {settings}: {loss:.4f}")
 
     answers = pl.read_csv(data("best_worst", "ruddit", "annotations.csv.gz"))
     train, test = answers.filter(split="train"), answers.filter(split="test")

@@ -43,6 +43,7 @@ from .relations import (
 )
 from .risk import Objective as Objective
 from .scorers import Trees as Trees
+from .tables import design_best_worst as design_best_worst, design_choices as design_choices
 from .targets import orderings_from_ranks as orderings_from_ranks, ranks_from_orderings as ranks_from_orderings
 
 __version__: str

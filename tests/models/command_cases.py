@@ -25,6 +25,7 @@ CASES = {
         f"--target hired --group panel --position place --click-rule skip_above --position-bias 0.5 {_SKIP} -C 1",
         [],
     ),
+    "rank-clicks-learned": ("rank select.csv", f"--target hired --group panel --position place {_SKIP} -C 1", []),
     "rank-dense": ("rank dense.txt", "--kernel poly --degree 2 --gamma 0.2 --components 8 -C 1", ["--top 1"]),
     "rank-sparse": ("rank sparse.txt", "--equal-groups --model linear", ["--top 1 --explain 1"]),
     "select": ("select select.csv", "--target hired --group panel --id who --mapping domination -C 1", ["--top 2"]),
@@ -86,6 +87,11 @@ CASES = {
         "choice trips.csv",
         "--target taken --group trip --option mode --ignore who --price fare --reference car",
         ["--shares", "--top 1"],
+    ),
+    "choice-individual": (
+        "choice panel.csv",
+        "--target taken --group trip --option mode --person who --tastes individual --decreasing fare --max-rounds 20",
+        ["--shares"],
     ),
     "choice-ranks": ("choice places.csv", "--target place --group trip --option mode --answers ranks", []),
     "recommend-auto": ("recommend ratings.csv", "--user who --item film --target stars --model auto", ["--top 2"]),
@@ -205,6 +211,8 @@ def data_files():
     modes, taken = ["bus", "car", "rail"], UTILITY[:, 1].reshape(-1, 3).argmax(axis=1)
     trips = {"trip": ROWS // 3, "who": ROWS // 6, "mode": _cycle(*modes), "fare": X[:, 2]}
     tables["trips"] = pl.DataFrame(trips | {"taken": 1 * (taken.repeat(3) == ROWS % 3)})
+    waves = (tables["trips"].with_columns(pl.col("trip") + 100 * wave, who=ROWS // 12 + 4 * wave) for wave in range(3))
+    tables["panel"] = pl.concat(waves)
     fares = pl.DataFrame(X[:, 2].reshape(-1, 3), [f"fare_{mode}" for mode in modes])
     tables["wide"] = fares.with_columns(taken=np.array(modes)[taken])
     days = [f"2024-05-{1 + row // 2:02}" for row in ROWS]

@@ -10,10 +10,11 @@ import json
 import tempfile
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import preflearn
-from preflearn import asking
+from preflearn.asking._answer_sheet import Answer, AnswerSheet
 from preflearn.cli._app import run
 
 from models import command_cases, library_cases
@@ -57,8 +58,9 @@ def write_answers():
 
 
 def write_judged_answers():
-    answers = [("p0", "p1", 1.0, "first judge"), ("p1", "p2", 0.5, "=second"), ("p2", "p0", 0.0, "anonymous")]
-    asking.write_answers(Path("judged.csv"), answers)
+    sheet = AnswerSheet(Path("judged.csv"), SimpleNamespace(ids=["p0", "p1", "p2"], prompts=None))
+    for answer in [(0, 1, 1.0, "first judge"), (1, 2, 0.5, "=second"), (2, 0, 0.0, "anonymous")]:
+        sheet.add(Answer(*answer))
     return output(command_cases.ASK_JUDGES, "q\n")
 
 

@@ -1,9 +1,5 @@
-"""Models whose coefficients are the result, with their standard errors."""
+"""Models whose coefficients are the result, with their standard errors; and the designs of their surveys."""
 
-from preflearn.choice._checks import CellError
-from preflearn.choice._choice_model import ChoiceModel, log_chances_of_answers, segments_of
-from preflearn.choice._likelihood import Logit
-from preflearn.choice._ordered_logit import OrderedLogit
-from preflearn.choice._sets import Steps
+import lazy_loader
 
-__all__ = ["CellError", "ChoiceModel", "Logit", "OrderedLogit", "Steps", "log_chances_of_answers", "segments_of"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

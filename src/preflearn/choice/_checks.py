@@ -11,7 +11,7 @@ from preflearn._utils.errors import InputError, some_names
 from preflearn._utils.types import Floats, Mask
 
 MAX_TERMS = 2000
-AT_LIMIT = "ChoiceEstimate fewer terms or segments, or set `alpha` above 0."
+AT_LIMIT = "Estimate fewer terms or segments, or set `alpha` above 0."
 _LARGEST = 1e100  # Sums of squares must not overflow.
 _FARTHEST = 1e6  # Past this multiple of the rest, a cell's curvature hides theirs, and passes for separation.
 

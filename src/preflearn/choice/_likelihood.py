@@ -13,6 +13,11 @@ from preflearn._utils.types import Floats, Ints, Matrix
 _MAX_EXPONENT = 600.0
 
 
+def step_losses(leads: Floats, offsets: Ints) -> Floats:
+    """Return each step's loss, for each column of its entries' leads over its winner."""
+    return np.log(np.add.reduceat(np.exp(np.minimum(leads, _MAX_EXPONENT)), offsets[:-1]))
+
+
 class Logit:
     """A step costs log Σ exp(difference · coef) over its entries. The winner's difference is 0."""
 

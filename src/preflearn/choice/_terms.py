@@ -69,18 +69,18 @@ def term_names(terms: Ints, features: list[str], options: Array) -> list[str]:
     return [names[feature] + ("" if option == ALL else f":{options[option]}") for feature, option in terms]
 
 
-def option_codes(options: Any, known: Array, n_rows: int) -> Ints:
+def option_codes(options: Any, known: Array, n_rows: int, may_be_new: bool = False) -> Ints:
     if options is None:
         raise InputError("The model has terms per option. Pass each row's option as options.")
     asked = Groups.of(options, n_rows)
     code_of = {str(option): code for code, option in enumerate(known.tolist())}
     for option in asked.ids.tolist():
-        if str(option) not in code_of:
+        if str(option) not in code_of and not may_be_new:
             raise InputError(
                 f"The option {option!r} is new, so it has no terms of its own. Give it the name of the known option "
                 f"that it is most like ({some_names(code_of, 12)}), or fit without terms per option."
             )
-    return np.array([code_of[str(option)] for option in asked.ids.tolist()])[asked.codes]
+    return np.array([code_of.get(str(option), len(known)) for option in asked.ids.tolist()])[asked.codes]
 
 
 def design(X: Floats, terms: Ints, options: Any, known: Array) -> Floats:
@@ -88,5 +88,7 @@ def design(X: Floats, terms: Ints, options: Any, known: Array) -> Floats:
     feature, option = terms.T
     if (option == ALL).all():
         return X if len(terms) == X.shape[1] else X[:, feature]
-    codes = option_codes(options, known, len(X))
+    # Where only an option such as "none" has a constant, the other names mean nothing.
+    may_be_new = (feature[option != ALL] == ALL).all() and np.count_nonzero(option != ALL) < len(known) - 1
+    codes = option_codes(options, known, len(X), bool(may_be_new))
     return np.column_stack([X, np.ones(len(X))])[:, feature] * ((option == ALL) | (option == codes[:, None]))

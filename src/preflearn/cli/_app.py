@@ -28,7 +28,8 @@ COMMANDS = {
     "backtest": "Replay history: test on each pool, then train on it.",
     "leaderboard": "Rank items from games or votes between two, with intervals.",
     "aggregate": "Combine many rankings into one.",
-    "ask": "Ask which of two items you prefer, and learn your taste.",
+    "design": "Plan a conjoint or MaxDiff survey.",
+    "ask": "Ask people which they prefer, of two items or in a survey.",
     "demo": "Train, evaluate and predict on simulated search results.",
 }
 """Each is the function of its name, in the module of its name."""

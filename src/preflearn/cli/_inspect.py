@@ -18,6 +18,7 @@ def inspect(
     output: shared.Output = None,
     as_json: shared.Json = False,
     top: Annotated[int | None, typer.Option(min=1, metavar="N", help="Keep the N largest.")] = None,
+    people: Annotated[bool, typer.Option("--people", help="For choice: each person's part-worths and fit.")] = False,
     names: shared.Names = None,
     why: Annotated[
         tuple[str, str] | None, typer.Option(metavar="A B", help="Why A is above B, by id or else row number.")
@@ -38,6 +39,8 @@ def inspect(
         raise InputError(
             "`why` needs the file with the two rows after the model; `within`, `group` and `id` need `why`."
         )
+    if people and (why or top):
+        raise InputError("`people` lists everybody. Leave out `why` and `top`.")
     shared.check_output(output)
     fitted = shared.open_model(model)
     feature_names = shared.read_names(names)
@@ -45,5 +48,5 @@ def inspect(
     if why:
         found = fitted.why(data, *why, within=within, feature_names=feature_names, reading=options, **roles)
     else:
-        found = fitted.inspect(data, feature_names=feature_names, reading=options)
+        found = fitted.inspect(data, people=people, feature_names=feature_names, reading=options)
     show(replace(found, rows=found.rows[:top]), output, as_json)

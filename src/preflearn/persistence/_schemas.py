@@ -328,7 +328,7 @@ _GAMES = record(
         "first": indices("games", below="players"),
         "second": indices("games", below="players"),
         "covariates": floats("games", "effects"),
-        "clusters": or_none(indices("games")),
+        "clusters": or_none(when(lambda codes, _: np.ndim(codes) == 2, indices("games", 2), indices("games"))),
         "counts": floats(3, "games"),
         "models_ties": flag,
         "own_variances": or_none(floats("players")),
@@ -440,6 +440,17 @@ _EFFECTS: dict[str, Check] = {
     "terms_": list_of(text, "terms"),
     **dict.fromkeys(("log_likelihood_", "aic_", "bic_"), figure),
 }
+_TASTES = record(
+    {
+        "of_people": floats("draws", "people", "terms"),
+        "means": floats("draws", "terms"),
+        "roots": floats("draws", "terms", "terms"),
+        "signs": all_of(array("terms"), rule("signs", lambda signs, _: np.isin(signs, (-1, 0, 1)).all())),
+        "scales": floats("terms", above=0),
+        "r_hat": figure,
+        "n_rounds": count(),
+    }
+)
 _CHOICE_MODEL = record(
     {
         **_EFFECTS,
@@ -460,6 +471,9 @@ _CHOICE_MODEL = record(
         "people_": array("people"),
         "membership_": floats("people", "segments"),
         "null_log_likelihood_": figure,
+        "tastes_": or_none(instance({"Tastes": _TASTES}, "people", "terms")),
+        "p_of_shared_tastes_": or_none(figure),
+        **dict.fromkeys(("person_weights_", "person_fit_", "chance_of_random_"), optional(floats("people"))),
     }
 )
 _ORDERED_LOGIT = record(
@@ -637,6 +651,7 @@ CLASSES = {
     "Kernel": Storable("preflearn.scorers", _KERNEL),
     "OneHotEncoding": Storable("preflearn.scorers", _ONE_HOT_ENCODING),
     "OnlineState": Storable("preflearn.solvers", _ONLINE_STATE),
+    "Tastes": Storable("preflearn.choice", _TASTES),
     "Threshold": Storable("preflearn", anything),
     "Exponential": Storable("preflearn.losses", anything),
     "Hinge": Storable("preflearn.losses", record({"beta": _POSITIVE})),

@@ -122,7 +122,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         codes = self._codes(table)
         if self.for_effects:
             self._refuse_missing(table, numbers, codes, may_be_missing or {})
-        self._warn_of_unusual(table, numbers, codes)
+        self._warn_of_unusual(
+            table, numbers, codes, [name for name, rows in (may_be_missing or {}).items() if rows.all()]
+        )
         words = [self._words(table, name) for name in self.vectorizers_]
         measures = [] if self.text_features_ is None else [self.text_features_.transform(table)]
         return self._with_item_numbers(table, self._assemble(numbers, codes, words + measures))
@@ -300,7 +302,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             is_lost = is_missing & ~may_be_missing.get(name, np.False_)
             table.refuse(is_lost, f"{name!r} has no value. Fill it in, or remove the row.")
 
-    def _warn_of_unusual(self, table: Table, numbers: Matrix, codes: dict[str, Ints]) -> None:
+    def _warn_of_unusual(self, table: Table, numbers: Matrix, codes: dict[str, Ints], not_due: list[str]) -> None:
         if self.is_sparse_:
             warn_of(is_empty(numbers), "rows have no feature that the model knows", ". They all get the same answer.")
         for name, levels in codes.items():
@@ -310,7 +312,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 problem = f"rows have a value of {name!r} that the model does not know"
                 warn_of(is_unknown, problem, f", such as {examples}. It counts as missing.")
         if self.usual_values_ is not None:
-            self.usual_values_.warn_of_unusual(_with_categories(numbers, codes), [*self._number_names(), *codes])
+            self.usual_values_.warn_of_unusual(
+                _with_categories(numbers, codes), [*self._number_names(), *codes], not_due
+            )
 
     def _assemble(self, numbers: Matrix, codes: dict[str, Ints], of_texts: list[Matrix]) -> Matrix:
         if self.is_sparse_:

@@ -42,7 +42,7 @@ class UsualValues:
                 typical_size[column] = np.median(sizes[:: sampling_stride(len(sizes))])
         return cls(lowest, highest, typical_size, is_missing.mean(axis=0))
 
-    def warn_of_unusual(self, values: Floats, names: list[str]) -> None:
+    def warn_of_unusual(self, values: Floats, names: list[str], not_due: list[str]) -> None:
         is_missing = means_missing(values)
         reach = _FAR * (self.highest - self.lowest)
         is_far = ~is_missing & ((values < self.lowest - reach) | (values > self.highest + reach))
@@ -50,7 +50,7 @@ class UsualValues:
         is_shrunk = (is_sized.sum(axis=0) >= _FEWEST_TINY) & ~(
             is_sized & (np.abs(values) >= _TINY * self.typical_size)
         ).any(axis=0)
-        is_lost = is_missing.all(axis=0) & (self.missing_share ** len(values) < _UNLIKELY)
+        is_lost = is_missing.all(axis=0) & (self.missing_share ** len(values) < _UNLIKELY) & ~np.isin(names, not_due)
         for column in np.flatnonzero(is_far.any(axis=0) | is_shrunk | is_lost):
             name = names[column]
             if is_lost[column]:

@@ -1,6 +1,12 @@
 from ._aggregate import Aggregating as Aggregating, Aggregation as Aggregation, aggregate as aggregate
 from ._backtest import Backtest as Backtest, backtest as backtest
 from ._comparison import Comparison as Comparison, compare as compare
+from ._design import (
+    Design as Design,
+    Designing as Designing,
+    design_best_worst as design_best_worst,
+    design_choices as design_choices,
+)
 from ._encoding import TableEncoder as TableEncoder, encoder_for as encoder_for, ignoring as ignoring
 from ._evaluation import Evaluation as Evaluation
 from ._features import Features as Features
@@ -25,6 +31,12 @@ from ._verdict import Rival as Rival, Verdict as Verdict
 from .problems._choice import Choice as Choice
 from .problems._classify import Classify as Classify
 from .problems._clicks import Clicks as Clicks
+from .problems._fielded import (
+    ANSWER as ANSWER,
+    DESIGN_COLUMNS as DESIGN_COLUMNS,
+    ITEM as ITEM,
+    RESPONDENT as RESPONDENT,
+)
 from .problems._games import Games as Games
 from .problems._label_rank import LabelRank as LabelRank
 from .problems._layered import Layered as Layered

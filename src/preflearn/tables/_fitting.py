@@ -22,7 +22,7 @@ def configured(estimator: Any, kind: str | None, recipe: Recipe, encoder: TableE
     if kind == "kernel":
         parameters.setdefault("kernel", "rbf")
     if kind == "trees" or settings.increasing or settings.decreasing:
-        parameters["scorer"] = scorers.Trees(settings.trees, monotone=_directions(settings, encoder))
+        parameters["scorer"] = scorers.Trees(settings.trees, monotone=directions_of(settings, encoder))
     return estimator.set_params(**parameters)
 
 
@@ -76,7 +76,7 @@ def _check_format(recipe: Recipe, kind: str | None, encoder: TableEncoder) -> No
         raise InputError(f"The format {wanted} cannot express this kind of model. Leave the kind to `for_format`.")
 
 
-def _directions(settings: Hyperparameters, encoder: TableEncoder) -> dict[int, int] | None:
+def directions_of(settings: Hyperparameters, encoder: TableEncoder) -> dict[int, int] | None:
     numbers = list(encoder.get_feature_names_out()[: len(encoder.means_)])
     column_of = {column_key(name): column for column, name in enumerate(numbers)}
     directions: dict[int, int] = {}

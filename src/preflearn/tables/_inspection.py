@@ -49,6 +49,14 @@ def inspection(problem: Problem, trained: Trained, table: Table | None, names: l
     return Result(rows=rows, notes=[*notes, reading] if reading else notes, read_as=read_as, facts=facts)
 
 
+def of_people(problem: Problem, trained: Trained) -> Result:
+    note = (
+        "Levels are centred on 0 within their attribute, and numbers are per unit. Fit is the typical chance that a "
+        "person's part-worths give their own picks. Random marks those whose picks are more like guesses than tastes."
+    )
+    return Result(rows=problem.people(trained), notes=[note], facts={"task": problem.task})
+
+
 def feature_names(trained: Trained, given: Sequence[str] | None) -> list[str]:
     """`given` names SVMlight's features, from the first index on."""
     known = trained.feature_names()

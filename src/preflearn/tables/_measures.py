@@ -118,6 +118,7 @@ class Measures:
     fingerprints: Array | None = None
     """A number per row, by which a training row is known again."""
     notes: Sequence[str] = ()
+    cautions: Sequence[str] = ()
     examination: "Examination | None" = None
     """For clicks: the position bias that they are corrected for."""
     judged_by: Mapping[str, Any] = field(default_factory=dict)

@@ -178,7 +178,7 @@ class TableModel(BaseEstimator):
         results = self._results(problem, request, options.get("id"), table)
         if table.origin != "pandas":
             return results
-        is_row_for_row = len(results) == len(table) and not request.given("top", "sort", "shares", "similar")
+        is_row_for_row = len(results) == len(table) and not request.given("top", "sort", "shares", "sweep", "similar")
         return to_pandas(results, data.index if is_row_for_row else None)
 
     def predict_parts(
@@ -263,13 +263,14 @@ class TableModel(BaseEstimator):
         if measures.ids is None and measures.n_units == len(table):
             measures = replace(measures, ids=problem.row_names(table))
         caution = overlap_warning(self.training_, paths_of(data), measures.fingerprints)
-        if caution is not None:
+        cautions = [*filter(None, [caution]), *measures.cautions]
+        for caution in cautions:
             warnings.warn(caution, stacklevel=2)
         return evaluation_of(
             problem.task,
             measures,
             audit,
-            cautions=[caution] if caution else [],
+            cautions=cautions,
             read_as=problem.read_as(trained, table),
             is_of_pandas=table.origin == "pandas",
             _weights=partial(largest_weights, problem, trained),
@@ -282,14 +283,23 @@ class TableModel(BaseEstimator):
         return metrics.named_metric(verdict.metric).sign * verdict.score
 
     def inspect(
-        self, data: Data = None, *, feature_names: Sequence[str] | None = None, reading: Reading | None = None
+        self,
+        data: Data = None,
+        *,
+        people: bool = False,
+        feature_names: Sequence[str] | None = None,
+        reading: Reading | None = None,
     ) -> Result:
         """Return the weights, importances or coefficients. With data, importances are measured on those rows.
 
-        `feature_names` names SVMlight's features, from the first index on.
+        With `people`, return each person's part-worths. `feature_names` names SVMlight's features, from the first on.
         """
         from preflearn.tables import _inspection
 
+        if people:
+            if data is not None or feature_names is not None:
+                raise InputError("`people` shows those of the training data, and takes no more. Leave out the rest.")
+            return _inspection.of_people(self.problem_, self.trained)
         table = None if data is None else self._table(data, None, reading)
         trained = self.trained
         return _inspection.inspection(self.problem_, trained, table, _inspection.feature_names(trained, feature_names))

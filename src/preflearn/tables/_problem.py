@@ -90,6 +90,10 @@ class Problem(Options, ABC):
         """Return the table of coefficients, for a model whose coefficients are its result."""
         return None
 
+    def people(self, trained: Trained) -> pl.DataFrame:
+        """Return what the model has learned of each person."""
+        raise InputError("`people` needs a choice model with `tastes='individual'`. Train one, or leave it out.")
+
     def notes(self, trained: Trained) -> list[str]:
         """Return what a summary says beside the held-out score."""
         return []

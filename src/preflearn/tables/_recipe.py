@@ -56,9 +56,9 @@ class Hyperparameters(Options):
     trees: Count = None
     """How many trees. By default they stop early."""
     increasing: Columns = ()
-    """For trees: more of it never lowers the score."""
+    """For trees and individual tastes: more of it never lowers the score."""
     decreasing: Columns = ()
-    """For trees: more of it never raises the score."""
+    """For trees and individual tastes: more of it never raises the score."""
     ard: bool = False
     """For gp: one length scale per feature."""
     inducing: Count = None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from preflearn._utils.errors import InputError
-from preflearn._utils.options import Columns, Count, Options, Value
+from preflearn._utils.options import Column, Columns, Count, Options, Value
 from preflearn.io import Reading as Reading
 
 PositionBias = Annotated[Any, Value("auto|X")]
@@ -41,6 +41,14 @@ class Predicting(Options):
     """For rank and select: each pool has K places, so its chances sum to K."""
     shares: bool = False
     """For choice: each option's share of all the sets."""
+    sweep: Column = None
+    """For choice: each option's share as this attribute of it takes each value. For a price, its demand curve."""
+    by: Column = None
+    """For shares: split them by this trait of the respondents."""
+    traits: Annotated[Any, Value("FILE")] = None
+    """For `by`: a row per respondent, if the survey lacks their traits."""
+    new_people: bool = False
+    """For choice: these are not the people of the training data, even if their ids are."""
     similar: bool = False
     """For recommend: items like the listed ones."""
     among: Annotated[Any, Value("FILE")] = None
@@ -77,6 +85,8 @@ class Measuring(Options):
     """The lowest grade that is relevant."""
     missing: Literal["zero", "skip"] | None = None
     """What a judged query counts as if a TREC run lacks it. By default zero."""
+    new_people: bool = False
+    """For choice: these are not the people of the training data, even if their ids are."""
     position_bias: PositionBias = None
     """For clicks: a row is seen with the chance 1 / position^X. By default auto, which learns it from these rows."""
 

@@ -13,6 +13,7 @@ from preflearn._utils.ids import fold_spaces
 from preflearn._utils.options import Column, Value
 from preflearn._utils.types import Array, Floats, Mask
 from preflearn.io import PERSON, FileError, Role, Table, as_cells, as_ids, listed, warn_of_case, without_missing
+from preflearn.tables._best_worst import has_best_and_worst, with_row_per_item
 from preflearn.tables._encoding import left_out
 from preflearn.tables._features import Features
 from preflearn.tables._missing import complete_rows
@@ -26,6 +27,7 @@ from preflearn.tables.problems._choice_sets import (
     question_availability,
 )
 from preflearn.tables.problems._effects import EffectsProblem
+from preflearn.tables.problems._fielded import is_fielded, marks_best_and_worst
 from preflearn.tables.problems._offers import Offers
 from preflearn.tables.problems._wide_choices import OPTION, as_long, attributes_of
 from preflearn.tables.problems._wide_options import answer_key, read_codes, wide_options
@@ -78,8 +80,12 @@ class ChoiceTable(EffectsProblem):
     """For an attribute, the options that never have it, as "none" has no price. It counts as 0 for them."""
 
     def resolved(self, table: Table, features: Features) -> Self:
+        table = self._unfolded(table)
         problem = self._with_layout(table)
         offers = problem._offers(table, with_answers=True)
+        assert offers.answers is not None
+        if self.answers is None and marks_best_and_worst(offers.answers, offers.sets):
+            problem = replace(problem, answers="best-worst")
         if problem.available is None and problem.unavailable is None:
             taken = [*problem.role_columns(), *offers.table.matching(*features.category, *features.number)]
             problem = replace(
@@ -92,10 +98,14 @@ class ChoiceTable(EffectsProblem):
         offers = problem._offers(table, with_answers=True)
         if not self.alpha:
             question_availability(offers, problem.free_columns(offers.table, features))
-        return replace(problem, blanks_=problem._blanks(offers, features)).with_ids_of(offers.table, features)
+        problem = replace(problem, blanks_=problem._blanks(offers, features))
+        if is_fielded(table):  # Its levels may look like ids, but are none.
+            return replace(problem, other_ids_=[table.require("version")])
+        return problem.with_ids_of(offers.table, features)
 
     def usable_rows(self, table: Table, features: Features, trained: Trained | None = None) -> Table:
         """A set is skipped whole, since its answer was given among all its options."""
+        table = self._unfolded(table)
         if self.wide_options_ is not None:
             target = self.require(table, "target")
             table = complete_rows(table, {target: table.text(target).is_null().to_numpy()})
@@ -119,6 +129,9 @@ class ChoiceTable(EffectsProblem):
         if self.counts_per_person_:
             remarks.append(f"A set is one {self.group!r} of one {self.person!r}.")
         return self.read_with_features(trained, long, self.found_roles(long), remarks)
+
+    def _unfolded(self, table: Table) -> Table:
+        return with_row_per_item(table) if self.find(table, "target") is None and has_best_and_worst(table) else table
 
     def _with_layout(self, table: Table) -> Self:
         """Find the sets, if a row is an option, or else the options that the columns name."""

@@ -38,10 +38,10 @@ class Offers:
         return replace(self, **{name: values[rows] for name, values in arrays.items() if values is not None})
 
 
-def measure_choices(estimator: Any, X: Any, offers: Offers) -> Measures:
+def measure_choices(estimator: Any, X: Any, offers: Offers, *, are_new: bool = False) -> Measures:
     assert offers.answers is not None
     sets = Groups.of(offers.sets, len(offers.sets))
-    roles = {"options": offers.options, "people": offers.people}
+    roles = {"options": offers.options, "people": None if are_new else offers.people}
     weights = sets.value_per_group(offers.total_weights, "The weight or count")
     is_best = offers.answers == 1
     if estimator.answers == "ranks":
