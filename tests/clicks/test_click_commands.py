@@ -3,12 +3,12 @@ import json
 import numpy as np
 import polars as pl
 import pytest
-from click_logs import CURVE, FEATURES, judged, log_of
 
 import preflearn
 from preflearn.tables import Features, Hyperparameters, Rank, TableModel, compare
 
 from advice import write
+from click_logs import CURVE, FEATURES, judged, log_of
 
 LOG = log_of(judged(150), shuffle=0.5)
 LATER = log_of(judged(150, seed=1))

@@ -3,7 +3,6 @@ import itertools
 import numpy as np
 import polars as pl
 import pytest
-from click_logs import CURVE, FEATURES, arguments, judged, log_of
 from scipy import sparse
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -12,6 +11,8 @@ import preflearn
 from preflearn import InstanceRanker, Preferences, Trees
 from preflearn.metrics import click_dcg
 from preflearn.model_selection import autotune, calibrate, tune
+
+from click_logs import CURVE, FEATURES, arguments, judged, log_of
 
 PLACES = np.arange(1, 6)
 ROWS = judged(400)

@@ -1,12 +1,16 @@
-"""The answers so far, kept equal to their file."""
+"""The answers to pairs so far, kept equal to their file: left, right, winner, and perhaps judge and prompt."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
-import numpy as np
+import polars as pl
 
-from preflearn.asking._answer_file import ANONYMOUS, read_answers, write_answers
-from preflearn.io import FileError, item_pairs
+from preflearn._utils.types import Ints
+from preflearn.asking._answer_file import ANONYMOUS, AnswerFile, judge_name
+from preflearn.io import Contest, Table
+
+WINNERS = {1.0: "left", 0.5: "tie", 0.0: "right"}
+_COLUMNS = ["left", "right", "winner", "judge", "prompt"]
 
 
 class Answer(NamedTuple):
@@ -20,18 +24,28 @@ class Answer(NamedTuple):
         return frozenset((self.left, self.right))
 
 
+class Rows(Protocol):
+    """How the file names the rows of the table of items."""
+
+    ids: list[str]
+    prompts: list[str] | None
+
+    def rows_of(self, answers: Table) -> Ints: ...
+
+
 class AnswerSheet:
     """`answers` changes only once the change is on disk. It is a new tuple each time, so a thread may keep one."""
 
-    def __init__(self, path: Path, ids: list[str], items_path: str) -> None:
-        self.path = path
-        self._ids = ids
-        self._version = self._file_version()
+    def __init__(self, path: Path, rows: Rows) -> None:
+        self._file = AnswerFile(path)
+        self._rows = rows
         self.answers: tuple[Answer, ...] = ()
-        if (found := read_answers(path)) is not None:
-            table, outcomes, judges = found
-            pairs = item_pairs(table, np.column_stack([table.ids("left"), table.ids("right")]), ids, items_path)
-            self.answers = tuple(map(Answer, *pairs.T.tolist(), outcomes.tolist(), judges))
+        table = self._file.read(*([_COLUMNS[:3], _COLUMNS[:4]] if rows.prompts is None else [_COLUMNS]))
+        if table is not None:
+            typed = table.text("judge").to_list() if table.find("judge") else [None] * len(table)
+            judges = [judge_name(judge or "") or ANONYMOUS for judge in typed]
+            outcomes = Contest.find(table, ("left", "right"), "winner", None).comparisons(table).outcome
+            self.answers = tuple(map(Answer, *rows.rows_of(table).T.tolist(), outcomes.tolist(), judges))
 
     def by(self, judge: str) -> list[Answer]:
         return [answer for answer in self.answers if answer.judge == judge]
@@ -49,14 +63,12 @@ class AnswerSheet:
         return undone
 
     def _store(self, answers: tuple[Answer, ...]) -> None:
-        if self._file_version() != self._version:
-            raise FileError(
-                self.path, "another program has changed this file, so nothing was written over it. Start ask again."
-            )
-        rows = [(self._ids[left], self._ids[right], outcome, judge) for left, right, outcome, judge in answers]
-        write_answers(self.path, rows)
+        ids = self._rows.ids
+        rows = [(ids[left], ids[right], WINNERS[outcome], judge) for left, right, outcome, judge in answers]
+        table = pl.DataFrame(rows, schema=dict.fromkeys(_COLUMNS[:4], pl.String), orient="row")
+        if (prompts := self._rows.prompts) is not None:
+            table = table.with_columns(prompt=pl.Series([prompts[answer.left] for answer in answers], dtype=pl.String))
+        elif (table["judge"] == ANONYMOUS).all():
+            table = table.drop("judge")
+        self._file.write(table)
         self.answers = answers
-        self._version = self._file_version()
-
-    def _file_version(self) -> bytes | None:
-        return self.path.read_bytes() if self.path.is_file() else None

@@ -1,40 +1,48 @@
-"""The routes. All of them lie under the link's secret token."""
+"""The routes. Each lies under a secret token, and all links are relative, so a proxy may put them under any path."""
 
 import secrets
-from collections import Counter
 from typing import Any
 
 import flask
 
 from preflearn._utils.checks import check_option
 from preflearn._utils.errors import InputError
-from preflearn.asking._answer_file import WINNERS, judge_name
-from preflearn.asking._answer_sheet import Answer
+from preflearn.asking._access import Access
 from preflearn.asking._cards import PICTURE_TYPES, Cards
-from preflearn.asking._panel import Panel
+from preflearn.asking._study import Reply, Study
 
-ENOUGH = 0.9
-_MAX_NAME_LENGTH = 60
-_OUTCOMES = {word: outcome for outcome, word in WINNERS.items()}
 # Flask would ask `mimetypes`, which on Windows follows the registry. Browsers refuse a script sent as plain text.
-_STATIC_TYPES = {"ask.js": "text/javascript", "page.css": "text/css", "icon.svg": "image/svg+xml"}
+_STATIC_TYPES = {
+    "ask.js": "text/javascript",
+    "results.js": "text/javascript",
+    "page.css": "text/css",
+    "icon.svg": "image/svg+xml",
+}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "private, no-cache",
 }
+_ACTIONS = ("answer", "undo", "skip", "unskip", "unskip all")
 
 
-def create_app(panel: Panel, cards: Cards, token: str) -> flask.Flask:
+def create_app(study: Study, cards: Cards, access: Access) -> flask.Flask:
     app = flask.Flask(__package__, static_folder=None)
     app.config["MAX_CONTENT_LENGTH"] = 1 << 20
-    row_of = {name: row for row, name in enumerate(panel.ids)}
+    tokens = access.judges_token, access.organisers_token
+    ids = list(map(access.opaque, study.row_keys()))
+    row_of = {one: row for row, one in enumerate(ids)}
+
+    def picture_link(row: int | None) -> str | None:
+        return f"pictures/{ids[row]}" if row is not None and cards.pictures and cards.pictures[row] else None
 
     @app.before_request
-    def require_token() -> None:
-        if not secrets.compare_digest(flask.request.path.split("/")[1].encode(), token.encode()):
+    def require_token() -> Any:
+        _, token, *rest = flask.request.path.split("/")
+        if not any(secrets.compare_digest(token.encode(), one.encode()) for one in tokens):
             flask.abort(403, "Use the whole link that preflearn ask printed.")
+        return None if rest else flask.redirect(f"{token}/")
 
     @app.after_request
     def add_headers(response: flask.Response) -> flask.Response:
@@ -47,81 +55,70 @@ def create_app(panel: Panel, cards: Cards, token: str) -> flask.Flask:
     def explain(error: Exception) -> tuple[dict[str, str], int]:
         return {"error": str(error)}, 400 if isinstance(error, InputError) else 507
 
-    @app.get(f"/{token}/static/<filename>")
-    def static(filename: str) -> flask.Response:
+    @app.get("/<_>/static/<filename>")
+    def static(_: str, filename: str) -> flask.Response:
         if filename not in _STATIC_TYPES:
             flask.abort(404)
         return flask.send_file(f"static/{filename}", _STATIC_TYPES[filename])
 
-    @app.get(f"/{token}/")
-    def questions() -> str:
-        return flask.render_template("ask.html")
-
-    @app.post(f"/{token}/turn")
-    def turn() -> dict[str, Any]:
-        """Take a judge's reply, if there is one, and return the next question."""
-        body = flask.request.get_json()
-        judge = _judge(_field(body, "judge", str))
-        if "reply" in body:
-            _take_reply(panel, row_of, judge, body)
-        pair, n_own, n_answers = panel.turn(judge)
-        shown = None if pair is None else [{"id": panel.ids[row], **cards.card(row)} for row in pair]
-        progress = {"n_own": n_own, "n_answers": n_answers, "budget": panel.budget}
-        return {"judge": judge, "cards": shown, "is_enough": panel.findings.certainty >= ENOUGH, **progress}
-
-    @app.get(f"/{token}/pictures/<int:row>")
-    def picture(row: int) -> flask.Response:
-        if row >= len(cards.pictures) or not (path := cards.pictures[row]).is_file():
+    @app.get("/<_>/pictures/<name>")
+    def picture(_: str, name: str) -> flask.Response:
+        path = cards.pictures[row_of[name]] if cards.pictures and name in row_of else None
+        if path is None or not path.is_file():
             flask.abort(404)
-        response = flask.send_file(path, PICTURE_TYPES[path.suffix.lower()], download_name=f"{row}{path.suffix}")
+        response = flask.send_file(path, PICTURE_TYPES[path.suffix.lower()], download_name=f"{name}{path.suffix}")
         # An SVG that is opened on its own could run scripts.
         response.headers["Content-Security-Policy"] = "sandbox; default-src 'none'; style-src 'unsafe-inline'"
         return response
 
-    @app.get(f"/{token}/results")
+    @app.get(f"/{access.judges_token}/")
+    def questions() -> str:
+        return flask.render_template("ask.html", kind=study.kind)
+
+    @app.post(f"/{access.judges_token}/turn")
+    def turn() -> dict[str, Any]:
+        """Let a judge join or take their reply, if there is either, and return the next question."""
+        body = flask.request.get_json()
+        key = _field(body, "key", str)
+        if "name" in body:
+            name = _field(body, "name", str)
+            access.join(key, name if name.strip() or study.kind == "pair" else None, study.judges())
+        if (judge := access.judge_of(key)) is None:
+            return {"is_unknown": True}
+        if "action" in body:
+            study.take(judge, _reply(body, row_of))
+        turn = study.turn(judge)
+        found: dict[str, Any] = turn._asdict() | {
+            "judge": judge,
+            "skipped": turn.skipped and [ids[row] for row in turn.skipped],
+        }
+        if found.pop("rows") is not None:
+            assert turn.rows is not None
+            found |= cards.question(turn.rows)
+            for card, row in zip(found["cards"], turn.rows, strict=True):
+                card.update(id=ids[row], picture=picture_link(row))
+        return found
+
+    @app.get(f"/{access.organisers_token}/")
     def results() -> str:
-        findings, answers = panel.findings, panel.answers
-        rows = [] if findings.leaders is None else findings.leaders.to_dicts()
-        compared = Counter(row for answer in answers for row in answer.pair)
-        for row in rows:
-            number = row_of[row["item"]]
-            row.update(margin=1.96 * row["deviation"], picture=cards.picture_link(number), answers=compared[number])
-        return flask.render_template(
-            "results.html",
-            panel=panel,
-            findings=findings,
-            is_behind=answers != findings.answers,
-            enough=ENOUGH,
-            rows=rows,
-            reach=max((abs(row["score"]) + row["margin"] for row in rows), default=0) or 1,
-            judges=Counter(answer.judge for answer in answers),
-        )
+        template = "results.html" if study.kind == "pair" else "progress.html"
+        return flask.render_template(template, picture_link=picture_link, judges_token=tokens[0], **study.results())
 
     return app
 
 
-def _take_reply(panel: Panel, row_of: dict[str, int], judge: str, body: Any) -> None:
-    reply, n_own = _field(body, "reply", str), _field(body, "n_own", int)
-    check_option(reply, "reply", (*_OUTCOMES, "skip", "undo"))
-    if reply == "undo":
-        return panel.undo(judge, n_own)
-    left, right = (row_of.get(_field(body, side, str)) for side in ("left", "right"))
-    if left is None or right is None or left == right:
-        raise InputError("These are not two items of the table. Reload the page.")
-    if reply == "skip":
-        return panel.skip(judge, (left, right))
-    return panel.answer(Answer(left, right, _OUTCOMES[reply], judge), n_own)
+def _reply(body: Any, row_of: dict[str, int]) -> Reply:
+    check_option(action := _field(body, "action", str), "action", _ACTIONS)
+    shown = _field(body, "cards", list)
+    picks = _field(body, "picks", list)
+    if not all(isinstance(one, str) and one in row_of for one in shown):
+        raise InputError("These items are no longer in the table. Reload the page.")
+    if not all(type(pick) is int and 0 <= pick < len(shown) for pick in picks):
+        raise InputError("The pick is none of the cards. Reload the page.")
+    return Reply(action, tuple(row_of[one] for one in shown), _field(body, "n_own", int), tuple(picks))
 
 
 def _field(body: Any, name: str, kind: type) -> Any:
     if not isinstance(body, dict) or type(body.get(name)) is not kind:
         raise InputError(f"The request has no {name}. Reload the page.")
     return body[name]
-
-
-def _judge(typed: str) -> str:
-    name = judge_name(typed)
-    # Joiners are part of the spelling of several languages.
-    if not 0 < len(name) <= _MAX_NAME_LENGTH or not name.replace("\u200c", "").replace("\u200d", "").isprintable():
-        raise InputError(f"Give a name of 1 to {_MAX_NAME_LENGTH} ordinary characters.")
-    return name

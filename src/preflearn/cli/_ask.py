@@ -1,7 +1,8 @@
 """`preflearn ask`"""
 
 import sys
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal
@@ -10,7 +11,7 @@ import typer
 
 from preflearn import asking, io, tables
 from preflearn._utils.errors import InputError
-from preflearn._utils.options import Column, Options, Value
+from preflearn._utils.options import Column, Count, Options, Value
 from preflearn.cli._arguments import Given, PlainReadingFlags, check_output
 from preflearn.cli._console import print_aligned, show_table, tell
 from preflearn.cli._flags import Flags
@@ -37,16 +38,31 @@ class Serving(Options):
     """By default 8765. 0 takes any free port."""
 
 
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Comparing(Options):
+    title = "Pairs"
+    common = ("id", "group", "name", "goal", "top", "budget")
+
+    id: Column = None
+    """The name of each item. It is no feature."""
+    group: Column = None
+    """Compare only rows of one group, such as the answers to a prompt."""
+    name: Column = None
+    """With `group`: whose row it is, such as the model. It is hidden, and ranked."""
+    goal: Literal["information", "best"] = "information"
+    """Learn the whole order, the default, or find the best."""
+    top: Annotated[int, Value("K", least=1)] = 5
+    """How many leaders to show. By default 5."""
+    budget: Count = None
+    """Stop at N answers in all."""
+
+
 def ask(
-    items: Annotated[Path, typer.Argument(metavar="ITEMS", help="A table with a row per item.")],
-    answers: Annotated[Path, typer.Option(metavar="FILE", help="Where answers are kept. An existing file is resumed.")],
-    id: Annotated[str | None, typer.Option(metavar="COL", help="The name of each item. It is no feature.")] = None,
-    goal: Annotated[
-        Literal["information", "best"], typer.Option(help="Learn the whole order, or find the best.")
-    ] = "information",
-    top: Annotated[int, typer.Option(min=1, metavar="K", help="How many leaders to show.")] = 5,
-    budget: Annotated[int | None, typer.Option(min=1, metavar="N", help="Stop at N answers in all.")] = None,
+    items: Annotated[Path | None, typer.Argument(metavar="[ITEMS]", help="A table with a row per item.")] = None,
     *,
+    answers: Annotated[Path, typer.Option(metavar="FILE", help="Where answers are kept. An existing file is resumed.")],
+    design: Annotated[Path | None, typer.Option(metavar="FILE", help="In place of ITEMS: a survey's design.")] = None,
+    comparing: Annotated[Given, Flags(Comparing)],
     serving: Annotated[Given, Flags(Serving)],
     features: Annotated[Given, Flags(tables.Features, only=("text", "category", "ignore", "columns"))],
     reading: PlainReadingFlags,
@@ -57,39 +73,68 @@ def ask(
     \b
     Examples:
       preflearn ask flats.csv --id address --answers mine.csv
-      preflearn ask logos.csv --image file --answers votes.csv --serve
+      preflearn ask replies.csv --group prompt --name model --answers votes.csv --serve
+      preflearn ask --design design.csv --answers survey.csv --serve
     """
-    if serving and "serve" not in serving:
-        raise InputError(f"`{min(serving)}` is for the page in a browser. Add `serve`.")
-    if "-" in (str(items), str(answers)):
+    if (source := items or design) is None or (items and design):
+        raise InputError("Name a table of items, or else a survey's `design`.")
+    if (serving or design) and "serve" not in serving:
+        raise InputError(f"`{min(serving, default='design')}` is for the page in a browser. Add `serve`.")
+    if "-" in (str(source), str(answers)):
         raise InputError("ask reads your replies from standard input, so ITEMS and `answers` must be files.")
+    if serving and not all(map(find_spec, ("flask", "waitress"))):
+        raise InputError("`serve` needs the extra web. In preflearn's folder, run: pip install '.[web]'")
     check_output(answers)
+    table = io.read_table([source], io.Reading(**reading))
     page = Serving(**serving)
-    table = io.read_table([items], io.Reading(**reading))
-    picture_column = page.image and table.require(page.image)
-    utility = asking.ItemUtility(table, id, tables.Features(**features), goal, picture_column)
+    page = replace(page, image=page.image and table.require(page.image))
+    if design is None:
+        return _compare(table, answers, Comparing(**comparing), tables.Features(**features), page)
+    if others := comparing | features:
+        raise InputError(f"`{min(others)}` does not apply to a design. Leave it out.")
+    survey = asking.Survey(table, answers, page.image)
+    tell(*survey.read_as)
+    asking.serve(survey, asking.Cards(table, page.image, survey.keys), answers, page.host, page.port, _announce)
+    return tell(f"Answers in {answers}: {len(survey.answers)}." if survey.answers else "Nothing is answered yet.")
+
+
+def _compare(table: io.Table, answers: Path, options: Comparing, features: tables.Features, page: Serving) -> None:
+    utility = _utility(table, options, features, page.image)
     tell(*utility.read_as)
     if page.serve:
-        if not all(map(find_spec, ("flask", "waitress"))):
-            raise InputError("`serve` needs the extra web. In preflearn's folder, run: pip install '.[web]'")
-        panel = asking.Panel(utility, answers, budget)
-        cards = asking.Cards(table, picture_column, features.get("ignore", ()))
-        asking.serve_panel(panel, cards, answers, page.host, page.port, _announce)
+        panel = asking.Panel(utility, answers, options.budget)
+        cards = asking.Cards(table, page.image, [*utility.hidden, *table.expand(*features.ignore)], utility.shared)
+        asking.serve(panel, cards, answers, page.host, page.port, _announce)
         n_answers = len(panel.answers)
-        leaders = panel.leaders(top)
+        leaders = panel.leaders(options.top)
     else:
         interview = asking.Interview(utility, answers)
-        _converse(interview, top, budget)
+        _converse(interview, options.top, options.budget)
         n_answers = interview.n_answers
-        leaders = interview.leaders(top)
+        leaders = interview.leaders(options.top)
     tell(f"Answers in {answers}: {n_answers}." if n_answers else "Nothing is answered yet.")
     if leaders is not None:
         show_table(leaders)
 
 
-def _announce(link: str) -> None:
-    tell("Open this link, and give it only to the judges. Ctrl-C stops.")
-    print(link, flush=True)
+def _utility(
+    table: io.Table, options: Comparing, features: tables.Features, picture_column: str | None
+) -> "asking.ItemUtility | asking.Arena":
+    if options.group is None and options.name is None:
+        if table.find("prompt") and table.find("model") and table.text("model").n_unique() < len(table):
+            warnings.warn("To compare answers within a prompt, pass `group='prompt'` `name='model'`.", stacklevel=2)
+        return asking.ItemUtility(table, options.id, features, options.goal, picture_column)
+    if options.group is None or options.name is None:
+        raise InputError("`group` and `name` go together, as in `group='prompt'` `name='model'`. Add the other.")
+    if others := features.given("text", "category", "columns"):
+        raise InputError(f"With `name` there are no features. Leave out `{min(others)}`.")
+    hidden = table.expand(*features.ignore, *filter(None, [options.id]))
+    return asking.Arena(table, options.group, options.name, hidden, options.goal)
+
+
+def _announce(for_judges: str, for_organiser: str) -> None:
+    tell("Give the first link to the judges. The second shows the results, so keep it to yourself. Ctrl-C stops.")
+    print(for_judges, for_organiser, sep="\n", flush=True)
 
 
 def _converse(interview: "asking.Interview", top: int, budget: int | None) -> None:
@@ -98,6 +143,7 @@ def _converse(interview: "asking.Interview", top: int, budget: int | None) -> No
             return tell("You have skipped every pair that is left.")
         tell("")
         tell(f"Question {interview.n_answers + 1}" + (f" of {budget}" if budget else ""))
+        tell(*interview.shared_texts(pair[0]))
         print_aligned(interview.side_by_side(*pair), stderr=True)
         reply = _read_reply()
         if reply == "quit":
@@ -109,7 +155,7 @@ def _converse(interview: "asking.Interview", top: int, budget: int | None) -> No
             interview.answer(*pair, _OUTCOMES[reply])
         elif not interview.undo():
             tell("There is nothing to undo.")
-        if (leaders := interview.leaders(top)) is not None:
+        if not interview.is_blind and (leaders := interview.leaders(top)) is not None:
             tell("")
             print_aligned(leaders, stderr=True)
     return None

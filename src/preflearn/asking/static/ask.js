@@ -1,16 +1,36 @@
-// Users' text reaches the page through textContent alone, so it is never markup.
-const KEYS = { arrowleft: "left", arrowright: "right", l: "left", r: "right", t: "tie", s: "skip", u: "undo" };
-const DOUBLE_CLICK_MS = 400;
+// Users' text reaches the page through textContent, or as Markdown that the server has rendered with raw HTML off.
+const KIND = document.body.dataset.kind;
+const KEYS = { arrowleft: "left", arrowright: "right", l: "left", r: "right", a: "left", b: "right", t: "tie", s: "skip", u: "undo" };
+const PICKS = { left: [0], right: [1], tie: [] };
+const ENDINGS = {
+  waiting: "Other judges hold the last questions. If one comes free, it will appear here.",
+  full: "All answers are in. Thank you.",
+  skipped: "Only the questions that you skipped are left.",
+  done: "You have answered every question. Thank you.",
+};
+const GLANCE_MS = 400; // A reply that comes sooner was meant for the question before.
 const RETRY_MS = 1000;
+const POLL_MS = 3000;
+const PLACE = location.pathname; // Each study keeps its own entries in the browser.
 
 const byId = (id) => document.getElementById(id);
 const buttons = document.querySelectorAll("[data-reply]");
+const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 let turn = null;
-let isWaiting = false;
-let lastClick = -Infinity;
+let key = sessionStorage.getItem(PLACE);
+let isSending = false;
+let isSeen = false;
+let isLoaded = false;
+let poll;
 
-function element(tag, properties) {
-  return Object.assign(document.createElement(tag), properties);
+function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+function tell(problem) {
+  byId("problem").textContent = problem;
 }
 
 // The server drops a reply that it has already taken, so sending one again is safe.
@@ -19,101 +39,165 @@ async function post(body) {
   for (;;) {
     try {
       const response = await fetch("turn", request);
-      if (response.headers.get("Content-Type") === "application/json") return await response.json();
-      return { error: `The server said ${response.status} ${response.statusText}. Check the link, and reload.` };
-    } catch {
-      byId("problem").textContent = "The server cannot be reached. Keep this page open, and it will try again.";
-      await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
-    }
+      if (response.headers.get("Content-Type")?.startsWith("application/json")) return await response.json();
+      if (response.status < 500) return { error: `The server said ${response.status}. Check the link, and reload.` };
+    } catch {}
+    tell("The server cannot be reached. Your answer is kept, and this page will try again.");
+    await pause(RETRY_MS);
   }
 }
 
 async function send(body) {
-  if (isWaiting) return;
-  isWaiting = true;
-  const received = await post(body);
-  isWaiting = false;
-  byId("problem").textContent = received.error ?? "";
-  if (received.error) {
-    if (!turn) askName();
-    return;
-  }
-  turn = received;
-  sessionStorage.setItem("judge", turn.judge);
-  localStorage.setItem("judge", turn.judge);
-  show();
+  if (isSending) return;
+  isSending = true;
+  enable();
+  const unsent = `${PLACE} unsent ${body.key}`;
+  if (body.action) localStorage.setItem(unsent, JSON.stringify(body));
+  let received = await post(body);
+  localStorage.removeItem(unsent);
+  tell(received.error ?? "");
+  if (received.error && body.action) received = await post({ key: body.key });
+  isSending = false;
+  if (received.is_unknown || (received.error && !turn)) return welcome(null);
+  if (received.error) return enable();
+  key = body.key;
+  sessionStorage.setItem(PLACE, key);
+  localStorage.setItem(PLACE, JSON.stringify({ key, judge: received.judge }));
+  show(received, Boolean(body.action));
 }
 
+function resume(known) {
+  send(JSON.parse(localStorage.getItem(`${PLACE} unsent ${known}`)) ?? { key: known });
+}
+
+const checked = () => ["best", "worst"].flatMap((name) => [...document.querySelectorAll(`[name=${name}]:checked`)]);
+const picks = () => [...new Set(checked().map((input) => Number(input.value)))];
+const idsOf = (shown) => (shown?.cards ?? []).map((card) => card.id);
+
 function isPossible(reply) {
-  return turn !== null && (reply === "undo" ? turn.n_own > 0 : turn.cards !== null);
+  if (!turn || isSending || !isSeen || byId("asking").hidden) return false;
+  if (reply === "undo") return turn.n_own > 0 || Boolean(turn.skipped);
+  if (reply === "again") return turn.ending === "skipped";
+  if (reply === "skip") return Boolean(turn.cards);
+  const isPicked = reply !== "next" || picks().length === (KIND === "best-worst" ? 2 : 1);
+  return Boolean(turn.cards) && isLoaded && isPicked;
+}
+
+// A disabled button would lose the keyboard's focus.
+function enable() {
+  for (const button of buttons) button.setAttribute("aria-disabled", !isPossible(button.dataset.reply));
 }
 
 function answer(reply) {
   if (!isPossible(reply)) return;
-  const [left, right] = (turn.cards ?? []).map((card) => card.id);
-  send({ judge: turn.judge, n_own: turn.n_own, reply, left, right });
+  const body = { key, n_own: turn.n_own, action: "answer", cards: idsOf(turn), picks: [] };
+  if (reply === "next") body.picks = picks();
+  else if (reply in PICKS) body.picks = PICKS[reply];
+  else if (reply === "undo" && turn.skipped) Object.assign(body, { action: "unskip", cards: turn.skipped });
+  else body.action = reply === "again" ? "unskip all" : reply;
+  send(body);
 }
 
-// The next pair can appear between the two halves of a double click.
-function click(reply, event) {
-  const isSecond = event.detail > 0 && event.timeStamp - lastClick < DOUBLE_CLICK_MS;
-  if (isSecond) return;
-  lastClick = event.timeStamp;
-  answer(reply);
-}
-
-function showCard(side, card) {
-  const fields = element("dl");
-  for (const [name, value] of card.fields) {
-    if (card.fields.length > 1) fields.append(element("dt", { textContent: name }));
-    fields.append(element("dd", { textContent: value, dir: "auto" }));
+function fieldList(fields, hasNames = fields.length > 1) {
+  const list = element("dl");
+  for (const { name, text, html } of fields) {
+    list.append(element("dt", { textContent: name, className: hasNames ? "" : "unseen" }));
+    list.append(element("dd", html ? { innerHTML: html, className: "markdown" } : { textContent: text, dir: "auto" }));
   }
-  const pictures = card.picture ? [element("img", { src: card.picture, alt: `The ${side} picture` })] : [];
-  byId(side).replaceChildren(...pictures, fields);
+  for (const block of list.querySelectorAll(".markdown > *")) block.dir = block.tagName === "PRE" ? "ltr" : "auto";
+  for (const link of list.querySelectorAll("a")) Object.assign(link, { target: "_blank", rel: "noreferrer" });
+  for (const block of list.querySelectorAll("pre, table")) block.tabIndex = 0;
+  return list;
 }
 
-function show() {
-  const { cards, budget, n_own, n_answers } = turn;
-  byId("welcome").hidden = true;
-  byId("asking").hidden = false;
-  Object.assign(byId("rename"), { hidden: false, textContent: turn.judge });
-  Object.assign(byId("bar"), { hidden: !budget, max: budget ?? 1, value: n_answers });
-  const enough = turn.is_enough ? " · The results look settled" : "";
-  byId("count").textContent = `Yours: ${n_own} · In all: ${n_answers}${budget ? ` of ${budget}` : ""}${enough}`;
-  byId("cards").hidden = !cards;
-  const reason = budget && n_answers >= budget ? "All answers are in." : "You have seen every pair.";
-  Object.assign(byId("done"), { hidden: Boolean(cards), textContent: `${reason} Thank you.` });
-  if (cards) ["left", "right"].forEach((side, place) => showCard(side, cards[place]));
-  for (const button of buttons) button.disabled = !isPossible(button.dataset.reply);
+function pick(name, place, label, card) {
+  const input = element("input", { type: "radio", name, value: place });
+  input.setAttribute("aria-describedby", card);
+  input.addEventListener("change", () => {
+    tell(picks().length < checked().length ? "The best cannot also be the worst. Change one of them." : "");
+    enable();
+  });
+  return element("label", {}, input, label);
+}
+
+function cardOf({ fields, picture }, place) {
+  const letter = String.fromCharCode(65 + (place % 26));
+  const isNone = !picture && fields.every((field) => field.text === "");
+  const content = element("div", { id: `card-${place}` });
+  if (picture) content.append(element("img", { src: picture, alt: `Picture ${letter}` }));
+  content.append(isNone && KIND !== "pair" ? "None of these" : fieldList(fields));
+  const card = element("section", { className: isNone ? "card none" : "card" }, content);
+  card.setAttribute("aria-label", `Option ${letter}`);
+  if (KIND === "pair") card.prepend(element("h2", { textContent: letter }));
+  else if (KIND === "choice") card.append(pick("best", place, "Choose", content.id));
+  else card.append(pick("best", place, "Best", content.id), pick("worst", place, "Worst", content.id));
+  return card;
+}
+
+async function showQuestion(shown) {
+  const cards = (shown.cards ?? []).map(cardOf);
+  byId("shared").replaceChildren(...(shown.shared?.length ? [fieldList(shown.shared, true)] : []));
+  byId("cards").replaceChildren(...cards);
+  byId("asking").classList.toggle("long", Boolean(shown.is_long));
   scrollTo(0, 0);
+  if (KIND !== "pair") byId("count").focus({ preventScroll: true });
+  isSeen = isLoaded = false;
+  const isCurrent = () => String(idsOf(turn)) === String(idsOf(shown)) && (cards[0]?.isConnected ?? true);
+  pause(GLANCE_MS).then(() => {
+    isSeen ||= isCurrent();
+    enable();
+  });
+  const pictures = [...byId("cards").querySelectorAll("img")];
+  byId("loading").hidden = !pictures.length;
+  const results = await Promise.allSettled(pictures.map((picture) => picture.decode()));
+  if (!isCurrent()) return;
+  byId("loading").hidden = true;
+  isLoaded = results.every((result) => result.status === "fulfilled");
+  if (!isLoaded) tell(`A picture could not be loaded. Reload the page${KIND === "pair" ? ", or skip this pair" : ""}.`);
+  enable();
 }
 
-function askName() {
-  turn = null;
+function show(received, hasReplied) {
+  const isNew = hasReplied || byId("asking").hidden || String(idsOf(received)) !== String(idsOf(turn));
+  turn = received;
+  const { n_own, n_done, n_wanted, ending } = turn;
+  byId("welcome").hidden = true;
+  byId("asking").hidden = byId("rename").hidden = false;
+  byId("judge").textContent = turn.judge;
+  Object.assign(byId("bar"), { hidden: !n_wanted, max: n_wanted ?? 1, value: n_done });
+  const inAll = `Yours: ${n_own} · In all: ${n_done}${n_wanted ? ` of ${n_wanted}` : ""}`;
+  byId("count").textContent = KIND === "pair" ? inAll : `Answered: ${n_done} of ${n_wanted}`;
+  Object.assign(byId("done"), { hidden: !ending, textContent: ENDINGS[ending] ?? "" });
+  byId("again").hidden = ending !== "skipped";
+  if (isNew) showQuestion(turn);
+  enable();
+  clearTimeout(poll);
+  if (ending === "waiting" || ending === "full") poll = setTimeout(() => byId("asking").hidden || send({ key }), POLL_MS);
+}
+
+function welcome(last) {
   byId("asking").hidden = byId("rename").hidden = true;
   byId("welcome").hidden = false;
-  byId("name").value ||= localStorage.getItem("judge") ?? "";
-  byId("name").select();
-  byId("name").focus();
+  byId("resume").hidden = !last;
+  if (last) Object.assign(byId("resume"), { textContent: `Go on as ${last.judge}`, onclick: () => resume(last.key) });
+  byId(last ? "resume" : "name").focus();
 }
 
 byId("welcome").addEventListener("submit", (event) => {
   event.preventDefault();
-  send({ judge: byId("name").value });
+  const random = [...crypto.getRandomValues(new Uint32Array(4))].join("-");
+  send({ key: random, name: byId("name").value });
 });
-byId("rename").addEventListener("click", askName);
-for (const button of buttons) button.addEventListener("click", (event) => click(button.dataset.reply, event));
-for (const side of ["left", "right"]) {
-  // Selecting some text is no vote.
-  byId(side).addEventListener("click", (event) => getSelection().type === "Range" || click(side, event));
-}
+byId("rename").addEventListener("click", () => isSending || welcome({ key, judge: turn.judge }));
+for (const button of buttons) button.addEventListener("click", () => answer(button.dataset.reply));
 addEventListener("keydown", (event) => {
   const reply = KEYS[event.key?.toLowerCase()];
-  if (!reply || !turn || event.repeat || event.altKey || event.ctrlKey || event.metaKey) return;
+  const isScrolling = event.key?.startsWith("Arrow") && event.target.matches?.("pre, table");
+  if (KIND !== "pair" || !reply || byId("asking").hidden || isScrolling) return;
+  if (event.repeat || event.altKey || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   answer(reply);
 });
 
-const judge = sessionStorage.getItem("judge");
-if (judge) send({ judge });
-else askName();
+if (key) resume(key);
+else welcome(JSON.parse(localStorage.getItem(PLACE)));
