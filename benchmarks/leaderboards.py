@@ -34,7 +34,9 @@ def compare_forecasts(pairs, outcome, times, home, is_tuning, is_test, variants)
     tuned = log_loss(runs[k, bonus][is_test], outcome[is_test])
     say(f"{is_test.sum():,} test games. Elo, K={k}, home {bonus}: {tuned:.4f}")
     for name, options in variants.items():
-        seconds, model = timed(partial(DynamicRatings().fit, pairs, outcome, times=times, **options), 1, warm_up=False)
+        seconds, model = timed(
+            partial(DynamicRatings(in_order=True).fit, pairs, outcome, times=times, **options), 1, warm_up=False
+        )
         say(f"{name}: {log_loss(model.forecasts_[is_test], outcome[is_test]):.4f}, {seconds:.1f} s")
 
 

@@ -17,6 +17,7 @@ from .consensus import (
     DynamicRatings as DynamicRatings,
     Mallows as Mallows,
     PlackettLuce as PlackettLuce,
+    Runners as Runners,
 )
 from .estimators import (
     Committee as Committee,

@@ -1,4 +1,5 @@
 import datetime
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -6,7 +7,8 @@ import pytest
 from scipy.special import expit
 
 from preflearn import BradleyTerry, DynamicRatings, load, save
-from preflearn.consensus._filter import Dynamics, TimedGames, run_filter
+from preflearn.consensus._contests import Contests
+from preflearn.consensus._filter import Dynamics, run_filter
 
 
 def simulate(rng, n_games=3000, n_items=12, drift=0.05, home=0.0, tie_width=0.0, surface=0.0):
@@ -34,15 +36,18 @@ def part(games, rows):
 def test_the_filter_is_the_gaussian_process_posterior(rng):
     # One item meets a newcomer each time, so nothing is lost by dropping covariances. Margins with a large noise and
     # no surprise keep the likelihood Gaussian, as Student's weight is then a constant 8/9.
-    size, dynamics = 25, Dynamics(0.8, 0.03, 0.4, 0.2, 0.3, 0.0, 1.0, 900.0)
+    size, dynamics = 25, Dynamics(0.8, 0.03, 0.4, 0.2, 0.3, 0.0, 1.0, 900.0, 0.0)
     times, contexts, margins = np.sort(rng.uniform(0, 30, size)), rng.integers(2, size=size), rng.normal(0, 0.1, size)
     opponents = np.arange(1, size + 1)
-    games = TimedGames(0 * opponents, opponents, times, 1.0 * (margins > 0), margins, contexts, np.empty((size, 0)))
+    games = Contests.of_pairs(np.column_stack([0 * opponents, opponents]), np.empty((size, 0)))
+    games = replace(games.with_outcome(1.0 * (margins > 0)), times=times, margins=margins, contexts=contexts)
     kernel = 0.8 + 0.03 * (np.minimum.outer(times, times) - times[0]) + 0.4 * np.exp(-0.2 * abs(times[:, None] - times))
     seen = kernel + 0.3 * (contexts[:, None] == contexts) + (1.5 + 800) * np.eye(size)
     weights = np.linalg.solve(seen, kernel[-1])
     expected = weights @ margins, kernel[-1, -1] - weights @ kernel[-1]
-    assert run_filter(games, dynamics, np.empty(0)).skills[-1, 0] == pytest.approx(expected, rel=1e-4)
+    assert run_filter(games, dynamics, np.zeros(size + 1, int), np.empty(0)).skills[-2] == pytest.approx(
+        expected, rel=1e-4
+    )
 
 
 @pytest.mark.parametrize("has_margins", [False, True])
@@ -90,6 +95,17 @@ def test_the_order_of_rows_and_the_unit_of_time_do_not_matter(rng):
     shuffled = part(games, order) | {"times": np.datetime64("2020-01-01T00") + 5 * games["times"][order]}
     expected = DynamicRatings().fit(**games).forecasts_[order]
     np.testing.assert_allclose(DynamicRatings().fit(**shuffled).forecasts_, expected, atol=1e-4)
+
+
+def test_games_of_one_day_count_alike_in_any_order_unless_they_are_in_order(rng):
+    games, _, extras = simulate(rng, 400, n_items=4, tie_width=0.3)
+    games |= {"times": games["times"] // 50, "contexts": extras["contexts"]}
+    order = np.lexsort((games["outcome"], games["times"]))
+    given, by_outcome = (DynamicRatings().fit(**own) for own in (games, part(games, order)))
+    assert given.leaderboard().equals(by_outcome.leaderboard())
+    np.testing.assert_allclose(given.forecasts_[order], by_outcome.forecasts_, atol=1e-12)
+    assert set(given.forecasts_[:50]) == {0.5}
+    assert len(set(DynamicRatings(in_order=True).fit(**games).forecasts_[:50])) > 40
 
 
 @pytest.mark.parametrize("is_late", [False, True])

@@ -26,14 +26,16 @@ def games_in(path):
     return load(path).games_["counts"].sum()
 
 
-def test_the_column_of_judges_or_prompts_that_matters_is_the_cluster(cli, rng):
+def test_the_intervals_allow_for_judges_and_prompts(cli, rng):
     table = votes(rng, 1500).with_columns(prompt=rng.integers(40, size=1500))
     table.write_csv("judges.csv")
     table.rename({"judge": "question_id", "prompt": "worker"}).write_csv("prompts.csv")
     found = cli("leaderboard judges.csv")
     assert "same 'judge'" in found.err
-    assert found.out == cli("leaderboard judges.csv --cluster judge").out
-    assert json.loads(cli("leaderboard prompts.csv --json").out)["cluster"] == "question_id"
+    assert found.column("upper") == pytest.approx(
+        cli("leaderboard judges.csv --cluster judge").column("upper"), abs=0.03
+    )
+    assert json.loads(cli("leaderboard prompts.csv --json").out)["cluster"] == "worker,question_id"
     plain = cli("leaderboard judges.csv --cluster none")
     assert plain.column("score") == pytest.approx(found.column("score"))
     widths = [np.subtract(one.column("upper"), one.column("lower")).mean() for one in (plain, found)]

@@ -13,6 +13,7 @@ __all__ = [
     "Consensus",
     "Mallows",
     "PlackettLuce",
+    "Runners",
     "best_worst",
     "borda",
     "bucket_order",

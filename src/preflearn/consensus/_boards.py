@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from preflearn._utils.arrays import whole_if_possible
 from preflearn._utils.checks import as_floats
 from preflearn._utils.errors import InputError
+from preflearn._utils.sandwich import critical_value
 from preflearn._utils.types import Array, Floats, Ints
-from preflearn.consensus._intervals import Intervals
+from preflearn.consensus._intervals import Intervals, from_variances
 from preflearn.consensus._profile import shared_ranks
 from preflearn.targets import Groups, ids_as_series
 
@@ -27,6 +28,27 @@ def board_of(
     columns["games"] = whole_if_possible(played)
     board = pl.DataFrame(columns | more).sort("rank", maintain_order=True)
     return on_elo_scale(board) if elo else board
+
+
+def boards_by_kind(
+    items: Array,
+    kinds: list[str],
+    item_kinds: Ints,
+    estimates: tuple[Floats, Floats],
+    played: Array,
+    level: float,
+    elo: bool,
+    **more: Array,
+) -> pl.DataFrame:
+    """`estimates` are scores and their variances. Each kind's sum to 0. With several, the first column is `kind`."""
+    boards = []
+    for number in np.unique(item_kinds):
+        own = item_kinds == number
+        scores = estimates[0][own] - estimates[0][own].mean()
+        intervals = from_variances(scores, estimates[1][own], critical_value(level))
+        board = board_of(items[own], scores, intervals, played[own], elo, **{key: more[key][own] for key in more})
+        boards.append(board.select(pl.lit(kinds[number]).alias("kind"), pl.all()) if len(kinds) > 1 else board)
+    return pl.concat(boards)
 
 
 def on_elo_scale(table: pl.DataFrame) -> pl.DataFrame:
@@ -59,5 +81,7 @@ def number_items(pairs: Any) -> tuple[Array, Ints]:
 def as_covariates(covariates: ArrayLike | None, size: int) -> Floats:
     values = np.empty((size, 0)) if covariates is None else as_floats(covariates, "covariates")
     if values.ndim not in (1, 2) or len(values) != size:
-        raise InputError(f"covariates must have a row for each of the {size} pairs; got shape {values.shape}.")
+        raise InputError(
+            f"covariates must have a row for each of the {size} pairs or runners; got shape {values.shape}."
+        )
     return values[:, None] if values.ndim == 1 else values

@@ -1,6 +1,8 @@
 """Ratings that follow time."""
 
+import copy
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, ClassVar, Self
@@ -15,13 +17,14 @@ from preflearn._utils.checks import as_floats, check_outcomes
 from preflearn._utils.errors import InputError, counted, some_names
 from preflearn._utils.estimator import Estimator
 from preflearn._utils.private_api import Interval, StrOptions
-from preflearn._utils.progress import report_progress
 from preflearn._utils.sandwich import critical_value
 from preflearn._utils.types import Array, Floats, Ints
-from preflearn.consensus._boards import as_covariates, board_of, number_items, on_elo_scale
-from preflearn.consensus._dynamics import DynamicsSearch, effect_variances, stages
-from preflearn.consensus._filter import Dynamics, Filtered, TimedGames, added_variance, run_filter, skills_at
-from preflearn.consensus._intervals import from_variances
+from preflearn.consensus._boards import as_covariates, boards_by_kind, number_items, on_elo_scale
+from preflearn.consensus._contests import Contests, extended, name_digests
+from preflearn.consensus._dynamics import checked_dynamics, effect_variances, stages
+from preflearn.consensus._filter import N_OF_EACH_KIND, Dynamics, Filtered, added_variance, run_filter, skills_at
+from preflearn.consensus._runners import Runners
+from preflearn.consensus._timeline import Timeline, forecast, shared_ties
 from preflearn.consensus._times import as_dates, as_times
 from preflearn.targets import Groups
 
@@ -36,23 +39,33 @@ class DynamicRatings(Estimator):
     A skill is a level that walks at random, plus a form that fades, plus an offset per context. How far each of
     them moves is learned from the games, in time linear in their number.
 
+    In place of pairs, every method takes the `Runners` of races, with `times` for their rows. Each kind of item then
+    learns its own settings.
+
     Parameters
     ----------
     drift : float or "auto", default="auto"
         A number is the deviation of a skill's change over one unit of time (a day, for dates), and leaves form out.
+    in_order : bool, default=False
+        Whether games of one time were played in the order given. Otherwise their order changes nothing.
+    dynamics : mapping, optional
+        Settings to use as they are, such as the `dynamics_` of an earlier fit. Nothing is then searched.
 
     Attributes
     ----------
     items_, contexts_ : array
         The ids. Those that `partial_fit` brings are added at the end.
+    kinds_, item_kinds_ : list of names, and array
+        For races: the kinds of item, and each item's number among them.
     forecasts_ : array of shape (m,)
         The first side's chance in each game, in the order given, a tie counting as half a win. It rests on earlier
-        games alone, and so do the settings behind it. Games at one time count in the order given.
+        games alone, and so do the settings behind it. For races, each side's chance to win, race by race.
     tie_forecasts_ : array of shape (m,)
         Likewise, the chance of a tie.
     coef_ : array of shape (n_covariates,)
+        For races there is one more: the worth of a further member.
     dynamics_ : dict
-        The learned settings, such as `drift_variance` per unit of time.
+        The learned settings, such as `drift_variance` per unit of time. Some have a value per kind of item.
     games_ : dict of arrays
         All games so far, in the order given.
 
@@ -65,14 +78,18 @@ class DynamicRatings(Estimator):
     """
 
     drift: float | str = "auto"
+    in_order: bool = False
+    dynamics: Mapping[str, Any] | None = None
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "drift": [StrOptions({"auto"}), Interval(Real, 0, None, closed="left")]
+        "drift": [StrOptions({"auto"}), Interval(Real, 0, None, closed="left")],
+        "in_order": ["boolean"],
+        "dynamics": [Mapping, None],
     }
 
     def fit(
         self,
-        pairs: ArrayLike,
+        pairs: ArrayLike | Runners,
         outcome: ArrayLike | None = None,
         *,
         times: ArrayLike,
@@ -99,14 +116,16 @@ class DynamicRatings(Estimator):
         """
         with self._fitting(pairs):
             self.items_ = self.contexts_ = np.empty(0, dtype=object)
+            self.kinds_ = pairs.kinds if isinstance(pairs, Runners) else []
+            self.item_kinds_ = np.empty(0, dtype=np.int64)
             self.has_dates_ = as_times(times, "times")[1]
             games = self._results(pairs, outcome, times, margins, covariates, contexts)
-            self._learn(games, np.empty((0, len(Dynamics._fields))))
+            self._learn(games, [])
         return self
 
     def partial_fit(
         self,
-        pairs: ArrayLike,
+        pairs: ArrayLike | Runners,
         outcome: ArrayLike | None = None,
         *,
         times: ArrayLike,
@@ -118,12 +137,14 @@ class DynamicRatings(Estimator):
         if not hasattr(self, "games_"):
             return self.fit(pairs, outcome, times=times, margins=margins, covariates=covariates, contexts=contexts)
         with self._fitting(pairs, afresh=False):
-            old = TimedGames(**self.games_)
+            old = Contests(**self.games_)
             new = self._results(pairs, outcome, times, margins, covariates, contexts)
             self._check_covariates(new)
-            n_unchanged = np.count_nonzero(old.times <= new.times.min())
+            n_unchanged = np.count_nonzero(
+                old.times <= new.times.min() if self.in_order else old.times < new.times.min()
+            )
             n_kept = sum(start <= n_unchanged for start, _ in stages(len(old)))
-            self._learn(old.followed_by(new), self.stages_[:n_kept])
+            self._learn(old.followed_by(new), list(self.stages_[:n_kept]))
         return self
 
     def predict_outcome_proba(
@@ -139,39 +160,32 @@ class DynamicRatings(Estimator):
         The skills are those from the games before each of `times`, by default from all. An unknown item is a
         newcomer, and is named in a warning. Without `covariates`, neither side is favoured.
         """
-        played = self._played()
-        fixtures, items, places = self._schedule(pairs, times, covariates, contexts)
-        if covariates is None:
-            fixtures = replace(fixtures, covariates=np.zeros((len(fixtures), len(self.coef_))))
-        self._check_covariates(fixtures)
-        if len(unknown := items[len(self.items_) :]):
-            warnings.warn(f"In no game so far, and so rated as newcomers: {some_names(unknown)}.", stacklevel=2)
-        if len(unknown := places[len(self.contexts_) :]):
-            warnings.warn(f"Overall skills are used for the unknown contexts {some_names(unknown)}.", stacklevel=2)
-        # Unknown contexts can share one number, as nothing is learned about them.
-        fixtures = replace(fixtures, contexts=np.minimum(fixtures.contexts, len(self.contexts_)))
-        both = played.followed_by(fixtures)
-        is_fixture = np.isnan(both.outcome)
-        order = np.lexsort((is_fixture if times is None else ~is_fixture, both.times))
-        found = self._run(both[order])
-        rows = np.argsort(order)[is_fixture]
-        return np.column_stack([found.win, _tie_chances(found), found.loss])[rows]
+        if isinstance(pairs, Runners):
+            raise InputError("A race has no single outcome. Use predict_proba, for each runner's chance to win.")
+        fixtures, win = self._forecast(pairs, times, covariates, contexts)
+        return np.column_stack([win[::2], shared_ties(fixtures, win)[1], win[1::2]])
 
     def predict_proba(
         self,
-        pairs: ArrayLike,
+        pairs: ArrayLike | Runners,
         *,
         times: ArrayLike | None = None,
         covariates: ArrayLike | None = None,
         contexts: ArrayLike | None = None,
     ) -> Floats:
-        """Like `predict_outcome_proba`, but return the first side's chance alone, a tie counting as half a win."""
-        return self.predict_outcome_proba(pairs, times=times, covariates=covariates, contexts=contexts) @ [1, 0.5, 0]
+        """Like `predict_outcome_proba`, but return the first side's chance alone, a tie counting as half a win.
+
+        For `Runners`, return each row's chance to win.
+        """
+        chances = shared_ties(*self._forecast(pairs, times, covariates, contexts))[0]
+        return chances[pairs.side_of_row] if isinstance(pairs, Runners) else chances[::2]
 
     def leaderboard(
         self, at: Any = None, *, context: Any = None, level: float = 0.95, elo: bool = False, inactive: bool = False
     ) -> pl.DataFrame:
         """Return the columns of `BradleyTerry.leaderboard`, and `last_game`. The scores shown sum to 0.
+
+        With several kinds of item, each has its own board, and the first column is `kind`.
 
         Parameters
         ----------
@@ -183,7 +197,7 @@ class DynamicRatings(Estimator):
             Keep the items that have stopped playing: those idle for over twice the 99th percentile of all pauses
             between games, and for long enough to have drifted by 0.25 log-odds.
         """
-        games = self._played()
+        games = self._timeline().played
         time = games.times[-1] if at is None else float(self._as_own_times([at], "at")[0])
         games = games[: np.searchsorted(games.times, time, side="right")]
         if not len(games):
@@ -191,81 +205,105 @@ class DynamicRatings(Estimator):
         if context is not None and context not in self.contexts_.tolist():
             raise InputError(f"No game was played in the context {context!r}. Use one of contexts_.")
         number = -1 if context is None else self.contexts_.tolist().index(context)
-        found = self._run(games)
-        dynamics = Dynamics(**self.dynamics_)
-        means, variances = skills_at(found, dynamics, time, number)
-        shown = np.flatnonzero(~np.isnan(found.last_times)) if inactive else _active_items(games, found, dynamics)
+        found = self._run(games, self.item_kinds_)
+        means, variances = skills_at(found, self._own_dynamics(), time, number)
+        shown = ~np.isnan(found.last_times) if inactive else self._is_active(games, found)
         counted = games if context is None else games[games.contexts == number]
-        played = np.bincount(np.append(counted.first, counted.second), minlength=len(means))[shown]
-        scores = means[shown] - means[shown].mean()
-        intervals = from_variances(scores, variances[shown], critical_value(level))
-        last_game = self._as_shown(found.last_times[shown])
-        return board_of(self.items_[shown], scores, intervals, played, elo, last_game=last_game)
+        return boards_by_kind(
+            self.items_[shown],
+            self.kinds_,
+            self.item_kinds_[shown],
+            (means[shown], variances[shown]),
+            np.bincount(counted.members, minlength=len(means))[shown],
+            level,
+            elo,
+            last_game=self._as_shown(found.last_times[shown]),
+        )
 
-    def history(self, item: Any, *, level: float = 0.95, elo: bool = False) -> pl.DataFrame:
+    def history(self, item: Any, *, kind: str | None = None, level: float = 0.95, elo: bool = False) -> pl.DataFrame:
         """Return an item's overall skill after each time it played, as known then: time, score, lower, upper.
 
-        The scale is that of the latest leaderboard: 0 is the mean of its items.
+        The scale is that of the latest leaderboard: 0 is the mean of its items. `kind` is by default the first.
         """
-        games = self._played()
-        if item not in self.items_.tolist():
+        games = self._timeline().played
+        is_of_kind = self.item_kinds_ == (0 if kind is None else [*self.kinds_, kind].index(kind))
+        names = self.items_[is_of_kind].tolist()
+        name = str(item) if self.kinds_ else item
+        if name not in names:
             raise InputError(f"The item {item!r} was in no game of the fit. Use ids from items_.")
-        rows, sides = np.nonzero(np.column_stack([games.first, games.second]) == self.items_.tolist().index(item))
-        is_last = np.append(np.diff(games.times[rows]) > 0, True)
-        rows = rows[is_last]
-        sides = sides[is_last]
-        found = self._run(games)
-        dynamics = Dynamics(**self.dynamics_)
-        score, variance = found.skills[rows, sides].T
-        latest_skills = skills_at(found, dynamics, games.times[-1], -1)[0]
-        score -= latest_skills[_active_items(games, found, dynamics)].mean()
+        members = np.flatnonzero(games.members == np.flatnonzero(is_of_kind)[names.index(name)])
+        times = games.times[games.contest_of_member[members]]
+        is_last = np.append(np.diff(times) > 0, True)
+        found = self._run(games, self.item_kinds_)
+        score, variance = found.skills[members[is_last]].T
+        latest_skills = skills_at(found, self._own_dynamics(), games.times[-1], -1)[0]
+        score -= latest_skills[self._is_active(games, found) & is_of_kind].mean()
         margin = critical_value(level) * np.sqrt(variance)
-        times = self._as_shown(games.times[rows])
-        table = pl.DataFrame({"time": times, "score": score, "lower": score - margin, "upper": score + margin})
+        shown = self._as_shown(times[is_last])
+        table = pl.DataFrame({"time": shown, "score": score, "lower": score - margin, "upper": score + margin})
         return on_elo_scale(table) if elo else table
 
-    def _learn(self, games: TimedGames, known_stages: Floats) -> None:
+    def _learn(self, games: Contests, known_stages: list[Floats]) -> None:
         self.games_ = games.columns()
-        order = np.argsort(games.times, kind="stable")
-        games = games[order]
-        all_offsets = list(known_stages)
-        self.forecasts_ = np.empty(len(games))
-        self.tie_forecasts_ = np.empty(len(games))
-        offsets = np.zeros(len(Dynamics._fields))
-        for stage, (start, stop) in enumerate(stages(len(games))):
-            report_progress("Learning", start / len(games) / 2)
-            search = DynamicsSearch(games[:start], self.drift)
-            if stage == len(all_offsets):
-                all_offsets.append(search.learn(offsets))
-            offsets = all_offsets[stage]
-            found = search.run(games[:stop], offsets)
-            self.forecasts_[order[start:stop]] = (1 + found.win - found.loss)[start:] / 2
-            self.tie_forecasts_[order[start:stop]] = _tie_chances(found)[start:]
-        search = DynamicsSearch(games, self.drift)
-        self.stages_ = np.array(all_offsets)
-        self.dynamics_ = search.dynamics(search.learn(offsets))._asdict()
-        self.coef_ = self._run(games).effects
+        timeline = self._timeline()
+        n_kinds = len(self.kinds_) or 1
+        if self.dynamics is None:
+            win, dynamics, self.stages_ = timeline.learn(self.item_kinds_, n_kinds, self.drift, known_stages)
+        else:
+            dynamics = checked_dynamics(self.dynamics, n_kinds, self.drift)
+            variances = effect_variances(games.covariates)
+            win = timeline.replay(lambda own: run_filter(own, dynamics, self.item_kinds_, variances), 0, len(games))
+            self.stages_ = np.empty((0, len(Dynamics._fields) + N_OF_EACH_KIND * (n_kinds - 1)))
+        chances, self.tie_forecasts_ = shared_ties(games, win[games.sides_of(timeline.order).argsort()])
+        self.forecasts_ = chances if self.kinds_ else chances[::2].copy()
+        self.dynamics_ = dynamics._asdict()
+        self.coef_ = self._run(timeline.played, self.item_kinds_).effects
 
-    def _played(self) -> TimedGames:
+    def _timeline(self) -> Timeline:
         check_is_fitted(self)
-        return TimedGames(**self.games_)[np.argsort(self.games_["times"], kind="stable")]
+        games = Contests(**self.games_)
+        if self.in_order:
+            return Timeline(games, None)
+        digests = games.digests(name_digests(self.items_, self.item_kinds_), name_digests([*self.contexts_, ""]))
+        return Timeline(games, digests)
 
-    def _run(self, games: TimedGames) -> Filtered:
-        return run_filter(games, Dynamics(**self.dynamics_), effect_variances(self.games_["covariates"]))
+    def _run(self, games: Contests, kinds: Ints) -> Filtered:
+        return run_filter(games, Dynamics(**self.dynamics_), kinds, effect_variances(self.games_["covariates"]))
 
-    def _results(
-        self, pairs: Any, outcome: Any, times: Any, margins: Any, covariates: Any, contexts: Any
-    ) -> TimedGames:
+    def _own_dynamics(self) -> Dynamics:
+        return Dynamics(**self.dynamics_).of_items(self.item_kinds_)
+
+    def _forecast(self, pairs: Any, times: Any, covariates: Any, contexts: Any) -> tuple[Contests, Floats]:
+        """Return the fixtures, and each side's chance to win outright."""
+        played = self._timeline().played
+        fixtures, items, kinds, places = self._schedule(pairs, times, covariates, contexts)
+        if covariates is None and not self.kinds_:
+            fixtures = replace(fixtures, covariates=np.zeros((len(fixtures.places), len(self.coef_))))
+        self._check_covariates(fixtures)
+        if len(unknown := items[len(self.items_) :]):
+            warnings.warn(f"In no game so far, and so rated as newcomers: {some_names(unknown)}.", stacklevel=3)
+        if len(unknown := places[len(self.contexts_) :]):
+            warnings.warn(f"Overall skills are used for the unknown contexts {some_names(unknown)}.", stacklevel=3)
+        # Unknown contexts can share one number, as nothing is learned about them.
+        fixtures = replace(fixtures, contexts=np.minimum(fixtures.contexts, len(self.contexts_)))
+        n_earlier = np.searchsorted(played.times, fixtures.times, side="right" if times is None else "left")
+        return fixtures, forecast(lambda own: self._run(own, kinds), played, fixtures, n_earlier)
+
+    def _results(self, pairs: Any, outcome: Any, times: Any, margins: Any, covariates: Any, contexts: Any) -> Contests:
         """Check played games, and take in their new items and contexts."""
         if times is None:
             raise InputError("times is None. Pass each game's time, or its number in the order of play.")
-        games, self.items_, self.contexts_ = self._schedule(pairs, times, covariates, contexts)
+        games, self.items_, self.item_kinds_, self.contexts_ = self._schedule(pairs, times, covariates, contexts)
         if len(self.contexts_) > MAX_CONTEXTS:
             raise InputError(
                 f"There are {len(self.contexts_):,} contexts, past the limit of {MAX_CONTEXTS}. Merge the rare ones."
             )
+        if self.kinds_:
+            if outcome is not None or margins is not None or np.isnan(games.places).any():
+                raise InputError("Give the results of races as the places of their Runners, and in no other way.")
+            return games
         if margins is None:
-            return replace(games, outcome=check_outcomes(outcome, len(games)))
+            return games.with_outcome(check_outcomes(outcome, len(games)))
         margins = as_floats(margins, "margins", allow_nan=True).copy()
         if margins.shape != (len(games),):
             raise InputError(f"margins must hold a number for each of the {len(games)} pairs; got {margins.shape}.")
@@ -275,35 +313,45 @@ class DynamicRatings(Estimator):
                 f"In pair {np.argmax(disagrees)} the margin favours the loser. Give the first side's points less "
                 "the second's, or NaN for that game."
             )
-        return replace(games, outcome=outcome, margins=margins)
+        return replace(games.with_outcome(outcome), margins=margins)
 
-    def _schedule(self, pairs: Any, times: Any, covariates: Any, contexts: Any) -> tuple[TimedGames, Array, Array]:
-        """Return games without results, and the items and contexts with any new ones added."""
-        names, ends = number_items(pairs)
-        items, numbers = _extended(self.items_, names)
-        size = len(ends)
+    def _schedule(self, pairs: Any, times: Any, covariates: Any, contexts: Any) -> tuple[Contests, Array, Ints, Array]:
+        """Return the contests; and the items, their kinds and the contexts, with any new ones added."""
+        if isinstance(pairs, Runners) != bool(self.kinds_):
+            raise InputError("A model takes either pairs or Runners. Pass the same as to its first fit.")
+        when = None if times is None else self._as_own_times(times, "times")
         places = self.contexts_
-        codes = np.full(len(ends), -1)
+        if self.kinds_:
+            if covariates is not None or contexts is not None:
+                raise InputError("Races take no contexts, and their covariates belong in the Runners. Leave them out.")
+            games, items, kinds = pairs.numbered(self.kinds_, self.items_, self.item_kinds_)
+            when = None if when is None else pairs.per_race(when, "times")
+        else:
+            names, ends = number_items(pairs)
+            items, kinds, numbers = extended(self.items_, names)
+            games = Contests.of_pairs(numbers[ends], as_covariates(covariates, len(ends)))
         if contexts is not None:
-            groups = Groups.of(contexts, size, "pair")
-            places, place_numbers = _extended(places, groups.ids)
-            codes = place_numbers[groups.codes]
-        when = np.full(size, self.games_["times"].max()) if times is None else self._as_own_times(times, "times")
-        if len(when) != size:
+            groups = Groups.of(contexts, len(games), "pair")
+            places, _, numbers = extended(places, groups.ids)
+            games = replace(games, contexts=numbers[groups.codes])
+        when = np.full(len(games), self.games_["times"].max()) if when is None else when
+        if len(when) != len(games):
             raise InputError(
-                f"times has {counted(len(when), 'values')}, but there are {size} pairs. Pass one value per pair."
+                f"times has {counted(len(when), 'values')}, but there are {len(games)} pairs. Pass one value per pair."
             )
-        unknown = np.full(size, np.nan)
-        values = as_covariates(covariates, size).copy()
-        return (
-            TimedGames(numbers[ends[:, 0]], numbers[ends[:, 1]], when, unknown, unknown, codes, values),
-            items,
-            places,
-        )
+        return replace(games, times=when), items, kinds, places
 
-    def _check_covariates(self, games: TimedGames) -> None:
-        if (count := games.covariates.shape[1]) != len(self.coef_):
-            raise InputError(f"Got {counted(count, 'covariates')}, but the fit had {len(self.coef_)}. Pass the same.")
+    def _check_covariates(self, games: Contests) -> None:
+        count, wanted = (size - bool(self.kinds_) for size in (games.covariates.shape[1], len(self.coef_)))
+        if count != wanted:
+            raise InputError(f"Got {counted(count, 'covariates')}, but the fit had {wanted}. Pass the same.")
+
+    def _is_active(self, games: Contests, found: Filtered) -> Array:
+        idle = games.times[-1] - found.last_times
+        pauses = [_long_pause(games, self.item_kinds_ == kind) for kind in range(len(self.kinds_) or 1)]
+        is_recent = idle <= 2 * np.take(pauses, self.item_kinds_)
+        is_still_known = added_variance(self._own_dynamics(), idle) < _STALE_DEVIATION**2
+        return is_recent | is_still_known
 
     def _as_own_times(self, values: Any, name: str) -> Floats:
         times, are_dates = as_times(values, name)
@@ -316,27 +364,30 @@ class DynamicRatings(Estimator):
         return as_dates(times) if self.has_dates_ else whole_if_possible(times)
 
 
-def _extended(known: Array, names: Array) -> tuple[Array, Ints]:
-    """Add the new names after the known ones, and return the position of each of `names`."""
-    position = {name: number for number, name in enumerate(known.tolist())}
-    numbers = [position.setdefault(name, len(position)) for name in names.tolist()]
-    return np.fromiter(position, dtype=object), np.array(numbers, dtype=np.int64)
+def ratings_until(ratings: DynamicRatings, at: Any) -> DynamicRatings:
+    """Return the ratings as they would be if no later game had been played."""
+    games = Contests(**ratings.games_)
+    games = games[games.times <= ratings._as_own_times([at], "at")[0]]
+    if not len(games):
+        raise InputError(f"No game was played by {at}. Choose a later time.")
+    earlier = copy.copy(ratings)
+    earlier._learn(games, list(ratings.stages_[: len(list(stages(len(games))))]))
+    return earlier
 
 
-def _tie_chances(found: Filtered) -> Floats:
-    return np.maximum(1 - found.win - found.loss, 0)
+def places_among_held(ratings: DynamicRatings, pairs: Any, outcome: Floats | None, times: Array) -> Ints:
+    """Match contests, one to one, with the ratings' own of the same time, sides and result. The others get −1."""
+    games, items, kinds, _ = ratings._schedule(pairs, times, None, None)
+    games = games if outcome is None else games.with_outcome(outcome)
+    of_items = name_digests(items, kinds)
+    held = {digest: place for place, digest in enumerate(Contests(**ratings.games_).digests(of_items).tolist())}
+    return np.array([held.get(digest, -1) for digest in games.digests(of_items).tolist()])
 
 
-def _active_items(games: TimedGames, found: Filtered, dynamics: Dynamics) -> Ints:
-    idle = games.times[-1] - found.last_times
-    is_recent = idle <= 2 * _long_pause(games)
-    is_still_known = added_variance(dynamics, idle) < _STALE_DEVIATION**2
-    return np.flatnonzero(is_recent | is_still_known)
-
-
-def _long_pause(games: TimedGames) -> float:
-    items = np.append(games.first, games.second)
-    times = np.tile(games.times, 2)
+def _long_pause(games: Contests, is_of_kind: Array) -> float:
+    own = is_of_kind[games.members]
+    items = games.members[own]
+    times = games.times[games.contest_of_member[own]]
     order = np.lexsort((times, items))
     pauses = np.diff(times[order])[np.diff(items[order]) == 0]
     return float(np.quantile(pauses[pauses > 0], 0.99)) if pauses.any() else np.inf

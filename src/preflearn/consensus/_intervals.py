@@ -62,7 +62,7 @@ def covariance_of(games: GameCounts, theta: Floats, prior: ScorePrior) -> Floats
 
 def from_covariance(games: GameCounts, theta: Floats, prior: ScorePrior, level: float) -> Intervals:
     size = games.n_items
-    critical = _critical_value_for(games, level)
+    critical = critical_value_for(games, level)
     if size > MAX_EXACT_ITEMS:
         variances, shared = _variances_from_draws(games, theta, prior)
         ranges = _rank_bounds(theta[:size], variances[:size], shared[:size], critical)
@@ -124,7 +124,7 @@ def _sandwich(games: GameCounts, theta: Floats, inverse: Floats) -> Floats:
     return first + vectors * np.maximum(values, 0) @ vectors.T
 
 
-def _critical_value_for(games: GameCounts, level: float) -> float:
+def critical_value_for(games: GameCounts, level: float) -> float:
     return critical_value(level, None if games.clusters is None else _clusterings(games)[-1].max())
 
 
@@ -171,7 +171,7 @@ def from_bootstrap(
         )
     lower, upper = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=0, method="weibull")
     covariance = np.cov(draws, rowvar=False)[:size, :size]
-    ranges = rank_ranges(theta[:size], covariance, _critical_value_for(games, level))
+    ranges = rank_ranges(theta[:size], covariance, critical_value_for(games, level))
     return Intervals(lower, upper, *ranges)
 
 

@@ -1,112 +1,34 @@
 """Rankings as repeated choices of the best item that is left."""
 
-from dataclasses import dataclass, field
+import warnings
+from dataclasses import dataclass, field, replace
 from functools import partial
 from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import polars as pl
 from numpy.typing import ArrayLike
 from scipy.special import softmax
-from scipy.stats import rankdata
 from sklearn.utils.validation import check_is_fitted
 
-from preflearn._utils.arrays import sum_by
 from preflearn._utils.checks import check_count
-from preflearn._utils.errors import InputError, counted
+from preflearn._utils.errors import InputError, counted, some_names
 from preflearn._utils.estimator import Estimator
 from preflearn._utils.private_api import Interval, StrOptions
-from preflearn._utils.types import Floats, Ints
+from preflearn._utils.types import Array, Floats, Ints
+from preflearn.consensus._boards import boards_by_kind
+from preflearn.consensus._choices import Choices
+from preflearn.consensus._contests import Contests, name_digests
+from preflearn.consensus._fixed_races import FixedRaces, chances_to_win, design_of
 from preflearn.consensus._intervals import score_bounds
-from preflearn.consensus._prior import ScorePrior, attenuation, fit_scores
+from preflearn.consensus._prior import ScorePrior, fit_scores
 from preflearn.consensus._profile import UNRANKED, Profile
-from preflearn.consensus._worths import ScoreDerivatives, check_connection
+from preflearn.consensus._runners import Runners
+from preflearn.consensus._worths import check_connection
 from preflearn.targets import ranks_from_scores
 
 _MAX_INTERVAL_WORK = 2 * 10**9
-
-
-class Choices:
-    """Rankings sorted best first, where each place outside the last tier is one choice.
-
-    The k-th choice among d tied items counts each of them as (1 − k/d) still there (Efron's approximation).
-    `first_item` shifts each ranking's item numbers, so that many small fits can run as one.
-    """
-
-    def __init__(self, profile: Profile, first_item: Ints | int = 0) -> None:
-        order = np.argsort(profile.ranks, axis=1, kind="stable")
-        ranks = np.take_along_axis(profile.ranks, order, axis=1)
-        self.item = order + np.reshape(first_item, (-1, 1))
-        self.is_ranked = ~np.isnan(ranks)
-        filled = np.nan_to_num(ranks, nan=np.inf)
-        self.start = rankdata(filled, "min", axis=1).astype(np.int64) - 1
-        self.stop = rankdata(filled, "max", axis=1).astype(np.int64)
-        self._place_in_tier = np.arange(ranks.shape[1]) - self.start
-        self._gone = self._place_in_tier / (self.stop - self.start)
-        self.is_choice = self.stop < self.is_ranked.sum(axis=1, keepdims=True)
-        self._weight = self.is_choice * profile.weight[:, None]
-
-    def log_likelihoods(self, theta: Floats) -> Floats:
-        scores = theta[self.item] - theta.max()
-        terms = scores - np.log(self._offered(np.exp(scores)) + ~self.is_choice) + np.log1p(self._place_in_tier)
-        return terms.sum(axis=1, where=self.is_choice)
-
-    def expand(self, theta: Floats, variances: Floats | None = None) -> ScoreDerivatives:
-        """With `variances` of the scores, each ranking's likelihood is averaged over its items' mean one."""
-        shrink: Floats | float = 1.0
-        if variances is not None:
-            total = np.sum(variances[self.item], axis=1, where=self.is_ranked, keepdims=True)
-            shrink = attenuation(2 * total / np.maximum(self.is_ranked.sum(axis=1, keepdims=True), 1))
-        worth = np.exp(shrink * (theta[self.item] - theta.max())) * self.is_ranked
-        offered = self._offered(worth) + ~self.is_choice
-        expected = worth * self._shared_out(self._weight / offered)
-        curvature = shrink * self._weight / offered / offered
-
-        def per_item(per_place: Floats) -> Floats:
-            return sum_by(self.item.ravel(), per_place.ravel(), len(theta))
-
-        own = per_item(shrink * expected)
-
-        def hessian_times(vector: Floats) -> Floats:
-            per_choice = curvature * self._offered(worth * vector[self.item])
-            return own * vector - per_item(worth * self._shared_out(per_choice))
-
-        diagonal = np.maximum(own - per_item(worth**2 * self._shared_out(curvature)), 1e-6 * own)
-        return ScoreDerivatives(per_item(expected - self._weight), hessian_times, diagonal)
-
-    def edges(self, n_items: int) -> tuple[Ints, Ints, int]:
-        """Link each tier to the next through a node numbered after the items. Also return the node count."""
-        row = np.arange(len(self.item))[:, None] * (self.item.shape[1] + 1)
-        counts = self._weight.any(axis=1, keepdims=True)
-        is_above = self.is_choice & counts
-        is_below = self.is_ranked & (self.start > 0) & counts
-        # A tie for a place above the last is a choice against the other tied items too.
-        is_tied = is_above & (self.stop - self.start > 1)
-        relays = np.concatenate([(row + self.stop)[is_above], (row + self.start)[is_below]])
-        links, relay = np.unique(relays, return_inverse=True)
-        place = np.arange(self.item.shape[1]) + 1
-        neighbour = np.take_along_axis(self.item, np.where(place < self.stop, place, self.start), axis=1)
-        down, up = np.split(relay + n_items, [np.count_nonzero(is_above)])
-        winners = np.concatenate([self.item[is_above], up, self.item[is_tied]])
-        return winners, np.concatenate([down, self.item[is_below], neighbour[is_tied]]), n_items + len(links)
-
-    def _offered(self, per_place: Floats) -> Floats:
-        """Sum over the items still there at each choice."""
-        later = _running_sums((per_place * self.is_ranked)[:, ::-1])[:, ::-1]
-        with_tier = np.take_along_axis(later, self.start, 1)
-        after_tier = np.take_along_axis(later, self.stop, 1)
-        return (1 - self._gone) * with_tier + self._gone * after_tier
-
-    def _shared_out(self, per_choice: Floats) -> Floats:
-        """The adjoint of `_offered`, for the ranked items."""
-        whole = _running_sums(per_choice)
-        part = _running_sums(per_choice * self._gone)
-        return np.take_along_axis(whole - part, self.stop, 1) + np.take_along_axis(part, self.start, 1)
-
-
-def _running_sums(values: Floats) -> Floats:
-    """Sum along each row, starting with a column of zeros."""
-    return np.pad(np.cumsum(values, axis=1), ((0, 0), (1, 0)))
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -114,6 +36,9 @@ class PlackettLuce(Estimator):
     """Each place goes to one of the items left, with a chance proportional to its worth, exp(score).
 
     A tie for the last place is exact; other ties use Efron's approximation of the sum over their orders.
+
+    It is fitted to a table of ranks, or to the `Runners` of races. Only the latter have `partial_fit`, `predict_proba`
+    and `leaderboard`, and only the former `log_likelihood` and `sample`.
 
     Parameters
     ----------
@@ -132,6 +57,10 @@ class PlackettLuce(Estimator):
         As for `BradleyTerry`.
     own_variances_ : array or None
         Each score's variance if all others were known. None if `alpha` is a number.
+    items_, kinds_, item_kinds_, coef_, games_ :
+        For races, as for `DynamicRatings`.
+    variances_, spreads_ : arrays
+        For races: each score's variance, and the learned deviation of each kind's scores.
 
     Examples
     --------
@@ -150,9 +79,14 @@ class PlackettLuce(Estimator):
         "unranked": [StrOptions(set(UNRANKED))],
     }
 
-    def fit(self, Y: ArrayLike, weight: ArrayLike | None = None, *, items: ArrayLike | None = None) -> Self:
+    def fit(self, Y: ArrayLike | Runners, weight: ArrayLike | None = None, *, items: ArrayLike | None = None) -> Self:
         """Fit to ranks of shape (n_rankings, n_items), with their numbers of voters. `items` is for messages."""
         with self._fitting(Y):
+            if isinstance(Y, Runners):
+                if weight is not None or items is not None or self.unranked != "unseen" or self.alpha == 0:
+                    raise InputError("Races need an alpha above 0, and take no weight, items or unranked.")
+                self.kinds_ = Y.kinds
+                return self._fit_races(Y.contests, Y.items, Y.item_kinds)
             profile = Profile.of(Y, weight, self.unranked).checked()
             choices = Choices(profile)
             size = profile.ranks.shape[1]
@@ -172,17 +106,66 @@ class PlackettLuce(Estimator):
             self.log_likelihood_ = float(profile.weight @ choices.log_likelihoods(scores))
         return self
 
+    def partial_fit(self, runners: Runners) -> Self:
+        """Add races. The result is that of one fit to them all."""
+        if not hasattr(self, "scores_"):
+            return self.fit(runners)
+        with self._fitting(runners, afresh=False):
+            races, items, kinds = self._numbered(runners)
+            return self._fit_races(Contests(**self.games_).followed_by(races), items, kinds)
+
+    def predict_proba(self, runners: Runners) -> Floats:
+        """Return each row's chance to win. An unknown item is an average one, and is named in a warning."""
+        races, items, kinds = self._numbered(runners)
+        if len(unknown := items[len(self.items_) :]):
+            warnings.warn(f"In no race so far, and so rated as newcomers: {some_names(unknown)}.", stacklevel=2)
+        design = design_of(races, len(items))
+        strengths = design @ np.concatenate([self.scores_, np.zeros(len(unknown)), self.coef_])
+        variances = np.concatenate([self.variances_, self.spreads_[kinds[len(self.items_) :]] ** 2, 0 * self.coef_])
+        return chances_to_win(races, strengths, design @ variances)[runners.side_of_row]
+
+    def leaderboard(self, *, level: float = 0.95, elo: bool = False) -> pl.DataFrame:
+        """Return the columns of `BradleyTerry.leaderboard`. With several kinds of item, the first one is `kind`."""
+        self._check_fit(is_of_races=True)
+        played = np.bincount(self.games_["members"])
+        return boards_by_kind(
+            self.items_, self.kinds_, self.item_kinds_, (self.scores_, self.variances_), played, level, elo
+        )
+
     def log_likelihood(self, Y: ArrayLike, weight: ArrayLike | None = None) -> float:
         """Return the summed log-probability of some rankings."""
-        check_is_fitted(self)
+        self._check_fit(is_of_races=False)
         profile = Profile.of(Y, weight, self.unranked).over(len(self.scores_))
         return float(profile.weight @ Choices(profile).log_likelihoods(self.scores_))
 
     def sample(self, n: int = 1, random_state: int | None = None) -> Ints:
         """Draw n full rankings, as ranks."""
-        check_is_fitted(self)
+        self._check_fit(is_of_races=False)
         check_count(n, "n")
         return ranks_from_scores(self.scores_ + np.random.default_rng(random_state).gumbel(size=(n, len(self.scores_))))
+
+    def _fit_races(self, races: Contests, items: Array, kinds: Ints) -> Self:
+        if np.isnan(races.places).any():
+            raise InputError("These races have no results. Give their Runners the places.")
+        order = np.argsort(name_digests(items, kinds))  # The random probes then ignore the order in which items came.
+        self.items_ = items[order]
+        self.item_kinds_ = kinds[order]
+        races = replace(races, members=order.argsort()[races.members])
+        self.games_ = races.columns()
+        theta, self.variances_, self.spreads_ = FixedRaces(races, self.item_kinds_).fit(len(self.kinds_), self.alpha)
+        self.scores_, self.coef_ = np.split(theta, [len(items)])
+        return self
+
+    def _numbered(self, runners: Runners) -> tuple[Contests, Array, Ints]:
+        self._check_fit(is_of_races=True)
+        if not isinstance(runners, Runners) or runners.contests.covariates.shape[1] != len(self.coef_):
+            raise InputError(f"Pass Runners with {counted(len(self.coef_) - 1, 'covariates')}, as to the first fit.")
+        return runners.numbered(self.kinds_, self.items_, self.item_kinds_)
+
+    def _check_fit(self, *, is_of_races: bool) -> None:
+        check_is_fitted(self)
+        if hasattr(self, "kinds_") != is_of_races:
+            raise InputError(f"This method needs a fit to {'Runners' if is_of_races else 'a table of ranks'}.")
 
 
 def plackett_luce_bounds(model: PlackettLuce, Y: ArrayLike, weight: ArrayLike | None) -> dict[str, Floats]:

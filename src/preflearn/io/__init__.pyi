@@ -11,6 +11,7 @@ from ._files import (
     read_text as read_text,
     refuse_url as refuse_url,
 )
+from ._finishes import Finishes as Finishes, read_places as read_places, read_points as read_points
 from ._frames import to_pandas as to_pandas
 from ._items import (
     item_id_column as item_id_column,
@@ -20,6 +21,7 @@ from ._items import (
 )
 from ._lists import likely_mark as likely_mark, split_cells as split_cells, written_orderings as written_orderings
 from ._locks import updating as updating
+from ._long_rankings import long_columns as long_columns
 from ._names import (
     as_written as as_written,
     column_key as column_key,

@@ -89,6 +89,27 @@ def _fixed_prior(stored: Stored) -> Stored:
     return stored._replace(fitted=stored.fitted | added)
 
 
+def _games_as_contests(stored: Stored) -> Stored:
+    """Format 2 knew only games between two items, and took those of one time in the order given."""
+    if not stored.fitted:
+        return stored
+    fitted = stored.fitted
+    old = fitted["games_"]
+    try:
+        size = len(old["times"])
+        games = {name: old[name] for name in ("times", "margins", "contexts")}
+        games |= {"n_sides": np.full(size, 2), "n_members": np.full(2 * size, 1)}
+        games["places"] = np.column_stack([2 - old["outcome"], 1 + old["outcome"]]).ravel()
+        games["members"] = np.column_stack([old["first"], old["second"]]).ravel()
+        games["covariates"] = np.hstack([old["covariates"], 0 * old["covariates"]]).reshape(2 * size, -1)
+        added = {"games_": games, "kinds_": [], "item_kinds_": np.zeros(len(fitted["items_"]), dtype=np.int64)}
+        added["dynamics_"] = fitted["dynamics_"] | {"place_decay": 0.0}
+        added["stages_"] = np.pad(fitted["stages_"], ((0, 0), (0, 1)))
+    except (TypeError, ValueError, IndexError):
+        raise SchemaError("must hold arrays with a row per game", f"{stored.name}.games_") from None
+    return stored._replace(parameters=stored.parameters | {"in_order": True}, fitted=fitted | added)
+
+
 def _no_own_terms(stored: Stored) -> Stored:
     """Format 2 had no ids, and did not keep which pairs were compared."""
     if not stored.fitted:
@@ -129,6 +150,7 @@ MIGRATIONS = {
             "OrderedLogit": _with_defaults(degrees_of_freedom_=None),
             "GPObjectRanker": _no_own_terms,
             "BradleyTerry": _fixed_prior,
+            "DynamicRatings": _games_as_contests,
             "PlackettLuce": _fixed_prior,
         }
     ),

@@ -334,6 +334,15 @@ _GAMES = record(
         "own_variances": or_none(floats("players")),
     }
 )
+_ROW_DIGESTS = optional(
+    rule(
+        "a list of rows of whole numbers",
+        lambda files, _: (
+            isinstance(files, list)
+            and all(isinstance(rows, np.ndarray) and rows.ndim == 1 and rows.dtype.kind == "i" for rows in files)
+        ),
+    )
+)
 _BRADLEY_TERRY = record(
     {
         "items_": array("players"),
@@ -344,59 +353,77 @@ _BRADLEY_TERRY = record(
         "log_likelihood_": figure,
         "clusters_": or_none(array("clusters")),
         "games_": _GAMES,
-        "row_digests_": optional(
-            rule(
-                "a list of rows of whole numbers",
-                lambda files, _: (
-                    isinstance(files, list)
-                    and all(
-                        isinstance(rows, np.ndarray) and rows.ndim == 1 and rows.dtype.kind == "i" for rows in files
-                    )
-                ),
-            )
-        ),
+        "row_digests_": _ROW_DIGESTS,
     }
 )
-_DYNAMICS = (
-    "level_variance drift_variance form_variance fading_rate context_variance tie_width margin_scale margin_variance"
-).split()
-_DYNAMIC_RATINGS = record(
-    {
-        "items_": array("players"),
-        "contexts_": array("places"),
-        "has_dates_": flag,
-        "coef_": floats("effects"),
-        "dynamics_": record(dict.fromkeys(_DYNAMICS, all_of(floats(), rule("0 or more", lambda value, _: value >= 0)))),
-        "stages_": floats("stages", len(_DYNAMICS)),
-        "forecasts_": floats("games"),
-        "tie_forecasts_": floats("games"),
-        "games_": record(
-            {
-                "first": indices("games", below="players"),
-                "second": indices("games", below="players"),
-                "times": floats("games"),
-                "outcome": floats("games"),
-                "margins": floats("games", gaps=True),
-                "contexts": all_of(
-                    array("games"),
-                    rule(
-                        "numbers of contexts, or -1",
-                        lambda codes, n: np.isin(codes, np.arange(-1, n.contexts_.size)).all(),
+_NOT_NEGATIVE = rule("0 or more", lambda values, _: (np.asarray(values) >= 0).all())
+_OF_EACH_KIND = when(lambda values, _: np.ndim(values), list_of(floats(), lambda n: len(n.kinds_)), floats())
+_DYNAMICS = dict.fromkeys("level_variance drift_variance form_variance fading_rate".split(), _OF_EACH_KIND)
+_DYNAMICS |= dict.fromkeys("context_variance tie_width margin_scale margin_variance place_decay".split(), floats())
+
+
+def _sizes(of: str, total: str, least: int) -> Check:
+    """The compiled filter trusts them."""
+    wanted = f"counts from {least} that sum to the number of {total}"
+    return all_of(indices(of), rule(wanted, lambda sizes, n: sizes.min() >= least and sizes.sum() == getattr(n, total)))
+
+
+_CONTESTS: dict[str, Check] = {
+    "items_": array("players"),
+    "kinds_": list_of(text),
+    "item_kinds_": indices("players", below=lambda n: len(n.kinds_) or 1),
+    "coef_": floats("effects"),
+    "games_": record(
+        {
+            "times": floats("games"),
+            "margins": floats("games", gaps=True),
+            "contexts": all_of(
+                array("games"),
+                rule(
+                    "numbers of contexts, or -1",
+                    lambda codes, n: (
+                        codes.dtype.kind == "i" and np.isin(codes, np.arange(-1, getattr(n, "settings", 0))).all()
                     ),
                 ),
-                "covariates": floats("games", "effects"),
-            }
-        ),
+            ),
+            "places": floats("sides"),
+            "covariates": floats("sides", "effects"),
+            "members": indices("entries", below="players"),
+            "n_sides": _sizes("games", "sides", 2),
+            "n_members": _sizes("sides", "entries", 1),
+        }
+    ),
+}
+_DYNAMIC_RATINGS = record(
+    {
+        "contexts_": array("settings"),
+        **_CONTESTS,
+        "has_dates_": flag,
+        "dynamics_": record({name: all_of(check, _NOT_NEGATIVE) for name, check in _DYNAMICS.items()}),
+        "stages_": floats("stages", lambda n: 5 + 4 * (len(n.kinds_) or 1)),
+        "forecasts_": floats(lambda n: n.sides if n.kinds_ else n.games),
+        "tie_forecasts_": floats("games"),
     }
 )
-_PLACKETT_LUCE = record(
-    {
-        "scores_": floats("items"),
-        "worths_": floats("items"),
-        "own_variances_": or_none(floats("items")),
-        **_PRIOR,
-        "log_likelihood_": figure,
-    }
+_PLACKETT_LUCE = when(
+    lambda fitted, _: "kinds_" in fitted,
+    record(
+        {
+            **_CONTESTS,
+            **dict.fromkeys(("scores_", "variances_"), floats("players")),
+            "spreads_": floats(lambda n: len(n.kinds_), above=0),
+            "row_digests_": _ROW_DIGESTS,
+        }
+    ),
+    record(
+        {
+            "scores_": floats("items"),
+            "worths_": floats("items"),
+            "own_variances_": or_none(floats("items")),
+            **_PRIOR,
+            "log_likelihood_": figure,
+        }
+    ),
 )
 _RANKS = all_of(floats("items"), rule("ranks", lambda ranks, n: ((ranks >= 1) & (ranks <= n.items)).all()))
 _MALLOWS = record({"center_": _RANKS, "concentration_": floats(), "log_likelihood_": figure})
