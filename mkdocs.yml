@@ -43,6 +43,7 @@ nav:
       - guides/grades.md
       - guides/layered.md
       - guides/leaderboards.md
+      - guides/races.md
       - guides/consensus.md
       - guides/recommendations.md
       - guides/clusters.md

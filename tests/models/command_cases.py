@@ -81,6 +81,8 @@ CASES = {
     "leaderboard-plain": ("leaderboard games.csv", "--alpha 0.5", []),
     "leaderboard-clusters": ("leaderboard games.csv", "--cluster day", []),
     "leaderboard-time-home": ("leaderboard games.csv", "--time day --home", []),
+    "races": ("leaderboard rank.csv", "--group panel --item who --item zip --points merit", []),
+    "races-time": ("leaderboard select.csv", "--group panel --item place --points hired --time panel", []),
     "rank-dates": ("rank dated.csv", "--target merit --group panel --dates day-first --decimal ,", ["--top 1"]),
     "choice-segments": ("choice trips.csv", "--target taken --group trip --person who --segments 2 --alpha 1", []),
     "choice-price": (

@@ -97,7 +97,9 @@ class Chains:
     def _draw_population(self, precision: Array) -> None:
         _, size, n_people = self.latent.shape
         rng = self._rng
-        scales = rng.standard_gamma((self._degrees + self._n_joint) / 2, self.mean.shape) / self._rates(_diagonal(precision))
+        scales = rng.standard_gamma((self._degrees + self._n_joint) / 2, self.mean.shape) / self._rates(
+            _diagonal(precision)
+        )
         deviations = self.latent - self.mean
         scatter = deviations @ deviations.mT * self._is_free + 2 * self._degrees * scales * self._identity
         # Bartlett's factor of a Wishart matrix.

@@ -26,7 +26,7 @@ COMMANDS = {
     "inspect": "Show what a model was trained on, and what it learned.",
     "export": "Write a model for another system.",
     "backtest": "Replay history: test on each pool, then train on it.",
-    "leaderboard": "Rank items from games or votes between two, with intervals.",
+    "leaderboard": "Rank items from games, votes or races, with intervals.",
     "aggregate": "Combine many rankings into one.",
     "design": "Plan a conjoint or MaxDiff survey.",
     "ask": "Ask people which they prefer, of two items or in a survey.",

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -104,5 +105,8 @@ def progress_bars() -> Iterator[None]:
 def write_page(path: Path | None, result: Any, title: str) -> None:
     if path is not None:
         with progress_bars():
-            io.write_bytes(path, result.page(title).encode())
+            texts = {
+                name: list(map(spelled, getattr(result, name))) for name in ("notes", "settings", "warnings", "read_as")
+            }
+            io.write_bytes(path, replace(result, **texts).page(title).encode())
         tell(f"Wrote the report {path.resolve()}")

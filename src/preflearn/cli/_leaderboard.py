@@ -29,17 +29,19 @@ def leaderboard(
     ] = None,
     *,
     games: Annotated[shared.Given, Flags(tables.Games, without=("id",))],
+    races: Annotated[shared.Given, Flags(tables.Races, without=tables.Rated.types())],
     showing: Annotated[shared.Given, Flags(tables.Showing)],
     reading: Annotated[
         shared.Given, Flags(io.Reading, without=("labels", "index_base", "joined_by", "skip_incomplete"))
     ],
 ) -> None:
-    """It reads arena battles, tables with a winner column, and tables with two score columns.
+    """It reads arena battles, tables with a winner or two scores, and results with a row per competitor.
 
     \b
     Examples:
       preflearn leaderboard battles.csv --elo
       preflearn leaderboard games.csv --time date --home --save ratings.plm
+      preflearn leaderboard results.csv --group race --item horse --item jockey --place result
     """
     shared.check_output(output)
     shared.check_output(report, "a page")
@@ -48,7 +50,7 @@ def leaderboard(
     with io.updating(update) if update and is_in_place else nullcontext(lambda: None) as check_unchanged:
         earlier = None if update is None else shared.open_model(update)
         with progress_bars():
-            found = tables.leaderboard(data, update=earlier, reading=io.Reading(**reading), **games, **showing)
+            found = tables.leaderboard(data, update=earlier, reading=io.Reading(**reading), **games, **races, **showing)
         check_unchanged()
         if is_in_place and not found.n_new:
             tell("Nothing is new, so the model is unchanged. If these are new games, give each an id in a column id.")

@@ -28,7 +28,8 @@ def predict(
     data: Data,
     output: Output = None,
     report: Annotated[
-        Path | None, typer.Option(metavar="FILE.html", help="Also write a shortlist with reasons.")
+        Path | None,
+        typer.Option(metavar="FILE.html", help="Also write a page: a shortlist with reasons, or the shares."),
     ] = None,
     trec: Annotated[bool, typer.Option("--trec", help="For rank and select: write a TREC run.")] = False,
     items: Annotated[
@@ -55,7 +56,8 @@ def predict(
         with progress_bars():
             shortlist = fitted.shortlist(data, **options)
         tell(*shortlist.read_as)
-        write_page(report, shortlist, f"Shortlist from {data[0].name}")
+        kind = "Shares of" if request.keys() & {"shares", "sweep"} else "Shortlist from"
+        write_page(report, shortlist, f"{kind} {data[0].name}")
         return show_parts([shortlist.rows], output)
     read_as: list[str] = []
     with progress_bars():

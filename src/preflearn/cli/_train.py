@@ -33,7 +33,7 @@ Examples:
 
 
 def tasks() -> Group:
-    problems = {task: problem for task, problem in tables.problems_by_task().items() if task != "leaderboard"}
+    problems = {task: one for task, one in tables.problems_by_task().items() if not issubclass(one, tables.Rated)}
     summaries = {task: str(inspect.getdoc(problem)).splitlines()[0] for task, problem in problems.items()}
     return Group("train", _HELP, "Tasks", summaries, lambda task: _task_command(problems[task], problems))
 

@@ -51,7 +51,7 @@ _TWO_LAYERS = "How well two layers are told apart. 1 is perfect."
 METRICS = {
     "ndcg": NamedMetric(
         "NDCG",
-        "How good the top of the list is, where the best possible order is 1. Higher places count more.",
+        "How good the top of the list is, such as the top ten for @10. The best gets 1. Higher places count more.",
         _retrieval.ndcg,
         _LISTS,
     ),

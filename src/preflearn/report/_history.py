@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.ticker import MaxNLocator
 
 from preflearn.consensus import DynamicRatings
 from preflearn.report._plots import _axes, _short
@@ -20,8 +22,11 @@ def plot_history(
     elo: bool = False,
 ) -> Axes:
     """Draw the `history` of some items with its intervals, by default of the five present leaders."""
-    ax, lines = _axes(ax), []
-    items = model.leaderboard()["item"].to_list()[:_LEADERS] if items is None else items
+    ax = _axes(ax)
+    lines = []
+    if items is None:
+        board = model.leaderboard()
+        items = (board.filter(kind=model.kinds_[0]) if "kind" in board.columns else board)["item"].to_list()[:_LEADERS]
     for item in items:
         time, score, lower, upper = (column.to_numpy() for column in model.history(item, level=level, elo=elo))
         lines += ax.plot(time, score, linewidth=1.2, marker="o", markersize=3, markevery=[-1])
@@ -30,4 +35,7 @@ def plot_history(
     for label in ax.legend(lines, names, frameon=False, loc="upper left", bbox_to_anchor=(1, 1)).get_texts():
         label.set_parse_math(False)
     ax.set_ylabel("score")
+    ax.xaxis.set_major_locator(AutoDateLocator(minticks=2, maxticks=6) if model.has_dates_ else MaxNLocator(5))
+    if model.has_dates_:
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
     return ax

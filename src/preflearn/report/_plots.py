@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import ArrayLike
 from scipy import stats
 from scipy.sparse.csgraph import connected_components
@@ -81,7 +81,7 @@ def plot_calibration(answers: Answers, ax: Axes | None = None) -> Axes:
     ax.plot([0, 1], [0, 1], ":", color=_GREY, label="as stated")
     ax.vlines(stated, *stats.beta.interval(0.95, hits + 0.5, counts - hits + 0.5), color=_BLUE, alpha=0.45, linewidth=3)
     ax.plot(stated, found, "o", color=_BLUE, label="model")
-    ax.set(xlabel="stated chance", ylabel="came true", xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    ax.set(xlabel="stated chance", ylabel="came true", xlim=(-0.04, 1.04), ylim=(-0.04, 1.04))
     ax.legend(frameon=False, ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
     return ax
 
@@ -91,9 +91,25 @@ def plot_coverage(answers: Answers, ax: Axes | None = None) -> Axes:
     curve, ax = answers.acceptance(), _axes(ax)
     is_steady = curve.counts >= min(10, curve.counts.max())
     ax.plot(curve.coverages[is_steady], curve.precisions[is_steady], color=_BLUE)
-    ax.set(xlim=(0, 1.01), ylim=(0, 1.02), ylabel="precision")
+    ax.set(xlim=(-0.04, 1.04), ylim=(-0.04, 1.04), ylabel="share of those that are right")
     ax.set_xlabel("share of the answers taken" if answers.is_one_per_row else "share of the true ones found")
     ax.grid(alpha=0.25)
+    return ax
+
+
+def plot_demand(shares: pl.DataFrame, attribute: str, ax: Axes | None = None) -> Axes:
+    """Draw each `option`'s `share` against the attribute that was swept, with its interval if there is one."""
+    ax = _axes(ax)
+    options = shares.partition_by("option", maintain_order=True)
+    for own in options:
+        (line,) = ax.plot(own[attribute], own["share"])
+        if "lower" in own.columns:
+            ax.fill_between(own[attribute], own["lower"], own["upper"], color=line.get_color(), alpha=0.15, linewidth=0)
+    for label in ax.legend(ax.lines, [_short(own["option"][0]) for own in options], frameon=False).get_texts():
+        label.set_parse_math(False)
+    ax.set_xlabel(_short(attribute), parse_math=False)
+    ax.set(ylabel="share", ylim=(0, None))
+    ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     return ax
 
 
@@ -104,6 +120,7 @@ def plot_backtest(results: pl.DataFrame, ax: Axes | None = None, *, metric: str 
     ax.plot((values.cum_sum() / values.cum_count()).forward_fill().to_numpy(), color=_BLUE, label="so far")
     if metric == "pairwise_accuracy":
         ax.axhline(0.5, color=_GREY, linestyle=":", label="chance")
+    ax.tick_params(axis="x", pad=8)
     ax.set_ylabel(metric.replace("_", " "))
     ax.legend(frameon=False, ncols=3, loc="lower left", bbox_to_anchor=(0, 1))
     return ax
@@ -113,8 +130,8 @@ def _over_time(ax: Axes | None, results: pl.DataFrame) -> Axes:
     ax = _axes(ax)
     ax.set(xlabel="pool, in order of time", xlim=(-1, len(results)))
     if "time" in results.columns:
-        places = np.unique(np.linspace(0, len(results) - 1, 7).round().astype(int))
-        ax.set_xticks(places, [str(time)[:16] for time in results["time"][places]], parse_math=False)
+        places = np.unique(np.linspace(0, len(results) - 1, 7 if ax.figure.bbox.width > 600 else 3).round().astype(int))
+        ax.set_xticks(places, [str(time)[:10] for time in results["time"][places]], parse_math=False)
     return ax
 
 

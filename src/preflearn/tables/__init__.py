@@ -10,7 +10,7 @@ __getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)
 # Only preflearn's other packages use these. All else is public, so that a new task needs no line here.
 _INTERNAL = (
     "ANSWER DESIGN_COLUMNS ITEM RESPONDENT "
-    "Clicks KINDS KINDS_BY_FORMAT Problem RowProblem Search SingleColumn TextPairs Training "
+    "Clicks KINDS KINDS_BY_FORMAT Problem Rated RowProblem Search SingleColumn TextPairs Training "
     "encoder_for id_columns ignoring problems_by_task"
 ).split()
 __all__ = [name for name in _names if name not in _INTERNAL]

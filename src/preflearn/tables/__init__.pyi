@@ -1,5 +1,6 @@
 from ._aggregate import Aggregating as Aggregating, Aggregation as Aggregation, aggregate as aggregate
 from ._backtest import Backtest as Backtest, backtest as backtest
+from ._boards import Showing as Showing
 from ._comparison import Comparison as Comparison, compare as compare
 from ._design import (
     Design as Design,
@@ -11,7 +12,7 @@ from ._encoding import TableEncoder as TableEncoder, encoder_for as encoder_for,
 from ._evaluation import Evaluation as Evaluation
 from ._features import Features as Features
 from ._ids_and_times import id_columns as id_columns
-from ._leaderboard import Leaderboard as Leaderboard, Showing as Showing, leaderboard as leaderboard
+from ._leaderboard import Leaderboard as Leaderboard, leaderboard as leaderboard
 from ._model import TableModel as TableModel
 from ._problem import Problem as Problem
 from ._recipe import (
@@ -21,6 +22,7 @@ from ._recipe import (
     Hyperparameters as Hyperparameters,
     Search as Search,
 )
+from ._reliability import Reliability as Reliability
 from ._requests import Measuring as Measuring, Predicting as Predicting, Reading as Reading
 from ._result import Result as Result
 from ._shortlist import Shortlist as Shortlist
@@ -44,7 +46,9 @@ from .problems._multilabel import MultiLabel as MultiLabel
 from .problems._odds_ratios import OddsRatios as OddsRatios
 from .problems._ordinal import Ordinal as Ordinal
 from .problems._pairs import Pairs as Pairs, TextPairs as TextPairs
+from .problems._races import Races as Races
 from .problems._rank import Rank as Rank
+from .problems._rated import Rated as Rated
 from .problems._recommend import Recommend as Recommend
 from .problems._regress import Regress as Regress
 from .problems._rows import RowProblem as RowProblem

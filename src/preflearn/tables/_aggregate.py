@@ -8,13 +8,13 @@ from typing import Annotated, Any, Literal
 import numpy as np
 import polars as pl
 
-from preflearn import consensus, report
+from preflearn import consensus
 from preflearn._utils.errors import InputError
 from preflearn._utils.options import Column, Columns, Options, Value
 from preflearn._utils.types import Floats
 from preflearn.io import Data, Rankings, Reading, as_table, read_ballots
 from preflearn.tables._best_worst import best_worst_table
-from preflearn.tables._result import Result, listed_facts
+from preflearn.tables._result import Result, listed_facts, with_origin
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -57,10 +57,12 @@ class Aggregation(Result):
 
     def page(self, title: str = "Aggregation") -> str:
         """Return a self-contained HTML page."""
-        points = None if self._points is None else self._points(self.rows["item"].to_list()[: report.MATRIX_ITEMS])
-        return report.ranking_page(title, self.facts, self.rows, points)
+        from preflearn.tables.pages._leaderboard import aggregation_page
+
+        return aggregation_page(title, self, self._points)
 
 
+@with_origin
 def aggregate(data: Data, *, reading: Reading | None = None, **options: Any) -> Aggregation:
     """Combine rankings, from a table or a PrefLib file. The options are those of `Aggregating`."""
     request = Aggregating(**options)

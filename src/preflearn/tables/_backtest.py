@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from preflearn import metrics, model_selection, report
+from preflearn import metrics, model_selection
 from preflearn._utils.errors import InputError, counted
 from preflearn._utils.sample import Sample
 from preflearn.io import Data, Reading, as_table
@@ -15,7 +15,7 @@ from preflearn.tables._encoding import ignoring
 from preflearn.tables._fitting import configured
 from preflearn.tables._measures import Mean, Measures, Metrics
 from preflearn.tables._model import TableModel
-from preflearn.tables._result import Result
+from preflearn.tables._result import Result, with_origin
 from preflearn.tables._single_column import best_column
 from preflearn.tables._trained import Trained
 from preflearn.tables._verdict import Verdict
@@ -39,9 +39,12 @@ class Backtest(Result):
 
     def page(self, title: str = "Backtest") -> str:
         """Return a self-contained HTML page."""
-        return report.backtest_page(title, self.facts, self.rows, self.notes[1:])
+        from preflearn.tables.pages._evaluation import backtest_page
+
+        return backtest_page(title, self)
 
 
+@with_origin
 def backtest(model: TableModel, data: Data) -> Backtest:
     """Rank each pool with a model of the pools before it, in the order of their times, or else of the rows.
 
@@ -81,7 +84,13 @@ def backtest(model: TableModel, data: Data) -> Backtest:
     notes = [note.format(**facts), *verdict.lines()]
     read_as = problem.read_as(Trained(estimator, encoder, recipe), table)
     return Backtest(
-        rows=rows, facts=facts, notes=notes, read_as=read_as, verdict=verdict, is_of_pandas=table.origin == "pandas"
+        rows=rows,
+        facts=facts,
+        notes=notes,
+        read_as=read_as,
+        verdict=verdict,
+        settings=model._settings(),
+        is_of_pandas=table.origin == "pandas",
     )
 
 

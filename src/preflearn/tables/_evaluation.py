@@ -1,18 +1,20 @@
 """A model, measured on rows whose answers are known."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
-from preflearn import report
 from preflearn._utils.errors import InputError, counted
 from preflearn._utils.progress import report_progress
+from preflearn.metrics import Answers
 from preflearn.tables._audit import Audit
 from preflearn.tables._measures import Measures
 from preflearn.tables._result import Result
 from preflearn.tables._verdict import Verdict
+
+_PRECISIONS = (0.7, 0.8, 0.9)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -27,7 +29,6 @@ class Evaluation(Result):
     """The main metric with its interval, set against the baseline and any columns."""
     audit: pl.DataFrame | None
     """The selection rates, if an audit was asked for."""
-    cautions: Sequence[str] = ()
     _measures: Measures
     _weights: Callable[[], dict[str, float]] = dict
 
@@ -43,6 +44,7 @@ class Evaluation(Result):
             found["position_bias"] = measures.examination.table().to_dicts()
         if measures.answers is not None:
             found["calibration_error"] = measures.answers.calibration_error()
+            found["without_review"] = _shares_without_review(measures.answers)
         for name, own in {**measures.rule_metrics, **measures.rivals}.items():
             found[name.strip('"')] = {metric: measures.value(own[metric]) for metric in self.metrics if metric in own}
         return found
@@ -67,28 +69,38 @@ class Evaluation(Result):
 
     def page(self, title: str = "Evaluation") -> str:
         """Return a self-contained HTML page."""
-        tables = {} if self.audit is None else {"Selection rates": self.audit}
-        if self._measures.examination is not None:
-            tables["The chance of being seen"] = self._measures.examination.table()
-        return report.evaluation_page(
-            title,
-            {"task": self.task} | self.counts,
-            self.intervals(),
-            verdict=[*self.notes[1:], *self.cautions],
-            answers=self._measures.answers,
-            tables=tables | self._measures.tables(),
-            confusion=self._measures.confusion,
-            weights=self._weights(),
-        )
+        from preflearn.tables.pages._evaluation import evaluation_page
+
+        return evaluation_page(title, self, self._measures, self._weights())
+
+
+def _shares_without_review(answers: Answers) -> dict[str, float]:
+    curve = answers.acceptance()
+    return {str(precision): curve.at(precision)[1] for precision in _PRECISIONS}
+
+
+def _review_notes(answers: Answers | None) -> list[str]:
+    if answers is None:
+        return []
+    what = "the answers" if answers.is_one_per_row else "the true ones"
+    shares = _shares_without_review(answers).values()
+    if not any(shares):
+        return ["All answers need review: not even the surest are right 7 times in 10."]
+    first, second, third = (f"{share:.0%}" for share in shares)
+    return [
+        f"Taking the surest first, {first} of {what} need no review if 7 in 10 must be right, {second} for 8 in 10, "
+        f"and {third} for 9 in 10."
+    ]
 
 
 def evaluation_of(task: str, measures: Measures, audit: Audit | None = None, **details: Any) -> Evaluation:
     values = {name: measures.value(metric) for name, metric in measures.metrics.items()}
     verdict = measures.verdict("these rows") if values else None
+    lines = verdict.lines() if verdict else []
     counts = ", ".join(counted(count, name.replace("_", " ")) for name, count in measures.counts.items())
     return Evaluation(
         rows=pl.DataFrame({"metric": list(values), "value": list(values.values())}),
-        notes=[counts, *(verdict.lines() if verdict else ()), *measures.notes, *(audit.notes if audit else ())],
+        notes=[counts, *lines, *_review_notes(measures.answers), *measures.notes, *(audit.notes if audit else ())],
         task=task,
         counts=measures.counts,
         metrics=values,

@@ -1,8 +1,10 @@
 """The tasks whose rows have features, and whose estimator is a margin machine or a Gaussian process."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -134,7 +136,10 @@ class FeatureProblem(EncodedProblem):
             require_reasons(estimator, "explain")
             names = trained.feature_names()
             reasons = estimators.explain(estimator, X[rows], label=found.labels, k=request.explain, feature_names=names)
-            columns["because"] = [", ".join(f"{name} {term:+.3f}" for name, term in row) for row in reasons]
+            if request.shows_values_ and trained.table_encoder is not None:
+                columns["because"] = _with_own_values(reasons, trained.table_encoder, table, rows)
+            else:
+                columns["because"] = [", ".join(f"{name} {term:+.3f}" for name, term in row) for row in reasons]
         carried = self.result_ids(table)
         if found.rows is not None:
             carried = {name: column[rows] for name, column in (carried or {"row": row_numbers(table)}).items()}
@@ -196,6 +201,27 @@ def require_reasons(estimator: Any, option: str) -> None:
             f"The scores of this {type(estimator).__name__} have no part per feature. "
             f"Leave out `{option}`, or train without `model='gp'` and `committee`."
         )
+
+
+def _with_own_values(reasons: Any, encoder: TableEncoder, table: Table, rows: Ints) -> list[str]:
+    names = encoder.get_feature_names_out()
+    by_column = {name: places for name, places in encoder.features_by_column().items() if table.find(name)}
+    column_of = {
+        names[place]: name for name, places in by_column.items() for place in places if name not in encoder.vectorizers_
+    }
+    cells = cache(table.text)
+
+    def worded(feature: str, row: int) -> str:
+        if (column := column_of.get(feature)) is None:
+            return feature
+        value = cells(column)[row] or "missing"
+        if re.fullmatch(r"-?\d*\.\d{5,}", value):
+            value = f"{float(value):.4g}" if abs(float(value)) < 1000 else f"{float(value):.0f}"
+        level = feature.removeprefix(f"{column}=")
+        return f"{column} is {value}" + f", not {level}" * (level not in (feature, value))
+
+    own = zip(rows.tolist(), reasons, strict=True)
+    return ["; ".join(f"{worded(name, row)} ({term:+.2f})" for name, term in terms) for row, terms in own]
 
 
 def ranked_results(scores: Floats, groups: Array | None, top: int | None) -> Predictions:

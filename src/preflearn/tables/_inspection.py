@@ -99,7 +99,7 @@ def why_above(
 
 def largest_weights(problem: Problem, trained: Trained) -> dict[str, float]:
     estimator = trained.estimator
-    if not hasattr(estimator, "coef_") or problem.task == "leaderboard":
+    if not hasattr(estimator, "coef_") or hasattr(estimator, "games_"):
         return {}
     weights = np.atleast_2d(estimator.coef_)
     names = feature_names(trained, None)

@@ -21,7 +21,7 @@ from preflearn.tables._features import Features
 from preflearn.tables._problem import Problem, SelfTrainedProblem
 from preflearn.tables._recipe import Cluster, Format, Hyperparameters, Recipe, Search
 from preflearn.tables._requests import Measuring, Predicting
-from preflearn.tables._result import Result
+from preflearn.tables._result import Result, setting, with_origin
 from preflearn.tables._trained import Trained, Training, compared_kinds
 from preflearn.tables._verdict import Verdict
 
@@ -175,7 +175,7 @@ class TableModel(BaseEstimator):
         """
         problem, request = self._request(Predicting, options, items)
         table = self._table(data, items, reading)
-        results = self._results(problem, request, options.get("id"), table)
+        results = self._results(problem, options.get("id"), table, request)
         if table.origin != "pandas":
             return results
         is_row_for_row = len(results) == len(table) and not request.given("top", "sort", "shares", "sweep", "similar")
@@ -200,7 +200,7 @@ class TableModel(BaseEstimator):
 
         def predict(table: Table) -> pl.DataFrame:
             table = table.ignoring(self._ignored())
-            results = self._results(problem, request, options.get("id"), table)
+            results = self._results(problem, options.get("id"), table, request)
             if read_as is not None and not table.first_row:
                 read_as[:] = problem.read_as(self.trained, table)
             return results
@@ -214,23 +214,20 @@ class TableModel(BaseEstimator):
         if is_whole:
             yield predict(self._table(data, items, reading))
 
+    @with_origin
     def shortlist(
         self, data: Data, *, items: Data = None, reading: Reading | None = None, **options: Any
     ) -> "tables.Shortlist":
         """Like `predict_table`, with chances and reasons where the model has them, and a page to show them on."""
-        from preflearn.tables._shortlist import with_chances_and_reasons
+        from preflearn.tables._shortlist import shortlist_of
 
         problem, request = self._request(Predicting, options, items)
-        request = with_chances_and_reasons(problem, self.trained, request)
         table = self._table(data, items, reading)
-        return tables.Shortlist(
-            rows=self._results(problem, request, options.get("id"), table),
-            notes=[] if self.held_out_ is None else self.held_out_.lines(),
-            read_as=problem.read_as(self.trained, table),
-            is_of_pandas=table.origin == "pandas",
-            _problem=problem,
+        return shortlist_of(
+            problem, self.trained, table, request, partial(self._results, problem, options.get("id"), table)
         )
 
+    @with_origin
     def evaluate(
         self, data: Data, *, items: Data = None, reading: Reading | None = None, **options: Any
     ) -> "tables.Evaluation":
@@ -262,15 +259,13 @@ class TableModel(BaseEstimator):
             measures = problem.evaluate(trained, table, request).only(request.full_metric)
         if measures.ids is None and measures.n_units == len(table):
             measures = replace(measures, ids=problem.row_names(table))
-        caution = overlap_warning(self.training_, paths_of(data), measures.fingerprints)
-        cautions = [*filter(None, [caution]), *measures.cautions]
-        for caution in cautions:
+        overlap = overlap_warning(self.training_, paths_of(data), measures.fingerprints)
+        for caution in [*filter(None, [overlap]), *measures.cautions]:
             warnings.warn(caution, stacklevel=2)
         return evaluation_of(
             problem.task,
             measures,
             audit,
-            cautions=cautions,
             read_as=problem.read_as(trained, table),
             is_of_pandas=table.origin == "pandas",
             _weights=partial(largest_weights, problem, trained),
@@ -379,6 +374,11 @@ class TableModel(BaseEstimator):
         search = Search(**{name: getattr(self, name) for name in Search.types()})
         return Recipe(search, self.features or Features(), self.hyperparameters or Hyperparameters())
 
+    def _settings(self) -> list[str]:
+        recipe = self._recipe()
+        groups = (self.problem, recipe.search, recipe.features, recipe.hyperparameters, self.reading or Reading())
+        return list(filter(None, (setting(*option) for group in groups for option in group.given().items())))
+
     def _train(
         self, data: Data, items: Table | None, valid: Data, reading: Reading, recipe: Recipe, cluster: Cluster
     ) -> tuple[Problem, Trained, Table]:
@@ -444,7 +444,7 @@ class TableModel(BaseEstimator):
     def _ignored(self) -> Sequence[str]:
         return () if self.features is None else self.features.ignore
 
-    def _results(self, problem: Problem, request: Predicting, named_id: str | None, table: Table) -> pl.DataFrame:
+    def _results(self, problem: Problem, named_id: str | None, table: Table, request: Predicting) -> pl.DataFrame:
         if named_id is not None:
             table.require(named_id)
         results = problem.predict_table(self.trained, table, request)

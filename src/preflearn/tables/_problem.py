@@ -110,6 +110,10 @@ class Problem(Options, ABC):
         """Return the name of each row's list, if results are ranked within lists."""
         return None
 
+    def pool_sizes(self, table: Table) -> dict[str | None, int]:
+        """Return how many candidates each list has, if its rows compete for places."""
+        return {}
+
     def list_names(self) -> list[str]:
         """Return the columns that may name a result's list."""
         return [name for role in ("group", "user") if (name := getattr(self, role, None))]

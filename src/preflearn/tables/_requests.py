@@ -54,6 +54,9 @@ class Predicting(Options):
     among: Annotated[Any, Value("FILE")] = None
     """For recommend: the only items that may be recommended."""
 
+    shows_values_: bool = False
+    """Whether reasons give the row's own values, for people to read."""
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.accept is not None and not 0 < self.accept < 1:

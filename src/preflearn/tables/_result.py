@@ -1,15 +1,23 @@
 """What every result has. The terminal, the JSON and the page are three views of it."""
 
+import functools
 import html
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+import inspect
+import threading
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, TypeVar
 
 import polars as pl
 
-from preflearn.io import aligned, printable, to_pandas
+from preflearn._utils.options import Options
+from preflearn.io import aligned, paths_of, printable, to_pandas
 
 _SHOWN_ROWS = 30
+_Function = TypeVar("_Function", bound=Callable[..., "Result"])
+_recording = threading.RLock()  # The state of `warnings` belongs to the whole process.
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -22,6 +30,11 @@ class Result:
     """What each column of the data was taken for."""
     facts: dict[str, Any] = field(default_factory=dict)
     is_of_pandas: bool = False
+    files: Sequence[str] = ()
+    """The names of the files that it is about."""
+    settings: Sequence[str] = ()
+    """The options that were given."""
+    warnings: Sequence[str] = ()
 
     @property
     def table(self) -> Any:
@@ -46,6 +59,43 @@ class Result:
 
     def _repr_html_(self) -> str:
         return f'<pre style="white-space: pre-wrap">{html.escape(self.summary())}</pre>'
+
+
+def with_origin(function: _Function) -> _Function:
+    """Let the result know its files, its options and its warnings, which its page shows."""
+
+    @functools.wraps(function)
+    def noting(*arguments: Any, **options: Any) -> Result:
+        caught: list[warnings.WarningMessage] = []
+        try:
+            with _recording, warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+                result = function(*arguments, **options)
+        finally:
+            for one in caught:
+                warnings.warn(one.message, stacklevel=2)
+        given = inspect.signature(function).bind(*arguments, **options).arguments
+        is_text = "self" in given and given["self"]._holds_texts(given["data"])
+        for name, value in list(options.items()):
+            if isinstance(value, Options):
+                options |= options.pop(name).given()
+        settings = [setting(name, value) for name, value in options.items() if name != "data"]
+        return replace(
+            result,
+            files=[] if is_text else [Path(path).name for path in paths_of(given["data"])],
+            settings=[*result.settings, *filter(None, settings)],
+            warnings=list(dict.fromkeys(str(one.message) for one in caught)),
+        )
+
+    return noting  # type: ignore[return-value]
+
+
+def setting(name: str, value: Any) -> str | None:
+    """Write an option as messages do. Data has no such form."""
+    if isinstance(value, list | tuple) and all(isinstance(one, str) for one in value):
+        value = ",".join(value) or None
+    if value is True:
+        return f"`{name}`"
+    return f"`{name}={value!r}`" if isinstance(value, str | int | float) and value is not False else None
 
 
 def listed_facts(facts: dict[str, Any]) -> str:

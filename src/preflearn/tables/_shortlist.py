@@ -1,12 +1,14 @@
 """Results, best first."""
 
+import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import polars as pl
 
-from preflearn import estimators, report
+from preflearn import estimators
 from preflearn._utils.errors import InputError
-from preflearn.io import column_key
+from preflearn.io import Table, column_key
 from preflearn.tables._chances import has_chances
 from preflearn.tables._problem import Problem
 from preflearn.tables._requests import Predicting
@@ -14,21 +16,53 @@ from preflearn.tables._result import Result
 from preflearn.tables._trained import Trained
 
 _REASONS = 3
+_PAST_THE_CUT = 2
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Shortlist(Result):
     """The result of `TableModel.shortlist`: predictions with their chances and reasons."""
 
-    _problem: Problem
+    _page: Callable[[str, Result], str]
 
     def page(self, title: str = "Shortlist") -> str:
         """Return a self-contained HTML page."""
-        rows = best_first(self._problem, self.rows)
-        return report.shortlist_page(title, rows, _list_column(self._problem, rows), self.notes)
+        return self._page(title, self)
 
 
-def with_chances_and_reasons(problem: Problem, trained: Trained, request: Predicting) -> Predicting:
+def shortlist_of(
+    problem: Problem, trained: Trained, table: Table, request: Predicting, predict: Callable[[Predicting], pl.DataFrame]
+) -> Shortlist:
+    request = _with_chances_and_reasons(problem, trained, request)
+    rows = predict(request)
+
+    def page(title: str, result: Result) -> str:
+        from preflearn.tables.pages._market import market_page
+        from preflearn.tables.pages._shortlist import Lists, shortlist_page
+
+        with warnings.catch_warnings(action="ignore"):  # The result has them already.
+            if request.shares or request.sweep:
+                shares = predict(Predicting(shares=True, new_people=request.new_people))
+                return market_page(title, result, shares, problem, trained)
+            sizes = problem.pool_sizes(table)
+            cut = request.places or request.top
+            top = max(request.top, cut + _PAST_THE_CUT) if sizes and cut and request.top else request.top
+            shown = best_first(problem, predict(replace(request, top=top, shows_values_=True)))
+        noun = "queries" if problem.task == "rank" else "pools"
+        return shortlist_page(
+            title, result, Lists(shown, _list_column(problem, shown), sizes, cut, noun), trained.held_out
+        )
+
+    return Shortlist(
+        rows=rows,
+        notes=[] if trained.held_out is None else trained.held_out.lines(),
+        read_as=problem.read_as(trained, table),
+        is_of_pandas=table.origin == "pandas",
+        _page=page,
+    )
+
+
+def _with_chances_and_reasons(problem: Problem, trained: Trained, request: Predicting) -> Predicting:
     """Ask for both, where the model has them."""
     estimator = trained.estimator
     is_one_answer = type(estimator).__name__ != "GPLabelRanker" and not getattr(estimator, "target_shape_", ())

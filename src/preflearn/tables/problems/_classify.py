@@ -121,9 +121,12 @@ class Classify(LabelProblem):
         )
         if len(sets[0]) > 1:
             return found
+        unseen = dict.fromkeys(
+            row[0] for row, is_known in zip(sets, true[:, : len(labels)].any(axis=1), strict=True) if not is_known
+        )
         return replace(
             found,
-            confusion=confusion_of(true.argmax(axis=1), scores.argmax(axis=1), labels),
+            confusion=confusion_of(true.argmax(axis=1), scores.argmax(axis=1), [*labels, *unseen]),
             tables=lambda: self.errors(table, [row[0] for row in sets], labels, scores),
         )
 

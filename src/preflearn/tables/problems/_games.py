@@ -2,20 +2,19 @@
 
 import copy
 import warnings
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import polars as pl
 
 from preflearn import consensus
-from preflearn._utils.errors import InputError, counted
+from preflearn._utils.errors import InputError
 from preflearn._utils.ids import places_of
-from preflearn._utils.options import COLUMN, Column, Columns, Value
-from preflearn._utils.types import Array, Floats, Ints, Mask
+from preflearn._utils.options import Column, Value
+from preflearn._utils.types import Array, Floats, Ints
 from preflearn.io import (
     PERSON,
     Comparisons,
@@ -30,36 +29,26 @@ from preflearn.io import (
 )
 from preflearn.tables._features import Features
 from preflearn.tables._measures import Mean, Measures, Metrics
-from preflearn.tables._problem import Arguments, SelfTrainedProblem, beside
-from preflearn.tables._recipe import Recipe
+from preflearn.tables._problem import beside
 from preflearn.tables._requests import Measuring, Predicting
 from preflearn.tables._trained import Trained
+from preflearn.tables.problems._races import Races
+from preflearn.tables.problems._rated import Added, Rated, follows_time
 from preflearn.tables.problems._repeats import has_ids, row_digests, take_in
 
 _PROMPT = Role("prompt, question")
 _FEWEST_CLUSTERS = 5
 
 
-class AddedGames(NamedTuple):
-    """What ratings took from a table."""
-
-    games: Comparisons
-    is_new: Mask
-    """The rows that they did not hold already."""
-    weights: Floats | None = None
-    judges: pl.DataFrame | None = None
-
-
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Games(SelfTrainedProblem):
-    """Games or votes between two. It is the problem of `leaderboard`, whose models forecast fixtures."""
+class Games(Rated):
+    """Games or votes between two. It is a problem of `leaderboard`, whose models forecast fixtures."""
 
     task = "leaderboard"
     title = "The games"
     estimators = ("BradleyTerry", "DynamicRatings")
     common = ("first", "second", "winner", "scores", "time", "home", "judge", "by")
     takes = ("first_wins", "second_wins")
-    answers_to = ("sort", "metric")
 
     first: Column = None
     """The first side of each game."""
@@ -69,8 +58,6 @@ class Games(SelfTrainedProblem):
     """Who won: a side, an id, or a tie."""
     scores: Annotated[str | None, Value("COL,COL")] = None
     """The two sides' points, or one column such as 2-0."""
-    time: Column = None
-    """When each game took place. Ratings then drift."""
     home: bool = False
     """The first side has an advantage, unless a column neutral is true."""
     judge: Column = None
@@ -79,18 +66,12 @@ class Games(SelfTrainedProblem):
     """A board per prompt, category or surface."""
     weight: Column = None
     """How many games each row stands for."""
-    covariate: Annotated[Sequence[str], COLUMN] = ()
-    """A number that may favour the first side."""
     cluster: Annotated[str | None, Value("COL|none")] = None
     """Whose games are alike. By default the judge and the prompt, where there are such."""
     ties: Literal["half", "davidson"] | None = None
     """A tie is half a win, the default, or an outcome of its own."""
     alpha: float | None = None
     """The penalty on the scores. By default learned; 0 for none."""
-    ignore: Columns = ()
-    """Keep a column, or a pattern, from being guessed for any role."""
-    id: Column = None
-    """The name of each fixture, to be shown beside its forecast."""
 
     cluster_: Sequence[str] = ()
 
@@ -101,6 +82,10 @@ class Games(SelfTrainedProblem):
         if self.by is not None and self.cluster not in (None, "none"):
             raise InputError("Without `time`, `by` does not combine with `cluster`. Drop one.")
 
+    @classmethod
+    def of_estimator(cls, estimator: Any) -> Any:
+        return Races.of_estimator(estimator) if getattr(estimator, "kinds_", None) else cls()
+
     def with_roles(self, roles: dict[str, Any]) -> Self:
         return super().with_roles({"winner" if role == "target" else role: name for role, name in roles.items()})
 
@@ -109,25 +94,16 @@ class Games(SelfTrainedProblem):
         problem = self.with_columns_of(table)
         return replace(problem, cluster_=problem._cluster_columns(table))
 
-    def estimator(self) -> Any:
-        return (
-            consensus.BradleyTerry(**self.given("alpha", "ties")) if self.time is None else consensus.DynamicRatings()
-        )
+    def fixed_ratings(self) -> Any:
+        return consensus.BradleyTerry(**self.given("alpha", "ties"))
 
-    def train(self, table: Table, recipe: Recipe) -> Trained:
-        estimator = self.estimator()
-        self.learn(estimator, table)
-        self.remember_rows(estimator, table)
-        return Trained(estimator, None, recipe)
-
-    def learn(self, estimator: Any, table: Table, level: float = 0.95) -> AddedGames:
-        """Add the games that the ratings do not hold yet."""
+    def learn(self, estimator: Any, table: Table, level: float = 0.95) -> Added:
         games = self.games(table)
         if self.time is not None:
             n_before = len(getattr(estimator, "forecasts_", ()))
             for number, column in enumerate(() if n_before else self.covariates(table).values()):
                 consensus.refuse_deciding_covariate(number, column[games.outcome > 0], column[games.outcome < 1])
-            return AddedGames(games, self._follow(estimator, table, games) >= n_before)
+            return Added(self._follow(estimator, table, games) >= n_before, games)
         weights = self.weights(table)
         covariates = self.covariate_matrix(table)
         judges = None
@@ -147,10 +123,9 @@ class Games(SelfTrainedProblem):
             columns["clusters"] = _clusters(table, self.cluster_)
             options = {name: column[is_new] for name, column in columns.items() if column is not None}
             estimator.partial_fit(_as_items(estimator, games.pairs)[is_new], **options)
-        return AddedGames(games, is_new, weights, judges)
+        return Added(is_new, games, weights, judges)
 
     def remember_rows(self, estimator: Any, table: Table) -> None:
-        """Let ratings that keep no times know these rows again."""
         if self.time is None:
             known = getattr(estimator, "row_digests_", [])
             estimator.row_digests_ = take_in(known, self._digests(table), has_ids(table))[1]
@@ -183,11 +158,17 @@ class Games(SelfTrainedProblem):
     def weights(self, table: Table) -> Floats | None:
         return table.weights(self.weight)
 
+    def judge_column(self, table: Table) -> str | None:
+        """Return the column of judges, if there are several, whether they are weighed or not."""
+        free = table.ignoring(self.ignore).free_columns([*self.contest(table).sides, *self.role_columns()])
+        names = [*filter(None, [self.judge]), *filter(PERSON.is_named, [*self.cluster_, *free])]
+        return next((name for name in names if 1 < table.text(name).n_unique() < len(table)), None)
+
     def categories(self, table: Table) -> Array | None:
         return None if self.by is None else table.names(self.by).to_numpy()
 
     def covariates(self, table: Table) -> dict[str, Floats]:
-        columns = {name: table.numbers(name) for name in self.covariate}
+        columns = super().covariates(table)
         if self.home:
             neutral = self._neutral(table)
             columns["home"] = np.ones(len(table)) if neutral is None else 1 - table.numbers(neutral)
@@ -196,22 +177,11 @@ class Games(SelfTrainedProblem):
     def _neutral(self, table: Table) -> str | None:
         return Role("neutral").guess(table.ignoring(self.ignore), "neutral") if self.home else None
 
-    def covariate_matrix(self, table: Table) -> Floats | None:
-        return np.column_stack(list(columns.values())) if (columns := self.covariates(table)) else None
-
-    def times(self, table: Table) -> Array:
-        name = self.require(table, "time")
-        if table.holds_dates(name):
-            return consensus.as_dates(table.times(name))
-        # As a number, 20240101 would come 8,870 days after 20231231.
-        days = table.text(name).str.extract(r"^((?:1[89]|2[01])\d{6})$").str.to_date("%Y%m%d", strict=False)
-        return table.numbers(name) if days.has_nulls() else days.to_numpy()
-
     def predict_table(self, trained: Trained, table: Table, request: Predicting) -> pl.DataFrame:
         estimator = trained.estimator
         sides = require_sides(table.ignoring(self.ignore), self.first, self.second)
         pairs = _as_items(estimator, read_pairs(table, sides))
-        if hasattr(estimator, "forecasts_"):
+        if follows_time(estimator):
             times = self.times(table) if self.find(table, "time") else None
             circumstances = {"covariates": self.covariate_matrix(table), "contexts": self.categories(table)}
             chances = estimator.predict_outcome_proba(pairs, times=times, **circumstances)
@@ -220,16 +190,11 @@ class Games(SelfTrainedProblem):
         carried = self.carried_columns(table, "id", "time") | {side: table.text(side) for side in sides}
         return beside(carried, dict(zip(("win", "draw", "loss"), chances.T, strict=True)))
 
-    def arguments(self, trained: Trained, table: Table, given: dict[str, Any]) -> Arguments:
-        raise InputError("A leaderboard's model has no features. Use predict_table for the chances of fixtures.")
-
     def evaluate(self, trained: Trained, table: Table, request: Measuring) -> Measures:
         """Ratings over time take in each game after forecasting it, as they would in use."""
         estimator = trained.estimator
         games = self.games(table)
-        if hasattr(estimator, "forecasts_"):
-            if self.time is None:
-                raise InputError("This model names no column of times. Save one from a leaderboard with `time`.")
+        if follows_time(estimator):
             estimator = copy.deepcopy(estimator)
             places = self._follow(estimator, table, games)
             expected = estimator.forecasts_[places]
@@ -250,14 +215,13 @@ class Games(SelfTrainedProblem):
             clusters=_clusters(table, [name for name in self.cluster_ if table.find(name)][:1]),
         )
 
-    def describe(self, trained: Trained) -> str:
-        return counted(len(trained.estimator.items_), "items")
-
     def _follow(self, estimator: Any, table: Table, games: Comparisons) -> Ints:
         """Add new games to ratings over time. Return each row's place among all their games."""
         times = self.times(table)
         pairs = _as_items(estimator, games.pairs)
-        places = _places_among_known(estimator, pairs, games.outcome, times)
+        places = np.full(len(times), -1)
+        if hasattr(estimator, "games_"):
+            places = consensus.places_among_held(estimator, pairs, games.outcome, times)
         if (is_new := places < 0).any():
             places[is_new] = len(getattr(estimator, "forecasts_", ())) + np.arange(is_new.sum())
             columns = {"times": times, "covariates": self.covariate_matrix(table), "contexts": self.categories(table)}
@@ -321,19 +285,3 @@ def _measures(chances: Floats, happened: Array, weights: Floats | None) -> Metri
         is_right = (np.sign((expected - 0.5) * (outcome - 0.5)) + 1) / 2
         measures["accuracy"] = Mean(np.where(outcome == 0.5, np.nan, is_right), weights)
     return measures
-
-
-def _places_among_known(estimator: Any, pairs: Array, outcome: Floats, times: Array) -> Ints:
-    """Match rows, one to one, with the ratings' games of the same time, sides and outcome. The others get -1."""
-    places = np.full(len(times), -1)
-    if not hasattr(estimator, "games_"):
-        return places
-    held = estimator.games_
-    columns = (held["times"], estimator.items_[held["first"]], estimator.items_[held["second"]], held["outcome"])
-    known = defaultdict(list)
-    for place, key in reversed(list(enumerate(zip(*columns, strict=True)))):
-        known[key].append(place)
-    for row, key in enumerate(zip(consensus.as_times(times, "times")[0], *pairs.T, outcome, strict=True)):
-        if known.get(key):
-            places[row] = known[key].pop()
-    return places

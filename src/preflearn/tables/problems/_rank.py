@@ -1,6 +1,7 @@
 """Rows with grades, in queries."""
 
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
@@ -134,6 +135,10 @@ class Rank(FeatureProblem):
         if table.matrix is not None and "group" not in table.roles:
             raise FileError(table.path, "there is no qid: and no .query file. Add one, or train with `single_group`.")
         return table.names(self.require(table, "group", ", or train with `single_group`"))
+
+    def pool_sizes(self, table: Table) -> dict[str | None, int]:
+        names = self.carried_columns(table, "group").values()
+        return dict(Counter(*names)) or {None: len(table)}
 
     def examples(self, table: Table) -> Examples:
         table, grades = self.judged(table)

@@ -1,0 +1,36 @@
+"""The terms that pages explain where they first appear."""
+
+from preflearn.metrics import METRICS
+
+TERMS = {metric.spoken: metric.meaning + " Less is better." * (metric.sign < 0) for metric in METRICS.values()} | {
+    "95%:": "The two figures after it bound an interval that holds the true value in 19 cases of 20.",
+    "interval": "The range that probably holds the true value. More data narrows it.",
+    "p =": "How often luck alone would give a result this clear. Below 0.05, it is taken as real.",
+    "baseline": "The best rule that needs no model, such as a random order or a constant answer.",
+    "log-odds": "A scale for chances: a lead of 1 wins 73% of the time, and a lead of 2 wins 88%.",
+    "Elo": "A scale on which a lead of 100 wins 64% of the time. The average is 1,000.",
+    "reliability": "From 0 to 1: how much of the differences between scores is real. 0.8 is commonly taken as enough.",
+    "separation": "Reliability, judged by how far the scores lie apart beside their errors.",
+    "two halves": "Reliability, judged by how well the boards from two halves of the data agree.",
+    "infit": "How erratic someone's results are. 1 is usual, and above 1.2 is erratic.",
+    "lean": "How much a judge favours the first side, whatever it is, in log-odds.",
+    "impact ratio": "A group's rate over the highest rate. Below 0.8 is a usual sign of adverse impact.",
+    "calibration error": "The mean difference between a stated chance and how often it came true.",
+    "position bias": "Results lower on the page are seen less often, and so get fewer clicks, however good they are.",
+    "effective sample size": "How many queries of equal weight would tell as much.",
+    "effective queries": "How many queries of equal weight would tell as much.",
+    "part-worth": "What a feature adds to an option's appeal, in log-odds, against the reference level.",
+    "importance": "An attribute's share of the differences in appeal, over the levels that were tried.",
+    "willingness to pay": "The rise in price that a feature makes up for.",
+    "R-hat": "Whether several runs of the estimation agree. Below 1.05, they do.",
+    "logit": "A model in which all people have the same tastes.",
+    "held-out": "Kept from the model while it learned, to test it fairly.",
+    "correlation": "From −1 to 1: how closely two things rise together. 0 is not at all.",
+    "Kemeny": "The order that contradicts the fewest of the voters' preferences between two items.",
+    "Borda": "Each ranking gives an item a point for every item below it.",
+    "Copeland": "An item gets a point for each other that a majority puts below it.",
+    "Plackett-Luce": "A model in which each place goes to one of the items left, by their strengths.",
+    "Mallows": "A model in which each ranking is a disturbed copy of one true order.",
+    "bucket-order": "Like Kemeny's order, but items may tie.",
+    "best-worst": "People pick the best and the worst of a few items, and each item gets a score.",
+}
