@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 LOWEST := $(VENV)/lowest
 
-.PHONY: demo test torch embed solr lowest lint docs benchmark
+.PHONY: demo test torch embed transformers solr lowest lint docs benchmark
 
 demo: $(VENV)/.base
 	$(BIN)/preflearn demo
@@ -17,6 +17,9 @@ torch: $(VENV)/.base
 
 # Likewise for the tests of embeddings, which also download an encoder of 90 MB once.
 embed: $(VENV)/.embed
+
+# Likewise for other encoders, and rerankers.
+transformers: torch $(VENV)/.transformers
 
 # Checks exported models in a real Solr on loopback. It needs micromamba, and is no part of CI.
 solr: $(VENV)/.test $(VENV)/solr
@@ -57,6 +60,6 @@ $(VENV)/.base: pyproject.toml
 	$(BIN)/python -m pip install -q -e .
 	@touch $@
 
-$(VENV)/.test $(VENV)/.embed $(VENV)/.lint $(VENV)/.docs $(VENV)/.benchmark: $(VENV)/.%: $(VENV)/.base
+$(VENV)/.test $(VENV)/.embed $(VENV)/.transformers $(VENV)/.lint $(VENV)/.docs $(VENV)/.benchmark: $(VENV)/.%: $(VENV)/.base
 	$(BIN)/python -m pip install -q -e '.[$*]'
 	@touch $@

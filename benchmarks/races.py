@@ -51,9 +51,7 @@ def races():
 
     learning, (model, chances) = timed(ours, 1, warm_up=False)
     seconds, _ = timed(partial(ours, dynamics=model.dynamics_))
-    say(
-        f"preflearn: {log_loss(table, chances, 'test'):.4f}; {learning:.0f} s, or with settings given {seconds:.2f} s"
-    )
+    say(f"preflearn: {log_loss(table, chances, 'test'):.4f}; {learning:.0f} s, or with settings given {seconds:.2f} s")
     days = [
         [
             ([list(enumerate(row)) for row in race[KINDS].rows()], race["result"].to_list())

@@ -1,5 +1,6 @@
 """Text through the command line: words alone, and with embeddings. Set PREFLEARN_CACHE to embed each text once."""
 
+import itertools
 import json
 import tempfile
 from contextlib import chdir, contextmanager
@@ -11,8 +12,24 @@ from scipy import stats
 from benchmarks.harness import Unavailable, benchmark, command, data, say
 from preflearn._utils.errors import InputError
 from preflearn.metrics import ndcg
-from preflearn.preprocessing import WordMatcher
+from preflearn.preprocessing import Reranker, WordMatcher
+from preflearn.tables import Features, Layered, Pairs, TableModel
 from preflearn.text import TextEmbedder
+
+BODY = "--match question,body --ignore title"
+BOTH = "--match question,body --match question,title"
+
+
+FILLER = [
+    "Having said all that, I would add that this really matters.",
+    "I could go on about it for quite a while.",
+    "Make of that what you will.",
+    "In any case, those are my two cents.",
+    "It is hard to overstate how true this is.",
+    "Needless to say, much more could be written.",
+    "Please take a moment to let that sink in.",
+    "So there you have it, plain and simple.",
+]
 
 
 def read(*parts):
@@ -76,12 +93,41 @@ def text_humour():
 def text_arguments():
     """UKPConvArg1, strict pairs: four folds of four whole debates"""
     items, pairs = (read("text_pairs", "ukpconvarg1", name) for name in ("items", "pairs"))
-    pairs = pairs.drop_nulls("strict_winner").select(
-        "a", "b", winner="strict_winner", debate=pl.col("a").replace_strict(items["item"], items["debate"])
+    is_first = pl.col("strict_winner") == "a"
+    pairs = with_texts(pairs.drop_nulls("strict_winner"), items).join(items.select("topic", "debate").unique(), "topic")
+    pairs = pairs.select(
+        "debate", chosen=pl.when(is_first).then("a").otherwise("b"), rejected=pl.when(is_first).then("b").otherwise("a")
     )
-    pairs = with_texts(pairs, items).with_columns(fold=pl.col("debate").rank("dense") % 4)
-    for flags in ("--group debate --embed", "--group debate"):
-        accuracy_by_fold(pairs, flags)
+    fold = pairs["debate"].rank("dense") % 4
+    titles = read("layered", "ep_titles", "test")["text"].str.to_lowercase() + "."
+    for embed, control in itertools.product((False, True), repeat=2):
+        model = TableModel(
+            Pairs(group="debate", control_length=control), model="linear", features=Features(embed=embed)
+        )
+        rows = []
+        for number in range(4):
+            test = pairs.filter(fold == number)
+            found = model.fit(pairs.filter(fold != number)).evaluate(test).to_dict()
+            turned = [share_turned(model, test[::10], filler) for filler in (None, FILLER[:1], FILLER, titles)]
+            rows.append(
+                [found["metrics"]["accuracy"], found["longer wins"]["accuracy"], *found["length"].values(), *turned]
+            )
+        figures = "accuracy {:.3f}, longer wins {:.3f}; where longer won {:.2f}, elsewhere {:.2f}; correlation {:.2f}; "
+        figures += "turned by itself {:.0%}, one sentence {:.0%}, several {:.0%}, patent titles {:.0%}"
+        say(f"{embed=}, {control=}: " + figures.format(*np.average(rows, axis=0, weights=np.bincount(fold))))
+
+
+def share_turned(model, pairs, filler):
+    """Pad each rejected text, with itself or with filler, until it is a fifth longer than the chosen one."""
+    rng = np.random.default_rng(0)
+    padded = []
+    for chosen, rejected in pairs.select("chosen", "rejected").rows():
+        text = rejected
+        while text == rejected or len(text) < 1.2 * len(chosen):
+            text += " " + (rejected if filler is None else filler[int(rng.integers(len(filler)))])
+        padded.append(text)
+    chosen, rejected, padded = (model.predict(list(texts)) for texts in (pairs["chosen"], pairs["rejected"], padded))
+    return np.mean((padded > chosen)[chosen > rejected])
 
 
 @benchmark
@@ -93,9 +139,7 @@ def text_answers():
         accuracy_by_fold(with_texts(pairs, items), flags)
 
 
-@benchmark
-def text_cranfield():
-    """Cranfield: reorder BM25's top 100, five folds by query; NDCG@10 among them, linear gain, empty queries 0"""
+def cranfield(all_flags, reranker=None):
     docs, queries, qrels = (read("ltr", "cranfield", name) for name in ("docs", "queries", "qrels"))
     docs = docs.select("doc", "title", body=pl.col("text").fill_null(""))
     rows = queries.rename({"text": "question"}).join(docs, how="cross")
@@ -110,9 +154,60 @@ def text_cranfield():
     show("BM25", rows["bm25"])
     table = rows.select("query", "question", "title", "body", "relevance")
     folds = [rows["fold"] == fold for fold in rows["fold"].unique().sort()]
-    body = "--match question,body --ignore title"
-    for flags in ("--match question,body --match question,title --embed", f"{body} --embed", body):
+    if reranker is not None:
+        show("the cross-encoder alone", Reranker(reranker).fit().transform(rows["question"], rows["body"]))
+    for flags in all_flags:
         show(flags, np.concatenate([scores("rank", flags, table.filter(~held), table.filter(held)) for held in folds]))
+
+
+@benchmark
+def text_cranfield():
+    """Cranfield: reorder BM25's top 100, five folds by query; NDCG@10 among them, linear gain, empty queries 0"""
+    cranfield([f"{BOTH} --embed", f"{BODY} --embed", BODY])
+
+
+@benchmark
+def text_reranker():
+    """The same, with a cross-encoder. It needs the extra transformers"""
+    reranker = "cross-encoder/ms-marco-MiniLM-L6-v2"
+    cranfield([f"{flags} --embed --cross-encoder {reranker}" for flags in (BODY, BOTH)], reranker)
+
+
+@benchmark
+def text_encoders():
+    """The largest difference from sentence-transformers' own vectors, on titles and on long abstracts"""
+    from sentence_transformers import SentenceTransformer
+
+    docs = read("ltr", "cranfield", "docs").drop_nulls()
+    texts = [*docs["title"][:20], *docs.sort(pl.col("text").str.len_chars())["text"][-5:]]
+    names = [
+        f"sentence-transformers/{name}"
+        for name in ("all-MiniLM-L6-v2", "all-mpnet-base-v2", "paraphrase-multilingual-MiniLM-L12-v2")
+    ]
+    for name in (None, *names, "intfloat/e5-small-v2"):
+        prompts = {"query": "query: ", "document": "passage: "} if name and "e5" in name else None
+        ours = (TextEmbedder() if name is None else TextEmbedder(name, prompts=prompts)).fit()
+        theirs = SentenceTransformer(name or names[0], prompts=prompts)
+        errors = [
+            np.abs(ours.transform(texts, role) - encode(texts, normalize_embeddings=True)).max()
+            for role, encode in (("query", theirs.encode_query), ("document", theirs.encode_document))
+        ]
+        say(f"{name or 'the default'}: {max(errors):.1e}")
+
+
+@benchmark
+def text_routes():
+    """European patent titles with their classes and sections as parents; words alone"""
+    train, test = (read("layered", "ep_titles", part).drop("id") for part in ("train", "test"))
+    labels = pl.concat([train, test]).select(
+        pl.concat_list("primary", pl.col("secondary").str.split("|").fill_null([]))
+    )
+    labels = set(labels.to_series().explode())
+    parents = {label: label[:3] for label in labels} | {label[:3]: label[0] for label in labels}
+    model = TableModel(Layered(parents=parents), model="linear", features=Features(text="text")).fit(train)
+    found = model.evaluate(test).to_dict()
+    say(f"accepted without parents: {model.predict_table(test, accept=0.8)['accepted'].mean():.1%}; {found['routes']}")
+    say({name: round(value, 3) for name, value in found["metrics"].items() if "accuracy" in name})
 
 
 def categories(task, flags, folder, columns, sizes=(None, None)):

@@ -83,6 +83,12 @@ CASES = {
     "leaderboard-time-home": ("leaderboard games.csv", "--time day --home", []),
     "races": ("leaderboard rank.csv", "--group panel --item who --item zip --points merit", []),
     "races-time": ("leaderboard select.csv", "--group panel --item place --points hired --time panel", []),
+    "classify-parents": (
+        "classify classes.csv",
+        "--target kind --columns a,member --parents tree.csv --model linear",
+        ["--accept 0.6"],
+    ),
+    "pairs-length": ("pairs texts.jsonl", "--control-length -C 1", []),
     "rank-dates": ("rank dated.csv", "--target merit --group panel --dates day-first --decimal ,", ["--top 1"]),
     "choice-segments": ("choice trips.csv", "--target taken --group trip --person who --segments 2 --alpha 1", []),
     "choice-price": (
@@ -224,6 +230,7 @@ def data_files():
     tables["seen"] = pl.DataFrame({"who": ROWS % 7, "film": ROWS * 5 % 11, "day": days})
     dated = {"day": [f"{1 + row % 28:02}/{1 + row % 12:02}/2024" for row in ROWS], "cost": _cycle("1,5", "2,250", "7")}
     tables["dated"] = pl.DataFrame(dated | {"a": ROWS % 5, "merit": GRADE, "panel": POOLS})
+    tables["tree"] = pl.DataFrame({"label": list("abcd"), "parent": list("xxyy")})
     files = {f"{name}.csv": table.write_csv() for name, table in tables.items()}
     files["dense.txt"] = _svmlight([enumerate(row.round(2), 1) for row in X])
     files["sparse.txt"] = _svmlight(

@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 import preflearn as pref
 from preflearn import losses
 from preflearn.model_selection import calibrate, tune
-from preflearn.preprocessing import TableEncoder
+from preflearn.preprocessing import Reranker, TableEncoder
 from preflearn.scorers import Average, Kernelized, Linear, OnColumns, OneHot
 from preflearn.text import TextEmbedder, TextVectorizer
 
@@ -164,6 +164,13 @@ def _ratings():
     return lambda: play(pref.DynamicRatings().fit, slice(42)), read
 
 
+def _reranker():
+    """A file only names its model, so none is needed to store one."""
+    reranker = Reranker("some/reranker")
+    vars(reranker).update(revision_="abc123", checksum_="0" * 64)
+    return reranker
+
+
 def _of_rankings(model):
     return lambda: model.fit(RANKS), lambda loaded: loaded.log_likelihood(RANKS[NEW])
 
@@ -277,5 +284,6 @@ CASES = {
     "mallows": _of_rankings(pref.Mallows()),
     "plackett-luce": _of_rankings(pref.PlackettLuce()),
     "recommender-item-to-item": _item_to_item(),
+    "reranker": (_reranker, lambda loaded: [loaded.model, loaded.revision_, loaded.checksum_]),
     "embeddings": (lambda: _EMBEDDING.fit(_PETS), lambda loaded: loaded.transform(_PETS[:4])),
 }

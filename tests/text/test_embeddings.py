@@ -11,7 +11,8 @@ from sklearn.pipeline import make_pipeline
 from preflearn import PreferenceClassifier, load, save
 from preflearn._utils.errors import InputError
 from preflearn._utils.progress import watching
-from preflearn.preprocessing._sentence_encoder import SentenceEncoder
+from preflearn.preprocessing._embeddings import DEFAULT_ENCODER
+from preflearn.preprocessing._onnx_encoder import OnnxEncoder
 from preflearn.text import TextEmbedder
 
 from tiny_encoder import write_encoder
@@ -37,7 +38,6 @@ def test_a_vector_is_the_mean_of_the_tokens_or_the_first(words):
     vectors = TextEmbedder("tiny").fit_transform(["good cat", None, "Dog", " ", "good cat"])
     both = unit(words["good"] + words["cat"])
     assert vectors == pytest.approx(np.array([both, 0 * both, unit(words["dog"]), 0 * both, both]), abs=1e-6)
-    Path("tiny/1_Pooling").mkdir()
     Path("tiny/1_Pooling/config.json").write_text('{"pooling_mode_cls_token": true, "pooling_mode_max_tokens": false}')
     assert TextEmbedder("tiny").fit_transform(["good cat"])[0] == pytest.approx(unit(words["good"]), abs=1e-6)
 
@@ -55,8 +55,8 @@ def test_a_long_text_is_cut_with_a_warning(words):
 
 
 def test_each_text_is_embedded_once_and_the_cache_serves_its_own_encoder_alone(words, monkeypatch):
-    embedder, run, sizes, shares = TextEmbedder("tiny", cache="cache").fit(), SentenceEncoder._run, [], []
-    monkeypatch.setattr(SentenceEncoder, "_run", lambda self, ids: sizes.append(len(ids)) or run(self, ids))
+    embedder, run, sizes, shares = TextEmbedder("tiny", cache="cache").fit(), OnnxEncoder._run, [], []
+    monkeypatch.setattr(OnnxEncoder, "_run", lambda self, ids: sizes.append(len(ids)) or run(self, ids))
     with watching(lambda activity, done, detail: shares.append(done)):
         first = embedder.transform(["cat", "dog", "good tea", "cat"])
     assert (sizes, shares) == ([2, 1], [2 / 3, 1])
@@ -89,12 +89,12 @@ def test_a_download_is_announced_and_a_stored_model_asks_for_its_own_revision(wo
     def download(name, *, revision, allow_patterns, local_files_only):
         if not local_files_only:
             asked.append((revision, capsys.readouterr().err))
-        if name != "some/encoder" or (local_files_only and not Path("abc123").exists()):
+        if revision == "lost" or (local_files_only and not Path("abc123").exists()):
             raise OSError
         return str(shutil.copytree("tiny", "abc123", dirs_exist_ok=True))
 
     monkeypatch.setattr("huggingface_hub.snapshot_download", download)
-    save(TextEmbedder("some/encoder").fit(), "m.plm")
+    save(TextEmbedder(DEFAULT_ENCODER).fit(), "m.plm")
     shutil.rmtree("abc123")
     model = load("m.plm")
     assert len(asked) == 1
@@ -102,12 +102,12 @@ def test_a_download_is_announced_and_a_stored_model_asks_for_its_own_revision(wo
     model.transform(["dog"])
     assert [(revision, "Downloading" in said) for revision, said in asked] == [(None, True), ("abc123", True)]
     with pytest.raises(InputError, match=r"out of reach or has no such model.*a folder with"):
-        TextEmbedder("some/other").fit()
+        TextEmbedder(revision="lost").fit()
 
 
 def test_damaged_files_are_named(words):
     Path("tiny/model.onnx").write_text("version https://git-lfs")
-    with pytest.raises(InputError, match="no sentence encoder"):
+    with pytest.raises(InputError, match="'tiny' cannot be run"):
         TextEmbedder("tiny").fit()
 
 

@@ -31,7 +31,7 @@ class Estimator(BaseEstimator):
         try:
             if afresh:
                 self.__dict__ = {name: value for name, value in before.items() if not _is_fitted_state(name)}
-            for name in ("calibration_", "acceptance_"):  # They go by the old scores.
+            for name in ("calibration_", "acceptance_", "route_cuts_"):  # They go by the old scores.
                 self.__dict__.pop(name, None)
             yield
         except BaseException:

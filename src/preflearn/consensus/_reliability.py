@@ -201,7 +201,11 @@ def _infit_table(
     infit = found[is_told] / expected[is_told]
     error = np.sqrt(variance[is_told]) / expected[is_told]
     z = (np.cbrt(infit) - 1) * 3 / error + error / 3  # Wilson and Hilferty's.
-    is_bad = (infit > _BAD_INFIT) & (decided[is_told] >= _FEWEST_DECIDED) & (stats.false_discovery_control(stats.norm.sf(z)) < 0.05)
+    is_bad = (
+        (infit > _BAD_INFIT)
+        & (decided[is_told] >= _FEWEST_DECIDED)
+        & (stats.false_discovery_control(stats.norm.sf(z)) < 0.05)
+    )
     columns = {name: ids_as_series(ids[is_told]), "decided": decided[is_told].round().astype(int)}
     table = pl.DataFrame(columns | {"infit": infit, "fits_badly": is_bad})
     return table.sort("fits_badly", "infit", descending=True, maintain_order=True)

@@ -157,6 +157,9 @@ METRICS = {
     "f1_secondary_other": NamedMetric("F1 of secondary against other", _TWO_LAYERS),
     "f1_primary_other": NamedMetric("F1 of primary against other", _TWO_LAYERS),
     "primary_accuracy": NamedMetric("primary accuracy", "The share of the rows whose primary category is right."),
+    "level_accuracy": NamedMetric(
+        "level accuracy", "The share of the rows whose category is right at a level. @1 is the top."
+    ),
     "c_index": NamedMetric("C-index", "Of two rows with different grades, how often the higher has the higher score."),
     "ranking_loss": NamedMetric(
         "ranking loss", "The share of pairs of a right and a wrong label that are in the wrong order.", sign=-1

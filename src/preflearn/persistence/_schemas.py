@@ -62,7 +62,10 @@ _CHANCES = {
 _ACCEPTANCE = record(
     dict.fromkeys(("cuts", "precisions", "coverages"), floats("points")) | {"counts": floats("points", above=0)}
 )
-_ACCEPTS: dict[str, Check] = {"acceptance_": optional(instance({"Acceptance": _ACCEPTANCE}))}
+_ACCEPTS: dict[str, Check] = {
+    "acceptance_": optional(instance({"Acceptance": _ACCEPTANCE})),
+    "route_cuts_": optional(floats(100)),
+}
 
 
 def _chances(*names: str) -> Check:
@@ -523,12 +526,14 @@ _TEXT_VECTORIZER = record({"preparation_": among(1), "terms_": list_of(text, "te
 _TEXT_EMBEDDER = record(
     {
         "model": text,
-        "max_tokens": count(least=8),
+        "max_tokens": or_none(count(least=8)),
+        "runtime_": among("onnx", "sentence-transformers"),
         "revision_": or_none(text),
         "checksum_": text,
         "n_dimensions_": count(least=1),
     }
 )
+_RERANKER = record({"model": text, "revision_": or_none(text), "checksum_": text})
 _WORD_MATCHER = record(
     {
         "preparation_": among(1),
@@ -541,7 +546,7 @@ _WORD_MATCHER = record(
 
 
 def _measures(n: Scope) -> int:
-    return len(n.texts) + len(n.matches) * (2 if n.embedder_ is None else 3)
+    return len(n.texts) + len(n.matches) * (2 + (n.embedder_ is not None) + (n.reranker_ is not None))
 
 
 _TEXT_FEATURES = record(
@@ -550,6 +555,7 @@ _TEXT_FEATURES = record(
         "matches": list_of(list_of(text, 2), "n_matches"),
         "matchers_": list_of(instance({"WordMatcher": _WORD_MATCHER}), "n_matches"),
         "embedder_": or_none(instance({"TextEmbedder": _TEXT_EMBEDDER})),
+        "reranker_": or_none(instance({"Reranker": _RERANKER})),
         "means_": floats(_measures),
         "scales_": floats(_measures, above=0),
     }
@@ -663,6 +669,7 @@ CLASSES = {
     "Verdict": Storable("preflearn.tables", _VERDICT),
     "TableEncoder": Storable("preflearn.preprocessing", _TABLE_ENCODER),
     "TextEmbedder": Storable("preflearn.preprocessing", _TEXT_EMBEDDER),
+    "Reranker": Storable("preflearn.preprocessing", _RERANKER),
     "TextFeatures": Storable("preflearn.preprocessing", _TEXT_FEATURES),
     "WordMatcher": Storable("preflearn.preprocessing", _WORD_MATCHER),
     "UsualValues": Storable("preflearn.preprocessing", _USUAL_VALUES),

@@ -13,6 +13,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from preflearn._utils.checks import check_option
 from preflearn._utils.errors import InputError
 from preflearn._utils.items import row_digests, with_ids
 from preflearn._utils.types import Array, Floats, Ints, Mask, Matrix
@@ -27,6 +28,7 @@ from preflearn.preprocessing._warnings import is_empty, warn_of
 
 if TYPE_CHECKING:  # A model without text does not wait for these.
     from preflearn.preprocessing._embeddings import TextEmbedder
+    from preflearn.preprocessing._reranker import Reranker
     from preflearn.preprocessing._text_features import TextFeatures
     from preflearn.preprocessing._words import TextVectorizer
 
@@ -60,6 +62,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         Add how well each such text matches its query. The two are no features of their own, unless in `texts`.
     embedder : TextEmbedder, optional
         Add the embeddings and lengths of `texts`, and the embeddings' cosine to `matches`.
+    reranker : Reranker, optional
+        Add its score to `matches`.
+    length : "plain", "connected" or "controlled"
+        "connected" leaves out of a text's length what is repeated, and most of what is unrelated to the rest.
+        "controlled" gives the length in `fit_transform` alone, so that a model learns its effect and never applies it.
     for_effects : bool
         For a model whose coefficients will be read: keep rare levels, and refuse a missing value or a new level.
     numbers_items : bool
@@ -82,6 +89,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     phrases: bool = False
     matches: Sequence[Sequence[str]] = ()
     embedder: "TextEmbedder | None" = None
+    reranker: "Reranker | None" = None
+    length: str = "plain"
     for_effects: bool = False
     numbers_items: bool = False
     id_column: str | None = None
@@ -149,6 +158,13 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             places[name] = list(range(start, start + len(levels)))
             start += len(levels)
         return places
+
+    def controlled_features(self) -> Ints:
+        """Return the places of the lengths, if `transform` leaves them at their mean."""
+        if self.length != "controlled" or self.text_features_ is None:
+            return np.zeros(0, dtype=np.int64)
+        start = len(self.get_feature_names_out()) - len(self.text_features_.names())
+        return start + np.arange(len(self.text_features_.texts))
 
     def columns_by_kind(self) -> dict[str, list[str]]:
         kinds: dict[str, list[str]] = {"numbers": [], "dates": [], "vectors": []}
@@ -246,9 +262,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def _text_features(self, table: Table) -> "TextFeatures | None":
         from preflearn.preprocessing._text_features import TextFeatures
 
-        texts = list(self.vectorizers_) if self.phrases or self.embedder is not None else []
+        check_option(self.length, "length", ("plain", "connected", "controlled"))
+        has_lengths = self.phrases or self.embedder is not None or self.length == "controlled"
+        texts = list(self.vectorizers_) if has_lengths else []
         matches = [[table.require(name) for name in match] for match in self.matches]
-        return TextFeatures(texts, matches, self.embedder) if texts or matches else None
+        return TextFeatures(texts, matches, self.embedder, self.reranker, self.length) if texts or matches else None
 
     def _learn_scaling(self, numbers: Matrix) -> None:
         self.means_ = np.zeros(numbers.shape[1])

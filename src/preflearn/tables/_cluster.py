@@ -41,6 +41,8 @@ def train_on_cluster(
 ) -> tuple[FeatureProblem, Trained, Table]:
     """Return the resolved problem, its model, and the sample from which the encoding was learned."""
     _kind(problem, recipe)
+    if "control_length" in problem.given():
+        raise InputError("A cluster does not fit the effect of length. Leave out `control_length`, or train here.")
     if not paths:
         raise InputError("A cluster reads Parquet files. Pass their paths, or fit an estimator to a Dask frame.")
     pieces = pieces_of(paths)

@@ -22,6 +22,8 @@ def encoder_for(features: Features, table: Table, reserved: Iterable[str | None]
         raise InputError("`words` needs `text`. Add that, or drop it.")
     if features.given("embed", "embedding_model") and not features.given("text", "match"):
         raise InputError("There is no text to embed. Name a column with `text`, or two with `match`.")
+    if features.cross_encoder is not None and not features.match:
+        raise InputError("`cross_encoder` scores a text against its query or prompt. Name the two with `match`.")
     return TableEncoder(
         ignore=[*filter(None, reserved), *left_out(features, table)],
         categories=[*table.expand(*features.category), *table.roles.get("categories", ())],
@@ -31,6 +33,9 @@ def encoder_for(features: Features, table: Table, reserved: Iterable[str | None]
         phrases=features.words == "phrases",
         matches=[_matched_columns(table, match) for match in features.match],
         embedder=embedder_for(features),
+        reranker=None
+        if features.cross_encoder is None
+        else preprocessing.Reranker(_from_anywhere(features.cross_encoder)),
         **options,
     )
 
@@ -57,11 +62,18 @@ def left_out(features: Features, table: Table) -> list[str]:
 
 
 def embedder_for(features: Features) -> "preprocessing.TextEmbedder | None":
-    model = features.embedding_model
-    if model is None:
-        return preprocessing.TextEmbedder() if features.embed else None
-    # A folder's full path is found from anywhere.
-    return preprocessing.TextEmbedder(str(Path(model).absolute()) if Path(model).is_dir() else model)
+    prompts = {
+        name.removesuffix("_prompt"): text for name, text in features.given("query_prompt", "document_prompt").items()
+    }
+    if features.embedding_model is not None:
+        return preprocessing.TextEmbedder(_from_anywhere(features.embedding_model), prompts=prompts or None)
+    if prompts:
+        raise InputError(f"`{min(prompts)}_prompt` needs `embedding_model`. Add that, or drop it.")
+    return preprocessing.TextEmbedder() if features.embed else None
+
+
+def _from_anywhere(model: str) -> str:
+    return str(Path(model).absolute()) if Path(model).is_dir() else model
 
 
 def _matched_columns(table: Table, match: str) -> list[str]:

@@ -35,7 +35,7 @@ class Evaluation(Result):
     def to_dict(self) -> dict[str, Any]:
         """Return what the command prints as JSON."""
         measures = self._measures
-        found: dict[str, Any] = {"task": self.task, "counts": self.counts, "metrics": self.metrics}
+        found: dict[str, Any] = {"task": self.task, "counts": self.counts, "metrics": self.metrics, **measures.facts}
         if self.verdict is not None:
             found["verdict"] = self.verdict.to_dict()
         if self.audit is not None:

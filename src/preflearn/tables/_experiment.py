@@ -61,11 +61,14 @@ class Experiment:
             sample = sample.take(rows, None if self.examples.items is None else sample.X)
         return clone(estimator).fit(sample.X, sample.y, **sample.options)
 
-    def measured(self, fit: FoldFit) -> Measures:
-        rows = fit.held_out[np.argsort(self.order[fit.held_out])]
+    def held_out(self, fit: FoldFit) -> tuple[Matrix, Examples]:
+        rows = self._held_out_rows(fit)
         X = self.sample.X[rows] if self.examples.items is None else self.sample.X
-        X = X if fit.features is None else X[:, fit.features]
-        part = self.examples.take(self.order[rows])
+        return X if fit.features is None else X[:, fit.features], self.examples.take(self.order[rows])
+
+    def measured(self, fit: FoldFit) -> Measures:
+        rows = self._held_out_rows(fit)
+        X, part = self.held_out(fit)
         found = self.measure(fit.estimator, X, part)
         if self.folds.clusters is None:
             return found
@@ -96,6 +99,9 @@ class Experiment:
             if not self.folds.are_periods or len(found) <= _LATEST_PERIODS:
                 return verdict
             return verdict.no_surer_than(pooled(found[-_LATEST_PERIODS:], self.metric).verdict("", optimism))
+
+    def _held_out_rows(self, fit: FoldFit) -> Ints:
+        return fit.held_out[np.argsort(self.order[fit.held_out])]
 
     def _tested_on(self, rows: Ints) -> str:
         if self.examples.items is not None:

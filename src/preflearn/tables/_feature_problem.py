@@ -28,6 +28,7 @@ from preflearn.tables._trained import Trained, compared_kinds
 from preflearn.targets import Groups
 
 if TYPE_CHECKING:
+    from preflearn.tables._experiment import Experiment, FoldFit
     from preflearn.tables._held_out import Folds, Repeat
     from preflearn.tables._measures import Measures
 
@@ -109,6 +110,10 @@ class FeatureProblem(EncodedProblem):
 
         reported = recipe.search.metric or self.searched_metric()
         return fit_and_test(estimator, kind, recipe, sample, splits, reported=reported, losses=self.tuned_losses)
+
+    def learn_from_folds(self, estimator: Any, experiment: "Experiment", fits: Sequence["FoldFit"]) -> list[str]:
+        """Take from the held-out answers what is particular to the task. Return what the summary says of it."""
+        return []
 
     def encoder(self, examples: Examples, recipe: Recipe) -> TableEncoder:
         """Return the unfitted encoder."""

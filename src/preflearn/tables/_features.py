@@ -34,3 +34,9 @@ class Features(Options):
     """Also read texts with a pretrained encoder."""
     embedding_model: str | None = None
     """Embed with this Hugging Face model, or folder."""
+    query_prompt: Annotated[str | None, Value("TEXT")] = None
+    """What the encoder wants before a query, if its files do not say."""
+    document_prompt: Annotated[str | None, Value("TEXT")] = None
+    """Likewise, before a text that is matched with a query."""
+    cross_encoder: Annotated[str | None, Value("NAME")] = None
+    """Add this reranker's score of each match."""

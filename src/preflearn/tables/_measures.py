@@ -118,6 +118,8 @@ class Measures:
     fingerprints: Array | None = None
     """A number per row, by which a training row is known again."""
     notes: Sequence[str] = ()
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    """The figures of the notes, for the JSON."""
     cautions: Sequence[str] = ()
     examination: "Examination | None" = None
     """For clicks: the position bias that they are corrected for."""

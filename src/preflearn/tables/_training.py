@@ -51,19 +51,26 @@ def train_encoded(
     experiment = _experiment(problem, examples, encoder, X, recipe)
     unfitted = configured(problem.unfitted(recipe, kind), kind, recipe, encoder)
     tested = problem.fit(unfitted, kind, recipe, experiment.searched_sample(unfitted), experiment.folds.splits)
+    held_out = [fold[:2] for fold in tested.folds]
+    if len(controlled := encoder.controlled_features()):  # From here on the model is measured as it will be used.
+        X = _without(experiment.sample.X, controlled)
+        experiment = replace(experiment, sample=replace(experiment.sample, X=X))
+        held_out = [(machine, replace(sample, X=_without(sample.X, controlled))) for machine, sample in held_out]
     training = _training(tested.estimator, experiment, encoder)
     fits = [FoldFit(fold.machine, fold.rows) for fold in tested.folds]
     if not fits:
         return Trained(tested.estimator, encoder, recipe, None, training)
     with suppress(InputError):  # Not every model's answers have a chance, and predicting says so when asked.
-        estimators.fit_calibration(tested.estimator, [fold[:2] for fold in tested.folds])
+        estimators.fit_calibration(tested.estimator, held_out)
     column, alone = _single_column(problem, experiment, encoder, fits)
     rivals = {} if column is None else {column.title: alone}
     baseline = examples.feature_rows.find(recipe.search.baseline)
     verdict = experiment.verdict(fits, tested.optimism, rivals, baseline)
-    training = replace(training, single_column=column)
+    training = replace(
+        training, single_column=column, notes=problem.learn_from_folds(tested.estimator, experiment, fits)
+    )
     if examples.items is not None and experiment.folds.splits is None:
-        training = replace(training, notes=_new_item_notes(experiment, tested.estimator))
+        training = replace(training, notes=[*_new_item_notes(experiment, tested.estimator), *training.notes])
     if column is not None and verdict is not None and _gives_the_answer_away(column, verdict):
         others = replace(
             experiment, sample=replace(experiment.sample, X=_without(experiment.sample.X, column.features))

@@ -46,7 +46,9 @@ def scores_of(board: pl.DataFrame, zero: float = 0.0) -> Ranges:
     if "best_rank" in board.columns:
         remarks = [f"place {a}" + f" to {b}" * (a != b) for a, b in board.select("best_rank", "worst_rank").rows()]
     names = [f"{rank}. {item}" for rank, item in board.select("rank", "item").rows()]
-    return Ranges(names, board["score"], *bounds, remarks=remarks, zero=zero, written="{:,.0f}".format if zero else report.figure)
+    return Ranges(
+        names, board["score"], *bounds, remarks=remarks, zero=zero, written="{:,.0f}".format if zero else report.figure
+    )
 
 
 def head_to_head(names: list[Any], points: Floats) -> Section:

@@ -20,19 +20,20 @@ from preflearn.tables._recipe import KINDS
 from preflearn.tables._requests import Measuring, Predicting
 from preflearn.tables._trained import Trained
 from preflearn.tables.problems._label_metrics import f1_metrics, position_errors
-from preflearn.tables.problems._labels import LabelProblem, label_counts, label_lists, label_table, widened
+from preflearn.tables.problems._labels import label_counts, label_lists, label_table, widened
+from preflearn.tables.problems._routed import RoutedProblem
 from preflearn.tables.problems._rows import best_labels
 from preflearn.targets import ranks_from_scores
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Classify(LabelProblem):
+class Classify(RoutedProblem):
     """One label per row, or a fixed number joined by |."""
 
     task = "classify"
-    kinds = (*LabelProblem.kinds, "gp")
+    kinds = (*RoutedProblem.kinds, "gp")
     estimators = ("PreferenceClassifier", "GPClassifier")
-    takes = (*LabelProblem.takes, *KINDS["gp"], "skip_incomplete")
+    takes = (*RoutedProblem.takes, *KINDS["gp"], "skip_incomplete")
     needs_a_mark = False
 
     def learned(self, table: Table) -> Self:
@@ -75,7 +76,7 @@ class Classify(LabelProblem):
             columns |= {f"p_{label}": scores[:, j] for j, label in enumerate(labels)}
         return Predictions(columns)
 
-    def measure(self, estimator: Any, X: Matrix, examples: Examples, request: Measuring) -> Measures:
+    def measure_labels(self, estimator: Any, X: Matrix, examples: Examples, request: Measuring) -> Measures:
         table = examples.table
         labels = as_written(estimator.classes_)
         sets = examples.y.astype(str).reshape(len(table), -1).tolist()

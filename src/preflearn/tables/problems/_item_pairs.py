@@ -1,8 +1,8 @@
 """Comparisons in one table, and the compared items in another."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Annotated, Any
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 import polars as pl
@@ -35,6 +35,10 @@ from preflearn.tables._problem import row_numbers
 from preflearn.tables._recipe import KINDS, Recipe
 from preflearn.tables._requests import Measuring, Predicting
 from preflearn.tables._trained import Trained
+from preflearn.tables.problems._length_bias import LengthBias
+
+if TYPE_CHECKING:
+    from preflearn.tables._experiment import Experiment, FoldFit
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -59,6 +63,8 @@ class ItemPairs(FeatureProblem):
     """Comparisons that are alike, such as those of one topic. They are held out together."""
     weight: Column = None
     """How many comparisons each row stands for."""
+    control_length: bool = False
+    """For texts: fit the effect of their length, and leave it out of the score."""
 
     texts_: tuple[str, ...] = ()
     """The items' columns of prose."""
@@ -120,7 +126,10 @@ class ItemPairs(FeatureProblem):
     def encoder(self, examples: Examples, recipe: Recipe) -> TableEncoder:
         if self.texts_ and recipe.features.words is None:
             recipe = replace(recipe, features=replace(recipe.features, words="phrases"))
-        return super().encoder(examples, recipe).set_params(numbers_items=True, id_column=self.id)
+        if self.control_length and not self.texts_:
+            raise InputError("`control_length` needs texts. Name their column with `text`, or leave it out.")
+        length = "controlled" if self.control_length else "plain"
+        return super().encoder(examples, recipe).set_params(numbers_items=True, id_column=self.id, length=length)
 
     def estimator(self, kind: str | None) -> Any:
         return gp.GPObjectRanker() if kind == "gp" else estimators.ObjectRanker()
@@ -203,8 +212,8 @@ class ItemPairs(FeatureProblem):
         def rules() -> dict[str, Metrics]:
             found = {"a coin toss": measure(np.zeros(len(items)))}
             if self.texts_:
-                lengths = sum(items.text(name).str.len_chars().fill_null(0).to_numpy() * 1.0 for name in self.texts_)
-                found |= {'"longer wins"': measure(lengths), '"shorter wins"': measure(-lengths)}  # type: ignore[arg-type]
+                lengths = self._lengths(items)
+                found |= {'"longer wins"': measure(lengths), '"shorter wins"': measure(-lengths)}
             return found
 
         def of_column(name: str) -> Metrics:
@@ -218,7 +227,17 @@ class ItemPairs(FeatureProblem):
         if hasattr(estimator, "calibration_"):
             answers = metrics.Answers.of_pairs(estimator.predict_pair_proba(X, pairs), outcome)
         scores = estimator.predict(X)
-        return Measures(counts, len(pairs), measure(scores), rules, of_column, examples.groups, answers=answers)
+        found = Measures(counts, len(pairs), measure(scores), rules, of_column, examples.groups, answers=answers)
+        if not self.texts_:
+            return found
+        bias = LengthBias.of([(scores, examples)], self._lengths(items))
+        return replace(found, notes=bias.notes(), facts={"length": asdict(bias)})
+
+    def learn_from_folds(self, estimator: Any, experiment: "Experiment", fits: Sequence["FoldFit"]) -> list[str]:
+        if not self.texts_:
+            return []
+        parts = [(fit.estimator.predict(experiment.sample.X), experiment.held_out(fit)[1]) for fit in fits]
+        return LengthBias.of(parts, self._lengths(experiment.examples.feature_rows)).notes()
 
     def count_items(self, examples: Examples) -> int:
         return len(examples.feature_rows)
@@ -230,6 +249,9 @@ class ItemPairs(FeatureProblem):
             f"The features explain {trained.estimator.feature_share_:.0%} of the variance between items, and each "
             "item's own term the rest. A new item has no such term, so it is ranked less surely than a compared one."
         ]
+
+    def _lengths(self, items: Table) -> Floats:
+        return np.sum([items.text(name).str.len_chars().fill_null(0) for name in self.texts_], axis=0, dtype=float)
 
     def _items(self, table: Table) -> Table:
         if table.items is not None:

@@ -16,7 +16,8 @@ from preflearn.tables._examples import Examples
 from preflearn.tables._feature_problem import Predictions
 from preflearn.tables._measures import Mean, Measures, Metrics, best_of, on_rows
 from preflearn.tables._requests import Measuring, Predicting
-from preflearn.tables.problems._labels import LabelProblem, joined, label_counts, label_lists, label_table, widened
+from preflearn.tables.problems._labels import joined, label_counts, label_lists, label_table, widened
+from preflearn.tables.problems._routed import RoutedProblem
 from preflearn.tables.problems._rows import best_labels
 from preflearn.targets import PRIMARY, SECONDARY
 
@@ -25,13 +26,13 @@ _MOST_CONSTANT_LABELS = 3
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Layered(LabelProblem):
+class Layered(RoutedProblem):
     """A primary category, and secondary ones joined by |."""
 
     task = "layered"
     estimators = ("LayeredClassifier",)
     common = ("target", "secondary", "id", "group", "time")
-    usual: ClassVar = LabelProblem.usual | {"secondary": Role("secondary")}
+    usual: ClassVar = RoutedProblem.usual | {"secondary": Role("secondary")}
     passed_on = ("coding", "scheme", "arcs")
     headline = "primary_accuracy"  # F1³ would reward a constant for naming no secondary categories.
 
@@ -74,7 +75,7 @@ class Layered(LabelProblem):
         best.columns["layer"] = np.array(_LAYERS)[layers[best.rows, best.labels]]
         return best
 
-    def measure(self, estimator: Any, X: Matrix, examples: Examples, request: Measuring) -> Measures:
+    def measure_labels(self, estimator: Any, X: Matrix, examples: Examples, request: Measuring) -> Measures:
         table = examples.table
         true = examples.y
         weights = examples.options.get("sample_weight")

@@ -104,7 +104,8 @@ class TextPairs(ItemPairs):
         has_prompts = self.prompt_ or answers.text(PROMPT).count() > len(answers) / 2
         features = replace(recipe.features, text=TEXT, match=[f"{PROMPT},{TEXT}"] if has_prompts else ())
         encoder = super().encoder(examples, replace(recipe, features=features))
-        return encoder.set_params(numbers_items=False, id_column=None)
+        length = "controlled" if self.control_length else "connected"  # Or padding would win the reward.
+        return encoder.set_params(numbers_items=False, id_column=None, length=length)
 
     def unfitted(self, recipe: Recipe, kind: str | None) -> Any:
         return super().unfitted(recipe, kind).set_params(id_column=None)

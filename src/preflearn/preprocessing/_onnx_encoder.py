@@ -1,20 +1,22 @@
-"""Run an ONNX sentence encoder."""
+"""Run an ONNX sentence encoder that pools by the mean or the first token, without PyTorch."""
 
-import functools
-import hashlib
 import json
 import os
+import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 from sklearn.preprocessing import normalize
 
 from preflearn._utils.errors import InputError
 from preflearn._utils.types import Array
-from preflearn.preprocessing._encoder_files import EncoderFiles
+from preflearn.preprocessing._encoder_files import NETWORKS, POOLING, TOKENIZER, Found, checksum_of
 
+_DEFAULT_CHECKSUM = "d68bb7a4cbf37e782d083dbe8eff54091fd973bceb0590984b602d0fcf03b99c"
+_OTHER_WEIGHT_FILE = re.compile(rb"\n\x08location\x12(?!\x0fmodel\.onnx_data)")  # As ONNX names external data.
 _BATCH_TOKENS = 512  # Larger batches fall out of the processor's cache, and are slower.
 _POOLINGS = {"pooling_mode_mean_tokens": "mean", "pooling_mode_cls_token": "cls", "mean": "mean", "cls": "cls"}
 
@@ -25,7 +27,7 @@ class _Tokenizer:
     def __init__(self, path: Path) -> None:
         import tokenizers
 
-        self._tokenizer = tokenizers.Tokenizer.from_file(str(path))
+        self._tokenizer = cast(Any, tokenizers.Tokenizer.from_file(str(path)))
         self._is_compiled = hasattr(self._tokenizer, "compile")
         if self._is_compiled:
             self._tokenizer = self._tokenizer.compile()
@@ -44,17 +46,23 @@ class _Tokenizer:
         return self._tokenizer.post_process(encoding).ids
 
 
-class SentenceEncoder:
-    def __init__(self, files: EncoderFiles) -> None:
+class OnnxEncoder:
+    max_tokens = 256
+
+    def __init__(self, found: Found) -> None:
         import onnxruntime
 
-        options, n_threads = onnxruntime.SessionOptions(), os.environ.get("OMP_NUM_THREADS", "")
+        self._folder = found.folder
+        self._network = next(found.folder / name for name in NETWORKS if (found.folder / name).is_file())
+        options = onnxruntime.SessionOptions()
+        n_threads = os.environ.get("OMP_NUM_THREADS", "")
         options.intra_op_num_threads = int(n_threads) if n_threads.isdecimal() else 0
         options.log_severity_level = 4  # Its errors are raised too.
-        self._session = onnxruntime.InferenceSession(files.network, options, providers=["CPUExecutionProvider"])
-        self._tokenizer = _Tokenizer(files.tokenizer)
-        self._pooling = _pooling(files)
-        self.checksum = _checksum(files, self._pooling)
+        self._session = onnxruntime.InferenceSession(self._network, options, providers=["CPUExecutionProvider"])
+        self._tokenizer = _Tokenizer(found.folder / TOKENIZER)
+        self._pooling = _pooling(found.folder / POOLING)
+        files = (self._network, found.folder / TOKENIZER, *self._network.parent.glob("model.onnx_data"))
+        self.checksum = checksum_of(files, self._pooling)
 
         # A dynamically quantised network scales its numbers by the whole batch's range, so it gets one text at a time.
         probes = np.random.default_rng(0).integers(self._tokenizer.n_words, size=(6, 4))
@@ -62,18 +70,31 @@ class SentenceEncoder:
         self._takes_batches = np.allclose(alone, self._run(probes), rtol=0, atol=1e-5)
         self.width = alone.shape[1]
 
-    def tokens(self, text: str, max_tokens: int) -> tuple[list[int], bool]:
-        """Return the ids of a text's first tokens, and whether there are more."""
-        ids = self._tokenizer.ids(text, max_tokens + 1)
-        if len(ids) <= max_tokens:
-            return ids, False
-        return self._tokenizer.ids(text, max_tokens), True
+    def is_exact(self) -> bool:
+        """Say whether the files leave no doubt that this is all there is to the model."""
+        if self.checksum == _DEFAULT_CHECKSUM:
+            return True
+        has_more = any(self._folder.glob("*modules.json")) or any(self._folder.glob("*sentence*.json"))
+        is_plain = (
+            (self._folder / POOLING).is_file() and not has_more and self._session.get_outputs()[0].name != "logits"
+        )
+        return is_plain and not _OTHER_WEIGHT_FILE.search(self._network.read_bytes())
 
-    def batches(self, tokens: dict[int, list[int]]) -> Iterator[tuple[list[int], Array]]:
-        """Yield keys with their vectors. A batch's texts have one length, so no work goes into padding."""
+    def prompt(self, role: str | None, given: Mapping[str, str]) -> str:
+        return given.get(role or "query", "")
+
+    def are_long(self, texts: Sequence[str], max_tokens: int, prompt: str) -> Array:
+        return np.array([len(self._tokenizer.ids(prompt + text, max_tokens + 1)) > max_tokens for text in texts])
+
+    def batches(
+        self, texts: Sequence[str], max_tokens: int, role: str | None, prompt: str
+    ) -> Iterator[tuple[list[int], Array]]:
+        """Yield places among the texts with their vectors. A batch has one length, so no work goes into padding."""
+        tokens = [self._tokenizer.ids(prompt + text, max_tokens) for text in texts]
         by_length = defaultdict(list)
-        for key, ids in tokens.items():
+        for key, ids in enumerate(tokens):
             by_length[len(ids)].append(key)
+        by_length.pop(0, None)
         for length, keys in by_length.items():
             size = max(1, _BATCH_TOKENS // length) if self._takes_batches else 1
             for start in range(0, len(keys), size):
@@ -95,37 +116,12 @@ class SentenceEncoder:
         return normalize(states.astype(np.float32))
 
 
-def open_encoder(files: EncoderFiles) -> SentenceEncoder:
-    return _opened(files, tuple(path.stat().st_mtime_ns for path in files[:3] if path))
-
-
-@functools.lru_cache(maxsize=2)
-def _opened(files: EncoderFiles, changed: tuple[int, ...]) -> SentenceEncoder:
-    try:
-        return SentenceEncoder(files)
-    except InputError:
-        raise
-    except Exception as error:  # Neither library has a base class for its errors.
-        raise InputError(
-            f"{files.network} and its tokenizer are no sentence encoder that can be run ({error}). "
-            "Copy them again, or use another encoder."
-        ) from error
-
-
-def _pooling(files: EncoderFiles) -> str:
-    if files.pooling is None:
+def _pooling(path: Path) -> str:
+    if not path.is_file():
         return "mean"
-    settings = json.loads(files.pooling.read_bytes())
+    settings = json.loads(path.read_bytes())
     modes = [name for name, is_on in settings.items() if name.startswith("pooling_mode_") and is_on]
     mode = " and ".join(modes) or settings.get("pooling_mode", "mean")
     if mode not in _POOLINGS:
-        raise InputError(f"{files.pooling} asks for {mode}. Use an encoder that pools by the mean or the first token.")
+        raise InputError(f"it pools by {mode}, and not by the mean or the first token")
     return _POOLINGS[mode]
-
-
-def _checksum(files: EncoderFiles, pooling: str) -> str:
-    digest = hashlib.sha256(pooling.encode())
-    for path in (files.network, files.tokenizer, *files.network.parent.glob("model.onnx_data")):
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
