@@ -35,7 +35,7 @@ class Reranker(Pretrained):
         require_library()
         reranker = self._reopened(TorchReranker, PYTORCH)
         keys, rows = distinct(map(json.dumps, zip(queries, texts, strict=True)))
-        pairs = [(queries[row], texts[row]) for row in np.unique(rows, return_index=True)[1]]
+        pairs = list(map(json.loads, keys))
         is_long = np.concatenate([reranker.are_long(pairs[chunk]) for chunk in chunks(len(pairs))])
         warn_of(is_long[rows], f"pairs are longer than {reranker.max_tokens} tokens", ". Only their start is scored.")
         return self._outputs(keys, 1, "pairs", lambda own: reranker.batches([pairs[row] for row in own]))[rows, 0]
