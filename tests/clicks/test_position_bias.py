@@ -144,3 +144,13 @@ def test_what_would_take_clicks_for_grades_is_refused():
         calibrate(InstanceRanker(), **given)
     with pytest.raises(ValueError, match="Pass positions too"):
         InstanceRanker().fit(**given | {"positions": None})
+
+
+def test_a_result_that_moves_with_its_features_shows_no_position_bias(rng):
+    match = rng.normal(size=(6_000, 6))
+    positions = (-match + rng.normal(0, 0.5, match.shape)).argsort().argsort().ravel() + 1
+    clicks = 1.0 * (rng.random(match.size) < 0.1 * np.exp(0.7 * match.ravel()))
+    showings, ids = np.divmod(np.arange(match.size), 6)
+    model = InstanceRanker(loss="logistic", C=0.1)
+    model.fit(match.reshape(-1, 1), clicks, groups=showings, positions=positions, queries=showings // 200, ids=ids)
+    assert model.examination_(PLACES) == pytest.approx(1, abs=0.2)

@@ -61,8 +61,10 @@ class Examination:
         return cls(logs[1:] - logs[0], np.zeros_like(_PRIOR), int(distinct[-1]), "given")
 
     @classmethod
-    def learned(cls, in_lists: Shown, features: Floats, moved: Shown, last_position: int, earlier: Self | None) -> Self:
-        """Share out each list's clicks by position and features, and then each moved result's by position alone.
+    def learned(
+        cls, in_lists: tuple[Shown, Floats], moved: tuple[Shown, Floats], last_position: int, earlier: Self | None
+    ) -> Self:
+        """Share out each list's clicks by position and features, and then each moved result's. Both have features.
 
         The first step holds if the features say all that the old ranker knew. The second needs no such assumption, and
         so overrules the first as far as its counts reach.
@@ -70,9 +72,9 @@ class Examination:
         start = cls(-_LOGS, _PRIOR, last_position, "features")
         if earlier is not None and earlier.evidence != "given":
             start = earlier
-        by_features = start._updated(in_lists, features)
+        by_features = start._updated(*in_lists)
         by_features = replace(by_features, covariance=by_features.covariance + _UNSEEN * _PRIOR)
-        found = by_features._updated(moved, np.zeros((len(moved.sets), 0))) if moved.clicks.any() else by_features
+        found = by_features._updated(*moved) if moved[0].clicks.any() else by_features
         telling = _basis(np.array([min(_TELLING_POSITION, last_position)]))[0]
         is_settled = telling @ found.covariance @ telling < _UNSEEN * (telling @ _PRIOR @ telling) / 3
         last_position = max(last_position, start.last_position)

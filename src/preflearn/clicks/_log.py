@@ -23,6 +23,7 @@ from preflearn.targets import Groups
 SAMPLED_COUNTS = 100_000
 _MOST_FEATURES = 100
 _FARTHEST = 4.0  # Standard deviations.
+_LOOSER = 10  # A wide prior for what moved a result: shrinking its weight would leave the effect to the position.
 _KEYS = ("query", "item", "result", "anchor", "position")
 
 
@@ -132,9 +133,18 @@ class ClickLog:
         # Past about one click a result, further clicks say more of those results than of their positions.
         in_lists = in_lists._replace(clicks=in_lists.clicks / (1 + clicks_per_result[is_used]))
         features = _confounders(X[self._results[is_used]], in_lists)
-        has_moved = self.counts.select(pl.col("item").is_not_null() & (pl.col("position").n_unique().over("item") > 1))
-        moved = self._shown(has_moved.to_series().to_numpy(), self.counts["item"].fill_null(0).to_numpy())
-        return Examination.learned(in_lists, features, moved, last_position, earlier)
+        item = pl.col("item")
+        has_moved = self.counts.select(item.is_not_null() & (pl.col("position").n_unique().over(item) > 1))
+        is_moved = has_moved.to_series().to_numpy()
+        # Where a result's features change between showings, that may be why it moved.
+        has_changes = self.counts.filter(is_moved).select(pl.n_unique("result") > item.n_unique()).item()
+        if has_changes:  # Features cost memory. Showings without clicks must stay, as they count against a result.
+            is_moved = is_moved & (queries <= np.sort(queries[is_moved])[:SAMPLED_COUNTS][-1])
+        moved = self._shown(is_moved, self.counts["item"].fill_null(0).to_numpy())
+        changes = np.zeros((len(moved.sets), 0))
+        if has_changes and is_moved.any():
+            changes = _LOOSER * _confounders(X[self._results[is_moved]], moved)
+        return Examination.learned((in_lists, features), (moved, changes), last_position, earlier)
 
     def targets(self, examination: Examination) -> tuple[Floats, dict[str, Array]]:
         """Return each result's clicks, and the other arguments of `InstanceRanker.fit` for them."""
