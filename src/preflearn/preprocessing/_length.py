@@ -10,14 +10,15 @@ import numpy as np
 from preflearn._utils.types import Floats
 from preflearn.preprocessing._words import analyzer, distinct
 
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")  # noqa: RUF001
+_SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|(?<=[。！？；])|\n+")  # noqa: RUF001
+_DRAWN_OUT = re.compile(r"(.)\1{3,}")
 _RUN = 4  # So many words that come again in the same order are a repeat.
 
 
 def connected_lengths(texts: Sequence[str]) -> Floats:
     """Leave out repeats, and join sentences that share a stem. Return the root of the parts' summed squared lengths.
 
-    A text on one subject keeps its number of characters. An unrelated sentence of half that length adds 12%.
+    Sentences that are all joined keep their number of characters. An unrelated sentence of half that length adds 12%.
 
     >>> connected_lengths(["Cats purr. A cat naps.", "Cats purr. Cats purr.", "Cats purr. Oh well."]).round()
     array([21., 10., 13.])
@@ -28,7 +29,7 @@ def connected_lengths(texts: Sequence[str]) -> Floats:
 
 
 def _connected_length(text: str, stems_of: Callable[[str], list[str]]) -> float:
-    sentences = _without_repeats(list(dict.fromkeys(_SENTENCE_END.split(text))))
+    sentences = _without_repeats(list(dict.fromkeys(_SENTENCE_END.split(_DRAWN_OUT.sub(r"\1", text)))))
     leaders = list(range(len(sentences)))
 
     def part_of(number: int) -> int:

@@ -305,7 +305,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def _words(self, table: Table, name: str) -> Matrix:
         weights = self.vectorizers_[name].transform(table.text(name))
         is_unread = is_empty(weights) if self.embedder is None else table.text(name).is_null().to_numpy()
-        outcome = ". Only their length counts." if self.phrases else ". Their answers ignore the text."
+        outcome = (
+            ". Only their length counts."
+            if self.phrases and self.length != "controlled"
+            else ". Their answers ignore the text."
+        )
         warn_of(is_unread, f"texts in {name!r} are empty or have no word that the model knows", outcome)
         return weights
 

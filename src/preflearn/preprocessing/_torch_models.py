@@ -13,6 +13,7 @@ from preflearn._utils.types import Array
 from preflearn.preprocessing._encoder_files import TOKENIZER, Found, checksum_of
 
 _BATCH = 16
+_NO_LIMIT = 10**9
 _SETTINGS = ("modules.json", "sentence_bert_config.json", "config_sentence_transformers.json", TOKENIZER)
 _OF_MODULES = ("[0-9]*/**/config.json", "[0-9]*/**/*.safetensors", "[0-9]*/**/*.bin")
 
@@ -28,7 +29,7 @@ class _TorchModel:
         self._model.float()
         patterns = ("config.json", *_SETTINGS, *found.layout.weights, *_OF_MODULES)
         self.checksum = checksum_of(path for pattern in patterns for path in sorted(found.folder.glob(pattern)))
-        self.max_tokens = int(self._model.max_seq_length)
+        self.max_tokens = int(min(self._model.max_seq_length or _NO_LIMIT, _NO_LIMIT))
 
     def _sizes(self, *texts: Sequence[str]) -> Array:
         return np.array(list(map(len, self._model.tokenizer(*map(list, texts), verbose=False)["input_ids"])))
@@ -50,12 +51,15 @@ class TorchEncoder(_TorchModel):
         return given.get(role or "query", own)
 
     def are_long(self, texts: Sequence[str], max_tokens: int, prompt: str) -> Array:
+        if self.max_tokens == _NO_LIMIT:  # Static embeddings read all of a text.
+            return np.zeros(len(texts), dtype=bool)
         return self._sizes([prompt + text for text in texts]) > max_tokens
 
     def batches(
         self, texts: Sequence[str], max_tokens: int, role: str | None, prompt: str
     ) -> Iterator[tuple[Array, Array]]:
-        self._model.max_seq_length = max_tokens
+        if self.max_tokens < _NO_LIMIT:
+            self._model.max_seq_length = max_tokens
         encode = getattr(self._model, f"encode_{role}" if role else "encode")
         for rows in _by_length(list(map(len, texts))):
             batch = [texts[row] for row in rows]
