@@ -78,3 +78,16 @@ def test_a_ladder_is_no_chance_though_each_item_wins_half_its_games():
     rungs = [(rung + lost, rung + 1 - lost, 10 if lost else 16) for rung in range(60) for lost in (0, 1)]
     ladder = pl.DataFrame(rungs, ["winner", "loser", "n"], orient="row")
     assert not leaderboard(ladder.with_columns(pl.col("n") * 2), weight="n").reliability.is_chance
+
+
+@pytest.mark.parametrize("kind", ["prompts", "weights"])
+def test_repeats_and_weights_make_no_order_of_tosses(rng, kind):
+    found = []
+    for _ in range(10):
+        table = votes(rng, np.zeros(10), 100).drop("judge")
+        if kind == "prompts":
+            found.append(leaderboard(pl.concat([table.with_row_index("prompt")] * 5)).reliability)
+        else:
+            found.append(leaderboard(table.with_columns(w=rng.exponential(size=100)), weight="w").reliability)
+    assert sum(own.is_chance for own in found) >= 8
+    assert np.mean([own.split_half for own in found]) < 0.3

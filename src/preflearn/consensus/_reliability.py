@@ -1,7 +1,7 @@
 """Whether a leaderboard is worth anything: against chance, between halves of its judges, and who fits it badly."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from preflearn._utils.arrays import sum_by
 from preflearn._utils.checks import as_weights
 from preflearn._utils.ids import places_of
 from preflearn._utils.newton import Expansion, newton
-from preflearn._utils.types import Array, Floats, Matrix
+from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.consensus._boards import as_covariates, number_items
 from preflearn.consensus._bradley_terry import BradleyTerry
 from preflearn.consensus._contests import Contests
@@ -24,6 +24,7 @@ from preflearn.targets import Groups, ids_as_series
 
 _PERIODS = 4
 _FEWEST_ITEMS = 5
+_FEWEST_PROMPTS = 5
 _LEAST_ALPHA = 0.1
 _MANY_GAMES = 10  # Per item.
 _MOST_EXACT_ITEMS = 2_000
@@ -35,31 +36,51 @@ _FEWEST_DECIDED = 10
 
 @dataclass(frozen=True)
 class Votes:
-    """The games of a fitted `BradleyTerry`. Their clusters are the numbers of the `judges`, if those are known."""
+    """The games of a fitted `BradleyTerry`, with each one's judge and prompt where those are known."""
 
     model: BradleyTerry
     games: GameCounts
-    judges: Array | None
+    judges: Groups | None
+    prompts: Groups | None
+    """Or any other clusters of games that are alike."""
 
     @classmethod
-    def held_by(cls, model: BradleyTerry, *, has_judges: bool) -> Self:
+    def held_by(cls, model: BradleyTerry, are_judges: Sequence[bool]) -> Self:
+        """`are_judges` says of each column of the model's clusters whether it names judges."""
         games = GameCounts(**model.games_)
-        if not has_judges or games.clusters is None or model.clusters_ is None:
-            return cls(model, replace(games, clusters=None), None)
-        judges, codes = np.unique(np.atleast_2d(games.clusters.T)[0], return_inverse=True)
-        return cls(model, replace(games, clusters=codes), model.clusters_[judges])
+        if games.clusters is None or model.clusters_ is None:
+            return cls(model, games, None, None)
+        return cls._with_clusters(model, games, [model.clusters_] * len(are_judges), are_judges)
 
     @classmethod
     def of(
-        cls, model: BradleyTerry, pairs: Array, outcome: Floats, weight: Any, covariates: Any, *, judges: Array
+        cls, model: BradleyTerry, games: tuple[Array, Floats, Any, Any], judges: Array, prompts: Array | None
     ) -> Self:
-        """Take the games that the model was fitted to, without any weights that their judges got."""
+        """Take the model's pairs, outcomes, weights and covariates, without any weights that their judges got."""
+        pairs, outcome, weight, covariates = games
         size = len(pairs)
-        panel = Groups.of(judges, size)
+        clusters = [Groups.of(ids, size) for ids in (judges, prompts) if ids is not None]
         columns = (number_items(pairs)[1], outcome, as_weights(weight, "weight", size), as_covariates(covariates, size))
-        return cls(
-            model, GameCounts.count(len(model.items_), *columns, panel.codes, bool(model.tie_weight_)), panel.ids
-        )
+        codes = np.column_stack([own.codes for own in clusters])
+        counts = GameCounts.count(len(model.items_), *columns, codes, bool(model.tie_weight_))
+        return cls._with_clusters(model, counts, [own.ids for own in clusters], (True, False))
+
+    @classmethod
+    def _with_clusters(
+        cls, model: BradleyTerry, games: GameCounts, ids: list[Array], are_judges: Sequence[bool]
+    ) -> Self:
+        assert games.clusters is not None
+        found = {}
+        for names, codes, is_judge in zip(ids, np.atleast_2d(games.clusters.T), are_judges, strict=False):
+            used, codes = np.unique(codes, return_inverse=True)
+            # Prompts that have items of their own, as an exam's questions do, cannot be set against each other.
+            if is_judge or np.median(_clusters_per_item(games, codes)) >= _FEWEST_PROMPTS:
+                found[is_judge] = Groups(names[used], codes)
+        return cls(model, games, found.get(True), found.get(False))
+
+    @property
+    def halves_of(self) -> str:
+        return "judges" if self.judges is not None else "games" if self.prompts is None else "clusters"
 
     def points(self, names: list[Any]) -> Floats:
         """Return how often each of these items beat each other, a tie counting half."""
@@ -84,8 +105,14 @@ class Votes:
         kinds, rows = np.nonzero(games.counts)
         surprises = 1 - kinds / 2 - expit(games.covariates @ self.model.coef_)[rows]
         residuals = sparse.diags_array(surprises) @ games.design[rows][:, : games.n_items]
-        p = _p_of_no_agreement(residuals, games.counts[kinds, rows])
-        return p if p < 1e-6 else min(p, self._p_by_likelihood())
+        counts = games.counts[kinds, rows]
+        if self.prompts is not None or (counts % 1).any():  # These are no independent tosses.
+            units = np.arange(len(rows)) if self.prompts is None else self.prompts.codes[rows]
+            sums = sparse.csr_array((counts, (units, np.arange(len(rows))))) @ residuals
+            return _p_of_no_agreement(sums, np.ones(sums.shape[0]))
+        p = _p_of_no_agreement(residuals, counts)
+        rarest = 2 ** (1 - counts.sum())  # So few tosses cannot be any more of a surprise.
+        return max(p if p < 1e-6 else min(p, self._p_by_likelihood()), rarest)
 
     def _p_by_likelihood(self) -> float:
         """Test the marginal likelihood, by Laplace's method, and where the games are many the plain one too."""
@@ -113,7 +140,7 @@ class Votes:
         alpha = games.counts.sum() if may_be_chance else max(self.model.alpha_, _LEAST_ALPHA)
         ridge = np.where(np.arange(len(theta)) < games.n_items, alpha, 1e-3 * games.scales**2)
         correlations = []
-        for half in _halves(games):
+        for half in _halves(games, self.prompts if self.judges is None else self.judges):
             halves = (half, games.counts - half)
             is_in_both = np.all([games.per_item(own.sum(axis=0), own.sum(axis=0)) > 0 for own in halves], axis=0)
             if is_in_both.sum() >= _FEWEST_ITEMS:
@@ -139,15 +166,13 @@ class Votes:
         expected = decided * chance * (1 - chance)
         terms = (decided, found, expected, expected * (1 - 2 * chance) ** 2)
         items = _infit_table("item", self.model.items_, *(games.per_item(one, one) for one in terms))
-        if self.judges is None or games.clusters is None:
+        if self.judges is None:
             return items, None
-        return items, _infit_table(
-            "judge", self.judges, *(sum_by(games.clusters, one, len(self.judges)) for one in terms)
-        )
+        return items, _infit_table("judge", self.judges.ids, *(sum_by(self.judges.codes, one, 0) for one in terms))
 
 
-def p_of_random_places(contests: Contests) -> float:
-    """Test whether each item's places are any more alike than by chance.
+def p_of_random_places(contests: Contests, is_tested: Array) -> float:
+    """Test whether each tested item's places are any more alike than by chance.
 
     An item also counts anew in each period, as it may have changed.
     """
@@ -158,10 +183,12 @@ def p_of_random_places(contests: Contests) -> float:
         effects = contests.covariates[:, is_used]
         effects = effects - (np.add.reduceat(effects, contests.side_starts[:-1]) / contests.n_sides[:, None])[contest]
         surprises = surprises - effects @ np.linalg.lstsq(effects, surprises)[0]
-    rows = contests.contest_of_member
+    is_kept = is_tested[contests.members]
+    rows = contests.contest_of_member[is_kept]
+    members = contests.members[is_kept]
     periods = np.searchsorted(np.sort(contests.times), contests.times) * _PERIODS // len(contests)
-    columns = (contests.members, contests.members * _PERIODS + periods[rows])
-    parts = [sparse.csr_array((surprises[contests.side_of_member], (rows, own))) for own in columns]
+    columns = (members, members * _PERIODS + periods[rows])
+    parts = [sparse.csr_array((surprises[contests.side_of_member[is_kept]], (rows, own))) for own in columns]
     return _p_of_no_agreement(sparse.hstack(parts, format="csr"), np.ones(len(contests)))
 
 
@@ -180,17 +207,26 @@ def _p_of_no_agreement(residuals: Matrix, repeats: Floats) -> float:
     return float(stats.chi2.sf(degrees + excess * np.sqrt(2 * degrees), degrees))
 
 
-def _halves(games: GameCounts) -> Iterator[Floats]:
+def _clusters_per_item(games: GameCounts, codes: Ints) -> Ints:
+    meetings = np.unique(np.append(games.first, games.second) + games.n_items * np.tile(codes, 2))
+    return np.bincount(meetings % games.n_items)
+
+
+def _halves(games: GameCounts, clusters: Groups | None) -> Iterator[Floats]:
     """Yield the counts of one half. They do not depend on the order of the games."""
     rng = np.random.default_rng(0)
     order = np.lexsort((*games.counts, *games.covariates.T, games.second, games.first))
     for _ in range(np.clip(_SPLIT_ROWS // len(order), 1, _MOST_SPLITS)):
-        if games.clusters is None:
-            half = games.counts % 1 / 2
-            half[:, order] += rng.binomial(games.counts[:, order].astype(np.int64), 0.5)
+        if clusters is None:
+            counts = games.counts[:, order]
+            half = np.empty(counts.shape)
+            if (counts % 1).any():  # Weights, which stand for one game each.
+                half[:, order] = counts * rng.integers(2, size=counts.shape)
+            else:
+                half[:, order] = rng.binomial(counts.astype(np.int64), 0.5)
             yield half
         else:
-            yield games.counts * (rng.permutation(games.clusters.max() + 1) % 2)[games.clusters]
+            yield games.counts * (rng.permutation(len(clusters)) % 2)[clusters.codes]
 
 
 def _infit_table(

@@ -84,11 +84,13 @@ def boards_of_votes(
         overall = _with_plain_counts(overall, games, weights, None)
         by_category = None if by_category is None else _with_plain_counts(by_category, games, weights, categories)
     judge = problem.judge_column(table)
-    if judge is None or is_update:  # The ratings hold all the games, and their judges if those are clusters.
-        votes = consensus.Votes.held_by(ratings, has_judges=[judge] == list(problem.cluster_[:1]))
+    others = [name for name in problem.cluster_ if name != judge]
+    if judge is None or is_update:  # The ratings hold all the games, with their clusters.
+        votes = consensus.Votes.held_by(ratings, [name not in others for name in problem.cluster_])
     else:
+        judges, *prompts = (table.text(name).fill_null("").to_numpy() for name in (judge, *others))
         columns = (games.pairs, games.outcome, weights, problem.covariate_matrix(table))
-        votes = consensus.Votes.of(ratings, *columns, judges=table.text(judge).fill_null("").to_numpy())
+        votes = consensus.Votes.of(ratings, columns, judges, next(iter(prompts), None))
     return Boards(
         ratings=ratings,
         overall=overall,
@@ -118,11 +120,12 @@ def boards_of_contests(ratings: Any, showing: Showing) -> Boards:
         facts |= {"games": len(contests), "ties": int(contests.is_tied_game.sum())}
     facts["items"] = len(np.unique(contests.members))
     by_category = None
-    p_of_chance = consensus.p_of_random_places(contests)
+    p_of_chance = consensus.p_of_random_places(contests, ratings.item_kinds_ == 0)
     if follows_time(ratings):
         log_loss = _log_loss(ratings, contests)
         facts |= {"listed": len(overall), "forecast_log_loss": round(log_loss, 4)}
-        if not contests.covariates.any():  # Forecasts that beat even chances settle it too, however games were paired.
+        # Forecasts that beat even chances by these items alone settle it too, however the games were paired.
+        if not contests.covariates.any() and len(ratings.kinds_) < 2:
             p_of_chance = min(p_of_chance, np.exp(min(len(contests) * log_loss - np.log(contests.n_sides).sum(), 0)))
         named = [
             board(context=name).select(pl.lit(name).alias("category"), pl.all()) for name in sorted(ratings.contexts_)
@@ -150,7 +153,7 @@ def _reliability_of_votes(votes: "consensus.Votes", ratings: Any, board: pl.Data
         p_of_chance=p_of_chance,
         separation=separation_of(board, votes.critical_value(level), is_shrunk=ratings.spread_ is not None),
         split_half=votes.split_half(may_be_chance=p_of_chance >= SIGNIFICANCE),
-        halves_of="games" if judges is None else "judges",
+        halves_of=votes.halves_of,
         n_games=float(votes.games.counts.sum()),
         items=items,
         judges=judges,

@@ -53,7 +53,7 @@ class Reliability:
         return [f"This board cannot be told from chance (p = {self.p_of_chance:.2f}): coin tosses often look like it."]
 
     def lines(self, noun: str) -> list[str]:
-        figures = f"Its reliability is {self.separation:.2f} by separation"
+        figures = f"The board's reliability is {self.separation:.2f} by separation"
         if self.split_half is not None:
             figures += f", and {self.split_half:.2f} between two halves of the {self.halves_of}"
         lines = [f"{figures}."]
@@ -61,7 +61,7 @@ class Reliability:
             lines[0] += f" About {counted(self.n_more, f'more {noun}')} would reach {ENOUGH}."
         for name, table in self.misfits().items():
             if len(table):
-                lines.append(f"These {name} fit the rest badly, by their infit: {listed(table[:, 0])}.")
+                lines.append(f"These {name} have erratic results, by their infit: {listed(table[:, 0])}.")
         return lines
 
     def misfits(self) -> dict[str, pl.DataFrame]:
