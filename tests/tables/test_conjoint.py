@@ -87,3 +87,21 @@ def test_maxdiff_with_a_row_per_answer_gives_scores_per_person(rng):
     people = TableModel(Choice(tastes="individual"), cv=0).fit(answers).inspect(people=True).table
     scores = people.sort(pl.col("person").cast(int)).select("^item=.*$").to_numpy()
     assert np.corrcoef(scores.ravel(), (appeal - appeal.mean(axis=1, keepdims=True)).ravel())[0, 1] > 0.85
+
+
+def test_none_written_with_zeros_is_no_level(likes_dark):
+    survey = wave(1, likes_dark).drop("age")
+    models = [TableModel(Choice()).fit(rows) for rows in (survey, survey.with_columns(pl.col("price").fill_null(0)))]
+    assert len({next(note for note in model.notes() if "Importance" in note) for model in models}) == 1
+    curve = models[1].predict_table(SHELF.with_columns(pl.col("price").fill_null(0)), sweep="price")
+    assert (curve["price"].min(), set(curve["option"])) == (2, {"a", "b"})
+
+
+def test_a_price_that_was_not_tried_is_pointed_out(model):
+    with pytest.warns(UserWarning, match="tried 'price' from 2 to 4"):
+        model.predict_table(SHELF.with_columns(pl.col("price") + 2), shares=True)
+
+
+def test_best_worst_needs_a_worst(likes_dark):
+    with pytest.raises(ValueError, match="marked as the worst"):
+        TableModel(Choice(answers="best-worst")).fit(wave(1, likes_dark))

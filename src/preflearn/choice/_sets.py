@@ -90,6 +90,8 @@ def _places(chosen: ArrayLike, sets: Groups, available: Mask, answers: str) -> F
     else:
         _refuse(~np.isin(values, (-1, 0, 1)), sets, "has an answer other than 1 (best), -1 (worst) or 0. Correct it.")
         _refuse(_per_set(values == -1, sets) > 1, sets, "has several worst options. Mark one.")
+        if not (values == -1).any():
+            raise InputError('No option is marked as the worst. Mark those with -1, or set `answers` to "chosen".')
     _refuse((values != 0) & ~available, sets, "picks an option that is not available. Correct it.")
     n_chosen = _per_set(values == 1, sets)
     _refuse(n_chosen == 0, sets, 'has no chosen option. Drop it, or add a row for "none" and mark that.')

@@ -17,7 +17,7 @@ def market_page(title: str, result: Result, shares: pl.DataFrame, problem: Any, 
     """`shares` are those of the shelf as it is, among all the people."""
     shares = shares.sort("share", descending=True, maintain_order=True)
     first = shares.row(0, named=True)
-    verdict = [f"{first['option']!r} gets the largest share, {first['share']:.1%}"]
+    verdict = [f"{first['option']!r} gets the largest share of all the people, {first['share']:.1%}"]
     verdict[0] += f" (95%: {first['lower']:.1%} to {first['upper']:.1%})." if "lower" in first else "."
     if others := [f"{option!r} {share:.1%}" for option, share, *_ in shares[1:6].rows()]:
         verdict.append(f"Then come {', '.join(others)}.")
@@ -28,7 +28,7 @@ def market_page(title: str, result: Result, shares: pl.DataFrame, problem: Any, 
     trait = rows.columns[0] if "people" in rows.columns else None
     swept = rows.columns[rows.columns.index("option") + 1]
     for own in [rows] if trait is None else rows.partition_by(trait, maintain_order=True):
-        among = "" if trait is None else f" where {trait} is {own[trait][0]} ({own['people'][0]:,} people)"
+        among = "" if trait is None else f" where {trait} is {own[trait][0] or 'missing'} ({own['people'][0]:,} people)"
         if swept != "share":
             sections.append(_demand(own, swept, among))
         elif trait is not None:

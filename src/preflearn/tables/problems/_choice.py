@@ -34,7 +34,7 @@ from preflearn.tables.problems._effects import (
     refitted_verdict,
 )
 from preflearn.tables.problems._fielded import is_fielded
-from preflearn.tables.problems._market import Market, Traits, read_traits, traits_of
+from preflearn.tables.problems._market import Market, Traits, keep_range_of_real_options, read_traits, traits_of
 from preflearn.tables.problems._offers import Offers, measure_choices
 from preflearn.targets import Groups
 
@@ -97,6 +97,7 @@ class Choice(ChoiceTable):
         offers = self._offers(table, with_answers=True)
         encoder = self.encoder(offers.table, recipe.features)
         X = encoder.transform(offers.table, self._may_be_missing(offers.options))
+        keep_range_of_real_options(encoder, X, offers)
         names = encoder.get_feature_names_out().tolist()
         unfitted = self._estimator(encoder, offers, X, names)
         unfitted.set_params(**recipe.hyperparameters.parameters(), signs=_signs(recipe, encoder))
@@ -232,8 +233,10 @@ class Choice(ChoiceTable):
     def _shares(self, trained: Trained, X: Floats, offers: Offers, request: Predicting) -> pl.DataFrame:
         """Sets are offered to everybody in the survey, unless each names its own person."""
         estimator = trained.estimator
-        if offers.options is None or request.top is not None:
-            raise InputError("Shares need a model that was trained with `option`, and take no `top`.")
+        if offers.options is None:
+            raise InputError("Shares need named options. Train the model with `option`.")
+        if request.top is not None:
+            raise InputError("`top` does not combine with shares. Leave it out.")
         has_own_people = not request.new_people and _count_known(estimator, offers) > 0
         if has_own_people or trained.table_encoder is None:
             if given := request.given("sweep", "by"):
@@ -241,6 +244,7 @@ class Choice(ChoiceTable):
             people = offers.people if has_own_people else None
             return estimator.shares(X, offers.sets, offers.options, people=people, sample_weight=offers.total_weights)
         market = Market(estimator, trained.table_encoder)
+        market.warn_of_untried(X)
         if request.sweep is not None:
             return market.sweep(X, offers, self._trait(request), request.sweep)
         return market.shares(X, offers, self._trait(request))

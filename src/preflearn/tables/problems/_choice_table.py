@@ -226,7 +226,7 @@ class ChoiceTable(EffectsProblem):
     def _answers(self, table: Table, options: Array | None) -> Floats:
         target = self.require(table, "target")
         if self.wide_options_ is None:
-            remedy = "Mark the chosen option with 1 and the rest with 0."
+            remedy = "Mark the chosen option with 1, a worst one with -1, and the rest with 0."
             values = table.numbers(target, allow_missing=True, remedy=remedy)
             return values if self.answers == "ranks" else np.nan_to_num(values)
         option_of = {answer_key(option): option for option in self.wide_options_}

@@ -1,5 +1,6 @@
 """A choice model as a market researcher reads it: importances, each person's part-worths, shares and demand."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,6 +42,16 @@ def read_traits(data: Any, person: str | None, name: str) -> Traits:
             table.path, f"{name!r} must have one value per person, of 2 to {_MOST_TRAIT_VALUES}. Recode it."
         )
     return traits
+
+
+def keep_range_of_real_options(encoder: TableEncoder, X: Floats, offers: Offers) -> None:
+    """An option such as "none" may be written with zeros, which are no levels that the survey tried."""
+    usual = encoder.usual_values_
+    if usual is None or offers.options is None:
+        return
+    is_real = np.isin(offers.options, offers.options[X.any(axis=1)])
+    for place in np.flatnonzero(usual.lowest == 0):
+        usual.lowest[place] = X[is_real, place].min()
 
 
 @dataclass(frozen=True)
@@ -111,7 +122,7 @@ class Market:
         if column is None:
             raise InputError(f"`sweep` must name one of the attributes {listed(attributes)}; got {name!r}.")
         places = self.encoder.features_by_column()[column]
-        has_attribute = offers.table.text(column).is_not_null().to_numpy()
+        has_attribute = offers.table.text(column).is_not_null().to_numpy() & X.any(axis=1)
         assert offers.options is not None
         parts = []
         for option in dict.fromkeys(offers.options[has_attribute].tolist()):
@@ -123,6 +134,15 @@ class Market:
                     own.insert_column(own.columns.index("option") + 1, pl.lit(value).alias(_free_name(column)))
                 )
         return pl.concat(parts)
+
+    def warn_of_untried(self, X: Floats) -> None:
+        for name, (values, _) in self.attributes().items():
+            own = X[:, self.encoder.features_by_column()[name][0]]
+            if name not in self.encoder.levels_ and ((own != 0) & ((own < values[0]) | (own > values[-1]))).any():
+                message = (
+                    f"The survey tried {name!r} from {values[0]:g} to {values[-1]:g}. Beyond that, shares are guesses."
+                )
+                warnings.warn(message, stacklevel=2)
 
     def notes(self) -> list[str]:
         model = self.model
