@@ -259,8 +259,9 @@ class TableModel(BaseEstimator):
             measures = problem.evaluate(trained, table, request).only(request.full_metric)
         if measures.ids is None and measures.n_units == len(table):
             measures = replace(measures, ids=problem.row_names(table))
-        overlap = overlap_warning(self.training_, paths_of(data), measures.fingerprints)
-        for caution in [*filter(None, [overlap]), *measures.cautions]:
+        if overlap := overlap_warning(self.training_, paths_of(data), measures.fingerprints):
+            measures = replace(measures, cautions=[overlap, *measures.cautions])
+        for caution in measures.cautions:
             warnings.warn(caution, stacklevel=2)
         return evaluation_of(
             problem.task,

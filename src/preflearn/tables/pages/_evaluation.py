@@ -48,7 +48,9 @@ def evaluation_page(title: str, result: "Evaluation", measures: Measures, weight
     if weights:
         sections.append(Section("The largest weights", _WEIGHTS, [Ranges(list(weights), list(weights.values()))]))
     size, *verdict = result.notes
-    step = "Settle the warning below before you trust these figures." if result.warnings else step_after(result.verdict)
+    step = step_after(result.verdict)
+    if measures.cautions:
+        step = "Settle the warning below before you trust these figures."
     return page_of(title, result, verdict or [size], step, sections, Task=result.task, Size=size)
 
 

@@ -14,8 +14,8 @@ from preflearn.tables.pages._common import page_of, step_after
 _SHOWN_LISTS = 50
 _SHOWN_ROWS = 200
 _MEANINGS = {
-    "probability": "A chance is how often such answers came true on rows that the model had not seen. It holds as far "
-    "as new rows are like those.",
+    "probability": "A chance is how often the model expects such an answer to come true. It holds as far as new rows "
+    "are like those that it learned from.",
     "because": "The reasons are the row's own values that moved its score most, and by how much. They describe the "
     "model, and are no causes.",
     "accepted": "An accepted answer is sure enough to need no review.",
@@ -47,9 +47,10 @@ def shortlist_page(title: str, result: Result, lists: Lists, held_out: Verdict |
     sections += (_section(lists, rows) for rows in each[:_SHOWN_LISTS])
     if len(each) > _SHOWN_LISTS:
         sections.append(Section("More", f"The table of results has {counted(len(each) - _SHOWN_LISTS, 'more lists')}."))
-    step = "Check each reason against what you know, and look at those just below the line too."
-    if lists.cut is None:
-        step = "Work from the top, and check each answer against what you know."
+    step = f"Check each {'reason' if 'because' in lists.rows.columns else 'answer'} against what you know"
+    step += ", and look at those just below the line too." if lists.cut and lists.sizes else ", from the top."
+    if "accepted" in lists.rows.columns:
+        step = "Take the accepted answers as they are, and review the rest."
     if held_out is None:
         step += " This model has no held-out score, so evaluate it first."
     elif not all(rival.differs and rival.lead > 0 for rival in held_out.rivals):
@@ -102,6 +103,5 @@ def _section(lists: Lists, rows: pl.DataFrame) -> Section:
         chances = pl.Series("probability", [report.percent(min(one, 0.999)) for one in shown["probability"]])
         shown = shown.with_columns(chances).rename({} if "chance" in shown.columns else {"probability": "chance"})
     cut = lists.cut if size is not None and lists.cut is not None and size > lists.cut else None
-    return Section(
-        "Best first" if lists.column is None else f"{lists.column} {name}", " ".join(notes), [Rows(shown, cut)]
-    )
+    order = "Surest first" if "chance" in shown.columns and "rank" not in shown.columns else "Best first"
+    return Section(order if lists.column is None else f"{lists.column} {name}", " ".join(notes), [Rows(shown, cut)])
