@@ -152,6 +152,7 @@ def test_results_as_people_write_them_give_one_board(cli):
 
     plain = board("1,2,3,3,1,1,3,4,1,2,3,DNS")
     assert board("1st,2nd,DNF,,=1,=1,3,Ret,1,2,PU,wd") == board("1,2,3,3,1,1,3,4,1,2,3,DNS", "") == plain
+    assert board("1,2,3.5,3.5,1.5,1.5,3,4,1,2,3,DNS") == plain
     assert board("9,5,0,0,7.5,7.5,2,1,3,2,1,", "--points place") == plain
     assert board("1.5,2,9,9,4,4,5,DNF,1,2,3,", "--points place --lower-wins") == plain
 
@@ -182,3 +183,46 @@ def test_numbered_columns_are_one_kind_and_a_fitted_estimator_serves_tables():
 def test_what_could_be_misread_is_refused(cli, rows, flags, message):
     Path("r.csv").write_text(f"race,name,result,side,day\n{rows}")
     cli(f"leaderboard r.csv --group race --item name {flags}", fails=message)
+
+
+@pytest.mark.parametrize("time", ["", "--time day"])
+def test_later_files_are_checked_like_the_first(cli, rng, time):
+    table, _ = simulated(rng, 20)
+    table[:60].write_csv("past.csv")
+    cli(f"leaderboard past.csv {RACES} {time} --save m.plm")
+    table[60:].with_columns(pl.col("place") % 6).write_csv("zeros.csv")
+    for command in ("leaderboard zeros.csv --update m.plm", "evaluate m.plm zeros.csv"):
+        cli(command, fails="does not seem to hold places")
+    table[:60].with_columns(place=7 - pl.col("place")).write_csv("amended.csv")
+    cli("leaderboard amended.csv --update m.plm", fails="holds this race with another result")
+    table[60:].with_columns(-pl.col("place")).write_csv("points.csv")
+    assert "races 20" in cli("leaderboard points.csv --update m.plm --points place").err
+
+
+def test_a_covariate_counts_alike_however_it_is_coded(rng):
+    table, _ = simulated(rng)
+    flag = 1.0 * (rng.random(len(table)) < 0.85)
+    columns = (table["horse", "jockey"], table["race"], table["place"])
+    one, other = (
+        DynamicRatings(in_order=True).fit(Runners(*columns, covariates=x), times=table["day"]).coef_[0]
+        for x in (flag, 1 - flag)
+    )
+    assert (one, abs(one) < 0.25) == (pytest.approx(-other, abs=0.02), True)
+
+
+def test_clock_times_and_a_result_written_once_per_team_read_like_plain_ones(cli):
+    Path("plain.csv").write_text("race,crew,rower,result\n1,x,a,69.25\n1,x,b,69.25\n1,y,c,59\n1,y,d,59\n1,z,e,3601\n")
+    Path("typed.csv").write_text("race,crew,rower,result\n1,x,a,\n1,x,b,1:09.25\n1,y,c,59\n1,y,d,\n1,z,e,1:00:01\n")
+    flags = "--group race --team crew --item rower --points result"
+    plain, typed = (cli(f"leaderboard {name}.csv {flags} --lower-wins").out for name in ("plain", "typed"))
+    assert typed == plain
+    with pytest.raises(ValueError, match="is a time"):
+        leaderboard("typed.csv", group="race", item="rower", points="result")
+
+
+def test_scoring_the_results_that_a_board_holds_is_pointed_out(rng):
+    races, _ = simulated(rng, 20)
+    games = pl.DataFrame({"winner": list("aabca"), "loser": list("bccbb")})
+    for table, options in ((races, {"group": "race", "item": "horse", "place": "place"}), (games, {})):
+        with pytest.warns(UserWarning, match="flatter"):
+            leaderboard(table, **options).model.evaluate(table)

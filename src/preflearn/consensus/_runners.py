@@ -79,6 +79,9 @@ class Runners:
         by_row = sparse.csr_array((np.ones(size), (self.side_of_row, np.arange(size))))
         effects = np.column_stack([by_row @ as_covariates(covariates, size), n_members])
         effects -= np.minimum.reduceat(effects, offsets_of(n_sides)[:-1]).repeat(n_sides, axis=0)
+        # The filter takes the sides of a race to be independent, so what they share must be 0. A game has one lead.
+        means = np.add.reduceat(effects, offsets_of(n_sides)[:-1]) / n_sides[:, None]
+        effects -= (means * (n_sides[:, None] > 2)).repeat(n_sides, axis=0)
         fixtures = Contests.of_sides(n_sides, n_members, effects, pairs % len(self.items))
         self.contests = fixtures if places is None else replace(fixtures, places=self._places_of_sides(places))
 

@@ -11,8 +11,9 @@ from preflearn.io._table import Table
 
 _DID_NOT_FINISH = "dnf, dsq, dq, disq, disqualified, ret, retired, r, nc, otl, pu, f, fe, fell, ur, bd, did not finish"
 _DID_NOT_START = "dns, dnq, dnp, wd, wdn, withdrawn, scr, scratched, nr, wv, wx, did not start"
-_OUTCOMES = dict.fromkeys(("w", "win", "won", "winner", "d", "draw", "t", "tie"), 1.0)
-_OUTCOMES |= dict.fromkeys(("l", "loss", "lost", "lose", "loser"), 2.0)
+_CLOCK = r"^(?:(?<h>\d+):)?(?<m>\d+):(?<s>[0-5]\d(?:\.\d+)?)$"
+_OUTCOMES = dict.fromkeys(("w", "win", "won", "winner"), 1.0) | dict.fromkeys(("d", "draw", "t", "tie"), 2.0)
+_OUTCOMES |= dict.fromkeys(("l", "loss", "lost", "lose", "loser"), 3.0)
 
 
 class Finishes(NamedTuple):
@@ -34,6 +35,14 @@ def read_places(table: Table, name: str) -> Finishes:
 def read_points(table: Table, name: str, *, lower_wins: bool) -> Finishes:
     """A row without points took no part, as a model that was not run on a task."""
     points, is_stray = table.parse(name, "numbers")
+    parts = table.text(name).str.extract_groups(_CLOCK).struct.unnest().cast(pl.Float64)
+    seconds = parts.select(3600 * pl.col("h").fill_null(0) + 60 * pl.col("m") + pl.col("s")).to_series().to_numpy()
+    is_time = ~np.isnan(seconds)
+    if not lower_wins:
+        table.refuse(
+            is_time, "{} is a time. Add `lower_wins`, or for the longest time write seconds.", table.text(name)
+        )
+    points, is_stray = np.where(is_time, seconds, points), is_stray & ~is_time
     found = _finishes(table, name, points if lower_wins else -points, is_stray)
     return found._replace(did_start=found.did_start & (is_stray | ~np.isnan(points)))
 

@@ -376,6 +376,7 @@ _CONTESTS: dict[str, Check] = {
     "kinds_": list_of(text),
     "item_kinds_": indices("players", below=lambda n: len(n.kinds_) or 1),
     "coef_": floats("effects"),
+    "row_digests_": _ROW_DIGESTS,
     "games_": record(
         {
             "times": floats("games"),
@@ -415,7 +416,6 @@ _PLACKETT_LUCE = when(
             **_CONTESTS,
             **dict.fromkeys(("scores_", "variances_"), floats("players")),
             "spreads_": floats(lambda n: len(n.kinds_), above=0),
-            "row_digests_": _ROW_DIGESTS,
         }
     ),
     record(

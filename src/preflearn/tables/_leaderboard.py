@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from preflearn._utils.errors import InputError, counted
-from preflearn.io import Data, Reading, Table, as_table, find_sides, listed, long_columns
+from preflearn.io import Data, FileError, Reading, Table, as_table, find_sides, listed, long_columns, telling_columns
 from preflearn.tables._boards import Boards, Showing, boards_of_contests, boards_of_votes, first_kind
 from preflearn.tables._features import Features
 from preflearn.tables._model import TableModel
@@ -21,7 +21,19 @@ from preflearn.tables.problems._games import Games
 from preflearn.tables.problems._races import Races
 from preflearn.tables.problems._rated import Rated, follows_time
 
-_OF_ONE_FILE = ("first", "second", "winner", "scores", "weight", "ignore", "group", "place", "points", "team")
+_OF_ONE_FILE = (
+    "first",
+    "second",
+    "winner",
+    "scores",
+    "weight",
+    "ignore",
+    "group",
+    "place",
+    "points",
+    "lower_wins",
+    "team",
+)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -91,7 +103,10 @@ def leaderboard(
     if clusters := getattr(problem, "cluster_", ()):
         facts["cluster"] = ",".join(clusters)
         if showing.interval != "none":
-            notes.append(f"The intervals allow for games with the same {' or '.join(map(repr, clusters))} being alike.")
+            which = "The" if problem.by is None else "The overall"
+            notes.append(
+                f"{which} intervals allow for games with the same {' or '.join(map(repr, clusters))} being alike."
+            )
     if boards.reliability is not None:
         facts["reliability"] = boards.reliability.to_dict()
     if added.judges is not None:
@@ -124,8 +139,15 @@ def _problem(table: Table, options: dict[str, Any]) -> Rated:
         return Races(**options)
     games = Games(**options)
     free = table.ignoring([*games.ignore, *games.covariate])
-    is_long = not of_games and find_sides(free, None, None) is None and long_columns(free, None, None, None, [])
-    return Races(**options) if is_long else games
+    if of_games or find_sides(free, None, None) is not None:
+        return games
+    if long_columns(free, None, None, None, []):
+        return Races(**options)
+    raise FileError(
+        table.path,
+        "name the two compared columns with `first` and `second`, or with a row per competitor use `group`, `item` "
+        f"and `place`. {telling_columns(table.columns)}",
+    )
 
 
 def _continued(model: TableModel, options: dict[str, Any]) -> Rated:
@@ -134,7 +156,10 @@ def _continued(model: TableModel, options: dict[str, Any]) -> Rated:
         raise InputError("The model for `update` was not written by a leaderboard. Name one that was.")
     if others := sorted(options.keys() - (problem.types().keys() & _OF_ONE_FILE)):
         raise InputError(f"`{others[0]}` does not combine with `update`. Leave it out.")
-    return replace(problem, judge=None, **options) if isinstance(problem, Games) else replace(problem, **options)
+    dropped: dict[str, Any] = {"judge": None} if isinstance(problem, Games) else {}
+    if options.keys() & {"place", "points"}:
+        dropped = {"place": None, "points": None, "lower_wins": False}
+    return replace(problem, **dropped | options)
 
 
 def _check_showing(problem: Any, showing: Showing) -> None:
@@ -151,6 +176,8 @@ def _verdict(boards: Boards, level: float, noun: str) -> list[str]:
     board = first_kind(boards.overall)
     leaders = board.filter(rank=1)["item"]
     lead = f"{leaders[0]!r} is first" if len(leaders) == 1 else f"{listed(leaders, 3)} share the first place"
+    if boards.by_category is not None and "at" not in boards.facts:
+        lead = f"Overall, {lead}"
     if "at" in boards.facts:
         lead = f"At {boards.facts['at']}, {lead}"
     if boards.reliability is None:

@@ -33,7 +33,7 @@ from preflearn.tables._problem import beside
 from preflearn.tables._requests import Measuring, Predicting
 from preflearn.tables._trained import Trained
 from preflearn.tables.problems._races import Races
-from preflearn.tables.problems._rated import Added, Rated, follows_time
+from preflearn.tables.problems._rated import Added, Rated, caution_of_held, follows_time
 from preflearn.tables.problems._repeats import has_ids, row_digests, take_in
 
 _PROMPT = Role("prompt, question")
@@ -194,6 +194,7 @@ class Games(Rated):
         """Ratings over time take in each game after forecasting it, as they would in use."""
         estimator = trained.estimator
         games = self.games(table)
+        cautions = []
         if follows_time(estimator):
             estimator = copy.deepcopy(estimator)
             places = self._follow(estimator, table, games)
@@ -202,6 +203,9 @@ class Games(Rated):
             chances = np.column_stack([expected - tie / 2, tie, 1 - expected - tie / 2])
         else:
             chances = estimator.predict_outcome_proba(_as_items(estimator, games.pairs), self.covariate_matrix(table))
+            if hasattr(estimator, "row_digests_") and all(map(table.find, self.cluster_)):
+                is_held = take_in(estimator.row_digests_, self._digests(table), has_ids(table))[0]
+                cautions = caution_of_held(is_held, "games")
         happened = games.outcome[:, None] == (1, 0.5, 0)
         measure = partial(_measures, happened=happened, weights=self.weights(table))
         shares = np.average(happened, axis=0, weights=self.weights(table))
@@ -213,6 +217,7 @@ class Games(Rated):
             measure(chances),
             lambda: {rule[0]: measure(np.tile(rule[1], (len(table), 1)))},
             clusters=_clusters(table, [name for name in self.cluster_ if table.find(name)][:1]),
+            cautions=cautions,
         )
 
     def _follow(self, estimator: Any, table: Table, games: Comparisons) -> Ints:
@@ -245,7 +250,7 @@ class Games(Rated):
             if len(named) > 2:
                 raise InputError(f"`cluster` takes one or two columns; got {listed(named)}.")
             return named
-        if self.by is not None or self.time is not None:
+        if self.time is not None:
             return []
         table = self.usable_rows(table, Features())
         free = table.ignoring(self.ignore).free_columns([*self.contest(table).sides, *self.role_columns()])

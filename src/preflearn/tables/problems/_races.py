@@ -31,7 +31,7 @@ from preflearn.tables._measures import Mean, Measures, Metrics
 from preflearn.tables._problem import beside
 from preflearn.tables._requests import Measuring, Predicting
 from preflearn.tables._trained import Trained
-from preflearn.tables.problems._rated import Added, Rated, follows_time
+from preflearn.tables.problems._rated import Added, Rated, caution_of_held, follows_time
 from preflearn.targets import Groups
 
 _POINTS = Role("points, pts", is_loose=True)
@@ -91,13 +91,13 @@ class Races(Rated):
             problem = replace(
                 problem, place=None if is_points else found.place, points=found.place if is_points else None
             )
-        problem._check_places(table)
         return problem
 
     def fixed_ratings(self) -> Any:
         return consensus.PlackettLuce()
 
     def usable_rows(self, table: Table, features: Features, trained: Trained | None = None) -> Table:
+        self._check_places(table)
         table = table.skipping(~self._finishes(table).did_start, "that took no part")
         rows = pl.DataFrame({"race": self._races(table), "place": self._finishes(table).places}, nan_to_null=True)
         rows = rows.with_columns(side=table.names(self.team) if self.team else pl.int_range(pl.len()))
@@ -122,6 +122,9 @@ class Races(Rated):
         is_new = np.ones(len(runners.races), dtype=bool)
         if hasattr(estimator, "games_"):
             is_new = self._places_among_held(estimator, runners, table) < 0
+            is_amended = is_new & np.isin(self._digests(runners, table)[1], _held_digests(estimator)[1])
+            message = "the model holds this race with another result. Rate the corrected file anew, or rename the race."
+            table.refuse(is_amended[runners.races.codes], message)
         if is_new.any():
             new = table.filter(is_new[runners.races.codes])
             with _naming_lines(new):
@@ -130,15 +133,14 @@ class Races(Rated):
         return Added(is_new)
 
     def remember_rows(self, estimator: Any, table: Table) -> None:
-        if self.time is None:
-            digests = _digests(self._runners(table))
-            estimator.row_digests_ = [np.unique(np.concatenate([*getattr(estimator, "row_digests_", []), digests]))]
+        digests = zip(_held_digests(estimator), self._digests(self._runners(table), table), strict=True)
+        estimator.row_digests_ = [np.union1d(held, new) for held, new in digests]
 
     def predict_table(self, trained: Trained, table: Table, request: Predicting) -> pl.DataFrame:
         """A card without the column of races is one race."""
         estimator = trained.estimator
-        if self.find(table, "place"):
-            table = table.filter(self._finishes(table).did_start)
+        if result := self.find(table, "place") or self.find(table, "points"):
+            table = table.filter(self._finishes(table).did_start | table.text(result).is_null().to_numpy())
         runners = self._runners(table, with_places=False)
         with _naming_lines(table):
             times = {"times": self.times(table)} if self.find(table, "time") else {}
@@ -154,6 +156,7 @@ class Races(Rated):
         estimator = trained.estimator
         runners = self._runners(table)
         races = runners.contests
+        cautions = []
         if follows_time(estimator):
             estimator = copy.deepcopy(estimator)
             self.learn(estimator, table)
@@ -162,6 +165,7 @@ class Races(Rated):
         else:
             chances = np.empty(len(races.places))
             chances[runners.side_of_row] = estimator.predict_proba(runners)
+            cautions = caution_of_held(self._places_among_held(estimator, runners, table) >= 0, "races")
         even = 1 / races.n_sides[races.contest_of_side]
         return Measures(
             {"races": len(races), "runners": len(table)},
@@ -169,6 +173,7 @@ class Races(Rated):
             _measures(races, chances),
             lambda: {"even chances": _measures(races, even)},
             ids=pl.Series(", ".join(self.group) or "race", runners.races.ids.tolist()),
+            cautions=cautions,
         )
 
     def _races(self, table: Table) -> pl.Series:
@@ -180,9 +185,17 @@ class Races(Rated):
         return pl.select(pl.concat_str(names, separator=", ")).to_series()
 
     def _finishes(self, table: Table) -> Finishes:
-        if self.points is not None:
-            return read_points(table, table.require(self.points), lower_wins=self.lower_wins)
-        return read_places(table, self.require(table, "place"))
+        name = table.require(self.points) if self.points else self.require(table, "place")
+        found = read_points(table, name, lower_wins=self.lower_wins) if self.points else read_places(table, name)
+        if self.team is None:
+            return found
+        # A team's result may be written on one of its rows.
+        rows = pl.DataFrame({"race": self._races(table), "team": table.names(self.team), "cell": table.text(name)})
+        own = pl.when(pl.col("cell").is_not_null()).then(pl.int_range(pl.len()))
+        rows = rows.with_columns(row=own).select(
+            pl.coalesce("row", pl.min("row").over("race", "team"), pl.int_range(pl.len()))
+        )
+        return Finishes(*(column[rows["row"].to_numpy()] for column in found))
 
     def _runners(self, table: Table, *, with_places: bool = True) -> "consensus.Runners":
         items = {name: table.with_codes().text(name) for name in self.item}
@@ -200,9 +213,19 @@ class Races(Rated):
     def _places_among_held(self, estimator: Any, runners: "consensus.Runners", table: Table) -> Ints:
         """A race that is not held gets −1. Without times, a race is known by its name and its result."""
         if not follows_time(estimator):
-            return np.isin(_digests(runners), getattr(estimator, "row_digests_", [[]])[0]) - 1
+            return np.isin(self._digests(runners, table)[0], _held_digests(estimator)[0]) - 1
         with _naming_lines(table):
             return consensus.places_among_held(estimator, runners, None, self.times(table))
+
+    def _digests(self, runners: "consensus.Runners", table: Table) -> list[Ints]:
+        """Hash each race's name, time and runners: with their places, and without."""
+        names = consensus.name_digests(runners.races.ids)
+        if self.time is not None:
+            with _naming_lines(table):
+                names = names + consensus.name_digests(runners.per_race(self.times(table).astype(str), "times"))
+        races = replace(runners.contests, times=names.astype(float))
+        of_items = consensus.name_digests(runners.items, runners.item_kinds)
+        return [own.digests(of_items).view(np.int64) for own in (races, replace(races, places=0 * races.places))]
 
     def _check_places(self, table: Table) -> None:
         """Points that were taken for places would turn the board upside down."""
@@ -212,7 +235,11 @@ class Races(Rated):
         races = Groups.of(self._races(table), len(table))
         is_beyond = places > races.sizes[races.codes]
         is_doubtful = _MAY_BE_POINTS.is_named(self.place) or is_beyond.mean() > 0.25
-        if (places % 1 > 0).any() or (places < 1).any() or (is_doubtful and not _PLACE.is_named(self.place)):
+        if (
+            ((places % 1 > 0) & (is_beyond | (places % 0.5 > 0))).any()
+            or (places < 1).any()
+            or (is_doubtful and not _PLACE.is_named(self.place))
+        ):
             raise FileError(
                 table.path,
                 f"{self.place!r} does not seem to hold places from 1. Name it with `points` and not `place`, and add "
@@ -228,9 +255,8 @@ def _naming_lines(table: Table) -> Iterator[None]:
         table.fail(error.row, error.fault)
 
 
-def _digests(runners: "consensus.Runners") -> Array:
-    named = replace(runners.contests, times=consensus.name_digests(runners.races.ids).astype(float))
-    return named.digests(consensus.name_digests(runners.items, runners.item_kinds)).view(np.int64)
+def _held_digests(estimator: Any) -> list[Ints]:
+    return getattr(estimator, "row_digests_", [np.zeros(0, dtype=np.int64)] * 2)
 
 
 def _measures(races: "consensus.Contests", chances: Floats) -> Metrics:

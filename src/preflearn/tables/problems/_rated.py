@@ -58,7 +58,7 @@ class Rated(SelfTrainedProblem):
 
     @abstractmethod
     def remember_rows(self, estimator: Any, table: Table) -> None:
-        """Let ratings that keep no times know these rows again."""
+        """Let the ratings know these rows again."""
 
     def estimator(self) -> Any:
         return self.fixed_ratings() if self.time is None else consensus.DynamicRatings(in_order=self.in_order)
@@ -94,3 +94,9 @@ class Rated(SelfTrainedProblem):
 
 def follows_time(estimator: Any) -> bool:
     return hasattr(estimator, "in_order")
+
+
+def caution_of_held(is_held: Mask, noun: str) -> list[str]:
+    if not is_held.any():
+        return []
+    return [f"The model has learned from {is_held.sum():,} of these {noun}, so the figures flatter it. Use later ones."]
