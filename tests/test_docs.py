@@ -118,7 +118,7 @@ def test_the_examples_run_and_print_what_the_page_shows(page, request):
 
 def test_the_api_page_lists_exactly_the_public_names():
     listed = set(re.findall(r"^::: preflearn\.(\S+)$", (ROOT / "docs/api.md").read_text("utf-8"), re.MULTILINE))
-    on_their_own = set(preflearn.__all__) - {"tables", *preflearn.consensus.__all__}
+    on_their_own = set(preflearn.__all__) - {"tables", *preflearn.consensus.__all__, *preflearn.tables.__all__}
     assert listed == {*on_their_own, "torch", *(f"tables.{name}" for name in preflearn.tables.__all__)}
 
 

@@ -145,6 +145,6 @@ def test_a_covariate_has_an_interval_that_follows_the_options(cli, rng):
     assert widths("copies.csv --cluster none") == pytest.approx(1.96 * errors, rel=0.01)
     for interval in ("hessian", "bootstrap"):
         assert widths(f"copies.csv --cluster prompt --interval {interval}") == pytest.approx(3.92 * errors, rel=0.15)
-    _, real, doubtful = cli("leaderboard once.csv --covariate length --covariate noise").err.splitlines()
+    *_, real, doubtful = cli("leaderboard once.csv --covariate length --covariate noise").err.splitlines()
     assert ("95% interval" in real, "no effect" in real, "no effect" in doubtful) == (True, False, True)
     assert "interval" not in cli("leaderboard once.csv --covariate length --interval none").err

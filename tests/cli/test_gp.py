@@ -75,7 +75,7 @@ def test_the_terminal_keeps_the_answers_of_named_judges(reply):
 def test_other_files_are_never_overwritten(reply):
     reply("l", "ask items.csv --answers items.csv", fails="also an input")
     Path("answers.csv").write_text("my,notes\n1,2\n")
-    reply("l", fails="just the columns left, right and winner")
+    reply("l", fails="need the columns left, right, winner")
     assert answers() == ["my,notes", "1,2"]
 
 

@@ -69,7 +69,7 @@ def test_what_loses_nothing_is_allowed(cli):
 
 def test_every_file_of_every_command_is_known_as_an_input_or_an_output():
     inputs = {"data", "model", "files", "rankings", "items", "names", "labels", "valid", "update", "folder", "recipe"}
-    inputs |= {"among"}
+    inputs |= {"among", "design", "levels", "traits"}
     commands = [build(name) for name in COMMANDS if name != "train"] + [build("train").get_command(None, "pairs")]
     files = {name for command in commands for name in command.files}
     assert files == inputs | _OUTPUTS

@@ -222,7 +222,7 @@ def test_clock_times_and_a_result_written_once_per_team_read_like_plain_ones(cli
 
 def test_scoring_the_results_that_a_board_holds_is_pointed_out(rng):
     races, _ = simulated(rng, 20)
-    games = pl.DataFrame({"winner": list("aabca"), "loser": list("bccbb")})
+    games = pl.DataFrame({"winner": list("aabcc"), "loser": list("bccba")})
     for table, options in ((races, {"group": "race", "item": "horse", "place": "place"}), (games, {})):
         with pytest.warns(UserWarning, match="flatter"):
             leaderboard(table, **options).model.evaluate(table)

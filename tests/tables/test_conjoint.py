@@ -104,4 +104,4 @@ def test_a_price_that_was_not_tried_is_pointed_out(model):
 
 def test_best_worst_needs_a_worst(likes_dark):
     with pytest.raises(ValueError, match="marked as the worst"):
-        TableModel(Choice(answers="best-worst")).fit(wave(1, likes_dark))
+        TableModel(Choice(answers="best-worst")).fit(wave(1, likes_dark).drop("age"))

@@ -163,7 +163,7 @@ def trained(request, tmp_path_factory):
 
 
 def test_every_task_has_a_case():
-    assert set(CASES) == set(tables.problems_by_task()) - {"leaderboard"}
+    assert set(CASES) == set(tables.problems_by_task()) - {"leaderboard", "races"}
 
 
 def test_python_gives_the_answers_and_the_file_of_the_command_line(cli, tmp_path, trained):

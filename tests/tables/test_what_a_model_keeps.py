@@ -119,7 +119,7 @@ def test_rows_that_recur_by_chance_are_no_overlap():
         X = np.random.default_rng(seed).integers(4, size=(150, 3))
         return pl.DataFrame(X, ["a", "b", "c"]).with_columns(y=pl.col("a") + pl.col("b"))
 
-    assert not TableModel(Regress(target="y"), **UNTUNED).fit(answers(0)).evaluate(answers(1)).cautions
+    assert not TableModel(Regress(target="y"), **UNTUNED).fit(answers(0)).evaluate(answers(1)).warnings
 
 
 def audited():

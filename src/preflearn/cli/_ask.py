@@ -73,7 +73,7 @@ def ask(
     \b
     Examples:
       preflearn ask flats.csv --id address --answers mine.csv
-      preflearn ask replies.csv --group prompt --name model --answers votes.csv --serve
+      preflearn ask replies.csv --group prompt --name model --answers votes.csv
       preflearn ask --design design.csv --answers survey.csv --serve
     """
     if (source := items or design) is None or (items and design):

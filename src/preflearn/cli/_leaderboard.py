@@ -41,7 +41,7 @@ def leaderboard(
     Examples:
       preflearn leaderboard battles.csv --elo
       preflearn leaderboard games.csv --time date --home --save ratings.plm
-      preflearn leaderboard results.csv --group race --item horse --item jockey --place result
+      preflearn leaderboard results.csv --group race --item horse --place pos
     """
     shared.check_output(output)
     shared.check_output(report, "a page")
