@@ -18,7 +18,7 @@ ASK = "ask replies.csv --group prompt --name model --answers answers.csv"
 
 
 @pytest.fixture
-def start(cli):
+def start(cli, rng):
     rows = [
         (f"={prompt}?", name, f"{name} corp", f"{name}-{prompt}", f"{prompt} {strength} reply")
         for prompt in range(20)
@@ -29,7 +29,9 @@ def start(cli):
     def start():
         table = read_table(["replies.csv"])
         arena = Arena(table, "prompt", "model", [], "information")
-        return Site(Panel(arena, Path("answers.csv"), None), Cards(table, None, arena.hidden, arena.shared))
+        panel = Panel(arena, Path("answers.csv"), None)
+        panel._rng = rng
+        return Site(panel, Cards(table, None, arena.hidden, arena.shared))
 
     return start
 

@@ -98,11 +98,13 @@ class Arena:
         rows = np.array(asked, dtype=int).reshape(-1, 2)
         times_asked = Counter(map(frozenset, asked))
         load = np.bincount(self._groups.codes[rows[:, 0]], minlength=len(self._groups)) + rng.random(len(self._groups))
-        load += np.bincount(self._groups.codes[[pair[0] for pair in own]], minlength=len(load)) * (len(asked) + 1)
-        by_load = self._row_of[np.argsort(load)]
+        n_seen = np.bincount(self._groups.codes[[pair[0] for pair in own]], minlength=len(load))
+        order = np.lexsort((load, n_seen))
+        is_fresh = n_seen[order] == n_seen.min()  # A judge gets every prompt once before any comes again.
+        tiers = (self._row_of[order[is_fresh]], self._row_of[order[~is_fresh]])
         name_pairs = self._least_sure(found, self._names.codes[rows], rng)
-        for may_repeat, names in itertools.product((False, True), name_pairs):
-            pairs = by_load[:, names]
+        for may_repeat, tier, names in itertools.product((False, True), tiers, name_pairs):
+            pairs = tier[:, names]
             for left, right in pairs[(pairs >= 0).all(axis=1)].tolist():
                 if may_repeat == (frozenset((left, right)) in times_asked):
                     yield left, right
