@@ -9,7 +9,7 @@ demo: $(VENV)/.base
 	$(BIN)/preflearn demo
 
 test: $(VENV)/.test
-	$(BIN)/pytest -q -n auto --dist loadgroup
+	$(BIN)/pytest -q -n auto --dist loadfile
 
 # The tests of preflearn.torch skip unless this has run. PyTorch is large, so `make test` does not ask for it.
 torch: $(VENV)/.base

@@ -17,7 +17,7 @@ from selenium.webdriver import ActionChains, Keys
 
 from browser import Browser, needs_browser
 
-pytestmark = [needs_browser, pytest.mark.xdist_group("asking")]
+pytestmark = needs_browser
 MARKUP = "<img src=x onerror=document.title='run'>"
 UNSEEN = "[hidden], .unseen, kbd"
 

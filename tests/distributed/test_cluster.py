@@ -21,7 +21,6 @@ from preflearn.distributed._client import _local_cluster
 from preflearn.io import _parquet
 from preflearn.tables import _cluster
 
-pytestmark = pytest.mark.xdist_group("cluster")
 X, y, groups = make_queries(15, 20, 4)
 RANKS = np.argsort(np.argsort(X[:, :3] + X[::-1, :3], axis=1), axis=1) + 1
 TOL = 1e-4

@@ -29,7 +29,6 @@ from preflearn.estimators import label_scores
 from preflearn.metrics import best_decision_threshold
 from preflearn.tables import _cluster
 
-pytestmark = pytest.mark.xdist_group("cluster")
 RNG, N = np.random.default_rng(0), 240
 X = RNG.normal(size=(N, 4)) + np.array([0, 0, 0, 5])
 UTILITY = X[:, :3] @ RNG.normal(size=(3, 4)) + RNG.normal(size=(N, 4)) / 2

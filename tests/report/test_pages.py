@@ -15,7 +15,6 @@ from preflearn.tables import Select, TableModel, leaderboard
 
 from browser import Browser, needs_browser
 
-pytestmark = pytest.mark.xdist_group("pages")
 ODD = "=<script>$\\x$[b]語"
 LONG = "a-model-with-a-very-long-name-and-no-spaces-2024-05-13-instruct"
 LINEAR = "--model linear -C 1 -o m.plm"

@@ -8,7 +8,6 @@ from scipy.special import softmax
 import preflearn
 from preflearn.tables import Choice, TableModel, design_choices
 
-pytestmark = pytest.mark.xdist_group("conjoint")
 SHELF = pl.DataFrame({"option": ["a", "b", "none"], "roast": ["dark", "light", None], "price": [3, 2, None]})
 
 

@@ -1,5 +1,6 @@
 """The `preflearn` program, and how it ends."""
 
+import functools
 import gc
 import importlib
 import inspect
@@ -41,6 +42,7 @@ Example:
 """
 
 
+@functools.cache
 def build(name: str) -> Any:
     module = importlib.import_module(f"preflearn.cli._{name}")
     if name == "train":
