@@ -13,7 +13,7 @@ from preflearn.text import TextEmbedder
 
 from tiny_encoder import WORDS, write_encoder
 
-pytestmark = [pytest.mark.filterwarnings("ignore::DeprecationWarning"), pytest.mark.xdist_group("torch")]
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 TEXTS = ["good cat", "awful tea " * 20, "dog"]
 
 
