@@ -57,3 +57,8 @@ def test_a_row_is_routed_to_the_deepest_category_that_is_sure_enough(cli, rows, 
 def test_a_broken_tree_is_named(rows, tree, message):
     with pytest.raises(ValueError, match=message):
         TableModel(Classify(parents=tree)).fit(rows.drop("secondary"))
+
+
+def test_a_parent_in_two_spellings_is_pointed_out():
+    with pytest.warns(UserWarning, match="differ only in case"):
+        Classify(parents=PARENTS | {"oak": "Tree"})

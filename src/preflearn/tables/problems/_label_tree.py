@@ -11,7 +11,7 @@ from preflearn import metrics
 from preflearn._utils.errors import InputError
 from preflearn._utils.ids import canonical_ids
 from preflearn._utils.types import Array, Floats
-from preflearn.io import FileError, Reading, Role, as_table, listed, telling_columns
+from preflearn.io import FileError, Reading, Role, as_table, listed, telling_columns, warn_of_case
 
 PRECISIONS = np.arange(1, 101) / 100
 _CUTS = np.linspace(1, 0.01, 199)
@@ -28,6 +28,7 @@ def read_parents(data: Any) -> dict[str, str | None]:
     rows = pl.DataFrame({"label": canonical_ids(table.names(label)), "parent": canonical_ids(table.text(parent))})
     is_other = rows.select(pl.col("parent").ne_missing(pl.first("parent")).over("label")).to_series()
     table.refuse(is_other, "{} has another parent too. Keep one.", rows["label"])
+    warn_of_case(rows["parent"].drop_nulls())
     parents = dict(rows.rows())
     for start in parents:
         path = [start]
