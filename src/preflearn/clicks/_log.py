@@ -142,7 +142,7 @@ class ClickLog:
             is_moved = is_moved & (queries <= np.sort(queries[is_moved])[:SAMPLED_COUNTS][-1])
         moved = self._shown(is_moved, self.counts["item"].fill_null(0).to_numpy())
         changes = np.zeros((len(moved.sets), 0))
-        if has_changes and is_moved.any():
+        if has_changes:
             changes = _LOOSER * _confounders(X[self._results[is_moved]], moved)
         return Examination.learned((in_lists, features), (moved, changes), last_position, earlier)
 
