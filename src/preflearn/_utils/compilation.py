@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from preflearn._utils.frames import call_with_room
 from preflearn._utils.types import Array
 
 _lock = threading.RLock()
@@ -23,7 +24,9 @@ class CompiledLoop:
         self._callee: Any = None
 
     def __call__(self, *arguments: Any) -> Any:
-        return (self._dispatcher or self._load())(*arguments)
+        if self._dispatcher is None:
+            return call_with_room(self._load(), *arguments)
+        return self._dispatcher(*arguments)
 
     @property
     def _numba_type_(self) -> Any:

@@ -14,6 +14,7 @@ from typing import Any
 
 import preflearn
 from preflearn._utils.errors import InputError
+from preflearn._utils.frames import call_with_room
 from preflearn.cli._command import Group, command
 from preflearn.cli._console import tell
 from preflearn.cli._pipes import Messages, discard
@@ -101,7 +102,7 @@ def _report(error: Exception) -> int:
 def main() -> None:
     # Imports make many objects and little garbage. Searching them, then and at the exit, slows a short run much.
     gc.set_threshold(10_000)
-    status = run()
+    status = call_with_room(run)
     gc.freeze()
     sys.exit(status)
 
