@@ -15,12 +15,12 @@ def preflearn_scores(pairs, n_items):
     return BradleyTerry(0).fit(pairs).scores_
 
 
-def logistic_regression(pairs, n_items):
+def logistic_regression(pairs, n_items, C=np.inf):
     sign = np.resize([1.0, -1.0], len(pairs))
     entries = np.column_stack([sign, -sign]).ravel(), pairs.ravel(), 2 * np.arange(len(pairs) + 1)
     X = sparse.csr_array(entries, shape=(len(pairs), n_items))
     # The tolerance is on the mean loss, so it must shrink with the items for the likelihood to be as good.
-    return LogisticRegression(C=np.inf, fit_intercept=False, tol=1e-3 / n_items).fit(X, sign).coef_[0]
+    return LogisticRegression(C=C, fit_intercept=False, tol=1e-3 / n_items).fit(X, sign).coef_[0]
 
 
 def evalica_scores(pairs, n_items):

@@ -153,10 +153,19 @@ def simulated_games(n_items):
 def many_items():
     """Bradley-Terry on 1,000,000 games: the fit of 10,000 items beside a peer, and default intervals for 20,000"""
     pairs, _ = simulated_games(10_000)
-    ours, scores = timed(lambda: BradleyTerry().fit(pairs).scores_, 5)
-    theirs, peer = timed(lambda: logistic_regression(pairs, 10_000), 5)
-    likelihoods = [f"{log_expit(-np.diff(found[pairs])).sum():.2f}" for found in (scores, peer)]
-    say(f"10,000 items: {ours:.3f} s, LogisticRegression {theirs:.3f} s ({theirs / ours:.1f}x); {likelihoods}")
+    first_won = np.random.default_rng(1).random(len(pairs)) < 0.5
+    sides = np.where(first_won[:, None], pairs, pairs[:, ::-1])
+    BradleyTerry().fit(random_pairs(1000, 30_000, np.random.default_rng(1)))  # It loads the compiled loops.
+    for name, fit, C in (
+        ("an outcome per game, and a penalty of 1", lambda: BradleyTerry(alpha=1).fit(sides, first_won), 1),
+        ("the defaults, beside no penalty", lambda: BradleyTerry().fit(pairs), np.inf),
+    ):
+        first, _ = timed(fit, 1, warm_up=False)
+        ours, model = timed(fit, 5, warm_up=False)
+        theirs, peer = timed(lambda C=C: logistic_regression(pairs, 10_000, C), 5)
+        likelihoods = [f"{log_expit(-np.diff(found[pairs])).sum():.2f}" for found in (model.scores_, peer)]
+        say(f"10,000 items, {name}: {ours:.3f} s, the first call {first:.3f} s; log-likelihoods {likelihoods}")
+        say(f"  LogisticRegression {theirs:.3f} s: {theirs / ours:.1f}x, and {theirs / first:.1f}x the first call")
     pairs, truth = simulated_games(20_000)
     with warnings.catch_warnings(action="ignore"):  # An item may never lose.
         fit, model = timed(lambda: BradleyTerry().fit(pairs), 5)
