@@ -9,6 +9,8 @@ from preflearn._utils.types import Ints
 
 # A table with one missing cell often stores a whole column of codes as floats. Leading zeros mark real text.
 _WHOLE_NUMBER = r"^(-?(?:0|[1-9]\d*))\.0+$"
+_FIRST_CELLS = 1000
+_BARE = bytes(range(33, 127)).replace(b".", b"")
 
 
 def canonical_ids(ids: Any) -> pl.Series:
@@ -17,7 +19,8 @@ def canonical_ids(ids: Any) -> pl.Series:
     >>> canonical_ids([2, 2.0, "2", "2.0", "007", 2.5, "a  b", None, float("nan")]).to_list()
     ['2', '2', '2', '2', '007', '2.5', 'a b', None, None]
     """
-    return fold_spaces(_texts(ids)).str.replace(_WHOLE_NUMBER, "$1")
+    texts = _texts(ids)
+    return texts if are_bare(texts) else fold_spaces(texts).str.replace(_WHOLE_NUMBER, "$1")
 
 
 def one_spelling(cells: pl.Series) -> pl.Series:
@@ -26,6 +29,8 @@ def one_spelling(cells: pl.Series) -> pl.Series:
     >>> one_spelling(pl.Series(["2", "2.0", "4.0"])).to_list()
     ['2', '2', '4.0']
     """
+    if are_bare(cells):
+        return cells
     cells = fold_spaces(cells)
     if not cells.str.contains(_WHOLE_NUMBER).any():
         return cells
@@ -49,6 +54,12 @@ def places_of(ids: Any, known: Any) -> Ints:
     return places
 
 
+def are_bare(cells: pl.Series) -> bool:
+    """Say quickly that no cell has a space, a point or anything beyond ASCII, so that there is nothing to tidy."""
+    parts = (cells.head(_FIRST_CELLS), cells) if len(cells) > _FIRST_CELLS else (cells,)  # Prose is not copied whole.
+    return not any(part.str.join("").item().encode().translate(None, _BARE) for part in parts)
+
+
 def fold_spaces(cells: pl.Series) -> pl.Series:
     """Any run of spaces, non-breaking ones too, is one space. Zero-width ones are nothing."""
     return cells.str.replace_all("[\u200b\ufeff]", "").str.replace_all(r"\s+", " ")
@@ -60,8 +71,8 @@ def _looked_up(ids: pl.Series, known: pl.Series) -> Ints:
 
 
 def _texts(ids: Any) -> pl.Series:
-    if isinstance(ids, pl.Series) and ids.dtype == pl.String:
-        return ids
+    if isinstance(ids, pl.Series):
+        return ids.cast(pl.String) if ids.dtype == pl.String or ids.dtype.is_integer() else _texts(ids.to_list())
     values = ids.tolist() if hasattr(ids, "tolist") else ids
     return pl.Series([_as_text(value) for value in values], dtype=pl.String)
 

@@ -435,7 +435,7 @@ def log_chances_of_answers(
     terms = design_of(model, X, options)
     sets = Groups.of(groups, len(terms))
     steps = Steps.of(chosen, sets, as_available(available, sets), np.ones(len(terms)), model.answers)
-    first_rows = np.unique(sets.codes, return_index=True)[1]
+    first_rows = sets.first_rows
     found = np.full(len(sets), -np.inf)
     for utilities, weights in model._utilities(terms, people, sets):
         losses = np.zeros((len(sets), utilities.shape[1]))

@@ -74,7 +74,7 @@ class Runners:
         self._first_rows, self.side_of_row = self._sorted_sides(side, rows, members)
         n_sides = np.bincount(self.races.codes[self._first_rows])
         _refuse(n_sides[self.races.codes] < 2, "the race has only one side. Remove it, or check the groups and teams.")
-        pairs = np.unique(self.side_of_row[rows] * len(self.items) + members)
+        pairs = pl.Series(self.side_of_row[rows] * len(self.items) + members).unique().sort().to_numpy()
         n_members = np.bincount(pairs // len(self.items))
         by_row = sparse.csr_array((np.ones(size), (self.side_of_row, np.arange(size))))
         effects = np.column_stack([by_row @ as_covariates(covariates, size), n_members])
@@ -92,7 +92,7 @@ class Runners:
         """Take a value per row, which must be the same throughout a race."""
         if len(values) != len(self):
             raise InputError(f"{name} must have a value for each of the {len(self)} rows; got {len(values)}.")
-        own = values[np.unique(self.races.codes, return_index=True)[1]]
+        own = values[self.races.first_rows]
         _refuse(
             own[self.races.codes] != values,
             f"the race has other {name} too. Correct them, or add their column to the groups.",

@@ -9,7 +9,7 @@ from typing import Any, Literal, NoReturn
 import numpy as np
 import polars as pl
 
-from preflearn._utils.ids import fold_spaces
+from preflearn._utils.ids import are_bare, fold_spaces
 from preflearn._utils.types import Floats, Ints, Mask
 from preflearn.io._cells import (
     count_decimal_marks,
@@ -124,9 +124,11 @@ class Source:
             )
         if column.dtype.is_float():  # Whole numbers read the same whether a file stores 7 or 7.0.
             return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-        cells = column.cast(pl.String).str.strip_chars()
-        if cells.str.contains(r"[^\x00-\x7f]").any():
-            cells = cells.str.normalize("NFC")
+        cells = column.cast(pl.String)
+        if not are_bare(cells):
+            cells = cells.str.strip_chars()
+            if cells.str.contains(r"[^\x00-\x7f]").any():
+                cells = cells.str.normalize("NFC")
         return cells.replace("", None)
 
     def numbers(self, name: str) -> tuple[Floats, Mask]:

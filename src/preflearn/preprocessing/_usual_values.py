@@ -43,13 +43,13 @@ class UsualValues:
         return cls(lowest, highest, typical_size, is_missing.mean(axis=0))
 
     def warn_of_unusual(self, values: Floats, names: list[str], not_due: list[str]) -> None:
+        values = np.asfortranarray(values)  # Sums down a few columns are then several times as fast.
         is_missing = means_missing(values)
         reach = _FAR * (self.highest - self.lowest)
         is_far = ~is_missing & ((values < self.lowest - reach) | (values > self.highest + reach))
         is_sized = ~is_missing & (values != 0)
-        is_shrunk = (is_sized.sum(axis=0) >= _FEWEST_TINY) & ~(
-            is_sized & (np.abs(values) >= _TINY * self.typical_size)
-        ).any(axis=0)
+        has_usual_size = (is_sized & (np.abs(values) >= _TINY * self.typical_size)).any(axis=0)
+        is_shrunk = (is_sized.sum(axis=0) >= _FEWEST_TINY) & ~has_usual_size
         is_lost = is_missing.all(axis=0) & (self.missing_share ** len(values) < _UNLIKELY) & ~np.isin(names, not_due)
         for column in np.flatnonzero(is_far.any(axis=0) | is_shrunk | is_lost):
             name = names[column]

@@ -75,7 +75,7 @@ class Experiment:
         if found.n_units == len(rows):
             return replace(found, clusters=self.folds.clusters[rows])
         lists = Groups.of(part.groups, len(rows))
-        return replace(found, clusters=self.folds.clusters[rows[np.unique(lists.codes, return_index=True)[1]]])
+        return replace(found, clusters=self.folds.clusters[rows[lists.first_rows]])
 
     def verdict(
         self, fits: Sequence[FoldFit], optimism: float, rivals: dict[str, list[FoldFit]], column: str | None = None

@@ -236,6 +236,6 @@ def ranked_results(scores: Floats, groups: Array | None, top: int | None) -> Pre
     if top is None:
         return Predictions({"score": scores, "rank": ranks})
     rows = np.flatnonzero(ranks <= top)
-    first_rows = np.unique(lists.codes, return_index=True)[1]
+    first_rows = lists.first_rows
     rows = rows[np.lexsort((ranks[rows], first_rows[lists.codes[rows]]))]
     return Predictions({"score": scores[rows], "rank": ranks[rows]}, rows)

@@ -49,7 +49,16 @@ class Groups:
 
     def best_first(self, scores: Array) -> Ints:
         """Order the rows by group, then by falling score, then by position."""
-        return np.lexsort((-scores, self.codes))
+        if len(self) == 1:
+            return np.argsort(-scores, kind="stable")
+        # Complex numbers sort by their real part first. Unlike lexsort, one sort gains from a group's rows being close.
+        keys = self.codes.astype(np.complex128)
+        keys.imag = -scores
+        return np.argsort(keys, kind="stable")
+
+    @property
+    def first_rows(self) -> Ints:
+        return np.unique(self.codes, return_index=True)[1]
 
     def rows_in_order(self) -> list[Ints]:
         """List each group's rows, with the groups in the order of their first rows."""

@@ -282,7 +282,7 @@ class Choice(ChoiceTable):
         omit = reference_levels(encoder, [name for name in self.reference if name not in references])
         crossed = [name for column in offers.table.expand(*self.by_option) for name in features_of(encoder, column)]
         sets = Groups.of(offers.sets, len(X))
-        first_rows = np.unique(sets.codes, return_index=True)[1]
+        first_rows = sets.first_rows
         varying = set(np.compress((X[first_rows[sets.codes]] != X).any(axis=0), names)) | set(crossed)
         idle = [name for name in encoder.features_by_column() if varying.isdisjoint(features_of(encoder, name))]
         if idle:

@@ -108,7 +108,7 @@ class ClickResults(Examples):
         def of_column(column: str) -> Metrics:
             return measure(best_end(self.table, column, lambda end: measure(end)[name](np.arange(len(self._queries)))))
 
-        first_rows = np.unique(self._queries.codes, return_index=True)[1]
+        first_rows = self._queries.first_rows
         return Measures(
             {
                 "queries": len(self._queries),

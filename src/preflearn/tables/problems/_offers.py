@@ -68,7 +68,7 @@ def measure_choices(estimator: Any, X: Any, offers: Offers, *, are_new: bool = F
         return found
 
     losses = -log_chances_of_answers(estimator, X, offers.answers, offers.sets, **roles)
-    first_rows = np.unique(sets.codes, return_index=True)[1]
+    first_rows = sets.first_rows
     return Measures(
         {"sets": len(sets)},
         len(sets),

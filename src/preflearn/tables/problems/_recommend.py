@@ -217,7 +217,7 @@ class Recommend(SelfTrainedProblem):
                 is_used = is_used & (Index(estimator.users_).rows(users) >= 0)
             if is_used.any():
                 estimator = replace(self, item=column)._rows(table.filter(is_used)).join(estimator)
-        first_rows = np.unique(group_ids(users, len(users)).codes, return_index=True)[1]
+        first_rows = group_ids(users, len(users)).first_rows
         lists = estimator.recommend_many(users[np.sort(first_rows)], top, among)
         lists = lists.with_columns(_as_text(lists["item"].to_numpy()).alias("item"))
         return lists.rename({"user": self.user or name, "item": self.item or "item"})
