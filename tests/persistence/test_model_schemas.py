@@ -12,7 +12,7 @@ import pytest
 import preflearn
 from preflearn import InstanceRanker, load, save
 from preflearn.io import FileError
-from preflearn.persistence import _migrations, _schemas
+from preflearn.persistence import _migrations, schemas
 from preflearn.persistence._checks import floats, instance, list_of, record, text
 from preflearn.persistence._stored import Stored
 
@@ -228,8 +228,8 @@ def test_later_steps_can_nest_attributes_in_a_dataclass(monkeypatch, tmp_path):
         _migrations.MIGRATIONS, now + 1, _migrations.Migration({"Old": lambda old: old._replace(name="Weights")})
     )
     monkeypatch.setattr(preflearn, "Weights", Weights, raising=False)
-    monkeypatch.setitem(_schemas.CLASSES, "Weights", _schemas.Storable("preflearn", weights))
-    monkeypatch.setitem(_schemas.CLASSES, "TextVectorizer", _schemas.Storable("preflearn.text", vectorizer))
+    monkeypatch.setitem(schemas.CLASSES, "Weights", schemas.Storable("preflearn", weights))
+    monkeypatch.setitem(schemas.CLASSES, "TextVectorizer", schemas.Storable("preflearn.text", vectorizer))
     model = load(FOLDER / "TextVectorizer.plm")
     monkeypatch.setattr("preflearn.persistence._model_file.FORMAT_VERSION", now + 2)
     save(model, tmp_path / "model.plm")

@@ -13,7 +13,7 @@ import pytest
 from sklearn.base import BaseEstimator
 
 import preflearn
-from preflearn.persistence._schemas import CLASSES
+from preflearn.persistence.schemas import CLASSES
 from preflearn.scorers import FittedScorer, Scorer
 from preflearn.tables import problems_by_task
 

@@ -87,7 +87,7 @@ def _of_encoder(encoder: TableEncoder) -> Inputs:
             scale,
             mean,
             encoder.kinds_.get(name) == "dates",
-            _own_gap_values(name, encoder.na_),
+            _own_gap_values(name, encoder.reading_.na),
         )
         for name, mean, scale in zip(names, encoder.means_.tolist(), encoder.scales_.tolist(), strict=True)
     ]
@@ -100,7 +100,7 @@ def _of_encoder(encoder: TableEncoder) -> Inputs:
         encoder.gap_columns_.tolist(),
         categories,
         places=None if encoder.indices_ is None else (encoder.indices_ - encoder.index_base_).tolist(),
-        gap_values=_as_numbers(encoder.na_),
+        gap_values=_as_numbers(encoder.reading_.na),
     )
 
 

@@ -12,8 +12,8 @@ from scipy import sparse
 from preflearn._utils.imported import pipeline_class
 from preflearn._utils.types import Array
 from preflearn.persistence._foreign import UnstorableError, dump_foreign, load_foreign
-from preflearn.persistence._schemas import check_steps, class_named, storable
 from preflearn.persistence._stored import Stored
+from preflearn.persistence.schemas import check_steps, class_named, storable
 
 
 class Encoder:

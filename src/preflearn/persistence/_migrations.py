@@ -143,7 +143,7 @@ MIGRATIONS = {
     2: Migration(
         dict.fromkeys(_MARGIN_MACHINES, _named_loss)
         | {
-            "TableEncoder": _with_defaults(text_features_=None, na_=[], usual_values_=None),
+            "TableEncoder": _with_defaults(text_features_=None, reading_=Stored("Reading", {}, {}), usual_values_=None),
             "TextEmbedder": _with_defaults(runtime_="onnx"),
             "TextFeatures": _with_defaults(reranker_=None),
             "ChoiceModel": _with_defaults(degrees_of_freedom_=None, tastes_=None, p_of_shared_tastes_=None),

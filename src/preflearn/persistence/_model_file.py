@@ -15,8 +15,8 @@ from preflearn.persistence._checks import SchemaError, count
 from preflearn.persistence._codec import Decoder, Encoder
 from preflearn.persistence._foreign import UnstorableError
 from preflearn.persistence._migrations import FORMAT_VERSION, migrate
-from preflearn.persistence._schemas import JOB, check
 from preflearn.persistence._stored import build
+from preflearn.persistence.schemas import JOB, check
 
 FORMAT = "preflearn-model"
 MAX_UNPACKED_BYTES = 8 << 30

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from preflearn._utils.imported import pipeline_class
-from preflearn.persistence._schemas import check, check_steps, class_named, storable
+from preflearn.persistence.schemas import check, check_steps, class_named, storable
 
 
 class Stored(NamedTuple):

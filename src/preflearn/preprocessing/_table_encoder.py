@@ -102,7 +102,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def fit_transform(self, X: Data, y: Any = None) -> Matrix:
         table = as_table(X, Reading())
         self.preparation_ = 1  # A new way to read cells gets the next number; stored models keep theirs.
-        self.na_ = list(table.options.na)
         self.index_base_ = table.index_base
         self.kinds_: dict[str, str] = {}
         self.levels_: dict[str, list[str]] = {}
@@ -114,6 +113,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         numbers = self._learn_columns(table) if table.matrix is None else self._learn_indices(table)
         if not numbers.shape[1] and not self.levels_ and not words and not self.matches:
             raise NoFeatureError(table.path, "no column is left to learn from. Add feature columns, or ignore fewer.")
+        self.reading_ = table.remembered_reading(name for name, kind in self.kinds_.items() if kind == "dates")
         self._learn_scaling(numbers)
         codes = self._codes(table)
         self.usual_values_ = None
@@ -126,7 +126,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def transform(self, X: Data, may_be_missing: Mapping[str, Mask] | None = None) -> Matrix:
         """With `for_effects`, `may_be_missing` marks the rows of a column in which no value is due."""
         check_is_fitted(self)
-        table = as_table(X, Reading(na=self.na_))
+        table = as_table(X, self.reading_)
         numbers = self._numbers(table)
         codes = self._codes(table)
         if self.for_effects:
