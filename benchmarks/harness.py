@@ -47,11 +47,13 @@ def data(*parts):
 
 def command(line):
     """Run preflearn's command line in this process, and return what it prints."""
-    with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as messages:
+    printed = io.BytesIO()
+    with redirect_stdout(io.TextIOWrapper(printed, "utf-8")) as out, redirect_stderr(io.StringIO()) as messages:
         status = run(line.split())
     if status:
         raise RuntimeError(messages.getvalue())
-    return out.getvalue()
+    out.detach()
+    return printed.getvalue().decode()
 
 
 def train(task, table, flags=""):

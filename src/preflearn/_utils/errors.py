@@ -13,6 +13,18 @@ class NoPreferenceError(InputError):
     """The rows are well formed, but say nothing to learn from or to score against."""
 
 
+class RowError(InputError):
+    """A fault in one row. A caller that knows the row's line in a file can name that instead."""
+
+    def __init__(self, row: int, fault: str) -> None:
+        super().__init__(row, fault)
+        self.row = row
+        self.fault = fault
+
+    def __str__(self) -> str:
+        return f"Row {self.row}: {self.fault}"
+
+
 class RowsWarning(UserWarning):
     """Counts the rows that something befell, so that the warnings about a file's parts can be added up."""
 

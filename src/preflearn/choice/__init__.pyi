@@ -1,4 +1,3 @@
-from ._checks import CellError
 from ._choice_model import ChoiceModel, design_of, log_chances_of_answers, places_of_people, segments_of
 from ._designs import Plan, plan_best_worst, plan_choices
 from ._likelihood import Logit
@@ -10,7 +9,6 @@ from ._tastes import CONVERGED, Tastes
 
 __all__ = [
     "CONVERGED",
-    "CellError",
     "ChoiceModel",
     "Logit",
     "OrderedLogit",

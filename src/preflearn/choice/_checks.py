@@ -7,25 +7,13 @@ from itertools import compress
 import numpy as np
 from scipy import linalg
 
-from preflearn._utils.errors import InputError, some_names
+from preflearn._utils.errors import InputError, RowError, some_names
 from preflearn._utils.types import Floats, Mask
 
 MAX_TERMS = 2000
 AT_LIMIT = "Estimate fewer terms or segments, or set `alpha` above 0."
 _LARGEST = 1e100  # Sums of squares must not overflow.
 _FARTHEST = 1e6  # Past this multiple of the rest, a cell's curvature hides theirs, and passes for separation.
-
-
-class CellError(InputError):
-    """One cell of X cannot be used. A caller that knows the row's line in a file can name that instead."""
-
-    def __init__(self, row: int, problem: str) -> None:
-        super().__init__(row, problem)
-        self.row = row
-        self.problem = problem
-
-    def __str__(self) -> str:
-        return f"Row {self.row}: {self.problem}"
 
 
 def check_cells(X: Floats, names: Sequence[str], used_rows: Mask, used_columns: Mask) -> None:
@@ -37,9 +25,9 @@ def check_cells(X: Floats, names: Sequence[str], used_rows: Mask, used_columns: 
         next_size = sizes[sizes < sizes[row]].max(initial=0)
         cell = f"{X[row, column]:g} in {names[column]!r}"
         if next_size and sizes[row] / _FARTHEST > max(next_size, 1):
-            raise CellError(row, f"{cell} is over a million times the column's other values. Correct it.")
+            raise RowError(row, f"{cell} is over a million times the column's other values. Correct it.")
         if sizes[row] > _LARGEST:
-            raise CellError(row, f"{cell} is too large to compute with. Correct it, or give the column a larger unit.")
+            raise RowError(row, f"{cell} is too large to compute with. Correct it, or give the column a larger unit.")
 
 
 def check_size(n_terms: int) -> None:

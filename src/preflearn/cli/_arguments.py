@@ -14,7 +14,7 @@ from preflearn._utils.options import Column, Options, Value
 from preflearn.cli._flags import Flags
 
 _SUFFIXES = {
-    "a table": (".csv", ".tsv", ".parquet", ".xlsx", ".xls", ".json", ".jsonl"),  # The last four are refused.
+    "a table": (".csv", ".tsv", ".parquet"),
     "a model": (".plm", ".zip"),
     "a page": (".html", ".htm"),
     "a TREC run": (".txt",),
@@ -40,6 +40,16 @@ class Roles(Options):
     """The query, pool or set of each row."""
     id: Column = None
     """The name of each row."""
+    weight: Column = None
+    """How much each row counts."""
+    time: Column = None
+    """When each row arose."""
+    person: Column = None
+    """For choices: who chose."""
+    user: Column = None
+    """For recommendations: the user of each row."""
+    item: Column = None
+    """For recommendations and races: the item of each row."""
     position: Column = None
     """For clicks: the place at which each row was shown."""
     query: Column = None
@@ -87,7 +97,7 @@ ReadingFlags = Annotated[Given, Flags(io.Reading)]
 NewRowReadingFlags = Annotated[Given, Flags(io.Reading, without=("skip_incomplete", "first_wins", "second_wins"))]
 PlainReadingFlags = Annotated[Given, Flags(io.Reading, without=("labels", "index_base", *io.OF_SOME_TASKS))]
 RoleFlags = Annotated[Given, Flags(Roles)]
-RowNameFlags = Annotated[Given, Flags(Roles, only=("group", "id"))]
+RowNameFlags = Annotated[Given, Flags(Roles, only=("group", "id", "time", "person", "user", "item"))]
 
 
 def open_model(path: Path) -> "tables.TableModel":
@@ -113,6 +123,8 @@ def check_output(output: Path | None, kind: str = "a table") -> None:
         raise InputError(
             f"{output}: this is a folder, or its folder does not exist. Name a file in an existing folder."
         )
+    if kind == "a table":
+        io.check_table_name(output)
     suffix = Path(output.name.lower().removesuffix("" if kind == "a model" else ".gz")).suffix
     if suffix in _KNOWN_SUFFIXES and suffix not in _SUFFIXES[kind]:
         usual = _SUFFIXES[kind][0]

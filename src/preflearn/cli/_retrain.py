@@ -1,6 +1,5 @@
 """`preflearn retrain`"""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -32,9 +31,9 @@ def retrain(
       preflearn retrain model.plm all-years.csv -o model.plm
     """
     model = open_model(recipe)
-    if model.training_.n_rows is None and not model.problem.given():
+    if model.training_.n_rows is None and not model.training_.read_as and not model.problem.given():
         raise io.FileError(recipe, "this estimator was fitted in Python, so it has no recipe. Use train.")
     model = clone(model)
     if reading:
-        model.set_params(reading=replace(model.reading or io.Reading(), **reading))
+        model.set_params(reading=io.Reading(**reading).after(model.reading or io.Reading()))
     fit_and_save(model, data, output, items=items, valid=valid, cluster=tables.Cluster(**cluster))

@@ -45,7 +45,8 @@ def fit_and_save(model: tables.TableModel, data: list[Path], output: Path, **arg
     preflearn.save(model, output)
     tell(*model.training_.read_as)
     if (search := model.compared_kinds()) is not None:
-        tell(f"Held-out {model.metric or 'scores'}, with errors negated. Noise is the standard error of a lead.")
+        negated = ", with errors negated" * bool((search["score"] < 0).any())
+        tell(f"Held-out {model.metric or 'scores'}{negated}. Noise is the standard error of a lead.")
         print_aligned(search.with_columns(chosen=pl.when("chosen").then(pl.lit("yes"))), stderr=True)
     tell(*model.notes(), f"Saved {output}.")
     if (estimates := model.problem_.estimates(model.trained)) is not None:

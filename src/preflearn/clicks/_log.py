@@ -128,7 +128,7 @@ class ClickLog:
         if not is_used.any():
             return Examination.power(1, last_position)
         queries = self._column("query")
-        is_used &= queries <= np.sort(queries[is_used])[:SAMPLED_COUNTS][-1]
+        is_used = _of_first_queries(is_used, queries)
         in_lists = self._shown(is_used, lists)
         # Past about one click a result, further clicks say more of those results than of their positions.
         in_lists = in_lists._replace(clicks=in_lists.clicks / (1 + clicks_per_result[is_used]))
@@ -139,7 +139,7 @@ class ClickLog:
         # Where a result's features change between showings, that may be why it moved.
         has_changes = self.counts.filter(is_moved).select(pl.n_unique("result") > item.n_unique()).item()
         if has_changes:  # Features cost memory. Showings without clicks must stay, as they count against a result.
-            is_moved = is_moved & (queries <= np.sort(queries[is_moved])[:SAMPLED_COUNTS][-1])
+            is_moved = _of_first_queries(is_moved, queries)
         moved = self._shown(is_moved, self.counts["item"].fill_null(0).to_numpy())
         changes = np.zeros((len(moved.sets), 0))
         if has_changes:
@@ -227,6 +227,11 @@ def _check(rows: pl.DataFrame, fail: Failure, *, is_counted: bool) -> None:
     for message, is_faulty in faults.items():
         if len(found := rows.filter(is_faulty)):
             fail(found["row"][0], message.format(**found.row(0, named=True)))
+
+
+def _of_first_queries(is_wanted: Array, queries: Array) -> Array:
+    """Keep a sample of the wanted counts, with whole queries."""
+    return is_wanted & (queries <= np.sort(queries[is_wanted])[:SAMPLED_COUNTS][-1])
 
 
 def _confounders(X: Matrix, shown: Shown) -> Floats:

@@ -16,7 +16,7 @@ from ._ordering import cheapest_order as cheapest_order
 from ._plackett_luce import PlackettLuce as PlackettLuce, plackett_luce_bounds as plackett_luce_bounds
 from ._profile import Profile as Profile, borda_points as borda_points, shared_ranks as shared_ranks
 from ._reliability import Votes as Votes, p_of_random_places as p_of_random_places
-from ._runners import RunnerError as RunnerError, Runners as Runners
+from ._runners import Runners as Runners
 from ._times import as_dates as as_dates, as_times as as_times
 from ._voting import (
     Consensus as Consensus,

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from preflearn._utils.arrays import number_pairs, offsets_of
 from preflearn._utils.checks import as_floats
-from preflearn._utils.errors import InputError, some_names
+from preflearn._utils.errors import InputError, RowError, some_names
 from preflearn._utils.ids import canonical_ids
 from preflearn._utils.types import Array, Floats, Ints
 from preflearn.consensus._boards import as_covariates
@@ -20,15 +20,6 @@ from preflearn.consensus._contests import Contests, extended, name_digests
 from preflearn.targets import Groups
 
 _NUMBERING = re.compile(r"(?<=[^\W\d_])(?:[ _-]?\d+|[ _-][a-hA-H])$")
-
-
-class RunnerError(InputError):
-    """A fault in one row, so that a reader of files can name its line."""
-
-    def __init__(self, row: int, fault: str) -> None:
-        super().__init__(f"In row {row}, {fault}")
-        self.row = row
-        self.fault = fault
 
 
 class Runners:
@@ -153,4 +144,4 @@ def _kinds_of(columns: list[str]) -> tuple[list[str], list[int]]:
 
 def _refuse(is_bad: Array, fault: str) -> None:
     if is_bad.any():
-        raise RunnerError(int(is_bad.argmax()), fault)
+        raise RowError(int(is_bad.argmax()), fault)

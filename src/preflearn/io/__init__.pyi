@@ -1,5 +1,11 @@
 from ._aligned import aligned as aligned, printable as printable
-from ._ballots import BEST as BEST, WORST as WORST, read_ballots as read_ballots
+from ._ballots import (
+    BEST as BEST,
+    WORST as WORST,
+    has_best_and_worst as has_best_and_worst,
+    read_ballots as read_ballots,
+    shown_columns as shown_columns,
+)
 from ._cells import MISSING_WORDS as MISSING_WORDS, nested_text as nested_text, without_missing as without_missing
 from ._comparisons import Comparisons as Comparisons, Contest as Contest, read_pairs as read_pairs
 from ._data import Data as Data, as_table as as_table, paths_of as paths_of, stacked_tables as stacked_tables
@@ -67,4 +73,10 @@ from ._trec import (
     read_trec_run as read_trec_run,
     write_trec_run as write_trec_run,
 )
-from ._writing import as_csv as as_csv, replacing as replacing, write_bytes as write_bytes, write_table as write_table
+from ._writing import (
+    as_csv as as_csv,
+    check_table_name as check_table_name,
+    replacing as replacing,
+    write_bytes as write_bytes,
+    write_table as write_table,
+)

@@ -1,5 +1,6 @@
 """Rankings from a PrefLib file, or from a table of ranks or orderings."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from functools import partial
@@ -26,6 +27,16 @@ BEST = Role("best, best item, most")
 WORST = Role("worst, worst item, least")
 _VOTER = Role(f"{PERSON.names}, ballot, response, record, cast vote record, cvr, row")
 _NON_ANSWERS = {"no opinion", "no preference", "no answer", "don't know", "not sure", "abstain", "blank", "unranked"}
+_SHOWN = re.compile(r"(item|option|alternative|shown) ?(\d+|[a-h])")
+
+
+def shown_columns(table: Table) -> list[str]:
+    """Return the columns of the items that a best-worst question showed."""
+    return [name for name in table.free_columns() if _SHOWN.fullmatch(name_key(name))]
+
+
+def has_best_and_worst(table: Table) -> bool:
+    return all(role.named(table.free_columns()) for role in (BEST, WORST)) and len(shown_columns(table)) > 1
 
 
 def read_ballots(
@@ -51,7 +62,7 @@ def read_ballots(
     table = as_table(data, options)
     table = table.ignoring(table.expand(*ignore))
     chosen = table.expand(*columns)
-    if layout is None and BEST.named(table.columns) and WORST.named(table.columns) and table.find("item1"):
+    if layout is None and has_best_and_worst(table):
         raise FileError(table.path, "these look like best-worst answers. Pass `layout='best-worst'`.")
     weight = Role(WEIGHT.names, _as_counts).find(table, "weight", weight, [*chosen, *of_long_tables.values()])
     counts = np.ones(len(table)) if weight is None else table.weights(weight)

@@ -2,14 +2,15 @@
 
 import fnmatch
 import re
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NoReturn
 
 import numpy as np
 import polars as pl
 
-from preflearn._utils.errors import counted
+from preflearn._utils.errors import RowError, counted
 from preflearn._utils.ids import one_spelling
 from preflearn._utils.types import Array, Floats, Ints, Matrix
 from preflearn.io._cells import without_missing
@@ -116,6 +117,14 @@ class Table:
         if is_bad.any():
             row = int(np.argmax(np.asarray(is_bad)))
             self.fail(row, message if values is None else message.replace("{}", repr(str(values[row])[:60]), 1))
+
+    @contextmanager
+    def naming_lines(self) -> Iterator[None]:
+        """Name a row that an estimator refuses by its line in the file."""
+        try:
+            yield
+        except RowError as error:
+            self.fail(error.row, error.fault)
 
     def text(self, name: str) -> pl.Series:
         return pl.concat([source.text(name).alias(name) for source in self.sources])

@@ -66,11 +66,15 @@ def write_bytes(path: PathLike, content: bytes | Iterable[bytes]) -> None:
             stream.write(gzip.compress(block, 6, mtime=0) if str(path).lower().endswith(".gz") else block)
 
 
+def check_table_name(path: PathLike) -> None:
+    if without_compression_suffix(path).suffix.lower() in (".xlsx", ".xls", ".json", ".jsonl"):
+        raise InputError(f"{path}: results are written as .csv, .tsv or .parquet. Choose one of those.")
+
+
 def write_table(frames: Iterable[pl.DataFrame], path: PathLike) -> None:
     """Write the parts of one table as Parquet, TSV or CSV, as the file's name says."""
+    check_table_name(path)
     suffix = without_compression_suffix(path).suffix.lower()
-    if suffix in (".xlsx", ".xls", ".json", ".jsonl"):
-        raise InputError(f"{path}: results are written as .csv, .tsv or .parquet. Choose one of those.")
     write_bytes(
         path, _as_parquet(frames) if suffix == ".parquet" else as_csv(frames, "\t" if suffix == ".tsv" else ",")
     )

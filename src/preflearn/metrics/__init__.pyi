@@ -29,6 +29,7 @@ from ._retrieval import (
     precision_at_recall as precision_at_recall,
     recall_at_k as recall_at_k,
     reciprocal_rank as reciprocal_rank,
+    usual_gain as usual_gain,
 )
 from ._table import (
     METRICS as METRICS,

@@ -17,6 +17,11 @@ Negative = Literal["raise", "unjudged"]
 _RELEVANT = "a relevant row"
 
 
+def usual_gain(grades: Floats) -> str:
+    """Return the gain for NDCG where none is named. Past 10 grades, 2^grade would count the best row alone."""
+    return "exponential" if np.max(grades) - min(np.min(grades), 0) <= 10 else "linear"
+
+
 def ndcg(
     y_true: ArrayLike,
     y_score: ArrayLike,

@@ -119,8 +119,6 @@ def choose_model(
     *,
     keeps_folds: bool = True,
 ) -> Tested:
-    if kinds is not None and not set(kinds) <= _NOISE.keys():
-        raise InputError(f"The kinds of model are {', '.join(_NOISE)}; got {sorted(kinds)}.")
     if time_limit is not None and not (isinstance(time_limit, Real) and time_limit > 0):
         raise InputError(f"time_limit must be a number of seconds above 0, or None; got {time_limit!r}.")
     deadline = time.monotonic() + _TIME_TO_FIT * (time_limit or np.inf)

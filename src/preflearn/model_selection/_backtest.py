@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from preflearn._utils.progress import report_progress
 from preflearn._utils.sample import Sample
 from preflearn._utils.types import Ints, MatrixLike
 from preflearn.estimators import Committee, InstanceRanker
-from preflearn.metrics import pairwise_accuracy
+from preflearn.metrics import pairwise_accuracy, usual_gain
 from preflearn.model_selection._fitting import fit_and_test
 from preflearn.model_selection._folds import forward_splits
 from preflearn.model_selection._scoring import metric_function
@@ -43,7 +44,8 @@ def backtest(
     """Replay history: rank each pool with a model of the pools before it, in the order of their first rows.
 
     A `Committee` grows by `partial_fit`. An `InstanceRanker` is refitted on all the past, or with `online=True`
-    updated by `partial_fit`. Each of `metrics`, such as "hit_rate" or "ndcg@10", adds a column.
+    updated by `partial_fit`. Each of `metrics`, such as "hit_rate" or "ndcg@10", adds a column. NDCG has the linear
+    gain if a grade exceeds 10.
 
     With `autotune=True`, the kind of model is chosen anew on the latest pools whenever the past has grown by half. A
     model that is not linear is refitted only once the past has grown by a fiftieth.
@@ -70,6 +72,7 @@ def backtest(
     options = {name: np.asarray(column) for name, column in columns.items()} | {"groups": pools.codes}
     learner = _Learner(estimator, Sample(X, grades, options), online or is_committee, autotune)
     functions = {name: metric_function(name)[0] for name in metrics}
+    functions |= {name: partial(one, gain=usual_gain(grades)) for name, one in functions.items() if "ndcg" in name}
     accuracy: list[Any] = [None] * len(history)
     further: dict[str, list[Any]] = {name: [None] * len(history) for name in metrics}
     experts: list[list[int]] = [[] for _ in history]
@@ -123,12 +126,9 @@ class _Learner:
             self.model.partial_fit(past.X, past.y, **past.options)
         elif self._chooses and len(pools) >= _FEWEST_TO_CHOOSE and n_rows >= _GROWTH_TO_CHOOSE * self._rows_at_choice:
             times = np.repeat(np.arange(float(len(pools))), [len(rows) for rows in pools])
-            with warnings.catch_warnings(
-                action="ignore"
-            ):  # A short past is too little to choose on, and that is no news.
-                self.model = fit_and_test(
-                    self._estimator, past, forward_splits(times, None, None), search="auto"
-                ).estimator
+            splits = forward_splits(times, None, None)
+            with warnings.catch_warnings(action="ignore"):  # That a short past is too little to choose on is no news.
+                self.model = fit_and_test(self._estimator, past, splits, search="auto").estimator
             self._rows_at_choice = n_rows
             self._rows_at_fit = n_rows
         else:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from sklearn.base import clone
 
-from preflearn._utils.errors import InputError, NoPreferenceError
+from preflearn._utils.errors import NoPreferenceError
 from preflearn._utils.sample import Sample
 from preflearn.model_selection._autotune import choose_model, make_plain
 from preflearn.model_selection._folds import prepare
@@ -32,34 +32,13 @@ def fit_and_test(
 ) -> Tested:
     """Return a fitted copy of the estimator, its models of the folds, and how much these flatter it.
 
-    Parameters
-    ----------
-    estimator : a margin machine; without a search, any of our estimators
-    sample : the arguments of `fit`
-        Its option `groups` keeps targets together in the folds, even if `fit` takes no groups.
-    cv : int, list of splits, or None
-        0 holds nothing out.
-    search : "auto", "C" or None
-        As `autotune`, as `tune`, or not at all. With too little data to hold any out, a search warns and fits the
-        estimator as it is set, unless `cv` asks for a number of folds.
-    scoring, reported
-        The metric that chooses, and the one that `optimism` is in. By default they are the same.
-    losses : sequence of str, optional
-        To search in place of the estimator's own.
-    kinds : collection of "linear", "kernel", "trees" and "average", optional
-        What "auto" may choose.
-    time_limit : float, optional
-        For "auto", in seconds.
+    `search` is as in `autotune`, or as in `tune`. With too little data to hold any out, it warns and fits the estimator
+    as it is set, unless `cv` is a number of folds. `scoring` chooses, and `optimism` is in the metric `reported`. The
+    sample's `groups` keep targets together in the folds, even if `fit` takes none.
     """
-    if search not in ("auto", "C", None):
-        raise InputError(f'search must be "auto", "C" or None; got {search!r}.')
-    if search != "auto" and (kinds is not None or time_limit is not None):
-        raise InputError('Only `model="auto"` compares kinds of model, or takes a `time_limit`. Drop one of them.')
     is_number = isinstance(cv, Integral)
     if search is None:
         return fit_as_set(clone(estimator), sample, [] if is_number and cv == 0 else cv, reported or scoring)
-    if is_number and cv == 0:
-        raise InputError("With `cv=0` nothing is held out, so nothing can be chosen. Set `C`, or leave out `cv`.")
     try:
         if search == "auto":
             return choose_model(estimator, sample, cv, scoring, reported, losses, kinds, time_limit)

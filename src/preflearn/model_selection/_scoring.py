@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -68,6 +68,7 @@ def _function_of(metric: str) -> Callable[..., Any]:
 class NamedScorer:
     name: str
     k: int | None = None
+    gain: str | None = field(default=None, repr=False)
 
     def __call__(
         self,
@@ -98,7 +99,7 @@ class NamedScorer:
         has_steps = order is not None and (model.order is not None or order.dtype.kind not in "iuf")
         if has_steps:
             y, predicted = (read_grades(grades, order)[0] for grades in (y, predicted))
-        given = {"groups": groups, "k": self.k, "sample_weight": sample_weight}
+        given = {"groups": groups, "k": self.k, "gain": self.gain, "sample_weight": sample_weight}
         function = _function_of(self.name)
         try:
             return _METRICS[self.name].sign * float(function(y, predicted, **_accepted(function, given)))

@@ -11,15 +11,15 @@ from preflearn._utils.errors import InputError, counted
 from preflearn._utils.sample import Sample
 from preflearn.io import Data, Reading, as_table
 from preflearn.preprocessing import TableEncoder
-from preflearn.tables._encoding import ignoring
 from preflearn.tables._fitting import configured
 from preflearn.tables._measures import Mean, Measures, Metrics
 from preflearn.tables._model import TableModel
+from preflearn.tables._preparing import prepared
 from preflearn.tables._result import Result, with_origin
 from preflearn.tables._single_column import best_column
 from preflearn.tables._trained import Trained
 from preflearn.tables._verdict import Verdict
-from preflearn.tables.problems._clicks import Clicks, suited_to
+from preflearn.tables.problems._clicks import Clicks
 from preflearn.tables.problems._rank import Rank
 from preflearn.targets import Groups
 
@@ -56,10 +56,11 @@ def backtest(model: TableModel, data: Data) -> Backtest:
     recipe = model._recipe()
     if others := recipe.search.given("cv", "time_limit", "baseline", "for_format", "metric"):
         raise InputError(f"`{min(others)}` does not apply to a backtest. Leave it out.")
-    table = ignoring(as_table(data, model.reading or Reading()), recipe.features)
-    if isinstance(suited_to(model.problem, table, recipe.features), Clicks):
+    reading = model.reading or Reading()
+    model.problem.refuse_others(reading.of_tasks(), model.problem.takes)
+    problem, table = prepared(model.problem, as_table(data, reading), recipe.features)
+    if isinstance(problem, Clicks):
         raise InputError("A backtest would take clicks for grades. Train on earlier showings, and evaluate on later.")
-    problem = model.problem.resolved(table, recipe.features)
     examples = problem.examples(table)
     order = problem.in_order_of_time(examples.table)
     groups = examples.options["groups"][order]

@@ -1,6 +1,5 @@
 """Best-worst answers with a row each: for `aggregate`, and unfolded for a choice model."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -11,9 +10,7 @@ import polars as pl
 from preflearn._utils.ids import fold_spaces
 from preflearn._utils.types import Array, Ints
 from preflearn.consensus import MAX_SCORED_ITEMS, best_worst
-from preflearn.io import BEST, PERSON, WEIGHT, WORST, FileError, Table, listed, name_key, read_as, warn_of_case
-
-_SHOWN = re.compile(r"(item|option|alternative|shown) ?(\d+|[a-h])")
+from preflearn.io import BEST, PERSON, WEIGHT, WORST, FileError, Table, listed, read_as, shown_columns, warn_of_case
 
 
 class _Answers(NamedTuple):
@@ -23,13 +20,9 @@ class _Answers(NamedTuple):
     roles: dict[str, Any]
 
 
-def has_best_and_worst(table: Table) -> bool:
-    return all(role.named(table.free_columns()) for role in (BEST, WORST)) and len(_columns_of_items(table)) > 1
-
-
 def with_row_per_item(table: Table) -> Table:
     """Unfold the answers into the columns set, item and chosen, which marks the best with 1 and the worst with −1."""
-    shown, places, roles = _read(table, _columns_of_items(table))
+    shown, places, roles = _read(table, shown_columns(table))
     sources = []
     for column in range(shown.shape[1]):
         marks = 1 * (places[0] == column) - (places[1] == column)
@@ -42,10 +35,6 @@ def with_row_per_item(table: Table) -> Table:
             sources.append(replace(source, frame=frame))
             start += len(frame)
     return replace(table, sources=tuple(sources)).filter(shown.T.ravel() != None)  # noqa: E711
-
-
-def _columns_of_items(table: Table) -> list[str]:
-    return [name for name in table.free_columns() if _SHOWN.fullmatch(name_key(name))]
 
 
 def _read(table: Table, candidates: Sequence[str]) -> _Answers:
@@ -72,7 +61,7 @@ def best_worst_table(
     table = table.ignoring(table.expand(*ignore))
     weight = WEIGHT.find(table, "weight", weight, [person])
     person = PERSON.find(table, "person", person, [weight])
-    candidates = table.expand(*chosen) or _columns_of_items(table)
+    candidates = table.expand(*chosen) or shown_columns(table)
     shown, places, roles = _read(table, [name for name in candidates if name not in {weight, person, *table.ignored}])
     names = set(shown.flat) - {None}
     picks = shown[np.arange(len(shown)), places]

@@ -19,10 +19,10 @@ from preflearn.distributed import ROW_NUMBERS, Delayed, Partitions, among_compar
 from preflearn.estimators import check_cluster_settings, fit_partitions
 from preflearn.io import Piece, Reading, Source, Table, joined_table, pieces_of
 from preflearn.preprocessing import TableEncoder
-from preflearn.tables._encoding import ignoring
 from preflearn.tables._feature_problem import FeatureProblem
 from preflearn.tables._features import Features
 from preflearn.tables._fitting import configured
+from preflearn.tables._preparing import prepared
 from preflearn.tables._recipe import Cluster, Recipe
 from preflearn.tables._trained import Trained, Training
 from preflearn.tables.problems._clicks import suited_to
@@ -32,7 +32,7 @@ _SAMPLE_VALUES = 10_000_000
 
 
 def train_on_cluster(
-    problem: FeatureProblem,
+    given: FeatureProblem,
     paths: Sequence[Path],
     items: Table | None,
     options: Reading,
@@ -40,29 +40,25 @@ def train_on_cluster(
     cluster: Cluster,
 ) -> tuple[FeatureProblem, Trained, Table]:
     """Return the resolved problem, its model, and the sample from which the encoding was learned."""
-    _kind(problem, recipe)
-    if "control_length" in problem.given():
-        raise InputError("A cluster does not fit the effect of length. Leave out `control_length`, or train here.")
+    kind = _kind(given, recipe)
     if not paths:
         raise InputError("A cluster reads Parquet files. Pass their paths, or fit an estimator to a Dask frame.")
     pieces = pieces_of(paths)
     with distributed.cluster(cluster.scheduler, cluster.workers, cluster.worker_memory):
-        return train_on_pieces(problem, pieces, items, options, recipe)
+        return _train_on_pieces(given, kind, pieces, items, options, recipe)
 
 
-def train_on_pieces(
-    given: FeatureProblem, pieces: list[Piece], items: Table | None, options: Reading, recipe: Recipe
+def _train_on_pieces(
+    given: FeatureProblem, kind: str | None, pieces: list[Piece], items: Table | None, options: Reading, recipe: Recipe
 ) -> tuple[FeatureProblem, Trained, Table]:
     """Learn the encoding, and C unless it is given, on a sample from every piece; then fit to all rows."""
-    kind = _kind(given, recipe)
     n_rows = sum(len(piece.rows) for piece in pieces)
     report_progress("Sampling", 0.0)
     share = min(_SAMPLE_ROWS, _SAMPLE_VALUES // pieces[0].n_columns) / n_rows
     sources = compute([later(_sampled, piece, options, share, given, recipe.features)() for piece in pieces])
     report_progress("Sampling", 1.0)
-    table = ignoring(replace(joined_table(tuple(sources)), items=items, is_part=True), recipe.features)
-    problem: Any = suited_to(given, table, recipe.features).resolved(table, recipe.features)
-    table = replace(problem.usable_rows(table, recipe.features), skipped=())  # A sample's count would mislead.
+    problem, table = prepared(given, replace(joined_table(tuple(sources)), items=items, is_part=True), recipe.features)
+    table = replace(table, skipped=())  # A sample's count would mislead.
     examples = problem.examples(table)
     encoder = problem.encoder(examples, recipe).set_params(numbers_items=False, id_column=None)
     X = encoder.fit_transform(examples.feature_rows)
@@ -89,6 +85,8 @@ def _kind(problem: FeatureProblem, recipe: Recipe) -> str | None:
     kind = recipe.kind([kind for kind in problem.kinds if kind != "auto"])
     if kind == "gp" or getattr(problem, "committee", False):
         raise InputError("`committee` and `model='gp'` do not run on a cluster. Train them on one machine.")
+    if "control_length" in problem.given():
+        raise InputError("A cluster does not fit the effect of length. Leave out `control_length`, or train here.")
     if kind == "trees" and problem.task not in ("rank", "select", "pairs"):
         raise InputError(f"On a cluster, trees only rank rows. Drop them, or train {problem.task} on one machine.")
     return kind

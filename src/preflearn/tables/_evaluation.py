@@ -1,18 +1,28 @@
 """A model, measured on rows whose answers are known."""
 
+import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from preflearn._utils.errors import InputError, counted
 from preflearn._utils.progress import report_progress
+from preflearn.io import Table
 from preflearn.metrics import Answers
 from preflearn.tables._audit import Audit
+from preflearn.tables._fingerprints import overlap_warning
+from preflearn.tables._inspection import largest_weights
 from preflearn.tables._measures import Measures
+from preflearn.tables._problem import Problem
+from preflearn.tables._requests import Measuring
 from preflearn.tables._result import Result
+from preflearn.tables._trained import Trained
 from preflearn.tables._verdict import Verdict
+from preflearn.tables.problems._clicks import suited_to
 
 _PRECISIONS = (0.7, 0.8, 0.9)
 
@@ -91,6 +101,30 @@ def _review_notes(answers: Answers | None) -> list[str]:
         f"Taking the surest first, {first} of {what} need no review if 7 in 10 must be right, {second} for 8 in 10, "
         f"and {third} for 9 in 10."
     ]
+
+
+def evaluate(problem: Problem, trained: Trained, table: Table, request: Measuring, paths: list[Path]) -> Evaluation:
+    problem = suited_to(problem, table, trained.recipe.features)
+    audit = problem.audit(trained, table, request) if request.audit else None
+    if audit is not None and not problem.has_targets(table):
+        measures = Measures({"rows": len(table)}, len(table), {})
+    else:
+        table = problem.usable_rows(table, trained.recipe.features, trained)
+        measures = problem.evaluate(trained, table, request).only(request.full_metric)
+    if measures.ids is None and measures.n_units == len(table):
+        measures = replace(measures, ids=problem.row_names(table))
+    if overlap := overlap_warning(trained.training, paths, measures.fingerprints):
+        measures = replace(measures, cautions=[overlap, *measures.cautions])
+    for caution in measures.cautions:
+        warnings.warn(caution, stacklevel=3)
+    return evaluation_of(
+        problem.task,
+        measures,
+        audit,
+        read_as=problem.read_as(trained, table),
+        is_of_pandas=table.origin == "pandas",
+        _weights=partial(largest_weights, problem, trained),
+    )
 
 
 def evaluation_of(task: str, measures: Measures, audit: Audit | None = None, **details: Any) -> Evaluation:

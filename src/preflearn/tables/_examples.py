@@ -21,6 +21,8 @@ class Examples:
     """An id per target, shared by those that are alike, and so are held out and resampled together."""
     items: Table | None = None
     """The rows that have the features, if y holds pairs of those."""
+    y_of_all: Any = None
+    """The targets of all the examples, if these are a part of them."""
 
     @property
     def feature_rows(self) -> Table:
@@ -38,4 +40,5 @@ class Examples:
         part = Sample(None, self.y, self.options).take(rows, X=())
         groups = None if self.groups is None else self.groups[rows]
         table = replace(self.table.filter(is_kept), is_part=True)
-        return replace(self, table=table, y=part.y, options=part.options, groups=groups)
+        y_of_all = self.y if self.y_of_all is None else self.y_of_all
+        return replace(self, table=table, y=part.y, options=part.options, groups=groups, y_of_all=y_of_all)

@@ -106,10 +106,10 @@ class FeatureProblem(EncodedProblem):
         return hold_out(examples, order, n_folds, self.find(examples.table, "time"), repeats)
 
     def fit(self, estimator: Any, kind: str | None, recipe: Recipe, sample: Sample, splits: Any) -> Any:
-        from preflearn.tables._fitting import fit_and_test
+        from preflearn.tables._fitting import fit_by_recipe
 
         reported = recipe.search.metric or self.searched_metric()
-        return fit_and_test(estimator, kind, recipe, sample, splits, reported=reported, losses=self.tuned_losses)
+        return fit_by_recipe(estimator, kind, recipe, sample, splits, reported=reported, losses=self.tuned_losses)
 
     def learn_from_folds(self, estimator: Any, experiment: "Experiment", fits: Sequence["FoldFit"]) -> list[str]:
         """Take from the held-out answers what is particular to the task. Return what the summary says of it."""

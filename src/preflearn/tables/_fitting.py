@@ -1,11 +1,12 @@
 """From a recipe to a fitted estimator, with the models of its folds."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from preflearn import model_selection, scorers
+from preflearn import metrics, model_selection, scorers
 from preflearn._utils.errors import InputError
 from preflearn._utils.sample import Sample
 from preflearn.io import column_key, listed
@@ -26,7 +27,7 @@ def configured(estimator: Any, kind: str | None, recipe: Recipe, encoder: TableE
     return estimator.set_params(**parameters)
 
 
-def fit_and_test(
+def fit_by_recipe(
     estimator: Any,
     kind: str | None,
     recipe: Recipe,
@@ -57,12 +58,20 @@ def fit_and_test(
         sample,
         search.cv if splits is None else splits,
         search="auto" if kind == "auto" else "C" if tunes_c else None,
-        scoring=search.metric,
-        reported=reported,
+        scoring=_with_gain(search.metric, sample),
+        reported=_with_gain(reported, sample),
         losses=None if settings.loss or kind == "auto" else losses,
         kinds=KINDS_BY_FORMAT.get(search.for_format or "") if kind == "auto" else None,
         time_limit=search.time_limit,
     )
+
+
+def _with_gain(metric: Any, sample: Sample) -> Any:
+    """NDCG is tuned with the gain that `evaluate` reports it with."""
+    if not isinstance(metric, str) or "positions" in sample.options:
+        return metric
+    scorer = model_selection.get_scorer(metric)
+    return replace(scorer, gain=metrics.usual_gain(sample.y)) if scorer.name == "ndcg" else metric
 
 
 def _check_format(recipe: Recipe, kind: str | None, encoder: TableEncoder) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from sklearn.base import clone
 
 from preflearn._utils.errors import InputError, counted
 from preflearn.io import Data, FileError, Reading, Table, as_table, find_sides, listed, long_columns, telling_columns
@@ -81,8 +82,8 @@ def leaderboard(
     options = {name: value for name, value in options.items() if name not in Showing.types()}
     reading = reading or Reading()
     table = as_table(data, reading if update is None else reading.after(update.reading_))
-    given = _problem(table, options) if update is None else update.problem
-    problem: Any = given.resolved(table, Features()) if update is None else _continued(update, options)
+    recipe = TableModel(_problem(table, options), reading=reading) if update is None else update
+    problem: Any = recipe.problem.resolved(table, Features()) if update is None else _continued(update, options)
     _check_showing(problem, showing)
     problem.refuse_others(reading.of_tasks(), problem.takes)
     table = problem.usable_rows(table, Features())
@@ -121,7 +122,7 @@ def leaderboard(
         reliability=boards.reliability,
         judges=added.judges,
         n_new=len(added.is_new) - n_held,
-        _model=partial(_model, given, problem, ratings, table),
+        _model=partial(_model, recipe, problem, ratings, table),
         _boards=boards,
         _showing=showing,
     )
@@ -212,11 +213,9 @@ def _best(boards: Boards, top: int | None) -> pl.DataFrame:
     return rows.filter(pl.int_range(pl.len()).over(rows.columns[0]) < (top or len(rows)))
 
 
-def _model(given: Any, problem: Any, ratings: Any, table: Table) -> TableModel:
-    if problem.time is None and getattr(problem, "by", None) is not None:
-        raise InputError("Without `time`, the boards of `by` are not kept in a model. Drop `by` or `save`.")
+def _model(recipe: TableModel, problem: Rated, ratings: Any, table: Table) -> TableModel:
+    problem.check_is_storable()
     problem.remember_rows(ratings, table)
     dates = [problem.time] if problem.time and table.holds_dates(problem.time) else []
-    trained = Trained(ratings)
-    trained = replace(trained, training=Training(read_as=problem.read_as(trained, table)))
-    return TableModel(given)._keep(problem, trained, table.remembered_reading(dates))
+    training = Training(read_as=problem.read_as(Trained(ratings), table))
+    return clone(recipe)._keep(problem, Trained(ratings, training=training), table.remembered_reading(dates))

@@ -1,7 +1,6 @@
 """The trained model, whole."""
 
 import inspect
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -15,10 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 from preflearn import metrics, tables
 from preflearn._utils.errors import InputError
 from preflearn._utils.imported import pipeline_class
-from preflearn.io import Data, Reading, Table, as_table, paths_of, stacked_tables, to_pandas
-from preflearn.tables._encoding import ignoring
+from preflearn.io import Data, Reading, Table, as_table, paths_of, to_pandas
 from preflearn.tables._features import Features
-from preflearn.tables._problem import Problem, SelfTrainedProblem
+from preflearn.tables._problem import Problem
 from preflearn.tables._recipe import Cluster, Format, Hyperparameters, Recipe, Search
 from preflearn.tables._requests import Measuring, Predicting
 from preflearn.tables._result import Result, setting, with_origin
@@ -137,24 +135,12 @@ class TableModel(BaseEstimator):
             Tune and test on these rows. The last fit takes them too.
         cluster : Cluster, optional
         """
-        from preflearn.tables._experiment import warn_if_no_better
-        from preflearn.tables._fingerprints import file_fingerprints
+        from preflearn.tables._from_data import train_from_data
 
         if not isinstance(self.problem, Problem) or y is not None:
             raise InputError("Name the task and its columns in a problem, as in TableModel(Ordinal(target='stars')).")
-        recipe = self._recipe()
-        reading = self.reading or Reading()
-        tables_given = {"items": items, "valid": valid}
-        given = [*recipe.given(), *reading.of_tasks(), *(cluster or Cluster()).given()]
-        given += [name for name, table in tables_given.items() if table is not None]
-        self.problem.refuse_others(given, self.problem.takes)
-        items = None if items is None else as_table(items, reading)
-        problem, trained, table = self._train(data, items, valid, reading, recipe, cluster or Cluster())
-        files = file_fingerprints([*paths_of(data), *paths_of(valid)])
-        read_as = problem.read_as(replace(trained, training=Training()), table)
-        training = replace(trained.training, n_rows=trained.training.n_rows or len(table), files=files, read_as=read_as)
-        warn_if_no_better(trained.held_out)
-        return self._keep(problem, replace(trained, training=training), _remembered(problem, trained, table))
+        settings = (self.reading or Reading(), self._recipe(), cluster or Cluster())
+        return self._keep(*train_from_data(self.problem, data, items, valid, *settings))
 
     def predict(self, data: Data, /, *more: Any, **options: Any) -> Any:
         """Return the estimator's answer for each row, as an array: a score, a class, a grade, or one per label."""
@@ -174,8 +160,8 @@ class TableModel(BaseEstimator):
             as in training, such as `group` and `id`.
         """
         problem, request = self._request(Predicting, options, items)
-        table = self._table(data, items, reading)
-        results = self._results(problem, options.get("id"), table, request)
+        table = self._table(data, items, reading, options)
+        results = self._results(problem, table, request)
         if table.origin != "pandas":
             return results
         is_row_for_row = len(results) == len(table) and not request.given("top", "sort", "shares", "sweep", "similar")
@@ -200,7 +186,8 @@ class TableModel(BaseEstimator):
 
         def predict(table: Table) -> pl.DataFrame:
             table = table.ignoring(self._ignored())
-            results = self._results(problem, options.get("id"), table, request)
+            problem.require_named(table, options)
+            results = self._results(problem, table, request)
             if read_as is not None and not table.first_row:
                 read_as[:] = problem.read_as(self.trained, table)
             return results
@@ -222,10 +209,8 @@ class TableModel(BaseEstimator):
         from preflearn.tables._shortlist import shortlist_of
 
         problem, request = self._request(Predicting, options, items)
-        table = self._table(data, items, reading)
-        return shortlist_of(
-            problem, self.trained, table, request, partial(self._results, problem, options.get("id"), table)
-        )
+        table = self._table(data, items, reading, options)
+        return shortlist_of(problem, self.trained, table, request, partial(self._results, problem, table))
 
     @with_origin
     def evaluate(
@@ -241,36 +226,10 @@ class TableModel(BaseEstimator):
             Those of `Measuring`, such as `metric="ndcg@5"` or `audit="sex"`; and roles whose columns are not as in
             training, such as `target`.
         """
-        from preflearn.tables._evaluation import evaluation_of
-        from preflearn.tables._fingerprints import overlap_warning
-        from preflearn.tables._inspection import largest_weights
-        from preflearn.tables._measures import Measures
-        from preflearn.tables.problems._clicks import suited_to
+        from preflearn.tables._evaluation import evaluate
 
         problem, request = self._request(Measuring, options, items)
-        table = self._table(data, items, reading)
-        trained = self.trained
-        problem = suited_to(problem, table, trained.recipe.features)
-        audit = problem.audit(trained, table, request) if request.audit else None
-        if audit is not None and not problem.has_targets(table):
-            measures = Measures({"rows": len(table)}, len(table), {})
-        else:
-            table = problem.usable_rows(table, trained.recipe.features, trained)
-            measures = problem.evaluate(trained, table, request).only(request.full_metric)
-        if measures.ids is None and measures.n_units == len(table):
-            measures = replace(measures, ids=problem.row_names(table))
-        if overlap := overlap_warning(self.training_, paths_of(data), measures.fingerprints):
-            measures = replace(measures, cautions=[overlap, *measures.cautions])
-        for caution in measures.cautions:
-            warnings.warn(caution, stacklevel=2)
-        return evaluation_of(
-            problem.task,
-            measures,
-            audit,
-            read_as=problem.read_as(trained, table),
-            is_of_pandas=table.origin == "pandas",
-            _weights=partial(largest_weights, problem, trained),
-        )
+        return evaluate(problem, self.trained, self._table(data, items, reading, options), request, paths_of(data))
 
     def score(self, data: Data, y: None = None) -> float:
         """Return the main metric of `evaluate`, negated if it is an error, as scikit-learn expects."""
@@ -318,8 +277,8 @@ class TableModel(BaseEstimator):
         from preflearn.tables import _inspection
 
         names = _inspection.feature_names(self.trained, feature_names)
-        table = self._table(data, None, reading)
         problem = self.problem_.with_roles(roles)
+        table = self._table(data, None, reading, roles)
         return _inspection.why_above(problem, self.trained, table, (str(first), str(second)), within, names)
 
     def notes(self) -> list[str]:
@@ -380,34 +339,6 @@ class TableModel(BaseEstimator):
         groups = (self.problem, recipe.search, recipe.features, recipe.hyperparameters, self.reading or Reading())
         return list(filter(None, (setting(*option) for group in groups for option in group.given().items())))
 
-    def _train(
-        self, data: Data, items: Table | None, valid: Data, reading: Reading, recipe: Recipe, cluster: Cluster
-    ) -> tuple[Problem, Trained, Table]:
-        from preflearn.tables._long_logs import train_if_long_log
-        from preflearn.tables.problems._clicks import suited_to
-
-        problem: Any = self.problem
-        if cluster.given():
-            from preflearn.tables._cluster import train_on_cluster
-
-            if valid is not None:
-                raise InputError("A cluster holds no rows out. Leave out `valid`, and run evaluate afterwards.")
-            return train_on_cluster(problem, paths_of(data), items, reading, recipe, cluster)
-        if valid is None and (found := train_if_long_log(problem, paths_of(data), reading, recipe)):
-            return found
-        if valid is None:
-            table = as_table(data, reading, multilabel=problem.has_label_sets)
-        else:
-            table = stacked_tables(data, valid, reading, multilabel=problem.has_label_sets)
-        table = ignoring(replace(table, items=items, ends_with_validation=valid is not None), recipe.features)
-        problem = suited_to(problem, table, recipe.features).resolved(table, recipe.features)
-        table = problem.usable_rows(table, recipe.features)
-        if isinstance(problem, SelfTrainedProblem):
-            return problem, problem.train(table, recipe), table
-        from preflearn.tables._training import train
-
-        return problem, train(problem, table, recipe), table
-
     def _keep(self, problem: Problem, trained: Trained, reading: Reading) -> Self:
         self.problem_ = problem
         self.reading_ = reading
@@ -434,20 +365,21 @@ class TableModel(BaseEstimator):
         is_list = isinstance(data, list | tuple) or getattr(data, "ndim", len(getattr(data, "shape", ()))) == 1
         return self.problem_.reads_texts and is_list and all(isinstance(row, str) for row in data)
 
-    def _table(self, data: Data, items: Data, reading: Reading | None) -> Table:
+    def _table(self, data: Data, items: Data, reading: Reading | None, options: dict[str, Any] | None = None) -> Table:
         check_is_fitted(self)
         reading = self._reading(reading)
         if self._holds_texts(data):
             data = [{"text": text} for text in data]
         table = as_table(data, reading, multilabel=self.problem_.has_label_sets).ignoring(self._ignored())
-        return table if items is None else replace(table, items=as_table(items, reading).ignoring(self._ignored()))
+        if items is not None:
+            table = replace(table, items=as_table(items, reading).ignoring(self._ignored()))
+        self.problem_.require_named(table, options or {})
+        return table
 
     def _ignored(self) -> Sequence[str]:
         return () if self.features is None else self.features.ignore
 
-    def _results(self, problem: Problem, named_id: str | None, table: Table, request: Predicting) -> pl.DataFrame:
-        if named_id is not None:
-            table.require(named_id)
+    def _results(self, problem: Problem, table: Table, request: Predicting) -> pl.DataFrame:
         results = problem.predict_table(self.trained, table, request)
         if not request.sort:
             return results
@@ -464,11 +396,3 @@ class TableModel(BaseEstimator):
             unfilled = list(inspect.signature(method).parameters)[len(arguments) + len(more) :]
             options = {name: value for name, value in options.items() if name in unfilled or name in given}
         return method(*arguments, *more, **options)
-
-
-def _remembered(problem: Problem, trained: Trained, table: Table) -> Reading:
-    encoder = trained.table_encoder
-    dates = [] if encoder is None else [name for name, kind in encoder.kinds_.items() if kind == "dates"]
-    time = problem.find(table, "time")
-    source = table if table.items is None or encoder is None else table.items
-    return source.remembered_reading([*dates, time] if time and table.holds_dates(time) else dates)

@@ -24,6 +24,9 @@ ID = Role("id")
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 """Those by position, and those by keyword."""
 
+_COLUMN_VALUES = ("COL", "COL,COL", "ID_COL")
+_OF_NEW_ROWS = ("negative", "option_codes", "lower_wins")  # These say what cells mean, which a file may do its own way.
+
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Problem(Options, ABC):
@@ -154,7 +157,20 @@ class Problem(Options, ABC):
     def with_roles(self, roles: dict[str, Any]) -> Self:
         """Name other columns than in training."""
         self.refuse_others(roles, self.types())
+        if others := sorted(roles.keys() - {*self._column_options(), *_OF_NEW_ROWS}):
+            raise InputError(f"`{others[0]}` is settled in training. Leave it out, or train again.")
         return replace(self, **roles) if roles else self
+
+    def require_named(self, table: Table, options: dict[str, Any]) -> None:
+        """A role that new rows may lack must be there once the user names it."""
+        for role in sorted(options.keys() & self._column_options()):
+            names = [options[role]] if isinstance(options[role], str) else options[role] or []
+            if table.items is None or not table.items.matching(*names):
+                table.expand(*names)
+
+    @classmethod
+    def _column_options(cls) -> set[str]:
+        return {name for name, kind in cls.types().items() if kind.value and kind.value.name in _COLUMN_VALUES}
 
     def refuse_others(self, given: Iterable[str], allowed: Iterable[str]) -> None:
         if others := sorted(set(given) - set(allowed)):

@@ -5,7 +5,8 @@ import html
 import inspect
 import threading
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -61,6 +62,12 @@ class Result:
         return f'<pre style="white-space: pre-wrap">{html.escape(self.summary())}</pre>'
 
 
+@contextmanager
+def recorded_warnings() -> Iterator[list[warnings.WarningMessage]]:
+    with _recording, warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        yield caught
+
+
 def with_origin(function: _Function) -> _Function:
     """Let the result know its files, its options and its warnings, which its page shows."""
 
@@ -68,7 +75,7 @@ def with_origin(function: _Function) -> _Function:
     def noting(*arguments: Any, **options: Any) -> Result:
         caught: list[warnings.WarningMessage] = []
         try:
-            with _recording, warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+            with recorded_warnings() as caught:
                 result = function(*arguments, **options)
         finally:
             for one in caught:

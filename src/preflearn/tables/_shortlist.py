@@ -79,7 +79,7 @@ def best_first(problem: Problem, results: pl.DataFrame) -> pl.DataFrame:
     if key is None:
         raise InputError(
             "These results have no one rank, chance or score to sort by. Add `top` for labels, or `probabilities` "
-            "for classes. With several targets, leave out `sort` and `report`."
+            "for classes. With several targets, leave out `sort`, and ask for no shortlist."
         )
     is_named = column_key(results.columns[0]) in ("row", column_key(getattr(problem, "id", None) or "row"))
     if not is_named and _list_column(problem, results) is None:

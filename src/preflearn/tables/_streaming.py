@@ -13,6 +13,7 @@ from preflearn._utils.errors import RowsWarning
 from preflearn._utils.types import Array
 from preflearn.io import Reading, Source, Table, UnsettledError, read_in_parts
 from preflearn.tables._problem import Problem
+from preflearn.tables._result import recorded_warnings
 
 _SPOOLED_BYTES = 8 << 20
 
@@ -28,7 +29,7 @@ def predict_in_parts(
         sizes = []
         n_rows = 0
         try:
-            with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+            with recorded_warnings() as caught:
                 for table in whole_groups(problem, read_in_parts(paths, options)):
                     results = predict(replace(table, first_row=n_rows))
                     sizes.append(spool.write(results.write_ipc(None).getvalue()))

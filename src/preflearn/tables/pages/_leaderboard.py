@@ -39,8 +39,8 @@ def leaderboard_page(title: str, result: "Leaderboard", boards: Boards, showing:
             note = "Their results often go against the board. Check them for slips, or for another standard."
             sections.append(Section(f"The {name} that fit badly", note, [Rows(table.drop("fits_badly"))]))
     if result.judges is not None:
-        note = "A typical judge's agreement with the others is 1, and a coin's is 0. Votes count by their weight."
-        judges = result.judges.select("judge", "votes", pl.col("reliability").alias("agreement"), "lean", "weight")
+        note = "A typical judge's reliability is 1, and a coin's is 0. Votes count by their weight."
+        judges = result.judges.select("judge", "votes", "reliability", "lean", "weight")
         sections.append(Section("Judges", note, [Rows(judges)]))
     if len(result.rows) > SHOWN_ITEMS or "last_game" in result.rows.columns:
         sections.append(Section("The whole table", "", [Rows(result.rows)]))

@@ -29,7 +29,6 @@ from preflearn.tables.problems._effects import (
     EffectsProblem,
     describe_fit,
     features_of,
-    naming_lines,
     reference_levels,
     refitted_verdict,
 )
@@ -116,7 +115,7 @@ class Choice(ChoiceTable):
             quick = clone(unfitted).set_params(max_rounds=min(_ROUNDS_TO_TEST, estimator.tastes_.n_rounds))
             return replace(measured(quick), rivals={"one logit": measured(shared).metrics})
 
-        with naming_lines(offers.table):
+        with offers.table.naming_lines():
             estimator = fit(clone(unfitted), X, offers)
         if self.price is not None and self.price not in estimator.terms_:
             raise InputError(f"`price` must name one of the terms {listed(estimator.terms_)}.")

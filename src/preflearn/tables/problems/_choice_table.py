@@ -12,8 +12,19 @@ from preflearn._utils.errors import InputError
 from preflearn._utils.ids import fold_spaces
 from preflearn._utils.options import Column, Value
 from preflearn._utils.types import Array, Floats, Mask
-from preflearn.io import PERSON, FileError, Role, Table, as_cells, as_ids, listed, warn_of_case, without_missing
-from preflearn.tables._best_worst import has_best_and_worst, with_row_per_item
+from preflearn.io import (
+    PERSON,
+    FileError,
+    Role,
+    Table,
+    as_cells,
+    as_ids,
+    has_best_and_worst,
+    listed,
+    warn_of_case,
+    without_missing,
+)
+from preflearn.tables._best_worst import with_row_per_item
 from preflearn.tables._encoding import left_out
 from preflearn.tables._features import Features
 from preflearn.tables._missing import complete_rows

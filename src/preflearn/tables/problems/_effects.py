@@ -1,8 +1,8 @@
 """What the two logits share: features whose coefficients will be read, and folds that are fitted anew."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
@@ -11,7 +11,6 @@ import numpy as np
 from preflearn._utils.errors import InputError
 from preflearn._utils.options import Column, Value
 from preflearn._utils.types import Floats, Ints, Mask
-from preflearn.choice import CellError
 from preflearn.io import FileError, Table, listed
 from preflearn.preprocessing import TableEncoder
 from preflearn.tables._encoded_problem import EncodedProblem
@@ -93,15 +92,6 @@ def refitted_verdict(folds: Folds, test: Callable[[Ints, Ints], Measures], metri
     if not found:
         return None
     return pooled(found, metric).verdict(folds.tested_on(sum(own.n_units for own in found), noun))
-
-
-@contextmanager
-def naming_lines(table: Table) -> Iterator[None]:
-    """Name a cell that the estimator refuses by its line in the file."""
-    try:
-        yield
-    except CellError as error:
-        table.fail(error.row, error.problem)
 
 
 def features_of(encoder: TableEncoder, column: str) -> list[str]:

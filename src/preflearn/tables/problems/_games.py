@@ -94,6 +94,10 @@ class Games(Rated):
         problem = self.with_columns_of(table)
         return replace(problem, cluster_=problem._cluster_columns(table))
 
+    def check_is_storable(self) -> None:
+        if self.time is None and self.by is not None:
+            raise InputError("Without `time`, no model keeps the boards of `by`. Drop `by`, or keep no model.")
+
     def fixed_ratings(self) -> Any:
         return consensus.BradleyTerry(**self.given("alpha", "ties"))
 
@@ -117,7 +121,7 @@ class Games(Rated):
                 warnings.warn(message, stacklevel=2)
         is_new = np.ones(len(table), dtype=bool)
         if hasattr(estimator, "games_"):
-            is_new = ~take_in(getattr(estimator, "row_digests_", []), self._digests(table), has_ids(table))[0]
+            is_new = ~take_in(getattr(estimator, "row_digests_", []), self._digests(table, games), has_ids(table))[0]
         if is_new.any():
             columns = {"outcome": games.outcome, "weight": weights, "covariates": covariates}
             columns["clusters"] = _clusters(table, self.cluster_)
@@ -127,8 +131,10 @@ class Games(Rated):
 
     def remember_rows(self, estimator: Any, table: Table) -> None:
         if self.time is None:
+            with warnings.catch_warnings(action="ignore"):  # Learning has warned already.
+                games = self.games(table)
             known = getattr(estimator, "row_digests_", [])
-            estimator.row_digests_ = take_in(known, self._digests(table), has_ids(table))[1]
+            estimator.row_digests_ = take_in(known, self._digests(table, games), has_ids(table))[1]
 
     def contest(self, table: Table) -> Contest:
         table = table.ignoring([*self.ignore, *self.covariate])
@@ -160,8 +166,7 @@ class Games(Rated):
 
     def judge_column(self, table: Table) -> str | None:
         """Return the column of judges, if there are several, whether they are weighed or not."""
-        free = table.ignoring(self.ignore).free_columns([*self.contest(table).sides, *self.role_columns()])
-        names = [*filter(None, [self.judge]), *filter(PERSON.is_named, [*self.cluster_, *free])]
+        names = self._of_judges([*self.cluster_, *self._free_columns(table)])
         return next((name for name in names if 1 < table.text(name).n_unique() < len(table)), None)
 
     def categories(self, table: Table) -> Array | None:
@@ -204,7 +209,7 @@ class Games(Rated):
         else:
             chances = estimator.predict_outcome_proba(_as_items(estimator, games.pairs), self.covariate_matrix(table))
             if hasattr(estimator, "row_digests_") and all(map(table.find, self.cluster_)):
-                is_held = take_in(estimator.row_digests_, self._digests(table), has_ids(table))[0]
+                is_held = take_in(estimator.row_digests_, self._digests(table, games), has_ids(table))[0]
                 cautions = caution_of_held(is_held, "games")
         happened = games.outcome[:, None] == (1, 0.5, 0)
         measure = partial(_measures, happened=happened, weights=self.weights(table))
@@ -236,12 +241,16 @@ class Games(Rated):
             estimator.partial_fit(pairs[is_new], games.outcome[is_new], **options)
         return places
 
-    def _digests(self, table: Table) -> Ints:
-        with warnings.catch_warnings(action="ignore"):  # Reading the games has warned already.
-            games = self.games(table)
+    def _digests(self, table: Table, games: Comparisons) -> Ints:
         return row_digests(
             table, games, [self.weights(table), self.covariate_matrix(table), _clusters(table, self.cluster_)]
         )
+
+    def _free_columns(self, table: Table) -> list[str]:
+        return table.ignoring(self.ignore).free_columns([*self.contest(table).sides, *self.role_columns()])
+
+    def _of_judges(self, columns: list[str]) -> list[str]:
+        return [*filter(None, [self.judge]), *filter(PERSON.is_named, columns)]
 
     def _cluster_columns(self, table: Table) -> list[str]:
         """Return the named columns, or else the first of judges and the first of prompts that have enough values."""
@@ -253,8 +262,8 @@ class Games(Rated):
         if self.time is not None:
             return []
         table = self.usable_rows(table, Features())
-        free = table.ignoring(self.ignore).free_columns([*self.contest(table).sides, *self.role_columns()])
-        kinds = [*filter(None, [self.judge]), *filter(PERSON.is_named, free)], filter(_PROMPT.is_named, free)
+        free = self._free_columns(table)
+        kinds = self._of_judges(free), filter(_PROMPT.is_named, free)
         usable = (
             [name for name in kind if _FEWEST_CLUSTERS <= table.text(name).n_unique() < len(table)] for kind in kinds
         )

@@ -18,7 +18,6 @@ from preflearn.tables._requests import Measuring
 from preflearn.targets import Groups, ids_as_series
 
 _WORST_GROUPS = 10
-_LARGEST_EXPONENTIAL_GRADE = 10
 
 
 def measure_lists(
@@ -26,11 +25,13 @@ def measure_lists(
 ) -> Measures:
     table = examples.table
     lists = Groups.of(examples.groups, len(table))
-    grades = examples.y - min(examples.y.min(), 0)  # Gains need a zero.
+    scale = examples.y if examples.y_of_all is None else examples.y_of_all  # So that all folds are measured alike.
+    zero = min(scale.min(), 0)
+    grades = examples.y - zero
     accuracy = metrics.pairwise_accuracy(grades, scores, groups=lists.codes, per_group=True)
     if not accuracy:
         raise NoPreferenceError("No group has two different grades to compare. Check the target and the groups.")
-    functions = _functions(names, grades, request)
+    functions = _functions(names, scale - zero, request)
 
     def measure(scores: Floats) -> Metrics:
         if len(lists) == 1:
@@ -78,8 +79,7 @@ def _functions(names: list[str], grades: Floats, request: Measuring) -> dict[str
             raise InputError("The metric click_dcg is for clicks. Name their `position`, or use ndcg.")
         names = [wanted]
     given = request.given("empty", "gain", "relevant")
-    gain = "exponential" if grades.max() <= _LARGEST_EXPONENTIAL_GRADE else "linear"
-    options = {"gain": gain, "relevant": grades[grades > 0].min()} | given
+    options = {"gain": metrics.usual_gain(grades), "relevant": grades[grades > 0].min()} | given
     functions: dict[str, Callable[..., Any]] = {}
     unused = set(given)
     for name in names:

@@ -24,7 +24,6 @@ from preflearn.tables._trained import Trained
 from preflearn.tables.problems._effects import (
     EffectsProblem,
     describe_fit,
-    naming_lines,
     reference_levels,
     refitted_verdict,
     total_weights,
@@ -97,7 +96,7 @@ class OddsRatios(EffectsProblem):
             found = measure_grades(fit(order[train]), X[rows], examples.take(rows), Measuring(metric=_HEADLINE))
             return found if folds.clusters is None else replace(found, clusters=folds.clusters[held_out])
 
-        with naming_lines(table):
+        with table.naming_lines():
             estimator = fit(slice(None))
         order = canonical_order(examples, X)
         folds = hold_out(examples, order, recipe.search.cv, None, find_repeats(table, self.id_columns(table), X))

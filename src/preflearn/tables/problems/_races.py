@@ -1,8 +1,6 @@
 """Results with a row per competitor: rating them, forecasting races, and scoring the forecasts."""
 
 import copy
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -97,9 +95,12 @@ class Races(Rated):
         return consensus.PlackettLuce()
 
     def usable_rows(self, table: Table, features: Features, trained: Trained | None = None) -> Table:
-        self._check_places(table)
-        table = table.skipping(~self._finishes(table).did_start, "that took no part")
-        rows = pl.DataFrame({"race": self._races(table), "place": self._finishes(table).places}, nan_to_null=True)
+        finishes = self._finishes(table)
+        self._check_places(table, finishes.places)
+        table = table.skipping(~finishes.did_start, "that took no part")
+        rows = pl.DataFrame(
+            {"race": self._races(table), "place": finishes.places[finishes.did_start]}, nan_to_null=True
+        )
         rows = rows.with_columns(side=table.names(self.team) if self.team else pl.int_range(pl.len()))
         n_sides = pl.col("side").n_unique()
         is_idle = rows.select(((n_sides < 2) | (pl.count("place") == 0)).over("race")).to_series().to_numpy()
@@ -127,7 +128,7 @@ class Races(Rated):
             table.refuse(is_amended[runners.races.codes], message)
         if is_new.any():
             new = table.filter(is_new[runners.races.codes])
-            with _naming_lines(new):
+            with new.naming_lines():
                 times = {"times": self.times(new)} if follows_time(estimator) else {}
                 estimator.partial_fit(runners if is_new.all() else self._runners(new), **times)
         return Added(is_new)
@@ -142,7 +143,7 @@ class Races(Rated):
         if result := self.find(table, "place") or self.find(table, "points"):
             table = table.filter(self._finishes(table).did_start | table.text(result).is_null().to_numpy())
         runners = self._runners(table, with_places=False)
-        with _naming_lines(table):
+        with table.naming_lines():
             times = {"times": self.times(table)} if self.find(table, "time") else {}
             chances = estimator.predict_proba(runners, **times)
         carried = {", ".join(self.group): self._races(table)} if table.matching(*self.group) else {}
@@ -201,7 +202,7 @@ class Races(Rated):
         items = {name: table.with_codes().text(name) for name in self.item}
         for column in items.values():
             warn_of_case(column.drop_nulls().unique(maintain_order=True))
-        with _naming_lines(table):
+        with table.naming_lines():
             return consensus.Runners(
                 items,
                 self._races(table),
@@ -214,24 +215,23 @@ class Races(Rated):
         """A race that is not held gets −1. Without times, a race is known by its name and its result."""
         if not follows_time(estimator):
             return np.isin(self._digests(runners, table)[0], _held_digests(estimator)[0]) - 1
-        with _naming_lines(table):
+        with table.naming_lines():
             return consensus.places_among_held(estimator, runners, None, self.times(table))
 
     def _digests(self, runners: "consensus.Runners", table: Table) -> list[Ints]:
         """Hash each race's name, time and runners: with their places, and without."""
         names = consensus.name_digests(runners.races.ids)
         if self.time is not None:
-            with _naming_lines(table):
+            with table.naming_lines():
                 names = names + consensus.name_digests(runners.per_race(self.times(table).astype(str), "times"))
         races = replace(runners.contests, times=names.astype(float))
         of_items = consensus.name_digests(runners.items, runners.item_kinds)
         return [own.digests(of_items).view(np.int64) for own in (races, replace(races, places=0 * races.places))]
 
-    def _check_places(self, table: Table) -> None:
+    def _check_places(self, table: Table, places: Floats) -> None:
         """Points that were taken for places would turn the board upside down."""
         if self.place is None:
             return
-        places = self._finishes(table).places
         races = Groups.of(self._races(table), len(table))
         is_beyond = places > races.sizes[races.codes]
         is_doubtful = _MAY_BE_POINTS.is_named(self.place) or is_beyond.mean() > 0.25
@@ -245,14 +245,6 @@ class Races(Rated):
                 f"{self.place!r} does not seem to hold places from 1. Name it with `points` and not `place`, and add "
                 "`lower_wins` if lower is better.",
             )
-
-
-@contextmanager
-def _naming_lines(table: Table) -> Iterator[None]:
-    try:
-        yield
-    except consensus.RunnerError as error:
-        table.fail(error.row, error.fault)
 
 
 def _held_digests(estimator: Any) -> list[Ints]:

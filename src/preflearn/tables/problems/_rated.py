@@ -63,7 +63,11 @@ class Rated(SelfTrainedProblem):
     def estimator(self) -> Any:
         return self.fixed_ratings() if self.time is None else consensus.DynamicRatings(in_order=self.in_order)
 
+    def check_is_storable(self) -> None:
+        """Refuse options whose results no model holds."""
+
     def train(self, table: Table, recipe: Recipe) -> Trained:
+        self.check_is_storable()
         estimator = self.estimator()
         self.learn(estimator, table)
         self.remember_rows(estimator, table)

@@ -202,9 +202,9 @@ class Recommend(SelfTrainedProblem):
             name = self.require(table, role)
             columns[getattr(self, role) or name] = table.ids(name)
         users, items = columns.values()
-        scores = columns["score"] = estimator.predict(users, items)
+        columns["score"] = estimator.predict(users, items)
         if len(estimator.grades_):
-            columns["prediction"] = estimator.grades_[np.searchsorted(estimator.thresholds_, scores)]
+            columns["prediction"] = estimator.predict_rating(users, items)
         return pl.DataFrame({name: pl.Series(values) for name, values in columns.items()})
 
     def _lists(self, estimator: Recommender, table: Table, top: int, among: Any) -> pl.DataFrame:
