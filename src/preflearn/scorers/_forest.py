@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from preflearn._utils.arrays import offsets_of, sum_by
-from preflearn._utils.compilation import compiled, frozen
+from preflearn._utils.compilation import compiled, frozen, inlined
 from preflearn._utils.types import Floats, Ints, Mask, Matrix
 
 _CHUNK_VALUES = 1 << 20
@@ -78,7 +78,8 @@ class Forest:
             if is_quick:
                 np.add.at(scores[part].T, self.label, self.value[self._leaves(rows)])
             else:
-                _add_leaves(rows, self.root, self.label, self._splits, self.value, scores[part])
+                room = np.empty((2, _ROWS_AT_ONCE), dtype=np.uint32)
+                _add_leaves(rows, self.root, self.label, self._splits, self.value, room, scores[part])
         return scores - self.baseline(n_labels)
 
     def contributions(self, X: Matrix, labels: Ints) -> Matrix:
@@ -117,17 +118,10 @@ class Forest:
 
     @cached_property
     def _splits(self) -> tuple:
-        column = np.searchsorted(self._columns, self.feature)
-        return (
-            column,
-            self.threshold,
-            self.left,
-            self.right,
-            self.gap_goes_left,
-            self.mask_start,
-            self.mask_stop,
-            self.masks,
-        )
+        """What the compiled loops read. Unsigned indices need no check for being negative."""
+        column = np.searchsorted(self._columns, self.feature).astype(np.uint32)
+        children = np.column_stack([self.right, self.left]).astype(np.uint32).ravel()
+        return column, self.threshold, children, self.gap_goes_left, self.mask_start, self.mask_stop, self.masks
 
     def _dense_chunks(self, X: Matrix) -> Iterator[tuple[slice, Floats]]:
         """Yield some rows at a time, with only the columns that a split reads."""
@@ -140,42 +134,53 @@ class Forest:
             yield slice(start, start + step), frozen(np.ascontiguousarray(rows, dtype=np.float64))
 
 
-@compiled
+@inlined
 def _child(X: Floats, row: int, node: int, splits: tuple) -> int:
-    column, threshold, left, right, missing_goes_left, mask_start, mask_stop, masks = splits
+    column, threshold, children, missing_goes_left, mask_start, mask_stop, masks = splits
     value = X[row, column[node]]
-    n_words = mask_stop[node] - mask_start[node]
+    goes_left = value <= threshold[node]
     if np.isnan(value):
         goes_left = missing_goes_left[node]
-    elif n_words == 0:
-        goes_left = value <= threshold[node]
-    else:
-        goes_left = (
-            0 <= value < 32 * n_words and (masks[mask_start[node] + int(value) // 32] >> int(value) % 32) & 1 == 1
-        )
-    return left[node] if goes_left else right[node]
+    elif len(masks) and mask_stop[node] > mask_start[node]:
+        is_coded = 0 <= value < 32 * (mask_stop[node] - mask_start[node])
+        goes_left = is_coded and (masks[mask_start[node] + int(value) // 32] >> int(value) % 32) & 1 == 1
+    return children[np.uint64(2) * np.uint64(node) + np.uint64(goes_left)]
 
 
 @compiled
-def _add_leaves(X: Floats, root: Ints, label: Ints, splits: tuple, value: Floats, scores: Floats) -> None:
-    left = splits[2]
-    for start in range(0, len(X), _ROWS_AT_ONCE):
+def _add_leaves(X: Floats, root: Ints, label: Ints, splits: tuple, value: Floats, room: Ints, scores: Floats) -> None:
+    """Rows go down a tree side by side, a level at a time, so that no branch waits for a split's outcome."""
+    children = splits[2]
+    nodes = room[0]
+    moving = room[1]
+    for start in range(0, len(X), len(nodes)):
+        rows = X[start : start + len(nodes)]
         for tree in range(len(root)):
-            for row in range(start, min(start + _ROWS_AT_ONCE, len(X))):
-                node = root[tree]
-                while left[node]:
-                    node = _child(X, row, node, splits)
-                scores[row, label[tree]] += value[node]
+            for row in range(len(rows)):
+                nodes[row] = root[tree]
+                moving[row] = row
+            n_moving = np.uint64(len(rows) if children[2 * root[tree]] else 0)
+            while n_moving:
+                n_before = n_moving
+                n_moving = np.uint64(0)
+                for at in range(n_before):
+                    row = moving[at]
+                    node = _child(rows, row, nodes[row], splits)
+                    nodes[row] = node
+                    moving[n_moving] = row
+                    n_moving += np.uint64(children[np.uint64(2) * node] > 0)
+            for row in range(len(rows)):
+                scores[start + row, label[tree]] += value[nodes[row]]
 
 
 @compiled
 def _add_changes(X: Floats, wanted: Ints, root: Ints, label: Ints, splits: tuple, value: Floats, parts: Floats) -> None:
     column = splits[0]
-    left = splits[2]
+    children = splits[2]
     for row in range(len(X)):
         for tree in range(len(root)):
             node = root[tree]
-            while label[tree] == wanted[row] and left[node]:
+            while label[tree] == wanted[row] and children[2 * node]:
                 child = _child(X, row, node, splits)
                 parts[row, column[node]] += value[child] - value[node]
                 node = child
