@@ -198,13 +198,19 @@ def _p_of_no_agreement(residuals: Matrix, repeats: Floats) -> float:
     scaled = residuals @ sparse.diags_array(1 / np.sqrt(np.where(squares > 0, squares, 1)))
     own = scaled.power(2).sum(axis=1)
     mean = repeats @ own
-    variance = 2 * ((scaled.T @ (sparse.diags_array(repeats) @ scaled)).power(2).sum() - repeats @ own**2)
+    variance = 2 * (_squared_gram(sparse.diags_array(np.sqrt(repeats)) @ scaled) - repeats @ own**2)
     if variance < 1e-9:
         return 1.0
     # A scaled and shifted chi-square with this mean and variance, and no less skew than independent items would give.
     degrees = mean**2 / (variance / 2 + repeats @ own**2)
     excess = (np.sum((repeats @ scaled) ** 2) - mean) / np.sqrt(variance)
     return float(stats.chi2.sf(degrees + excess * np.sqrt(2 * degrees), degrees))
+
+
+def _squared_gram(matrix: Matrix) -> float:
+    """Return ‖MᵀM‖², which is also ‖MMᵀ‖². The first takes the square of each row's length, as of a marathon's."""
+    by_rows, by_columns = (np.sum(matrix.count_nonzero(axis=axis).astype(float) ** 2) for axis in (1, 0))
+    return float((matrix.T @ matrix if by_rows <= by_columns else matrix @ matrix.T).power(2).sum())
 
 
 def _clusters_per_item(games: GameCounts, codes: Ints) -> Ints:
