@@ -27,7 +27,9 @@ from preflearn.targets import Groups, ids_as_series
 
 _FEWEST_TO_CHOOSE = 8
 _GROWTH_TO_CHOOSE = 1.5
+# A fit after every pool would take time in the square of their number.
 _GROWTH_TO_FIT = 1.02
+_GROWTH_TO_FIT_LINEAR = 1.005
 
 
 def backtest(
@@ -48,7 +50,7 @@ def backtest(
     gain if a grade exceeds 10.
 
     With `autotune=True`, the kind of model is chosen anew on the latest pools whenever the past has grown by half. A
-    model that is not linear is refitted only once the past has grown by a fiftieth.
+    linear model is refitted once the past has grown by 0.5%, and any other once it has grown by 2%.
 
     Further keywords, such as `sample_weight` and `positions`, have a value per row, and go to the fits.
 
@@ -76,6 +78,7 @@ def backtest(
     accuracy: list[Any] = [None] * len(history)
     further: dict[str, list[Any]] = {name: [None] * len(history) for name in metrics}
     experts: list[list[int]] = [[] for _ in history]
+    n_rows = np.cumsum([len(rows) for rows in history]).tolist()
     has_learned = False
     for time, rows in enumerate(history):
         report_progress("Backtest", time / len(history))
@@ -89,7 +92,7 @@ def backtest(
                     further[name][time] = function(grades[rows] - min(grades.min(), 0), scores)
             experts[time] = learner.model.chosen_experts(pool) if is_committee else []
         if learner.is_online or (has_pairs and time + 1 < len(history)):
-            learner.learn(history[: time + 1])
+            learner.learn(history[: time + 1], n_rows[time])
         has_learned |= has_pairs
     if not any(value is not None for value in accuracy):
         raise NoPreferenceError(
@@ -119,24 +122,29 @@ class _Learner:
     def is_fitted(self) -> bool:
         return self.is_online or self._rows_at_fit > 0
 
-    def learn(self, pools: list[Ints]) -> None:
-        past = self._sample.take(pools[-1] if self.is_online else np.concatenate(pools))
-        n_rows = len(past.y)
+    def learn(self, pools: list[Ints], n_rows: int) -> None:
+        """`pools` are all so far, and have so many rows."""
         if self.is_online:
-            self.model.partial_fit(past.X, past.y, **past.options)
+            newest = self._sample.take(pools[-1])
+            self.model.partial_fit(newest.X, newest.y, **newest.options)
         elif self._chooses and len(pools) >= _FEWEST_TO_CHOOSE and n_rows >= _GROWTH_TO_CHOOSE * self._rows_at_choice:
-            times = np.repeat(np.arange(float(len(pools))), [len(rows) for rows in pools])
-            splits = forward_splits(times, None, None)
-            with warnings.catch_warnings(action="ignore"):  # That a short past is too little to choose on is no news.
-                self.model = fit_and_test(self._estimator, past, splits, search="auto").estimator
+            self._choose(pools)
             self._rows_at_choice = n_rows
             self._rows_at_fit = n_rows
         else:
-            self._refit(past)
+            self._refit(pools, n_rows)
 
-    def _refit(self, past: Sample) -> None:
+    def _choose(self, pools: list[Ints]) -> None:
+        past = self._sample.take(np.concatenate(pools))
+        times = np.repeat(np.arange(float(len(pools))), [len(rows) for rows in pools])
+        splits = forward_splits(times, None, None)
+        with warnings.catch_warnings(action="ignore"):  # That a short past is too little to choose on is no news.
+            self.model = fit_and_test(self._estimator, past, splits, search="auto").estimator
+
+    def _refit(self, pools: list[Ints], n_rows: int) -> None:
         is_linear = self.model.kernel == "linear" and self.model.scorer is None
-        if is_linear or len(past.y) >= _GROWTH_TO_FIT * self._rows_at_fit:
+        if n_rows >= (_GROWTH_TO_FIT_LINEAR if is_linear else _GROWTH_TO_FIT) * self._rows_at_fit:
+            past = self._sample.take(np.concatenate(pools))
             with suppress(NoPreferenceError):
                 self.model.set_params(warm_start=is_linear).fit(past.X, past.y, **past.options)
-                self._rows_at_fit = len(past.y)
+                self._rows_at_fit = n_rows
