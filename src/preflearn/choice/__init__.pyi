@@ -1,3 +1,4 @@
+from ._checks import check_size
 from ._choice_model import ChoiceModel, design_of, log_chances_of_answers, places_of_people, segments_of
 from ._designs import Plan, plan_best_worst, plan_choices
 from ._likelihood import Logit
@@ -15,6 +16,7 @@ __all__ = [
     "Plan",
     "Steps",
     "Tastes",
+    "check_size",
     "design_of",
     "draws_of",
     "importance_draws",

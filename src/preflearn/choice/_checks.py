@@ -11,6 +11,7 @@ from preflearn._utils.errors import InputError, RowError, some_names
 from preflearn._utils.types import Floats, Mask
 
 MAX_TERMS = 2000
+MAX_OWN_TERMS = 200
 AT_LIMIT = "Estimate fewer terms or segments, or set `alpha` above 0."
 _LARGEST = 1e100  # Sums of squares must not overflow.
 _FARTHEST = 1e6  # Past this multiple of the rest, a cell's curvature hides theirs, and passes for separation.
@@ -30,10 +31,11 @@ def check_cells(X: Floats, names: Sequence[str], used_rows: Mask, used_columns: 
             raise RowError(row, f"{cell} is too large to compute with. Correct it, or give the column a larger unit.")
 
 
-def check_size(n_terms: int) -> None:
-    if n_terms > MAX_TERMS:
+def check_size(n_terms: int, tastes: str | None = None) -> None:
+    limit = f"{MAX_OWN_TERMS} for individual tastes" if tastes == "individual" else f"{MAX_TERMS:,}"
+    if n_terms > (MAX_OWN_TERMS if tastes == "individual" else MAX_TERMS):
         raise InputError(
-            f"There are {n_terms:,} coefficients, past the limit of {MAX_TERMS:,}. Leave out ids and rare categories."
+            f"There are {n_terms:,} coefficients, past the limit of {limit}. Leave out ids and rare categories."
         )
 
 

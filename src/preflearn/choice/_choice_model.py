@@ -299,7 +299,7 @@ class ChoiceModel(Estimator):
         reference = 0 if self.reference is None else int(option_codes([self.reference], self.options_, 1)[0])
         varies = np.count_nonzero(steps.differences(X), axis=0) > 0 if is_crossed.any() else is_crossed
         self.term_sources_ = list_terms(is_free, is_crossed, varies, len(known), reference, self.constants)
-        check_size(len(self.term_sources_))
+        check_size(len(self.term_sources_), self.tastes)
         if options is not None and not self.constants:
             kept = constants_of_empty_options(X, self.term_sources_, Groups.of(options, len(X)), steps)
             self.term_sources_ = np.vstack([kept, self.term_sources_])

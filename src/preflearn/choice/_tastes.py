@@ -11,14 +11,12 @@ from scipy.special import ndtri
 from scipy.stats import qmc, rankdata
 from sklearn.exceptions import ConvergenceWarning
 
-from preflearn._utils.errors import InputError
 from preflearn._utils.progress import report_progress
 from preflearn._utils.types import Array, Floats, Ints
 from preflearn.choice._likelihood import Logit
 from preflearn.choice._people_likelihood import N_CHAINS, PeopleLikelihood, with_signs
 from preflearn.choice._sampler import Chains
 
-MAX_TERMS = 200
 CONVERGED = 1.05
 """The largest R-hat that passes."""
 _FIRST_ROUNDS = 750
@@ -61,8 +59,6 @@ class Tastes:
     ) -> Self:
         """Run the chains until they agree, and keep draws from the last four fifths."""
         n_terms = len(pooled)
-        if n_terms > MAX_TERMS:
-            raise InputError(f"There are {n_terms:,} terms, and individual tastes take {MAX_TERMS}. Leave some out.")
         scales = _typical_differences(logit)
         likelihood = PeopleLikelihood(logit, person, scales, signs)
         precision = np.where(signs, 1 / 10**2, 1 / 30**2) + logit.alpha / scales**2

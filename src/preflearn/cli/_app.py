@@ -90,7 +90,7 @@ def _report(error: Exception) -> int:
     if isinstance(error, OSError):
         message = f"{error.filename or 'output'}: {error.strerror or error}. Check the path and the disk."
     elif isinstance(error, MemoryError):
-        message = "there is not enough memory. Use fewer rows, features or `components`."
+        message = "there is not enough memory. Use fewer rows or features, or for a kernel fewer `components`."
     elif not isinstance(error, InputError | FloatingPointError):
         tell(f"internal error: {type(error).__name__}: {message}")
         tell("This is a bug in preflearn. To report it, run again with PREFLEARN_TRACEBACK=1, which shows where it is.")

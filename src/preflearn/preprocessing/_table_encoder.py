@@ -96,39 +96,22 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     id_column: str | None = None
 
     def fit(self, X: Data, y: Any = None) -> Self:
-        self.fit_transform(X)
+        if self.numbers_items:  # Items are known by their features.
+            self.fit_transform(X)
+        else:
+            self._learn(as_table(X, Reading()))
         return self
 
     def fit_transform(self, X: Data, y: Any = None) -> Matrix:
         table = as_table(X, Reading())
-        self.preparation_ = 1  # A new way to read cells gets the next number; stored models keep theirs.
-        self.index_base_ = table.index_base
-        self.kinds_: dict[str, str] = {}
-        self.levels_: dict[str, list[str]] = {}
-        self.vectorizers_: dict[str, TextVectorizer] = {}
-        self.indices_: Ints | None = None
-        self.is_sparse_ = False
-        words = [self._learn_text(table, table.require(name)) for name in self.texts]
-        self.text_features_ = self._text_features(table)
-        numbers = self._learn_columns(table) if table.matrix is None else self._learn_indices(table)
-        if not numbers.shape[1] and not self.levels_ and not words and not self.matches:
-            raise NoFeatureError(table.path, "no column is left to learn from. Add feature columns, or ignore fewer.")
-        self.reading_ = table.remembered_reading(name for name, kind in self.kinds_.items() if kind == "dates")
-        self._learn_scaling(numbers)
-        codes = self._codes(table)
-        self.usual_values_ = None
-        if not self.is_sparse_:
-            is_amount = [kind == "numbers" for kind in self.kinds_.values()] or [True] * numbers.shape[1]
-            self.usual_values_ = UsualValues.of(_with_categories(numbers, codes), is_amount + [False] * len(codes))
-        measures = [] if self.text_features_ is None else [self.text_features_.fit_transform(table)]
-        return self._with_item_numbers(table, self._assemble(numbers, codes, words + measures), reset=True)
+        return self._with_item_numbers(table, self._assemble(*self._learn(table)), reset=True)
 
     def transform(self, X: Data, may_be_missing: Mapping[str, Mask] | None = None) -> Matrix:
         """With `for_effects`, `may_be_missing` marks the rows of a column in which no value is due."""
         check_is_fitted(self)
         table = as_table(X, self.reading_)
         numbers = self._numbers(table)
-        codes = self._codes(table)
+        codes = self.codes(table)
         if self.for_effects:
             self._refuse_missing(table, numbers, codes, may_be_missing or {})
         self._warn_of_unusual(
@@ -176,15 +159,46 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         matched = list(dict.fromkeys(name for match in self.matches for name in match))
         return kinds | {"categories": list(self.levels_), "text": list(self.vectorizers_), "matched": matched}
 
+    def codes(self, table: Table) -> dict[str, Ints]:
+        """Return each row's level, for each category."""
+        return {
+            name: level_codes(table, name, levels, levels if self.for_effects else ())
+            for name, levels in self.levels_.items()
+        }
+
     def missing_cells(self, table: Table) -> dict[str, Mask]:
         """Mark the rows without a value, for each column of numbers, dates or categories."""
-        return self._missing(self._numbers(table), self._codes(table))
+        return self._missing(self._numbers(table), self.codes(table))
 
     def _missing(self, numbers: Floats, codes: dict[str, Ints]) -> dict[str, Mask]:
         return dict(zip([*self.kinds_, *codes], np.isnan(_with_categories(numbers, codes)).T, strict=True))
 
     def _number_names(self) -> list[str]:
         return list(self.kinds_) if self.indices_ is None else [str(index) for index in self.indices_]
+
+    def _learn(self, table: Table) -> tuple[Matrix, dict[str, Ints], list[Matrix]]:
+        """Return the parts of the features, which may be far smaller than their whole."""
+        self.preparation_ = 1  # A new way to read cells gets the next number; stored models keep theirs.
+        self.index_base_ = table.index_base
+        self.kinds_: dict[str, str] = {}
+        self.levels_: dict[str, list[str]] = {}
+        self.vectorizers_: dict[str, TextVectorizer] = {}
+        self.indices_: Ints | None = None
+        self.is_sparse_ = False
+        words = [self._learn_text(table, table.require(name)) for name in self.texts]
+        self.text_features_ = self._text_features(table)
+        numbers = self._learn_columns(table) if table.matrix is None else self._learn_indices(table)
+        if not numbers.shape[1] and not self.levels_ and not words and not self.matches:
+            raise NoFeatureError(table.path, "no column is left to learn from. Add feature columns, or ignore fewer.")
+        self.reading_ = table.remembered_reading(name for name, kind in self.kinds_.items() if kind == "dates")
+        self._learn_scaling(numbers)
+        codes = self.codes(table)
+        self.usual_values_ = None
+        if not self.is_sparse_:
+            is_amount = [kind == "numbers" for kind in self.kinds_.values()] or [True] * numbers.shape[1]
+            self.usual_values_ = UsualValues.of(_with_categories(numbers, codes), is_amount + [False] * len(codes))
+        measures = [] if self.text_features_ is None else [self.text_features_.fit_transform(table)]
+        return numbers, codes, words + measures
 
     def _learn_columns(self, table: Table) -> Floats:
         matched = [name for match in self.matches for name in match]
@@ -295,12 +309,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             return numbers
         columns = [table.numbers(name, allow_missing=True, kind=kind) for name, kind in self.kinds_.items()]
         return _side_by_side(columns, len(table))
-
-    def _codes(self, table: Table) -> dict[str, Ints]:
-        return {
-            name: level_codes(table, name, levels, levels if self.for_effects else ())
-            for name, levels in self.levels_.items()
-        }
 
     def _words(self, table: Table, name: str) -> Matrix:
         weights = self.vectorizers_[name].transform(table.text(name))

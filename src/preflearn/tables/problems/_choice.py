@@ -11,7 +11,7 @@ from sklearn.base import clone
 from preflearn._utils.errors import InputError
 from preflearn._utils.options import Columns, Value
 from preflearn._utils.types import Array, Floats, Ints
-from preflearn.choice import ChoiceModel, places_of_people, segments_of
+from preflearn.choice import ChoiceModel, check_size, places_of_people, segments_of
 from preflearn.io import Roles, Table, column_key, listed
 from preflearn.preprocessing import TableEncoder
 from preflearn.tables._features import Features
@@ -27,6 +27,7 @@ from preflearn.tables._verdict import SIGNIFICANCE
 from preflearn.tables.problems._choice_table import ChoiceTable
 from preflearn.tables.problems._effects import (
     EffectsProblem,
+    count_terms,
     describe_fit,
     features_of,
     reference_levels,
@@ -95,6 +96,7 @@ class Choice(ChoiceTable):
     def train(self, table: Table, recipe: Recipe) -> Trained:
         offers = self._offers(table, with_answers=True)
         encoder = self.encoder(offers.table, recipe.features)
+        check_size(count_terms(encoder, _varying_categories(encoder, offers)), self.tastes)
         X = encoder.transform(offers.table, self._may_be_missing(offers.options))
         keep_range_of_real_options(encoder, X, offers)
         names = encoder.get_feature_names_out().tolist()
@@ -299,6 +301,13 @@ class Choice(ChoiceTable):
             omit=omit + [name for column in idle for name in features_of(encoder, column)],
             **self.given("alpha", "answers", "tastes", "independent", "max_rounds"),
         )
+
+
+def _varying_categories(encoder: TableEncoder, offers: Offers) -> list[str]:
+    """Return the categories that differ between the options of some set."""
+    sets = Groups.of(offers.sets, len(offers.table))
+    first_rows = sets.first_rows[sets.codes]
+    return [name for name, codes in encoder.codes(offers.table).items() if (codes[first_rows] != codes).any()]
 
 
 def _folds(offers: Offers, X: Floats, n_folds: int | None, *, is_slow: bool) -> Folds:

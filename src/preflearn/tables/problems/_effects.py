@@ -1,7 +1,7 @@
 """What the two logits share: features whose coefficients will be read, and folds that are fitted anew."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
@@ -92,6 +92,11 @@ def refitted_verdict(folds: Folds, test: Callable[[Ints, Ints], Measures], metri
     if not found:
         return None
     return pooled(found, metric).verdict(folds.tested_on(sum(own.n_units for own in found), noun))
+
+
+def count_terms(encoder: TableEncoder, columns: Iterable[str]) -> int:
+    """Count the coefficients of some columns, to refuse too many before a matrix is made. A reference has none."""
+    return sum(len(features_of(encoder, column)) - (column in encoder.levels_) for column in columns)
 
 
 def features_of(encoder: TableEncoder, column: str) -> list[str]:

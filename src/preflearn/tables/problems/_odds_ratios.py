@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from preflearn._utils.options import Column
 from preflearn._utils.types import Ints
-from preflearn.choice import OrderedLogit
+from preflearn.choice import OrderedLogit, check_size
 from preflearn.io import FileError, Table, listed
 from preflearn.tables._examples import Examples
 from preflearn.tables._experiment import canonical_order
@@ -23,6 +23,7 @@ from preflearn.tables._requests import Measuring, Predicting
 from preflearn.tables._trained import Trained
 from preflearn.tables.problems._effects import (
     EffectsProblem,
+    count_terms,
     describe_fit,
     reference_levels,
     refitted_verdict,
@@ -80,6 +81,7 @@ class OddsRatios(EffectsProblem):
 
     def train(self, table: Table, recipe: Recipe) -> Trained:
         encoder = self.encoder(table, recipe.features)
+        check_size(count_terms(encoder, encoder.features_by_column()))
         X = encoder.transform(table)
         examples = self._examples(table)
         unfitted = OrderedLogit(self.order, omit=reference_levels(encoder, self.reference), **self.given("alpha"))

@@ -101,3 +101,19 @@ def test_an_encoder_reads_new_cells_as_it_read_the_first():
     first_of_february = (np.datetime64("2024-02-01") - np.datetime64("1970-01-01")).astype(float)
     with pytest.warns(UserWarning, match="far from"):
         assert encoder.transform([{"day": "01/02/2024", "size": "1.234"}]).tolist() == [[first_of_february, 1234]]
+
+
+@pytest.mark.parametrize(
+    ("problem", "message"),
+    [
+        (tables.Choice(target="chosen", group="set"), "2,697 coefficients, past the limit of 2,000"),
+        (tables.Choice(target="chosen", group="set", tastes="individual"), "past the limit of 200 for individual"),
+        (tables.OddsRatios(target="chosen"), "past the limit of 2,000"),
+    ],
+)
+def test_too_many_coefficients_are_refused_before_a_matrix_is_made(problem, message, monkeypatch):
+    row = np.arange(1800)
+    rows = pl.DataFrame({"set": row // 2, "chosen": row % 2} | dict.fromkeys("abc", row % 900))
+    monkeypatch.setattr(TableEncoder, "_assemble", None)
+    with pytest.raises(InputError, match=message):
+        TableModel(problem, features=tables.Features(category=list("abc"))).fit(rows)
