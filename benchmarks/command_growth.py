@@ -93,7 +93,8 @@ def write_names(size, rng):
     dates = np.datetime64("2020-01-01") + row // 50
     games = pl.DataFrame(names[pairs], ["winner", "loser"], orient="row")
     games.with_columns(date=dates, judge=rng.integers(n_names, size=size)).write_csv("games.csv")
-    games.head(size // 10).write_csv("votes.csv")
+    votes = games.head(size // 10).select(left="winner", right="loser", winner=pl.lit("left"), judge=pl.lit("one"))
+    votes.write_csv("votes.csv")
     races = {"race": row // 10, "horse": names[fields.ravel()[:size]], "place": places.ravel()[:size], "date": dates}
     pl.DataFrame(races).write_csv("races.csv")
     plays = pl.DataFrame({"user": row // 20, "item": (row // 20 % 7 + n_names * rng.random(size) ** 2).astype(int)})

@@ -2,7 +2,7 @@
 
 import lazy_loader
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Names load on first use, so that a command imports only what it needs.
 __getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)
