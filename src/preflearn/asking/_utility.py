@@ -18,6 +18,7 @@ from preflearn.preprocessing import NoFeatureError
 from preflearn.tables import Features, encoder_for, id_columns, ignoring
 
 _RELEARN_EVERY = 10
+_FEW_ANSWERS = 320
 _SAMPLED_ITEMS = 300
 _DRAWS = 2000
 _QUEUED_PAIRS = 60
@@ -65,7 +66,9 @@ class ItemUtility:
         if not answers:
             return None
         rows = np.array([answer[:3] for answer in answers])
-        count = len(answers) // _RELEARN_EVERY * _RELEARN_EVERY  # Learning the kernel at every answer would be slow.
+        # Learning the kernel takes as long as ten fits or more, and each further answer changes it less.
+        every = _RELEARN_EVERY << (len(answers) // _FEW_ANSWERS).bit_length()
+        count = len(answers) // every * every
         if self._learned[0] != answers[:count]:
             learner = GPObjectRanker(id_column=-1)
             kernel = learner.fit(self._X, rows[:count, :2], rows[:count, 2]).kernel_ if count else None
