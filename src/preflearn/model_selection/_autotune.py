@@ -3,48 +3,28 @@
 import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from functools import partial
 from numbers import Real
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.base import clone
 
-from preflearn._utils.errors import InputError, NoPreferenceError
-from preflearn._utils.items import split_items
+from preflearn._utils.errors import InputError
 from preflearn._utils.progress import OutOfTime, report_progress
 from preflearn._utils.sample import Sample
 from preflearn._utils.search_table import SearchRow, search_table
-from preflearn._utils.types import Floats, Ints, MatrixLike
-from preflearn.estimators import CrossValidation, InstanceRanker, ObjectRanker, split_ids
-from preflearn.model_selection._candidates import (
-    FittedCandidate,
-    averaged,
-    boosted,
-    dense_columns,
-    has_many_labels,
-    least_squares,
-    n_scores,
-    needs_closed_form,
-    on_columns,
-    one_hot,
-    searched,
-    untuned,
-    why_no_kernel,
-    why_no_trees,
-    with_scorer,
-    with_smooth_scorer,
-)
+from preflearn._utils.types import Floats, MatrixLike
+from preflearn.model_selection._candidates import FittedCandidate, averaged
 from preflearn.model_selection._clicks import merging_clicks
-from preflearn.model_selection._folds import Split, prepare, split
+from preflearn.model_selection._folds import prepare, split
 from preflearn.model_selection._held_out import Tested, adopt, fold_models
-from preflearn.model_selection._judge import Judge, scores_for, standard_error
+from preflearn.model_selection._judge import scores_for, standard_error
 from preflearn.model_selection._optimism import optimism_of
 from preflearn.model_selection._pipelines import fit_steps, machine_of
-from preflearn.model_selection._scoring import HeldOutScore, Scoring
-from preflearn.scorers import OneHot, OneHotEncoding, Trees, check_numbers, dense_part
+from preflearn.model_selection._plan import Plan
+from preflearn.model_selection._scoring import Scoring
+from preflearn.scorers import Trees
 
 Estimator = TypeVar("Estimator")
 
@@ -54,11 +34,7 @@ _TIME_TO_FIT = 0.8  # Of the limit. Averaging, measuring and the readout get the
 _NOISE = {"linear": 1.0, "kernel": 0.5, "trees": 0.5, "average": 0.0}
 # Once a kind trails the best by so many standard errors, no other model of that kind is tried.
 _HOPELESS = {"linear": 4.0, "trees": 6.0}
-_FITTED_SCORES_PER_SECOND = 2_000_000  # Rows times labels. A fit takes many passes over them, and is hardly faster.
 _FITS_FOR_FOLDS = 10  # With time for fewer fits, only one fold is held out.
-_NOISY_ROWS = 100_000
-_SMOOTHER_TREES = {"extra_trees": True, "n_leaves": 16}
-_MANY_SCORES = 500_000  # Rows times labels. Past so many, each kind gets one try.
 
 
 def autotune(
@@ -133,36 +109,16 @@ def choose_model(
     sample = replace(sample, X=fit_steps(best, sample.X, sample.y))
     scores = scores_for(machine, scoring, reported)
     splits = split(units, sample.y, cv)
-    comparison = _Comparison(machine, sample, splits, units, scores, losses, _NOISE if kinds is None else kinds)
-    if cv is None and time_limit is not None and time_limit < _FITS_FOR_FOLDS * comparison.least_fit_time:
-        comparison.keep_one_fold()
+    plan = Plan(machine, sample, splits, units, scores, losses)
+    if cv is None and time_limit is not None and time_limit < _FITS_FOR_FOLDS * plan.least_fit_time:
+        plan.keep_one_fold()
+    comparison = _Comparison(plan, _NOISE if kinds is None else kinds)
     comparison.run(deadline)
     winner = comparison.winner()
     adopt(machine, winner.validation, winner.fitted, winner.settings)
     best.search_ = machine.search_ = search_table(comparison.rows(winner))
     folds = fold_models(winner.validation, winner.fitted.per_fold, winner.settings) if keeps_folds else []
     return Tested(best, folds, comparison.optimism(winner))
-
-
-def make_plain(machine: Any, sample: Sample) -> None:
-    """Set the machine to its simplest model that takes these rows."""
-    if machine.scorer is not None or _has_only_numbers(machine, sample.X):
-        return
-    X = _as_trees_take(machine, sample, []).X
-    if not sparse.issparse(X):
-        encoded = replace(sample, X=OneHotEncoding.fit(X).transform(X))
-        scorer = CrossValidation(_without_id_columns(machine), encoded, []).scorer_and_objective({})[0]
-        machine.set_params(**with_scorer(machine, OneHot(scorer)))
-
-
-def _as_trees_take(machine: Any, sample: Sample, splits: list[Split]) -> CrossValidation:
-    return CrossValidation(clone(machine).set_params(**with_smooth_scorer(machine, Trees())), sample, splits)
-
-
-class _Entry(NamedTuple):
-    model: str
-    fit: Callable[[float], FittedCandidate]
-    """Takes a deadline."""
 
 
 class _Result(NamedTuple):
@@ -182,51 +138,18 @@ class _Result(NamedTuple):
 
 
 class _Comparison:
-    def __init__(
-        self,
-        machine: Any,
-        sample: Sample,
-        splits: list[Split],
-        units: Ints,
-        scores: tuple[HeldOutScore, HeldOutScore],
-        losses: Sequence[str] | None,
-        kinds: Collection[str],
-    ) -> None:
-        self._sample = sample
-        self._splits = splits
-        self._units = units
-        self._scores = scores
-        self._given_losses = losses
+    """Runs a plan in the time allowed, and chooses among its models."""
+
+    def __init__(self, plan: Plan, kinds: Collection[str]) -> None:
+        self._plan = plan
         self._kinds = kinds
         self._results: list[_Result] = []
-        self._skipped: dict[str, str] = {}
-        self._encoding: OneHotEncoding | None = None
-        self._for_weights: CrossValidation | None = None
-        """What linear and kernel models are tried on, if they can be."""
-        if machine.scorer is not None:
-            self._skipped = dict.fromkeys(("linear", "kernel"), "a scorer was given")
-            self._validation = CrossValidation(machine, sample, splits)
-        elif _has_only_numbers(machine, sample.X):
-            self._validation = self._for_weights = CrossValidation(machine, sample, splits)
-        else:
-            self._validation = _as_trees_take(machine, sample, splits)
-            self._encode(machine)
-        if not self._validation.folds:
-            raise NoPreferenceError("There is too little data to hold any out. Fit one model, or lower `cv`.")
-
-    @property
-    def least_fit_time(self) -> float:
-        return n_scores(self._validation) / _FITTED_SCORES_PER_SECOND
-
-    def keep_one_fold(self) -> None:
-        self._splits = self._validation.splits[:1]
-        for validation in filter(None, (self._validation, self._for_weights)):
-            validation.keep_one_fold()
 
     def run(self, deadline: float) -> None:
-        entries = [entry for entry in self._entries() if entry.model in self._kinds]
+        entries = [entry for entry in self._plan.entries() if entry.model in self._kinds]
         overrun = 0.0
-        cheapest, least_time = (None, 0.0) if deadline == np.inf else self._cheapest()
+        may_fall_back = deadline < np.inf and "linear" in self._kinds
+        cheapest, least_time = self._plan.cheapest() if may_fall_back else (None, 0.0)
         for number, entry in enumerate(entries):
             if self._is_hopeless(entry.model):
                 continue
@@ -241,12 +164,12 @@ class _Comparison:
                 self._measure(entry.fit(now + allowed))
                 overrun = max(0.0, time.monotonic() - now - allowed)
             except OutOfTime:
-                self._skipped[entry.model] = "out of time"
+                self._plan.skipped[entry.model] = "out of time"
         if cheapest is not None and not self._of_kind(cheapest.model):
             self._measure(cheapest)
         self._results.sort(key=lambda result: list(_NOISE).index(result.model))
         if not self._results:
-            reasons = "".join(f"; {model}: {why}" for model, why in self._skipped.items() if model in self._kinds)
+            reasons = "".join(f"; {model}: {why}" for model, why in self._plan.skipped.items() if model in self._kinds)
             raise InputError(f"None of the kinds of model that are allowed suits this data{reasons}. Allow others.")
         if "average" in self._kinds:
             report_progress("Comparing", len(entries) / (len(entries) + 1), "average")
@@ -259,7 +182,7 @@ class _Comparison:
     def optimism(self, winner: FittedCandidate) -> float:
         kinds = [result.model for result in self._results for _ in result.candidate.tried]
         tried = [marks for result in self._results for marks in result.candidate.tried]
-        return optimism_of(self._judge(winner.validation), winner.marks, tried, self._rule(kinds))
+        return optimism_of(self._plan.judge(winner.validation), winner.marks, tried, self._rule(kinds))
 
     def rows(self, winner: FittedCandidate) -> list[SearchRow]:
         best = _best(self._results)
@@ -269,8 +192,8 @@ class _Comparison:
             )
             for one in self._results
         ]
-        skipped = [model for model in self._skipped if model in self._kinds and not self._of_kind(model)]
-        return tried + [SearchRow(model, None, f"skipped: {self._skipped[model]}") for model in skipped]
+        skipped = [model for model in self._plan.skipped if model in self._kinds and not self._of_kind(model)]
+        return tried + [SearchRow(model, None, f"skipped: {self._plan.skipped[model]}") for model in skipped]
 
     def _rule(self, kinds: list[str]) -> Callable[[Floats], int]:
         """Return the choice among scores of models of these kinds: the best of the simplest kind that is level."""
@@ -289,109 +212,12 @@ class _Comparison:
     def _of_kind(self, model: str) -> list[_Result]:
         return [result for result in self._results if result.model == model]
 
-    def _judge(self, validation: CrossValidation) -> Judge:
-        return Judge([validation], [self._units], *self._scores)
-
     def _try_average(self) -> None:
         linear = self._of_kind("linear")  # They are too alike to gain from two.
         results = [one for one in self._results if one.model != "linear" or one is _best(linear)]
-        members = [one.candidate for one in results if one.candidate.validation is self._validation]
-        if (average := averaged(self._judge(self._validation), members)) is not None:
+        members = [one.candidate for one in results if one.candidate.validation is self._plan.validation]
+        if (average := averaged(self._plan.judge(self._plan.validation), members)) is not None:
             self._measure(average)
-
-    def _encode(self, machine: Any) -> None:
-        """Make numbers of categories and missing values, for the models that take neither."""
-        X = self._validation.X
-        if sparse.issparse(X):
-            self._skipped = dict.fromkeys(("linear", "kernel"), "sparse features with missing values")
-            return
-        machine = _without_id_columns(machine)
-        self._encoding = OneHotEncoding.fit(X)
-        self._for_weights = CrossValidation(machine, replace(self._sample, X=self._encoding.transform(X)), self._splits)
-
-    def _cheapest(self) -> tuple[FittedCandidate | None, float]:
-        """Return a model to fall back on, and the least time that another will take. Trees need none: they stop."""
-        validation = self._for_weights
-        if validation is None or "linear" not in self._kinds:
-            return None, 0.0
-        if validation.machine.kernel == "precomputed":
-            return untuned(self._judge(validation)), 0.0
-        least_time = (len(validation.folds) + 1) * self.least_fit_time
-        return self._as_given(least_squares(self._judge(validation))), least_time
-
-    def _as_given(self, candidate: FittedCandidate) -> FittedCandidate:
-        return candidate if self._encoding is None else one_hot(self._validation, self._encoding, candidate)
-
-    def _entries(self) -> list[_Entry]:
-        """List what to try: one model of each kind, the simplest first, and then the others."""
-        validation = self._for_weights
-        if validation is None:
-            return self._tree_entries(self._validation)
-        curved = self._curved_entries(validation)
-        if needs_closed_form(validation):
-            return [_Entry("linear", lambda _: self._as_given(least_squares(self._judge(validation)))), *curved]
-        losses = [] if validation.machine.kernel == "precomputed" else self._losses(validation)[::-1]
-        if n_scores(validation) > _MANY_SCORES:
-            losses = losses[-1:] if has_many_labels(validation) else losses[:1]
-        linear = [self._searching("linear", validation, {"kernel": "linear", "loss": loss}) for loss in losses]
-        return linear[:1] + curved + linear[1:]
-
-    def _curved_entries(self, validation: CrossValidation) -> list[_Entry]:
-        machine = validation.machine
-        columns = dense_columns(validation.X) if self._encoding is None and machine.kernel == "linear" else None
-        if columns is None:
-            return self._kernel_entries(validation) + self._tree_entries(self._validation)
-        sample = replace(self._sample, X=dense_part(validation.X, columns))
-        dense = CrossValidation(_without_id_columns(machine), sample, self._splits)
-        return [
-            _Entry(model, partial(on_columns, validation, columns, fit))
-            for model, fit in self._kernel_entries(dense) + self._tree_entries(dense)
-        ]
-
-    def _searching(self, model: str, validation: CrossValidation, settings: dict[str, Any]) -> _Entry:
-        return _Entry(model, lambda deadline: self._as_given(searched(self._judge(validation), settings, deadline)))
-
-    def _kernel_entries(self, validation: CrossValidation) -> list[_Entry]:
-        kernel = validation.machine.kernel
-        if kernel == "linear" and (why := why_no_kernel(validation)):
-            self._skipped["kernel"] = why
-            return []
-        settings = {"kernel": "rbf" if kernel == "linear" else kernel, "loss": self._losses(validation)[-1]}
-        return [self._searching("kernel", validation, settings)]
-
-    def _tree_entries(self, validation: CrossValidation) -> list[_Entry]:
-        if self._for_weights is not None and self._for_weights.machine.loss == "hinge":
-            self._skipped["trees"] = "they need a smooth loss"
-            return []
-        if self._for_weights is not None and (why := why_no_trees(validation)):
-            self._skipped["trees"] = why
-            return []
-        machine = validation.machine
-        trees = machine.scorer if isinstance(machine.scorer, Trees) else Trees()
-        tries = [(validation, trees)]
-        if not trees.extra_trees and validation.X.shape[0] <= _NOISY_ROWS:
-            tries.append((validation, clone(trees).set_params(**_SMOOTHER_TREES)))
-        if validation is self._validation and self._may_gain_from_ndcg_costs():
-            tries.append((CrossValidation(clone(machine).set_params(costs="ndcg"), self._sample, self._splits), trees))
-        if n_scores(validation) > _MANY_SCORES:
-            tries = tries[-1:] if tries[-1][0] is not validation else tries[:1]
-        values_to_beat: dict[CrossValidation, float] = {}
-
-        def fit(own: CrossValidation, scorer: Trees, deadline: float) -> FittedCandidate:
-            candidate = boosted(self._judge(own), scorer, deadline, values_to_beat.get(own, np.inf))
-            values_to_beat[own] = candidate.fitted.held_out_value
-            return candidate
-
-        return [_Entry("trees", partial(fit, own, scorer)) for own, scorer in tries]
-
-    def _losses(self, validation: CrossValidation) -> Sequence[Any]:
-        if self._given_losses:
-            return self._given_losses
-        machine = validation.machine
-        has_own_loss = machine.loss != type(machine).loss or machine.solver == "dual"
-        if has_own_loss or machine.loss == validation.smooth_loss:
-            return [machine.loss]
-        return [machine.loss, validation.smooth_loss]
 
     def _is_hopeless(self, model: str) -> bool:
         if not self._of_kind(model):
@@ -400,33 +226,9 @@ class _Comparison:
         own = _best(self._of_kind(model))
         return best.score - own.score > _HOPELESS[model] * own.noise(best)
 
-    def _may_gain_from_ndcg_costs(self) -> bool:
-        machine = self._validation.machine
-        options = self._sample.options
-        if not isinstance(machine, InstanceRanker) or not self._scores[0].weighs_the_top:
-            return False
-        is_plain = (machine.costs, machine.mapping, machine.loss) == ("unit", "disagreement", "auto")
-        return is_plain and "positions" not in options and np.min(self._sample.y) >= 0
-
     def _measure(self, candidate: FittedCandidate) -> None:
-        self._results.append(_Result(candidate, self._judge(candidate.validation).by_part(candidate.predictions)))
+        self._results.append(_Result(candidate, self._plan.judge(candidate.validation).by_part(candidate.predictions)))
 
 
 def _best(results: list[_Result]) -> _Result:
     return max(results, key=lambda result: result.score)
-
-
-def _without_id_columns(machine: Any) -> Any:
-    """Return the machine for features whose ids were already split off."""
-    if isinstance(machine, InstanceRanker):
-        return clone(machine).set_params(group_column=None)
-    return clone(machine).set_params(id_column=None) if isinstance(machine, ObjectRanker) else machine
-
-
-def _has_only_numbers(machine: Any, X: MatrixLike) -> bool:
-    features = split_items(getattr(machine, "id_column", None), X)[0]
-    try:
-        check_numbers(split_ids(getattr(machine, "group_column", None), features)[0])
-    except (ValueError, TypeError):
-        return False
-    return True

@@ -10,10 +10,11 @@ from sklearn.base import clone
 
 from preflearn._utils.errors import NoPreferenceError
 from preflearn._utils.sample import Sample
-from preflearn.model_selection._autotune import choose_model, make_plain
+from preflearn.model_selection._autotune import choose_model
 from preflearn.model_selection._folds import prepare
 from preflearn.model_selection._held_out import Tested, fit_as_set
 from preflearn.model_selection._pipelines import fit_steps, machine_of
+from preflearn.model_selection._plan import make_plain
 from preflearn.model_selection._scoring import Scoring
 from preflearn.model_selection._tune import choose_C
 
