@@ -70,3 +70,8 @@ def components(first: Ints, second: Ints) -> Ints:
     size = max(first.max(), second.max()) + 1
     graph = coo_array((np.ones(len(first)), (first, second)), shape=(size, size))
     return csgraph.connected_components(graph, directed=False)[1]
+
+
+def joined_ids(ids: Array, more: Array) -> Array:
+    """NumPy would turn numbers into text to join them with it."""
+    return np.concatenate([ids, more], dtype=None if ids.dtype.kind == more.dtype.kind else object)

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse.linalg import lsqr
 from sklearn.utils.validation import check_is_fitted
 
+from preflearn._utils.arrays import joined_ids
 from preflearn._utils.checks import as_weights, check_count, check_level, check_option, check_outcomes
 from preflearn._utils.errors import InputError, counted, some_names
 from preflearn._utils.estimator import Estimator
@@ -134,9 +135,9 @@ class BradleyTerry(Estimator):
                 ids, codes = _number_clusters(clusters, size)
                 if codes.ndim != games.clusters.ndim:
                     raise InputError("The clusters have other columns than in the first fit. Pass the same.")
-                clusters = _joined(self.clusters_[games.clusters[rows]], ids[codes])
+                clusters = joined_ids(self.clusters_[games.clusters[rows]], ids[codes])
             self._fit(
-                _joined(self.items_[np.column_stack([games.first[rows], games.second[rows]])], names[ends]),
+                joined_ids(self.items_[np.column_stack([games.first[rows], games.second[rows]])], names[ends]),
                 np.append(1 - kinds / 2, check_outcomes(outcome, size)),
                 np.append(games.counts[kinds, rows], as_weights(weight, "weight", size, "pair")),
                 np.concatenate([games.covariates[rows], self._checked_covariates(covariates, size)]),
@@ -304,11 +305,6 @@ def _number_clusters(clusters: Any, size: int) -> tuple[Array, Ints]:
     is_two_way = getattr(clusters, "shape", None) == (size, 2)
     groups = Groups.of(np.ravel(clusters), 2 * size, "pair") if is_two_way else Groups.of(clusters, size, "pair")
     return groups.ids, groups.codes.reshape(size, 2) if is_two_way else groups.codes
-
-
-def _joined(old: Array, new: Array) -> Array:
-    """Join two arrays of ids, without turning numbers into text."""
-    return np.concatenate([old, new], dtype=None if old.dtype.kind == new.dtype.kind else object)
 
 
 def board_and_effects(

@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from preflearn._utils.arrays import offsets_of, run_ids, sum_by
+from preflearn._utils.arrays import joined_ids, offsets_of, run_ids, sum_by
 from preflearn._utils.checks import check_count
 from preflearn._utils.errors import InputError, NoPreferenceError
 from preflearn._utils.estimator import Estimator
@@ -215,7 +215,7 @@ class Recommender(Estimator):
         if (rows < 0).any():
             shares = place_new_items(self, table, rows, np.random.default_rng(self._seed()))
             extend = sparse.vstack([sparse.eye_array(len(self.items_), dtype=np.float32), shares], format="csr")
-            model.items_ = _joined(self.items_, listed.ids[listed.codes[rows < 0]])
+            model.items_ = joined_ids(self.items_, listed.ids[listed.codes[rows < 0]])
             model.item_factors_, model.item_bias_ = extend @ self.item_factors_, extend @ self.item_bias_
             model.popularity_ = np.pad(self.popularity_, (0, shares.shape[0]))
             if self.item_weights_ is not None:
@@ -319,7 +319,7 @@ class Recommender(Estimator):
 
     def _with_empty_users(self, ids: Array) -> Self:
         model = copy.copy(self)
-        model.users_ = _joined(self.users_, ids) if len(ids) else self.users_
+        model.users_ = joined_ids(self.users_, ids) if len(ids) else self.users_
         model.user_factors_ = np.pad(self.user_factors_, ((0, len(ids)), (0, 0)))
         model.user_bias_ = np.pad(self.user_bias_, (0, len(ids)))
         model.seen_starts_ = np.pad(self.seen_starts_, (0, len(ids)), mode="edge")
@@ -445,8 +445,3 @@ class Recommender(Estimator):
             index = Index(known)
             setattr(self, f"_{name}index", index)
         return index.rows(ids, size)
-
-
-def _joined(ids: Array, more: Array) -> Array:
-    """NumPy would turn numbers into text to join them with it."""
-    return np.concatenate([ids, more], dtype=None if ids.dtype.kind == more.dtype.kind else object)
