@@ -1,6 +1,6 @@
 """Combining many rankings into one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, Literal
@@ -12,7 +12,7 @@ from preflearn import consensus
 from preflearn._utils.errors import InputError
 from preflearn._utils.options import Column, Columns, Options, Value
 from preflearn._utils.types import Floats
-from preflearn.io import Data, Rankings, Reading, as_table, read_ballots
+from preflearn.io import Data, Rankings, Reading, as_table, listed, read_ballots
 from preflearn.tables._best_worst import best_worst_table
 from preflearn.tables._result import Result, listed_facts, with_origin
 
@@ -53,6 +53,9 @@ class Aggregating(Options):
 class Aggregation(Result):
     """The items, best first."""
 
+    verdict: Sequence[str]
+    """Which item comes first, and whether that is close."""
+    is_close: bool
     _points: Callable[[list[str]], Floats] | None = None
 
     def page(self, title: str = "Aggregation") -> str:
@@ -75,9 +78,7 @@ def aggregate(data: Data, *, reading: Reading | None = None, **options: Any) -> 
             raise InputError(f"`layout='best-worst'` has a model of its own. Drop `{min(others)}`.")
         table = as_table(data, reading)
         rows, facts, read_as = best_worst_table(table, request.weight, request.person, request.ignore, request.columns)
-        return Aggregation(
-            rows=rows, facts=facts, notes=[listed_facts(facts)], read_as=read_as, is_of_pandas=is_of_pandas
-        )
+        return _aggregation(rows, facts, [], None, read_as=read_as, is_of_pandas=is_of_pandas)
     if request.person is not None:
         raise InputError("`person` needs `layout='best-worst'`. Add that, or drop it.")
     if request.intervals and request.method != "plackett-luce":
@@ -86,13 +87,43 @@ def aggregate(data: Data, *, reading: Reading | None = None, **options: Any) -> 
     ballots, read_as = read_ballots(data, reading, **columns)
     method = request.method or "kemeny"
     rows, facts = _consensus_table(ballots, method, request.unranked, request.time_limit, request.intervals)
-    notes = [listed_facts(facts)]
+    notes = []
     if request.unranked == "unseen" and np.isnan(ballots.ranks).any():
         notes.append(
             "Items that a ranking leaves out count as not seen. If they are its worst, pass `unranked='last'`."
         )
     points = partial(_points, ballots, request.unranked)
-    return Aggregation(rows=rows, facts=facts, notes=notes, read_as=read_as, is_of_pandas=is_of_pandas, _points=points)
+    return _aggregation(rows, facts, notes, points, read_as=read_as, is_of_pandas=is_of_pandas)
+
+
+def _aggregation(
+    board: pl.DataFrame, facts: dict[str, Any], remarks: list[str], points: Any, **details: Any
+) -> Aggregation:
+    leaders = board.filter(rank=1)["item"]
+    is_close = len(leaders) > 1
+    verdict = [f"{listed(leaders, 3)} share the first place." if is_close else f"{leaders[0]!r} comes first."]
+    if points is not None and len(board) > 1:
+        wins = points(board["item"].to_list()[:2])
+        won, lost = wins[0, 1], wins[1, 0]
+        is_close |= won - lost <= 2 * (won + lost) ** 0.5
+        if won + lost:
+            second = board["item"][1]
+            verdict.append(f"Of {won + lost:,.0f} who ranked both, {won / (won + lost):.0%} put it above {second!r}.")
+    elif "lower" in board.columns and len(board) > 1:
+        is_close |= board["lower"][0] < board["score"][1] or board["upper"][1] > board["score"][0]
+    if is_close:
+        verdict.append("The first place is close, and other people might decide it otherwise.")
+    if facts.get("is_optimal") is False:
+        verdict.append("The search ran out of time, so a slightly better order may exist.")
+    return Aggregation(
+        rows=board,
+        facts=facts | {"verdict": verdict},
+        notes=[listed_facts(facts), *verdict, *remarks],
+        verdict=verdict,
+        is_close=bool(is_close),
+        _points=points,
+        **details,
+    )
 
 
 def _consensus_table(

@@ -8,15 +8,15 @@ import polars as pl
 from preflearn import report
 from preflearn._utils.errors import counted
 from preflearn._utils.types import Floats
-from preflearn.io import listed
 from preflearn.report import Chart, Rows, Section
 from preflearn.tables._boards import Boards, Showing, first_kind
 from preflearn.tables._reliability import ENOUGH
-from preflearn.tables._result import Result, listed_facts
+from preflearn.tables._result import listed_facts
 from preflearn.tables.pages._common import MATRIX_ITEMS, SHOWN_ITEMS, head_to_head, page_of, scores_of
 from preflearn.tables.problems._rated import follows_time
 
 if TYPE_CHECKING:
+    from preflearn.tables._aggregate import Aggregation
     from preflearn.tables._leaderboard import Leaderboard
 
 _HISTORIES = 5
@@ -95,34 +95,23 @@ def _next_step(result: "Leaderboard", boards: Boards) -> str:
     return f"{step} Elsewhere, take two items as level if their possible places overlap."
 
 
-def aggregation_page(title: str, result: Result, points: Callable[[list[str]], Floats] | None) -> str:
+def aggregation_page(title: str, result: "Aggregation", points: Callable[[list[str]], Floats] | None) -> str:
     board = result.rows
     names = board["item"].to_list()[:MATRIX_ITEMS]
-    leaders = board.filter(rank=1)["item"]
-    verdict = [f"{leaders[0]!r} comes first." if len(leaders) == 1 else f"{listed(leaders, 3)} share the first place."]
     sections = []
     if "score" in board.columns:
         note = "Higher is better." + " The bars are 95% intervals." * ("lower" in board.columns)
         sections.append(Section("Scores", note, [scores_of(board.head(SHOWN_ITEMS))]))
     if "score" not in board.columns or len(board) > SHOWN_ITEMS or "best" in board.columns:
         sections.append(Section("The whole order", "", [Rows(board)]))
-    is_close = len(leaders) > 1
     if points is not None and len(names) > 1:
-        wins = points(names)
-        sections.append(head_to_head(names, wins))
-        won, lost = wins[0, 1], wins[1, 0]
-        is_close |= won - lost <= 2 * (won + lost) ** 0.5
-        if won + lost:
-            verdict.append(f"Of {won + lost:,.0f} who ranked both, {won / (won + lost):.0%} put it above {names[1]!r}.")
-    elif "lower" in board.columns and len(board) > 1:
-        is_close |= board["lower"][0] < board["score"][1] or board["upper"][1] > board["score"][0]
-    size = next(counted(round(result.facts[name]), name) for name in ("voters", "answers") if name in result.facts)
-    verdict.append(f"This is by the method {result.facts['method']}, from {size}.")
-    if result.facts.get("is_optimal") is False:
-        verdict.append("The search ran out of time, so a slightly better order may exist.")
+        sections.append(head_to_head(names, points(names)))
+    people = next(counted(round(result.facts[name]), name) for name in ("voters", "answers") if name in result.facts)
+    size, *lines = result.notes
+    lines.append(f"This is by the method {result.facts['method']}, from {people}.")
     step = "Take this order as the group's. " + (
-        "The first place is close, and other people might decide it otherwise."
-        if is_close
+        "Ask more people if the first place matters."
+        if result.is_close
         else "Other people like these would probably put the first two in the same order."
     )
-    return page_of(title, result, [*verdict, *result.notes[1:]], step, sections, Size=result.notes[0])
+    return page_of(title, result, lines, step, sections, Size=size)
