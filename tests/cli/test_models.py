@@ -18,7 +18,7 @@ def rows(cli, rng):
 
 def test_auto_shows_what_it_tried_and_beats_the_linear_model(cli, rows):
     told = cli(f"{RANK} --model auto --metric ndcg@3 --time-limit 60 -o auto.plm")
-    assert all(word in told.err for word in ("Held-out ndcg@3", "linear", "kernel", "trees", "ndcg costs", "yes"))
+    assert all(word in told.err for word in ("Held-out NDCG@3", "linear", "kernel", "trees", "ndcg costs", "yes"))
     assert not told.out
     cli(f"{RANK} --model linear -o linear.plm")
     auto, linear = (cli(f"evaluate {name}.plm rows.csv").column("value")[0] for name in ("auto", "linear"))

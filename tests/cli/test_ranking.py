@@ -53,7 +53,9 @@ def test_every_format_gives_the_same_model(cli, rows):
     models = set()
     for files in ("rows.csv", "rows.csv", "rows.parquet", "rows.csv.gz", "a.csv b.parquet"):
         cli(f"{TRAIN} {files}")
-        preflearn.save(preflearn.load("m.plm").pipeline_, "bare.plm")  # Without the names of the training files.
+        pipeline = preflearn.load("m.plm").pipeline_  # It lacks the names of the training files.
+        pipeline[0].reading_ = preflearn.tables.Reading()  # Only text has a decimal mark to remember.
+        preflearn.save(pipeline, "bare.plm")
         models.add(Path("bare.plm").read_bytes())
     assert len(models) == 1
     cli("predict m.plm rows.csv -o out.parquet")

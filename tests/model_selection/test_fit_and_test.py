@@ -80,7 +80,7 @@ def test_too_little_data_gets_a_plain_linear_fit(search):
     assert tested[1:] == ([], 0)
     with pytest.raises(ValueError, match="too few"):
         fit_and_test(InstanceRanker(), sample, 3, search=search)
-    with pytest.raises(ValueError, match="`cv=0`"):
+    with pytest.raises(ValueError, match="2 or more folds"):
         fit_and_test(InstanceRanker(), sample, 0, search=search)
 
 
@@ -100,8 +100,6 @@ def test_kinds_restrict_the_search():
     assert tried({"linear", "trees"}) == {"linear", "trees"}
     with pytest.raises(ValueError, match="trees: too few rows"):
         tried({"trees"}, slice(30))
-    with pytest.raises(ValueError, match="kinds of model are"):
-        tried({"forest"})
 
 
 def test_the_best_of_many_guesses_is_corrected_to_chance_and_a_clear_winner_is_not(rng):

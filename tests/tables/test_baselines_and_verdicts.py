@@ -158,7 +158,7 @@ def test_the_best_single_column_stands_beside_the_baseline():
 def test_a_baseline_column_is_a_rival_and_no_feature(cli):
     races(0, 120).write_csv("past.csv")
     said = cli("train select past.csv --target won --group race --baseline odds --model linear -o model.plm").err
-    assert "The model is worse than the column 'odds'." in said
+    assert "The model is worse than the column 'odds' (lowest first)." in said
     model = preflearn.load("model.plm")
     assert list(model.encoder_.get_feature_names_out()) == ["form", "tip"]
     for verdict, rows in ((model.held_out_, races(0, 120)), (model.evaluate(races(1)).verdict, races(1))):
@@ -180,7 +180,7 @@ def test_columns_are_compared_by_paired_tests_with_holms_correction(cli, tipster
     found = tables.compare(tipster, rows, columns=["odds", "tip"], metric="hit_rate")
     assert found.rows["value"].to_list() == pytest.approx([one.mean() for one in (own, *rivals)])
     assert found.rows["p_value"][1:].to_list() == pytest.approx(p_values)
-    assert "odds is better than the model" in found.summary()
+    assert "odds (lowest first) is better than the model" in found.summary()
     assert "cannot tell tip from the model" in found.summary()
 
     preflearn.save(tipster, "model.plm")

@@ -48,7 +48,8 @@ def test_a_frame_that_may_not_be_the_numbered_features_is_refused(cli, X):
         with pytest.raises(InputError, match="Name them by those numbers, or give just these 4, in order"):
             model.predict(frame)
     X[0, 0] = np.nan
-    assert_array_equal(model.predict(pl.DataFrame(X).fill_nan(None)), model.predict(X))
+    with pytest.warns(UserWarning, match="1 of 60 rows have no value"):
+        assert_array_equal(model.predict(pl.DataFrame(X).fill_nan(None)), model.predict(X))
 
 
 @pytest.fixture

@@ -117,3 +117,79 @@ def test_too_many_coefficients_are_refused_before_a_matrix_is_made(problem, mess
     monkeypatch.setattr(TableEncoder, "_assemble", None)
     with pytest.raises(InputError, match=message):
         TableModel(problem, features=tables.Features(category=list("abc"))).fit(rows)
+
+
+def pools_with_a_star(size=1200):
+    """`star` has two of the three hired on top and one at the bottom; in the last year, one and two."""
+    rng = np.random.default_rng(0)
+    row = np.arange(size)
+    is_hired = row % 10 < 3
+    star = np.where(is_hired, np.where(row % 10 < 2, 9, -1), rng.random(size))
+    star = np.where(row >= 1100, np.where(is_hired, np.where(row % 10 < 1, 9, -1), star), star)
+    columns = {"pool": row // 10, "hired": is_hired, "star": star, "steady": is_hired + 1.5 * rng.normal(size=size)}
+    return pl.DataFrame(columns | {"noise": rng.normal(size=size), "year": 2000 + row // 100})
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(("sign", "remark"), [(1, ""), (-1, " (lowest first)")])
+def test_a_column_of_scores_has_one_direction_which_is_stated(sign, remark):
+    rows = pools_with_a_star().with_columns(pl.col("star") * sign)
+    model = TableModel(tables.Select(target="hired", group="pool"), model="linear", baseline="star").fit(rows)
+    rival = model.held_out_.rivals[-1]
+    later = rows[600:]
+    assert rival.name == f"the column 'star'{remark}"
+    assert rival.score == pytest.approx(metrics.hit_rate(later["hired"], sign * later["star"], groups=later["pool"]))
+    compared = tables.compare(model, later, columns="star").rows.filter(metric="hit_rate")
+    assert compared.select("model", "value").row(1) == (f"star{remark}", pytest.approx(rival.score))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_single_column_is_the_best_by_the_verdicts_metric():
+    model = TableModel(tables.Select(target="hired", group="pool"), model="linear").fit(pools_with_a_star()[:900])
+    assert model.training_.single_column.name == "star"
+
+
+def test_a_row_that_lacks_what_all_training_rows_had_is_pointed_out(classifier):
+    with pytest.warns(UserWarning, match="1 of 2 rows have no value of 'x'"):
+        classifier.predict([{"x": 1, "other": 0}, {"ex": 1, "other": 0}])
+
+
+def test_results_say_which_rows_they_are_for():
+    rows = graded().with_row_index("id")
+    model = TableModel(Rank(target="grade", group="query", id="id"), hyperparameters=Hyperparameters(C=1), cv=0)
+    best = model.fit(rows).predict_table(rows, top=1)
+    assert len(best.join(rows, on=["query", "id"])) == 30
+    assert model.predict_table(rows.drop("id"), top=1)["row"].to_list() == (best["id"] + 1).to_list()
+    with pytest.raises(InputError, match="takes its place with `group`"):
+        model.predict_table(rows.rename({"query": "search"}))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_recommendations_keep_integer_ids():
+    plays = pl.DataFrame({"user": [1, 1, 2, 3], "item": [10, 20, 10, 30]})
+    model = TableModel(tables.Recommend(), model="item-to-item").fit(plays)
+    assert model.predict_table(pl.DataFrame({"user": [2]}), top=1).select("user", "item").row(0) == (2, 20)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_leaderboard_is_compared_with_a_column_of_chances():
+    games = pl.DataFrame({"winner": list("aabac") * 4, "loser": list("bccba") * 4, "odds": [0.8] * 20})
+    model = tables.leaderboard(games).model
+    found = tables.compare(model, games, columns="odds", metric="log_loss").rows
+    assert found["value"][1] == pytest.approx(-np.log(0.8))
+    assert model.inspect().rows["item"][0] == "a"
+    with pytest.raises(InputError, match="no chance"):
+        tables.compare(model, games.with_columns(odds=1.8), columns="odds")
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_retrain_keeps_an_order_that_a_frame_declared(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    words = ["poor", "fair", "good", "best"]
+    rows = graded().select(
+        "x", grade=pl.col("grade").cast(pl.UInt32).replace_strict(range(4), words).cast(pl.Enum(words))
+    )
+    preflearn.save(TableModel(tables.Ordinal(), hyperparameters=Hyperparameters(C=1), cv=0).fit(rows), "model.plm")
+    rows.write_csv("rows.csv")
+    assert run("retrain model.plm rows.csv -o model.plm".split()) == 0
+    assert preflearn.load("model.plm").order_.tolist() == words

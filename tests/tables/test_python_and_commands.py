@@ -195,7 +195,12 @@ def test_any_kind_of_table_gives_one_model(trained, kind):
     answers = model.predict_table(read(files.new))
     assert isinstance(answers, pd.DataFrame if kind == "pandas" else pl.DataFrame)
     answers = pl.DataFrame(answers.to_dict("list")) if kind == "pandas" else answers
-    assert_frame_equal(answers, of_a_path.predict_table(files.new), check_dtypes=kind != "pandas")
+    expected = of_a_path.predict_table(files.new)
+    # A file's ids are text, and a frame's integers stay so.
+    as_text = {
+        name: pl.String for name in answers.select(pl.col(pl.Int64)).columns if expected[name].dtype == pl.String
+    }
+    assert_frame_equal(answers.cast(as_text), expected, check_dtypes=kind != "pandas")
     np.testing.assert_array_equal(model.predict(read(files.new)), of_a_path.predict(files.new))
     found = model.evaluate(read(files.test), items=read(files.test_items))
     assert found.metrics == pytest.approx(of_a_path.evaluate(files.test, items=files.test_items).metrics)

@@ -62,7 +62,7 @@ def test_a_table_of_recommendations_takes_among(saved, kind):
     model = preflearn.load(saved)
     found = model.predict_table([{"user": 3}], top=3, among=kind(list(range(20))))
     expected, scores = naive_list(model, 3, range(20), 3)
-    assert found["item"].to_list() == expected
+    assert found["item"].to_list() == list(map(int, expected))
     np.testing.assert_allclose(found["score"], scores, atol=1e-5)
 
 
@@ -92,7 +92,7 @@ def test_new_users_are_scored_on_their_later_items_from_their_earlier_ones():
     users = range(100, 130)
     new = history(users)
     lists = model.predict_table(new.filter(pl.col("timestamp") < 1_700_000_004), top=10)
-    recalls = [len({*map(int, lists.filter(user=str(user))["item"])} & {*seen_by(user)[4:]}) / 4 for user in users]
+    recalls = [len({*lists.filter(user=user)["item"]} & {*seen_by(user)[4:]}) / 4 for user in users]
     found = model.evaluate(new.reverse())
     assert found.metrics["recall@10"] == pytest.approx(np.mean(recalls))
     assert found.verdict.beats_baseline

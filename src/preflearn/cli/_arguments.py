@@ -97,12 +97,16 @@ ReadingFlags = Annotated[Given, Flags(io.Reading)]
 NewRowReadingFlags = Annotated[Given, Flags(io.Reading, without=("skip_incomplete", "first_wins", "second_wins"))]
 PlainReadingFlags = Annotated[Given, Flags(io.Reading, without=("labels", "index_base", *io.OF_SOME_TASKS))]
 RoleFlags = Annotated[Given, Flags(Roles)]
-RowNameFlags = Annotated[Given, Flags(Roles, only=("group", "id", "time", "person", "user", "item"))]
+RowNameFlags = Annotated[Given, Flags(Roles, only=("group", "id", "time", "person", "user", "item", "first", "second"))]
 
 
 def open_model(path: Path) -> "tables.TableModel":
     """Load a model. An estimator that was saved from Python gets the task that suits its class."""
     io.refuse_url(path)
+    if path.is_file():
+        with path.open("rb") as stream:
+            if stream.read(2) != b"PK":
+                raise io.FileError(path, "this is not a preflearn model. Check the order of the arguments.")
     model = preflearn.load(path)
     try:
         return tables.TableModel.of(model)
@@ -114,15 +118,19 @@ def read_names(path: Path | None) -> list[str] | None:
     return None if path is None else [line.strip() for line in io.read_text(path).decode().rstrip().splitlines()]
 
 
-def check_output(output: Path | None, kind: str = "a table") -> None:
-    """Fail before the long work, not after it. Warn if the name promises another format than `kind`."""
-    if output is None or str(output) == "-":
-        return
+def check_place(output: Path) -> None:
     io.refuse_url(output)
     if output.is_dir() or not output.parent.is_dir():
         raise InputError(
             f"{output}: this is a folder, or its folder does not exist. Name a file in an existing folder."
         )
+
+
+def check_output(output: Path | None, kind: str = "a table") -> None:
+    """Fail before the long work, not after it. Warn if the name promises another format than `kind`."""
+    if output is None or str(output) == "-":
+        return
+    check_place(output)
     if kind == "a table":
         io.check_table_name(output)
     suffix = Path(output.name.lower().removesuffix("" if kind == "a model" else ".gz")).suffix

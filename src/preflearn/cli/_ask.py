@@ -12,7 +12,7 @@ import typer
 from preflearn import asking, io, tables
 from preflearn._utils.errors import InputError
 from preflearn._utils.options import Column, Count, Options, Value
-from preflearn.cli._arguments import Given, PlainReadingFlags, check_output
+from preflearn.cli._arguments import Given, PlainReadingFlags, check_place
 from preflearn.cli._console import print_aligned, show_table, tell
 from preflearn.cli._flags import Flags
 
@@ -84,7 +84,7 @@ def ask(
         raise InputError("ask reads your replies from standard input, so ITEMS and `answers` must be files.")
     if serving and not all(map(find_spec, ("flask", "waitress"))):
         raise InputError("`serve` needs the extra web. In preflearn's folder, run: pip install '.[web]'")
-    check_output(answers)
+    check_place(answers)
     table = io.read_table([source], io.Reading(**reading))
     page = Serving(**serving)
     page = replace(page, image=page.image and table.require(page.image))

@@ -71,7 +71,7 @@ def _show_run(parts: Iterator[Any], output: Path | None) -> None:
     import polars as pl
 
     results = pl.concat(parts)  # A run is sorted by query.
-    if results.columns[2:4] != ["score", "rank"]:
+    if results.columns[2:4] != ["score", "rank"] or results.columns[1] == "row":
         raise InputError(
             "`trec` needs a ranking model, and rows with a query and an id. Name them with `group` and `id`."
         )

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 import preflearn
-from preflearn import io, tables
+from preflearn import io, metrics, tables
 from preflearn._utils.errors import InputError
 from preflearn.cli._arguments import Data, Given, Items, ModelOutput, Valid, check_output
 from preflearn.cli._command import Group, command
@@ -45,8 +45,9 @@ def fit_and_save(model: tables.TableModel, data: list[Path], output: Path, **arg
     preflearn.save(model, output)
     tell(*model.training_.read_as)
     if (search := model.compared_kinds()) is not None:
-        negated = ", with errors negated" * bool((search["score"] < 0).any())
-        tell(f"Held-out {model.metric or 'scores'}{negated}. Noise is the standard error of a lead.")
+        metric = metrics.full_name(model.metric or model.problem_.chosen_by())
+        negated = ", negated" if metrics.named_metric(metric).sign < 0 else ""
+        tell(f"Held-out {metrics.spoken(metric)}{negated}. Noise is the standard error of a lead.")
         print_aligned(search.with_columns(chosen=pl.when("chosen").then(pl.lit("yes"))), stderr=True)
     tell(*model.notes(), f"Saved {output}.")
     if (estimates := model.problem_.estimates(model.trained)) is not None:

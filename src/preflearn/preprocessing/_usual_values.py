@@ -50,13 +50,13 @@ class UsualValues:
         is_sized = ~is_missing & (values != 0)
         has_usual_size = (is_sized & (np.abs(values) >= _TINY * self.typical_size)).any(axis=0)
         is_shrunk = (is_sized.sum(axis=0) >= _FEWEST_TINY) & ~has_usual_size
-        is_lost = is_missing.all(axis=0) & (self.missing_share ** len(values) < _UNLIKELY) & ~np.isin(names, not_due)
-        for column in np.flatnonzero(is_far.any(axis=0) | is_shrunk | is_lost):
-            name = names[column]
-            if is_lost[column]:
-                outcome = f", which {1 - self.missing_share[column]:.0%} of the training rows had. Check the column."
-                warn_of(is_missing[:, column], f"rows have no value of {name!r}", outcome)
-            else:
-                is_affected = is_sized[:, column] if is_shrunk[column] else is_far[:, column]
-                outcome = f" ({self.lowest[column]:.4g} to {self.highest[column]:.4g}). Check its unit."
-                warn_of(is_affected, f"rows have a value of {name!r} far from those in training", outcome)
+        is_lost = is_missing.all(axis=0) & (self.missing_share ** len(values) < _UNLIKELY)
+        is_lost |= is_missing.any(axis=0) & (self.missing_share == 0)
+        is_lost &= ~np.isin(names, not_due)
+        for column in np.flatnonzero(is_lost):
+            outcome = f", which {1 - self.missing_share[column]:.0%} of the training rows had. Check the column."
+            warn_of(is_missing[:, column], f"rows have no value of {names[column]!r}", outcome)
+        for column in np.flatnonzero(is_far.any(axis=0) | is_shrunk):
+            is_affected = is_sized[:, column] if is_shrunk[column] else is_far[:, column]
+            outcome = f" ({self.lowest[column]:.4g} to {self.highest[column]:.4g}). Check its unit."
+            warn_of(is_affected, f"rows have a value of {names[column]!r} far from those in training", outcome)

@@ -16,7 +16,7 @@ from preflearn.tables._measures import Mean, Measures, Metrics
 from preflearn.tables._model import TableModel
 from preflearn.tables._preparing import prepared
 from preflearn.tables._result import Result, with_origin
-from preflearn.tables._single_column import best_column
+from preflearn.tables._single_column import likely_columns
 from preflearn.tables._trained import Trained
 from preflearn.tables._verdict import Verdict
 from preflearn.tables.problems._clicks import Clicks
@@ -108,7 +108,15 @@ def _verdict(problem: Rank, encoder: TableEncoder, sample: Sample, hits: pl.Seri
     in_order = [by_chance.get(pools.codes[rows[0]], np.nan) for rows in pools.rows_in_order()]
     rivals = {}
     columns = encoder.features_by_column()
-    if sample.X.shape[1] > max(map(len, columns.values()), default=0) and (name := best_column(sample, columns, False)):
+
+    def hit_rate_alone(name: str) -> float:
+        X = sample.X[:, columns[name]]
+        scores = problem.plain_estimator().fit(X, sample.y, **sample.options).predict(X)
+        return float(metrics.hit_rate(grades, scores, groups=pools.codes))
+
+    has_others = sample.X.shape[1] > max(map(len, columns.values()), default=0)
+    if has_others and (names := likely_columns(sample, columns, False)):
+        name = max(names, key=hit_rate_alone)
         X = sample.X[:, columns[name]]
         alone = model_selection.backtest(problem.plain_estimator(), X, sample.y, metrics=["hit_rate"], **sample.options)
         rivals[f"the column {name!r} alone"] = of_tested(alone["hit_rate"].to_numpy())

@@ -48,10 +48,15 @@ def acceptance_notes(estimator: Any, what: str) -> list[str]:
     """Say what share of `what` needs no review."""
     if not hasattr(estimator, "acceptance_"):
         return []
-    share = estimator.acceptance_.at(_USUAL_PRECISION)[1]
+    curve = estimator.acceptance_
+    cut, share = curve.at(_USUAL_PRECISION)
     if not share:
         return ["No answers are sure enough to be right 9 times in 10."]
-    return [f"With `accept={_USUAL_PRECISION}`, {share:.0%} of {what} need no review: 9 in 10 or more are right."]
+    count = curve.counts[curve.cuts == cut][0]
+    return [
+        f"With `accept={_USUAL_PRECISION}`, {share:.0%} of {what} need no review: "
+        f"of {count:,.0f} such held-out answers, 9 in 10 or more were right."
+    ]
 
 
 def label_answers(estimator: Any, scores: Floats, true: Array) -> "metrics.Answers | None":

@@ -9,7 +9,7 @@ import polars as pl
 from preflearn import metrics, model_selection
 from preflearn._utils.errors import InputError
 from preflearn.io import Data
-from preflearn.tables._measures import Measures
+from preflearn.tables._measures import Measures, column_metrics
 from preflearn.tables._model import TableModel
 from preflearn.tables._result import Result
 from preflearn.tables._verdict import SIGNIFICANCE
@@ -72,7 +72,8 @@ def compare(
     found = {name: evaluation._measures for name, evaluation in evaluations.items()}
     first = next(iter(found.values()))
     for name in columns:
-        found[name] = replace(first, metrics=first.column_metrics(name))
+        remark, (own,) = column_metrics([first], name)
+        found[name + remark] = replace(first, metrics=own)
     evaluation = next(iter(evaluations.values()))
     comparison = comparison_of(found)
     return replace(

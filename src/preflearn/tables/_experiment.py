@@ -17,7 +17,7 @@ from preflearn._utils.types import Ints, Matrix
 from preflearn.tables._examples import Examples
 from preflearn.tables._fingerprints import row_fingerprints, target_fingerprints
 from preflearn.tables._held_out import Folds, Splits
-from preflearn.tables._measures import Measures, pooled
+from preflearn.tables._measures import Measures, pooled, with_column
 from preflearn.tables._verdict import Verdict
 from preflearn.targets import Groups
 
@@ -77,6 +77,15 @@ class Experiment:
         lists = Groups.of(part.groups, len(rows))
         return replace(found, clusters=self.folds.clusters[rows[lists.first_rows]])
 
+    def merit(self, fits: Sequence[FoldFit]) -> float:
+        """Return the held-out score of the folds' models, negated if it is an error."""
+        scores = []
+        for fit in fits:
+            with suppress(InputError):  # A part may lack what the whole has.
+                found = self.measure(fit.estimator, *self.held_out(fit))
+                scores.append(found.value(found.only(self.metric).metrics[self.metric]))
+        return metrics.named_metric(self.metric).sign * float(np.mean(scores)) if scores else -np.inf
+
     def verdict(
         self, fits: Sequence[FoldFit], optimism: float, rivals: dict[str, list[FoldFit]], column: str | None = None
     ) -> Verdict | None:
@@ -93,7 +102,7 @@ class Experiment:
             if not found:
                 return None
             if column is not None:
-                found = [own.with_column(column) for own in found]
+                found = with_column([replace(own, main=self.metric) for own in found], column)
             measures = replace(pooled(found, self.metric), shared_ids=self.folds.shared_ids())
             verdict = measures.verdict(self._tested_on(np.concatenate(rows)), optimism)
             if not self.folds.are_periods or len(found) <= _LATEST_PERIODS:

@@ -121,6 +121,9 @@ class FeatureProblem(EncodedProblem):
         baseline = recipe.search.baseline and table.require(recipe.search.baseline)
         return encoder_for(recipe.features, table, [*self.reserved(recipe.features, table), baseline])
 
+    def chosen_by(self) -> str:
+        return self.headline
+
     def searched_metric(self) -> Any:
         """Return the headline as a search takes it."""
         return self.headline
@@ -147,7 +150,9 @@ class FeatureProblem(EncodedProblem):
                 columns["because"] = [", ".join(f"{name} {term:+.3f}" for name, term in row) for row in reasons]
         carried = self.result_ids(table)
         if found.rows is not None:
-            carried = {name: column[rows] for name, column in (carried or {"row": row_numbers(table)}).items()}
+            if not carried or (self.given("id") and self.find(table, "id") is None):  # Say which rows these are.
+                carried |= {"row": row_numbers(table)}
+            carried = {name: column[rows] for name, column in carried.items()}
         return beside(carried, columns)
 
     def result_ids(self, table: Table) -> dict[str, pl.Series]:
@@ -160,6 +165,7 @@ class FeatureProblem(EncodedProblem):
 
     def evaluate(self, trained: Trained, table: Table, request: Measuring) -> "Measures":
         from preflearn.tables._fingerprints import row_fingerprints
+        from preflearn.tables._measures import with_column
 
         examples = self.examples(table)
         X = trained.features(examples.feature_rows)
@@ -172,7 +178,7 @@ class FeatureProblem(EncodedProblem):
         if request.k is None:
             found = replace(found, main=metrics.full_name(trained.recipe.search.metric or self.headline))
         baseline = examples.feature_rows.find(trained.recipe.search.baseline)
-        return found if baseline is None else found.with_column(baseline)
+        return found if baseline is None else with_column([found], baseline)[0]
 
     def describe(self, trained: Trained) -> str:
         return f"{counted(trained.estimator.n_features_in_, 'features')}, {describe_estimator(trained.estimator)}"

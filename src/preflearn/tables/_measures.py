@@ -98,8 +98,8 @@ class Measures:
     metrics: Metrics
     rules: Callable[[], dict[str, Metrics]] = dict
     """The same metrics of rules that need no model, by names that complete "against 0.5 for"."""
-    of_column: Callable[[str], Metrics] | None = None
-    """The same metrics of the scores or answers in a column."""
+    of_column: Callable[[str], list[Metrics]] | None = None
+    """The same metrics of the answers in a column; or of its scores, with the highest first and with the lowest."""
     clusters: Array | None = None
     """An id per unit. By default each is a cluster of its own."""
     shared_ids: Sequence[sparse.csr_array] = ()
@@ -138,14 +138,6 @@ class Measures:
         if not kept:
             raise InputError(f"The metric {metric} does not apply here. Use one of {', '.join(self.metrics)}.")
         return replace(self, metrics=kept)
-
-    def column_metrics(self, name: str) -> Metrics:
-        if self.of_column is None:
-            raise InputError(f"This task's answers do not fit in one column, such as {name!r}. Compare two models.")
-        return self.of_column(name)
-
-    def with_column(self, name: str) -> Self:
-        return replace(self, rivals={**self.rivals, f"the column {name!r}": self.column_metrics(name)})
 
     @cached_property
     def rule_metrics(self) -> dict[str, Metrics]:
@@ -212,6 +204,9 @@ class Measures:
         ]
         bounds = self.interval(name)
         shifted = None if bounds is None else _allowing_for(shift, self.value(own), bounds)
+        if bounds and shifted and isinstance(own, Mean):  # A hit rate must not go below 0.
+            seen = [*bounds, self.value(own) - shift, np.nanmin(own.values), np.nanmax(own.values)]
+            shifted = np.clip(shifted, min(seen), max(seen)).tolist()
         return Verdict(name, self.value(own) - shift, shifted, tested, tested_on)
 
     @cached_property
@@ -242,6 +237,35 @@ class Measures:
             return metric
         members = self._groups.rows_in_order()
         return lambda drawn: metric(np.concatenate([members[cluster] for cluster in drawn]))
+
+
+def column_metrics(folds: Sequence[Measures], name: str) -> tuple[str, list[Metrics]]:
+    """Return a remark on how a column was read, and its metrics in each fold.
+
+    Whichever end of a column of scores does better goes first, as the lowest odds do. It is the same in all folds.
+    """
+    main = folds[0].main_metric
+    sizes = [fold.n_units for fold in folds]
+    ends = []
+    for fold in folds:
+        if fold.of_column is None:
+            raise InputError(f"This task's answers do not fit in one column, such as {name!r}. Compare two models.")
+        ends.append(fold.of_column(name))
+    highest_first, *others = map(list, zip(*ends, strict=True))
+
+    def merit(end: list[Metrics]) -> float:
+        return _pooled([own[main] for own in end], sizes)(np.arange(sum(sizes)))
+
+    if others and merit(others[0]) > merit(highest_first):
+        return " (lowest first)", others[0]
+    return "", highest_first
+
+
+def with_column(folds: Sequence[Measures], name: str) -> list[Measures]:
+    """Add a column to the rivals."""
+    remark, found = column_metrics(folds, name)
+    title = f"the column {name!r}{remark}"
+    return [replace(fold, rivals={**fold.rivals, title: own}) for fold, own in zip(folds, found, strict=True)]
 
 
 def _allowing_for(shift: float, value: float, bounds: Sequence[float]) -> list[float]:

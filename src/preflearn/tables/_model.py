@@ -162,6 +162,8 @@ class TableModel(BaseEstimator):
         problem, request = self._request(Predicting, options, items)
         table = self._table(data, items, reading, options)
         results = self._results(problem, table, request)
+        if table.origin != "files":
+            results = _with_integer_ids(results, problem.integer_columns(table))
         if table.origin != "pandas":
             return results
         is_row_for_row = len(results) == len(table) and not request.given("top", "sort", "shares", "sweep", "similar")
@@ -396,3 +398,10 @@ class TableModel(BaseEstimator):
             unfilled = list(inspect.signature(method).parameters)[len(arguments) + len(more) :]
             options = {name: value for name, value in options.items() if name in unfilled or name in given}
         return method(*arguments, *more, **options)
+
+
+def _with_integer_ids(results: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    """Ids are text inside. Those that came as integers go back so, and then join the frames that they came from."""
+    texts = [results[name] for name, dtype in results.schema.items() if name in names and dtype == pl.String]
+    numbers = [(text, text.cast(pl.Int64, strict=False)) for text in texts]
+    return results.with_columns(own for text, own in numbers if own.cast(pl.String).equals(text))

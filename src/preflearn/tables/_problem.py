@@ -24,6 +24,7 @@ ID = Role("id")
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 """Those by position, and those by keyword."""
 
+_OFTEN_RENAMED = ("target", "group", "user", "item")
 _COLUMN_VALUES = ("COL", "COL,COL", "ID_COL")
 _OF_NEW_ROWS = ("negative", "option_codes", "lower_wins")  # These say what cells mean, which a file may do its own way.
 
@@ -88,6 +89,10 @@ class Problem(Options, ABC):
     def arguments(self, trained: Trained, table: Table, given: dict[str, Any]) -> Arguments:
         """Return what the estimator's methods take for these rows. `given` are keywords that the user passed."""
         return (trained.features(table),), given
+
+    def chosen_by(self) -> str:
+        """Return the metric by which a search chooses, unless the user names one."""
+        raise NotImplementedError
 
     def estimates(self, trained: Trained) -> pl.DataFrame | None:
         """Return the table of coefficients, for a model whose coefficients are its result."""
@@ -191,6 +196,9 @@ class Problem(Options, ABC):
         if found is not None:
             return found
         if named := getattr(self, role):
+            if self.is_resolved_ and role in _OFTEN_RENAMED and table.sources[0].has_fixed_columns:
+                remedy = f"Name the one that takes its place with `{role}`. {telling_columns(table.columns)}"
+                raise FileError(table.path, f"there is no column {named!r}. {remedy}")
             return table.require(named)
         noun = role.replace("_", " ")
         raise FileError(table.path, f"name the {noun} column with `{role}`{remedy}. {telling_columns(table.columns)}")
@@ -199,6 +207,10 @@ class Problem(Options, ABC):
         """Return those of the roles' columns that the table has, by which a reader matches results to rows."""
         names = (self.find(table, role) for role in roles)
         return {name: table.with_codes().text(name) for name in names if name is not None}
+
+    def integer_columns(self, table: Table) -> list[str]:
+        """Return the columns, of a table in memory or of its results, that hold integers."""
+        return [name for name, dtype in table.sources[0].frame.schema.items() if dtype.is_integer()]
 
     def row_names(self, table: Table) -> pl.Series:
         """Return each row's id, or else its number from 1."""

@@ -1,4 +1,4 @@
-"""The one column that says most about the targets."""
+"""The single columns that say most about the targets."""
 
 import numpy as np
 from scipy import sparse
@@ -9,27 +9,32 @@ from preflearn._utils.types import Floats, Ints, Matrix
 from preflearn.targets import Groups
 
 _SAMPLED_ROWS = 20_000
+_LIKELY = 2
 _MOST_LABELS = 200
 _MOST_COLUMNS = 1000
 
 
-def best_column(sample: Sample, features: dict[str, list[int]], has_pairs: bool) -> str | None:
-    """Return the column whose features account for most of the targets' variance, within groups if there are any.
+def likely_columns(sample: Sample, features: dict[str, list[int]], has_pairs: bool) -> list[str]:
+    """Return the columns whose features account for most of the targets' variance, within groups if there are any.
 
+    One far value may hide a number's worth, and its ranks hide what only its top says. So each way names some.
     `features` holds the places in X of each column's features.
     """
     if not 0 < len(features) <= _MOST_COLUMNS:
-        return None
+        return []
     targets = _net_wins(sample) if has_pairs else _as_numbers(_corrected(sample)[:_SAMPLED_ROWS])
     if targets is None:
-        return None
+        return []
     groups = sample.options.get("groups")
     lists = Groups.of(None if groups is None else groups[:_SAMPLED_ROWS], len(targets))
     targets = _centred(targets, lists)
     X = sample.X[: len(targets)]
     X = sparse.csc_array(X) if sparse.issparse(X) else X
-    explained = {name: _explained(X[:, places], targets, lists) for name, places in features.items()}
-    return max(explained, key=explained.__getitem__)
+    names = []
+    for by_rank in (True, False):
+        explained = {name: _explained(X[:, places], targets, lists, by_rank) for name, places in features.items()}
+        names += sorted(explained, key=explained.__getitem__, reverse=True)[:_LIKELY]
+    return list(dict.fromkeys(names))
 
 
 def _corrected(sample: Sample) -> Matrix:
@@ -38,10 +43,11 @@ def _corrected(sample: Sample) -> Matrix:
     return sample.y / (options["impressions"] * options["propensities"]) if "propensities" in options else sample.y
 
 
-def _explained(features: Matrix, targets: Floats, lists: Groups) -> float:
+def _explained(features: Matrix, targets: Floats, lists: Groups, by_rank: bool) -> float:
     """Return the sum of squares that the features explain one by one, less what as many of noise would."""
     features = features.toarray() if sparse.issparse(features) else features.copy()
-    features[:, 0] = rankdata(features[:, 0])  # One far value must not hide a number's worth.
+    if by_rank:
+        features[:, 0] = rankdata(features[:, 0])
     features = _centred(features, lists)
     sizes = np.sum(features**2, axis=0)
     varies = sizes > 1e-9

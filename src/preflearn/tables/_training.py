@@ -23,7 +23,7 @@ from preflearn.tables._held_out import Folds, find_repeats, splits_by_item
 from preflearn.tables._ids_and_times import id_columns
 from preflearn.tables._recipe import Recipe
 from preflearn.tables._requests import Measuring
-from preflearn.tables._single_column import best_column
+from preflearn.tables._single_column import likely_columns
 from preflearn.tables._trained import SingleColumn, Trained, Training
 from preflearn.tables._verdict import Verdict
 
@@ -119,20 +119,22 @@ def _single_column(
 ) -> tuple[SingleColumn | None, list[FoldFit]]:
     columns = encoder.features_by_column()
     has_others = len(columns) > 1 or encoder.vectorizers_ or encoder.matches
-    name = best_column(experiment.sample, columns, experiment.examples.items is not None) if has_others else None
-    if name is None:
-        return None, []
-    features = np.array(columns[name])
+    names = likely_columns(experiment.sample, columns, experiment.examples.items is not None) if has_others else []
     plain = problem.plain_estimator()
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            alone = [
-                FoldFit(experiment.fit_alone(plain, features, train), test, features)
-                for train, test in experiment.splits_of(fits)
-            ]
-            return SingleColumn(name, features, experiment.fit_alone(plain, features)), alone
-    except InputError:  # A part may lack what the whole has, such as a second class.
-        return None, []
+    splits = experiment.splits_of(fits)
+    found = {}
+    with warnings.catch_warnings(action="ignore"):
+        for name in names:
+            with suppress(InputError):  # A part may lack what the whole has, such as a second class.
+                features = np.array(columns[name])
+                found[name] = [
+                    FoldFit(experiment.fit_alone(plain, features, train), test, features) for train, test in splits
+                ]
+        if not found:
+            return None, []
+        best = next(iter(found)) if len(found) == 1 else max(found, key=lambda name: experiment.merit(found[name]))
+        features = np.array(columns[best])
+        return SingleColumn(best, features, experiment.fit_alone(plain, features)), found[best]
 
 
 def _gives_the_answer_away(column: SingleColumn, verdict: Verdict) -> bool:

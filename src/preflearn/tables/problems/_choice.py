@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -268,6 +269,9 @@ class Choice(ChoiceTable):
             return trained.features(table)
         # A shelf need not have the columns that the model leaves out.
         lacking = [name for name in self.idle_columns(trained) if table.find(name) is None]
+        for name in chain(*encoder.columns_by_kind().values()):
+            if name not in lacking:  # An error must list the table's own columns.
+                table.require(name)
         blanks = [pl.lit(None, pl.String).alias(name) for name in lacking]
         sources = tuple(replace(source, frame=source.frame.with_columns(blanks)) for source in table.sources)
         may_be_missing = self._may_be_missing(options) | dict.fromkeys(lacking, np.ones(len(table), dtype=bool))

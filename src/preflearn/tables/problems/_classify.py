@@ -114,7 +114,7 @@ class Classify(RoutedProblem):
                 "a constant answer": measure(np.tile(frequencies, (len(table), 1))),
                 "a random guess": {"macro_f1": guessed_f1},
             },
-            of_column=of_column,
+            of_column=lambda name: [of_column(name)],
             clusters=examples.groups,
             answers=metrics.Answers.of_best(scores, true)
             if is_gp(estimator)

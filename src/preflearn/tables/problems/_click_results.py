@@ -15,7 +15,7 @@ from preflearn.clicks import ClickLog, Examination, fingerprints_of
 from preflearn.io import Table
 from preflearn.tables._examples import Examples
 from preflearn.tables._measures import Mean, Measures, Metrics
-from preflearn.tables.problems._list_measures import best_end
+from preflearn.tables.problems._list_measures import both_ends
 from preflearn.targets import ClickCounts, Groups
 
 
@@ -105,9 +105,6 @@ class ClickResults(Examples):
             own, *others = (self._mean(discounts, weight) for weight in weights)
             return {name: replace(own, alternatives=others)}
 
-        def of_column(column: str) -> Metrics:
-            return measure(best_end(self.table, column, lambda end: measure(end)[name](np.arange(len(self._queries)))))
-
         first_rows = self._queries.first_rows
         return Measures(
             {
@@ -118,7 +115,7 @@ class ClickResults(Examples):
             len(self._queries),
             measure(scores),
             rules=lambda: {"the order that was shown": measure(-positions)},
-            of_column=of_column,
+            of_column=lambda column: [measure(end) for end in both_ends(self.table, column)],
             ids=None if query_column is None else self.table.names(query_column).gather(first_rows),
         )
 

@@ -137,6 +137,7 @@ class Clicks(Rank, SelfTrainedProblem):
 
     def evaluate(self, trained: Trained, table: Table, request: Measuring) -> "Measures":
         from preflearn.tables._fingerprints import row_fingerprints
+        from preflearn.tables._measures import with_column
         from preflearn.tables.problems._click_results import ClickResults
 
         if given := request.given("empty", "gain", "relevant", "audit"):
@@ -158,7 +159,7 @@ class Clicks(Rank, SelfTrainedProblem):
         found = replace(found, fingerprints=row_fingerprints(X), judged_by=shared, examination=examples.examination)
         found = replace(found, notes=[examples.size_note(), *examination_notes(examples.examination, self.id)])
         baseline = table.find(trained.recipe.search.baseline)
-        return found if baseline is None else found.with_column(baseline)
+        return found if baseline is None else with_column([found], baseline)[0]
 
     def measure(self, estimator: Any, X: Matrix, examples: Any, request: Measuring) -> "Measures":
         name = metrics.of_clicks(request.full_metric or f"click_dcg@{request.k or 10}")

@@ -216,11 +216,19 @@ class Games(Rated):
         shares = np.average(happened, axis=0, weights=self.weights(table))
         # The baseline knows how common ties are, and favours a side only if that has an advantage.
         rule = ("the home side's usual chances", shares) if self.home else ("even chances", (shares + shares[::-1]) / 2)
+
+        def of_column(name: str) -> list[Metrics]:
+            wins = table.numbers(name)
+            message = f"{{}} in {name!r} is no chance that the first side wins. Name a column of chances from 0 to 1."
+            table.refuse((wins < 0) | (wins > 1), message, table.text(name))
+            return [measure(np.column_stack([wins, np.zeros(len(wins)), 1 - wins]))]
+
         return Measures(
             game_counts(games.outcome),
             len(table),
             measure(chances),
             lambda: {rule[0]: measure(np.tile(rule[1], (len(table), 1)))},
+            of_column,
             clusters=_clusters(table, [name for name in self.cluster_ if table.find(name)][:1]),
             cautions=cautions,
         )

@@ -96,9 +96,9 @@ def measure_grades(estimator: Any, X: Matrix, examples: Examples, request: Measu
         rules = (measure(answer, None if number else np.zeros(len(true))) for number, answer in enumerate(answers))
         return {"a constant answer": best_of(rules, len(true))}
 
-    def of_column(name: str) -> Metrics:
+    def of_column(name: str) -> list[Metrics]:
         values = as_numbers(_column(table, name, order, allow_missing=False))
-        return measure(np.broadcast_to(values.reshape(-1, *[1] * (true.ndim - 1)), true.shape), values)
+        return [measure(np.broadcast_to(values.reshape(-1, *[1] * (true.ndim - 1)), true.shape), values)]
 
     steps = np.unique(np.concatenate([as_numbers(estimator.order_), true[~np.isnan(true)]]))
     names = as_written(steps if order is None else estimator.order_)

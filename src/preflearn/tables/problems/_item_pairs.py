@@ -216,9 +216,8 @@ class ItemPairs(FeatureProblem):
                 found |= {'"longer wins"': measure(lengths), '"shorter wins"': measure(-lengths)}
             return found
 
-        def of_column(name: str) -> Metrics:
-            ends = [measure(sign * items.numbers(name)) for sign in (1, -1)]
-            return max(ends, key=lambda end: end["accuracy"](np.arange(len(pairs))))
+        def of_column(name: str) -> list[Metrics]:
+            return [measure(sign * items.numbers(name)) for sign in (1, -1)]
 
         counts = {"items": self.count_items(examples), "comparisons": len(pairs), "ties": int(np.sum(outcome == 0.5))}
         if examples.groups is not None and (n_groups := len(set(examples.groups.tolist()))) < len(pairs):

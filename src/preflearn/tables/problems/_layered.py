@@ -60,6 +60,9 @@ class Layered(RoutedProblem):
     def estimator(self, kind: str | None) -> Any:
         return estimators.LayeredClassifier()
 
+    def chosen_by(self) -> str:
+        return "layered_f1"
+
     def searched_metric(self) -> Any:
         return _primary_accuracy
 

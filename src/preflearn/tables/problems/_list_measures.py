@@ -41,9 +41,6 @@ def measure_lists(
             for name, function in functions.items()
         }
 
-    def of_column(name: str) -> Metrics:
-        return measure(best_end(table, name, lambda end: metrics.pairwise_accuracy(grades, end, groups=lists.codes)))
-
     def worst_groups() -> dict[str, pl.DataFrame]:
         rows = pl.DataFrame({"group": ids_as_series(lists.ids)[list(accuracy)], "pairwise_accuracy": accuracy.values()})
         return {"The worst groups": rows.sort("pairwise_accuracy", maintain_order=True).head(_WORST_GROUPS)}
@@ -56,7 +53,7 @@ def measure_lists(
         {"rows": len(table), "groups": len(lists), "groups_with_preferences": len(accuracy)},
         metrics=measure(scores),
         rules=lambda: {"a random order": measure(np.zeros(len(table)))},  # Metrics average over the orders of ties.
-        of_column=of_column,
+        of_column=lambda name: [measure(end) for end in both_ends(table, name)],
         answers=answers,
     )
     if len(lists) > 1:
@@ -65,11 +62,10 @@ def measure_lists(
     return found(len(table), without_interval=[name for name in functions if "@" in name or name == "reciprocal_rank"])
 
 
-def best_end(table: Table, name: str, merit: Callable[[Floats], float]) -> Floats:
-    """Whichever end of the column does better goes first, as the lowest odds do. Missing values go last."""
+def both_ends(table: Table, name: str) -> list[Floats]:
+    """Return a column as scores with its highest first, and with its lowest. Missing values go last."""
     values = table.numbers(name, allow_missing=True)
-    ends = [np.nan_to_num(sign * values, nan=np.nanmin(sign * values, initial=0) - 1) for sign in (1, -1)]
-    return max(ends, key=merit)
+    return [np.nan_to_num(sign * values, nan=np.nanmin(sign * values, initial=0) - 1) for sign in (1, -1)]
 
 
 def _functions(names: list[str], grades: Floats, request: Measuring) -> dict[str, Callable[..., Any]]:

@@ -92,6 +92,9 @@ class Rated(SelfTrainedProblem):
     def arguments(self, trained: Trained, table: Table, given: dict[str, Any]) -> Arguments:
         raise InputError("A leaderboard's model has no features. Use predict_table for the chances of fixtures.")
 
+    def estimates(self, trained: Trained) -> pl.DataFrame:
+        return trained.estimator.leaderboard()
+
     def describe(self, trained: Trained) -> str:
         return counted(len(trained.estimator.items_), "items")
 

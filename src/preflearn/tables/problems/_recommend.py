@@ -73,9 +73,12 @@ class Recommend(SelfTrainedProblem):
     half_life: Annotated[float | None, Value("ITEMS")] = None
     """An item's weight halves after this many later ones. By default it is tuned, or 5."""
 
+    has_integer_items_: bool = False
+
     def resolved(self, table: Table, features: Features) -> Self:
         problem = self.with_columns_of(table)
         user, item = (problem.require(table, role) for role in ("user", "item"))
+        problem = replace(problem, has_integer_items_=table.sources[0].column(item).dtype.is_integer())
         if problem.time is None:
             problem = replace(problem, time=time_column(table, table.free_columns(problem.role_columns()), None))
         if problem.target is None and problem.feedback != "implicit":
@@ -159,8 +162,14 @@ class Recommend(SelfTrainedProblem):
         kind = self._kind(recipe)
         if kind != "auto" and recipe.search.time_limit is not None:
             raise InputError("`time_limit` needs `model='auto'`, and no setting of one kind of model. Drop it.")
-        scoring = metrics.full_name(recipe.search.metric or f"ndcg@{LIST_LENGTH}")
+        scoring = metrics.full_name(recipe.search.metric or self.chosen_by())
         return Recommender(model=kind, scoring=scoring, time_limit=recipe.search.time_limit, **parameters)
+
+    def integer_columns(self, table: Table) -> list[str]:
+        return super().integer_columns(table) + [str(self.item)] * self.has_integer_items_
+
+    def chosen_by(self) -> str:
+        return f"ndcg@{LIST_LENGTH}"
 
     def _kind(self, recipe: Recipe) -> str:
         """A setting that only one kind has implies that kind."""

@@ -75,7 +75,7 @@ class Regress(RowProblem):
             len(true),
             measure(estimator.predict(X).reshape(true.shape)),
             rules=constant,
-            of_column=lambda name: measure(examples.table.numbers(name)[:, None]),
+            of_column=lambda name: [measure(examples.table.numbers(name)[:, None])],
             clusters=examples.groups,
         )
 

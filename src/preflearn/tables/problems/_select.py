@@ -35,3 +35,6 @@ class Select(Rank):
     def default_metrics(self, k: int | None) -> tuple[list[str], str]:
         first, *others = super().default_metrics(k)[0]
         return [first, "hit_rate", *others], "hit_rate"
+
+    def chosen_by(self) -> str:
+        return "pairwise_accuracy"
