@@ -211,9 +211,9 @@ class Recommend(SelfTrainedProblem):
             name = self.require(table, role)
             columns[getattr(self, role) or name] = table.ids(name)
         users, items = columns.values()
-        columns["score"] = estimator.predict(users, items)
+        scores = columns["score"] = estimator.predict(users, items)
         if len(estimator.grades_):
-            columns["prediction"] = estimator.predict_rating(users, items)
+            columns["prediction"] = estimator.grades_[np.searchsorted(estimator.thresholds_, scores)]
         return pl.DataFrame({name: pl.Series(values) for name, values in columns.items()})
 
     def _lists(self, estimator: Recommender, table: Table, top: int, among: Any) -> pl.DataFrame:
