@@ -10,6 +10,7 @@ from preflearn import io
 from preflearn._utils.errors import InputError
 from preflearn.cli import _arguments as shared
 from preflearn.cli._console import show
+from preflearn.cli._flags import Flags
 
 
 def inspect(
@@ -25,7 +26,7 @@ def inspect(
     ] = None,
     within: Annotated[str | None, typer.Option("--in", metavar="GROUP", help="For --why: the group of both.")] = None,
     *,
-    roles: shared.RowNameFlags,
+    roles: Annotated[shared.Given, Flags(shared.Roles, only=("group", "id"))],
     reading: shared.NewRowReadingFlags,
 ) -> None:
     """It gives the weights of a linear model, and the importances of any other.
