@@ -94,7 +94,10 @@ def test_a_page_is_readable_everywhere_and_says_what_the_json_does(cli, browser,
         assert all(f"{figure:.3f}" in verdict for figure in figures)
     elif stated:
         assert all(line in verdict for line in stated)
-        assert command.startswith("aggregate") or f"{result['reliability']['separation']:.2f}" in verdict
+        if command.startswith("aggregate"):
+            assert result["rows"][0]["item"] in verdict
+        else:
+            assert f"{result['reliability']['separation']:.2f}" in verdict
     else:
         assert found.rows[0]["option" if name == "shares" else "pool"] in browser.find("body").text
 
